@@ -1,0 +1,125 @@
+//! A setting as users write it. The command line, job files and drivers share these names.
+
+use std::time::Duration;
+
+/// Why a value was refused, such as "expected a size, such as 64M".
+pub(crate) type Parsed<T = ()> = Result<T, String>;
+
+/// One flag, and how it changes the options `T` of the module that owns it.
+pub(crate) struct Flag<T> {
+    /// Without the dashes.
+    pub name: &'static str,
+    /// What `--help` calls the value. Empty for a switch, which is given "true" or "false".
+    pub value: &'static str,
+    /// One line, ending in `[default: …]` if there is one.
+    pub help: &'static str,
+    /// Called once for each time that the flag is given.
+    pub apply: fn(&mut T, &str) -> Parsed,
+}
+
+/// Stores a parsed value, as `apply: |options, text| set(&mut options.memory, size(text))`.
+pub(crate) fn set<T, U: Into<T>>(field: &mut T, value: Parsed<U>) -> Parsed {
+    *field = value?.into();
+    Ok(())
+}
+
+pub(crate) fn switch(text: &str) -> Parsed<bool> {
+    text.parse().map_err(|_| "expected true or false".into())
+}
+
+/// A whole number within `range`.
+pub(crate) fn count(text: &str, range: std::ops::RangeInclusive<u64>) -> Parsed<u64> {
+    let number = text.parse().ok().filter(|number| range.contains(number));
+    number.ok_or_else(|| match range.end() {
+        &u64::MAX => format!("expected a whole number from {}", range.start()),
+        end => format!("expected a whole number from {} to {end}", range.start()),
+    })
+}
+
+/// Bytes, written `64M`, `64MiB`, `1.5G` or plainly. The units are powers of 1024.
+pub(crate) fn size(text: &str) -> Parsed<u64> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let shift = match unit.to_ascii_lowercase().as_str() {
+        "" | "b" => Some(0),
+        "k" | "kb" | "kib" => Some(10),
+        "m" | "mb" | "mib" => Some(20),
+        "g" | "gb" | "gib" => Some(30),
+        "t" | "tb" | "tib" => Some(40),
+        _ => None,
+    };
+    let bytes = shift.and_then(|shift| match number.trim().parse::<u64>() {
+        Ok(whole) => whole.checked_mul(1 << shift),
+        Err(_) => {
+            let scaled = number.trim().parse::<f64>().ok()? * (1u64 << shift) as f64;
+            (shift > 0 && (0.0..u64::MAX as f64).contains(&scaled)).then_some(scaled as u64)
+        }
+    });
+    bytes.ok_or_else(|| "expected a size, such as 64M or 1048576".into())
+}
+
+/// A [`size`] within `range`.
+pub(crate) fn size_in(text: &str, range: std::ops::RangeInclusive<u64>) -> Parsed<u64> {
+    match size(text)? {
+        bytes if bytes < *range.start() => {
+            Err(format!("the least is {}", show_size(*range.start())))
+        }
+        bytes if bytes > *range.end() => Err(format!("the most is {}", show_size(*range.end()))),
+        bytes => Ok(bytes),
+    }
+}
+
+/// A time above zero, written `90s`, `10m` or `1h 30m`.
+pub(crate) fn duration(text: &str) -> Parsed<Duration> {
+    const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+    let duration = humantime::parse_duration(text).ok();
+    let duration = duration.filter(|duration| !duration.is_zero());
+    Ok(duration
+        .ok_or("expected a duration above zero, such as 90s or 10m")?
+        .min(CENTURY))
+}
+
+/// The choice that `text` names.
+pub(crate) fn one_of<T: Copy>(text: &str, choices: &[(&str, T)]) -> Parsed<T> {
+    let found = choices.iter().find(|(name, _)| *name == text);
+    found.map(|(_, choice)| *choice).ok_or_else(|| {
+        let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+        format!("expected one of {}", names.join(", "))
+    })
+}
+
+/// `bytes` as a flag would take it: `64M` where that is exact, else a plain number.
+pub(crate) fn show_size(bytes: u64) -> String {
+    let units = [(40, 'T'), (30, 'G'), (20, 'M'), (10, 'K')];
+    let exact = units
+        .iter()
+        .find(|(shift, _)| bytes != 0 && bytes.trailing_zeros() >= *shift);
+    exact.map_or_else(
+        || bytes.to_string(),
+        |(shift, unit)| format!("{}{unit}", bytes >> shift),
+    )
+}
+
+pub(crate) fn show_duration(duration: Duration) -> String {
+    humantime::format_duration(duration).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_sizes() {
+        for (text, bytes) in [
+            ("0", 0),
+            ("64M", 64 << 20),
+            ("64MiB", 64 << 20),
+            ("1.5k", 1536),
+        ] {
+            assert_eq!(size(text), Ok(bytes));
+            assert_eq!(size(&show_size(bytes)), Ok(bytes));
+        }
+        for text in ["", "M", "-1", "1.5", "1X", "99999999999T", "1e3", "-1.5G"] {
+            assert!(size(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! Shared by the unit tests.
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// Property tests run the same cases every time. `PROPTEST_RNG_SEED` picks others.
+pub(crate) fn seeded(cases: u32) -> Config {
+    let mut config = Config {
+        cases,
+        failure_persistence: None,
+        ..Config::default()
+    };
+    if config.rng_seed == RngSeed::Random {
+        config.rng_seed = RngSeed::Fixed(1);
+    }
+    config
+}
