@@ -1,0 +1,97 @@
+//! What ends a record of text, and where a split may safely start to look for it.
+
+use std::sync::Arc;
+
+use memchr::memmem::{Finder, FinderRev};
+
+use super::source::{Reading, Source};
+use super::split::FileSplit;
+use crate::error::Result;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Delimiter {
+    /// LF, CR or CRLF.
+    #[default]
+    Newline,
+    Byte(u8),
+    /// Two or more bytes, matched from the left without overlap.
+    Bytes(Arc<Finder<'static>>),
+}
+
+impl Delimiter {
+    /// `bytes` must not be empty.
+    pub(crate) fn new(bytes: &[u8]) -> Self {
+        match bytes {
+            [byte] => Self::Byte(*byte),
+            _ => Self::Bytes(Arc::new(Finder::new(bytes).into_owned())),
+        }
+    }
+
+    /// A record belongs to the split that holds the byte this far before it, as in Hadoop.
+    pub(super) fn reach(&self) -> usize {
+        match self {
+            Self::Newline | Self::Byte(_) => 1,
+            Self::Bytes(finder) => finder.needle().len(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn find(&self, bytes: &[u8]) -> Option<usize> {
+        match self {
+            Self::Newline => memchr::memchr2(b'\n', b'\r', bytes),
+            Self::Byte(byte) => memchr::memchr(*byte, bytes),
+            Self::Bytes(finder) => finder.find(bytes),
+        }
+    }
+
+    /// Looks at the source's next bytes. Returns how many of them belong to the current record,
+    /// and the length of the delimiter after them: 0 if the record goes on, or the stream ended.
+    pub(super) fn scan(&self, source: &mut Source) -> Result<(usize, usize)> {
+        let width = self.reach().max(2);
+        let bytes = source.peek(width)?;
+        Ok(match (self.find(bytes), self) {
+            (Some(at), Self::Newline) => match bytes[at..] {
+                [b'\r', b'\n', ..] => (at, 2),
+                // The next scan sees whether a line feed follows.
+                [b'\r'] if at > 0 => (at, 0),
+                _ => (at, 1),
+            },
+            (Some(at), _) => (at, self.reach()),
+            (None, _) if bytes.len() < width => (bytes.len(), 0),
+            (None, _) => (bytes.len() - (self.reach() - 1), 0),
+        })
+    }
+
+    /// The first offset from `from` that no occurrence of the delimiter straddles, or else some
+    /// offset from `limit`.
+    ///
+    /// Which `++` of `+++` is the delimiter depends on where the run began. From a clear offset,
+    /// a search finds just what a search from the file's start would. Moving both ends of every
+    /// split forward to one gives a run wholly to the split it began in, and nobody looks back.
+    pub(super) fn clear_offset(
+        &self,
+        split: &FileSplit,
+        from: u64,
+        limit: u64,
+        reading: &Reading,
+    ) -> Result<u64> {
+        let Self::Bytes(finder) = self else {
+            return Ok(from);
+        };
+        let overhang = finder.needle().len() as u64 - 1;
+        let backwards = FinderRev::new(finder.needle());
+        let mut source = Source::binary(split, from.saturating_sub(overhang), reading)?;
+        let mut offset = from;
+        while offset < limit {
+            let start = offset.saturating_sub(overhang);
+            source.consume((start - source.offset()) as usize);
+            let span = (offset + overhang - start) as usize;
+            let bytes = source.peek(span)?;
+            match backwards.rfind(&bytes[..span.min(bytes.len())]) {
+                Some(at) => offset = start + at as u64 + overhang + 1,
+                None => break,
+            }
+        }
+        Ok(offset)
+    }
+}

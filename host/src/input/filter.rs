@@ -1,0 +1,73 @@
+//! Which of the files found are read.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use globset::{GlobBuilder, GlobMatcher};
+
+use crate::flag::Parsed;
+
+/// Chooses input files, on top of the rule that leaves out names starting with `_` or `.`.
+///
+/// A closure that takes a `&Path` is one.
+pub trait PathFilter: Send + Sync {
+    /// Whether to read the file. It is not asked about folders.
+    fn accept(&self, path: &Path) -> bool;
+}
+
+impl<F: Fn(&Path) -> bool + Send + Sync> PathFilter for F {
+    fn accept(&self, path: &Path) -> bool {
+        self(path)
+    }
+}
+
+pub(super) fn is_hidden(name: &OsStr) -> bool {
+    matches!(name.as_bytes(), [b'_' | b'.', ..])
+}
+
+/// A glob in which only `**` crosses a slash.
+pub(super) fn matcher(glob: &str) -> Parsed<GlobMatcher> {
+    let mut builder = GlobBuilder::new(glob);
+    let built = builder
+        .literal_separator(true)
+        .empty_alternates(true)
+        .build();
+    let glob = built.map_err(|error| error.kind().to_string())?;
+    Ok(glob.compile_matcher())
+}
+
+/// The globs of `--include` and `--exclude`. Each matches the last components of a path.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Globs {
+    include: Vec<GlobMatcher>,
+    exclude: Vec<GlobMatcher>,
+}
+
+impl Globs {
+    pub(super) fn include(&mut self, glob: &str) -> Parsed {
+        self.include.push(tail_matcher(glob)?);
+        Ok(())
+    }
+
+    pub(super) fn exclude(&mut self, glob: &str) -> Parsed {
+        self.exclude.push(tail_matcher(glob)?);
+        Ok(())
+    }
+
+    pub(super) fn includes(&self, file: &Path) -> bool {
+        self.include.is_empty() || self.include.iter().any(|glob| glob.is_match(file))
+    }
+
+    pub(super) fn excludes(&self, path: &Path) -> bool {
+        self.exclude.iter().any(|glob| glob.is_match(path))
+    }
+}
+
+fn tail_matcher(glob: &str) -> Parsed<GlobMatcher> {
+    match glob.trim_start_matches("./").trim_end_matches('/') {
+        "" => Err("expected a glob, such as '*.log'".into()),
+        glob if glob.starts_with('/') => matcher(glob),
+        glob => matcher(&format!("**/{glob}")),
+    }
+}

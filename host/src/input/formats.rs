@@ -1,0 +1,112 @@
+//! The built-in formats, by name.
+
+use std::sync::Arc;
+
+use super::delimiter::Delimiter;
+use super::fixed_length::FixedLength;
+use super::format::InputFormat;
+use super::key_value::KeyValue;
+use super::n_line::NLine;
+use super::options::InputOptions;
+use super::text::Text;
+use super::whole_file::WholeFile;
+use crate::error::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Format {
+    Text,
+    KeyValue,
+    NLine,
+    FixedLength,
+    WholeFile,
+    Sequence,
+    Csv,
+    Parquet,
+}
+
+impl Format {
+    pub(super) const NAMES: &[(&str, Self)] = &[
+        ("text", Self::Text),
+        ("key-value", Self::KeyValue),
+        ("n-line", Self::NLine),
+        ("fixed-length", Self::FixedLength),
+        ("whole-file", Self::WholeFile),
+        ("sequence", Self::Sequence),
+        ("csv", Self::Csv),
+        ("parquet", Self::Parquet),
+    ];
+}
+
+/// The format that `options` describe.
+pub(crate) fn format(options: &InputOptions) -> Result<Arc<dyn InputFormat>> {
+    check_flags_apply(options)?;
+    let reading = options.reading();
+    let max_record_size = reading.max_record_size;
+    let delimiter = options.record_delimiter.as_deref();
+    let text = Text {
+        delimiter: delimiter.map_or(Delimiter::Newline, Delimiter::new),
+        reading,
+    };
+    Ok(match options.format {
+        Format::Text => Arc::new(text),
+        Format::KeyValue => {
+            let separator = Delimiter::new(options.key_separator.as_deref().unwrap_or(b"\t"));
+            Arc::new(KeyValue { text, separator })
+        }
+        Format::NLine => Arc::new(NLine::new(options.lines_per_split.unwrap_or(1), reading)),
+        Format::FixedLength => Arc::new(FixedLength {
+            record_length: record_length(options)?,
+            reading,
+        }),
+        Format::WholeFile => Arc::new(WholeFile { max_record_size }),
+        Format::Sequence => return Err(Error::usage("this build cannot read SequenceFiles")),
+        Format::Csv | Format::Parquet => return Err(Error::usage("this build cannot read tables")),
+    })
+}
+
+fn record_length(options: &InputOptions) -> Result<usize> {
+    match options.record_length {
+        None => Err("--input-format fixed-length needs --record-length"),
+        Some(length) if length > options.max_record_size => {
+            Err("--record-length is more than --max-record-size")
+        }
+        Some(length) => Ok(length as usize),
+    }
+    .map_err(Error::usage)
+}
+
+/// A flag that the format would ignore is surely a mistake.
+fn check_flags_apply(options: &InputOptions) -> Result<()> {
+    use Format::{Csv, FixedLength, KeyValue, NLine, Parquet, Text};
+    let check = |flag: &str, is_given: bool, formats: &[Format]| {
+        if !is_given || formats.contains(&options.format) {
+            return Ok(());
+        }
+        let named = Format::NAMES.iter().filter(|(_, it)| formats.contains(it));
+        let names = named
+            .map(|(name, _)| *name)
+            .collect::<Vec<_>>()
+            .join(" or ");
+        Err(Error::usage(format!(
+            "--{flag} needs --input-format {names}"
+        )))
+    };
+    let it = options;
+    check(
+        "encoding",
+        it.encoding.is_some(),
+        &[Text, KeyValue, NLine, Csv],
+    )?;
+    check(
+        "record-delimiter",
+        it.record_delimiter.is_some(),
+        &[Text, KeyValue],
+    )?;
+    check("key-separator", it.key_separator.is_some(), &[KeyValue])?;
+    check("lines-per-split", it.lines_per_split.is_some(), &[NLine])?;
+    check("record-length", it.record_length.is_some(), &[FixedLength])?;
+    check("csv-delimiter", it.csv_delimiter.is_some(), &[Csv])?;
+    check("csv-no-header", it.csv_no_header, &[Csv])?;
+    check("csv-skip-rows", it.csv_skip_rows.is_some(), &[Csv])?;
+    check("columns", it.columns.is_some(), &[Parquet])
+}

@@ -1,0 +1,64 @@
+//! Hadoop's `KeyValueTextInputFormat`: each line is cut at its first separator.
+
+use std::path::Path;
+
+use super::delimiter::Delimiter;
+use super::format::{InputFormat, RecordReader};
+use super::split::FileSplit;
+use super::text::{LineReader, Text};
+use crate::batch::{Batch, Column, Field, Kind};
+use crate::error::{Position, Result};
+
+pub(crate) struct KeyValue {
+    pub text: Text,
+    pub separator: Delimiter,
+}
+
+impl InputFormat for KeyValue {
+    fn is_splittable(&self, path: &Path) -> Result<bool> {
+        self.text.is_splittable(path)
+    }
+
+    fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>> {
+        Ok(Box::new(Reader {
+            reader: self.text.reader(split)?,
+            separator: self.separator.clone(),
+            lines: Batch::default(),
+        }))
+    }
+}
+
+struct Reader {
+    reader: LineReader,
+    separator: Delimiter,
+    /// The lines of the batch last read.
+    lines: Batch,
+}
+
+impl RecordReader for Reader {
+    fn read(&mut self, batch: &mut Batch) -> Result<bool> {
+        batch.reset(&[Kind::Text], &[Kind::Text]);
+        let has_records = self.reader.read(&mut self.lines)?;
+        let Column::Text(lines) = &self.lines.values[0] else {
+            unreachable!("lines are text");
+        };
+        for line in lines.iter() {
+            let (key, value) = match self.separator.find(line) {
+                Some(at) => (&line[..at], &line[at + self.separator.reach()..]),
+                None => (line, &[][..]),
+            };
+            batch.keys[0].push(Field::Text(key));
+            batch.values[0].push(Field::Text(value));
+        }
+        batch.len = self.lines.len;
+        Ok(has_records)
+    }
+
+    fn position(&self, _: &Batch, index: usize) -> Position {
+        self.reader.position(&self.lines, index)
+    }
+
+    fn progress(&self) -> u64 {
+        self.reader.progress()
+    }
+}

@@ -1,0 +1,30 @@
+//! Input, as Hadoop's `FileInputFormat` does it: [`list`] the files, [`plan`] their splits, and
+//! read each split with the [`format`]'s `RecordReader`.
+
+mod delimiter;
+mod filter;
+mod fixed_length;
+mod format;
+mod formats;
+mod frame;
+mod glob;
+mod gzip;
+mod key_value;
+mod list;
+mod n_line;
+mod options;
+mod plan;
+mod record;
+mod signature;
+mod source;
+mod split;
+mod text;
+mod whole_file;
+
+pub use filter::PathFilter;
+pub use format::{InputFormat, RecordReader};
+pub(crate) use formats::format;
+pub(crate) use list::{InputFile, list};
+pub(crate) use options::{FLAGS, HADOOP_PROPERTIES, InputOptions};
+pub(crate) use plan::plan;
+pub use split::{CombineFileSplit, FileSplit, InputSplit};

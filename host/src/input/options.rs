@@ -1,0 +1,288 @@
+//! The flags that say how input is listed, split and read.
+
+use encoding_rs::Encoding;
+
+use super::filter::Globs;
+use super::formats::Format;
+use super::source::Reading;
+use crate::flag::{Flag, Parsed, count, one_of, set, size_in, switch};
+
+const MAX_RECORD_SIZE: u64 = 1 << 30;
+const MAX_DELIMITER_BYTES: usize = 1024;
+
+/// A field that only some formats use is `None` until its flag is given.
+#[derive(Clone, Debug)]
+pub(crate) struct InputOptions {
+    pub max_record_size: u64,
+    pub(super) format: Format,
+    pub(super) globs: Globs,
+    pub(super) block_size: u64,
+    pub(super) min_split_size: u64,
+    pub(super) max_split_size: u64,
+    pub(super) no_split: bool,
+    pub(super) combine_splits: bool,
+    pub(super) max_expansion: u64,
+    pub(super) encoding: Option<&'static Encoding>,
+    pub(super) record_delimiter: Option<Vec<u8>>,
+    pub(super) key_separator: Option<Vec<u8>>,
+    pub(super) lines_per_split: Option<u64>,
+    pub(super) record_length: Option<u64>,
+    pub(super) csv_delimiter: Option<u8>,
+    pub(super) csv_no_header: bool,
+    pub(super) csv_skip_rows: Option<u64>,
+    pub(super) columns: Option<Vec<String>>,
+}
+
+impl Default for InputOptions {
+    fn default() -> Self {
+        let reading = Reading::default();
+        Self {
+            max_record_size: reading.max_record_size as u64,
+            format: Format::Text,
+            globs: Globs::default(),
+            block_size: 64 << 20,
+            min_split_size: 1,
+            max_split_size: u64::MAX,
+            no_split: false,
+            combine_splits: false,
+            max_expansion: reading.max_expansion,
+            encoding: None,
+            record_delimiter: None,
+            key_separator: None,
+            lines_per_split: None,
+            record_length: None,
+            csv_delimiter: None,
+            csv_no_header: false,
+            csv_skip_rows: None,
+            columns: None,
+        }
+    }
+}
+
+impl InputOptions {
+    /// Whether the key is only the record's position, which Streaming leaves out.
+    pub(crate) fn is_text(&self) -> bool {
+        use Format::{Csv, FixedLength, NLine, Parquet, Text};
+        matches!(self.format, Text | NLine | FixedLength | Csv | Parquet)
+    }
+
+    pub(super) fn reading(&self) -> Reading {
+        Reading {
+            max_record_size: self.max_record_size as usize,
+            max_expansion: self.max_expansion,
+            encoding: self.encoding.filter(|&name| name != encoding_rs::UTF_8),
+            ..Reading::default()
+        }
+    }
+
+    /// The flag to raise for fewer splits.
+    pub(super) fn split_size_flag(&self) -> &'static str {
+        match self.format {
+            Format::NLine => "--lines-per-split",
+            _ if self.max_split_size < self.block_size => "--max-split-size",
+            _ => "--block-size",
+        }
+    }
+}
+
+pub(crate) const FLAGS: &[Flag<InputOptions>] = &[
+    Flag {
+        name: "input-format",
+        value: "FORMAT",
+        help: "text, key-value, n-line, fixed-length, whole-file, sequence, csv or parquet \
+               [default: text]",
+        apply: |options, text| set(&mut options.format, one_of(text, Format::NAMES)),
+    },
+    Flag {
+        name: "include",
+        value: "GLOB",
+        help: "Read only files that match; repeats",
+        apply: |options, text| options.globs.include(text),
+    },
+    Flag {
+        name: "exclude",
+        value: "GLOB",
+        help: "Leave out files and folders that match; repeats",
+        apply: |options, text| options.globs.exclude(text),
+    },
+    Flag {
+        name: "block-size",
+        value: "SIZE",
+        help: "The split size is max(min, min(max, block)) [default: 64M]",
+        apply: |options, text| set(&mut options.block_size, size_in(text, 1..=u64::MAX)),
+    },
+    Flag {
+        name: "min-split-size",
+        value: "SIZE",
+        help: "The least split size [default: 1]",
+        apply: |options, text| set(&mut options.min_split_size, size_in(text, 0..=u64::MAX)),
+    },
+    Flag {
+        name: "max-split-size",
+        value: "SIZE",
+        help: "The greatest split size",
+        apply: |options, text| set(&mut options.max_split_size, size_in(text, 1..=u64::MAX)),
+    },
+    Flag {
+        name: "no-split",
+        value: "",
+        help: "Never cut a file into several splits",
+        apply: |options, text| set(&mut options.no_split, switch(text)),
+    },
+    Flag {
+        name: "combine-splits",
+        value: "",
+        help: "Pack small files together, up to the split size",
+        apply: |options, text| set(&mut options.combine_splits, switch(text)),
+    },
+    Flag {
+        name: "max-record-size",
+        value: "SIZE",
+        help: "The longest record, up to 1G [default: 64M]",
+        apply: |options, text| {
+            let size = size_in(text, 1..=MAX_RECORD_SIZE);
+            set(&mut options.max_record_size, size)
+        },
+    },
+    Flag {
+        name: "max-expansion",
+        value: "N",
+        help: "How many times its size a compressed file may expand to [default: 256]",
+        apply: |options, text| set(&mut options.max_expansion, count(text, 1..=u64::MAX)),
+    },
+    Flag {
+        name: "encoding",
+        value: "NAME",
+        help: "Convert text from this encoding, such as windows-1252, to UTF-8",
+        apply: |options, text| set(&mut options.encoding, encoding(text)),
+    },
+    Flag {
+        name: "record-delimiter",
+        value: "TEXT",
+        help: "What ends a record; takes \\n, \\r, \\t and \\xHH [default: LF, CR or CRLF]",
+        apply: |options, text| set(&mut options.record_delimiter, delimiter(text)),
+    },
+    Flag {
+        name: "key-separator",
+        value: "TEXT",
+        help: "key-value: what ends the key [default: \\t]",
+        apply: |options, text| set(&mut options.key_separator, delimiter(text)),
+    },
+    Flag {
+        name: "lines-per-split",
+        value: "N",
+        help: "n-line: the lines that each map task gets [default: 1]",
+        apply: |options, text| set(&mut options.lines_per_split, count(text, 1..=u64::MAX)),
+    },
+    Flag {
+        name: "record-length",
+        value: "SIZE",
+        help: "fixed-length: the bytes in each record",
+        apply: |options, text| {
+            let size = size_in(text, 1..=MAX_RECORD_SIZE);
+            set(&mut options.record_length, size)
+        },
+    },
+    Flag {
+        name: "csv-delimiter",
+        value: "CHAR",
+        help: "csv: what separates fields, such as ';' or '\\t' [default: ,]",
+        apply: |options, text| set(&mut options.csv_delimiter, csv_delimiter(text)),
+    },
+    Flag {
+        name: "csv-no-header",
+        value: "",
+        help: "csv: the first row is data, and each row becomes a JSON array",
+        apply: |options, text| set(&mut options.csv_no_header, switch(text)),
+    },
+    Flag {
+        name: "csv-skip-rows",
+        value: "N",
+        help: "csv: the lines to pass over at the top of each file [default: 0]",
+        apply: |options, text| set(&mut options.csv_skip_rows, count(text, 0..=u64::MAX)),
+    },
+    Flag {
+        name: "columns",
+        value: "A,B",
+        help: "parquet: read only these columns, in this order",
+        apply: |options, text| set(&mut options.columns, columns(text)),
+    },
+];
+
+/// Hadoop's properties, and the flag that each acts as.
+pub(crate) const HADOOP_PROPERTIES: &[(&str, &str)] = &[
+    (
+        "mapreduce.input.fileinputformat.split.minsize",
+        "min-split-size",
+    ),
+    (
+        "mapreduce.input.fileinputformat.split.maxsize",
+        "max-split-size",
+    ),
+    ("mapred.min.split.size", "min-split-size"),
+    ("mapred.max.split.size", "max-split-size"),
+    ("dfs.blocksize", "block-size"),
+    ("fs.local.block.size", "block-size"),
+    ("textinputformat.record.delimiter", "record-delimiter"),
+    (
+        "mapreduce.input.linerecordreader.line.maxlength",
+        "max-record-size",
+    ),
+    (
+        "mapreduce.input.keyvaluelinerecordreader.key.value.separator",
+        "key-separator",
+    ),
+    (
+        "mapreduce.input.lineinputformat.linespermap",
+        "lines-per-split",
+    ),
+    ("fixedlengthinputformat.record.length", "record-length"),
+];
+
+/// Bytes written as text with the escapes `\n`, `\r`, `\t`, `\0`, `\\` and `\xHH`.
+fn delimiter(text: &str) -> Parsed<Vec<u8>> {
+    const ESCAPES: &str = r"expected \n, \r, \t, \0, \\ or \xHH after a backslash";
+    let mut bytes = Vec::new();
+    let mut rest = text.bytes();
+    while let Some(byte) = rest.next() {
+        bytes.push(match (byte == b'\\').then(|| rest.next()) {
+            None => byte,
+            Some(Some(b'n')) => b'\n',
+            Some(Some(b'r')) => b'\r',
+            Some(Some(b't')) => b'\t',
+            Some(Some(b'0')) if !matches!(rest.clone().next(), Some(b'0'..=b'9')) => 0,
+            Some(Some(b'\\')) => b'\\',
+            Some(Some(b'x')) => {
+                let mut digit = || char::from(rest.next()?).to_digit(16);
+                let (high, low) = digit().zip(digit()).ok_or(ESCAPES)?;
+                (high * 16 + low) as u8
+            }
+            Some(_) => return Err(ESCAPES.into()),
+        });
+    }
+    match bytes.len() {
+        1..=MAX_DELIMITER_BYTES => Ok(bytes),
+        _ => Err(format!("expected 1 to {MAX_DELIMITER_BYTES} bytes")),
+    }
+}
+
+fn csv_delimiter(text: &str) -> Parsed<u8> {
+    match delimiter(text)?[..] {
+        [byte] if byte.is_ascii() && !b"\"\r\n".contains(&byte) => Ok(byte),
+        _ => Err(r"expected one ASCII character, such as ';' or '\t'".into()),
+    }
+}
+
+fn encoding(text: &str) -> Parsed<&'static Encoding> {
+    Encoding::for_label_no_replacement(text.as_bytes())
+        .ok_or_else(|| "expected an encoding, such as windows-1252, shift_jis or utf-16le".into())
+}
+
+fn columns(text: &str) -> Parsed<Vec<String>> {
+    let names: Vec<_> = text.split(',').map(|name| name.trim().to_owned()).collect();
+    let distinct: std::collections::HashSet<_> = names.iter().collect();
+    if distinct.len() < names.len() || names.iter().any(String::is_empty) {
+        return Err("expected different names, separated by commas".into());
+    }
+    Ok(names)
+}

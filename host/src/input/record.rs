@@ -1,0 +1,71 @@
+//! What the readers share: the shape of their batches, and errors that concern one record.
+
+use std::path::Path;
+
+use crate::batch::{Batch, Column, Field, Kind, Strings};
+use crate::error::{Error, ErrorKind, Position, Result};
+use crate::{escape, flag};
+
+/// How much of a bad record an error shows.
+pub(super) const EXCERPT_BYTES: usize = 200;
+
+/// Refills `batch` with records whose key is a position and whose value is one string.
+///
+/// `fill` adds them, and may stop at a bad record by returning its error. The records before
+/// it are then handed over first, and the error waits in `deferred` for the next call.
+pub(super) fn refill(
+    batch: &mut Batch,
+    value: Kind,
+    deferred: &mut Option<Error>,
+    fill: impl FnOnce(&mut Vec<i64>, &mut Strings) -> Result<()>,
+) -> Result<bool> {
+    batch.reset(&[Kind::Integer], &[value]);
+    if let Some(error) = deferred.take() {
+        return Err(error);
+    }
+    let ([Column::Integers(keys)], [Column::Text(values) | Column::Bytes(values)]) =
+        (&mut batch.keys[..], &mut batch.values[..])
+    else {
+        unreachable!("the batch was reset to these types");
+    };
+    let outcome = fill(keys, values);
+    values.data.truncate(values.start(values.ends.len()));
+    batch.len = keys.len();
+    match outcome {
+        Err(error) if batch.len > 0 && error.is_skippable() => *deferred = Some(error),
+        outcome => outcome?,
+    }
+    Ok(batch.len > 0)
+}
+
+/// The key of a record that [`refill`] made.
+pub(super) fn key(batch: &Batch, index: usize) -> u64 {
+    match batch.keys[0].get(index) {
+        Field::Integer(position) => position as u64,
+        _ => unreachable!("the key is a position"),
+    }
+}
+
+/// The error for a record that the reader can go on after. `fault` follows the record's place.
+pub(super) fn bad(
+    kind: ErrorKind,
+    path: &Path,
+    position: Position,
+    fault: &str,
+    record: &[u8],
+) -> Error {
+    let message = format!("the record at {}, {position} {fault}", path.display());
+    Error::new(kind, message)
+        .with_detail("record", escape::excerpt(record, EXCERPT_BYTES))
+        .at(path, position)
+        .skippable()
+}
+
+/// The error for a record over `--max-record-size`, of which `start` is all that is known.
+pub(super) fn too_long(path: &Path, position: Position, limit: usize, start: &[u8]) -> Error {
+    let limit = flag::show_size(limit as u64);
+    let fault = format!("is longer than --max-record-size {limit}");
+    let shown = [&start[..start.len().min(EXCERPT_BYTES / 2)], "…".as_bytes()].concat();
+    bad(ErrorKind::Limit, path, position, &fault, &shown)
+        .with_help("raise --max-record-size, or set such records aside with --skip-bad-records")
+}

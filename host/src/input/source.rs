@@ -1,0 +1,249 @@
+//! A file's bytes as a stream: decompressed, decoded and buffered.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use encoding_rs::Encoding;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::gzip::Codec;
+use super::split::FileSplit;
+use crate::batch::BATCH_BYTES;
+use crate::error::{Error, OrCannot, Result};
+
+/// [`Source::padded`] has this many bytes after the real ones, for loads of a fixed size.
+pub(super) const PADDING: usize = 128;
+
+/// A compressed file counts as at least this large when its expansion is judged.
+const EXPANSION_FLOOR: u64 = 1 << 20;
+
+/// The settings that all formats share.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Reading {
+    /// At most 1 GiB, so that a batch's offsets fit 32 bits.
+    pub max_record_size: usize,
+    pub max_expansion: u64,
+    /// Of text that has no byte order mark. `None` passes the bytes through.
+    pub encoding: Option<&'static Encoding>,
+    /// Bytes asked of the file at a time. It never changes the records or the batches.
+    pub buffer_size: usize,
+    pub batch_size: usize,
+}
+
+impl Default for Reading {
+    fn default() -> Self {
+        Self {
+            max_record_size: 64 << 20,
+            max_expansion: 256,
+            encoding: None,
+            buffer_size: 128 << 10,
+            batch_size: BATCH_BYTES,
+        }
+    }
+}
+
+/// Opens an input. Should a named pipe have taken its place, this does not wait for a writer.
+pub(super) fn open_file(path: &Path) -> Result<File> {
+    let mut options = File::options();
+    options.read(true).custom_flags(libc::O_NONBLOCK);
+    options.open(path).or_cannot("read", path)
+}
+
+pub(super) fn shrank(path: &Path, file_length: u64) -> Error {
+    let path = path.display();
+    Error::data(format!(
+        "{path} shrank during the job: it had {file_length} bytes when it was listed"
+    ))
+    .with_help("run the job on files that nothing is changing")
+}
+
+/// A file from some offset up to the length that it had when listed.
+pub(super) struct Stored {
+    file: File,
+    path: PathBuf,
+    offset: u64,
+    file_length: u64,
+    /// Shared, because a decoder owns this reader.
+    bytes_read: Arc<AtomicU64>,
+}
+
+impl Stored {
+    pub(super) fn open(split: &FileSplit, offset: u64) -> Result<Self> {
+        Ok(Self {
+            file: open_file(&split.path)?,
+            path: split.path.clone(),
+            offset,
+            file_length: split.file_length,
+            bytes_read: Arc::default(),
+        })
+    }
+}
+
+impl Read for Stored {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let left = self.file_length.saturating_sub(self.offset);
+        let wanted = left.min(buffer.len() as u64) as usize;
+        if wanted == 0 {
+            return Ok(0);
+        }
+        let count = self.file.read_at(&mut buffer[..wanted], self.offset)?;
+        if count == 0 {
+            return Err(io::Error::other(shrank(&self.path, self.file_length)));
+        }
+        self.offset += count as u64;
+        self.bytes_read.fetch_add(count as u64, Relaxed);
+        Ok(count)
+    }
+}
+
+/// Stops a decompression bomb.
+struct Expansion {
+    decoder: Box<dyn Read + Send>,
+    path: PathBuf,
+    max_ratio: u64,
+    compressed: Arc<AtomicU64>,
+    expanded: u64,
+}
+
+impl Read for Expansion {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.decoder.read(buffer)?;
+        self.expanded += count as u64;
+        let compressed = self.compressed.load(Relaxed).max(EXPANSION_FLOOR);
+        if self.expanded > compressed.saturating_mul(self.max_ratio) {
+            let (path, ratio) = (self.path.display(), self.max_ratio);
+            let message = format!("{path} expands to more than {ratio} times its size");
+            let error = Error::limit(message).with_help("if that is right, raise --max-expansion");
+            return Err(io::Error::other(error));
+        }
+        Ok(count)
+    }
+}
+
+/// Tells our own errors, the system's and a decoder's apart.
+pub(super) fn read_error(path: &Path, error: io::Error) -> Error {
+    match error.downcast::<Error>() {
+        Ok(ours) => ours,
+        Err(error) if error.raw_os_error().is_some() => Error::io("read", path, &error),
+        Err(error) => Error::data(format!("cannot decompress {}: {error}", path.display()))
+            .with_help("the file is cut short or damaged, or its extension names the wrong codec"),
+    }
+}
+
+/// A window on the stream that a split's records are framed from. It runs to the file's end.
+pub(super) struct Source {
+    stream: Box<dyn Read + Send>,
+    path: PathBuf,
+    /// `buffer[start..end]` is unread, and at least `PADDING` bytes follow it.
+    buffer: Vec<u8>,
+    start: usize,
+    end: usize,
+    /// Of `buffer[start]` in the stream.
+    offset: u64,
+    bytes_read: Arc<AtomicU64>,
+    split_length: u64,
+}
+
+impl Source {
+    /// The file's bytes from `offset`, which must be 0 if its name says that it is compressed.
+    pub(super) fn binary(split: &FileSplit, offset: u64, reading: &Reading) -> Result<Self> {
+        let path = &split.path;
+        let stored = Stored::open(split, offset)?;
+        let bytes_read = stored.bytes_read.clone();
+        let mut stream: Box<dyn Read + Send> = Box::new(stored);
+        // A small split gets a small buffer, with room for the record that runs past its end.
+        let mut capacity = (split.length.saturating_add(256)).min(reading.buffer_size as u64);
+        if let Some(codec) = Codec::for_path(path) {
+            capacity = reading.buffer_size as u64;
+            stream = Box::new(Expansion {
+                decoder: (codec.decoder(stream)).map_err(|error| read_error(path, error))?,
+                path: path.clone(),
+                max_ratio: reading.max_expansion,
+                compressed: bytes_read.clone(),
+                expanded: 0,
+            });
+        }
+        Ok(Self {
+            stream,
+            path: path.clone(),
+            buffer: vec![0; capacity as usize + PADDING],
+            start: 0,
+            end: 0,
+            offset,
+            bytes_read,
+            split_length: split.length,
+        })
+    }
+
+    /// As [`Self::binary`], but text in UTF-16 or `reading.encoding` comes as UTF-8.
+    pub(super) fn text(split: &FileSplit, offset: u64, reading: &Reading) -> Result<Self> {
+        let mut source = Self::binary(split, offset, reading)?;
+        if split.start == 0 {
+            // With this buffer, looking for the byte order mark costs no system call of its own.
+            let buffered = BufReader::with_capacity(source.buffer.len(), source.stream);
+            let mut decoding = DecodeReaderBytesBuilder::new();
+            decoding.encoding(reading.encoding).bom_override(true);
+            decoding.utf8_passthru(reading.encoding.is_none());
+            source.stream = Box::new(decoding.build(buffered));
+        }
+        Ok(source)
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The place in the stream of the next byte.
+    #[inline]
+    pub(super) fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    /// See [`super::format::RecordReader::progress`].
+    pub(super) fn progress(&self) -> u64 {
+        self.bytes_read.load(Relaxed).min(self.split_length)
+    }
+
+    /// The unread bytes at hand, of which there are at least `count` unless the stream ends first.
+    #[inline]
+    pub(super) fn peek(&mut self, count: usize) -> Result<&[u8]> {
+        if self.end - self.start < count {
+            self.fill(count)?;
+        }
+        Ok(&self.buffer[self.start..self.end])
+    }
+
+    /// The unread bytes at hand, then at least [`PADDING`] that mean nothing.
+    pub(super) fn padded(&self) -> &[u8] {
+        &self.buffer[self.start..]
+    }
+
+    #[inline]
+    pub(super) fn consume(&mut self, count: usize) {
+        debug_assert!(count <= self.end - self.start);
+        self.start += count;
+        self.offset += count as u64;
+    }
+
+    fn fill(&mut self, count: usize) -> Result<()> {
+        self.buffer.copy_within(self.start..self.end, 0);
+        self.end -= self.start;
+        self.start = 0;
+        // Twice the need, so that the bytes kept never outnumber the bytes read.
+        let capacity = (self.buffer.len() - PADDING).max(2 * count - 1);
+        self.buffer.resize(capacity + PADDING, 0);
+        while self.end < count {
+            match self.stream.read(&mut self.buffer[self.end..capacity]) {
+                Ok(0) => break,
+                Ok(read) => self.end += read,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(read_error(&self.path, error)),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+//! The parts that input is cut into, one for each map task.
+
+use std::path::{Path, PathBuf};
+use std::slice;
+
+use crate::error::{Error, Result};
+
+/// More tasks than this come from a mistaken flag, and their plan alone would fill memory.
+pub(super) const MAX_SPLITS: usize = 5_000_000;
+
+/// A range of one file's bytes. The format decides which records belong to it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FileSplit {
+    /// The file.
+    pub path: PathBuf,
+    /// The offset of the first byte, in the file as stored.
+    pub start: u64,
+    /// The number of bytes.
+    pub length: u64,
+    /// The size of the file when it was listed. Bytes added since then are not read.
+    pub file_length: u64,
+    /// The machines that hold the bytes.
+    pub hosts: Vec<String>,
+}
+
+impl FileSplit {
+    /// A range of a file on this machine.
+    pub fn new(path: impl Into<PathBuf>, start: u64, length: u64, file_length: u64) -> Self {
+        Self {
+            path: path.into(),
+            start,
+            length,
+            file_length,
+            hosts: vec!["localhost".into()],
+        }
+    }
+
+    pub(crate) fn whole(path: &Path, file_length: u64) -> Self {
+        Self::new(path, 0, file_length, file_length)
+    }
+
+    pub(crate) fn end(&self) -> u64 {
+        self.start.saturating_add(self.length)
+    }
+}
+
+/// Several ranges that one task reads in turn.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CombineFileSplit {
+    /// The ranges, in input order.
+    pub files: Vec<FileSplit>,
+    /// The machines that hold any of them.
+    pub hosts: Vec<String>,
+}
+
+impl CombineFileSplit {
+    /// A split of these ranges.
+    pub fn new(files: Vec<FileSplit>) -> Self {
+        let mut hosts: Vec<_> = files.iter().flat_map(|file| &file.hosts).collect();
+        hosts.sort();
+        hosts.dedup();
+        let hosts = hosts.into_iter().cloned().collect();
+        Self { files, hosts }
+    }
+}
+
+/// The input of one map task.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InputSplit {
+    /// A range of one file.
+    File(FileSplit),
+    /// Ranges of several files.
+    Combine(CombineFileSplit),
+}
+
+impl InputSplit {
+    /// The ranges, in the order they are read.
+    pub fn files(&self) -> &[FileSplit] {
+        match self {
+            Self::File(file) => slice::from_ref(file),
+            Self::Combine(combined) => &combined.files,
+        }
+    }
+
+    /// The bytes of all the ranges.
+    pub fn length(&self) -> u64 {
+        self.files().iter().map(|file| file.length).sum()
+    }
+
+    /// The machines that hold the bytes.
+    pub fn hosts(&self) -> &[String] {
+        match self {
+            Self::File(file) => &file.hosts,
+            Self::Combine(combined) => &combined.hosts,
+        }
+    }
+}
+
+/// Whether `length` bytes make more than one split. The last may run 10% over.
+pub(super) fn needs_cut(length: u64, split_size: u64) -> bool {
+    length as f64 / split_size as f64 > 1.1
+}
+
+/// Cuts a file as Hadoop's `FileInputFormat.getSplits` does.
+pub(super) fn cut(path: &Path, file_length: u64, split_size: u64) -> Result<Vec<FileSplit>> {
+    let split_size = split_size.max(1);
+    if file_length / split_size > MAX_SPLITS as u64 {
+        return Err(too_many(path, "--max-split-size or --block-size"));
+    }
+    let mut splits = Vec::new();
+    let mut start = 0;
+    while needs_cut(file_length - start, split_size) {
+        splits.push(FileSplit::new(path, start, split_size, file_length));
+        start += split_size;
+    }
+    let rest = file_length - start;
+    splits.push(FileSplit::new(path, start, rest, file_length));
+    Ok(splits)
+}
+
+pub(super) fn too_many(path: &Path, flag: &str) -> Error {
+    let path = path.display();
+    Error::usage(format!("{path} takes the job past {MAX_SPLITS} splits"))
+        .with_help(format!("raise {flag}"))
+}

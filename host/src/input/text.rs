@@ -1,0 +1,191 @@
+//! Hadoop's `TextInputFormat`: the key is a byte offset, and the value a line.
+
+use std::path::Path;
+
+use super::delimiter::Delimiter;
+use super::format::{InputFormat, RecordReader};
+use super::signature::{self, HEAD_BYTES, UTF8_BOM};
+use super::source::{Reading, Source};
+use super::split::FileSplit;
+use super::{frame, record};
+use crate::batch::{Batch, Kind, Strings};
+use crate::error::{Error, Position, Result};
+
+pub(crate) struct Text {
+    pub delimiter: Delimiter,
+    pub reading: Reading,
+}
+
+impl Text {
+    pub(super) fn reader(&self, split: &FileSplit) -> Result<LineReader> {
+        let (delimiter, reading) = (&self.delimiter, &self.reading);
+        let start = match split.start {
+            0 => 0,
+            start => delimiter.clear_offset(split, start, split.end(), reading)?,
+        };
+        let stop = if split.start > 0 && start >= split.end() {
+            start
+        } else if split.end() >= split.file_length {
+            u64::MAX
+        } else {
+            delimiter.clear_offset(split, split.end(), u64::MAX, reading)?
+                + delimiter.reach() as u64
+        };
+        let mut source = Source::text(split, start, reading)?;
+        if start == 0 {
+            signature::check_is_text(&split.path, source.peek(HEAD_BYTES)?)?;
+        }
+        let lines = Lines {
+            source,
+            delimiter: delimiter.clone(),
+            reading: *reading,
+            stop,
+            is_inside_record: start > 0,
+        };
+        Ok(LineReader {
+            lines,
+            deferred: None,
+            split_length: split.length,
+        })
+    }
+}
+
+impl InputFormat for Text {
+    fn is_splittable(&self, path: &Path) -> Result<bool> {
+        signature::is_plain_text(path, &self.reading)
+    }
+
+    fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>> {
+        Ok(Box::new(self.reader(split)?))
+    }
+}
+
+pub(super) struct LineReader {
+    lines: Lines,
+    deferred: Option<Error>,
+    split_length: u64,
+}
+
+impl LineReader {
+    /// Passes over the next line. Returns where it ends, or `None` if there was none.
+    pub(super) fn skip_line(&mut self) -> Result<Option<u64>> {
+        let start = self.lines.source.offset();
+        self.lines.leave_record()?;
+        Ok(Some(self.lines.source.offset()).filter(|&end| end > start))
+    }
+}
+
+impl RecordReader for LineReader {
+    fn read(&mut self, batch: &mut Batch) -> Result<bool> {
+        record::refill(batch, Kind::Text, &mut self.deferred, |offsets, values| {
+            self.lines.fill(offsets, values)
+        })
+    }
+
+    fn position(&self, batch: &Batch, index: usize) -> Position {
+        Position::Byte(record::key(batch, index))
+    }
+
+    fn progress(&self) -> u64 {
+        if self.lines.source.offset() >= self.lines.stop {
+            return self.split_length;
+        }
+        self.lines.source.progress()
+    }
+}
+
+struct Lines {
+    source: Source,
+    delimiter: Delimiter,
+    reading: Reading,
+    /// Records that start here or later belong to another split.
+    stop: u64,
+    /// The next bytes are the rest of a record that is too long, or that another split reads.
+    is_inside_record: bool,
+}
+
+impl Lines {
+    /// Adds the records that start in the next `batch_size` bytes.
+    fn fill(&mut self, offsets: &mut Vec<i64>, values: &mut Strings) -> Result<()> {
+        if self.is_inside_record {
+            self.leave_record()?;
+        }
+        let stop = (self.source.offset() + self.reading.batch_size as u64).min(self.stop);
+        while self.source.offset() < stop {
+            if !self.take_many(stop, offsets, values)? && !self.take_one(offsets, values)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The fast path, for records that end before `stop` and in the bytes at hand.
+    fn take_many(
+        &mut self,
+        stop: u64,
+        offsets: &mut Vec<i64>,
+        values: &mut Strings,
+    ) -> Result<bool> {
+        let offset = self.source.offset();
+        let delimiter = match self.delimiter {
+            // The first record may have a byte order mark.
+            _ if offset == 0 => return Ok(false),
+            Delimiter::Bytes(_) => return Ok(false),
+            Delimiter::Byte(byte) => Some(byte),
+            Delimiter::Newline => None,
+        };
+        let length = (self.source.peek(1)?.len().saturating_sub(1))
+            .min((stop - offset) as usize)
+            .min(self.reading.max_record_size + 1);
+        let padded = self.source.padded();
+        let taken = frame::lines(padded, length, delimiter, offset, offsets, values);
+        self.source.consume(taken);
+        Ok(taken > 0)
+    }
+
+    /// Adds one record, however many buffers it spans. Returns `false` at the end of the file.
+    fn take_one(&mut self, offsets: &mut Vec<i64>, values: &mut Strings) -> Result<bool> {
+        let offset = self.source.offset();
+        let has_bom = offset == 0 && self.source.peek(UTF8_BOM.len())?.starts_with(UTF8_BOM);
+        let bom = if has_bom { UTF8_BOM.len() } else { 0 };
+        let start = values.data.len();
+        let limit = self.reading.max_record_size;
+        let is_terminated = loop {
+            let (content, delimiter) = self.delimiter.scan(&mut self.source)?;
+            (values.data).extend_from_slice(&self.source.padded()[..content]);
+            if values.data.len() - start > limit + bom {
+                self.is_inside_record = true;
+                let known = &values.data[start + bom..][..limit];
+                let (path, position) = (self.source.path(), Position::Byte(offset));
+                return Err(record::too_long(path, position, limit, known));
+            }
+            self.source.consume(content + delimiter);
+            if delimiter > 0 || content == 0 {
+                break delimiter > 0;
+            }
+        };
+        if has_bom && values.data[start..].starts_with(UTF8_BOM) {
+            values.data.drain(start..start + bom);
+        }
+        let is_record = is_terminated || values.data.len() > start;
+        if is_record {
+            values.end_item();
+            offsets.push(offset as i64);
+        }
+        Ok(is_record)
+    }
+
+    /// Moves past the next delimiter, but gives up at `stop`: if every split that lies within
+    /// one huge record read to its end, the time would be quadratic.
+    fn leave_record(&mut self) -> Result<()> {
+        while self.source.offset() < self.stop {
+            let (content, delimiter) = self.delimiter.scan(&mut self.source)?;
+            self.source.consume(content + delimiter);
+            if delimiter > 0 || content == 0 {
+                break;
+            }
+        }
+        self.is_inside_record = false;
+        Ok(())
+    }
+}

@@ -1,0 +1,68 @@
+//! One record for each file: the key is its path, and the value its bytes as stored.
+
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use super::format::{InputFormat, RecordReader};
+use super::record;
+use super::source::{self, Stored};
+use super::split::FileSplit;
+use crate::batch::{Batch, Column, Field, Kind};
+use crate::error::{Position, Result};
+
+pub(crate) struct WholeFile {
+    pub max_record_size: usize,
+}
+
+impl InputFormat for WholeFile {
+    fn is_splittable(&self, _: &Path) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>> {
+        Ok(Box::new(Reader {
+            unread: Some(Stored::open(split, 0)?),
+            split: split.clone(),
+            max_record_size: self.max_record_size,
+        }))
+    }
+}
+
+struct Reader {
+    unread: Option<Stored>,
+    split: FileSplit,
+    max_record_size: usize,
+}
+
+impl RecordReader for Reader {
+    fn read(&mut self, batch: &mut Batch) -> Result<bool> {
+        batch.reset(&[Kind::Text], &[Kind::Bytes]);
+        let Some(mut file) = self.unread.take() else {
+            return Ok(false);
+        };
+        let (path, limit) = (&self.split.path, self.max_record_size);
+        let name = path.as_os_str().as_bytes();
+        if self.split.file_length > limit as u64 {
+            return Err(record::too_long(path, Position::Byte(0), limit, name));
+        }
+        let Column::Bytes(contents) = &mut batch.values[0] else {
+            unreachable!("the batch was reset to this type");
+        };
+        contents.data.resize(self.split.file_length as usize, 0);
+        let outcome = file.read_exact(&mut contents.data);
+        outcome.map_err(|error| source::read_error(path, error))?;
+        contents.end_item();
+        batch.keys[0].push(Field::Text(name));
+        batch.len = 1;
+        Ok(true)
+    }
+
+    fn position(&self, _: &Batch, _: usize) -> Position {
+        Position::Byte(0)
+    }
+
+    fn progress(&self) -> u64 {
+        self.unread.as_ref().map_or(self.split.length, |_| 0)
+    }
+}
