@@ -1,0 +1,33 @@
+//! A test component on the bare contract, with no SDK to keep it honest. `-D` steers it:
+//!
+//! | name | meaning |
+//! | --- | --- |
+//! | `roles` | the roles that the driver admits to; `mapper` by default |
+//! | `driver.NAME` | a default that the driver gives |
+//! | `key`, `value` | the types of a line's `\|`-separated fields, such as `text,int` or `none` |
+//! | `act`, `arg` | what to do besides the job: see [`acts`] |
+//! | `at`, `on` | where: `map`, `reducer.setup`…; and only on records or keys with this text |
+//! | `write` | when the mapper writes: after each `batch`, each `record`, or in `cleanup` |
+//! | `trace=never` | ignores the host's request to trace |
+//! | `reduce=first` | reads only the first value of each group |
+//! | `partition` | `out-of-range` or `too-few` gives a wrong answer |
+//! | `log=calls` | prints each step of the lifecycle |
+//!
+//! An input line `!ACT` is mapped as any other, and then does that act.
+
+mod acts;
+mod config;
+mod malformed;
+mod reach;
+mod roles;
+mod rows;
+
+#[allow(unsafe_code, unreachable_pub, reason = "generated code")]
+mod bindings {
+    use crate::roles::Probe;
+
+    wit_bindgen::generate!({ world: "job", path: "../../../wit" });
+    export!(Probe);
+}
+
+use bindings::mrhost::job::{context, types};
