@@ -1,0 +1,89 @@
+"""The same module, input and flags give the same bytes."""
+
+import random
+
+import pytest
+from e2e.checks import MAP_ONLY, part_lines, printed, source
+from guests import wat
+from guests.probes import command, probe
+
+SETTINGS = [("--threads", 1), ("--threads", 4), ("--threads", 3, "--memory", "1M")]
+
+
+def observations(mrhost, *flags, at="mapper.setup"):
+    """What each of four tasks saw of clocks, randomness and NaN."""
+    for index in range(4):
+        mrhost.write(f"in/{index}", "")
+    job = [*probe(act="observe", at=at), "--input", "in", "--reducers", 4 if "reducer" in at else 0]
+    lines = printed(mrhost, *job, *flags)
+    assert len(lines) == 4
+    return [dict(field.split("=") for field in line.split(";")) for line in lines]
+
+
+@pytest.mark.parametrize("at", ["mapper.setup", "reducer.cleanup"])
+def test_clocks_and_randomness_repeat_on_every_run(mrhost, at):
+    first, *others = [observations(mrhost, *flags, at=at) for flags in SETTINGS]
+    assert others == [first, first]
+
+
+@pytest.mark.parametrize("name", ["random", "insecure", "seed", "order"])
+def test_randomness_differs_between_tasks_and_seeds(mrhost, name):
+    seen = observations(mrhost, "--seed", 1) + observations(mrhost, "--seed", 2)
+    assert len({task[name] for task in seen}) == 8
+
+
+def test_nan_has_the_same_bits_on_every_processor(mrhost):
+    assert observations(mrhost)[0]["nan"] == "7ff8000000000000"
+
+
+def test_relaxed_simd_gives_its_deterministic_answer(mrhost):
+    # Left to itself, x86 wraps an index of 16 around to "Y". The deterministic answer is zero.
+    swizzle = f"""(v128.store (i32.const {wat.TEXT})
+        (i8x16.relaxed_swizzle (i8x16.splat (i32.const 89)) (i8x16.splat (i32.const 16))))"""
+    guest = mrhost.write("guest.wasm", bytes(wat.command(swizzle + wat.write(1, 1))))
+    assert printed(mrhost, "--mapper", guest, *source(mrhost)) == ["\0\t"]
+
+
+def test_a_side_files_times_do_not_leak_the_clock(mrhost):
+    job = [*probe(act="stat-file", arg="side.txt"), *source(mrhost, "a"), "--file", "side.txt"]
+    mrhost.write("side.txt", "shared")
+    first = printed(mrhost, *job)
+    assert "allowed" in str(first)
+    assert printed(mrhost, *job) == first
+
+
+def test_a_preview_2_command_repeats(mrhost):
+    job = [*command(map="observe"), *source(mrhost), *MAP_ONLY]
+    assert printed(mrhost, *job) == printed(mrhost, *job) != printed(mrhost, *job, "--seed", 5)
+
+
+def test_a_preview_1_command_repeats(mrhost):
+    observe = f"""
+        (drop (call $clock_time_get (i32.const 0) (i64.const 1) (i32.const {wat.TEXT})))
+        (drop (call $clock_time_get (i32.const 1) (i64.const 1) (i32.const {wat.TEXT + 8})))
+        (drop (call $random_get (i32.const {wat.TEXT + 16}) (i32.const 16)))"""
+    guest = mrhost.write("guest.wasm", bytes(wat.command(observe + wat.write(1, 32))))
+    job = ["--mapper", guest, *source(mrhost), *MAP_ONLY]
+    first = mrhost.run(*job).stdout
+    assert first == mrhost.run(*job).stdout != mrhost.run(*job, "--seed", 5).stdout
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        lambda: probe(value="int"),
+        lambda: probe("reducer", value="int"),
+        lambda: [*probe("partitioner", value="float"), "--reducer", "sum"],
+        lambda: [*probe("combiner", value="int"), "--reducer", "sum"],
+        lambda: [*probe(value="int"), "--reducer", "first"],
+        lambda: [*probe(act="observe", at="reduce", on="777"), "--sort-values"],
+    ],
+    ids=["identity", "reducer", "partitioner", "combiner", "first", "observing reducer"],
+)
+def test_threads_and_memory_do_not_change_the_output(mrhost, job):
+    rng = random.Random(1)
+    lines = [f"key-{rng.randrange(30_000)}|{rng.randrange(1 << 60) >> 8}" for _ in range(80_000)]
+    args = [*job(), *source(mrhost, lines), "--reducers", 3, "--block-size", "500K"]
+    first, *others = [part_lines(mrhost, *args, *flags) for flags in SETTINGS]
+    assert sum(map(len, first)) > 25_000
+    assert others == [first, first]
