@@ -29,8 +29,6 @@ impl InputFormat for FixedLength {
             record_length: self.record_length,
             batch_records: self.reading.batch_size.div_ceil(self.record_length + 8),
             stop: if is_last { u64::MAX } else { split.end() },
-            lead: (start - split.start).min(split.length),
-            split_length: split.length,
             deferred: None,
         }))
     }
@@ -42,9 +40,6 @@ struct Reader {
     batch_records: usize,
     /// Records that start here or later belong to another split.
     stop: u64,
-    /// The bytes of the split that end the previous split's last record.
-    lead: u64,
-    split_length: u64,
     deferred: Option<Error>,
 }
 
@@ -72,7 +67,7 @@ impl RecordReader for Reader {
     }
 
     fn progress(&self) -> u64 {
-        (self.lead + self.source.progress()).min(self.split_length)
+        self.source.progress()
     }
 }
 

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use super::csv::Csv;
 use super::delimiter::Delimiter;
 use super::fixed_length::FixedLength;
 use super::format::InputFormat;
 use super::key_value::KeyValue;
 use super::n_line::NLine;
 use super::options::InputOptions;
+use super::parquet::Parquet;
 use super::text::Text;
 use super::whole_file::WholeFile;
 use crate::error::{Error, Result};
@@ -60,7 +62,13 @@ pub(crate) fn format(options: &InputOptions) -> Result<Arc<dyn InputFormat>> {
         }),
         Format::WholeFile => Arc::new(WholeFile { max_record_size }),
         Format::Sequence => return Err(Error::usage("this build cannot read SequenceFiles")),
-        Format::Csv | Format::Parquet => return Err(Error::usage("this build cannot read tables")),
+        Format::Csv => Arc::new(Csv {
+            delimiter: options.csv_delimiter,
+            has_header: !options.csv_no_header,
+            skip_rows: options.csv_skip_rows.unwrap_or(0),
+            reading,
+        }),
+        Format::Parquet => Arc::new(Parquet::new(options.columns.clone(), reading)),
     })
 }
 

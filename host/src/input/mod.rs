@@ -1,6 +1,7 @@
 //! Input, as Hadoop's `FileInputFormat` does it: [`list`] the files, [`plan`] their splits, and
 //! read each split with the [`format`]'s `RecordReader`.
 
+mod csv;
 mod delimiter;
 mod filter;
 mod fixed_length;
@@ -9,15 +10,19 @@ mod formats;
 mod frame;
 mod glob;
 mod gzip;
+mod json;
 mod key_value;
 mod list;
 mod n_line;
 mod options;
+mod parquet;
 mod plan;
 mod record;
 mod signature;
 mod source;
 mod split;
+#[cfg(test)]
+mod tests;
 mod text;
 mod whole_file;
 

@@ -62,9 +62,10 @@ pub(super) fn shrank(path: &Path, file_length: u64) -> Error {
 }
 
 /// A file from some offset up to the length that it had when listed.
+#[derive(Clone)]
 pub(super) struct Stored {
-    file: File,
-    path: PathBuf,
+    file: Arc<File>,
+    path: Arc<Path>,
     offset: u64,
     file_length: u64,
     /// Shared, because a decoder owns this reader.
@@ -74,12 +75,20 @@ pub(super) struct Stored {
 impl Stored {
     pub(super) fn open(split: &FileSplit, offset: u64) -> Result<Self> {
         Ok(Self {
-            file: open_file(&split.path)?,
-            path: split.path.clone(),
+            file: open_file(&split.path)?.into(),
+            path: split.path.as_path().into(),
             offset,
             file_length: split.file_length,
             bytes_read: Arc::default(),
         })
+    }
+
+    /// Another reader of the same open file.
+    pub(super) fn at(&self, offset: u64) -> Self {
+        Self {
+            offset,
+            ..self.clone()
+        }
     }
 }
 
@@ -145,6 +154,8 @@ pub(super) struct Source {
     /// Of `buffer[start]` in the stream.
     offset: u64,
     bytes_read: Arc<AtomicU64>,
+    /// The bytes of the split before the stream's start.
+    lead: u64,
     split_length: u64,
 }
 
@@ -175,6 +186,7 @@ impl Source {
             end: 0,
             offset,
             bytes_read,
+            lead: offset.saturating_sub(split.start),
             split_length: split.length,
         })
     }
@@ -205,7 +217,7 @@ impl Source {
 
     /// See [`super::format::RecordReader::progress`].
     pub(super) fn progress(&self) -> u64 {
-        self.bytes_read.load(Relaxed).min(self.split_length)
+        (self.lead + self.bytes_read.load(Relaxed)).min(self.split_length)
     }
 
     /// The unread bytes at hand, of which there are at least `count` unless the stream ends first.

@@ -45,7 +45,6 @@ impl Text {
         Ok(LineReader {
             lines,
             deferred: None,
-            split_length: split.length,
         })
     }
 }
@@ -63,7 +62,6 @@ impl InputFormat for Text {
 pub(super) struct LineReader {
     lines: Lines,
     deferred: Option<Error>,
-    split_length: u64,
 }
 
 impl LineReader {
@@ -87,9 +85,6 @@ impl RecordReader for LineReader {
     }
 
     fn progress(&self) -> u64 {
-        if self.lines.source.offset() >= self.lines.stop {
-            return self.split_length;
-        }
         self.lines.source.progress()
     }
 }

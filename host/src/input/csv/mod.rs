@@ -1,0 +1,221 @@
+//! CSV: the key is a row's byte offset, and the value its fields as JSON strings.
+
+mod dialect;
+mod rows;
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use self::rows::{Flaw, MAX_FIELDS, Rows};
+use super::format::{InputFormat, RecordReader};
+use super::json::{self, Json};
+use super::record::{self, EXCERPT_BYTES};
+use super::source::{Reading, Source};
+use super::split::FileSplit;
+use crate::batch::{Batch, Kind, Strings};
+use crate::error::{Error, ErrorKind, Position, Result};
+use crate::escape;
+
+const QUOTING: &str =
+    "a field that holds a quote must be quoted, with that quote doubled: \"5\"\" disk\"";
+const ENCODING: &str = "name the file's encoding, as in --encoding windows-1252";
+const LAYOUT: &str = "--csv-skip-rows N passes over a title above the header, \
+    --csv-no-header reads a file without one, and --csv-delimiter sets the separator";
+
+pub(crate) struct Csv {
+    /// `None` is the one that the file declares, or else a comma.
+    pub delimiter: Option<u8>,
+    pub has_header: bool,
+    pub skip_rows: u64,
+    pub reading: Reading,
+}
+
+impl InputFormat for Csv {
+    /// Only a reader that began at the top knows whether a line end is inside quotes.
+    fn is_splittable(&self, _: &Path) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>> {
+        let mut source = Source::text(split, 0, &self.reading)?;
+        let delimiter = dialect::find_table(&mut source, self.delimiter, self.skip_rows)?;
+        let mut rows = Rows::new(source, delimiter, self.reading.max_record_size);
+        let mut layout = None;
+        if self.has_header && rows.advance()? {
+            layout = Some(Layout::of_header(&rows)?);
+        }
+        let table = Table {
+            rows,
+            layout,
+            is_first_row: true,
+            reading: self.reading,
+        };
+        Ok(Box::new(Reader {
+            table,
+            deferred: None,
+        }))
+    }
+}
+
+struct Reader {
+    table: Table,
+    deferred: Option<Error>,
+}
+
+impl RecordReader for Reader {
+    fn read(&mut self, batch: &mut Batch) -> Result<bool> {
+        let table = &mut self.table;
+        record::refill(batch, Kind::Text, &mut self.deferred, |offsets, values| {
+            while values.data.len() < table.reading.batch_size && table.rows.advance()? {
+                table.write_row(values)?;
+                offsets.push(table.rows.offset as i64);
+            }
+            Ok(())
+        })
+    }
+
+    fn position(&self, batch: &Batch, index: usize) -> Position {
+        Position::Byte(record::key(batch, index))
+    }
+
+    fn progress(&self) -> u64 {
+        self.table.rows.source.progress()
+    }
+}
+
+/// How the fields of a row become JSON.
+struct Layout {
+    /// What goes before each field's string. `None` for a column with no name, which is dropped
+    /// and must be empty.
+    prefixes: Vec<Option<Vec<u8>>>,
+    /// A row may stop before trailing columns that have no name.
+    least_width: usize,
+    has_header: bool,
+}
+
+impl Layout {
+    fn of_header(rows: &Rows) -> Result<Self> {
+        let refuse = |fault: &str, help: &str| {
+            let (path, position) = (rows.source.path(), Position::Byte(rows.offset));
+            Error::data(format!("the header of {} {fault}", path.display()))
+                .with_detail("record", escape::excerpt(&rows.raw, EXCERPT_BYTES))
+                .at(path, position)
+                .with_help(help)
+        };
+        match rows.flaw {
+            Some(Flaw::TooLong) => Err(refuse("is longer than --max-record-size", LAYOUT)),
+            Some(Flaw::TooWide) => Err(refuse(&format!("has over {MAX_FIELDS} fields"), LAYOUT)),
+            Some(Flaw::Misquoted) => Err(refuse("has a stray quote", LAYOUT)),
+            None => Ok(()),
+        }?;
+        let (mut prefixes, mut names) = (Vec::new(), HashSet::new());
+        let mut least_width = 0;
+        for (index, name) in rows.fields().enumerate() {
+            let name = str::from_utf8(name).map_err(|_| refuse("is not UTF-8", ENCODING))?;
+            // pandas and R give their index, which comes first, no name.
+            if name.is_empty() && index > 0 {
+                prefixes.push(None);
+                continue;
+            }
+            if !names.insert(name) {
+                let name = escape::excerpt(name.as_bytes(), EXCERPT_BYTES);
+                return Err(refuse(&format!("has two columns named \"{name}\""), LAYOUT));
+            }
+            let opening = if index == 0 { b"{" } else { b"," };
+            prefixes.push(Some([opening, &json::label(name)[..]].concat()));
+            least_width = index + 1;
+        }
+        Ok(Self {
+            prefixes,
+            least_width,
+            has_header: true,
+        })
+    }
+
+    fn of_width(width: usize) -> Self {
+        let prefix = |index| Some(if index == 0 { b"[" } else { b"," }.to_vec());
+        Self {
+            prefixes: (0..width).map(prefix).collect(),
+            least_width: width,
+            has_header: false,
+        }
+    }
+
+    /// How the current row does not fit, if it does not.
+    fn misfit(&self, rows: &Rows) -> Option<String> {
+        let (width, expected) = (rows.fields().len(), self.prefixes.len());
+        if !(self.least_width..=expected).contains(&width) {
+            let fields = if width == 1 { "field" } else { "fields" };
+            let model = if self.has_header {
+                "header"
+            } else {
+                "first row"
+            };
+            return Some(format!(
+                "has {width} {fields}, but the {model} has {expected}"
+            ));
+        }
+        let mut columns = self.prefixes.iter().zip(rows.fields());
+        let column =
+            1 + columns.position(|(prefix, field)| prefix.is_none() && !field.is_empty())?;
+        Some(format!(
+            "has a value in column {column}, which the header does not name"
+        ))
+    }
+}
+
+struct Table {
+    rows: Rows,
+    /// Without a header, the first row decides it.
+    layout: Option<Layout>,
+    is_first_row: bool,
+    reading: Reading,
+}
+
+impl Table {
+    fn write_row(&mut self, values: &mut Strings) -> Result<()> {
+        let (rows, limit) = (&self.rows, self.reading.max_record_size);
+        let (path, position) = (rows.source.path(), Position::Byte(rows.offset));
+        let bad = |fault: &str, help: &str| {
+            record::bad(ErrorKind::Data, path, position, fault, &rows.raw).with_help(help)
+        };
+        // For a fault that may spoil more than one row, so that skipping would hide the loss.
+        let fatal = |fault: &str, help: &str| {
+            Error::data(format!("the row at {}, {position} {fault}", path.display()))
+                .with_detail("record", escape::excerpt(&rows.raw, EXCERPT_BYTES))
+                .at(path, position)
+                .with_help(help)
+        };
+        match rows.flaw {
+            Some(Flaw::TooLong) => Err(record::too_long(path, position, limit, &rows.raw)),
+            Some(Flaw::TooWide) => Err(bad(&format!("has over {MAX_FIELDS} fields"), LAYOUT)),
+            Some(Flaw::Misquoted) if memchr::memchr2(b'\n', b'\r', &rows.raw).is_some() => {
+                Err(fatal("has a stray quote", QUOTING))
+            }
+            Some(Flaw::Misquoted) => Err(bad("has a stray quote", QUOTING)),
+            None => Ok(()),
+        }?;
+        let is_first_row = std::mem::take(&mut self.is_first_row);
+        let layout = (self.layout).get_or_insert_with(|| Layout::of_width(rows.fields().len()));
+        if let Some(fault) = layout.misfit(rows) {
+            let is_under_title = is_first_row && layout.least_width == 1;
+            return Err(if is_under_title {
+                fatal(&fault, LAYOUT)
+            } else {
+                bad(&fault, LAYOUT)
+            });
+        }
+        let mut json = Json::new(&mut values.data, limit);
+        for (prefix, field) in layout.prefixes.iter().zip(rows.fields()) {
+            let Some(prefix) = prefix else { continue };
+            json.raw(prefix);
+            json.value(str::from_utf8(field).map_err(|_| bad("is not UTF-8", ENCODING))?);
+        }
+        json.raw(if layout.has_header { b"}" } else { b"]" });
+        if json.is_too_long() {
+            return Err(record::too_long(path, position, limit, &rows.raw));
+        }
+        values.end_item();
+        Ok(())
+    }
+}

@@ -1,0 +1,79 @@
+//! Writes a row of a table as JSON, within the record limit.
+
+use std::io;
+
+use serde::Serialize;
+
+/// Appends to a batch's bytes. Past the limit it only notes that the record is too long.
+pub(super) struct Json<'a> {
+    out: &'a mut Vec<u8>,
+    start: usize,
+    limit: usize,
+    is_too_long: bool,
+}
+
+impl<'a> Json<'a> {
+    pub(super) fn new(out: &'a mut Vec<u8>, limit: usize) -> Self {
+        Self {
+            start: out.len(),
+            out,
+            limit,
+            is_too_long: false,
+        }
+    }
+
+    /// The record so far.
+    pub(super) fn written(&self) -> &[u8] {
+        &self.out[self.start..]
+    }
+
+    pub(super) fn is_too_long(&self) -> bool {
+        self.is_too_long
+    }
+
+    /// Adds bytes that are JSON already.
+    #[inline]
+    pub(super) fn raw(&mut self, bytes: &[u8]) {
+        self.is_too_long |= self.out.len() - self.start + bytes.len() > self.limit;
+        if !self.is_too_long {
+            self.out.extend_from_slice(bytes);
+        }
+    }
+
+    /// Adds a string, a number or a boolean.
+    #[inline]
+    pub(super) fn value(&mut self, value: impl Serialize) {
+        serde_json::to_writer(self, &value).expect("this writer never fails");
+    }
+
+    /// Makes a string of the number or boolean written since `start`, as an object's key must be.
+    pub(super) fn quote_since(&mut self, start: usize) {
+        if self.written().get(start).is_some_and(|&byte| byte != b'"') {
+            self.out.insert(self.start + start, b'"');
+            self.raw(b"\"");
+        }
+    }
+}
+
+impl io::Write for Json<'_> {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.raw(bytes);
+        Ok(bytes.len())
+    }
+
+    #[inline]
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.raw(bytes);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// `"name":`
+pub(super) fn label(name: &str) -> Vec<u8> {
+    format!("{}:", serde_json::Value::from(name)).into_bytes()
+}

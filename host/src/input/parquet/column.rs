@@ -1,0 +1,218 @@
+//! Steps through one column of a row group, holding only a few rows of it at a time.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use ::parquet::column::page::{Page, PageMetadata, PageReader};
+use ::parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
+use ::parquet::data_type::DataType;
+use ::parquet::file::metadata::ColumnChunkMetaData;
+use ::parquet::schema::types::ColumnDescPtr;
+
+use super::damage::{Outcome, damaged};
+use super::scalar::{Physical, Scalar};
+
+/// A refill decodes this many rows, or as many as make about this many bytes.
+const REFILL_ROWS: u64 = 256;
+const REFILL_BYTES: u64 = 256 << 10;
+
+/// A few bytes of a page can stand for billions of list items, and a row's are decoded at once.
+/// A page may have this many, or as many as the longest record has bytes.
+const PAGE_ITEMS: usize = 64 << 20;
+
+pub(super) struct Cursor {
+    pub column: ColumnDescPtr,
+    values: Box<dyn Values>,
+    /// One of each for every value, null and empty list, unless the column's maximum is 0.
+    definitions: Vec<i16>,
+    repetitions: Vec<i16>,
+    levels: usize,
+    next_level: usize,
+    next_value: usize,
+    refill_rows: usize,
+    /// Shared with [`CheckedPages`].
+    refill_items: Arc<AtomicUsize>,
+}
+
+impl Cursor {
+    pub(super) fn new(
+        chunk: &ColumnChunkMetaData,
+        rows: usize,
+        pages: impl PageReader + 'static,
+        max_record_size: usize,
+    ) -> Self {
+        let column = chunk.column_descr_ptr();
+        let refill_items = Arc::<AtomicUsize>::default();
+        let pages = CheckedPages {
+            pages,
+            max_items: match column.max_rep_level() {
+                0 => usize::MAX,
+                _ => PAGE_ITEMS.max(max_record_size),
+            },
+            refill_items: refill_items.clone(),
+        };
+        let bytes = (chunk.uncompressed_size()).max(chunk.num_values().saturating_mul(8));
+        let row_bytes = (bytes as u64 / rows as u64).max(1);
+        Self {
+            values: values(get_column_reader(column.clone(), Box::new(pages))),
+            column,
+            definitions: Vec::new(),
+            repetitions: Vec::new(),
+            levels: 0,
+            next_level: 0,
+            next_value: 0,
+            refill_rows: (REFILL_BYTES / row_bytes).clamp(1, REFILL_ROWS) as usize,
+            refill_items,
+        }
+    }
+
+    pub(super) fn start_row(&mut self) -> Outcome {
+        if !self.has_more()? {
+            return Err(damaged("a column has too few rows"));
+        }
+        match self.repetition() {
+            0 => Ok(()),
+            _ => Err(disagreement()),
+        }
+    }
+
+    pub(super) fn finish(&mut self) -> Outcome {
+        if self.has_more()? {
+            return Err(damaged("a column has too many rows"));
+        }
+        Ok(())
+    }
+
+    fn has_more(&mut self) -> Outcome<bool> {
+        if self.next_level == self.levels {
+            self.definitions.clear();
+            self.repetitions.clear();
+            self.refill_items.store(0, Relaxed);
+            let (definitions, repetitions) = (&mut self.definitions, &mut self.repetitions);
+            self.levels = (self.values).refill(self.refill_rows, definitions, repetitions)?;
+            (self.next_level, self.next_value) = (0, 0);
+        }
+        Ok(self.levels > 0)
+    }
+
+    /// How many of the optional and repeated fields on the way to the next value are present.
+    pub(super) fn definition(&self) -> i16 {
+        self.definitions.get(self.next_level).copied().unwrap_or(0)
+    }
+
+    /// The depth of the list that the next value continues. 0 starts a row.
+    pub(super) fn repetition(&self) -> i16 {
+        self.repetitions.get(self.next_level).copied().unwrap_or(0)
+    }
+
+    /// Passes over a null or an empty list.
+    pub(super) fn skip(&mut self) -> Outcome {
+        self.step(false)
+    }
+
+    pub(super) fn take(&mut self) -> Outcome<Scalar<'_>> {
+        self.step(true)?;
+        self.next_value += 1;
+        (self.values.get(self.next_value - 1)).ok_or_else(disagreement)
+    }
+
+    fn step(&mut self, expects_value: bool) -> Outcome {
+        let has_value = self.definition() == self.column.max_def_level();
+        if self.next_level == self.levels || has_value != expects_value {
+            return Err(disagreement());
+        }
+        self.next_level += 1;
+        Ok(())
+    }
+}
+
+fn disagreement() -> ::parquet::errors::ParquetError {
+    damaged("its columns disagree about the nulls and lists of a row")
+}
+
+/// The decoded values of a column of any physical type.
+trait Values: Send {
+    /// Replaces them with those of the next rows, and returns the number of levels.
+    fn refill(
+        &mut self,
+        rows: usize,
+        definitions: &mut Vec<i16>,
+        repetitions: &mut Vec<i16>,
+    ) -> Outcome<usize>;
+
+    fn get(&self, index: usize) -> Option<Scalar<'_>>;
+}
+
+impl<T: DataType<T: Physical>> Values for (ColumnReaderImpl<T>, Vec<T::T>) {
+    fn refill(
+        &mut self,
+        rows: usize,
+        definitions: &mut Vec<i16>,
+        repetitions: &mut Vec<i16>,
+    ) -> Outcome<usize> {
+        let (reader, values) = self;
+        values.clear();
+        let counts = reader.read_records(rows, Some(definitions), Some(repetitions), values)?;
+        Ok(counts.2)
+    }
+
+    fn get(&self, index: usize) -> Option<Scalar<'_>> {
+        self.1.get(index).map(Physical::scalar)
+    }
+}
+
+fn values(reader: ColumnReader) -> Box<dyn Values> {
+    match reader {
+        ColumnReader::BoolColumnReader(it) => Box::new((it, Vec::new())),
+        ColumnReader::Int32ColumnReader(it) => Box::new((it, Vec::new())),
+        ColumnReader::Int64ColumnReader(it) => Box::new((it, Vec::new())),
+        ColumnReader::Int96ColumnReader(it) => Box::new((it, Vec::new())),
+        ColumnReader::FloatColumnReader(it) => Box::new((it, Vec::new())),
+        ColumnReader::DoubleColumnReader(it) => Box::new((it, Vec::new())),
+        ColumnReader::ByteArrayColumnReader(it) => Box::new((it, Vec::new())),
+        ColumnReader::FixedLenByteArrayColumnReader(it) => Box::new((it, Vec::new())),
+    }
+}
+
+/// Refuses counts for which the library would allocate without a second look.
+struct CheckedPages<P> {
+    pages: P,
+    max_items: usize,
+    /// In the pages read since the cursor's refill began.
+    refill_items: Arc<AtomicUsize>,
+}
+
+impl<P: PageReader> PageReader for CheckedPages<P> {
+    fn get_next_page(&mut self) -> Outcome<Option<Page>> {
+        let Some(page) = self.pages.get_next_page()? else {
+            return Ok(None);
+        };
+        let items = page.num_values() as usize;
+        if page.is_dictionary_page() {
+            if items > 1 + page.buffer().len() {
+                return Err(damaged("a dictionary has more entries than bytes"));
+            }
+        } else if items.max(self.refill_items.fetch_add(items, Relaxed)) > self.max_items {
+            return Err(damaged(
+                "a page has more list items than --max-record-size allows",
+            ));
+        }
+        Ok(Some(page))
+    }
+
+    fn peek_next_page(&mut self) -> Outcome<Option<PageMetadata>> {
+        self.pages.peek_next_page()
+    }
+
+    fn skip_next_page(&mut self) -> Outcome {
+        self.pages.skip_next_page()
+    }
+}
+
+impl<P: PageReader> Iterator for CheckedPages<P> {
+    type Item = Outcome<Page>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.get_next_page().transpose()
+    }
+}

@@ -1,0 +1,74 @@
+//! Turns whatever the Parquet library does on a damaged file into an error that names it.
+
+use std::cell::Cell;
+use std::io;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+
+use ::parquet::errors::ParquetError;
+
+use crate::error::{Error, Result};
+use crate::input::source;
+use crate::input::split::FileSplit;
+
+pub(super) type Outcome<T = ()> = Result<T, ParquetError>;
+
+/// Our own errors travel through the library's code as its external ones.
+pub(super) fn ours(error: Error) -> ParquetError {
+    ParquetError::External(Box::new(error))
+}
+
+pub(super) fn damaged(what: &str) -> ParquetError {
+    ParquetError::General(what.into())
+}
+
+thread_local! {
+    static IS_CONTAINED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `work`, which reads `file`. The library panics on some kinds of damage. That is the
+/// file's fault, so the process's panic hook is not told.
+pub(super) fn contain<T>(file: &FileSplit, work: impl FnOnce() -> Outcome<T>) -> Result<T> {
+    static QUIET_HOOK: Once = Once::new();
+    QUIET_HOOK.call_once(|| {
+        let hook = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if !IS_CONTAINED.get() {
+                hook(info);
+            }
+        }));
+    });
+    IS_CONTAINED.set(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(work));
+    IS_CONTAINED.set(false);
+    let outcome = outcome.unwrap_or_else(|_| Err(damaged("its parts do not fit together")));
+    outcome.map_err(|error| explain(file, error))
+}
+
+fn explain(file: &FileSplit, error: ParquetError) -> Error {
+    let path = &file.path;
+    let cause = match error {
+        ParquetError::External(error) => {
+            if let Some(ours) = error.downcast_ref::<Error>() {
+                return ours.clone();
+            }
+            match error.downcast_ref::<io::Error>() {
+                Some(error) if error.raw_os_error().is_some() => {
+                    return Error::io("read", path, error);
+                }
+                _ => error.to_string(),
+            }
+        }
+        ParquetError::General(cause) | ParquetError::EOF(cause) => cause,
+        other => other.to_string(),
+    };
+    if path
+        .metadata()
+        .is_ok_and(|now| now.len() < file.file_length)
+    {
+        return source::shrank(path, file.file_length);
+    }
+    Error::data(format!("cannot read {} as Parquet", path.display()))
+        .with_detail("cause", cause)
+        .with_help("the file is cut short or damaged, or --input-format is wrong for it")
+}

@@ -1,0 +1,255 @@
+//! Puts a row together again from its columns and their definition and repetition levels.
+//!
+//! The library's own row reader is not used: it drops the meaning of nanosecond timestamps and
+//! UUIDs, panics on intervals, and allocates for every field.
+
+use std::ops::Range;
+use std::path::Path;
+
+use ::parquet::basic::{ConvertedType, Repetition};
+use ::parquet::schema::types::{SchemaDescriptor, Type};
+
+use super::column::Cursor;
+use super::damage::{Outcome, damaged, ours};
+use super::scalar::Meaning;
+use crate::error::Error;
+use crate::escape;
+use crate::input::json::{self, Json};
+
+const MAX_DEPTH: usize = 100;
+
+/// A part of the schema. `leaves` are the cursors of the columns within it, at least one.
+pub(super) enum Shape {
+    Leaf(usize, Meaning),
+    /// Each field has its label.
+    Object(Vec<(Vec<u8>, Shape)>),
+    /// A key and a value of a map.
+    Entry(Box<[Shape; 2]>),
+    Optional {
+        inner: Box<Shape>,
+        definition: i16,
+        leaves: Range<usize>,
+    },
+    Repeated {
+        item: Box<Shape>,
+        levels: Levels,
+        leaves: Range<usize>,
+    },
+}
+
+/// A row while it is written.
+pub(super) struct Row<'a> {
+    pub cursors: &'a mut [Cursor],
+    pub json: Json<'a>,
+    /// Why JSON cannot hold it. The row is still read to its end, so that the next one can be.
+    pub fault: Option<String>,
+}
+
+impl Shape {
+    /// The shape of the chosen `columns`, and the file's column for each of its leaves.
+    pub(super) fn of_row(
+        schema: &SchemaDescriptor,
+        columns: Option<&[String]>,
+        path: &Path,
+    ) -> Outcome<(Self, Vec<usize>)> {
+        let fields = schema.root_schema().get_fields();
+        let chosen: Vec<usize> = match columns {
+            None => (0..fields.len()).collect(),
+            Some(names) => {
+                let find = |name: &String| {
+                    let index = fields.iter().position(|field| field.name() == name);
+                    index.ok_or_else(|| ours(no_such_column(schema, name, path)))
+                };
+                names.iter().map(find).collect::<Result<_, _>>()?
+            }
+        };
+        let mut columns_of = vec![Vec::new(); fields.len()];
+        for column in 0..schema.num_columns() {
+            columns_of[schema.get_column_root_idx(column)].push(column);
+        }
+        let leaves = chosen.iter().flat_map(|&index| &columns_of[index]);
+        let fields = chosen.iter().map(|&index| &*fields[index]);
+        let shape = Builder::default().object(fields, Levels::default())?;
+        Ok((shape, leaves.copied().collect()))
+    }
+
+    pub(super) fn write(&self, row: &mut Row<'_>) -> Outcome {
+        match self {
+            Self::Leaf(leaf, meaning) => {
+                let cursor = &mut row.cursors[*leaf];
+                if let Err(fault) = meaning.write(cursor.take()?, &mut row.json) {
+                    let column = || format!("has {fault} in column {}", cursor.column.path());
+                    row.fault.get_or_insert_with(column);
+                }
+            }
+            Self::Object(fields) => {
+                row.json.raw(b"{");
+                for (label, field) in fields {
+                    row.json.raw(label);
+                    field.write(row)?;
+                }
+                row.json.raw(b"}");
+            }
+            Self::Entry(entry) => {
+                let start = row.json.written().len();
+                entry[0].write(row)?;
+                row.json.quote_since(start);
+                row.json.raw(b":");
+                entry[1].write(row)?;
+            }
+            Self::Optional {
+                inner,
+                definition,
+                leaves,
+            } => {
+                if row.has(*definition, leaves)? {
+                    inner.write(row)?;
+                } else {
+                    row.json.raw(b"null");
+                }
+            }
+            Self::Repeated {
+                item,
+                levels,
+                leaves,
+            } => {
+                let is_map = matches!(**item, Self::Entry(_));
+                row.json.raw(if is_map { b"{" } else { b"[" });
+                if row.has(levels.definition, leaves)? {
+                    item.write(row)?;
+                    while row.cursors[leaves.start].repetition() == levels.repetition {
+                        row.json.raw(b",");
+                        item.write(row)?;
+                    }
+                }
+                row.json.raw(if is_map { b"}" } else { b"]" });
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Row<'_> {
+    /// Whether a field is present. If not, its columns are moved past the gap.
+    fn has(&mut self, definition: i16, leaves: &Range<usize>) -> Outcome<bool> {
+        let cursors = &mut self.cursors[leaves.clone()];
+        let is_present = cursors[0].definition() >= definition;
+        if !is_present {
+            cursors.iter_mut().try_for_each(Cursor::skip)?;
+        }
+        Ok(is_present)
+    }
+}
+
+fn no_such_column(schema: &SchemaDescriptor, name: &str, path: &Path) -> Error {
+    let fields = schema.root_schema().get_fields();
+    let names: Vec<_> = fields.iter().map(|field| field.name()).collect();
+    let names = escape::excerpt(names.join(",").as_bytes(), 1000);
+    Error::data(format!("{} has no column \"{name}\"", path.display()))
+        .with_help(format!("--columns can choose from {names}"))
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Levels {
+    definition: i16,
+    repetition: i16,
+    depth: usize,
+}
+
+/// Numbers the leaves in the order that it meets them.
+#[derive(Default)]
+struct Builder {
+    leaves: usize,
+}
+
+impl Builder {
+    fn object<'a>(
+        &mut self,
+        fields: impl Iterator<Item = &'a Type>,
+        levels: Levels,
+    ) -> Outcome<Shape> {
+        let labelled = fields.enumerate().map(|(index, field)| {
+            let comma = if index > 0 { &b","[..] } else { b"" };
+            let label = [comma, &json::label(field.name())].concat();
+            Ok((label, self.field(field, levels)?))
+        });
+        labelled.collect::<Outcome<_>>().map(Shape::Object)
+    }
+
+    fn field(&mut self, field: &Type, levels: Levels) -> Outcome<Shape> {
+        self.wrapped(field, levels, |this, levels| this.content(field, levels))
+    }
+
+    /// What `content` builds, made optional or repeated as `field` is.
+    fn wrapped(
+        &mut self,
+        field: &Type,
+        mut levels: Levels,
+        content: impl FnOnce(&mut Self, Levels) -> Outcome<Shape>,
+    ) -> Outcome<Shape> {
+        let repetition = field.get_basic_info().repetition();
+        levels.definition += i16::from(repetition != Repetition::REQUIRED);
+        levels.repetition += i16::from(repetition == Repetition::REPEATED);
+        levels.depth += 1;
+        if levels.depth > MAX_DEPTH {
+            return Err(damaged(&format!("its columns nest over {MAX_DEPTH} deep")));
+        }
+        let first = self.leaves;
+        let shape = content(self, levels)?;
+        let leaves = first..self.leaves;
+        Ok(match repetition {
+            _ if leaves.is_empty() => return Err(damaged("a group has no columns")),
+            Repetition::REQUIRED => shape,
+            Repetition::OPTIONAL => Shape::Optional {
+                inner: Box::new(shape),
+                definition: levels.definition,
+                leaves,
+            },
+            Repetition::REPEATED => Shape::Repeated {
+                item: Box::new(shape),
+                levels,
+                leaves,
+            },
+        })
+    }
+
+    /// One present instance of `field`.
+    fn content(&mut self, field: &Type, levels: Levels) -> Outcome<Shape> {
+        use ConvertedType::{LIST, MAP, MAP_KEY_VALUE};
+        if field.is_primitive() {
+            self.leaves += 1;
+            return Ok(Shape::Leaf(self.leaves - 1, Meaning::of(field)));
+        }
+        match (field.get_basic_info().converted_type(), field.get_fields()) {
+            (LIST, [items]) if is_repeated(items) => self.wrapped(items, levels, |this, levels| {
+                match list_element(field, items) {
+                    Some(element) => this.field(element, levels),
+                    None => this.content(items, levels),
+                }
+            }),
+            (MAP | MAP_KEY_VALUE, [entries]) if is_repeated(entries) && entries.is_group() => self
+                .wrapped(entries, levels, |this, levels| match entries.get_fields() {
+                    [key, value] if Meaning::can_be_key(key) && !is_repeated(key) => {
+                        let entry = [this.field(key, levels)?, this.field(value, levels)?];
+                        Ok(Shape::Entry(Box::new(entry)))
+                    }
+                    fields => this.object(fields.iter().map(|it| &**it), levels),
+                }),
+            (_, fields) => self.object(fields.iter().map(|it| &**it), levels),
+        }
+    }
+}
+
+fn is_repeated(field: &Type) -> bool {
+    field.get_basic_info().repetition() == Repetition::REPEATED
+}
+
+/// The element of a standard list. In the older forms, the repeated field is itself the element.
+fn list_element<'a>(list: &Type, items: &'a Type) -> Option<&'a Type> {
+    let name = items.name();
+    let is_old = name == "array" || name.strip_suffix("_tuple") == Some(list.name());
+    match items.is_group().then(|| items.get_fields())? {
+        [element] if !is_old && !is_repeated(element) => Some(element),
+        _ => None,
+    }
+}

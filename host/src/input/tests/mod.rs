@@ -1,0 +1,108 @@
+//! The readers against naive models, at every split size and buffer size.
+
+mod csv;
+mod lines;
+mod parquet;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use proptest::prelude::*;
+use tempfile::TempDir;
+
+use super::source::Reading;
+use super::{FileSplit, InputFormat};
+use crate::batch::{Batch, Field};
+use crate::error::{Position, Result};
+
+/// A record's place, and its value unless the reader refused it and went on.
+type Record = (u64, Option<Vec<u8>>);
+
+struct Sample {
+    path: PathBuf,
+    length: u64,
+    _folder: TempDir,
+}
+
+impl Sample {
+    fn new(name: &str, content: &[u8]) -> Self {
+        let folder = TempDir::new().unwrap();
+        let path = folder.path().join(name);
+        fs::write(&path, content).unwrap();
+        Self {
+            path,
+            length: content.len() as u64,
+            _folder: folder,
+        }
+    }
+
+    fn splits(&self, format: &dyn InputFormat, split_size: u64) -> Result<Vec<FileSplit>> {
+        format.splits(&self.path, self.length, split_size)
+    }
+
+    fn records(&self, format: &dyn InputFormat, split_size: u64) -> Result<Vec<Record>> {
+        let mut records = Vec::new();
+        for split in self.splits(format, split_size)? {
+            records.extend(batches(format, &split)?.concat());
+        }
+        Ok(records)
+    }
+
+    /// The records as `place:value`, with spaces between them.
+    fn show(&self, format: &dyn InputFormat, split_size: u64) -> String {
+        let shown = |(place, value): Record| {
+            let value = value.unwrap_or_else(|| b"(refused)".into());
+            format!("{place}:{}", crate::escape::line(&value))
+        };
+        let records = self.records(format, split_size).unwrap();
+        records.into_iter().map(shown).collect::<Vec<_>>().join(" ")
+    }
+}
+
+/// Reads a split, and checks what every reader promises. A refused record is a batch of its own.
+fn batches(format: &dyn InputFormat, split: &FileSplit) -> Result<Vec<Vec<Record>>> {
+    let number = |(Position::Byte(number) | Position::Row(number))| number;
+    let mut reader = format.open(split)?;
+    let (mut batch, mut batches, mut progress) = (Batch::default(), Vec::new(), 0);
+    loop {
+        match reader.read(&mut batch) {
+            Ok(false) => break,
+            Ok(true) => {
+                assert!(batch.len > 0 && batch.columns().all(|it| it.len() == batch.len));
+                let record = |index| match batch.values[0].get(index) {
+                    Field::Text(value) | Field::Bytes(value) => {
+                        (number(reader.position(&batch, index)), Some(value.to_vec()))
+                    }
+                    other => panic!("{other:?} is not a string"),
+                };
+                batches.push((0..batch.len).map(record).collect());
+            }
+            Err(error) if error.is_skippable() => {
+                let (path, position) = error.place().unwrap();
+                assert_eq!(path as &Path, split.path);
+                assert!(error.details().iter().any(|(label, _)| *label == "record"));
+                batches.push(vec![(number(*position), None)]);
+            }
+            Err(error) => return Err(error),
+        }
+        assert!((progress..=split.length).contains(&reader.progress()));
+        progress = reader.progress();
+    }
+    assert_eq!((batch.len, reader.progress()), (0, split.length));
+    Ok(batches)
+}
+
+fn buffered(buffer_size: usize) -> Reading {
+    Reading {
+        buffer_size,
+        ..Reading::default()
+    }
+}
+
+fn any_buffers() -> impl Strategy<Value = Reading> {
+    let size = || prop_oneof![1..8usize, 8..300usize];
+    (size(), size()).prop_map(|(buffer_size, batch_size)| Reading {
+        batch_size,
+        ..buffered(buffer_size)
+    })
+}
