@@ -1,0 +1,15 @@
+"""Write a mrhost job as a class whose methods yield pairs.
+
+from mrhost import Job
+
+class Lengths(Job):
+    def map(self, offset, line):
+        yield len(line), 1
+
+    def reduce(self, length, ones):
+        yield length, sum(ones)
+"""
+
+from ._job import Job, Values
+
+__all__ = ["Job", "Values"]

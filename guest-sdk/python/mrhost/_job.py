@@ -1,0 +1,138 @@
+"""What a job's author sees."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import repeat
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._task import Task
+
+Pairs = Iterable[tuple[Any, Any]] | None
+
+
+class Values:
+    """The values of one key, in order. They can be read once, and may not fit in memory."""
+
+    __slots__ = ("_key", "_pairs", "_values")
+
+    def __init__(
+        self, key: Any, values: Iterator[Any], pairs: Iterator[tuple[Any, Any]] | None = None
+    ) -> None:
+        self._key = key
+        self._values = values
+        # With full keys, `values` draws on `pairs`, so that the two keep one position.
+        self._pairs = pairs
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._values
+
+    def __next__(self) -> Any:
+        return next(self._values)
+
+    def with_keys(self) -> Iterator[tuple[Any, Any]]:
+        """The values not yet read, as `(full key, value)`. Full keys differ under `group-by`."""
+        if self._pairs is None:
+            return zip(repeat(self._key), self._values)
+        return self._pairs
+
+
+class Job:
+    """Override the methods that the job needs. Each task makes an instance of its own.
+
+    A key or a value is a `str`, `bytes`, `int`, `float`, a tuple of those, or `None`, and keeps
+    its type from one pair to the next. Setup and cleanup methods may yield pairs too.
+    """
+
+    _mrhost: Task
+
+    def defaults(self) -> Mapping[str, str | int | bool]:
+        """Flags that the job sets for itself, such as `{"reducer": "sum"}`."""
+        return {}
+
+    def map_setup(self) -> Pairs:
+        """Runs before a map task's first record."""
+        return None
+
+    def map(self, key: Any, value: Any, /) -> Pairs:
+        """Runs for each record. Text input gives a byte offset and a line."""
+        yield key, value
+
+    def map_cleanup(self) -> Pairs:
+        """Runs after a map task's last record, or after one that failed."""
+        return None
+
+    def combine_setup(self) -> Pairs:
+        """Runs before a combiner's first key."""
+        return None
+
+    def combine(self, key: Any, values: Values, /) -> Pairs:
+        """Shrinks map output, any number of times. It must yield the types that it reads."""
+        return zip(repeat(key), values)
+
+    def combine_cleanup(self) -> Pairs:
+        """Runs after a combiner's last key."""
+        return None
+
+    def partition_setup(self) -> None:
+        """Runs before a partitioner's first key."""
+
+    def partition(self, key: Any, partitions: int, /) -> int:
+        """The reducer for `key`, from 0 to `partitions - 1`. It must depend on the key alone."""
+        raise NotImplementedError("the job has partition_setup but no partition")
+
+    def reduce_setup(self) -> Pairs:
+        """Runs before a reduce task's first key."""
+        return None
+
+    def reduce(self, key: Any, values: Values, /) -> Pairs:
+        """Runs for each key, in sorted order."""
+        return values.with_keys()
+
+    def reduce_cleanup(self) -> Pairs:
+        """Runs after a reduce task's last key, or after one that failed."""
+        return None
+
+    @property
+    def config(self) -> Mapping[str, str]:
+        """What `-D` gave."""
+        return self._task().config
+
+    @property
+    def task_index(self) -> int:
+        """The number of this split or partition, from 0."""
+        return self._task().index
+
+    @property
+    def task_count(self) -> int:
+        """How many tasks this phase has."""
+        return self._task().count
+
+    @property
+    def input_path(self) -> str | None:
+        """The file that a mapper's current record came from."""
+        return self._task().host.input_path()
+
+    @property
+    def input_name(self) -> str | None:
+        """The name that the job file gives to a mapper's input."""
+        return self._task().host.input_name()
+
+    def increment(self, group: str, counter: str, amount: int = 1) -> None:
+        """Adds to a counter."""
+        self._task().increment(group, counter, amount)
+
+    def status(self, message: str) -> None:
+        """Sets a line for the progress display and the report."""
+        self._task().status(message)
+
+    def write_named(self, output: str, key: Any, value: Any) -> None:
+        """Writes a pair to a named output, past the shuffle."""
+        self._task().write_named(output, key, value)
+
+    def _task(self) -> Task:
+        try:
+            return self._mrhost
+        except AttributeError:
+            raise RuntimeError("no task is running: in a test, use mrhost.testing") from None
