@@ -1,0 +1,37 @@
+// What the component imports, as componentize-qjs presents it.
+
+/** build.js puts this on the bundle's first line. */
+declare const MRHOST_SOURCE_MAP: import("./stack.js").SourceMap;
+
+declare module "mrhost:project" {
+  const jobClass: typeof import("../mrhost/job.js").Job;
+  export default jobClass;
+}
+
+declare module "mrhost:job/context@1.0.0" {
+  type WireBatch = import("./columns.js").WireBatch;
+  export function write(batch: WireBatch): void;
+  export function writeNamed(output: string, batch: WireBatch): void;
+  export function moreItems(): WireBatch | null;
+  export function increment(group: string, counter: string, amount: bigint): void;
+  export function status(message: string): void;
+  export function inputPath(): string | null;
+  export function inputName(): string | null;
+  export function trace(index: number): void;
+}
+
+declare module "wasi:cli/stderr@0.2.12" {
+  export function getStderr(): Disposable & { blockingWriteAndFlush(bytes: Uint8Array): void };
+}
+
+declare module "wasi:random/random@0.2.12" {
+  export function getRandomBytes(length: bigint): Uint8Array;
+}
+
+declare module "wasi:filesystem/preopens@0.2.12" {
+  interface Descriptor extends Disposable {
+    openAt(pathFlags: object, path: string, openFlags: object, flags: object): Descriptor;
+    read(length: bigint, offset: bigint): [Uint8Array, boolean];
+  }
+  export function getDirectories(): [Descriptor, string][];
+}

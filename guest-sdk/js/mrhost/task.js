@@ -1,0 +1,201 @@
+// Runs one role of a job over batches, for the real host or for a test's.
+
+import { kindOf, show } from "./fields.js";
+import { construct } from "./job.js";
+import { Values } from "./values.js";
+import { Writer } from "./writer.js";
+
+/** @import { Job } from "./job.js" */
+/** @import { Items } from "./values.js" */
+/** @import { Batch, Column } from "./writer.js" */
+
+/**
+ * The contract's `context`.
+ * @typedef {object} Host
+ * @property {(batch: Batch) => void} write
+ * @property {(output: string, batch: Batch) => void} writeNamed
+ * @property {() => Batch | null} moreItems
+ * @property {(group: string, counter: string, amount: bigint) => void} increment
+ * @property {(message: string) => void} status
+ * @property {() => string | null} inputPath
+ * @property {() => string | null} inputName
+ * @property {(index: number) => void} trace
+ */
+
+/** @typedef {{ index: number, count: number, config: [string, string][], tracing: boolean }} Info */
+
+/** The job's exceptions pass through, and `current` then says which record is to blame. */
+export class Task {
+  /** @type {Map<string, Writer>} */
+  #named = new Map();
+  /** @type {Map<string, Map<string, bigint>>} */
+  #counters = new Map();
+  /** @type {string | null} */
+  #status = null;
+  #method;
+  #tracing;
+  current = 0;
+
+  /**
+   * @param {typeof Job} jobClass
+   * @param {string} method the role's main method: map, combine, partition or reduce
+   * @param {Host} host
+   * @param {Info} info
+   */
+  constructor(jobClass, method, host, { index, count, config, tracing }) {
+    this.#method = method;
+    this.#tracing = tracing;
+    this.host = host;
+    this.index = index;
+    this.count = count;
+    /** @type {Readonly<Record<string, string>>} */
+    this.config = Object.freeze(Object.setPrototypeOf(Object.fromEntries(config), null));
+    this.output = new Writer((batch) => host.write(batch));
+    /** @type {any} */
+    this.job = construct(jobClass, this);
+  }
+
+  setup() {
+    this.#run(() => this.job[`${this.#method}Setup`]());
+  }
+
+  cleanup() {
+    this.#run(() => this.job[`${this.#method}Cleanup`]());
+  }
+
+  /** @param {Batch} batch */
+  map({ length, keys, values }) {
+    const [keyRows, valueRows] = [rows(keys, length), rows(values, length)];
+    this.#each(length, (index) => this.job.map(keyRows[index], valueRows[index]));
+  }
+
+  /**
+   * @param {Column[]} keys
+   * @param {ArrayLike<number>} ends
+   * @param {Batch} batch
+   */
+  reduce(keys, ends, batch) {
+    const keyRows = rows(keys, ends.length);
+    const items = itemsOf(batch);
+    let ended = false;
+    const more = () => {
+      if (ended) throw new Error("a key's values are gone once its call has ended: keep a copy");
+      const next = this.host.moreItems();
+      return next && itemsOf(next);
+    };
+    try {
+      this.#each(ends.length, (index) => {
+        const key = keyRows[index];
+        const start = index === 0 ? 0 : ends[index - 1];
+        const isLast = index === ends.length - 1;
+        const values = new Values(key, items, start, ends[index], isLast ? more : null);
+        this.job[this.#method](key, values);
+      });
+    } finally {
+      ended = true;
+    }
+  }
+
+  /**
+   * @param {Column[]} keys
+   * @param {number} length
+   * @param {number} partitions
+   */
+  partition(keys, length, partitions) {
+    const keyRows = rows(keys, length);
+    const numbers = new Uint32Array(length);
+    this.#each(length, (index) => {
+      const number = this.job.partition(keyRows[index], partitions);
+      if (!Number.isInteger(number) || number < 0 || number >= partitions) {
+        throw new RangeError(
+          `partition gave ${show(number)}, not a whole number from 0 to ${partitions - 1}`,
+        );
+      }
+      numbers[index] = number;
+    });
+    return numbers;
+  }
+
+  /** @param {string} output */
+  named(output) {
+    let writer = this.#named.get(output);
+    if (!writer) {
+      if (typeof output !== "string") {
+        throw new TypeError(`an output's name is a string, not ${show(output)}`);
+      }
+      writer = new Writer((batch) => this.host.writeNamed(output.toWellFormed(), batch));
+      this.#named.set(output, writer);
+    }
+    return writer;
+  }
+
+  /** @type {(group: string, counter: string, amount: number | bigint) => void} */
+  increment(group, counter, amount) {
+    const isWhole = typeof amount === "bigint" || Number.isSafeInteger(amount);
+    if (typeof group !== "string" || typeof counter !== "string" || !isWhole) {
+      throw new TypeError("increment takes a group and a counter as strings, and a whole amount");
+    }
+    let counters = this.#counters.get(group);
+    if (!counters) this.#counters.set(group, (counters = new Map()));
+    const total = (counters.get(counter) ?? 0n) + BigInt(amount);
+    kindOf(total);
+    counters.set(counter, total);
+  }
+
+  /** @param {string} message */
+  status(message) {
+    if (message === this.#status) return;
+    this.#status = message;
+    this.host.status(String(message).toWellFormed());
+  }
+
+  /**
+   * @param {number} length
+   * @param {(index: number) => void} work
+   */
+  #each(length, work) {
+    this.#run(() => {
+      for (let index = 0; index < length; index++) {
+        this.current = index;
+        if (this.#tracing) this.host.trace(index);
+        work(index);
+      }
+    });
+  }
+
+  /** @param {() => void} work */
+  #run(work) {
+    try {
+      work();
+    } finally {
+      this.output.flush();
+      for (const writer of this.#named.values()) writer.flush();
+      for (const [group, counters] of this.#counters) {
+        for (const [counter, amount] of counters) {
+          this.host.increment(group.toWellFormed(), counter.toWellFormed(), amount);
+        }
+      }
+      this.#counters.clear();
+    }
+  }
+}
+
+/**
+ * The keys or the values of a batch, as a job sees them.
+ * @param {Column[]} columns
+ * @param {number} length
+ * @returns {unknown[]}
+ */
+export function rows(columns, length) {
+  if (columns.length === 0) return new Array(length).fill(null);
+  if (columns.length === 1) return columns[0].items;
+  return columns[0].items.map((_, row) => columns.map(({ items }) => items[row]));
+}
+
+/**
+ * @param {Batch} batch
+ * @returns {Items}
+ */
+function itemsOf({ length, keys, values }) {
+  return { keys: keys.length > 0 ? rows(keys, length) : null, values: rows(values, length) };
+}
