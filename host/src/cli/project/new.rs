@@ -1,0 +1,70 @@
+//! `mrhost new`: a word count to start from.
+
+use std::fs;
+use std::io::ErrorKind::NotFound;
+use std::path::{Path, PathBuf};
+
+use clap::{Arg, ArgMatches, Command, value_parser};
+use mrhost::{Error, ErrorKind, Result};
+
+use super::{Files, chosen_language, create_folder, language_flag, project_name, quoted, write};
+
+const COMMON: Files = &[
+    ("README.md", include_str!("../../../templates/README.md.in")),
+    (
+        "data/words.txt",
+        include_str!("../../../templates/words.txt"),
+    ),
+    (
+        ".gitignore",
+        "*.wasm\n/target/\n__pycache__/\nnode_modules/\n",
+    ),
+];
+
+pub(crate) fn new_command() -> Command {
+    let folder = Arg::new("folder")
+        .value_name("DIR")
+        .required(true)
+        .value_parser(value_parser!(PathBuf))
+        .help("The project's folder, which must be new or empty");
+    Command::new("new")
+        .about("Make a word-count project to start from")
+        .arg(folder)
+        .arg(language_flag().required(true).help("The job's language"))
+        .after_help("Example:\n  mrhost new wc --lang python")
+}
+
+pub(crate) fn run_new(matches: &ArgMatches) -> Result<()> {
+    let folder: &PathBuf = matches.get_one("folder").expect("clap requires it");
+    let language = chosen_language(matches).expect("clap requires it");
+    refuse_unless_empty(folder)?;
+    create_folder(folder)?;
+    let name = project_name(folder)?;
+    for (path, text) in COMMON.iter().chain(language.files) {
+        let text = text
+            .replace("{{name}}", &name)
+            .replace("{{test}}", language.test);
+        write(&folder.join(path), text)?;
+    }
+    eprintln!(
+        "Made a word count. Next:\n\n  cd {}\n  mrhost build\n  \
+         mrhost run --mapper {name}.wasm --input data\n  {}",
+        quoted(folder),
+        language.test
+    );
+    Ok(())
+}
+
+/// A fresh repository counts as empty, since people often start with one.
+fn refuse_unless_empty(folder: &Path) -> Result<()> {
+    let mut entries = match fs::read_dir(folder) {
+        Ok(entries) => entries,
+        Err(error) if error.kind() == NotFound => return Ok(()),
+        Err(error) => return Err(Error::io("make a project in", folder, &error)),
+    };
+    if entries.all(|entry| entry.is_ok_and(|entry| entry.file_name() == ".git")) {
+        return Ok(());
+    }
+    let message = format!("{} is not empty", folder.display());
+    Err(Error::new(ErrorKind::Usage, message).with_help("name a new folder or an empty one"))
+}

@@ -1,0 +1,134 @@
+//! Runs other people's programs, and keeps the pinned ones in a cache.
+
+use std::fs::{self, DirBuilder, File};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use mrhost::{Error, ErrorKind, Result};
+
+const PARTIAL: &str = ".partial-";
+
+/// Runs a program, with all its output on standard error. `install` says how to get it.
+pub(super) fn run(command: &mut Command, install: &str) -> Result<()> {
+    output(command.stdout(io::stderr()), install).map(drop)
+}
+
+/// Runs a program and gives its standard output.
+pub(super) fn output(command: &mut Command, install: &str) -> Result<String> {
+    let output = capture(command.stderr(Stdio::inherit()), install)?;
+    if !output.status.success() {
+        return Err(failed(command, &output));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// Runs a program and gives what it printed, whether or not it succeeded.
+pub(super) fn capture(command: &mut Command, install: &str) -> Result<Output> {
+    command.output().map_err(|error| {
+        let program = Path::new(command.get_program());
+        if error.kind() == io::ErrorKind::NotFound {
+            let message = format!("cannot find `{}`", program.display());
+            Error::new(ErrorKind::Io, message).with_help(install)
+        } else {
+            Error::io("run", program, &error)
+        }
+    })
+}
+
+pub(super) fn failed(command: &Command, output: &Output) -> Error {
+    let program = command.get_program().display();
+    let message = format!("the build failed: `{program}` ended with {}", output.status);
+    Error::new(ErrorKind::Guest, message)
+}
+
+/// The folder of a pinned tool. `name` holds its version, and `install` fills an empty folder.
+pub(super) fn cached(name: &str, install: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let cache = std::env::var_os("XDG_CACHE_HOME")
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute())
+        .or_else(|| Some(std::env::home_dir()?.join(".cache")))
+        .ok_or_else(|| {
+            Error::new(ErrorKind::Io, "there is no home folder to keep tools in")
+                .with_help("set XDG_CACHE_HOME")
+        })?;
+    cached_in(&cache.join("mrhost/tools"), name, install)
+}
+
+/// A tool's folder appears by renaming, so one that exists is complete.
+fn cached_in(
+    tools: &Path,
+    name: &str,
+    install: impl FnOnce(&Path) -> Result<()>,
+) -> Result<PathBuf> {
+    let folder = tools.join(name);
+    if folder.is_dir() {
+        return Ok(folder);
+    }
+    let cannot = |error| Error::io("install a tool in", tools, &error);
+    // The folder above holds compiled code, which must be private.
+    let mut private = DirBuilder::new();
+    private.recursive(true).mode(0o700);
+    private.create(tools).map_err(cannot)?;
+    let lock = File::create(tools.join(".lock")).map_err(cannot)?;
+    lock.lock().map_err(cannot)?;
+    if folder.is_dir() {
+        return Ok(folder);
+    }
+
+    for entry in fs::read_dir(tools).map_err(cannot)?.flatten() {
+        if entry.file_name().to_string_lossy().starts_with(PARTIAL) {
+            // Left by a build that was killed. If it stays, it only takes room.
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
+    eprintln!("Installing {name} in {}", tools.display());
+    let partial = tempfile::Builder::new().prefix(PARTIAL).tempdir_in(tools);
+    let partial = partial.map_err(cannot)?;
+    install(partial.path())?;
+    fs::rename(partial.path(), &folder).map_err(cannot)?;
+    Ok(folder)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+    use crate::cli::project::write;
+
+    #[test]
+    fn a_failed_or_killed_install_leaves_nothing_behind() {
+        let tools = tempfile::tempdir().unwrap();
+        write(&tools.path().join(".partial-killed/half"), "").unwrap();
+        let failing = |folder: &Path| {
+            write(&folder.join("half"), "")?;
+            Err(Error::new(ErrorKind::Io, "no network"))
+        };
+        assert!(cached_in(tools.path(), "tool", failing).is_err());
+        let entries = fs::read_dir(tools.path()).unwrap();
+        let names: Vec<_> = entries.map(|entry| entry.unwrap().file_name()).collect();
+        assert_eq!(names, [".lock"]);
+    }
+
+    #[test]
+    fn builds_side_by_side_install_once() {
+        let tools = tempfile::tempdir().unwrap();
+        let installs = AtomicUsize::new(0);
+        let install = |folder: &Path| {
+            installs.fetch_add(1, Ordering::Relaxed);
+            std::thread::sleep(std::time::Duration::from_millis(20));
+            write(&folder.join("program"), "")
+        };
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| {
+                    let folder = cached_in(tools.path(), "tool", install).unwrap();
+                    assert!(folder.join("program").exists());
+                });
+            }
+        });
+        assert_eq!(installs.into_inner(), 1);
+    }
+}

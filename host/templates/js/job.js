@@ -1,0 +1,1 @@
+../../../examples/wc-js/job.js

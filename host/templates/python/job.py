@@ -1,0 +1,1 @@
+../../../examples/wc-python/job.py

@@ -1,0 +1,1 @@
+"""A package that nothing imports at build time."""
