@@ -10,6 +10,7 @@ use super::key_value::KeyValue;
 use super::n_line::NLine;
 use super::options::InputOptions;
 use super::parquet::Parquet;
+use super::sequence::Sequence;
 use super::text::Text;
 use super::whole_file::WholeFile;
 use crate::error::{Error, Result};
@@ -61,7 +62,7 @@ pub(crate) fn format(options: &InputOptions) -> Result<Arc<dyn InputFormat>> {
             reading,
         }),
         Format::WholeFile => Arc::new(WholeFile { max_record_size }),
-        Format::Sequence => return Err(Error::usage("this build cannot read SequenceFiles")),
+        Format::Sequence => Arc::new(Sequence { reading }),
         Format::Csv => Arc::new(Csv {
             delimiter: options.csv_delimiter,
             has_header: !options.csv_no_header,

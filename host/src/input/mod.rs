@@ -18,12 +18,14 @@ mod options;
 mod parquet;
 mod plan;
 mod record;
+mod sequence;
 mod signature;
 mod source;
 mod split;
 #[cfg(test)]
 mod tests;
 mod text;
+mod typed;
 mod whole_file;
 
 pub use filter::PathFilter;
@@ -33,3 +35,4 @@ pub(crate) use list::{InputFile, list};
 pub(crate) use options::{FLAGS, HADOOP_PROPERTIES, InputOptions};
 pub(crate) use plan::plan;
 pub use split::{CombineFileSplit, FileSplit, InputSplit};
+pub(crate) use typed::typed_format;

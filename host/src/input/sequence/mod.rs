@@ -1,0 +1,158 @@
+//! Hadoop's `SequenceFileInputFormat`.
+//!
+//! The records after a sync mark belong to the split in which that mark starts. Those before the
+//! first mark belong to the first split.
+
+mod objects;
+mod scanner;
+#[cfg(test)]
+mod tests;
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use super::format::{InputFormat, RecordReader};
+use super::record;
+use super::source::{Reading, Stored};
+use super::split::FileSplit;
+use crate::batch::Batch;
+use crate::error::{Error, Position, Result};
+use crate::sequence::{Header, Writable};
+use scanner::{Input, Item, Scanner};
+
+pub(crate) struct Sequence {
+    pub reading: Reading,
+}
+
+impl InputFormat for Sequence {
+    fn is_splittable(&self, _: &Path) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>> {
+        let reader = Reader::open(split, self.reading, |offset| Stored::open(split, offset));
+        Ok(Box::new(reader?))
+    }
+}
+
+pub(crate) struct Reader<R> {
+    scanner: Scanner<R>,
+    classes: [Writable; 2],
+    path: PathBuf,
+    range: std::ops::Range<u64>,
+    reading: Reading,
+    /// Where each record of the last batch starts, or its block.
+    offsets: Vec<u64>,
+    /// The fault of the record after the last batch.
+    deferred: Option<Error>,
+}
+
+impl<R: Read + Send> Reader<R> {
+    /// `open_at` gives the file's bytes from an offset on.
+    pub(crate) fn open(
+        split: &FileSplit,
+        reading: Reading,
+        open_at: impl Fn(u64) -> Result<R>,
+    ) -> Result<Self> {
+        let path = &split.path;
+        let mut input = Input::new(open_at(0)?, 0, reading.buffer_size);
+        let header = Header::read(&mut input).map_err(|error| {
+            explain(path, error, |cause| {
+                let path = path.display();
+                Error::data(format!("cannot read {path} as a SequenceFile: {cause}"))
+            })
+        })?;
+        if split.start > input.offset() {
+            input = Input::new(open_at(split.start)?, split.start, reading.buffer_size);
+        }
+        let classes = [header.key, header.value];
+        let mut scanner = Scanner::new(input, header, split, reading);
+        if split.start > 0 {
+            let found = scanner.find_mark();
+            found.map_err(|error| damaged(path, split.start, error))?;
+        }
+        Ok(Self {
+            scanner,
+            classes,
+            path: path.clone(),
+            range: split.start..split.end(),
+            reading,
+            offsets: Vec::new(),
+            deferred: None,
+        })
+    }
+
+    fn fill(&mut self, batch: &mut Batch) -> io::Result<()> {
+        let mut bytes = 0;
+        while bytes < self.reading.batch_size {
+            match self.scanner.next_item()? {
+                Item::Record { key, value } => {
+                    objects::push(self.classes[0], key, &mut batch.keys)?;
+                    objects::push(self.classes[1], value, &mut batch.values)?;
+                    bytes += 8 + key.len() + value.len();
+                    batch.len += 1;
+                    self.offsets.push(self.scanner.item_start());
+                }
+                Item::TooLong => {
+                    let position = Position::Byte(self.scanner.item_start());
+                    let limit = self.reading.max_record_size;
+                    self.deferred = Some(record::too_long(&self.path, position, limit, b""));
+                    break;
+                }
+                Item::End => break,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<R: Read + Send> RecordReader for Reader<R> {
+    fn read(&mut self, batch: &mut Batch) -> Result<bool> {
+        batch.reset(self.classes[0].kinds(), self.classes[1].kinds());
+        self.offsets.clear();
+        if self.deferred.is_none() {
+            let filled = self.fill(batch);
+            filled.map_err(|error| damaged(&self.path, self.scanner.item_start(), error))?;
+        }
+        match batch.len {
+            0 => self.deferred.take().map_or(Ok(false), Err),
+            _ => Ok(true),
+        }
+    }
+
+    fn position(&self, _: &Batch, index: usize) -> Position {
+        Position::Byte(self.offsets[index])
+    }
+
+    fn progress(&self) -> u64 {
+        self.scanner
+            .offset()
+            .clamp(self.range.start, self.range.end)
+            - self.range.start
+    }
+}
+
+fn damaged(path: &Path, offset: u64, error: io::Error) -> Error {
+    let position = Position::Byte(offset);
+    let error = explain(path, error, |cause| {
+        let path = path.display();
+        Error::data(format!("{path} is damaged at {position}: {cause}"))
+    });
+    error.at(path, position)
+}
+
+/// Tells our own errors and the system's from faults in the data, which `malformed` words.
+fn explain(path: &Path, error: io::Error, malformed: impl Fn(String) -> Error) -> Error {
+    match error.downcast::<Error>() {
+        Ok(ours) => ours,
+        Err(error) if error.raw_os_error().is_some() => Error::io("read", path, &error),
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+            malformed("it is cut short".into())
+        }
+        Err(error) => malformed(error.to_string()),
+    }
+}
+
+fn invalid(message: &'static str) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, message)
+}

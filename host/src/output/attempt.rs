@@ -1,0 +1,232 @@
+//! What one try at a task writes. It counts only once it is committed.
+
+use std::io::Write;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::committer::{Committer, Parts};
+use super::durable::DurableFile;
+use super::format::Format;
+use super::named::NamedOutputs;
+use super::spool::Spool;
+use super::staging::{StagedFile, Staging};
+use super::stream::RecordFile;
+use super::{lock, skipped};
+use crate::batch::Batch;
+use crate::error::{Error, OrCannot, Position, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Phase {
+    Map,
+    Reduce,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct TaskId {
+    pub phase: Phase,
+    pub index: usize,
+}
+
+impl TaskId {
+    /// The name of this task's file of the output `name`, such as `part-r-00000.gz`.
+    pub(super) fn file_name(self, name: &str, format: &Format) -> String {
+        let phase = match self.phase {
+            Phase::Map => 'm',
+            Phase::Reduce => 'r',
+        };
+        format.file_name(&format!("{name}-{phase}-{:05}", self.index))
+    }
+}
+
+/// Opens nothing until it is written to. Dropping it discards what it wrote.
+pub(crate) struct Attempt {
+    task: TaskId,
+    /// Is unique in the job.
+    number: usize,
+    has_part: bool,
+    part: Option<Part>,
+    named: NamedOutputs,
+    skipped: Spool,
+    /// Last, so that the files are gone before their folder is.
+    committer: Arc<Committer>,
+}
+
+enum Part {
+    Staged(RecordFile<DurableFile>, String),
+    Spooled(RecordFile<Spool>),
+}
+
+impl Attempt {
+    pub(super) fn new(committer: Arc<Committer>, task: TaskId, has_part: bool) -> Self {
+        Self {
+            task,
+            number: committer.next_attempt(),
+            has_part,
+            part: None,
+            named: NamedOutputs::new(Spool::new(&committer.spools)),
+            skipped: Spool::new(&committer.spools),
+            committer,
+        }
+    }
+
+    /// Writes to the task's part of the main output.
+    pub(crate) fn write(&mut self, batch: &Batch) -> Result<()> {
+        if batch.len == 0 {
+            return Ok(());
+        }
+        self.committer.types.get_or_init(|| batch.slice(0..0));
+        match self.part()? {
+            Some(Part::Staged(file, _)) => file.write(batch),
+            Some(Part::Spooled(file)) => file.write(batch),
+            None => Ok(()),
+        }
+    }
+
+    /// As [`Self::write`], for what [`Committer::encoder`] made.
+    pub(crate) fn write_encoded(&mut self, bytes: &[u8]) -> Result<()> {
+        match self.part()? {
+            Some(Part::Staged(file, _)) => file.write_encoded(bytes),
+            Some(Part::Spooled(file)) => file.write_encoded(bytes),
+            None => Ok(()),
+        }
+    }
+
+    /// Writes to the output that a guest calls `name`.
+    pub(crate) fn write_named(&mut self, name: &str, batch: &Batch) -> Result<()> {
+        if batch.len == 0 {
+            return Ok(());
+        }
+        let committer = &self.committer;
+        if !self.named.contains(name) {
+            committer.names.admit(name)?;
+        }
+        if committer.named_format.is_none() {
+            return Ok(());
+        }
+        if committer.staging.is_none() {
+            let message = format!("the job writes the named output {name}, which needs --output");
+            return Err(Error::usage(message));
+        }
+        self.named.write(name, batch)
+    }
+
+    /// Sets an input record aside, for `_skipped`.
+    pub(crate) fn write_skipped(
+        &mut self,
+        path: &Path,
+        position: Position,
+        record: &[u8],
+    ) -> Result<()> {
+        if self.committer.staging.is_none() {
+            return Err(Error::usage("--skip-bad-records needs --output"));
+        }
+        let written = self
+            .skipped
+            .write_all(&skipped::line(path, position, record));
+        written.or_cannot("write", self.skipped.place())
+    }
+
+    /// The open part file, unless the format discards.
+    fn part(&mut self) -> Result<Option<&mut Part>> {
+        let committer = &self.committer;
+        if let (None, Some(format)) = (&self.part, &committer.format) {
+            self.part = Some(match (&committer.parts, &committer.staging) {
+                (Parts::Files, Some(staging)) => {
+                    let name = self.task.file_name("part", format);
+                    Part::Staged(open_staged(staging, self.number, &name, format)?, name)
+                }
+                _ => {
+                    let spool = Spool::new(&committer.spools);
+                    let place = spool.place().to_owned();
+                    Part::Spooled(RecordFile::open(format, spool, place)?)
+                }
+            });
+        }
+        Ok(self.part.as_mut())
+    }
+
+    /// Ends every file, and syncs those of the output folder.
+    pub(crate) fn finish(mut self) -> Result<FinishedAttempt> {
+        let committer = self.committer.clone();
+        let part_is_deferred =
+            self.has_part && self.part.is_none() && committer.defers_empty_parts();
+        if self.has_part && !part_is_deferred {
+            self.part()?;
+        }
+        let (mut files, mut spooled_part) = (Vec::new(), None);
+        match (self.part, &committer.staging) {
+            (Some(Part::Staged(file, name)), Some(staging)) => {
+                files.push(staging.close(file.finish()?, name)?);
+            }
+            (Some(Part::Spooled(file)), _) => spooled_part.insert(file.finish()?).close(),
+            _ => {}
+        }
+        if let (Some(staging), Some(format)) = (&committer.staging, &committer.named_format) {
+            while let Some((name, output)) = self.named.pop() {
+                let file_name = self.task.file_name(&name, format);
+                let mut file = open_staged(staging, self.number, &file_name, format)?;
+                let replayed = self.named.replay(output, |batch| file.write(batch));
+                let file = replayed.and_then(|()| file.finish());
+                let file = file.map_err(|error| error.within(format!("named output {name}")))?;
+                files.push(staging.close(file, file_name)?);
+            }
+        }
+        self.skipped.close();
+        Ok(FinishedAttempt {
+            task: self.task,
+            files,
+            spooled_part,
+            part_is_deferred,
+            skipped: self.skipped,
+            committer,
+        })
+    }
+}
+
+pub(super) fn open_staged(
+    staging: &Staging,
+    attempt: usize,
+    name: &str,
+    format: &Format,
+) -> Result<RecordFile<DurableFile>> {
+    RecordFile::open(format, staging.create(attempt, name)?, staging.shown(name))
+}
+
+/// Holds no open file. Dropping it discards what the attempt wrote.
+pub(crate) struct FinishedAttempt {
+    task: TaskId,
+    files: Vec<StagedFile>,
+    spooled_part: Option<Spool>,
+    part_is_deferred: bool,
+    skipped: Spool,
+    committer: Arc<Committer>,
+}
+
+impl FinishedAttempt {
+    /// Makes this the task's output, and counts its bytes. After a failure the task may be repeated.
+    pub(crate) fn commit(self) -> Result<u64> {
+        let committer = &self.committer;
+        let mut bytes = 0;
+        if let Some(staging) = &committer.staging {
+            for file in self.files {
+                bytes += file.len;
+                staging.commit_file(file)?;
+            }
+        }
+        if let Some(part) = self.spooled_part {
+            bytes += part.len();
+            match &committer.parts {
+                Parts::Stdout(output) => lock(output).add(self.task.index, part)?,
+                Parts::Rows(_, parts) => drop(lock(parts).insert(self.task, part)),
+                Parts::Files => {}
+            }
+        }
+        if self.part_is_deferred {
+            lock(&committer.empty_parts).insert(self.task);
+        }
+        if self.skipped.len() > 0 {
+            lock(&committer.skipped).insert(self.task, self.skipped);
+        }
+        Ok(bytes)
+    }
+}

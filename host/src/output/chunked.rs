@@ -1,0 +1,228 @@
+//! Regroups records into chunks that depend on the records alone.
+//!
+//! Where a task's batches end varies with threads and memory. Row groups, blocks and frames must
+//! not, or the same job would write different bytes.
+
+use std::io::Write;
+use std::ops::Range;
+
+use super::layout::Layout;
+use super::{OutputFormat, RecordWriter};
+use crate::batch::{Batch, Column, Schema};
+use crate::error::{Error, Result};
+
+/// A format that states its types first, and then holds records in chunks.
+pub(super) trait ChunkFormat: Clone + Send + Sync + 'static {
+    const EXTENSION: &str = "";
+    /// A chunk ends with the record that brings it to this size.
+    const CHUNK_BYTES: usize;
+
+    /// Starts a file for chunks with the types of `first`, which is empty if the file will be.
+    /// The writer is then given every chunk, `first` included, but no empty one.
+    fn start(
+        &self,
+        out: Box<dyn Write + Send>,
+        names: Vec<String>,
+        first: &Batch,
+    ) -> Result<Box<dyn RecordWriter>>;
+}
+
+#[derive(Clone)]
+pub(super) struct Chunked<F> {
+    format: F,
+    layout: Layout,
+}
+
+impl<F> Chunked<F> {
+    pub(super) fn new(format: F, layout: Layout) -> Self {
+        Self { format, layout }
+    }
+}
+
+impl<F: ChunkFormat> OutputFormat for Chunked<F> {
+    fn extension(&self) -> &str {
+        F::EXTENSION
+    }
+
+    fn open(&self, out: Box<dyn Write + Send>) -> Result<Box<dyn RecordWriter>> {
+        Ok(Box::new(ChunkedWriter {
+            chunker: Chunker::new(F::CHUNK_BYTES),
+            file: ChunkFile {
+                chunked: self.clone(),
+                out: Some(out),
+                writer: None,
+            },
+        }))
+    }
+}
+
+struct ChunkedWriter<F> {
+    chunker: Chunker,
+    file: ChunkFile<F>,
+}
+
+/// The first chunk moves `out` into `writer`.
+struct ChunkFile<F> {
+    chunked: Chunked<F>,
+    out: Option<Box<dyn Write + Send>>,
+    writer: Option<Box<dyn RecordWriter>>,
+}
+
+impl<F: ChunkFormat> ChunkFile<F> {
+    fn write(&mut self, chunk: &Batch) -> Result<()> {
+        if let Some(out) = self.out.take() {
+            let Chunked { format, layout } = &self.chunked;
+            self.writer = Some(format.start(out, layout.names(chunk), chunk)?);
+        }
+        match &mut self.writer {
+            Some(writer) if chunk.len > 0 => writer.write(chunk),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl<F: ChunkFormat> RecordWriter for ChunkedWriter<F> {
+    fn write(&mut self, batch: &Batch) -> Result<()> {
+        let batch = self.file.chunked.layout.conform(batch)?;
+        self.chunker.push(&batch, |chunk| self.file.write(chunk))
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        let Self { chunker, mut file } = *self;
+        let rest = chunker.into_rest();
+        file.write(&rest.unwrap_or_else(|| file.chunked.layout.empty_batch()))?;
+        file.writer.map_or(Ok(()), RecordWriter::finish)
+    }
+}
+
+pub(super) struct Chunker {
+    chunk_bytes: usize,
+    /// Weighs less than `chunk_bytes` between calls. Is `None` before the first batch.
+    pending: Option<Batch>,
+}
+
+impl Chunker {
+    pub(super) fn new(chunk_bytes: usize) -> Self {
+        Self {
+            chunk_bytes,
+            pending: None,
+        }
+    }
+
+    /// Adds records, and gives each chunk that they complete to `emit`.
+    pub(super) fn push(
+        &mut self,
+        batch: &Batch,
+        mut emit: impl FnMut(&Batch) -> Result<()>,
+    ) -> Result<()> {
+        let pending = self.pending.get_or_insert_with(|| batch.slice(0..0));
+        let mut start = 0;
+        while start < batch.len {
+            let room = self.chunk_bytes - weight(pending, 0..pending.len);
+            let end = first_where(start..batch.len, |end| weight(batch, start..end) >= room);
+            append(pending, batch, start..end)?;
+            start = end;
+            let weight = weight(pending, 0..pending.len);
+            if weight >= self.chunk_bytes {
+                emit(pending)?;
+                if weight > 2 * self.chunk_bytes {
+                    // Gives back the memory of one outsize record.
+                    *pending = batch.slice(0..0);
+                }
+                pending.len = 0;
+                let columns = pending.keys.iter_mut().chain(&mut pending.values);
+                columns.for_each(Column::clear);
+            }
+        }
+        Ok(())
+    }
+
+    /// The records of no chunk so far, which may be none, if any batch has given their types.
+    pub(super) fn into_rest(self) -> Option<Batch> {
+        self.pending
+    }
+}
+
+/// The memory that `rows` take, with a byte each so that records without fields count too.
+fn weight(batch: &Batch, rows: Range<usize>) -> usize {
+    let of_column = |column: &Column| match column {
+        Column::Text(strings) | Column::Bytes(strings) => {
+            strings.start(rows.end) - strings.start(rows.start) + 4 * rows.len()
+        }
+        Column::Integers(_) | Column::Floats(_) => 8 * rows.len(),
+    };
+    rows.len() + batch.columns().map(of_column).sum::<usize>()
+}
+
+/// The least number in `range` from which `holds` is true, or else its end.
+fn first_where(mut range: Range<usize>, holds: impl Fn(usize) -> bool) -> usize {
+    while !range.is_empty() {
+        let middle = range.start.midpoint(range.end);
+        if holds(middle) {
+            range.end = middle;
+        } else {
+            range.start = middle + 1;
+        }
+    }
+    range.start
+}
+
+fn append(to: &mut Batch, from: &Batch, rows: Range<usize>) -> Result<()> {
+    let before = Schema::of(to);
+    if !before.matches(from) {
+        let after = Schema::of(from);
+        let message = format!("the types of an output changed from {before} to {after}");
+        return Err(Error::guest(message));
+    }
+    to.len += rows.len();
+    for (to, from) in to.keys.iter_mut().chain(&mut to.values).zip(from.columns()) {
+        match (to, from) {
+            (Column::Text(to), Column::Text(from)) | (Column::Bytes(to), Column::Bytes(from)) => {
+                let bytes = from.start(rows.start)..from.start(rows.end);
+                if u32::try_from(to.data.len() + bytes.len()).is_err() {
+                    return Err(Error::limit("a record of the output is over 4G"));
+                }
+                let (old, new) = (bytes.start as u32, to.data.len() as u32);
+                let ends = from.ends[rows.clone()].iter();
+                to.ends.extend(ends.map(|end| end - old + new));
+                to.data.extend_from_slice(&from.data[bytes]);
+            }
+            (to, from) => rows.clone().for_each(|row| to.push(from.get(row))),
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::output::tests::batches;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(300))]
+
+        #[test]
+        fn chunks_do_not_depend_on_batches(all in batches(), step in 1..50_usize, size in 1..200_usize) {
+            let mut expected = Vec::new();
+            let mut start = 0;
+            for end in 1..=all.len {
+                if weight(&all, start..end) >= size {
+                    expected.push(all.slice(std::mem::replace(&mut start, end)..end));
+                }
+            }
+
+            let (mut chunker, mut chunks) = (Chunker::new(size), Vec::new());
+            for from in (0..=all.len).step_by(step) {
+                let batch = all.slice(from..all.len.min(from + step));
+                chunker.push(&batch, |chunk| {
+                    chunks.push(chunk.clone());
+                    Ok(())
+                })?;
+            }
+            prop_assert_eq!(chunks, expected);
+            prop_assert_eq!(chunker.into_rest(), Some(all.slice(start..all.len)));
+        }
+    }
+}

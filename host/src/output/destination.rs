@@ -1,0 +1,124 @@
+//! The output folder's place, and whether a job may put its output there.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, OrCannot, Result};
+
+pub(super) const SUCCESS: &str = "_SUCCESS";
+
+pub(super) struct Destination {
+    /// As the user wrote it, for messages.
+    pub shown: PathBuf,
+    /// Absolute, with a parent, and not a symbolic link to something that exists.
+    pub path: PathBuf,
+    overwrite: bool,
+}
+
+impl Destination {
+    pub(super) fn resolve(folder: &Path, overwrite: bool) -> Result<Self> {
+        let path = fs::canonicalize(folder).or_else(|_| std::path::absolute(folder));
+        // Collecting drops a final slash, through which a link would be followed.
+        let path: PathBuf = path.or_cannot("find", folder)?.components().collect();
+        if path.file_name().is_none() {
+            let message = format!("{} cannot be the --output folder", folder.display());
+            return Err(Error::usage(message));
+        }
+        Ok(Self {
+            shown: folder.to_owned(),
+            path,
+            overwrite,
+        })
+    }
+
+    pub(super) fn parent(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// Refuses a folder that exists, unless it is an earlier output that may be replaced.
+    pub(super) fn check(&self, inputs: &[PathBuf]) -> Result<()> {
+        self.is_replacing(inputs).map(drop)
+    }
+
+    /// As [`Self::check`], and says whether there is a folder to replace.
+    pub(super) fn is_replacing(&self, inputs: &[PathBuf]) -> Result<bool> {
+        let metadata = match fs::symlink_metadata(&self.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
+            found => found.or_cannot("use", &self.shown)?,
+        };
+        let shown = self.shown.display();
+        if !self.overwrite {
+            return Err(
+                Error::usage(format!("the output {shown} already exists")).with_help(
+                    "choose another --output, or add --overwrite to replace a job's output",
+                ),
+            );
+        }
+        match self
+            .objection(&metadata, inputs)
+            .or_cannot("read", &self.shown)?
+        {
+            None => Ok(true),
+            Some(reason) => Err(Error::usage(format!(
+                "--overwrite will not replace {shown}: {reason}"
+            ))
+            .with_help("choose another --output")),
+        }
+    }
+
+    fn objection(&self, metadata: &fs::Metadata, inputs: &[PathBuf]) -> io::Result<Option<String>> {
+        let holds = |path: &Path| fs::canonicalize(path).is_ok_and(|p| p.starts_with(&self.path));
+        Ok(if !metadata.is_dir() {
+            Some("it is not a folder".into())
+        } else if let Some(input) = inputs.iter().find(|input| holds(input)) {
+            Some(format!("it holds the input {}", input.display()))
+        } else if holds(Path::new(".")) {
+            Some("it holds the working folder".into())
+        } else if metadata.dev() != fs::metadata(self.parent())?.dev() || is_bound(&self.path) {
+            Some("it is a mount point, so name a folder inside it".into())
+        } else {
+            foreign_content(&self.path)?.map(|why| format!("it is not a job's output ({why})"))
+        })
+    }
+}
+
+/// Why the folder is neither empty nor what a finished job leaves.
+fn foreign_content(folder: &Path) -> io::Result<Option<String>> {
+    let (mut is_empty, mut has_success) = (true, false);
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = entry.file_name();
+        if !entry.file_type()?.is_file() || !is_output_name(&name) {
+            return Ok(Some(format!("it holds {}", name.display())));
+        }
+        is_empty = false;
+        has_success |= name == SUCCESS;
+    }
+    Ok((!is_empty && !has_success).then(|| format!("it has no {SUCCESS}")))
+}
+
+/// A part, a named output, or a hidden file such as `_SUCCESS` or one of Hadoop's checksums.
+fn is_output_name(name: &OsStr) -> bool {
+    let name = name.to_string_lossy();
+    let stem = name.split('.').next().unwrap_or_default();
+    let unnumbered = stem.trim_end_matches(|c: char| c.is_ascii_digit());
+    let is_named = stem.len() - unnumbered.len() >= 5
+        && (unnumbered.ends_with("-m-") || unnumbered.ends_with("-r-"));
+    is_named || name.starts_with("part-") || name.starts_with(['_', '.'])
+}
+
+/// Whether `path` is the root of a mount, which for a bind mount the device does not show.
+#[cfg(target_os = "linux")]
+fn is_bound(path: &Path) -> bool {
+    use rustix::fs::{AtFlags, CWD, StatxAttributes, StatxFlags, statx};
+    statx(CWD, path, AtFlags::empty(), StatxFlags::empty())
+        .is_ok_and(|status| status.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_bound(_: &Path) -> bool {
+    false
+}

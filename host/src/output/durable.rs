@@ -1,0 +1,140 @@
+//! Files that are removed unless kept, and that reach the disk before they are.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+/// Writing to disk starts each time this much has gathered, so that the final fsync is short.
+const WRITEBACK_BYTES: u64 = 4 << 20;
+
+/// The path of a file that is removed on drop.
+///
+/// The tempfile crate's errors hide the code by which a passing fault is known.
+pub(super) struct TempPath(Option<PathBuf>);
+
+impl TempPath {
+    pub(super) fn create(path: PathBuf) -> io::Result<(Self, File)> {
+        let file = File::create_new(&path)?;
+        Ok((Self(Some(path)), file))
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        self.0.as_deref().unwrap_or(Path::new(""))
+    }
+
+    pub(super) fn rename(mut self, to: &Path) -> io::Result<()> {
+        fs::rename(self.path(), to)?;
+        self.0 = None;
+        Ok(())
+    }
+}
+
+impl Drop for TempPath {
+    fn drop(&mut self) {
+        if let Some(path) = &self.0 {
+            // Failing that, the file goes with its folder.
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+/// Does each fsync of a job, and adds up their time.
+#[derive(Default)]
+pub(super) struct Syncer {
+    nanoseconds: AtomicU64,
+}
+
+impl Syncer {
+    fn file(&self, file: &File) -> io::Result<()> {
+        let start = Instant::now();
+        let outcome = file.sync_all();
+        let elapsed = start.elapsed().as_nanos() as u64;
+        self.nanoseconds.fetch_add(elapsed, Ordering::Relaxed);
+        outcome
+    }
+
+    pub(super) fn folder(&self, path: &Path) -> io::Result<()> {
+        use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
+        match File::open(path).and_then(|folder| self.file(&folder)) {
+            // Some file systems cannot sync a folder, and a drop box cannot be opened.
+            Err(error) if matches!(error.kind(), InvalidInput | Unsupported | PermissionDenied) => {
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    pub(super) fn time(&self) -> Duration {
+        Duration::from_nanos(self.nanoseconds.load(Ordering::Relaxed))
+    }
+}
+
+/// A file on its way to the output folder.
+pub(super) struct DurableFile {
+    path: TempPath,
+    file: File,
+    written: u64,
+    /// Writeback has been started for the bytes before this.
+    started: u64,
+}
+
+impl DurableFile {
+    pub(super) fn create(path: PathBuf) -> io::Result<Self> {
+        let (path, file) = TempPath::create(path)?;
+        Ok(Self {
+            path,
+            file,
+            written: 0,
+            started: 0,
+        })
+    }
+
+    /// Syncs and closes the file, and gives its length.
+    pub(super) fn close(self, syncer: &Syncer) -> io::Result<(TempPath, u64)> {
+        // An empty file is only a name, which is synced with its folder.
+        if self.written > 0 {
+            syncer.file(&self.file)?;
+        }
+        Ok((self.path, self.written))
+    }
+}
+
+impl Write for DurableFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let count = self.file.write(bytes)?;
+        self.written += count as u64;
+        // Never the page that is still being filled, which would be written twice.
+        let whole = self.written - self.written % WRITEBACK_BYTES;
+        if whole > self.started {
+            start_writeback(&self.file, self.started..whole);
+            self.started = whole;
+        }
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Only a hint: the final fsync reports any failure.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code, reason = "no safe wrapper has this system call")]
+fn start_writeback(file: &File, bytes: std::ops::Range<u64>) {
+    use std::os::fd::AsRawFd;
+    let (offset, length) = (bytes.start as i64, (bytes.end - bytes.start) as i64);
+    // SAFETY: the call takes no pointer, and `file` keeps the descriptor open.
+    unsafe {
+        libc::sync_file_range(
+            file.as_raw_fd(),
+            offset,
+            length,
+            libc::SYNC_FILE_RANGE_WRITE,
+        )
+    };
+}
+
+#[cfg(not(target_os = "linux"))]
+fn start_writeback(_: &File, _: std::ops::Range<u64>) {}

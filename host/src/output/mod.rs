@@ -1,0 +1,101 @@
+//! Record writers, one file per format, and the committer that makes their work appear at once.
+//!
+//! Each task writes through an [`Attempt`], whose files nobody else sees. A finished attempt is
+//! committed into the job's staging place, and the [`Committer`] publishes that when every task
+//! has succeeded.
+
+mod attempt;
+mod chunked;
+mod committer;
+mod db;
+mod destination;
+mod durable;
+mod format;
+mod jsonl;
+mod layout;
+mod named;
+mod options;
+mod parquet;
+mod sequence;
+mod skipped;
+mod spool;
+mod staging;
+mod stdout;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod text;
+mod typed;
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub(crate) use attempt::{Attempt, FinishedAttempt, Phase, TaskId};
+pub(crate) use committer::{Committer, Setup};
+pub(crate) use options::{FLAGS, HADOOP_PROPERTIES, OutputOptions};
+
+use crate::batch::Batch;
+use crate::error::{Error, Result};
+
+/// Turns records into the bytes of a file. The job names, compresses and commits the files.
+///
+/// ```
+/// use std::io::Write;
+/// use std::path::Path;
+///
+/// use mrhost::{Batch, Error, OutputFormat, RecordWriter, Result};
+///
+/// /// Writes only the number of records.
+/// struct Count;
+///
+/// struct CountWriter(Box<dyn Write + Send>, usize);
+///
+/// impl OutputFormat for Count {
+///     fn open(&self, out: Box<dyn Write + Send>) -> Result<Box<dyn RecordWriter>> {
+///         Ok(Box::new(CountWriter(out, 0)))
+///     }
+/// }
+///
+/// impl RecordWriter for CountWriter {
+///     fn write(&mut self, batch: &Batch) -> Result<()> {
+///         self.1 += batch.len;
+///         Ok(())
+///     }
+///
+///     fn finish(mut self: Box<Self>) -> Result<()> {
+///         writeln!(self.0, "{}", self.1).map_err(|e| Error::io("write", Path::new("a count"), &e))
+///     }
+/// }
+/// ```
+pub trait OutputFormat: Send + Sync {
+    /// What follows `part-r-00000` in a file's name, with the dot.
+    fn extension(&self) -> &str {
+        ""
+    }
+
+    /// Starts one part file or named output.
+    ///
+    /// `out` is buffered. If writing to it fails, the task fails with that fault and the file's
+    /// path, whatever the writer makes of the error.
+    fn open(&self, out: Box<dyn Write + Send>) -> Result<Box<dyn RecordWriter>>;
+}
+
+/// Writes one file. If its task fails it is dropped unfinished, and the file is discarded.
+pub trait RecordWriter: Send {
+    /// Writes records, in order. All the batches of a file have the same types.
+    fn write(&mut self, batch: &Batch) -> Result<()>;
+
+    /// Writes whatever is left. A file with no records is finished too.
+    fn finish(self: Box<Self>) -> Result<()>;
+}
+
+/// A writer's failure to write. [`stream::RecordFile`] puts one with the path in its place.
+fn write_failed(error: io::Error) -> Error {
+    Error::io("write", Path::new("the output"), &error)
+}
+
+/// A panic elsewhere fails the job anyway, and cleaning up must still work.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

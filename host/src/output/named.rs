@@ -1,0 +1,118 @@
+//! A task's named outputs.
+//!
+//! Their records gather in one spool and become files one at a time when the task ends, so a task
+//! has one open file and one compressor however many names it uses.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io::{Seek, SeekFrom, Write};
+use std::sync::Mutex;
+
+use super::chunked::Chunker;
+use super::lock;
+use super::spool::Spool;
+use crate::batch::{BATCH_BYTES, Batch};
+use crate::error::{Error, OrCannot, Result};
+use crate::escape;
+use crate::typed_file::{self, FrameHeader};
+
+/// The names that a job's tasks have used.
+pub(super) struct Names {
+    used: Mutex<HashSet<String>>,
+    limit: u64,
+}
+
+impl Names {
+    pub(super) fn new(limit: u64) -> Self {
+        Self {
+            used: Mutex::default(),
+            limit,
+        }
+    }
+
+    /// Checks a guest's name, which will start the name of a file.
+    pub(super) fn admit(&self, name: &str) -> Result<()> {
+        let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+        let valid = name.len() <= 64
+            && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(allowed)
+            // Whoever reads `part-*` must get the main output only.
+            && name.split('-').next() != Some("part");
+        if !valid {
+            let name = escape::excerpt(name.as_bytes(), 80);
+            let message = format!("\"{name}\" cannot be the name of a named output");
+            return Err(Error::guest(message).with_help(
+                "use 1 to 64 of A-Z, a-z, 0-9, _ and -, starting with a letter or digit, \
+                 and neither part nor part-…",
+            ));
+        }
+        let mut used = lock(&self.used);
+        if !used.contains(name) && used.len() as u64 >= self.limit {
+            let message = format!("the job writes more than {} named outputs", self.limit);
+            return Err(Error::limit(message).with_help("--max-named-outputs raises the limit"));
+        }
+        used.insert(name.to_owned());
+        Ok(())
+    }
+}
+
+pub(super) struct NamedOutputs {
+    outputs: BTreeMap<String, NamedOutput>,
+    spool: Spool,
+}
+
+pub(super) struct NamedOutput {
+    /// Where its frames start in the spool.
+    frames: Vec<u64>,
+    chunker: Chunker,
+}
+
+impl NamedOutputs {
+    pub(super) fn new(spool: Spool) -> Self {
+        Self {
+            outputs: BTreeMap::new(),
+            spool,
+        }
+    }
+
+    pub(super) fn write(&mut self, name: &str, batch: &Batch) -> Result<()> {
+        let output = self.outputs.entry(name.to_owned());
+        let output = output.or_insert_with(|| NamedOutput {
+            frames: Vec::new(),
+            chunker: Chunker::new(BATCH_BYTES),
+        });
+        output.chunker.push(batch, |chunk| {
+            let mut frame = Vec::new();
+            typed_file::encode_frame(chunk, &mut frame);
+            output.frames.push(self.spool.len());
+            let written = self.spool.write_all(&frame);
+            written.or_cannot("write", self.spool.place())
+        })
+    }
+
+    pub(super) fn contains(&self, name: &str) -> bool {
+        self.outputs.contains_key(name)
+    }
+
+    /// Takes out one of the outputs, to [replay](Self::replay).
+    pub(super) fn pop(&mut self) -> Option<(String, NamedOutput)> {
+        self.outputs.pop_first()
+    }
+
+    /// Gives the records of `output` to `write`, in order.
+    pub(super) fn replay(
+        &self,
+        output: NamedOutput,
+        mut write: impl FnMut(&Batch) -> Result<()>,
+    ) -> Result<()> {
+        let (mut reader, mut buffer) = (self.spool.reader()?, Vec::new());
+        for offset in output.frames {
+            let batch = reader
+                .seek(SeekFrom::Start(offset))
+                .and_then(|_| FrameHeader::read(&mut reader))
+                .and_then(|header| header.read_batch(&mut reader, &mut buffer));
+            write(&batch.or_cannot("read", self.spool.place())?)?;
+        }
+        let rest = output.chunker.into_rest().filter(|rest| rest.len > 0);
+        rest.map_or(Ok(()), |rest| write(&rest))
+    }
+}

@@ -1,0 +1,177 @@
+//! The flags that say where results go, and in what form.
+
+use std::path::PathBuf;
+
+use super::db::{Database, Url};
+use super::destination::Destination;
+use super::format::{Format, FormatName};
+use super::layout::Layout;
+use crate::codec::Codec;
+use crate::error::{Error, Result};
+use crate::flag::{self, Flag, Parsed, set};
+
+#[derive(Clone, Debug)]
+pub(crate) struct OutputOptions {
+    /// `None` is standard output.
+    pub folder: Option<PathBuf>,
+    pub overwrite: bool,
+    pub(super) format: Option<FormatName>,
+    pub(super) separator: Option<Vec<u8>>,
+    pub(super) layout: Layout,
+    pub(super) codec: Option<Codec>,
+    pub(super) db: Option<Url>,
+    pub(super) table: Option<String>,
+    pub(super) max_named_outputs: u64,
+}
+
+impl Default for OutputOptions {
+    fn default() -> Self {
+        Self {
+            folder: None,
+            overwrite: false,
+            format: None,
+            separator: None,
+            layout: Layout::default(),
+            codec: None,
+            db: None,
+            table: None,
+            max_named_outputs: 64,
+        }
+    }
+}
+
+impl OutputOptions {
+    /// For a pipeline's intermediate step, whose output is read back with its types.
+    pub(crate) fn typed(folder: PathBuf) -> Self {
+        Self {
+            folder: Some(folder),
+            overwrite: true,
+            format: Some(FormatName::Typed),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn format_name(&self) -> FormatName {
+        let implied = self.db.as_ref().map(|_| FormatName::Db);
+        self.format.or(implied).unwrap_or(FormatName::Text)
+    }
+
+    /// Refuses flags that do not go together. Touches no file.
+    pub(crate) fn check(&self) -> Result<()> {
+        let name = self.format_name();
+        if self.separator.is_some() && !matches!(name, FormatName::Text | FormatName::Null) {
+            return Err(Error::usage(
+                "--output-separator is for --output-format text",
+            ));
+        }
+        let database = Database::of(self)?;
+        if database.is_some() && self.overwrite && self.folder.is_none() {
+            return Err(Error::usage("--overwrite replaces a folder, not a table")
+                .with_help("rows are added to a table that exists; empty or drop it first"));
+        }
+        Format::of_parts(self, database.as_ref()).map(drop)
+    }
+
+    /// Refuses an output folder that the job could not replace, and changes nothing.
+    pub(crate) fn check_destination(&self, inputs: &[PathBuf]) -> Result<()> {
+        match &self.folder {
+            Some(folder) => Destination::resolve(folder, self.overwrite)?.check(inputs),
+            None => Ok(()),
+        }
+    }
+}
+
+pub(crate) const FLAGS: &[Flag<OutputOptions>] = &[
+    Flag {
+        name: "output",
+        value: "DIR",
+        help: "A new folder for the part files and _SUCCESS [default: standard output]",
+        apply: |options, text| set(&mut options.folder, folder(text)),
+    },
+    Flag {
+        name: "overwrite",
+        value: "",
+        help: "Replace an earlier job's output, once this job has succeeded",
+        apply: |options, text| set(&mut options.overwrite, flag::switch(text)),
+    },
+    Flag {
+        name: "output-format",
+        value: "FORMAT",
+        help: "text, sequence, jsonl, parquet, null or db [default: text]",
+        apply: |options, text| set(&mut options.format, flag::one_of(text, &FormatName::ALL)),
+    },
+    Flag {
+        name: "output-separator",
+        value: "TEXT",
+        help: "What stands between the fields of a line of text [default: \\t]",
+        apply: |options, text| set(&mut options.separator, separator(text)),
+    },
+    Flag {
+        name: "output-schema",
+        value: "FIELDS",
+        help: "Names and types of the key and value fields, as word:text,count:int",
+        apply: |options, text| set(&mut options.layout, Layout::parse(text)),
+    },
+    Flag {
+        name: "compress",
+        value: "CODEC",
+        help: "gzip, bzip2, zstd, deflate, xz, snappy, lz4 or none [default: none]",
+        apply: |options, text| set(&mut options.codec, codec(text)),
+    },
+    Flag {
+        name: "db",
+        value: "URL",
+        help: "The database to load: sqlite://PATH or postgres://USER@HOST/NAME",
+        // A refused value is echoed, so this one is checked later, where its password is safe.
+        apply: |options, text| set(&mut options.db, Ok(Url::new(text))),
+    },
+    Flag {
+        name: "table",
+        value: "NAME",
+        help: "The table in --db that gets the rows, created if absent",
+        apply: |options, text| set(&mut options.table, Ok(text.to_owned())),
+    },
+    Flag {
+        name: "max-named-outputs",
+        value: "N",
+        help: "How many named outputs a job may write [default: 64]",
+        apply: |options, text| set(&mut options.max_named_outputs, flag::count(text, 0..=4096)),
+    },
+];
+
+/// Hadoop's properties, and the flags that they act as.
+pub(crate) const HADOOP_PROPERTIES: &[(&str, &str)] = &[
+    ("mapreduce.output.fileoutputformat.outputdir", "output"),
+    (
+        "mapreduce.output.fileoutputformat.compress.codec",
+        "compress",
+    ),
+    (
+        "mapreduce.output.textoutputformat.separator",
+        "output-separator",
+    ),
+    ("mapreduce.jdbc.output.table.name", "table"),
+];
+
+fn folder(text: &str) -> Parsed<Option<PathBuf>> {
+    match text {
+        "-" => Ok(None),
+        "" => Err("expected the path of a folder".into()),
+        _ if text.contains("://") => Err("expected a local folder, not a URL".into()),
+        _ => Ok(Some(text.into())),
+    }
+}
+
+fn codec(text: &str) -> Parsed<Option<Codec>> {
+    let mut codecs = Codec::ALL.into_iter().map(|(_, codec)| codec);
+    let by_class =
+        codecs.find(|&codec| crate::sequence::codec_class(codec).as_deref() == Some(text));
+    if text == "none" || by_class.is_some() {
+        return Ok(by_class);
+    }
+    flag::one_of(text, &Codec::ALL).map(Some)
+}
+
+fn separator(text: &str) -> Parsed<Vec<u8>> {
+    Ok(text.replace("\\t", "\t").into_bytes())
+}

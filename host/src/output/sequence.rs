@@ -1,0 +1,152 @@
+//! Hadoop's `SequenceFileOutputFormat`, block-compressed if at all.
+
+use std::io::{self, Write};
+
+use sha2::{Digest, Sha256};
+
+use super::chunked::ChunkFormat;
+use super::{RecordWriter, write_failed};
+use crate::batch::{Batch, Column, print};
+use crate::codec::Codec;
+use crate::error::{Error, Result};
+use crate::sequence::{self, Compression, Header, SYNC_ESCAPE, Writable, vint};
+use crate::typed_file;
+
+#[derive(Clone)]
+pub(super) struct Sequence(Option<Codec>);
+
+impl Sequence {
+    pub(super) fn new(codec: Option<Codec>) -> Result<Self> {
+        if codec.is_some_and(|codec| sequence::codec_class(codec).is_none()) {
+            return Err(Error::usage(
+                "with --output-format sequence, --compress takes gzip, bzip2, zstd, deflate, snappy or lz4",
+            ));
+        }
+        Ok(Self(codec))
+    }
+}
+
+impl ChunkFormat for Sequence {
+    const CHUNK_BYTES: usize = 256 << 10;
+
+    fn start(
+        &self,
+        mut out: Box<dyn Write + Send>,
+        _names: Vec<String>,
+        first: &Batch,
+    ) -> Result<Box<dyn RecordWriter>> {
+        let header = Header {
+            key: class(&first.keys),
+            value: class(&first.values),
+            compression: self.0.map_or(Compression::None, Compression::Block),
+            sync: sync_bytes(first),
+        };
+        out.write_all(&header.encode()).map_err(write_failed)?;
+        Ok(Box::new(SequenceWriter {
+            out,
+            codec: self.0,
+            mark: [&SYNC_ESCAPE[..], &header.sync].concat(),
+        }))
+    }
+}
+
+/// Hadoop's are random. These are the same on every run, and still differ from those of any
+/// SequenceFile that is stored whole in this one.
+fn sync_bytes(first: &Batch) -> [u8; 16] {
+    let mut frame = Vec::new();
+    typed_file::encode_frame(first, &mut frame);
+    let digest = Sha256::digest(&frame);
+    std::array::from_fn(|index| digest[index])
+}
+
+fn class(fields: &[Column]) -> Writable {
+    match fields {
+        [] => Writable::Null,
+        [Column::Bytes(_)] => Writable::Bytes,
+        [Column::Integers(_)] => Writable::Long,
+        [Column::Floats(_)] => Writable::Double,
+        _ => Writable::Text,
+    }
+}
+
+/// Appends `fields` as their [`class`] serializes itself, and counts the bytes.
+fn serialize(fields: &[Column], row: usize, out: &mut Vec<u8>) -> usize {
+    let start = out.len();
+    match fields {
+        [] => {}
+        [Column::Text(strings)] => {
+            vint::write(strings.get(row).len(), out);
+            out.extend_from_slice(strings.get(row));
+        }
+        [Column::Bytes(strings)] => {
+            out.extend((strings.get(row).len() as u32).to_be_bytes());
+            out.extend_from_slice(strings.get(row));
+        }
+        [Column::Integers(numbers)] => out.extend(numbers[row].to_be_bytes()),
+        [Column::Floats(numbers)] => out.extend(numbers[row].to_be_bytes()),
+        tuple => {
+            print::row(tuple, row, b"\t", out);
+            let length = out.len() - start;
+            vint::write(length, out);
+            out[start..].rotate_left(length);
+        }
+    }
+    out.len() - start
+}
+
+fn records(chunk: &Batch) -> Vec<u8> {
+    let mut out = Vec::with_capacity(chunk.byte_len() + 16 * chunk.len);
+    for row in 0..chunk.len {
+        let start = out.len();
+        out.extend([0; 8]);
+        let key = serialize(&chunk.keys, row, &mut out);
+        let value = serialize(&chunk.values, row, &mut out);
+        let lengths = [key + value, key].map(|length| (length as u32).to_be_bytes());
+        out[start..start + 8].copy_from_slice(lengths.as_flattened());
+    }
+    out
+}
+
+fn block(chunk: &Batch, codec: Codec) -> io::Result<Vec<u8>> {
+    let mut out = Vec::new();
+    vint::write(chunk.len, &mut out);
+    for fields in [&chunk.keys, &chunk.values] {
+        let (mut lengths, mut objects) = (Vec::new(), Vec::new());
+        for row in 0..chunk.len {
+            vint::write(serialize(fields, row, &mut objects), &mut lengths);
+        }
+        for section in [lengths, objects] {
+            let mut encoder = codec.encoder(Vec::new())?;
+            encoder.write_all(&section)?;
+            let compressed = encoder.finish()?;
+            vint::write(compressed.len(), &mut out);
+            out.extend(compressed);
+        }
+    }
+    Ok(out)
+}
+
+struct SequenceWriter {
+    out: Box<dyn Write + Send>,
+    codec: Option<Codec>,
+    /// Stands before every chunk.
+    mark: Vec<u8>,
+}
+
+impl RecordWriter for SequenceWriter {
+    fn write(&mut self, chunk: &Batch) -> Result<()> {
+        let bytes = match self.codec {
+            None => records(chunk),
+            Some(codec) => block(chunk, codec).map_err(write_failed)?,
+        };
+        if i32::try_from(bytes.len().max(chunk.byte_len())).is_err() {
+            return Err(Error::data("a SequenceFile cannot hold a record of 2G"));
+        }
+        self.out.write_all(&self.mark).map_err(write_failed)?;
+        self.out.write_all(&bytes).map_err(write_failed)
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,141 @@
+//! Bytes that wait for their turn: in memory while they are few, else in the scratch folder.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::durable::TempPath;
+use crate::error::{OrCannot, Result};
+use crate::scratch::retry;
+
+const MEMORY_EACH: usize = 1 << 20;
+const MEMORY_IN_ALL: usize = 8 << 20;
+
+/// What the spools of a job share.
+pub(super) struct SpoolArea {
+    folder: PathBuf,
+    memory_used: AtomicUsize,
+}
+
+impl SpoolArea {
+    pub(super) fn new(folder: PathBuf) -> Arc<Self> {
+        Arc::new(Self {
+            folder,
+            memory_used: AtomicUsize::new(0),
+        })
+    }
+}
+
+/// Unbuffered once it has a file, so write in large pieces.
+pub(super) struct Spool {
+    area: Arc<SpoolArea>,
+    /// The content while there is no `path`. Its length is counted in the area.
+    memory: Vec<u8>,
+    path: Option<TempPath>,
+    /// Open until [`Self::close`].
+    file: Option<File>,
+    len: u64,
+}
+
+impl Spool {
+    pub(super) fn new(area: &Arc<SpoolArea>) -> Self {
+        Self {
+            area: area.clone(),
+            memory: Vec::new(),
+            path: None,
+            file: None,
+            len: 0,
+        }
+    }
+
+    pub(super) fn len(&self) -> u64 {
+        self.len
+    }
+
+    /// What an error should name.
+    pub(super) fn place(&self) -> &Path {
+        self.path.as_ref().map_or(&self.area.folder, TempPath::path)
+    }
+
+    /// Ends the writing, so that a waiting spool holds no open file.
+    pub(super) fn close(&mut self) {
+        self.file = None;
+        self.memory.shrink_to_fit();
+    }
+
+    pub(super) fn reader(&self) -> Result<Box<dyn SpoolReader + '_>> {
+        Ok(match &self.path {
+            None => Box::new(io::Cursor::new(&self.memory)),
+            Some(path) => Box::new(retry(|| {
+                File::open(path.path()).or_cannot("read", path.path())
+            })?),
+        })
+    }
+
+    /// Gives the content to `take`, piece by piece. A passing fault in reading repeats no piece.
+    pub(super) fn copy(&self, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let mut reader = self.reader()?;
+        let mut buffer = vec![0; self.len.min(256 << 10) as usize];
+        for offset in (0..self.len).step_by(buffer.len().max(1)) {
+            buffer.truncate((self.len - offset).try_into().unwrap_or(usize::MAX));
+            retry(|| {
+                let sought = reader.seek(SeekFrom::Start(offset));
+                let read = sought.and_then(|_| reader.read_exact(&mut buffer));
+                read.or_cannot("read", self.place())
+            })?;
+            take(&buffer)?;
+        }
+        Ok(())
+    }
+
+    fn move_to_file(&mut self) -> io::Result<()> {
+        // The steps of a pipeline may share a scratch folder.
+        static FILES: AtomicUsize = AtomicUsize::new(0);
+        let name = format!("spool-{}", FILES.fetch_add(1, Relaxed));
+        let (path, mut file) = TempPath::create(self.area.folder.join(name))?;
+        file.write_all(&self.memory)?;
+        (self.path, self.file) = (Some(path), Some(file));
+        self.release_memory();
+        Ok(())
+    }
+
+    fn release_memory(&mut self) {
+        let memory = std::mem::take(&mut self.memory);
+        self.area.memory_used.fetch_sub(memory.len(), Relaxed);
+    }
+}
+
+impl Write for Spool {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let fits = self.memory.len() + bytes.len() <= MEMORY_EACH
+            && self.area.memory_used.load(Relaxed) + bytes.len() <= MEMORY_IN_ALL;
+        if self.path.is_none() && !fits {
+            self.move_to_file()?;
+        }
+        let count = match &mut self.file {
+            Some(file) => file.write(bytes)?,
+            None => {
+                self.area.memory_used.fetch_add(bytes.len(), Relaxed);
+                self.memory.write(bytes)?
+            }
+        };
+        self.len += count as u64;
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Drop for Spool {
+    fn drop(&mut self) {
+        self.release_memory();
+    }
+}
+
+pub(super) trait SpoolReader: Read + Seek {}
+
+impl<T: Read + Seek> SpoolReader for T {}

@@ -1,0 +1,181 @@
+//! The hidden folder beside the output, in which the output is put together.
+//!
+//! ```text
+//! .NAME.mrhost-tmp/     locked while a job aims at NAME
+//!   7-part-r-00000      a file of attempt 7
+//!   new/                the committed files; one rename makes this folder NAME
+//!   old/                the earlier NAME, for a moment, where two names cannot be exchanged
+//! ```
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+use rustix::io::Errno;
+
+use super::destination::{Destination, SUCCESS};
+use super::durable::{DurableFile, Syncer, TempPath};
+use super::lock;
+use crate::error::{Error, OrCannot, Result};
+use crate::scratch::{LockedDir, retry};
+
+pub(super) struct Staging {
+    destination: Destination,
+    root: PathBuf,
+    new: PathBuf,
+    old: PathBuf,
+    /// How many folders above the output this job made.
+    made_parents: usize,
+    /// Is `None` once the staging folder is given up.
+    held: Mutex<Option<LockedDir>>,
+    syncer: Syncer,
+}
+
+/// A whole file on disk, and the name that it will have in the output.
+pub(super) struct StagedFile {
+    path: TempPath,
+    name: String,
+    pub len: u64,
+}
+
+impl Staging {
+    pub(super) fn begin(destination: Destination, inputs: &[PathBuf]) -> Result<Self> {
+        let mut name = OsString::from(".");
+        name.push(destination.path.file_name().unwrap_or_default());
+        name.push(".mrhost-tmp");
+        let root = destination.parent().join(name);
+        let parents = destination.parent().ancestors();
+        let this = Self {
+            made_parents: parents.take_while(|parent| !parent.exists()).count(),
+            destination,
+            new: root.join("new"),
+            old: root.join("old"),
+            root,
+            held: Mutex::new(None),
+            syncer: Syncer::default(),
+        };
+        // The claim comes first because it may bring back an old output. Its failure comes second
+        // because a wrong --output is the likelier cause.
+        let claimed = retry(|| this.claim());
+        retry(|| this.destination.check(inputs))?;
+        claimed.map(|()| this)
+    }
+
+    fn claim(&self) -> Result<()> {
+        let shown = &self.destination.shown;
+        let mut held = lock(&self.held);
+        if held.is_none() {
+            fs::create_dir_all(self.destination.parent()).or_cannot("create", shown)?;
+            *held = LockedDir::claim(&self.root).map_err(|error| {
+                let staging = format!("its staging folder is {}", self.root.display());
+                Error::io("create", shown, &error).with_detail("note", staging)
+            })?;
+        }
+        let Some(folder) = &*held else {
+            let message = format!("another job is writing to {}", shown.display());
+            return Err(Error::usage(message).with_help("wait for it, or choose another --output"));
+        };
+        self.restore_old().or_cannot("restore", &self.old)?;
+        folder.clear().or_cannot("clear", &self.root)?;
+        fs::create_dir(&self.new).or_cannot("create", shown)
+    }
+
+    /// Puts back an output that was moved aside for one that never took its place.
+    fn restore_old(&self) -> io::Result<()> {
+        let target = &self.destination.path;
+        if fs::exists(&self.old)? && fs::exists(&self.new)? && !fs::exists(target)? {
+            fs::rename(&self.old, target)?;
+        }
+        Ok(())
+    }
+
+    /// What messages call the output's file `name`.
+    pub(super) fn shown(&self, name: &str) -> PathBuf {
+        self.destination.shown.join(name)
+    }
+
+    pub(super) fn create(&self, attempt: usize, name: &str) -> Result<DurableFile> {
+        let file = DurableFile::create(self.root.join(format!("{attempt}-{name}")));
+        file.or_cannot("create", &self.shown(name))
+    }
+
+    pub(super) fn close(&self, file: DurableFile, name: String) -> Result<StagedFile> {
+        let closed = file.close(&self.syncer);
+        let (path, len) = closed.or_cannot("write", &self.shown(&name))?;
+        Ok(StagedFile { path, name, len })
+    }
+
+    /// Replaces any file that an earlier attempt at the same task got this far.
+    pub(super) fn commit_file(&self, file: StagedFile) -> Result<()> {
+        let renamed = file.path.rename(&self.new.join(&file.name));
+        renamed.or_cannot("commit", &self.shown(&file.name))
+    }
+
+    /// Marks the output complete. It stays hidden.
+    pub(super) fn seal(&self) -> Result<()> {
+        File::create(self.new.join(SUCCESS)).or_cannot("create", &self.shown(SUCCESS))?;
+        let synced = self.syncer.folder(&self.new);
+        synced.or_cannot("write", &self.destination.shown)
+    }
+
+    /// Makes the sealed output appear, and removes the staging folder. A failure changes nothing.
+    pub(super) fn publish(&self) -> Result<()> {
+        let (target, shown) = (&self.destination.path, &self.destination.shown);
+        let replacing = retry(|| self.destination.is_replacing(&[]))?;
+        let swap = |from: &Path, to: &Path| {
+            retry(|| self.swap(from, to, replacing).or_cannot("commit", shown))
+        };
+        swap(&self.new, target)?;
+        let mut parents = target.ancestors().skip(1).take(1 + self.made_parents);
+        let synced = parents
+            .try_for_each(|parent| retry(|| self.syncer.folder(parent).or_cannot("commit", shown)));
+        if synced.is_err() {
+            // The job will report failure, so its output must not look complete.
+            let _ = swap(target, &self.new);
+        }
+        self.release();
+        synced
+    }
+
+    /// Moves the folder `from` to `to`, and if `replacing`, the folder `to` to `from`.
+    fn swap(&self, from: &Path, to: &Path, replacing: bool) -> io::Result<()> {
+        let flags = if replacing {
+            RenameFlags::EXCHANGE
+        } else {
+            RenameFlags::NOREPLACE
+        };
+        match renameat_with(CWD, from, CWD, to, flags) {
+            Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {}
+            outcome => return Ok(outcome?),
+        }
+        // A plain rename replaces nothing but an empty folder, so each of these is safe.
+        if replacing && to == self.destination.path {
+            self.restore_old()?;
+            fs::rename(to, &self.old)?;
+        }
+        fs::rename(from, to)
+    }
+
+    fn release(&self) {
+        if let Some(folder) = lock(&self.held).take() {
+            let restored = retry(|| self.restore_old().or_cannot("restore", &self.old));
+            if restored.is_err() {
+                folder.abandon();
+            }
+        }
+    }
+
+    pub(super) fn fsync_time(&self) -> Duration {
+        self.syncer.time()
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        self.release();
+    }
+}

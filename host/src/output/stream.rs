@@ -1,0 +1,107 @@
+//! One file being written: a record writer, then compression, then the sink.
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use super::format::Format;
+use super::{RecordWriter, lock, write_failed};
+use crate::batch::Batch;
+use crate::codec::Encoder;
+use crate::error::{Error, OrCannot, Result};
+
+/// Larger writes, such as those of lines encoded in parallel, pass without a copy.
+const BUFFER_BYTES: usize = 128 << 10;
+
+pub(super) struct RecordFile<W: Write> {
+    writer: Box<dyn RecordWriter>,
+    stream: Stream<W>,
+}
+
+impl<W: Write + Send + 'static> RecordFile<W> {
+    /// Errors name `path`.
+    pub(super) fn open(format: &Format, sink: W, path: PathBuf) -> Result<Self> {
+        let layer = match format.codec {
+            None => Layer::Plain(BufWriter::with_capacity(BUFFER_BYTES, sink)),
+            Some(codec) => {
+                Layer::Compressed(Box::new(codec.encoder(sink).or_cannot("write", &path)?))
+            }
+        };
+        let stream = Stream(Arc::new(Mutex::new(State {
+            layer: Some(layer),
+            path,
+            fault: None,
+        })));
+        let opened = format.records.open(Box::new(Stream(stream.0.clone())));
+        Ok(Self {
+            writer: stream.explain(opened)?,
+            stream,
+        })
+    }
+
+    pub(super) fn write(&mut self, batch: &Batch) -> Result<()> {
+        self.stream.explain(self.writer.write(batch))
+    }
+
+    pub(super) fn write_encoded(&mut self, bytes: &[u8]) -> Result<()> {
+        let written = self.stream.write_all(bytes);
+        self.stream.explain(written.map_err(write_failed))
+    }
+
+    pub(super) fn finish(self) -> Result<W> {
+        self.stream.explain(self.writer.finish())?;
+        let mut state = lock(&self.stream.0);
+        let sink = match state.layer.take() {
+            Some(Layer::Plain(buffer)) => buffer.into_inner().map_err(|error| error.into_error()),
+            Some(Layer::Compressed(encoder)) => encoder.finish(),
+            None => Err(closed()),
+        };
+        sink.or_cannot("write", &state.path)
+    }
+}
+
+/// Shared with the record writer, which has no way to hand the sink back.
+struct Stream<W: Write>(Arc<Mutex<State<W>>>);
+
+struct State<W: Write> {
+    /// Is `None` once the file is finished.
+    layer: Option<Layer<W>>,
+    path: PathBuf,
+    /// The first failure of the sink.
+    fault: Option<Error>,
+}
+
+enum Layer<W: Write> {
+    Plain(BufWriter<W>),
+    Compressed(Box<Encoder<W>>),
+}
+
+impl<W: Write> Stream<W> {
+    /// The sink's fault if it has had one, even if the writer hid it, and else `outcome`.
+    fn explain<T>(&self, outcome: Result<T>) -> Result<T> {
+        lock(&self.0).fault.clone().map_or(outcome, Err)
+    }
+}
+
+impl<W: Write> Write for Stream<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let state = &mut *lock(&self.0);
+        let written = match &mut state.layer {
+            Some(Layer::Plain(buffer)) => buffer.write_all(bytes),
+            Some(Layer::Compressed(encoder)) => encoder.write_all(bytes),
+            None => Err(closed()),
+        };
+        if let (Err(error), None) = (&written, &state.fault) {
+            state.fault = Some(Error::io("write", &state.path, error));
+        }
+        written.map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn closed() -> io::Error {
+    io::Error::other("the file is already finished")
+}
