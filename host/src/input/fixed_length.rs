@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use super::format::{InputFormat, RecordReader};
-use super::gzip::Codec;
 use super::record;
 use super::source::{Reading, Source};
 use super::split::FileSplit;
 use crate::batch::{Batch, Kind};
+use crate::codec::Codec;
 use crate::error::{Error, ErrorKind, Position, Result};
 
 pub(crate) struct FixedLength {

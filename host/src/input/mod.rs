@@ -9,7 +9,6 @@ mod format;
 mod formats;
 mod frame;
 mod glob;
-mod gzip;
 mod json;
 mod key_value;
 mod list;

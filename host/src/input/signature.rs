@@ -3,8 +3,8 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::gzip::Codec;
 use super::source::{self, Reading};
+use crate::codec::Codec;
 use crate::error::{Error, OrCannot, Result};
 
 /// Enough for every signature here.

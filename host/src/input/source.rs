@@ -10,9 +10,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::gzip::Codec;
 use super::split::FileSplit;
 use crate::batch::BATCH_BYTES;
+use crate::codec::Codec;
 use crate::error::{Error, OrCannot, Result};
 
 /// [`Source::padded`] has this many bytes after the real ones, for loads of a fixed size.
