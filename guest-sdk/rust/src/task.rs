@@ -1,0 +1,163 @@
+//! Runs a job's per-record functions over batches. The same code serves wasm and native callers.
+
+use std::marker::PhantomData;
+
+use crate::batch::{Column, Failure, Groups, Host, Pairs, Task};
+use crate::buffer::Buffer;
+use crate::context::State;
+use crate::field::{self, InputPair};
+use crate::role::{KeyOf, ValueOf, Writes};
+use crate::{Error, Mapper, Partitioner, Reducer, Result, Values};
+
+pub(crate) trait MapTask {
+    fn setup(&mut self, host: &dyn Host) -> Result<()>;
+    fn map(&mut self, batch: &Pairs<'_>, host: &dyn Host) -> Result<(), Failure>;
+    fn cleanup(&mut self, host: &dyn Host) -> Result<()>;
+}
+
+pub(crate) trait ReduceTask {
+    fn setup(&mut self, host: &dyn Host) -> Result<()>;
+    fn reduce(&mut self, batch: Groups, host: &dyn Host) -> Result<(), Failure>;
+    fn cleanup(&mut self, host: &dyn Host) -> Result<()>;
+}
+
+pub(crate) trait PartitionTask {
+    fn setup(&mut self, host: &dyn Host) -> Result<()>;
+    fn partition(
+        &mut self,
+        keys: &[Column<'_>],
+        length: usize,
+        partitions: u32,
+        host: &dyn Host,
+    ) -> Result<Vec<u32>, Failure>;
+}
+
+struct Running<J> {
+    job: J,
+    state: State,
+}
+
+fn start<J: Default>(task: Task, output: Buffer) -> Box<Running<J>> {
+    Box::new(Running {
+        job: J::default(),
+        state: State::new(task, output),
+    })
+}
+
+fn output_of<J: Writes<Role>, Role>() -> Buffer {
+    Buffer::new::<J::Key<'static>, J::Value<'static>>(None)
+}
+
+pub(crate) fn mapper<M: Mapper>(task: Task) -> Box<dyn MapTask> {
+    start::<M>(task, output_of::<M, crate::role::AsMapper>())
+}
+
+pub(crate) fn reducer<R: Reducer>(task: Task) -> Box<dyn ReduceTask> {
+    start::<R>(task, output_of::<R, crate::role::AsReducer>())
+}
+
+pub(crate) fn partitioner<P: Partitioner>(task: Task) -> Box<dyn PartitionTask> {
+    start::<P>(task, Buffer::default())
+}
+
+fn at(index: usize) -> impl Fn(Error) -> Failure + Copy {
+    move |error| Failure { index, error }
+}
+
+impl<M: Mapper> MapTask for Running<M> {
+    fn setup(&mut self, host: &dyn Host) -> Result<()> {
+        self.state.call(host, |context| self.job.setup(context))
+    }
+
+    fn map<'a>(&mut self, batch: &'a Pairs<'_>, host: &dyn Host) -> Result<(), Failure> {
+        type Key<'a, M> = <<M as Mapper>::Input<'a> as InputPair<'a>>::Key;
+        type Value<'a, M> = <<M as Mapper>::Input<'a> as InputPair<'a>>::Value;
+        let keys = field::view::<Key<'a, M>>("key", &batch.keys).map_err(at(0))?;
+        let values = field::view::<Value<'a, M>>("value", &batch.values).map_err(at(0))?;
+        let tracing = self.state.task.tracing;
+        self.state.call(host, |context| {
+            for row in 0..batch.length {
+                if tracing {
+                    trace(host, row);
+                }
+                let key = field::get(keys, row).map_err(at(row))?;
+                let value = field::get(values, row).map_err(at(row))?;
+                let record = <M::Input<'a>>::new(key, value);
+                self.job.map(record, context).map_err(at(row))?;
+            }
+            Ok(())
+        })
+    }
+
+    fn cleanup(&mut self, host: &dyn Host) -> Result<()> {
+        self.state.call(host, |context| self.job.cleanup(context))
+    }
+}
+
+impl<R: Reducer> ReduceTask for Running<R> {
+    fn setup(&mut self, host: &dyn Host) -> Result<()> {
+        self.state.call(host, |context| self.job.setup(context))
+    }
+
+    fn reduce(&mut self, mut batch: Groups, host: &dyn Host) -> Result<(), Failure> {
+        let keys = field::view::<KeyOf<R>>("key", &batch.keys).map_err(at(0))?;
+        field::view::<ValueOf<R>>("value", &batch.items.values).map_err(at(0))?;
+        let tracing = self.state.task.tracing;
+        self.state.call(host, |context| {
+            let (mut start, mut fault) = (0, None);
+            for (group, &end) in batch.ends.iter().enumerate() {
+                if tracing {
+                    trace(host, group);
+                }
+                let key = field::get(keys, group).map_err(at(group))?;
+                let values = Values {
+                    group: (&batch.keys, group),
+                    items: &mut batch.items,
+                    rows: start..end as usize,
+                    more: (group + 1 == batch.ends.len()).then_some(host),
+                    fault: &mut fault,
+                    reducer: PhantomData,
+                };
+                let outcome = self.job.reduce(key, values, context);
+                fault.take().map_or(outcome, Err).map_err(at(group))?;
+                start = end as usize;
+            }
+            Ok(())
+        })
+    }
+
+    fn cleanup(&mut self, host: &dyn Host) -> Result<()> {
+        self.state.call(host, |context| self.job.cleanup(context))
+    }
+}
+
+impl<P: Partitioner> PartitionTask for Running<P> {
+    fn setup(&mut self, host: &dyn Host) -> Result<()> {
+        self.state.call(host, |context| self.job.setup(context))
+    }
+
+    fn partition(
+        &mut self,
+        keys: &[Column<'_>],
+        length: usize,
+        partitions: u32,
+        host: &dyn Host,
+    ) -> Result<Vec<u32>, Failure> {
+        let keys = field::view::<P::Key<'_>>("key", keys).map_err(at(0))?;
+        let mut numbers = Vec::with_capacity(length);
+        for row in 0..length {
+            if self.state.task.tracing {
+                trace(host, row);
+            }
+            let key = field::get(keys, row).map_err(at(row))?;
+            numbers.push(self.job.partition(key, partitions).map_err(at(row))?);
+        }
+        Ok(numbers)
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn trace(host: &dyn Host, index: usize) {
+    host.trace(index);
+}

@@ -1,0 +1,139 @@
+//! The exports of a component, as `export!` uses them. Not a stable API.
+
+pub mod bindings;
+mod host;
+
+use std::cell::RefCell;
+use std::io::Write;
+use std::marker::PhantomData;
+use std::thread::LocalKey;
+
+use self::bindings::owned::mrhost::job::types;
+use self::host::Imports;
+use crate::batch::{Failure, Task};
+use crate::task::{self, MapTask, PartitionTask, ReduceTask};
+use crate::{Defaults, Driver, Error, Mapper, Partitioner, Reducer, Result};
+
+/// Implements the interface of whichever role `T` has.
+pub struct Export<T>(PhantomData<T>);
+
+type Slot<T> = RefCell<Option<Box<T>>>;
+
+thread_local! {
+    static MAPPER: Slot<dyn MapTask> = const { RefCell::new(None) };
+    static COMBINER: Slot<dyn ReduceTask> = const { RefCell::new(None) };
+    static REDUCER: Slot<dyn ReduceTask> = const { RefCell::new(None) };
+    static PARTITIONER: Slot<dyn PartitionTask> = const { RefCell::new(None) };
+}
+
+fn with<T: ?Sized, R>(slot: &'static LocalKey<Slot<T>>, call: impl FnOnce(&mut T) -> R) -> R {
+    slot.with_borrow_mut(|task| call(task.as_mut().expect("the host calls setup first")))
+}
+
+/// On one line, without the advice on RUST_BACKTRACE: the host shows the backtrace.
+fn report_panics() {
+    std::panic::set_hook(Box::new(|panic| {
+        let payload = panic.payload();
+        let message = payload.downcast_ref::<String>().map(String::as_str);
+        let message = message.or(payload.downcast_ref::<&str>().copied());
+        let place = panic.location().map(ToString::to_string);
+        let [place, message] = [place.as_deref(), message].map(|text| text.unwrap_or("?"));
+        let line = format!("panicked at {place}: {message}\n");
+        // The instance is about to trap, whether or not this can be written.
+        let _ = std::io::stderr().write_all(line.as_bytes());
+    }));
+}
+
+fn start(task: types::Task) -> Task {
+    report_panics();
+    Task {
+        index: task.index,
+        count: task.count,
+        config: task.config,
+        tracing: task.tracing,
+    }
+}
+
+fn finish(outcome: Result<()>) -> Result<(), String> {
+    // No exit will come to write an unfinished line, and a lost log line fails no task.
+    let _ = std::io::stdout().flush();
+    outcome.map_err(message)
+}
+
+/// The error and its causes.
+fn message(error: Error) -> String {
+    let chain = std::iter::successors(Some(&*error), |error| error.source());
+    Vec::from_iter(chain.map(ToString::to_string)).join(": ")
+}
+
+fn failure(failure: Failure) -> types::Failure {
+    types::Failure {
+        index: failure.index as u32,
+        message: message(failure.error),
+    }
+}
+
+impl<D: Driver> bindings::driver::exports::mrhost::job::driver::Guest for Export<D> {
+    fn defaults(config: types::Settings) -> Result<types::Settings, String> {
+        report_panics();
+        Defaults::of::<D>(config).map_err(message)
+    }
+}
+
+impl<M: Mapper> bindings::mapper::exports::mrhost::job::mapper::Guest for Export<M> {
+    fn setup(task: types::Task) -> Result<(), String> {
+        MAPPER.set(Some(task::mapper::<M>(start(task))));
+        with(&MAPPER, |task| task.setup(&Imports)).map_err(message)
+    }
+
+    fn map(batch: types::Pairs) -> Result<(), types::Failure> {
+        with(&MAPPER, |task| task.map(&host::pairs(batch), &Imports)).map_err(failure)
+    }
+
+    fn cleanup() -> Result<(), String> {
+        finish(with(&MAPPER, |task| task.cleanup(&Imports)))
+    }
+}
+
+macro_rules! reducing {
+    ($interface:ident, $function:ident, $slot:ident) => {
+        impl<R: Reducer> bindings::$interface::exports::mrhost::job::$interface::Guest
+            for Export<R>
+        {
+            fn setup(task: types::Task) -> Result<(), String> {
+                $slot.set(Some(task::reducer::<R>(start(task))));
+                with(&$slot, |task| task.setup(&Imports)).map_err(message)
+            }
+
+            fn $function(batch: types::Groups) -> Result<(), types::Failure> {
+                with(&$slot, |task| task.reduce(host::groups(batch), &Imports)).map_err(failure)
+            }
+
+            fn cleanup() -> Result<(), String> {
+                finish(with(&$slot, |task| task.cleanup(&Imports)))
+            }
+        }
+    };
+}
+
+reducing!(combiner, combine, COMBINER);
+reducing!(reducer, reduce, REDUCER);
+
+impl<P: Partitioner> bindings::partitioner::exports::mrhost::job::partitioner::Guest for Export<P> {
+    fn setup(task: types::Task) -> Result<(), String> {
+        PARTITIONER.set(Some(task::partitioner::<P>(start(task))));
+        with(&PARTITIONER, |task| task.setup(&Imports)).map_err(message)
+    }
+
+    fn partition(
+        keys: types::Fields,
+        length: u32,
+        partitions: u32,
+    ) -> Result<Vec<u32>, types::Failure> {
+        let keys = host::columns(keys);
+        with(&PARTITIONER, |task| {
+            task.partition(&keys, length as usize, partitions, &Imports)
+        })
+        .map_err(failure)
+    }
+}
