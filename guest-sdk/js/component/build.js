@@ -56,7 +56,7 @@ async function bundle(job) {
   /** @type {SourceMap} */
   const sourceMap = {
     sources: (map?.sources ?? []).map((source) =>
-      resolve(project, source).startsWith(SDK + sep) ? null : source,
+      source && !resolve(project, source).startsWith(SDK + sep) ? source : null,
     ),
     mappings: `;${map?.mappings}`,
   };

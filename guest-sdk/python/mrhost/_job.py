@@ -57,7 +57,7 @@ class Job:
 
     def map(self, key: Any, value: Any, /) -> Pairs:
         """Runs for each record. Text input gives a byte offset and a line."""
-        yield key, value
+        return [(key, value)]
 
     def map_cleanup(self) -> Pairs:
         """Runs after a map task's last record, or after one that failed."""

@@ -51,7 +51,7 @@ def run_map(
 def run_reduce(
     job: type[Job], groups: Iterable[Sequence[Any]], *, config: Mapping[str, str] | None = None
 ) -> Output:
-    """Runs setup, `reduce` and cleanup. A group is `(key, values)` or `(key, values, full_keys)`."""
+    """Runs setup, `reduce` and cleanup. A group is `(key, values)`, and maybe the full keys."""
     return _run(job, "reduce", _Recorder(Output()), config, lambda task: _reduce(task, groups))
 
 
