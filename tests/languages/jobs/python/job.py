@@ -8,10 +8,6 @@ import random  # noqa: F401 - Puts a seeded generator in the snapshot.
 from conformance import Conformance
 
 
-def parse(text):
-    return int(text)
-
-
 class Scripted(Conformance):
     def __init__(self):
         super().__init__()

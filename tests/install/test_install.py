@@ -1,0 +1,131 @@
+"""An installed binary, far from the checkout, makes, builds and runs a job in each language."""
+
+import random
+import re
+import shutil
+import sys
+import tarfile
+
+import pytest
+from peers.hadoop import Hadoop
+from support import ROOT, parts
+from toolchains import call, once, run_folder
+
+# Cargo names its intermediate files after the source's path, so a fixed one stops them piling up.
+SOURCES = ROOT / "target/install-test"
+LANGUAGES = ["rust", "c", "js", "python"]
+UNIT_TESTS = {"python": [sys.executable, "-m", "pytest"]}
+
+
+def snapshot(name):
+    """A repository whose one commit is the work tree as it stands."""
+    repository = SOURCES / name
+    shutil.rmtree(repository, ignore_errors=True)
+    listed = call("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)
+    for path in filter(None, listed.split("\0")):
+        if (ROOT / path).exists():
+            (repository / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / path, repository / path, follow_symlinks=False)
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    call("git", "init", cwd=repository)
+    call("git", "add", "--all", cwd=repository)
+    call("git", *author, "commit", "--no-gpg-sign", "--message", "Snapshot", cwd=repository)
+    return repository
+
+
+def install(folder, *source):
+    """Shares the checkout's compiled dependencies, but not the place of its finished binary."""
+    settings = [
+        f"build.build-dir='{ROOT / 'target'}'",
+        "profile.release.package.mrhost.opt-level=0",
+        # A packaged crate has lost the workspace's profile.
+        "profile.release.strip='debuginfo'",
+    ]
+    flags = [word for setting in settings for word in ("--config", setting)]
+    places = ["--root", folder, "--target-dir", folder / "target"]
+    command = ["cargo", "install", "--locked", "--verbose", "--color", "never"]
+    log = call(*command, *source, *places, *flags, cwd=folder)
+    assert re.findall(r"^ +Compiling (\S+)", log, re.MULTILINE) == ["mrhost"]
+    assert "wasm32" not in log
+
+
+def install_from_git(folder):
+    repository = snapshot("git")
+    install(folder, "--git", repository.as_uri(), "mrhost")
+    shutil.rmtree(repository)
+
+
+def install_from_crate(folder):
+    repository = snapshot("crate")
+    flags = ["--locked", "--no-verify", "--target-dir", folder / "target"]
+    call("cargo", "package", "--package", "mrhost", *flags, cwd=repository)
+    shutil.rmtree(repository)
+    [crate] = (folder / "target/package").glob("mrhost-*.crate")
+    with tarfile.open(crate) as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(repository)
+    # Cargo gives a crate's files one old date, which would pass for unchanged since the last run.
+    for path in repository.rglob("*"):
+        path.touch()
+    # Keeps Cargo from taking the crate for a stray member of the checkout's workspace.
+    (repository / "Cargo.toml").write_text(f'[workspace]\nexclude = ["{crate.stem}"]\n')
+    install(folder, "--path", repository / crate.stem)
+    shutil.rmtree(repository)
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    def binary(source):
+        make = {"git": install_from_git, "crate": install_from_crate}[source]
+        return once(run_folder(tmp_path_factory) / f"from-{source}", make) / "bin/mrhost"
+
+    return binary
+
+
+@pytest.fixture(scope="session")
+def counted(tmp_path_factory):
+    """A folder with awkward text as `in`, and Hadoop's word count of it as `out`."""
+
+    def make(folder):
+        generator = random.Random(5)
+        words = [b"a", b"The", b"the", b"caf\xc3\xa9", "😀".encode(), b"%41", b"\\", b"x" * 300]
+        gaps = [*" \t\n\r\f", "\r\n", "  ", "\v", "\x1c", "\x85", "\xa0", "\u2003", "\u2028", ""]
+        pieces = (generator.choice(words) + generator.choice(gaps).encode() for _ in range(20_000))
+        (folder / "in").write_bytes(b"\xef\xbb\xbf" + b"".join(pieces))
+        hadoop = Hadoop()
+        try:
+            hadoop("Jobs", "word-count", folder / "in", folder / "out")
+        finally:
+            hadoop.close()
+
+    return once(run_folder(tmp_path_factory) / "counted", make)
+
+
+@pytest.mark.parametrize(
+    ("source", "language"), [*(("crate", language) for language in LANGUAGES), ("git", "js")]
+)
+def test_new_build_and_run_give_hadoops_word_count(installed, counted, tmp_path, source, language):
+    mrhost = installed(source)
+    fresh = {"XDG_CACHE_HOME": str(tmp_path / "a new cache")}
+    steps = call(mrhost, "new", "word count", "--lang", language, cwd=tmp_path)
+    project = tmp_path / "word count"
+    *_, build, run, test = (line.split() for line in steps.splitlines())
+
+    call(mrhost, *build[1:], cwd=project, env=fresh)
+    assert "each\t2\n" in call(mrhost, *run[1:], cwd=project, env=fresh)
+    call(*UNIT_TESTS.get(language, test), cwd=project)
+
+    flags = ["--input", counted / "in", "--output", "out"]
+    call(mrhost, "run", "--mapper", "word-count.wasm", *flags, cwd=project, env=fresh)
+    assert parts(project / "out") == parts(counted / "out") != {}
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_both_binaries_make_the_same_project(installed, tmp_path, language):
+    def project(source):
+        folder = tmp_path / source / "wc"
+        call(installed(source), "new", folder, "--lang", language, cwd=tmp_path)
+        files = (path for path in folder.rglob("*") if path.is_file())
+        return {path.relative_to(folder): path.read_bytes() for path in files}
+
+    assert project("git") == project("crate") != {}

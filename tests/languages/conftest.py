@@ -1,0 +1,46 @@
+"""Builds each language's job once, when a test first asks for it."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from support import BINARY, Mrhost, example
+from toolchains import call, once, run_folder
+
+JOBS = Path(__file__).parent / "jobs"
+RUST_GUESTS = {"rust": "conformance", "rust-streaming": "conformance-streaming"}
+
+
+def build(language, folder):
+    source, output = JOBS / language, folder / "job.wasm"
+    if language == "go":
+        target = {"GOOS": "wasip1", "GOARCH": "wasm"}
+        call("go", "build", "-buildvcs=false", "-o", output, cwd=source, env=target)
+        return
+    if language == "c":
+        call(BINARY, "new", "project", "--lang", "c", cwd=folder)
+        source = shutil.copytree(source, folder / "project", dirs_exist_ok=True)
+    call(BINARY, "build", source, "-o", output, cwd=folder)
+
+
+@pytest.fixture(scope="session")
+def cache_dir(tmp_path_factory):
+    """Shared between test processes, since compiling Python takes seconds."""
+    return run_folder(tmp_path_factory) / "languages-cache"
+
+
+@pytest.fixture(scope="session")
+def job(tmp_path_factory, cache_dir):
+    """Gives the conformance job of a language."""
+
+    def job(language):
+        if language in RUST_GUESTS:
+            return example(RUST_GUESTS[language])
+
+        def make(folder):
+            build(language, folder)
+            Mrhost(folder, cache_dir).run("--mapper", "job.wasm", "--input", "-")
+
+        return once(run_folder(tmp_path_factory) / f"job-{language}", make) / "job.wasm"
+
+    return job
