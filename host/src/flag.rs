@@ -78,6 +78,30 @@ pub(crate) fn duration(text: &str) -> Parsed<Duration> {
         .min(CENTURY))
 }
 
+/// Bytes written as text with the escapes `\n`, `\r`, `\t`, `\0`, `\\` and `\xHH`.
+pub(crate) fn escaped_bytes(text: &str) -> Parsed<Vec<u8>> {
+    const ESCAPES: &str = r"expected \n, \r, \t, \0, \\ or \xHH after a backslash";
+    let mut bytes = Vec::new();
+    let mut rest = text.bytes();
+    while let Some(byte) = rest.next() {
+        bytes.push(match (byte == b'\\').then(|| rest.next()) {
+            None => byte,
+            Some(Some(b'n')) => b'\n',
+            Some(Some(b'r')) => b'\r',
+            Some(Some(b't')) => b'\t',
+            Some(Some(b'0')) if !matches!(rest.clone().next(), Some(b'0'..=b'9')) => 0,
+            Some(Some(b'\\')) => b'\\',
+            Some(Some(b'x')) => {
+                let mut digit = || char::from(rest.next()?).to_digit(16);
+                let (high, low) = digit().zip(digit()).ok_or(ESCAPES)?;
+                (high * 16 + low) as u8
+            }
+            Some(_) => return Err(ESCAPES.into()),
+        });
+    }
+    Ok(bytes)
+}
+
 /// The choice that `text` names.
 pub(crate) fn one_of<T: Copy>(text: &str, choices: &[(&str, T)]) -> Parsed<T> {
     let found = choices.iter().find(|(name, _)| *name == text);

@@ -5,7 +5,7 @@ use encoding_rs::Encoding;
 use super::filter::Globs;
 use super::formats::Format;
 use super::source::Reading;
-use crate::flag::{Flag, Parsed, count, one_of, set, size_in, switch};
+use crate::flag::{Flag, Parsed, count, escaped_bytes, one_of, set, size_in, switch};
 
 const MAX_RECORD_SIZE: u64 = 1 << 30;
 const MAX_DELIMITER_BYTES: usize = 1024;
@@ -239,27 +239,8 @@ pub(crate) const HADOOP_PROPERTIES: &[(&str, &str)] = &[
     ("fixedlengthinputformat.record.length", "record-length"),
 ];
 
-/// Bytes written as text with the escapes `\n`, `\r`, `\t`, `\0`, `\\` and `\xHH`.
 fn delimiter(text: &str) -> Parsed<Vec<u8>> {
-    const ESCAPES: &str = r"expected \n, \r, \t, \0, \\ or \xHH after a backslash";
-    let mut bytes = Vec::new();
-    let mut rest = text.bytes();
-    while let Some(byte) = rest.next() {
-        bytes.push(match (byte == b'\\').then(|| rest.next()) {
-            None => byte,
-            Some(Some(b'n')) => b'\n',
-            Some(Some(b'r')) => b'\r',
-            Some(Some(b't')) => b'\t',
-            Some(Some(b'0')) if !matches!(rest.clone().next(), Some(b'0'..=b'9')) => 0,
-            Some(Some(b'\\')) => b'\\',
-            Some(Some(b'x')) => {
-                let mut digit = || char::from(rest.next()?).to_digit(16);
-                let (high, low) = digit().zip(digit()).ok_or(ESCAPES)?;
-                (high * 16 + low) as u8
-            }
-            Some(_) => return Err(ESCAPES.into()),
-        });
-    }
+    let bytes = escaped_bytes(text)?;
     match bytes.len() {
         1..=MAX_DELIMITER_BYTES => Ok(bytes),
         _ => Err(format!("expected 1 to {MAX_DELIMITER_BYTES} bytes")),
