@@ -8,9 +8,11 @@ macro_rules! from {
 }
 
 mod build;
+mod c;
 mod javascript;
 mod new;
 mod python;
+mod rust;
 mod tool;
 
 use std::fs;
@@ -24,7 +26,12 @@ pub(crate) use new::{new_command, run_new};
 
 const WIT: &str = include_str!("../../../embedded/wit/job.wit");
 
-const LANGUAGES: &[Language] = &[python::LANGUAGE, javascript::LANGUAGE];
+const LANGUAGES: &[Language] = &[
+    rust::LANGUAGE,
+    python::LANGUAGE,
+    javascript::LANGUAGE,
+    c::LANGUAGE,
+];
 
 /// Relative paths, each with its text.
 type Files = &'static [(&'static str, &'static str)];

@@ -1,0 +1,1 @@
+../../../examples/wc-c/job.c

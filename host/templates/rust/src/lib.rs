@@ -1,0 +1,1 @@
+../../../../examples/wc/src/lib.rs
