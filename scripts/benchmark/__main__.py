@@ -1,0 +1,69 @@
+"""Times mrhost and its peers as whole processes, checks that they agree, and prints a table."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from . import chart, results, table
+from .corpus import Corpus
+from .rows import ROWS
+from .system import BenchError
+
+CHARTED = ["wc", "sort"]
+
+
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench",
+        description=__doc__,
+        epilog="Set MRHOST to time a binary that is already built. "
+        "Run under taskset to choose the cores.",
+    )
+    add = parser.add_argument
+    add("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROWS)} (default: all)")
+    add(
+        "--runs",
+        type=int,
+        default=5,
+        metavar="N",
+        help="runs of each; slow peers once (default: 5)",
+    )
+    add("--scale", type=float, default=1, metavar="F", help="shrink the inputs, as with 0.01")
+    add("--saved", action="store_true", help="run nothing, and show each row's last result")
+    add("--chart", type=Path, metavar="FILE.svg", help=f"draw the last {' and '.join(CHARTED)}")
+    args = parser.parse_args()
+    if unknown := [name for name in args.rows if name not in ROWS]:
+        parser.error(f"no row is named {unknown[0]}")
+    if args.runs < 1 or not 0 < args.scale <= 1:
+        parser.error("--runs must be at least 1, and --scale above 0 and at most 1")
+    return args
+
+
+def saved(names: list[str], scale: float) -> list[results.Result]:
+    paths = [results.place(name, scale) for name in names]
+    return [results.load(path) for path in paths if path.exists()]
+
+
+def main() -> int:
+    args = arguments()
+    names = args.rows or list(ROWS)
+    for name in [] if args.saved else names:
+        path = results.place(name, args.scale)
+        # A row that fails must not show its last success.
+        path.unlink(missing_ok=True)
+        try:
+            results.save(results.run(ROWS[name](Corpus(args.scale)), args.runs), path)
+        except BenchError as error:
+            print(f"error: {name}: {error}", file=sys.stderr)
+
+    if found := saved(names, args.scale):
+        print(table.render(found))
+    if args.chart and (charted := saved(CHARTED, args.scale)):
+        args.chart.write_text(chart.render(charted))
+    wanted = dict.fromkeys(names + (CHARTED if args.chart else []))
+    if missing := [name for name in wanted if not results.place(name, args.scale).exists()]:
+        print(f"error: no result for {', '.join(missing)}", file=sys.stderr)
+    return 1 if missing else 0
+
+
+sys.exit(main())

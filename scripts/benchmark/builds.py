@@ -1,0 +1,81 @@
+"""Builds the binaries and guests that are timed, each at most once a run."""
+
+import functools
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import toolchains
+from support import BINARY, ROOT
+
+from .system import BenchError
+
+BUILT = ROOT / "target/bench/guests"
+
+
+def build(*command: str | Path, env: dict[str, str] | None = None) -> None:
+    if (
+        subprocess.call(command, cwd=ROOT, env={**os.environ, **(env or {})}, stdout=sys.stderr)
+        != 0
+    ):
+        raise BenchError(f"{' '.join(map(str, command))} failed")
+
+
+@functools.cache
+def binary() -> Path:
+    if "MRHOST" not in os.environ:
+        build("cargo", "build", "--quiet", "--release", "--locked")
+    return BINARY.resolve()
+
+
+@functools.cache
+def native_word_count() -> Path:
+    build("cargo", "build", "--quiet", "--release", "--locked", "--example", "native-wc")
+    return ROOT / "target/release/examples/native-wc"
+
+
+@functools.cache
+def set_up(peer: str) -> None:
+    build(ROOT / "tests/setup" / peer)
+
+
+@functools.cache
+def rust(name: str) -> Path:
+    build(ROOT / "scripts/build-examples", name)
+    return compiled(ROOT / "target/examples" / f"{name}.wasm")
+
+
+@functools.cache
+def project(name: str) -> Path:
+    """An example that `mrhost build` makes."""
+    guest = place(name)
+    build(binary(), "build", ROOT / "examples" / name, "-o", guest, env=toolchains.environment())
+    return compiled(guest)
+
+
+def c(name: str) -> Path:
+    set_up("c")
+    return project(name)
+
+
+@functools.cache
+def go(name: str) -> Path:
+    set_up("go")
+    env = {**toolchains.environment(), "GOOS": "wasip1", "GOARCH": "wasm"}
+    build("go", "build", "-C", ROOT / "examples" / name, "-o", place(name), env=env)
+    return compiled(place(name))
+
+
+def place(name: str) -> Path:
+    BUILT.mkdir(parents=True, exist_ok=True)
+    return BUILT / f"{name}.wasm"
+
+
+def compiled(guest: Path) -> Path:
+    """Puts the guest's compiled code in the cache, by running it on an empty file."""
+    with tempfile.NamedTemporaryFile() as empty:
+        job = ["--mapper", str(guest), "--input", empty.name, "-D", "pattern=x", "--quiet"]
+        build(binary(), "run", *job)
+    return guest

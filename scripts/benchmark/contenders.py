@@ -1,0 +1,77 @@
+"""How each program is asked to do each job, in its best reasonable form."""
+
+import importlib.resources
+import sys
+from pathlib import Path
+
+from peers import hadoop as jvm
+
+from . import builds
+from .corpus import only_file
+from .measure import OUTPUT, REPORT, Contender
+from .system import cores, program
+
+# The corpus has no space but blanks and line ends, so DuckDB need not look for others.
+LINES = (
+    "read_csv('{input}/*', columns = {{line: 'VARCHAR'}}, delim = '\t', {plain}, filename = true)"
+)
+WORDS = "unnest(string_split(line, ' ')) AS word"
+QUERIES = {
+    "word-count": f"""
+        SELECT word, count(*) FROM (SELECT {WORDS} FROM {LINES})
+        WHERE word <> '' GROUP BY word ORDER BY word""",
+    "inverted-index": f"""
+        SELECT word, array_to_string(list_sort(list(filename)), ',')
+        FROM (SELECT DISTINCT * FROM (SELECT {WORDS}, filename FROM {LINES}) WHERE word <> '')
+        GROUP BY word ORDER BY word""",
+    "sort": """
+        SELECT * FROM read_csv('{input}/*', columns = {{key: 'VARCHAR', value: 'VARCHAR'}},
+            delim = '\t', {plain})
+        ORDER BY key""",
+}
+
+
+def mrhost(source: Path, *flags: str | Path, name: str = "mrhost") -> Contender:
+    places: list[str | Path] = ["--input", source, "--output", OUTPUT, "--report", REPORT]
+    return Contender(name, [builds.binary(), "run", *flags, *places], source)
+
+
+def native(source: Path) -> Contender:
+    return Contender("the native mapper", [builds.native_word_count(), source, OUTPUT], source)
+
+
+def duckdb(source: Path, job: str, slow: bool = False) -> Contender:
+    plain = "header = false, quote = '', escape = ''"
+    folder = str(source).replace("'", "''")
+    query = QUERIES[job].format(input=folder, plain=f"{plain}, auto_detect = false")
+    script = f"""SET threads = {cores()};
+        COPY ({query}) TO '{OUTPUT}' (FORMAT csv, delimiter '\t', header false, quote '')"""
+    # The binary itself: the package's own command would start Python first.
+    binary = str(importlib.resources.files("duckdb_cli") / "duckdb")
+    return Contender("DuckDB", [binary, "-no-init", "-bail", "-c", script], source, slow=slow)
+
+
+def hadoop(source: Path, job: str) -> Contender:
+    builds.set_up("hadoop")
+    command = jvm.command("Jobs", job, source, OUTPUT, options=("-XX:+UseParallelGC",))
+    return Contender("Hadoop", [*command], source, slow=True)
+
+
+def gnu_sort(source: Path, slow: bool = False) -> Contender:
+    options = [f"--parallel={cores()}", "--buffer-size=25%", f"--output={OUTPUT}"]
+    command: list[str | Path] = [program("sort", "coreutils"), *options, only_file(source)]
+    return Contender("GNU sort", command, source, env={"LC_ALL": "C"}, slow=slow)
+
+
+def ripgrep(source: Path, literal: str) -> Contender:
+    options = ["--no-config", "--no-line-number", "--fixed-strings", literal]
+    command: list[str | Path] = [program("rg", "ripgrep"), *options, only_file(source)]
+    return Contender("ripgrep", command, source, prints=True)
+
+
+def mrjob(source: Path) -> Contender:
+    job = Path(__file__).with_name("mrjob_word_count.py")
+    options = ["--no-conf", "--runner=local", f"--num-cores={cores()}", "--no-bootstrap-mrjob"]
+    options += [f"--python-bin={sys.executable}", f"--output-dir={OUTPUT}"]
+    command: list[str | Path] = [sys.executable, job, *options, only_file(source)]
+    return Contender("mrjob", command, source, env={"LC_ALL": "C"}, slow=True)

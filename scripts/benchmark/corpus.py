@@ -1,0 +1,158 @@
+"""The inputs. Each is a folder, made on first use and kept between runs."""
+
+import base64
+import gzip
+import os
+import random
+import shutil
+import string
+import subprocess
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from support import TOOLS
+
+from .system import BenchError, need_space, program
+
+BLOCK = 10_000
+
+
+class Corpus:
+    """The inputs at `scale` times their full size."""
+
+    def __init__(self, scale: float) -> None:
+        self.scale = scale
+        self.root = TOOLS / ("corpus" if scale == 1 else f"corpus-{scale}")
+
+    def dictionary(self) -> Path:
+        """40 MB of English."""
+        return self._file("dictionary", lambda: [self._dictionary_text()])
+
+    def text(self) -> Path:
+        """240 MB: six copies of the dictionary in one file."""
+        return self._file("text", lambda: [self._dictionary_text()] * 6)
+
+    def kilobyte(self) -> Path:
+        return self._file("kilobyte", lambda: [self._dictionary_text()[:1024]])
+
+    def text_ten_times(self) -> Path:
+        """Ten links to the text, which is itself made of copies."""
+
+        def make(folder: Path) -> None:
+            for index in range(10):
+                os.link(only_file(self.text()), folder / f"{index}.txt")
+
+        return self._folder("text-ten-times", make)
+
+    def volumes(self) -> Path:
+        return self._pieces("volumes", 24)
+
+    def small_files(self) -> Path:
+        return self._pieces("small-files", self._scaled(20_000))
+
+    def records(self) -> Path:
+        """5 million lines of 100 bytes: a random key of 10 characters, a tab and a number."""
+
+        def lines() -> Iterator[bytes]:
+            rng = random.Random(1)
+            for number in range(self._scaled(5_000_000)):
+                yield b"%.10s\t%088d\n" % (base64.b64encode(rng.randbytes(9)), number)
+
+        return self._file("sort", lines)
+
+    def records_ten_times(self) -> Path:
+        """Ten copies of the records, each with its letters rotated so that keys stay distinct."""
+
+        def blocks() -> Iterator[bytes]:
+            records, letters = only_file(self.records()), string.ascii_letters.encode()
+            need_space(self.root, 10 * records.stat().st_size)
+            for turn in range(10):
+                rotation = bytes.maketrans(letters, letters[turn:] + letters[:turn])
+                with records.open("rb") as file:
+                    while block := file.read(1 << 20):
+                        yield block.translate(rotation)
+
+        return self._file("sort-ten-times", blocks)
+
+    def distinct_words(self) -> Path:
+        """50 million different words, in no order."""
+
+        def lines() -> Iterator[bytes]:
+            rng = random.Random(2)
+            heads = [b"%04x" % number for number in rng.sample(range(1 << 16), BLOCK)]
+            for tail in rng.sample(range(1 << 16), self._scaled(50_000_000 // BLOCK)):
+                rng.shuffle(heads)
+                separator = b"%04x\n" % tail
+                yield separator.join(heads) + separator
+
+        return self._file("distinct-words", lines)
+
+    def one_word(self) -> Path:
+        """The same word 100 million times."""
+        block = (b"a " * 49 + b"a\n") * (BLOCK // 50)
+        return self._file("one-word", lambda: [block] * self._scaled(100_000_000 // BLOCK))
+
+    def _pieces(self, name: str, count: int) -> Path:
+        """The text, cut between lines into `count` files."""
+
+        def make(folder: Path) -> None:
+            whole = only_file(self.text())
+            size = whole.stat().st_size
+            with whole.open("rb") as text:
+                for index in range(count):
+                    wanted = max(0, size * (index + 1) // count - text.tell())
+                    (folder / f"{index:05}.txt").write_bytes(text.read(wanted) + text.readline())
+
+        return self._folder(name, make)
+
+    def _scaled(self, count: int) -> int:
+        return max(1, round(count * self.scale))
+
+    def _dictionary_text(self) -> bytes:
+        text = only_file(made(TOOLS / "corpus/gcide", download_gcide)).read_bytes()
+        return text if self.scale == 1 else text[: text.find(b"\n", self._scaled(len(text))) + 1]
+
+    def _folder(self, name: str, make: Callable[[Path], None]) -> Path:
+        return made(self.root / name, make)
+
+    def _file(self, name: str, blocks: Callable[[], Iterable[bytes]]) -> Path:
+        def make(folder: Path) -> None:
+            with (folder / f"{name}.txt").open("wb") as file:
+                file.writelines(blocks())
+
+        return self._folder(name, make)
+
+
+def made(folder: Path, make: Callable[[Path], None]) -> Path:
+    """`folder`, which appears only once `make` has filled it."""
+    if not folder.exists():
+        print(f"making {folder}", file=sys.stderr)
+        partial = folder.with_name(f"{folder.name}.partial")
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir(parents=True)
+        make(partial)
+        partial.rename(folder)
+    return folder
+
+
+def only_file(folder: Path) -> Path:
+    [file] = folder.iterdir()
+    return file
+
+
+def download_gcide(folder: Path) -> None:
+    """The GNU Collaborative International Dictionary of English, as Debian packages it."""
+    packed = Path("/usr/share/dictd/gcide.dict.dz")
+    work = folder / "package"
+    work.mkdir()
+    if not packed.exists():
+        download = [program("apt-get", "dict-gcide"), "-qq", "download", "dict-gcide"]
+        if subprocess.call(download, cwd=work, stdout=sys.stderr) != 0:
+            raise BenchError("cannot download dict-gcide: run apt-get update, or install it")
+        subprocess.run(["dpkg-deb", "--extract", only_file(work), work], check=True)
+        packed = work / packed.relative_to("/")
+    (folder / "gcide.txt").write_bytes(
+        gzip.decompress(packed.read_bytes()).decode("latin-1").encode()
+    )
+    shutil.rmtree(work)

@@ -1,0 +1,196 @@
+"""The workloads and their targets. Flags are the defaults unless a row is about one."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from . import builds
+from .contenders import duckdb, gnu_sort, hadoop, mrhost, mrjob, native, ripgrep
+from .corpus import Corpus
+from .measure import Contender
+from .results import Rival, Row
+
+ROWS: dict[str, Callable[[Corpus], Row]] = {}
+BOUNDED = ("--memory", "256M")
+RARE_LITERAL = "Abacus"
+
+
+def row(function: Callable[[Corpus], Row]) -> Callable[[Corpus], Row]:
+    ROWS[function.__name__.replace("_", "-")] = function
+    return function
+
+
+def counting(source: Path, *flags: str | Path, name: str = "mrhost") -> Contender:
+    return mrhost(source, "--mapper", builds.rust("wc"), *flags, name=name)
+
+
+def sorting(source: Path, *flags: str, name: str = "mrhost") -> Contender:
+    return mrhost(source, "--input-format", "key-value", *flags, name=name)
+
+
+@row
+def wc(corpus: Corpus) -> Row:
+    text = corpus.text()
+    rivals = [Rival(duckdb(text, "word-count"), 1.8), Rival(hadoop(text, "word-count"), 25)]
+    return Row("`wc`, 240 MB of text", counting(text), rivals)
+
+
+@row
+def wc_native(corpus: Corpus) -> Row:
+    text = corpus.text()
+    return Row(
+        "`wc`, cost of the sandbox", counting(text), [Rival(native(text), most_slowdown=1.35)]
+    )
+
+
+@row
+def wc_reduce(corpus: Corpus) -> Row:
+    text = corpus.text()
+    subject = mrhost(text, "--mapper", builds.rust("wc-reduce"))
+    rivals = [Rival(duckdb(text, "word-count"), 0.8), Rival(hadoop(text, "word-count"), 10)]
+    return Row("`wc-reduce`, 240 MB", subject, rivals)
+
+
+@row
+def sort(corpus: Corpus) -> Row:
+    records = corpus.records()
+    rivals = [Rival(duckdb(records, "sort"), 1.5), Rival(gnu_sort(records), 2.5)]
+    rivals.append(Rival(hadoop(records, "key-value")))
+    return Row("sort, 5 million lines of 100 bytes", sorting(records), rivals)
+
+
+@row
+def grep(corpus: Corpus) -> Row:
+    text = corpus.text()
+    subject = mrhost(text, "--mapper", builds.rust("grep"), "-D", f"pattern={RARE_LITERAL}")
+    return Row("`grep`, 240 MB", subject, [Rival(ripgrep(text, RARE_LITERAL), most_slowdown=3)])
+
+
+@row
+def inverted_index(corpus: Corpus) -> Row:
+    volumes = corpus.volumes()
+    subject = mrhost(volumes, "--mapper", builds.rust("inverted-index"))
+    rivals = [Rival(duckdb(volumes, "inverted-index"), 1)]
+    return Row("`inverted-index`, 240 MB in 24 files", subject, rivals)
+
+
+def against_one_file(title: str, corpus: Corpus, *flags: str) -> Row:
+    rival = Rival(counting(corpus.text(), name="one file"), most_slowdown=2)
+    return Row(title, counting(corpus.small_files(), *flags), [rival])
+
+
+@row
+def small_files(corpus: Corpus) -> Row:
+    return against_one_file("`wc`, 20,000 files", corpus)
+
+
+@row
+def small_files_combined(corpus: Corpus) -> Row:
+    return against_one_file("`wc`, 20,000 files, `--combine-splits`", corpus, "--combine-splits")
+
+
+@row
+def tiny(corpus: Corpus) -> Row:
+    text = corpus.kilobyte()
+    return Row("`wc`, 1 KB", counting(text), [Rival(hadoop(text, "word-count"), 100)])
+
+
+@row
+def wc_threads(corpus: Corpus) -> Row:
+    one = counting(corpus.text(), "--threads", "1", name="one thread")
+    return Row("`wc`, two threads", counting(corpus.text(), "--threads", "2"), [Rival(one, 1.7)])
+
+
+@row
+def sort_threads(corpus: Corpus) -> Row:
+    one = sorting(corpus.records(), "--threads", "1", name="one thread")
+    return Row("sort, two threads", sorting(corpus.records(), "--threads", "2"), [Rival(one, 1.7)])
+
+
+@row
+def sort_memory(corpus: Corpus) -> Row:
+    subject = sorting(corpus.records(), "--memory", "128M")
+    rivals = [Rival(sorting(corpus.records(), name="default memory"))]
+    return Row("sort, `--memory 128M`", subject, rivals, most_mebibytes=192)
+
+
+@row
+def wc_ten_times(corpus: Corpus) -> Row:
+    small, large = corpus.text(), corpus.text_ten_times()
+    rivals = [
+        Rival(counting(small, *BOUNDED, name="a tenth of it"), most_slowdown=13),
+        Rival(duckdb(large, "word-count", slow=True)),
+    ]
+    subject = counting(large, *BOUNDED)
+    return Row(
+        "`wc`, 2.4 GB, `--memory 256M`", subject, rivals, most_mebibytes=384, other_size=small
+    )
+
+
+@row
+def sort_ten_times(corpus: Corpus) -> Row:
+    small, large = corpus.records(), corpus.records_ten_times()
+    rivals = [
+        Rival(sorting(small, *BOUNDED, name="a tenth of it"), most_slowdown=13),
+        Rival(gnu_sort(large, slow=True)),
+    ]
+    subject = sorting(large, *BOUNDED)
+    return Row("sort, 5 GB, `--memory 256M`", subject, rivals, most_mebibytes=384, other_size=small)
+
+
+@row
+def many_keys(corpus: Corpus) -> Row:
+    words = corpus.distinct_words()
+    rivals = [Rival(duckdb(words, "word-count", slow=True))]
+    title = "50 million distinct keys, `--memory 256M`"
+    return Row(title, counting(words, *BOUNDED), rivals, most_mebibytes=384)
+
+
+@row
+def one_key(corpus: Corpus) -> Row:
+    words = corpus.one_word()
+    subject = mrhost(words, "--mapper", builds.rust("wc-reduce"), "--combiner", "none", *BOUNDED)
+    rivals = [Rival(duckdb(words, "word-count", slow=True))]
+    title = "one key, 100 million values, no combiner, `--memory 256M`"
+    return Row(title, subject, rivals, most_mebibytes=384)
+
+
+def against_rust(
+    language: str, corpus: Corpus, *flags: str | Path, most: float | None = None
+) -> Row:
+    text = corpus.dictionary()
+    rival = Rival(counting(text, name="Rust"), most_slowdown=most)
+    return Row(f"`wc` in {language}, 40 MB", mrhost(text, *flags), [rival])
+
+
+@row
+def wc_c(corpus: Corpus) -> Row:
+    return against_rust("C", corpus, "--mapper", builds.c("wc-c"), most=1.3)
+
+
+@row
+def wc_js(corpus: Corpus) -> Row:
+    return against_rust("JavaScript", corpus, "--mapper", builds.project("wc-js"))
+
+
+@row
+def wc_go(corpus: Corpus) -> Row:
+    guest = builds.go("wc-go")
+    return against_rust("Go (Streaming)", corpus, "--mapper", guest, "--reducer", guest)
+
+
+@row
+def wc_python(corpus: Corpus) -> Row:
+    alone = against_rust("Python", corpus, "--mapper", builds.project("wc-python"))
+    # mrjob has a part file for each core, and does not sort across them.
+    return replace(
+        alone, rivals=[Rival(mrjob(corpus.dictionary()), 5), *alone.rivals], ordered=False
+    )
+
+
+@row
+def python_cache(corpus: Corpus) -> Row:
+    cached = mrhost(corpus.kilobyte(), "--mapper", builds.project("wc-python"))
+    # Each run has a new folder, and so an empty cache there.
+    first = replace(cached, name="its first run", env={"MRHOST_CACHE_DIR": "cache"}, slow=True)
+    return Row("`wc` in Python, 1 KB, compiled code cached", cached, [Rival(first, 10)])
