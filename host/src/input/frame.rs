@@ -4,107 +4,140 @@
 //! one pass finds the line ends 64 bytes at a time, and another moves each short line with a
 //! copy of fixed size, whose excess the next line overwrites.
 
+#![allow(
+    unsafe_code,
+    reason = "AVX2, and no zeroing or bounds checks, halve the time of a line"
+)]
+
+use std::ptr::copy_nonoverlapping;
+
 use super::source::PADDING;
 use crate::batch::Strings;
 
 const BLOCK: usize = 64;
+/// The two passes take turns over this many bytes, which stay in the nearest cache.
+const STRIDE: usize = if cfg!(test) { 2 * BLOCK } else { 2048 };
+/// Line ends are noted this many at a time: a loop over the exact count would mispredict.
+const UNROLL: usize = 4;
 /// Lines up to this long are copied without a call.
 const SHORT: usize = 96;
 const _: () = assert!(BLOCK <= PADDING && SHORT <= PADDING);
 
-/// Adds the lines whose terminator starts in `padded[..length]`, and returns the bytes they took.
-///
-/// The terminator is `delimiter`, or else LF, CR or CRLF. `padded[length]` must be the stream's
-/// next byte, and `PADDING` bytes must follow `length`. `offset` is the place of `padded[0]`.
-pub(super) fn lines(
-    padded: &[u8],
-    length: usize,
-    delimiter: Option<u8>,
-    offset: u64,
-    offsets: &mut Vec<i64>,
-    lines: &mut Strings,
-) -> usize {
-    let Strings { data, ends } = lines;
-    let first = ends.len();
-    find_ends(padded, length, delimiter, ends);
-
-    let mut written = data.len();
-    data.resize(written + length + SHORT, 0);
-    let out = data.as_mut_slice();
-    let mut start = 0;
-    // Each end changes from a place in `padded` to a place in `data`.
-    offsets.extend(ends[first..].iter_mut().map(|slot| {
-        let end = *slot as usize;
-        let size = end - start;
-        if size <= SHORT {
-            out[written..written + SHORT].copy_from_slice(&padded[start..start + SHORT]);
-        } else {
-            out[written..written + size].copy_from_slice(&padded[start..end]);
-        }
-        written += size;
-        *slot = written as u32;
-        let is_crlf = delimiter.is_none() & (padded[end..end + 2] == *b"\r\n");
-        let line_start = std::mem::replace(&mut start, end + 1 + usize::from(is_crlf));
-        (offset + line_start as u64) as i64
-    }));
-    data.truncate(written);
-    start
+/// Bytes to be cut into lines.
+#[derive(Clone, Copy)]
+pub(super) struct Window<'a> {
+    /// `padded[length]` is the stream's next byte, and `PADDING` bytes follow `length`.
+    pub padded: &'a [u8],
+    pub length: usize,
+    /// `None` is LF, CR or CRLF.
+    pub delimiter: Option<u8>,
+    /// Of `padded[0]` in the stream.
+    pub offset: u64,
 }
 
-/// Adds the place of the first byte of each terminator.
-fn find_ends(padded: &[u8], length: usize, delimiter: Option<u8>, ends: &mut Vec<u32>) {
-    let blocks = &padded.as_chunks::<BLOCK>().0[..length.div_ceil(BLOCK)];
-    let mut last_was_cr = 0;
-    for (index, block) in blocks.iter().enumerate() {
-        let base = index * BLOCK;
-        let mut mask = match delimiter {
-            Some(byte) => matches(block, byte),
-            None => {
-                let (cr, lf) = (matches(block, b'\r'), matches(block, b'\n'));
-                let follows_cr = cr << 1 | last_was_cr;
+impl Window<'_> {
+    /// Adds the lines whose terminator starts in the window, and returns the bytes they took.
+    pub(super) fn lines(self, offsets: &mut Vec<i64>, lines: &mut Strings) -> usize {
+        #[cfg(target_arch = "x86_64")]
+        if avx2::is_available() {
+            // SAFETY: the processor has the features that the function was compiled for.
+            return unsafe { avx2::lines(self, offsets, lines) };
+        }
+        self.lines_by(portable_matches, offsets, lines)
+    }
+
+    /// `matches` gives a bit for each byte of a block that equals another.
+    #[inline(always)]
+    fn lines_by(
+        self,
+        matches: impl Fn(&[u8; BLOCK], u8) -> u64,
+        offsets: &mut Vec<i64>,
+        Strings { data, ends }: &mut Strings,
+    ) -> usize {
+        assert!(self.length + PADDING <= self.padded.len());
+        data.reserve(self.length + SHORT);
+        let (from, to) = (self.padded.as_ptr(), data.as_mut_ptr());
+        let (mut read, mut written, mut base) = (0, data.len(), 0);
+        let mut found = [0; STRIDE + UNROLL];
+        while base < self.length {
+            let count = self.find_ends(base, &matches, &mut found);
+            offsets.reserve(count);
+            ends.reserve(count);
+            let slots = offsets.spare_capacity_mut().iter_mut();
+            let slots = slots.zip(ends.spare_capacity_mut());
+            for (&end, (offset_slot, end_slot)) in found[..count].iter().zip(slots) {
+                let end = base + usize::from(end);
+                let size = end - read;
+                // SAFETY: the ends rise, and none is the LF of a CRLF, so `read <= end < length`.
+                // The assertion then covers the loads. No more has been written than read, so
+                // the reservation covers the stores.
+                let terminator = unsafe {
+                    copy_nonoverlapping(from.add(read), to.add(written), SHORT);
+                    if size > SHORT {
+                        copy_nonoverlapping(
+                            from.add(read + SHORT),
+                            to.add(written + SHORT),
+                            size - SHORT,
+                        );
+                    }
+                    from.add(end).cast::<[u8; 2]>().read()
+                };
+                written += size;
+                offset_slot.write((self.offset + read as u64) as i64);
+                end_slot.write(written as u32);
+                read = end + 1 + usize::from(self.delimiter.is_none() & (terminator == *b"\r\n"));
+            }
+            // SAFETY: the loop filled `count` slots of each, and `data` up to `written`.
+            unsafe {
+                offsets.set_len(offsets.len() + count);
+                ends.set_len(ends.len() + count);
+                data.set_len(written);
+            }
+            // A CRLF may have run a byte past the stride.
+            base = read.max(base + STRIDE);
+        }
+        read
+    }
+
+    /// Notes where each terminator starts in the stride at `base`, and counts them.
+    #[inline(always)]
+    fn find_ends(
+        self,
+        base: usize,
+        matches: impl Fn(&[u8; BLOCK], u8) -> u64,
+        found: &mut [u16; STRIDE + UNROLL],
+    ) -> usize {
+        let length = STRIDE.min(self.length - base);
+        let blocks = &self.padded[base..].as_chunks().0[..length.div_ceil(BLOCK)];
+        let (mut count, mut last_was_cr) = (0, 0);
+        for (block, start) in blocks.iter().zip((0..).step_by(BLOCK)) {
+            let mut mask = matches(block, self.delimiter.unwrap_or(b'\n'));
+            if self.delimiter.is_none() {
+                let cr = matches(block, b'\r');
+                mask = cr | (mask & !(cr << 1 | last_was_cr));
                 last_was_cr = cr >> 63;
-                cr | (lf & !follows_cr)
             }
-        };
-        if length - base < BLOCK {
-            mask &= (1 << (length - base)) - 1;
-        }
-        // Four at a time, needed or not: a loop over the exact count would mispredict.
-        loop {
-            let mut count = ends.len();
-            let places: [u32; 4] = std::array::from_fn(|_| {
-                let place = base as u32 + mask.trailing_zeros();
-                count += usize::from(mask != 0);
-                mask &= mask.wrapping_sub(1);
-                place
-            });
-            ends.extend_from_slice(&places);
-            ends.truncate(count);
-            if mask == 0 {
-                break;
+            let mut next = count;
+            count += mask.count_ones() as usize;
+            loop {
+                for slot in &mut found[next..next + UNROLL] {
+                    *slot = start + mask.trailing_zeros() as u16;
+                    mask &= mask.wrapping_sub(1);
+                }
+                next += UNROLL;
+                if mask == 0 {
+                    break;
+                }
             }
         }
+        // The last block may have run into the padding.
+        while count > 0 && usize::from(found[count - 1]) >= length {
+            count -= 1;
+        }
+        count
     }
 }
 
-/// A bit for each byte of `block` that equals `byte`.
-#[cfg(target_arch = "x86_64")]
-#[inline]
-#[allow(unsafe_code, reason = "safe code has no way to ask for a movemask")]
-fn matches(block: &[u8; BLOCK], byte: u8) -> u64 {
-    use std::arch::x86_64::{__m128i, _mm_cmpeq_epi8, _mm_movemask_epi8, _mm_set1_epi8};
-    let lanes: [__m128i; 4] = bytemuck::cast(*block);
-    lanes.iter().rev().fold(0, |mask, &lane| {
-        // SAFETY: these only compute, and every x86-64 processor has SSE2.
-        let bits = unsafe { _mm_movemask_epi8(_mm_cmpeq_epi8(lane, _mm_set1_epi8(byte as i8))) };
-        mask << 16 | u64::from(bits as u16)
-    })
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-use portable_matches as matches;
-
-#[cfg(any(test, not(target_arch = "x86_64")))]
 #[inline]
 fn portable_matches(block: &[u8; BLOCK], byte: u8) -> u64 {
     let flags = block.map(|candidate| u8::from(candidate == byte));
@@ -112,6 +145,31 @@ fn portable_matches(block: &[u8; BLOCK], byte: u8) -> u64 {
         // The product gathers the low bit of each byte in the top byte.
         mask << 8 | u64::from_le_bytes(*word).wrapping_mul(0x0102_0408_1020_4080) >> 56
     })
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::{__m256i, _mm256_cmpeq_epi8, _mm256_movemask_epi8, _mm256_set1_epi8};
+
+    use super::{BLOCK, Strings, Window};
+
+    pub(super) fn is_available() -> bool {
+        is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("popcnt")
+    }
+
+    #[target_feature(enable = "avx2,bmi1,popcnt")]
+    pub(super) fn lines(window: Window<'_>, offsets: &mut Vec<i64>, lines: &mut Strings) -> usize {
+        let matches = |block: &[u8; BLOCK], byte: u8| {
+            let [low, high]: [__m256i; 2] = bytemuck::cast(*block);
+            let wanted = _mm256_set1_epi8(byte as i8);
+            let low = _mm256_movemask_epi8(_mm256_cmpeq_epi8(low, wanted)) as u32;
+            let high = _mm256_movemask_epi8(_mm256_cmpeq_epi8(high, wanted)) as u32;
+            u64::from(high) << 32 | u64::from(low)
+        };
+        window.lines_by(matches, offsets, lines)
+    }
 }
 
 #[cfg(test)]
@@ -154,16 +212,13 @@ mod tests {
                 }
             }
 
-            let taken = lines(&padded, length, delimiter, 1000, &mut offsets, &mut found);
-            prop_assert_eq!((taken, offsets, found), (start, expected_offsets, expected));
-        }
-
-        #[test]
-        fn the_portable_mask_is_the_same(block in prop::collection::vec(126u8..130, BLOCK)) {
-            let block: [u8; BLOCK] = block.try_into().unwrap();
-            let expected = (0..BLOCK).map(|bit| u64::from(block[bit] == 128) << bit).sum::<u64>();
-            prop_assert_eq!(matches(&block, 128), expected);
-            prop_assert_eq!(portable_matches(&block, 128), expected);
+            let expected = (start, expected_offsets, expected);
+            let window = Window { padded: &padded, length, delimiter, offset: 1000 };
+            let (mut portable_offsets, mut portable) = (offsets.clone(), found.clone());
+            let taken = window.lines_by(portable_matches, &mut portable_offsets, &mut portable);
+            prop_assert_eq!(&(taken, portable_offsets, portable), &expected);
+            let taken = window.lines(&mut offsets, &mut found);
+            prop_assert_eq!((taken, offsets, found), expected);
         }
     }
 }

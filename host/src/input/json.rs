@@ -1,6 +1,7 @@
 //! Writes a row of a table as JSON, within the record limit.
 
 use std::io;
+use std::str::Utf8Error;
 
 use serde::Serialize;
 
@@ -44,6 +45,22 @@ impl<'a> Json<'a> {
     #[inline]
     pub(super) fn value(&mut self, value: impl Serialize) {
         serde_json::to_writer(self, &value).expect("this writer never fails");
+    }
+
+    /// Adds `bytes` as a string, if they are UTF-8.
+    #[inline]
+    pub(super) fn text(&mut self, bytes: &[u8]) -> Result<(), Utf8Error> {
+        // Most fields need no escapes, and with no early exit this test is vector instructions.
+        let is_plain =
+            |&byte: &u8| (b' '..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\');
+        if bytes.iter().fold(true, |all, byte| all & is_plain(byte)) {
+            self.raw(b"\"");
+            self.raw(bytes);
+            self.raw(b"\"");
+        } else {
+            self.value(str::from_utf8(bytes)?);
+        }
+        Ok(())
     }
 
     /// Makes a string of the number or boolean written since `start`, as an object's key must be.

@@ -1,7 +1,7 @@
 //! A file's bytes as a stream: decompressed, decoded and buffered.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io::{self, Read};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -195,12 +195,10 @@ impl Source {
     pub(super) fn text(split: &FileSplit, offset: u64, reading: &Reading) -> Result<Self> {
         let mut source = Self::binary(split, offset, reading)?;
         if split.start == 0 {
-            // With this buffer, looking for the byte order mark costs no system call of its own.
-            let buffered = BufReader::with_capacity(source.buffer.len(), source.stream);
             let mut decoding = DecodeReaderBytesBuilder::new();
             decoding.encoding(reading.encoding).bom_override(true);
             decoding.utf8_passthru(reading.encoding.is_none());
-            source.stream = Box::new(decoding.build(buffered));
+            source.stream = Box::new(decoding.build(source.stream));
         }
         Ok(source)
     }

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use super::delimiter::Delimiter;
 use super::format::{InputFormat, RecordReader};
+use super::frame::Window;
+use super::record;
 use super::signature::{self, HEAD_BYTES, UTF8_BOM};
 use super::source::{Reading, Source};
 use super::split::FileSplit;
-use super::{frame, record};
 use crate::batch::{Batch, Kind, Strings};
 use crate::error::{Error, Position, Result};
 
@@ -132,8 +133,13 @@ impl Lines {
         let length = (self.source.peek(1)?.len().saturating_sub(1))
             .min((stop - offset) as usize)
             .min(self.reading.max_record_size + 1);
-        let padded = self.source.padded();
-        let taken = frame::lines(padded, length, delimiter, offset, offsets, values);
+        let window = Window {
+            padded: self.source.padded(),
+            length,
+            delimiter,
+            offset,
+        };
+        let taken = window.lines(offsets, values);
         self.source.consume(taken);
         Ok(taken > 0)
     }

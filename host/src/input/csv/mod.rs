@@ -209,7 +209,8 @@ impl Table {
         for (prefix, field) in layout.prefixes.iter().zip(rows.fields()) {
             let Some(prefix) = prefix else { continue };
             json.raw(prefix);
-            json.value(str::from_utf8(field).map_err(|_| bad("is not UTF-8", ENCODING))?);
+            json.text(field)
+                .map_err(|_| bad("is not UTF-8", ENCODING))?;
         }
         json.raw(if layout.has_header { b"}" } else { b"]" });
         if json.is_too_long() {

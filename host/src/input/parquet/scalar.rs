@@ -123,9 +123,7 @@ impl Meaning {
     pub(super) fn write(self, scalar: Scalar<'_>, json: &mut Json<'_>) -> Result<(), &'static str> {
         use Scalar::{Bool, Bytes, Double, Float, Int96, Integer};
         match (self, scalar) {
-            (Self::Text, Bytes(bytes)) => {
-                json.value(str::from_utf8(bytes).map_err(|_| "text that is not UTF-8")?);
-            }
+            (Self::Text, Bytes(bytes)) => json.text(bytes).map_err(|_| "text that is not UTF-8")?,
             (Self::Unsigned32, Integer(number)) => json.value(number as u32),
             (Self::Unsigned64, Integer(number)) => json.value(number as u64),
             (Self::Decimal { scale }, Integer(number)) => {
