@@ -1,0 +1,119 @@
+"""Loading an SQLite table."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+from e2e.checks import MAP_ONLY, source
+from guests.probes import probe
+from support import example
+
+DB = ["--output-format", "db", "--db", "sqlite://results.db"]
+COUNTS = [*DB, "--table", "counts", "--output-schema", "word:text,count:int"]
+
+
+def sql(mrhost, statement):
+    with closing(sqlite3.connect(mrhost.folder / "results.db")) as connection, connection:
+        return connection.execute(statement).fetchall()
+
+
+def word_count(mrhost, *lines):
+    return ["--mapper", example("wc"), *source(mrhost, lines), *COUNTS]
+
+
+def test_a_table_is_created_and_then_added_to(mrhost):
+    assert mrhost.run(*word_count(mrhost, "a b a", "c"), "--reducers", 3).stdout == b""
+    mrhost.run(*word_count(mrhost, "z"))
+    assert sql(mrhost, "SELECT * FROM counts") == [("b", 1), ("c", 1), ("a", 2), ("z", 1)]
+
+
+def test_every_type_is_kept(mrhost):
+    job = [*probe(key="text,int", value="float,bytes"), *source(mrhost, ["é\0|-7|inf|00ff"])]
+    mrhost.run(*job, *DB, "--table", "t")
+    rows = sql(mrhost, "SELECT key_1, key_2, value_1, value_2 FROM t")
+    assert rows == [("é\0", -7, float("inf"), b"\x00\xff")]
+
+
+def test_an_empty_output_creates_the_declared_table(mrhost):
+    mrhost.run(*word_count(mrhost))
+    columns = sql(mrhost, "SELECT name, type FROM pragma_table_info('counts')")
+    assert columns == [("word", "TEXT"), ("count", "INTEGER")]
+
+
+def test_columns_are_matched_by_name(mrhost):
+    sql(mrhost, "CREATE TABLE counts (id INTEGER PRIMARY KEY, Count REAL, word VARCHAR(9))")
+    mrhost.run(*word_count(mrhost, "a a"))
+    assert sql(mrhost, "SELECT * FROM counts") == [(1, 2.0, "a")]
+
+
+def test_a_missing_column_is_found_before_the_job_runs(mrhost):
+    sql(mrhost, "CREATE TABLE counts (word TEXT, total INTEGER)")
+    message = mrhost.run(*probe(), *source(mrhost, ["!fail"]), *COUNTS, code=1).stderr
+    assert "has no column count" in message and "word, total" in message
+
+
+def test_names_and_values_stay_text(mrhost):
+    hostile = "x\"'); DROP TABLE kept; --"
+    sql(mrhost, "CREATE TABLE kept (x)")
+    schema = ["--output-schema", f"select:int,{hostile}:text"]
+    mrhost.run(*source(mrhost, [hostile]), *DB, "--table", hostile, *schema)
+    assert sql(mrhost, "SELECT name FROM sqlite_master") == [("kept",), (hostile,)]
+    quoted = hostile.replace('"', '""')
+    assert sql(mrhost, f'SELECT "select", "{quoted}" FROM "{quoted}"') == [(0, hostile)]
+
+
+def test_a_failed_job_leaves_no_database(mrhost):
+    job = [*probe(), *source(mrhost, ["a", "b", "c", "!fail"]), "--max-split-size", 2, *MAP_ONLY]
+    mrhost.run(*job, *DB, "--table", "t", "--threads", 1, code=1)
+    assert not (mrhost.folder / "results.db").exists()
+
+
+def test_a_refused_row_takes_the_others_with_it(mrhost):
+    sql(mrhost, "CREATE TABLE counts (word TEXT UNIQUE, count INTEGER)")
+    mrhost.run(*word_count(mrhost, "z"))
+    outcome = mrhost.run(*word_count(mrhost, "a b z"), "--output", "out", code=1)
+    assert "UNIQUE" in outcome.stderr
+    assert sql(mrhost, "SELECT * FROM counts") == [("z", 1)]
+    assert not (mrhost.folder / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("kind", "field", "problem"), [("float", b"NaN", "NaN"), ("text", b"\xff", "not UTF-8")]
+)
+def test_a_value_that_would_change_is_refused(mrhost, kind, field, problem):
+    mrhost.write("in.txt", field)
+    job = [*probe(key=kind, value="none"), "--input", "in.txt", *DB, "--table", "t"]
+    assert problem in mrhost.run(*job, code=1).stderr
+
+
+def test_skipped_records_go_to_the_folder_beside_the_table(mrhost):
+    job = [*probe(), *source(mrhost, ["a", "!fail"]), "--skip-bad-records", 1]
+    mrhost.run(*job, *DB, "--table", "t", "--output", "out")
+    assert sql(mrhost, "SELECT key FROM t") == [("a",)]
+    files = {path.name: path.read_text() for path in (mrhost.folder / "out").iterdir()}
+    assert files == {"_SUCCESS": "", "_skipped": "in.txt\t2\t!fail\n"}
+
+
+def test_a_file_that_is_not_a_database_is_left_alone(mrhost):
+    path = mrhost.write("results.db", "precious text, long enough to be taken for a header\n" * 9)
+    before = path.read_bytes()
+    assert "results.db" in mrhost.run(*word_count(mrhost, "a"), code=1).stderr
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--output-format db --table t",
+        "--db sqlite://results.db",
+        "--table t",
+        "--db results.db --table t",
+        "--db sqlite://:memory: --table t",
+        "--db sqlite://results.db --table t --output-format jsonl",
+        "--db sqlite://results.db --table t --compress gzip",
+        "--db sqlite://results.db --table t --overwrite",
+    ],
+)
+def test_flags_that_cannot_work_are_refused(mrhost, flags):
+    mrhost.run(*source(mrhost), *flags.split(), code=2)
+    assert not (mrhost.folder / "results.db").exists()
