@@ -78,7 +78,7 @@ pub(crate) struct LockedDir {
 impl LockedDir {
     /// Makes the folder, or takes over a leftover with its content. `None` if a live run has it.
     pub(crate) fn claim(path: &Path) -> io::Result<Option<Self>> {
-        loop {
+        for _ in 0..100 {
             let made = match DirBuilder::new().mode(0o700).create(path) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => false,
                 made => made.map(|()| true)?,
@@ -93,6 +93,7 @@ impl LockedDir {
                 outcome => return outcome,
             }
         }
+        Err(io::Error::other("its lock file keeps changing"))
     }
 
     fn lock(path: &Path, made: bool) -> io::Result<Option<Self>> {
@@ -108,7 +109,13 @@ impl LockedDir {
         match lock.try_lock() {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => return Ok(None),
-            Err(TryLockError::Error(error)) => return Err(error),
+            Err(TryLockError::Error(error)) => {
+                // On a file system without locks, no later run could remove it.
+                if made {
+                    let _ = fs::remove_file(path.join(LOCK));
+                }
+                return Err(error);
+            }
         }
         if fs::symlink_metadata(path.join(LOCK))?.ino() != lock.metadata()?.ino() {
             return Err(io::ErrorKind::NotFound.into());

@@ -79,6 +79,8 @@ impl Destination {
             Some("it holds the working folder".into())
         } else if metadata.dev() != fs::metadata(self.parent())?.dev() || is_bound(&self.path) {
             Some("it is a mount point, so name a folder inside it".into())
+        } else if rustix::fs::access(&self.path, rustix::fs::Access::WRITE_OK).is_err() {
+            Some("it is read-only".into())
         } else {
             foreign_content(&self.path)?.map(|why| format!("it is not a job's output ({why})"))
         })

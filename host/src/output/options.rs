@@ -103,8 +103,8 @@ pub(crate) const FLAGS: &[Flag<OutputOptions>] = &[
     Flag {
         name: "output-separator",
         value: "TEXT",
-        help: "What stands between the fields of a line of text [default: \\t]",
-        apply: |options, text| set(&mut options.separator, separator(text)),
+        help: "text: what separates fields; takes \\t and \\xHH [default: \\t]",
+        apply: |options, text| set(&mut options.separator, flag::escaped_bytes(text)),
     },
     Flag {
         name: "output-schema",
@@ -170,8 +170,4 @@ fn codec(text: &str) -> Parsed<Option<Codec>> {
         return Ok(by_class);
     }
     flag::one_of(text, &Codec::ALL).map(Some)
-}
-
-fn separator(text: &str) -> Parsed<Vec<u8>> {
-    Ok(text.replace("\\t", "\t").into_bytes())
 }
