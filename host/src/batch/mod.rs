@@ -1,13 +1,15 @@
 //! The one type that moves along the data path: records as key columns and value columns.
 
 mod column;
+mod groups;
 pub(crate) mod print;
 mod schema;
 
 use std::ops::Range;
 
 pub use column::{Column, Field, Kind, Strings};
-pub(crate) use schema::Schema;
+pub(crate) use groups::Groups;
+pub(crate) use schema::{Schema, StageTypes};
 
 /// Readers and the shuffle end a batch once it holds about this many bytes, so that it stays in
 /// the processor's cache on its way through a guest.

@@ -1,8 +1,10 @@
 //! The types of a stage's keys and values.
 
 use std::fmt;
+use std::sync::OnceLock;
 
 use super::{Batch, Column, Kind};
+use crate::error::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Schema {
@@ -45,5 +47,23 @@ impl fmt::Display for Schema {
             Self::describe(&self.keys),
             Self::describe(&self.values)
         )
+    }
+}
+
+/// Holds all the tasks of a stage to the types that were written first.
+#[derive(Debug, Default)]
+pub(crate) struct StageTypes(OnceLock<Schema>);
+
+impl StageTypes {
+    /// `stage` completes "the types of …", as "the mapper's output" does.
+    pub(crate) fn check(&self, batch: &Batch, stage: impl fmt::Display) -> Result<&Schema> {
+        let first = self.0.get_or_init(|| Schema::of(batch));
+        if first.matches(batch) {
+            return Ok(first);
+        }
+        Err(Error::guest(format!("the types of {stage} changed"))
+            .with_detail("first", first.to_string())
+            .with_detail("then", Schema::of(batch).to_string())
+            .with_help("all the keys of a stage need one type, and all its values another"))
     }
 }

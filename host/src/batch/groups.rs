@@ -1,0 +1,34 @@
+//! Records gathered by key, as reducers and combiners take them.
+
+use std::ops::Range;
+
+use super::{Batch, Column};
+
+/// Group `i` has item `i` of `keys`, and the records `rows(i)` of `items`.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Groups {
+    /// The grouped fields.
+    pub keys: Vec<Column>,
+    /// Always rising, and the last equals `items.len`.
+    pub ends: Vec<u32>,
+    /// Its keys are the full keys under `--group-by`, and otherwise have no column.
+    pub items: Batch,
+}
+
+impl Groups {
+    pub(crate) fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub(crate) fn rows(&self, group: usize) -> Range<usize> {
+        let start = group.checked_sub(1).map_or(0, |previous| self.ends[previous]);
+        start as usize..self.ends[group] as usize
+    }
+
+    /// One group on its own.
+    pub(crate) fn single(&self, group: usize) -> Self {
+        let items = self.items.slice(self.rows(group));
+        let keys = self.keys.iter().map(|column| column.slice(group..group + 1)).collect();
+        Self { keys, ends: vec![items.len as u32], items }
+    }
+}

@@ -1,0 +1,41 @@
+//! Named totals, from the host and from guests.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// The group of the host's own counters, which guests cannot write to.
+pub(crate) const HOST_GROUP: &str = "mrhost";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Counters(BTreeMap<String, BTreeMap<String, i64>>);
+
+impl Counters {
+    pub(crate) fn get(&self, group: &str, name: &str) -> Option<i64> {
+        self.0.get(group)?.get(name).copied()
+    }
+
+    pub(crate) fn add(&mut self, group: &str, name: &str, amount: i64) {
+        match self.0.get_mut(group).and_then(|counters| counters.get_mut(name)) {
+            Some(total) => *total = total.saturating_add(amount),
+            None => drop(self.0.entry(group.into()).or_default().insert(name.into(), amount)),
+        }
+    }
+
+    pub(crate) fn add_host(&mut self, name: &str, amount: u64) {
+        self.add(HOST_GROUP, name, i64::try_from(amount).unwrap_or(i64::MAX));
+    }
+
+    pub(crate) fn merge(&mut self, other: &Self) {
+        for (group, name, amount) in other.iter() {
+            self.add(group, name, amount);
+        }
+    }
+
+    /// Group, name and total, sorted.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str, i64)> {
+        self.0.iter().flat_map(|(group, counters)| {
+            counters.iter().map(move |(name, total)| (group.as_str(), name.as_str(), *total))
+        })
+    }
+}

@@ -1,0 +1,84 @@
+//! The limits that all the guests of a step draw on together.
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::Limits;
+use super::fault::Violation;
+use crate::cancel::Cancel;
+use crate::event::{Event, Observer};
+use crate::flag::show_size;
+
+const OUTPUT_FLOOR: u64 = 4 << 30;
+const OUTPUT_PER_INPUT_BYTE: u64 = 100;
+
+pub(super) struct Budget {
+    pub limits: Limits,
+    pub cancel: Cancel,
+    pub observer: Observer,
+    input_bytes: AtomicU64,
+    output_bytes: AtomicU64,
+    log_bytes: AtomicU64,
+    counters: Mutex<BTreeSet<(String, String)>>,
+}
+
+impl Budget {
+    pub(super) fn new(limits: Limits, cancel: Cancel, observer: Observer) -> Self {
+        Self {
+            limits,
+            cancel,
+            observer,
+            input_bytes: AtomicU64::new(0),
+            output_bytes: AtomicU64::new(0),
+            log_bytes: AtomicU64::new(0),
+            counters: Mutex::default(),
+        }
+    }
+
+    pub(super) fn credit_input(&self, bytes: usize) {
+        self.input_bytes.fetch_add(bytes as u64, Relaxed);
+    }
+
+    pub(super) fn charge_output(&self, bytes: usize) -> Result<(), Violation> {
+        let written = self.output_bytes.fetch_add(bytes as u64, Relaxed) + bytes as u64;
+        let allowed = self.limits.max_output.unwrap_or_else(|| {
+            OUTPUT_FLOOR + OUTPUT_PER_INPUT_BYTE * self.input_bytes.load(Relaxed)
+        });
+        if written > allowed {
+            let cause = format!("guests wrote more than the {} allowed", show_size(allowed));
+            return Err(Violation::limit(cause, "--max-output"));
+        }
+        Ok(())
+    }
+
+    /// Shows the line that `render` makes while the log has room, and says once that it is full.
+    pub(super) fn log(&self, render: impl FnOnce() -> String) {
+        let allowed = self.limits.max_log;
+        if self.log_bytes.load(Relaxed) > allowed {
+            return;
+        }
+        let line = render();
+        let bytes = line.len() as u64 + 1;
+        let before = self.log_bytes.fetch_add(bytes, Relaxed);
+        if before + bytes <= allowed {
+            (self.observer)(Event::Log(&line));
+        } else if before <= allowed {
+            (self.observer)(Event::Warning(&format!(
+                "guests printed more than {}, so the rest is dropped; --max-log sets this limit",
+                show_size(allowed)
+            )));
+        }
+    }
+
+    pub(super) fn admit_counter(&self, group: &str, name: &str) -> Result<(), Violation> {
+        let mut known = crate::lock(&self.counters);
+        known.insert((group.into(), name.into()));
+        let allowed = self.limits.max_counters;
+        if known.len() as u64 > allowed {
+            let cause = format!("guests made more than {allowed} counters");
+            return Err(Violation::limit(cause, "--max-counters"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,99 @@
+//! The wasmtime engine: which WebAssembly it accepts, where instances live, and its heartbeat.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::thread;
+use std::time::Duration;
+
+use wasmtime::{
+    Config, Enabled, Engine, PoolingAllocationConfig, WasmBacktraceDetails, WasmFeatures,
+};
+
+use super::memory::{MAX_INSTANCES, MAX_MEMORIES, MAX_TABLE_ELEMENTS, MAX_TABLES};
+use crate::error::{Error, ErrorKind, Result};
+use crate::machine;
+
+/// How often a running guest checks its deadlines.
+const TICK: Duration = Duration::from_millis(10);
+
+/// A map task may have its mapper, combiner and partitioner alive together.
+const INSTANCES_PER_TASK: u32 = 3;
+
+pub(super) struct Runtime {
+    pub engine: Engine,
+    /// Rises with the engine's epoch, which wasmtime does not show.
+    pub ticks: Arc<AtomicU64>,
+}
+
+impl Runtime {
+    pub(super) fn start(threads: usize) -> Result<Self> {
+        // The pool saves the page faults of a fresh instance, but needs much address space.
+        let pooled = machine::address_space_limit().is_none().then(|| {
+            Engine::new(config().allocation_strategy(pool(threads as u32 * INSTANCES_PER_TASK)))
+        });
+        let engine = pooled.and_then(Result::ok).map_or_else(unpooled, Ok)?;
+        let ticks = Arc::new(AtomicU64::new(0));
+        let (weak, counter) = (engine.weak(), Arc::clone(&ticks));
+        let ticker = move || {
+            while weak.upgrade().map(|engine| engine.increment_epoch()).is_some() {
+                counter.fetch_add(1, Relaxed);
+                thread::sleep(TICK);
+            }
+        };
+        thread::Builder::new().name("epoch".into()).spawn(ticker).map_err(crate::threads::refused)?;
+        Ok(Self { engine, ticks })
+    }
+}
+
+/// An engine whose compiled code is the same as the pooled one's.
+pub(super) fn unpooled() -> Result<Engine> {
+    Engine::new(&config()).map_err(|error| {
+        Error::new(ErrorKind::Io, format!("cannot start the WebAssembly engine: {error:#}"))
+    })
+}
+
+fn config() -> Config {
+    let mut config = Config::new();
+    config
+        .epoch_interruption(true)
+        .concurrency_support(false)
+        .cranelift_nan_canonicalization(true)
+        .relaxed_simd_deterministic(true)
+        .wasm_features(
+            WasmFeatures::MEMORY64 | WasmFeatures::THREADS | WasmFeatures::GC | WasmFeatures::CM_ASYNC,
+            false,
+        )
+        .wasm_backtrace_max_frames(NonZeroUsize::new(48))
+        // Function names are enough, and spare the host a stranger's DWARF.
+        .wasm_backtrace_details(WasmBacktraceDetails::Disable);
+    if machine::address_space_limit().is_some() {
+        // Explicit bounds checks take the place of 4 GiB of guard pages.
+        config
+            .memory_reservation(0)
+            .memory_guard_size(64 << 10)
+            .memory_reservation_for_growth(32 << 20);
+    }
+    config
+}
+
+fn pool(instances: u32) -> PoolingAllocationConfig {
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(instances)
+        .total_core_instances(instances * MAX_INSTANCES)
+        .total_memories(instances * MAX_MEMORIES)
+        .total_tables(instances * MAX_TABLES)
+        .total_stacks(0)
+        .max_core_instances_per_component(MAX_INSTANCES)
+        .max_memories_per_component(MAX_MEMORIES)
+        .max_memories_per_module(MAX_MEMORIES)
+        .max_tables_per_component(MAX_TABLES)
+        .max_tables_per_module(MAX_TABLES)
+        .table_elements(MAX_TABLE_ELEMENTS)
+        .max_core_instance_size(16 << 20)
+        .max_component_instance_size(16 << 20)
+        .linear_memory_keep_resident(2 << 20)
+        .table_keep_resident(64 << 10)
+        .pagemap_scan(Enabled::Auto);
+    pool
+}

@@ -1,0 +1,208 @@
+//! Turns the many ways in which a guest can end badly into one explanation.
+
+use std::fmt;
+
+use wasmtime::component::ResourceTableError;
+use wasmtime::{Trap, WasmBacktrace};
+use wasmtime_wasi::I32Exit;
+
+use super::state::State;
+use crate::error::{Error, ErrorKind};
+use crate::flag::show_size;
+use crate::{escape, lock};
+
+const MAX_MESSAGE_LINES: usize = 60;
+const SHOWN_FRAMES: usize = 12;
+const SHOWN_LOG_LINES: usize = 10;
+
+/// A guest went past a limit or broke the contract, and the host stops it.
+#[derive(Debug)]
+pub(super) struct Violation {
+    kind: ErrorKind,
+    cause: String,
+    help: Option<String>,
+}
+
+impl Violation {
+    pub(super) fn limit(cause: String, flag: &str) -> Self {
+        Self { kind: ErrorKind::Limit, cause, help: Some(format!("{flag} sets this limit")) }
+    }
+
+    pub(super) fn contract(cause: String) -> Self {
+        Self { kind: ErrorKind::Guest, cause, help: None }
+    }
+
+    pub(super) fn record_too_large(allowed: u64) -> Self {
+        Self::limit(format!("it wrote a record larger than {}", show_size(allowed)), "--max-record-size")
+    }
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.cause)
+    }
+}
+
+impl std::error::Error for Violation {}
+
+/// Why a call into a guest did not succeed. The instance is of no more use.
+#[derive(Debug)]
+pub(crate) enum Fault {
+    /// The host's own work failed while the guest waited for it.
+    Host(Error),
+    Guest(Box<Blame>),
+}
+
+/// A guest's failure, which the task completes with the place and the record.
+#[derive(Debug)]
+pub(crate) struct Blame {
+    /// The record or group of the batch that failed, where that is known.
+    pub index: Option<usize>,
+    /// The guest failed by itself, so that a replay would soon fail at the same record.
+    /// Not so when the host stopped it.
+    pub repeatable: bool,
+    kind: ErrorKind,
+    cause: String,
+    help: Option<String>,
+    backtrace: Vec<String>,
+    log: Vec<String>,
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Host(error)
+    }
+}
+
+impl Fault {
+    /// For a failure that no record is to blame for.
+    pub(crate) fn into_error(self, headline: impl FnOnce() -> String) -> Error {
+        match self {
+            Self::Host(error) => error,
+            Self::Guest(blame) => blame.into_error(headline(), None),
+        }
+    }
+
+    pub(super) fn blaming(mut self, index: Option<usize>) -> Self {
+        if let Self::Guest(blame) = &mut self {
+            blame.index = index;
+        }
+        self
+    }
+
+    /// The guest returned `message` as its error.
+    pub(super) fn reported(state: &State, message: &str) -> Self {
+        let lines: Vec<_> = message.trim_end().lines().take(10_000).collect();
+        let lines = &lines[lines.len().saturating_sub(MAX_MESSAGE_LINES)..];
+        let lines: Vec<_> = lines.iter().map(|line| escape::excerpt(line.as_bytes(), 400)).collect();
+        let mut blame = Blame::new(state, lines.join("\n"));
+        blame.note_denied_memory(state);
+        Self::Guest(blame)
+    }
+
+    pub(super) fn violation(state: &State, violation: &Violation) -> Self {
+        let mut blame = Blame::new(state, violation.cause.clone());
+        (blame.kind, blame.help, blame.repeatable) = (violation.kind, violation.help.clone(), false);
+        Self::Guest(blame)
+    }
+
+    /// A call ended with `error` in place of a result.
+    pub(super) fn trapped(state: &State, error: &wasmtime::Error) -> Self {
+        if let Some(error) = error.downcast_ref::<Error>() {
+            return Self::Host(error.clone());
+        }
+        let mut fault = if let Some(violation) = error.downcast_ref::<Violation>() {
+            Self::violation(state, violation)
+        } else if let Some(violation) = exhausted(state, error) {
+            Self::violation(state, &violation)
+        } else {
+            let mut blame = Blame::new(state, describe(error));
+            blame.note_panic();
+            blame.note_denied_memory(state);
+            Self::Guest(blame)
+        };
+        if let Self::Guest(blame) = &mut fault {
+            blame.backtrace = error.downcast_ref().map(frames).unwrap_or_default();
+        }
+        fault
+    }
+}
+
+impl Blame {
+    fn new(state: &State, cause: String) -> Box<Self> {
+        Box::new(Self {
+            index: None,
+            repeatable: true,
+            kind: ErrorKind::Guest,
+            cause,
+            help: None,
+            backtrace: Vec::new(),
+            log: lock(&state.journal).tail(),
+        })
+    }
+
+    /// A Rust panic prints its message and then traps. The message is the real cause.
+    fn note_panic(&mut self) {
+        const MARK: &str = "panicked at ";
+        let Some(first) = self.log.iter().rposition(|line| line.contains(MARK)) else { return };
+        let mut lines = self.log.split_off(first);
+        lines.retain(|line| !line.starts_with("note: run with `RUST_BACKTRACE"));
+        let place = lines.remove(0);
+        let place = &place[place.find(MARK).unwrap_or(0)..];
+        self.cause = format!("{place} {}", lines.join("\n")).trim_end().into();
+        self.log.pop_if(|line| line.is_empty());
+    }
+
+    fn note_denied_memory(&mut self, state: &State) {
+        if let Some(denial) = &state.memory.denial {
+            self.kind = ErrorKind::Limit;
+            self.cause = format!("{denial}\nthen: {}", self.cause);
+            self.help = Some("--guest-memory sets this limit".into());
+        }
+    }
+
+    /// `subject` is the labelled record or key.
+    pub(crate) fn into_error(self, headline: String, subject: Option<(&'static str, String)>) -> Error {
+        let log = &self.log[self.log.len().saturating_sub(SHOWN_LOG_LINES)..];
+        let details = [("cause", self.cause), ("stack", self.backtrace.join("\n")), ("log", log.join("\n"))];
+        let details = subject.into_iter().chain(details.into_iter().filter(|(_, text)| !text.is_empty()));
+        let error = details.fold(Error::new(self.kind, headline), |error, (label, text)| error.with_detail(label, text));
+        self.help.into_iter().fold(error, Error::with_help)
+    }
+}
+
+/// The limits that wasmtime enforces for us, which it reports in its own words.
+fn exhausted(state: &State, error: &wasmtime::Error) -> Option<Violation> {
+    let reason = error.root_cause().to_string();
+    if reason.contains("fuel") {
+        let allowed = show_size(state.budget.limits.max_transfer() as u64);
+        let cause = format!("it passed more than {allowed} to the host in one call");
+        Some(Violation::limit(cause, "--max-record-size, plus 16M,"))
+    } else if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) {
+        Some(Violation::contract("it holds too many handles to streams, files and timers".into()))
+    } else {
+        None
+    }
+}
+
+fn describe(error: &wasmtime::Error) -> String {
+    match (error.downcast_ref::<I32Exit>(), error.downcast_ref::<Trap>()) {
+        (Some(I32Exit(code)), _) => format!("it called exit with status {code}"),
+        (_, Some(trap)) => trap.to_string(),
+        _ => escape::excerpt(error.root_cause().to_string().as_bytes(), 400),
+    }
+}
+
+fn frames(backtrace: &WasmBacktrace) -> Vec<String> {
+    let mut names: Vec<_> = (backtrace.frames().iter())
+        .map(|frame| match frame.func_name().filter(|name| name.len() < 4096) {
+            Some(name) => escape::excerpt(format!("{:#}", rustc_demangle::demangle(name)).as_bytes(), 160),
+            None => format!("function {}", frame.func_index()),
+        })
+        .collect();
+    let panic_frames = names.iter().rposition(|name| name.starts_with("core::panicking::"));
+    names.drain(..panic_frames.map_or(0, |last| last + 1));
+    names.dedup();
+    names.truncate(SHOWN_FRAMES);
+    names
+}

@@ -1,0 +1,212 @@
+//! A `.wasm` file that has been read, compiled and linked, but has not run.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+use wasmtime::component::{Component, InstancePre, Linker};
+use wasmtime::{Engine, Module};
+
+use super::instance::Exports;
+use super::state::State;
+use super::{Role, Sandbox, cache, clock, command, compiler, context};
+use crate::error::{Error, OrCannot, Result};
+use crate::escape;
+use crate::event::Event;
+use crate::flag::show_size;
+
+pub(crate) struct Guest {
+    pub path: PathBuf,
+    pub sha256: String,
+    pub(super) sandbox: Arc<Sandbox>,
+    pub(super) program: Program,
+}
+
+pub(super) enum Program {
+    /// A component that exports some of the contract.
+    Job(InstancePre<State>, Vec<Exports>),
+    Command(command::Program),
+}
+
+enum Compiled {
+    Component(Component),
+    Module(Module),
+}
+
+/// What a `.wasm` exports and asks for. Its text is safe to show on a terminal.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// The hash of the file, in hexadecimal.
+    pub sha256: String,
+    /// `component` for a job on the contract, `command` for a Streaming program.
+    pub kind: &'static str,
+    /// What it can be used as.
+    pub roles: Vec<&'static str>,
+    /// The interfaces or functions that it imports.
+    pub imports: Vec<String>,
+    /// Whether a job could start it.
+    pub runnable: bool,
+    /// Why not, if it is not runnable.
+    pub problem: Option<String>,
+}
+
+impl Guest {
+    pub(crate) fn is_command(&self) -> bool {
+        matches!(self.program, Program::Command(_))
+    }
+
+    /// Whether a component exports `role`.
+    pub(crate) fn exports(&self, role: Role) -> bool {
+        matches!(&self.program, Program::Job(_, exports) if exports.iter().any(|e| e.role == role))
+    }
+}
+
+impl Sandbox {
+    /// Loads `path`. `approve` sees its hash before anything is compiled.
+    pub(crate) fn load(
+        self: &Arc<Self>,
+        path: &Path,
+        approve: impl FnOnce(&str) -> Result<()>,
+    ) -> Result<Guest> {
+        let (wasm, sha256) = self.read(path)?;
+        approve(&sha256)?;
+        let program = link(&self.runtime.engine, &self.compiled(path, &wasm, &sha256)?)
+            .map_err(|problem| {
+                Error::guest(format!("cannot run {}", path.display()))
+                    .with_detail("cause", problem)
+                    .with_help("mrhost inspect shows what a module exports and asks for")
+            })?;
+        Ok(Guest { path: path.into(), sha256, sandbox: Arc::clone(self), program })
+    }
+
+    pub(crate) fn inspect(&self, path: &Path) -> Result<Inspection> {
+        let engine = &self.runtime.engine;
+        let (wasm, sha256) = self.read(path)?;
+        let compiled = self.compiled(path, &wasm, &sha256)?;
+        let (imports, mut roles, is_command): (BTreeSet<String>, Vec<_>, _) = match &compiled {
+            Compiled::Component(component) => (
+                component.component_type().imports(engine).map(|(name, _)| name.into()).collect(),
+                Role::ALL.into_iter().filter(|role| Exports::exist(component, *role)).collect(),
+                command::entry_point(component).is_some(),
+            ),
+            Compiled::Module(module) => (
+                module.imports().map(|i| format!("{}/{}", i.module(), i.name())).collect(),
+                Vec::new(),
+                module.get_export("_start").is_some(),
+            ),
+        };
+        let is_command = is_command && roles.is_empty();
+        if is_command {
+            roles = vec![Role::Mapper, Role::Combiner, Role::Reducer];
+        }
+        let problem = link(engine, &compiled).err();
+        Ok(Inspection {
+            sha256,
+            kind: if is_command { "command" } else { "component" },
+            roles: roles.into_iter().map(Role::name).collect(),
+            imports: imports.iter().map(|name| escape::excerpt(name.as_bytes(), 200)).collect(),
+            runnable: problem.is_none(),
+            problem,
+        })
+    }
+
+    fn read(&self, path: &Path) -> Result<(Vec<u8>, String)> {
+        let allowed = self.budget.limits.max_module_size;
+        let file = File::open(path).or_cannot("open the module", path)?;
+        let length = file.metadata().or_cannot("read", path)?.len();
+        let mut wasm = Vec::new();
+        if length <= allowed {
+            wasm.reserve_exact(length as usize);
+            file.take(allowed.saturating_add(1)).read_to_end(&mut wasm).or_cannot("read", path)?;
+        }
+        if length.max(wasm.len() as u64) > allowed {
+            let message = format!("{} is larger than {}", path.display(), show_size(allowed));
+            return Err(Error::limit(message).with_help("--max-module-size sets this limit"));
+        }
+        if !wasm.starts_with(b"\0asm") {
+            return Err(Error::guest(format!("{} is not a WebAssembly binary", path.display()))
+                .with_help("mrhost build makes a .wasm from a project's source"));
+        }
+        let sha256 = format!("{:x}", Sha256::digest(&wasm));
+        Ok((wasm, sha256))
+    }
+
+    fn compiled(&self, path: &Path, wasm: &[u8], sha256: &str) -> Result<Compiled> {
+        let engine = &self.runtime.engine;
+        let is_component = compiler::is_component(wasm);
+        let entry = cache::Entry::locate(engine, sha256);
+        let cached = entry.as_ref().ok().and_then(cache::Entry::open);
+        if let Some(Ok(compiled)) = cached.map(|code| deserialize(engine, code, is_component)) {
+            return Ok(compiled);
+        }
+        (self.budget.observer)(Event::Phase { name: "compile", total: 0 });
+        let code = compiler::compile(self, path, wasm)?;
+        if let Err(reason) = entry.and_then(|entry| entry.store(&code).map_err(|e| e.to_string())) {
+            let warning = format!("compiled code is not cached: {reason}; MRHOST_CACHE_DIR moves the cache");
+            (self.budget.observer)(Event::Warning(&escape::line(warning.as_bytes())));
+        }
+        deserialize(engine, code, is_component).map_err(|error| {
+            Error::limit(format!("cannot load {}", path.display())).with_detail("cause", describe(&error))
+        })
+    }
+}
+
+#[expect(unsafe_code, reason = "loading compiled code is the only way to cache it")]
+fn deserialize(engine: &Engine, mut code: File, is_component: bool) -> wasmtime::Result<Compiled> {
+    // Mapping the file lets instances share its pages. Naming it by its descriptor means that it
+    // is still the file that was checked.
+    let path = format!("/dev/fd/{}", code.as_raw_fd());
+    // SAFETY: `code` is our compiler's output, either fresh in an unnamed file or from a cache
+    // entry that only this user can write and whose checksum holds. Entries are replaced by
+    // rename, never changed in place.
+    unsafe {
+        let mapped = if is_component {
+            Component::deserialize_file(engine, path).map(Compiled::Component)
+        } else {
+            Module::deserialize_file(engine, path).map(Compiled::Module)
+        };
+        // A file system mounted `noexec` cannot be mapped as code.
+        mapped.or_else(|_| {
+            let mut bytes = Vec::new();
+            code.rewind()?;
+            code.read_to_end(&mut bytes)?;
+            if is_component {
+                Component::deserialize(engine, bytes).map(Compiled::Component)
+            } else {
+                Module::deserialize(engine, bytes).map(Compiled::Module)
+            }
+        })
+    }
+}
+
+/// Checks imports and exports against what the host offers and calls.
+fn link(engine: &Engine, compiled: &Compiled) -> Result<Program, String> {
+    let linked = || match compiled {
+        Compiled::Module(module) => command::link_module(engine, module).map(Program::Command),
+        Compiled::Component(component) => {
+            let mut linker = Linker::new(engine);
+            wasmtime_wasi::p2::add_to_linker_sync(&mut linker)?;
+            clock::shadow_preview2(&mut linker)?;
+            context::add_to_linker(&mut linker)?;
+            let pre = linker.instantiate_pre(component)?;
+            let roles = Role::ALL.into_iter().filter(|role| Exports::exist(component, *role));
+            let exports: Vec<_> = roles.map(|role| Exports::find(&pre, role)).collect::<Result<_, _>>()?;
+            match command::entry_point(component) {
+                _ if !exports.is_empty() => Ok(Program::Job(pre, exports)),
+                Some(run) => Ok(Program::Command(command::Program::Preview2(pre, run))),
+                None => wasmtime::bail!("it exports no interface of mrhost:job@1, and no wasi:cli/run"),
+            }
+        }
+    };
+    linked().map_err(|error| describe(&error))
+}
+
+fn describe(error: &wasmtime::Error) -> String {
+    escape::excerpt(format!("{error:#}").as_bytes(), 600)
+}

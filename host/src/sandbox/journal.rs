@@ -1,0 +1,142 @@
+//! What one instance says beside its records: its log, counters and status.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+
+use super::budget::Budget;
+use super::fault::Violation;
+use super::{Assignment, Role};
+use crate::counters::{Counters, HOST_GROUP};
+use crate::escape;
+use crate::event::Event;
+
+/// A longer line is broken here.
+const MAX_LINE: usize = 2000;
+const TAIL_LINES: usize = 40;
+const MAX_COUNTER_NAME: usize = 128;
+const MAX_STATUS: usize = 200;
+
+/// What counts only if the instance's task succeeds.
+#[derive(Debug, Default)]
+pub(crate) struct Tally {
+    pub counters: Counters,
+    pub status: Option<String>,
+}
+
+impl Tally {
+    pub(crate) fn merge(&mut self, later: Self) {
+        self.counters.merge(&later.counters);
+        self.status = later.status.or(self.status.take());
+    }
+}
+
+pub(super) struct Journal {
+    budget: Arc<Budget>,
+    role: Role,
+    task: usize,
+    muted: bool,
+    /// Streaming programs count by printing `reporter:` lines.
+    pub reads_reporter_lines: bool,
+    line: Vec<u8>,
+    tail: VecDeque<Vec<u8>>,
+    tally: Tally,
+}
+
+impl Journal {
+    pub(super) fn new(budget: Arc<Budget>, assignment: &Assignment) -> Self {
+        Self {
+            budget,
+            role: assignment.role,
+            task: assignment.index,
+            muted: assignment.replay,
+            reads_reporter_lines: false,
+            line: Vec::new(),
+            tail: VecDeque::new(),
+            tally: Tally::default(),
+        }
+    }
+
+    pub(super) fn print(&mut self, mut bytes: &[u8]) -> Result<(), Violation> {
+        self.budget.charge_output(bytes.len())?;
+        while !bytes.is_empty() {
+            let fitting = &bytes[..bytes.len().min(MAX_LINE - self.line.len())];
+            let newline = memchr::memchr(b'\n', fitting);
+            self.line.extend_from_slice(&fitting[..newline.unwrap_or(fitting.len())]);
+            bytes = &bytes[newline.map_or(fitting.len(), |at| at + 1)..];
+            if newline.is_some() || self.line.len() == MAX_LINE {
+                self.end_line()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn end_line(&mut self) -> Result<(), Violation> {
+        let mut line = mem::take(&mut self.line);
+        line.pop_if(|last| *last == b'\r');
+        if !(self.reads_reporter_lines && self.obey_reporter(&line)?) {
+            if !self.muted {
+                self.budget.log(|| format!("{} {}: {}", self.role, self.task, escape::line(&line)));
+            }
+            self.tail.push_back(line);
+            let oldest = (self.tail.len() > TAIL_LINES).then(|| self.tail.pop_front());
+            line = oldest.flatten().unwrap_or_default();
+        }
+        line.clear();
+        self.line = line;
+        Ok(())
+    }
+
+    /// Whether `line` was a well-formed `reporter:` line. Others are logged, as in Hadoop.
+    fn obey_reporter(&mut self, line: &[u8]) -> Result<bool, Violation> {
+        if let Some(status) = line.strip_prefix(b"reporter:status:") {
+            self.set_status(status.trim_ascii());
+            return Ok(true);
+        }
+        let Some(counter) = line.strip_prefix(b"reporter:counter:") else { return Ok(false) };
+        let counter = String::from_utf8_lossy(counter.trim_ascii());
+        let [group, name, amount] = counter.split(',').collect::<Vec<_>>()[..] else { return Ok(false) };
+        amount.parse().map_or(Ok(false), |amount| self.increment(group, name, amount).map(|()| true))
+    }
+
+    pub(super) fn increment(&mut self, group: &str, name: &str, amount: i64) -> Result<(), Violation> {
+        let refuse = |how: &str| {
+            let [group, name] = [group, name].map(|text| escape::excerpt(text.as_bytes(), 40));
+            Err(Violation::contract(format!("the counter {group}/{name} {how}")))
+        };
+        match self.tally.counters.get(group, name) {
+            Some(total) if total.checked_add(amount).is_none() => return refuse("overflowed"),
+            Some(_) => {}
+            None if group == HOST_GROUP => return refuse("is in the host's own group"),
+            None if group.len().max(name.len()) > MAX_COUNTER_NAME => {
+                return refuse(&format!("has a name longer than {MAX_COUNTER_NAME} bytes"));
+            }
+            None => self.budget.admit_counter(group, name)?,
+        }
+        self.tally.counters.add(group, name, amount);
+        Ok(())
+    }
+
+    pub(super) fn set_status(&mut self, message: &[u8]) {
+        let status = self.tally.status.insert(escape::excerpt(message, MAX_STATUS));
+        if !self.muted {
+            (self.budget.observer)(Event::Status(status));
+        }
+    }
+
+    fn end_last_line(&mut self) -> Result<(), Violation> {
+        if self.line.is_empty() { Ok(()) } else { self.end_line() }
+    }
+
+    /// The last lines printed, escaped.
+    pub(super) fn tail(&mut self) -> Vec<String> {
+        // The guest has already failed, for a reason that matters more.
+        let _ = self.end_last_line();
+        self.tail.iter().map(|line| escape::excerpt(line, 400)).collect()
+    }
+
+    pub(super) fn close(&mut self) -> Result<Tally, Violation> {
+        self.end_last_line()?;
+        Ok(mem::take(&mut self.tally))
+    }
+}

@@ -1,0 +1,103 @@
+//! What a guest may use, with the flags that say so.
+
+use std::time::Duration;
+
+use crate::flag::{self, Flag, set};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Limits {
+    /// Bytes for one instance: all its memories and tables together.
+    pub guest_memory: u64,
+    pub task_timeout: Duration,
+    /// Bytes of records and logs for a whole step. None grows with the input.
+    pub max_output: Option<u64>,
+    /// Set by the input's flag of that name, which holds for what guests write too.
+    pub max_record_size: u64,
+    pub max_log: u64,
+    pub max_counters: u64,
+    pub max_module_size: u64,
+    pub compile_timeout: Duration,
+    pub compile_memory: u64,
+    pub seed: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            guest_memory: 512 << 20,
+            task_timeout: Duration::from_secs(600),
+            max_output: None,
+            max_record_size: 64 << 20,
+            max_log: 1 << 20,
+            max_counters: 120,
+            max_module_size: 128 << 20,
+            compile_timeout: Duration::from_secs(300),
+            compile_memory: 4 << 30,
+            seed: 0,
+        }
+    }
+}
+
+impl Limits {
+    /// Bytes that one call may pass to the host: a full batch, ended by the largest record.
+    pub(super) fn max_transfer(&self) -> usize {
+        (self.max_record_size + (16 << 20)) as usize
+    }
+}
+
+pub(crate) const FLAGS: &[Flag<Limits>] = &[
+    Flag {
+        name: "guest-memory",
+        value: "SIZE",
+        help: "Memory for one guest instance, all memories and tables together [default: 512M]",
+        apply: |limits, text| set(&mut limits.guest_memory, flag::size_in(text, 1..=4 << 30)),
+    },
+    Flag {
+        name: "task-timeout",
+        value: "TIME",
+        help: "Longest that a guest may run without taking input or writing output [default: 10m]",
+        apply: |limits, text| set(&mut limits.task_timeout, flag::duration(text)),
+    },
+    Flag {
+        name: "max-output",
+        value: "SIZE",
+        help: "Bytes that guests may write [default: 4G plus 100 times the input read so far]",
+        apply: |limits, text| set(&mut limits.max_output, flag::size(text)),
+    },
+    Flag {
+        name: "max-log",
+        value: "SIZE",
+        help: "Bytes of guests' printing that are shown; the rest is dropped [default: 1M]",
+        apply: |limits, text| set(&mut limits.max_log, flag::size(text)),
+    },
+    Flag {
+        name: "max-counters",
+        value: "N",
+        help: "Counters that guests may make [default: 120]",
+        apply: |limits, text| set(&mut limits.max_counters, flag::count(text, 0..=1_000_000)),
+    },
+    Flag {
+        name: "max-module-size",
+        value: "SIZE",
+        help: "Largest .wasm file [default: 128M]",
+        apply: |limits, text| set(&mut limits.max_module_size, flag::size(text)),
+    },
+    Flag {
+        name: "compile-timeout",
+        value: "TIME",
+        help: "Longest that compiling a .wasm may take [default: 5m]",
+        apply: |limits, text| set(&mut limits.compile_timeout, flag::duration(text)),
+    },
+    Flag {
+        name: "compile-memory",
+        value: "SIZE",
+        help: "Memory for compiling a .wasm [default: 4G]",
+        apply: |limits, text| set(&mut limits.compile_memory, flag::size(text)),
+    },
+    Flag {
+        name: "seed",
+        value: "N",
+        help: "Chooses the random numbers that guests get [default: 0]",
+        apply: |limits, text| set(&mut limits.seed, flag::count(text, 0..=u64::MAX)),
+    },
+];

@@ -1,0 +1,143 @@
+//! Runs untrusted WebAssembly. This is the only module that names wasmtime.
+//!
+//! A [`Sandbox`] loads a file as a [`Guest`]. A task then starts an [`Instance`] of a component
+//! and hands it batches, or runs a WASI [`command`] over lines. Either way all that the guest
+//! writes is checked, charged to the job's budget and passed to the task's [`Outlet`].
+
+mod budget;
+mod cache;
+mod clock;
+pub(crate) mod command;
+pub(crate) mod compiler;
+mod context;
+mod engine;
+mod fault;
+mod guest;
+mod instance;
+mod journal;
+mod limits;
+mod memory;
+mod state;
+mod stdio;
+mod streaming;
+mod validate;
+mod wire;
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub(crate) use fault::{Blame, Fault};
+pub use guest::Inspection;
+pub(crate) use guest::Guest;
+pub(crate) use instance::Instance;
+pub(crate) use journal::Tally;
+pub(crate) use limits::{FLAGS, Limits};
+
+use crate::batch::Batch;
+use crate::cancel::Cancel;
+use crate::error::{Error, Result};
+use crate::event::Observer;
+
+/// An interface of the contract that a guest may export.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Mapper,
+    Combiner,
+    Partitioner,
+    Reducer,
+    Driver,
+}
+
+impl Role {
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Mapper, Self::Combiner, Self::Partitioner, Self::Reducer, Self::Driver];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Mapper => "mapper",
+            Self::Combiner => "combiner",
+            Self::Partitioner => "partitioner",
+            Self::Reducer => "reducer",
+            Self::Driver => "driver",
+        }
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// All that one instance can learn about its task. Equal assignments behave alike.
+#[derive(Clone, Debug)]
+pub(crate) struct Assignment {
+    /// What the instance does for the job. A combiner may be played by a guest's reducer.
+    pub role: Role,
+    pub index: usize,
+    pub count: usize,
+    /// Tells apart the instances that work through one split, so that their randomness differs.
+    pub segment: usize,
+    pub config: Arc<Vec<(String, String)>>,
+    /// A folder that holds copies of the side files and nothing else.
+    pub side_files: Option<PathBuf>,
+    pub input_name: Option<String>,
+    pub input_path: Option<String>,
+    /// The host is looking for a failing record: the guest traces, and its log is not shown.
+    pub replay: bool,
+}
+
+/// The task's side of a guest's `context`. Batches that arrive are well formed and not empty.
+pub(crate) trait Outlet: Send {
+    fn write(&mut self, batch: &Batch) -> Result<()>;
+
+    fn write_named(&mut self, _name: &str, _batch: &Batch) -> Result<()> {
+        Err(Error::guest("only mappers and reducers can write to a named output"))
+    }
+
+    /// Fills `items` with more of the current group, or gives false.
+    fn more_items(&mut self, _items: &mut Batch) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+/// The outlet of a replay, whose output is not wanted.
+pub(crate) struct Discard;
+
+impl Outlet for Discard {
+    fn write(&mut self, _: &Batch) -> Result<()> {
+        Ok(())
+    }
+
+    fn write_named(&mut self, _: &str, _: &Batch) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// The engine and the budget that the guests of one job step share.
+pub(crate) struct Sandbox {
+    runtime: engine::Runtime,
+    budget: Arc<budget::Budget>,
+    /// The program to compile in, or none to compile in this process.
+    compiler: Option<PathBuf>,
+}
+
+impl Sandbox {
+    /// A sandbox for up to `threads` tasks at once.
+    pub(crate) fn new(
+        limits: Limits,
+        threads: usize,
+        compiler: Option<PathBuf>,
+        cancel: Cancel,
+        observer: Observer,
+    ) -> Result<Arc<Self>> {
+        let budget = Arc::new(budget::Budget::new(limits, cancel, observer));
+        Ok(Arc::new(Self { runtime: engine::Runtime::start(threads)?, budget, compiler }))
+    }
+
+    /// Raises the default of `--max-output` for input that a mapper is about to get.
+    pub(crate) fn credit_input(&self, bytes: usize) {
+        self.budget.credit_input(bytes);
+    }
+}

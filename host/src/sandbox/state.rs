@@ -1,0 +1,164 @@
+//! The store of one instance: its WASI world, its limits and its link to the task.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use wasmtime::{CallHook, Store, UpdateDeadline};
+use wasmtime_wasi::p1::WasiP1Ctx;
+use wasmtime_wasi::{FsPerms, WasiCtxBuilder, WasiCtxView, WasiView};
+
+use super::budget::Budget;
+use super::clock::Clock;
+use super::fault::Violation;
+use super::journal::Journal;
+use super::memory::MemoryLimiter;
+use super::stdio::Output;
+use super::{Assignment, Outlet, Sandbox};
+use crate::batch::Batch;
+use crate::error::{Error, ErrorKind, Result};
+use crate::flag::show_duration;
+use crate::lock;
+
+/// Streams, pollables and open side files that a guest may hold at once.
+const MAX_HOST_RESOURCES: usize = 256;
+const MAX_HANDLES: usize = 10_000;
+const MAX_RANDOM_BYTES: u64 = 1 << 20;
+
+pub(super) struct State {
+    /// Serves preview 2 as well.
+    pub wasi: WasiP1Ctx,
+    pub clock: Clock,
+    pub memory: MemoryLimiter,
+    pub watch: Watch,
+    pub budget: Arc<Budget>,
+    pub journal: Arc<Mutex<Journal>>,
+    pub outlet: Box<dyn Outlet>,
+    /// Receives each batch that the guest writes.
+    pub scratch: Batch,
+    pub input_path: Option<String>,
+    pub input_name: Option<String>,
+    /// The record that the guest last said it had started on, in the current call.
+    pub traced: Option<usize>,
+}
+
+impl WasiView for State {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        self.wasi.ctx()
+    }
+}
+
+/// Decides when a running guest must stop.
+#[derive(Clone)]
+pub(super) struct Watch {
+    budget: Arc<Budget>,
+    ticks: Arc<AtomicU64>,
+    last_checked_tick: u64,
+    /// None once the task has given the guest up.
+    last_progress: Arc<Mutex<Option<Instant>>>,
+}
+
+impl Watch {
+    /// Restarts `--task-timeout`. Called after the host's share of the work, which is not the guest's.
+    pub(super) fn progress(&self) {
+        if let Some(last) = lock(&self.last_progress).as_mut() {
+            *last = Instant::now();
+        }
+    }
+
+    /// Stops a guest that runs on another thread.
+    pub(super) fn abandon(&self) {
+        *lock(&self.last_progress) = None;
+    }
+
+    fn check(&self) -> wasmtime::Result<()> {
+        self.budget.cancel.check()?;
+        let allowed = self.budget.limits.task_timeout;
+        if lock(&self.last_progress).is_none_or(|last| last.elapsed() > allowed) {
+            let cause = format!("it took no input and wrote no output for {}", show_duration(allowed));
+            return Err(Violation::limit(cause, "--task-timeout").into());
+        }
+        Ok(())
+    }
+
+    fn check_once_per_tick(&mut self) -> wasmtime::Result<()> {
+        let tick = self.ticks.load(Relaxed);
+        if std::mem::replace(&mut self.last_checked_tick, tick) == tick { Ok(()) } else { self.check() }
+    }
+}
+
+impl Sandbox {
+    /// A store that grants nothing but the side files, and what `customize` adds.
+    pub(super) fn store(
+        &self,
+        assignment: &Assignment,
+        outlet: Box<dyn Outlet>,
+        customize: impl FnOnce(&mut WasiCtxBuilder, &Watch, &mut Journal),
+    ) -> Result<Store<State>> {
+        let budget = &self.budget;
+        let journal = Arc::new(Mutex::new(Journal::new(Arc::clone(budget), assignment)));
+        let watch = Watch {
+            budget: Arc::clone(budget),
+            ticks: Arc::clone(&self.runtime.ticks),
+            last_checked_tick: 0,
+            last_progress: Arc::new(Mutex::new(Some(Instant::now()))),
+        };
+        let clock = Clock::default();
+        let mut random = StdRng::from_seed(seed(budget.limits.seed, assignment));
+        let mut wasi = WasiCtxBuilder::new();
+        wasi.allow_tcp(false)
+            .allow_udp(false)
+            .allow_ip_name_lookup(false)
+            .allow_blocking_current_thread(true)
+            .wall_clock(clock.clone())
+            .monotonic_clock(clock.clone())
+            .max_random_size(MAX_RANDOM_BYTES)
+            .insecure_random_seed(random.random())
+            .insecure_random(StdRng::from_rng(&mut random))
+            .secure_random(random)
+            .stdout(Output::to_journal(&journal))
+            .stderr(Output::to_journal(&journal));
+        if let Some(folder) = &assignment.side_files {
+            wasi.preopened_dir(folder, "/", FsPerms::ReadOnly).map_err(|error| {
+                Error::new(ErrorKind::Io, format!("cannot open {}: {error:#}", folder.display()))
+            })?;
+        }
+        customize(&mut wasi, &watch, &mut lock(&journal));
+        let mut wasi = wasi.build_p1();
+        wasi.ctx().table.set_max_capacity(MAX_HOST_RESOURCES);
+
+        let state = State {
+            wasi,
+            clock,
+            memory: MemoryLimiter::new(budget.limits.guest_memory),
+            watch,
+            budget: Arc::clone(budget),
+            journal,
+            outlet,
+            scratch: Batch::default(),
+            input_path: assignment.input_path.clone(),
+            input_name: assignment.input_name.clone(),
+            traced: None,
+        };
+        let mut store = Store::new(&self.runtime.engine, state);
+        store.limiter(|state| &mut state.memory);
+        store.set_hostcall_fuel(budget.limits.max_transfer());
+        store.set_max_component_handles(MAX_HANDLES);
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(|store| store.data().watch.check().map(|()| UpdateDeadline::Continue(1)));
+        // Epochs are checked in loops and wasm calls, which a long row of host calls avoids.
+        store.call_hook(|mut store, hook| match hook {
+            CallHook::ReturningFromHost => store.data_mut().watch.check_once_per_tick(),
+            _ => Ok(()),
+        });
+        Ok(store)
+    }
+}
+
+/// The same for every attempt of a task, and different between tasks.
+fn seed(job_seed: u64, assignment: &Assignment) -> [u8; 32] {
+    let words = [job_seed, assignment.role as u64, assignment.index as u64, assignment.segment as u64];
+    bytemuck::cast(words.map(u64::to_le_bytes))
+}

@@ -1,0 +1,107 @@
+//! Hadoop Streaming's line protocol: records to lines, and lines back to records.
+
+use super::fault::Violation;
+use crate::batch::{Batch, Column, Kind, print};
+
+/// One line for each record: its key unless `values_only`, then its value, with tabs between.
+pub(super) fn to_lines(batch: &Batch, values_only: bool) -> Vec<u8> {
+    let keys = if values_only { &[] } else { &batch.keys[..] };
+    let mut lines = Vec::with_capacity(batch.byte_len() + batch.len);
+    for row in 0..batch.len {
+        print::row(keys.iter().chain(&batch.values), row, b"\t", &mut lines);
+        lines.push(b'\n');
+    }
+    lines
+}
+
+/// Cuts a program's output at LF, CR or CRLF, and each line at the tab that ends its key.
+pub(super) struct LineParser {
+    key_fields: usize,
+    max_record_size: u64,
+    /// The start of a line whose end has not come yet.
+    partial: Vec<u8>,
+    after_carriage_return: bool,
+}
+
+impl LineParser {
+    pub(super) fn new(key_fields: usize, max_record_size: u64) -> Self {
+        Self { key_fields, max_record_size, partial: Vec::new(), after_carriage_return: false }
+    }
+
+    /// Refills `batch` with the lines that `bytes` completes.
+    pub(super) fn parse(&mut self, bytes: &[u8], batch: &mut Batch) -> Result<(), Violation> {
+        batch.reset(&[Kind::Text], &[Kind::Text]);
+        let mut start = 0;
+        for end in memchr::memchr2_iter(b'\n', b'\r', bytes) {
+            let line = &bytes[start..end];
+            let ends_crlf = self.after_carriage_return && line.is_empty() && bytes[end] == b'\n';
+            self.after_carriage_return = bytes[end] == b'\r';
+            start = end + 1;
+            self.check_size(line)?;
+            if !self.partial.is_empty() {
+                self.partial.extend_from_slice(line);
+                push_line(&self.partial, self.key_fields, batch);
+                self.partial.clear();
+            } else if !ends_crlf {
+                push_line(line, self.key_fields, batch);
+            }
+        }
+        self.check_size(&bytes[start..])?;
+        self.after_carriage_return &= start == bytes.len();
+        self.partial.extend_from_slice(&bytes[start..]);
+        Ok(())
+    }
+
+    /// Refills `batch` with a last line that has no line end, if there is one.
+    pub(super) fn finish(self, batch: &mut Batch) {
+        batch.reset(&[Kind::Text], &[Kind::Text]);
+        if !self.partial.is_empty() {
+            push_line(&self.partial, self.key_fields, batch);
+        }
+    }
+
+    fn check_size(&self, addition: &[u8]) -> Result<(), Violation> {
+        if (self.partial.len() + addition.len()) as u64 > self.max_record_size {
+            return Err(Violation::record_too_large(self.max_record_size));
+        }
+        Ok(())
+    }
+}
+
+fn push_line(line: &[u8], key_fields: usize, batch: &mut Batch) {
+    let tab = memchr::memchr_iter(b'\t', line).nth(key_fields - 1);
+    let (key, value) = tab.map_or((line, &[][..]), |tab| (&line[..tab], &line[tab + 1..]));
+    if let ([Column::Text(keys)], [Column::Text(values)]) = (&mut batch.keys[..], &mut batch.values[..]) {
+        keys.push(key);
+        values.push(value);
+        batch.len += 1;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(2000))]
+
+        #[test]
+        fn any_cuts_give_the_same_records(text in "[a\t\r\n]{0,24}", cut in 1usize..8, key_fields in 1usize..3) {
+            let mut expected = String::new();
+            for line in text.replace("\r\n", "\n").split_terminator(['\r', '\n']) {
+                let has_value = line.matches('\t').count() >= key_fields;
+                expected += &format!("{line}{}\n", if has_value { "" } else { "\t" });
+            }
+            let (mut parser, mut batch, mut lines) = (LineParser::new(key_fields, 100), Batch::default(), Vec::new());
+            for chunk in text.as_bytes().chunks(cut) {
+                parser.parse(chunk, &mut batch).unwrap();
+                lines.extend(to_lines(&batch, false));
+            }
+            parser.finish(&mut batch);
+            lines.extend(to_lines(&batch, false));
+            prop_assert_eq!(String::from_utf8(lines).unwrap(), expected);
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Holds records whose keys repeat. Each key is stored and sorted once.
+
+use super::entry::{MAX_PAYLOAD_BYTES, MAX_RECORDS};
+use super::layout::Layout;
+use super::pages;
+use super::run::RunWriter;
+use super::table::KeyTable;
+use crate::batch::{Batch, Strings};
+use crate::error::Result;
+
+#[derive(Clone, Copy)]
+struct Record {
+    /// Keys are numbered as they first appear.
+    key: u32,
+    payload_bytes: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Extent {
+    count: u32,
+    bytes: u32,
+}
+
+#[derive(Default)]
+pub(super) struct GroupBuffer {
+    table: KeyTable,
+    records: Vec<Record>,
+    /// In arrival order.
+    payloads: Vec<u8>,
+    /// The payloads again, gathered by key when draining.
+    gathered: Vec<u8>,
+}
+
+impl GroupBuffer {
+    pub(super) fn reserve(&mut self, bytes: usize) {
+        if self.records.capacity() == 0 {
+            self.records = pages::vector(bytes / size_of::<Record>());
+            self.payloads = pages::vector(bytes / 2);
+            self.gathered = pages::vector(bytes / 2);
+        }
+    }
+
+    pub(super) fn keys(&self) -> usize {
+        self.table.len()
+    }
+
+    pub(super) fn records(&self) -> usize {
+        self.records.len()
+    }
+
+    pub(super) fn memory_with(&self, more: usize) -> usize {
+        let per_key = size_of::<Extent>() + size_of::<u32>();
+        self.table.memory_with(more) + self.keys() * per_key + size_of_val(&self.records[..]) + 2 * self.payloads.len()
+    }
+
+    pub(super) fn run_bytes(&self) -> usize {
+        self.table.key_bytes() + 4 * self.keys() + self.payloads.len() + self.payloads.len() / 16
+    }
+
+    pub(super) fn add(&mut self, layout: &Layout, keys: &Strings, batch: &Batch) {
+        let (first, mut next_key) = (self.records.len(), self.table.len() as u64);
+        self.records.extend((0..batch.len).map(|row| {
+            let start = self.payloads.len();
+            layout.encode_payload(batch, row, &mut self.payloads);
+            Record { key: 0, payload_bytes: (self.payloads.len() - start) as u32 }
+        }));
+        let records = &mut self.records[first..];
+        self.table.upsert(keys, |row, key, is_new| {
+            if is_new {
+                *key = next_key;
+                next_key += 1;
+            }
+            records[row].key = *key as u32;
+        });
+    }
+
+    pub(super) fn drain(&mut self, layout: &Layout, run: &mut RunWriter<'_>) -> Result<()> {
+        let mut extents = vec![Extent::default(); self.keys()];
+        for record in &self.records {
+            let extent = &mut extents[record.key as usize];
+            extent.count += 1;
+            extent.bytes += record.payload_bytes;
+        }
+        let ends = self.gather(&extents);
+        self.table.sort();
+        self.table.visit(|sort_key, key| {
+            let (Extent { count, bytes }, end) = (extents[key as usize], ends[key as usize]);
+            let payloads = &self.gathered[(end - bytes) as usize..end as usize];
+            push_in_pieces(layout, sort_key, payloads, count as usize, run)
+        })?;
+        self.table.clear();
+        self.records.clear();
+        self.payloads.clear();
+        Ok(())
+    }
+
+    /// A counting sort of the payloads by key. Gives where each key's payloads end.
+    fn gather(&mut self, extents: &[Extent]) -> Vec<u32> {
+        let starts = extents.iter().scan(0, |next, extent| Some(std::mem::replace(next, *next + extent.bytes)));
+        let mut cursors: Vec<u32> = starts.collect();
+        self.gathered.resize(self.payloads.len(), 0);
+        let mut rest = &self.payloads[..];
+        for record in &self.records {
+            let (payload, cursor);
+            (payload, rest) = rest.split_at(record.payload_bytes as usize);
+            cursor = &mut cursors[record.key as usize];
+            match payload {
+                // A small count, for which a call of memcpy would be most of the work.
+                [byte] => self.gathered[*cursor as usize] = *byte,
+                _ => self.gathered[*cursor as usize..][..payload.len()].copy_from_slice(payload),
+            }
+            *cursor += record.payload_bytes;
+        }
+        cursors
+    }
+}
+
+fn push_in_pieces(layout: &Layout, key: &[u8], mut payloads: &[u8], mut count: usize, run: &mut RunWriter<'_>) -> Result<()> {
+    // Each entry repeats the key, so a long key takes at least its own weight in payloads.
+    let max_bytes = MAX_PAYLOAD_BYTES.max(key.len());
+    let max_count = MAX_RECORDS.max(key.len());
+    while count > max_count || (count > 1 && payloads.len() > max_bytes) {
+        let (mut taken, mut end) = (0, 0);
+        while taken < max_count.min(count - 1) && end < max_bytes {
+            layout.skip_payload(payloads, &mut end);
+            taken += 1;
+        }
+        run.push(key, &payloads[..end], taken)?;
+        (payloads, count) = (&payloads[end..], count - taken);
+    }
+    run.push(key, payloads, count)
+}

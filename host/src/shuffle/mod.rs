@@ -1,0 +1,103 @@
+//! Takes map output in any order, and gives each reducer its keys sorted and grouped.
+//!
+//! A [`Layout`] turns each record into a sort key, whose plain byte order is the order that the
+//! job asked for, and a payload. Nothing below it knows about types. A [`Collector`] gathers
+//! records in a buffer and drains it as a sorted [`Run`], in memory or on disk. [`Sorted`] merges
+//! the runs. Ties go to the earlier run, which keeps a key's values in input order. [`Records`]
+//! turns the merged entries back into batches.
+
+mod collector;
+mod entry;
+mod fold;
+mod group_buffer;
+mod layout;
+mod merge;
+mod order;
+mod pages;
+mod partition;
+mod records;
+mod run;
+mod sample;
+mod sort;
+mod sort_buffer;
+mod sort_key;
+mod sorted;
+mod storage;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, OnceLock};
+
+pub(crate) use collector::{Collected, Collector, Combine, Combiner};
+pub(crate) use fold::Fold;
+pub(crate) use order::{FLAGS, Order};
+pub(crate) use partition::Partitioner;
+pub(crate) use records::{Blocks, Records};
+pub(crate) use sorted::{KeyRange, Sorted};
+
+use crate::batch::{Batch, StageTypes};
+use crate::cancel::Cancel;
+use crate::error::Result;
+use layout::Layout;
+
+/// What a shuffle needs to know in advance.
+pub(crate) struct Setup {
+    pub order: Order,
+    pub partitions: usize,
+    /// Bytes for buffers, runs kept in memory and merging, all together.
+    pub memory: usize,
+    /// How many collectors or merges may be at work at once.
+    pub threads: usize,
+    /// Where runs are spilled.
+    pub folder: PathBuf,
+    pub cancel: Cancel,
+}
+
+/// The state that the collectors of one job share.
+pub(crate) struct Shuffle {
+    setup: Setup,
+    types: StageTypes,
+    layout: OnceLock<Result<Arc<Layout>>>,
+    storage: Arc<storage::Storage>,
+    /// Buffers between two tasks. Their pages are already mapped, and their tables grown.
+    idle_buffers: Mutex<Vec<collector::Buffers>>,
+    /// Few keys repeat, so grouping them by hash before sorting would only cost time.
+    keys_are_distinct: AtomicBool,
+}
+
+impl Shuffle {
+    pub(crate) fn new(setup: Setup) -> Arc<Self> {
+        Arc::new(Self {
+            storage: storage::Storage::new(setup.folder.clone(), setup.memory / 8 * 3),
+            setup,
+            types: StageTypes::default(),
+            layout: OnceLock::new(),
+            idle_buffers: Mutex::default(),
+            keys_are_distinct: AtomicBool::new(false),
+        })
+    }
+
+    /// The layout for the job's records, which its first batch settles.
+    fn layout_for(&self, batch: &Batch, stage: &str) -> Result<Arc<Layout>> {
+        let schema = self.types.check(batch, stage)?;
+        self.layout.get_or_init(|| Layout::new(schema, &self.setup.order).map(Arc::new)).clone()
+    }
+
+    /// What one thread may hold: buffers in the map phase, blocks in the reduce phase.
+    fn memory_per_thread(&self) -> usize {
+        self.setup.memory / 2 / self.setup.threads
+    }
+
+    /// The unit in which runs are read. Smaller blocks let more runs be merged in one pass.
+    fn block_bytes(&self) -> usize {
+        (self.memory_per_thread() / 2048).clamp(4 << 10, 64 << 10)
+    }
+
+    /// Runs are not partitioned as they are written when the partitions are ranges of keys.
+    fn hashed_partitions(&self) -> usize {
+        if self.setup.order.total_order { 1 } else { self.setup.partitions }
+    }
+}

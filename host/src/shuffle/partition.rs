@@ -1,0 +1,124 @@
+//! Chooses each key's reducer: as Hadoop's `HashPartitioner` does, or as a guest says.
+
+use super::Shuffle;
+use super::entry::{Entry, write_head};
+use super::layout::{Layout, text_field};
+use super::run::BlockWriter;
+use crate::batch::{Batch, Column, Field};
+use crate::error::Result;
+
+pub(crate) trait Partitioner: Send {
+    /// One number below `partitions` for each of the `length` keys.
+    fn partition(&mut self, keys: &[Column], length: usize, partitions: u32) -> Result<Vec<u32>>;
+}
+
+fn hash_bytes(start: i32, bytes: &[u8]) -> i32 {
+    bytes.iter().fold(start, |hash, &byte| hash.wrapping_mul(31).wrapping_add((byte as i8).into()))
+}
+
+/// The `hashCode` of the field's writable.
+fn hash_field(field: Field<'_>) -> i32 {
+    match field {
+        Field::Text(bytes) | Field::Bytes(bytes) => hash_bytes(1, bytes),
+        Field::Integer(number) => number as i32,
+        Field::Float(number) if number.is_nan() => 0,
+        Field::Float(number) => number.to_bits() as i32,
+    }
+}
+
+/// The fields of a text key hash as in `KeyFieldBasedPartitioner`.
+pub(super) fn hash_partition(keys: &[Column], row: usize, fields: &[usize], partitions: u32) -> u32 {
+    let combine = |hash: i32, column: &Column| hash.wrapping_mul(31).wrapping_add(hash_field(column.get(row)));
+    let hash = match (keys, fields) {
+        (_, []) => keys.iter().fold(0, combine),
+        ([Column::Text(text)], _) => fields.iter().fold(0, |hash, i| hash_bytes(hash, text_field(text.get(row), *i))),
+        _ => fields.iter().map(|index| &keys[*index]).fold(0, combine),
+    };
+    (hash & i32::MAX) as u32 % partitions
+}
+
+/// Deals sorted entries out to one open block per partition. This comes after combining, so a key
+/// is mostly decoded and hashed once however many values it has.
+pub(super) struct Router<'a> {
+    layout: &'a Layout,
+    custom: Option<&'a mut (dyn Partitioner + 'static)>,
+    open: Vec<Vec<u8>>,
+    block_bytes: usize,
+    keys: Batch,
+    /// A buffer for the caller, kept between blocks.
+    pub unrouted: Vec<u8>,
+}
+
+impl<'a> Router<'a> {
+    pub(super) fn new(shuffle: &Shuffle, layout: &'a Layout, custom: Option<&'a mut (dyn Partitioner + 'static)>) -> Self {
+        let partitions = shuffle.hashed_partitions();
+        let share = shuffle.memory_per_thread() / 8 / partitions;
+        Self {
+            layout,
+            custom,
+            open: vec![Vec::new(); partitions],
+            block_bytes: share.clamp(1 << 10, shuffle.block_bytes()),
+            keys: Batch::default(),
+            unrouted: Vec::new(),
+        }
+    }
+
+    pub(super) fn route(&mut self, entries: &[u8], run: &mut BlockWriter<'_>) -> Result<()> {
+        let (layout, keys) = (self.layout, &mut self.keys);
+        keys.reset(&layout.schema.keys, &[]);
+        for_each_key(layout, entries, |sort_key, mut payloads, _| {
+            layout.decode_key(sort_key, entries, &mut payloads.start, &mut keys.keys);
+            keys.len += 1;
+            Ok(())
+        })?;
+        let count = self.open.len() as u32;
+        let partitions = match &mut self.custom {
+            _ if keys.len == 0 => return Ok(()),
+            Some(custom) => custom.partition(&keys.keys, keys.len, count)?,
+            None => (0..keys.len).map(|row| hash_partition(&keys.keys, row, &layout.partition_by, count)).collect(),
+        };
+        let mut partitions = partitions.into_iter();
+        for_each_key(layout, entries, |sort_key, payloads, count| {
+            let partition = partitions.next().expect("there is a partition for each key");
+            let block = &mut self.open[partition as usize];
+            write_head(sort_key, payloads.len(), count, block);
+            block.extend_from_slice(&entries[payloads]);
+            if block.len() >= self.block_bytes {
+                run.push_block(partition, block)?;
+                block.clear();
+                block.shrink_to(2 * self.block_bytes);
+            }
+            Ok(())
+        })
+    }
+
+    pub(super) fn finish(self, run: &mut BlockWriter<'_>) -> Result<()> {
+        self.open.iter().zip(0..).try_for_each(|(block, partition)| run.push_block(partition, block))
+    }
+}
+
+/// Gives each entry's sort key, payloads and count. Where the records of an entry may differ in
+/// their full keys, it gives them one by one.
+fn for_each_key(
+    layout: &Layout,
+    entries: &[u8],
+    mut visit: impl FnMut(&[u8], std::ops::Range<usize>, usize) -> Result<()>,
+) -> Result<()> {
+    let mut position = 0;
+    while position < entries.len() {
+        let Entry { key, count, end } = Entry::at(entries, position);
+        position = key.end;
+        let sort_key = &entries[key];
+        if layout.key_in_payload() {
+            for _ in 0..count {
+                let start = position;
+                layout.skip_payload(entries, &mut position);
+                visit(sort_key, start..position, 1)?;
+            }
+        } else {
+            visit(sort_key, position..end, count)?;
+        }
+        position = end;
+    }
+    Ok(())
+}

@@ -1,0 +1,79 @@
+//! Sorts byte strings eight bytes at a time, so that comparisons touch no memory but the items.
+
+/// Eight bytes of a key, then how many bytes it had from there (9 for more), then its handle.
+/// Comparing two as numbers compares the keys that far, and breaks ties by handle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Item(u128);
+
+/// The first eight bytes, padded with zeros, as a number that sorts as they do.
+#[inline]
+pub(super) fn prefix(key: &[u8]) -> u64 {
+    match key.first_chunk() {
+        Some(bytes) => u64::from_be_bytes(*bytes),
+        None => key.iter().zip((0..8).rev()).fold(0, |word, (&byte, place)| word | u64::from(byte) << (8 * place)),
+    }
+}
+
+impl Item {
+    #[inline]
+    pub(super) fn new(key: &[u8], handle: u32) -> Self {
+        Self::from_prefix(prefix(key), key.len(), handle)
+    }
+
+    #[inline]
+    pub(super) fn from_prefix(prefix: u64, length: usize, handle: u32) -> Self {
+        Self(u128::from(prefix) << 64 | (length.min(9) as u128) << 32 | u128::from(handle))
+    }
+
+    #[inline]
+    pub(super) fn handle(self) -> u32 {
+        self.0 as u32
+    }
+
+    fn is_undecided_with(self, other: Self) -> bool {
+        self.0 >> 32 == other.0 >> 32 && (self.0 >> 32) as u32 > 8
+    }
+}
+
+/// Orders `items` by their whole keys, then by handle.
+pub(super) fn sort<'a>(items: &mut [Item], key_of: impl Fn(u32) -> &'a [u8]) {
+    // Ranges whose keys agree on `depth` bytes. A list, since keys may agree on millions.
+    let mut pending = vec![(0..items.len(), 0)];
+    while let Some((range, depth)) = pending.pop() {
+        let mut start = range.start;
+        let items = &mut items[range];
+        if depth > 0 {
+            for item in &mut *items {
+                *item = Item::new(&key_of(item.handle())[depth..], item.handle());
+            }
+        }
+        items.sort_unstable();
+        for tied in items.chunk_by(|a, b| a.is_undecided_with(*b)) {
+            if tied.len() > 1 {
+                pending.push((start..start + tied.len(), depth + 8));
+            }
+            start += tied.len();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(300))]
+
+        #[test]
+        fn is_a_stable_sort(keys in vec(vec(prop_oneof![12 => Just(0u8), 1 => Just(1), 1 => Just(255)], 0..28), 0..400)) {
+            let mut items: Vec<_> = keys.iter().zip(0..).map(|(key, handle)| Item::new(key, handle)).collect();
+            sort(&mut items, |handle| &keys[handle as usize]);
+            let mut expected: Vec<_> = (0..keys.len() as u32).collect();
+            expected.sort_by_key(|handle| &keys[*handle as usize]);
+            prop_assert_eq!(items.iter().map(|item| item.handle()).collect::<Vec<_>>(), expected);
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Holds records whose keys seldom repeat, one entry each.
+
+use super::entry::{Entry, write_head};
+use super::pages;
+use super::run::RunWriter;
+use super::sort::{Item, sort};
+use crate::error::Result;
+
+/// How many records ahead of the copy their bytes are prefetched.
+const LOOKAHEAD: usize = 16;
+
+#[derive(Default)]
+pub(super) struct SortBuffer {
+    entries: Vec<u8>,
+    /// Each handle is the offset of an entry, so ties stay in arrival order.
+    items: Vec<Item>,
+}
+
+impl SortBuffer {
+    pub(super) fn reserve(&mut self, bytes: usize) {
+        if self.entries.capacity() == 0 {
+            self.entries = pages::vector(bytes);
+            self.items = pages::vector(bytes / size_of::<Item>());
+        }
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        self.entries.len() + size_of_val(&self.items[..])
+    }
+
+    pub(super) fn run_bytes(&self) -> usize {
+        self.entries.len()
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, key: &[u8], payload: &[u8]) {
+        self.items.push(Item::new(key, self.entries.len() as u32));
+        write_head(key, payload.len(), 1, &mut self.entries);
+        self.entries.extend_from_slice(payload);
+    }
+
+    pub(super) fn drain(&mut self, run: &mut RunWriter<'_>) -> Result<()> {
+        let entries = &self.entries[..];
+        sort(&mut self.items, |offset| &entries[Entry::at(entries, offset as usize).key]);
+        for (index, item) in self.items.iter().enumerate() {
+            if let Some(ahead) = self.items.get(index + LOOKAHEAD) {
+                pages::prefetch(entries, ahead.handle() as usize);
+                pages::prefetch(entries, ahead.handle() as usize + 64);
+            }
+            let start = item.handle() as usize;
+            run.push_entry(&entries[start..Entry::at(entries, start).end], 1)?;
+        }
+        self.entries.clear();
+        self.items.clear();
+        Ok(())
+    }
+}

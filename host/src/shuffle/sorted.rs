@@ -1,0 +1,148 @@
+//! The reduce side: all of a job's runs, read back by partition or by range of keys.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::layout::Layout;
+use super::merge::Merge;
+use super::run::{BlockWriter, Run};
+use super::sample::Sample;
+use super::{Blocks, Collected, Records, Shuffle};
+use crate::error::Result;
+use crate::lock;
+use crate::retry::with_retries;
+
+/// Sort keys from `start` up to, but not including, `end`. No group lies across a bound.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct KeyRange {
+    pub(super) partition: u32,
+    pub(super) start: Box<[u8]>,
+    pub(super) end: Option<Box<[u8]>>,
+}
+
+pub(crate) struct Sorted {
+    shuffle: Arc<Shuffle>,
+    /// None if the mappers wrote nothing.
+    layout: Option<Arc<Layout>>,
+    /// In input order.
+    runs: Vec<Arc<Run>>,
+    /// Under `--total-order`, where each partition but the first starts.
+    bounds: Option<Vec<Box<[u8]>>>,
+    pub spilled_records: u64,
+}
+
+impl Sorted {
+    /// Ends the map phase. If the runs are too many to merge at once, it merges some in advance.
+    pub(crate) fn new(shuffle: &Arc<Shuffle>, collected: Vec<Collected>) -> Result<Self> {
+        lock(&shuffle.idle_buffers).clear();
+        let partitions = shuffle.setup.partitions;
+        let bounds = shuffle.setup.order.total_order.then(|| {
+            let mut sample = Sample::new(partitions);
+            collected.iter().filter_map(|task| task.sample.as_ref()).for_each(|part| sample.merge(part));
+            sample.bounds(partitions)
+        });
+        let runs: Vec<_> = collected.into_iter().flat_map(|task| task.runs).map(Arc::new).collect();
+        let mut sorted = Self {
+            shuffle: Arc::clone(shuffle),
+            layout: shuffle.layout.get().cloned().transpose()?,
+            spilled_records: runs.iter().map(|run| spilled_records(run)).sum(),
+            runs,
+            bounds,
+        };
+        while let groups @ [_, _, ..] = &sorted.mergeable_groups()[..] {
+            let merged: Vec<_> = groups.par_iter().map(|runs| sorted.merge_into_one(runs)).collect::<Result<_>>()?;
+            let is_new = |(runs, _): &(&&[Arc<Run>], _)| runs.len() > 1;
+            let spilled: u64 = groups.iter().zip(&merged).filter(is_new).map(|(_, run)| spilled_records(run)).sum();
+            sorted.spilled_records += spilled;
+            sorted.runs = merged;
+        }
+        Ok(sorted)
+    }
+
+    /// Cuts the runs into stretches that one thread can merge within its memory.
+    fn mergeable_groups(&self) -> Vec<&[Arc<Run>]> {
+        let allowed = self.shuffle.memory_per_thread() / 2;
+        let (mut groups, mut start, mut cost) = (Vec::new(), 0, 0);
+        for (index, run) in self.runs.iter().enumerate() {
+            cost += run.merge_cost();
+            if cost > allowed && index - start >= 2 {
+                groups.push(&self.runs[start..index]);
+                (start, cost) = (index, run.merge_cost());
+            }
+        }
+        groups.push(&self.runs[start..]);
+        groups
+    }
+
+    fn merge_into_one(&self, runs: &[Arc<Run>]) -> Result<Arc<Run>> {
+        let (Some(layout), [_, _, ..]) = (&self.layout, runs) else { return Ok(Arc::clone(&runs[0])) };
+        let (shuffle, cancel) = (&self.shuffle, &self.shuffle.setup.cancel);
+        let merged = with_retries(cancel, |_| {
+            let mut writer = BlockWriter::new(shuffle, layout, runs.iter().map(|run| run.bytes()).sum())?;
+            for partition in 0..shuffle.hashed_partitions() as u32 {
+                let range = KeyRange { partition, ..KeyRange::default() };
+                for block in Merge::new(runs, &range, shuffle.block_bytes(), cancel.clone())? {
+                    writer.push_block(partition, &block?)?;
+                }
+            }
+            writer.finish(runs.iter().map(|run| run.records).sum())
+        })?;
+        runs.iter().for_each(|run| run.release());
+        Ok(Arc::new(merged))
+    }
+
+    pub(crate) fn bytes(&self) -> u64 {
+        self.runs.iter().map(|run| run.bytes() as u64).sum()
+    }
+
+    /// How many bytes one thread may merge ahead of their reader.
+    pub(crate) fn read_ahead(&self) -> usize {
+        (2 * self.range_bytes()).min(self.shuffle.memory_per_thread() / 2)
+    }
+
+    /// Starting a range reads about a block of each run in vain, so a range is several times that.
+    fn range_bytes(&self) -> usize {
+        (4 * self.runs.len() * self.shuffle.block_bytes()).min(self.shuffle.memory_per_thread() / 2)
+    }
+
+    pub(crate) fn partition(&self, index: usize) -> KeyRange {
+        let Some(bounds) = &self.bounds else { return KeyRange { partition: index as u32, ..KeyRange::default() } };
+        let start = index.checked_sub(1).map(|previous| bounds[previous].clone());
+        KeyRange { partition: 0, start: start.unwrap_or_default(), end: bounds.get(index).cloned() }
+    }
+
+    /// Cuts `whole` into consecutive ranges that threads can merge side by side.
+    pub(crate) fn subdivide(&self, whole: &KeyRange) -> Vec<KeyRange> {
+        let mut blocks: Vec<_> = (self.runs.iter())
+            .flat_map(|run| &run.blocks[run.blocks_of(whole.partition)])
+            .filter(|block| block.bound >= whole.start && whole.end.as_ref().is_none_or(|end| block.bound < *end))
+            .collect();
+        blocks.sort_by(|a, b| a.bound.cmp(&b.bound));
+        let (mut ranges, mut rest, mut bytes) = (Vec::new(), whole.clone(), 0);
+        for block in blocks {
+            if bytes >= self.range_bytes() && block.bound > rest.start {
+                let start = std::mem::replace(&mut rest.start, block.bound.clone());
+                ranges.push(KeyRange { partition: whole.partition, start, end: Some(block.bound.clone()) });
+                bytes = 0;
+            }
+            bytes += block.length as usize;
+        }
+        ranges.push(rest);
+        ranges
+    }
+
+    /// The entries of `range`, in order.
+    pub(crate) fn merge(&self, range: &KeyRange) -> Result<Blocks> {
+        Ok(Box::new(Merge::new(&self.runs, range, 32 << 10, self.shuffle.setup.cancel.clone())?))
+    }
+
+    /// Decodes what [`Self::merge`] gave for one range, or for several in a row.
+    pub(crate) fn records(&self, blocks: Blocks) -> Records {
+        Records::new(self.layout.clone(), blocks)
+    }
+}
+
+fn spilled_records(run: &Run) -> u64 {
+    if run.is_spilled() { run.records } else { 0 }
+}

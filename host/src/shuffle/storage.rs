@@ -1,0 +1,85 @@
+//! Where runs are kept: memory while the budget lasts, then a few unnamed files.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use crate::error::{Error, Result};
+use crate::lock;
+
+pub(super) struct Storage {
+    folder: PathBuf,
+    free_memory: AtomicUsize,
+    /// Files that no one is appending to. A writer takes one, so there are never more files than
+    /// threads, however many runs there are.
+    idle_files: Mutex<Vec<SpillFile>>,
+}
+
+/// Has no name, so the system frees it however the process ends.
+pub(super) struct SpillFile {
+    pub file: Arc<File>,
+    pub length: u64,
+}
+
+/// A share of the memory budget, given back on drop.
+pub(super) struct Lease {
+    storage: Arc<Storage>,
+    bytes: usize,
+}
+
+impl Storage {
+    pub(super) fn new(folder: PathBuf, memory: usize) -> Arc<Self> {
+        Arc::new(Self { folder, free_memory: memory.into(), idle_files: Mutex::default() })
+    }
+
+    pub(super) fn lease(self: &Arc<Self>, bytes: usize) -> Option<Lease> {
+        let taken = self.free_memory.fetch_update(Relaxed, Relaxed, |free| free.checked_sub(bytes));
+        taken.ok().map(|_| Lease { storage: Arc::clone(self), bytes })
+    }
+
+    pub(super) fn take_file(&self) -> Result<SpillFile> {
+        if let Some(file) = lock(&self.idle_files).pop() {
+            return Ok(file);
+        }
+        let file = tempfile::tempfile_in(&self.folder).map_err(|error| self.failed("create", &error))?;
+        Ok(SpillFile { file: Arc::new(file), length: 0 })
+    }
+
+    pub(super) fn return_file(&self, file: SpillFile) {
+        lock(&self.idle_files).push(file);
+    }
+
+    pub(super) fn append(&self, spill: &mut SpillFile, bytes: &[u8]) -> Result<()> {
+        spill.file.write_all_at(bytes, spill.length).map_err(|error| self.failed("write", &error))?;
+        spill.length += bytes.len() as u64;
+        Ok(())
+    }
+
+    pub(super) fn read(&self, file: &File, offset: u64, length: usize) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        file.read_exact_at(&mut bytes, offset).map_err(|error| self.failed("read", &error))?;
+        Ok(bytes)
+    }
+
+    fn failed(&self, action: &str, error: &std::io::Error) -> Error {
+        Error::io(&format!("{action} a spill file in"), &self.folder, error)
+            .with_help("--temp-dir chooses another place, and a larger --memory spills less")
+    }
+}
+
+/// Gives the disk space of a run that has been merged back to the system, where that is possible.
+pub(super) fn release(_file: &File, _range: std::ops::Range<u64>) {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::fs::{FallocateFlags as Flags, fallocate};
+        let _ = fallocate(_file, Flags::PUNCH_HOLE | Flags::KEEP_SIZE, _range.start, _range.end - _range.start);
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.storage.free_memory.fetch_add(self.bytes, Relaxed);
+    }
+}

@@ -1,0 +1,43 @@
+//! The host's parsers of untrusted bytes, and the checks that the fuzzers run on them.
+
+#![allow(
+    dead_code,
+    unused_imports,
+    reason = "the host's files have other users there"
+)]
+
+mod allocator;
+pub mod targets;
+
+#[path = "../../../host/src"]
+mod host {
+    pub(crate) mod batch;
+    pub(crate) mod codec;
+    pub(crate) mod error;
+    pub(crate) mod escape;
+    pub(crate) mod flag;
+    pub(crate) mod sequence;
+
+    pub(crate) mod input {
+        pub(crate) mod csv;
+        pub(crate) mod delimiter;
+        pub(crate) mod fixed_length;
+        pub(crate) mod format;
+        mod frame;
+        mod json;
+        pub(crate) mod key_value;
+        pub(crate) mod n_line;
+        mod record;
+        pub(crate) mod sequence;
+        mod signature;
+        pub(crate) mod source;
+        pub(crate) mod split;
+        pub(crate) mod text;
+    }
+
+    pub(crate) mod sandbox {
+        pub(crate) mod validate;
+    }
+}
+
+use host::{batch, codec, error, escape, flag, input, sandbox, sequence};

@@ -1,0 +1,93 @@
+//! Any bytes, through any split size, buffer size or gzip, give the records of the whole file.
+
+use std::fs;
+use std::path::Path;
+
+use super::{Record, compress, drain, pick};
+use crate::codec::Codec;
+use crate::error::Result;
+use crate::input::csv::Csv;
+use crate::input::delimiter::Delimiter;
+use crate::input::fixed_length::FixedLength;
+use crate::input::format::InputFormat;
+use crate::input::key_value::KeyValue;
+use crate::input::n_line::NLine;
+use crate::input::source::Reading;
+use crate::input::text::Text;
+
+/// Settings, a delimiter, and the file.
+pub type Case<'a> = ([u8; 7], &'a [u8], &'a [u8]);
+
+pub fn check((settings, delimiter, content): Case<'_>) {
+    let [kind, option, storage, limit, split, buffer, batch] = settings;
+    let format = |reading| format(kind, option, delimiter, reading);
+    let usual = Reading {
+        max_record_size: pick(&[4, 30, 200, 5000], limit),
+        ..Reading::default()
+    };
+    let odd = Reading {
+        buffer_size: usize::from(buffer) + 1,
+        batch_size: usize::from(batch) + 1,
+        ..usual
+    };
+    let read = |name: &str, content: &[u8], reading: Reading, split_size: u64| {
+        let path = std::env::temp_dir().join(name);
+        fs::write(&path, content).unwrap();
+        // The text of an error names the file, which differs.
+        records(&*format(reading), &path, &reading, split_size).ok()
+    };
+    let whole = |name| read(name, content, usual, u64::MAX);
+    let split_size = u64::from(split) + 1;
+    match storage % 8 {
+        0 => assert_eq!(read("in.gz", content, odd, split_size), whole("in.gz")),
+        1 => {
+            let (first, second) = content.split_at(content.len().min(split.into()));
+            let members = [first, second].map(|it| compress(Codec::Gzip, it)).concat();
+            assert_eq!(read("in.gz", &members, odd, split_size), whole("in"));
+        }
+        _ => assert_eq!(read("in", content, odd, split_size), whole("in")),
+    }
+}
+
+fn format(kind: u8, option: u8, delimiter: &[u8], reading: Reading) -> Box<dyn InputFormat> {
+    let delimiter = match delimiter {
+        [] => Delimiter::Newline,
+        bytes => Delimiter::new(&bytes[..bytes.len().min(8)]),
+    };
+    let text = Text { delimiter, reading };
+    match kind % 5 {
+        0 => Box::new(text),
+        1 => Box::new(KeyValue {
+            text,
+            separator: Delimiter::new(pick(&[b"\t", &b"::"[..]], option)),
+        }),
+        2 => Box::new(NLine::new(u64::from(option % 4) + 1, reading)),
+        3 => Box::new(FixedLength {
+            record_length: usize::from(option) % reading.max_record_size + 1,
+            reading,
+        }),
+        _ => Box::new(Csv {
+            delimiter: pick(&[None, Some(b';')], option),
+            has_header: option & 2 == 0,
+            skip_rows: u64::from(option >> 6),
+            reading,
+        }),
+    }
+}
+
+fn records(
+    format: &dyn InputFormat,
+    path: &Path,
+    reading: &Reading,
+    split_size: u64,
+) -> Result<Vec<Record>> {
+    let mut records = Vec::new();
+    for split in format.splits(path, path.metadata().unwrap().len(), split_size)? {
+        drain(
+            &mut *format.open(&split)?,
+            reading.max_record_size,
+            &mut records,
+        )?;
+    }
+    Ok(records)
+}
