@@ -20,7 +20,10 @@ struct Shared {
 impl Cancel {
     /// Makes the job fail promptly with [`ErrorKind::Interrupted`], leaving no output.
     pub fn cancel(&self) {
-        self.fail(Error::new(ErrorKind::Interrupted, "the job was interrupted"));
+        self.fail(Error::new(
+            ErrorKind::Interrupted,
+            "the job was interrupted",
+        ));
     }
 
     /// A handle for one run, which also stops with this one or after `timeout`.

@@ -16,9 +16,18 @@ impl Counters {
     }
 
     pub(crate) fn add(&mut self, group: &str, name: &str, amount: i64) {
-        match self.0.get_mut(group).and_then(|counters| counters.get_mut(name)) {
+        match self
+            .0
+            .get_mut(group)
+            .and_then(|counters| counters.get_mut(name))
+        {
             Some(total) => *total = total.saturating_add(amount),
-            None => drop(self.0.entry(group.into()).or_default().insert(name.into(), amount)),
+            None => drop(
+                self.0
+                    .entry(group.into())
+                    .or_default()
+                    .insert(name.into(), amount),
+            ),
         }
     }
 
@@ -35,7 +44,9 @@ impl Counters {
     /// Group, name and total, sorted.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str, i64)> {
         self.0.iter().flat_map(|(group, counters)| {
-            counters.iter().map(move |(name, total)| (group.as_str(), name.as_str(), *total))
+            counters
+                .iter()
+                .map(move |(name, total)| (group.as_str(), name.as_str(), *total))
         })
     }
 }

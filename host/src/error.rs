@@ -146,6 +146,21 @@ impl Error {
         self
     }
 
+    /// Names `shown` wherever the error named `stored`, a copy that the user does not know.
+    pub(crate) fn renamed(mut self, stored: &Path, shown: &Path) -> Self {
+        let (from, to) = (stored.to_string_lossy(), shown.to_string_lossy());
+        self.0.message = self.0.message.replace(&*from, &to);
+        if let Some((path, _)) = &mut self.0.place {
+            shown.clone_into(path);
+        }
+        self
+    }
+
+    pub(crate) fn detail(&self, label: &str) -> Option<&str> {
+        let found = self.0.details.iter().find(|(name, _)| *name == label);
+        found.map(|(_, text)| text.as_str())
+    }
+
     /// Whose fault it is.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
@@ -153,10 +168,6 @@ impl Error {
 
     pub(crate) fn message(&self) -> &str {
         &self.0.message
-    }
-
-    pub(crate) fn details(&self) -> &[(&'static str, String)] {
-        &self.0.details
     }
 
     pub(crate) fn help(&self) -> Option<&str> {

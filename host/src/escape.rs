@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 /// `text` as one line, with control characters, direction overrides and bytes that are not
 /// UTF-8 written as escapes. Tabs stay. Escaping twice changes nothing more.
-pub(crate) fn line(text: &[u8]) -> String {
+pub fn line(text: &[u8]) -> String {
     let mut line = String::with_capacity(text.len());
     for chunk in text.utf8_chunks() {
         for character in chunk.valid().chars() {

@@ -20,6 +20,8 @@ pub enum Event<'a> {
     Log(&'a str),
     /// A guest set its status.
     Status(&'a str),
+    /// Results are about to be written to standard output.
+    Printing,
     /// The job goes on, but the user should know this.
     Warning(&'a str),
 }

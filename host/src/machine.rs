@@ -12,11 +12,21 @@ pub(crate) fn address_space_limit() -> Option<u64> {
 
 /// The least of physical memory, the control group's limit, `ulimit -v` and `ulimit -d`.
 pub(crate) fn allowed_memory() -> u64 {
-    let limits = [cgroup_limit(), address_space_limit(), getrlimit(Resource::Data).current];
-    limits.into_iter().flatten().fold(physical_memory(), u64::min)
+    let limits = [
+        cgroup_limit(),
+        address_space_limit(),
+        getrlimit(Resource::Data).current,
+    ];
+    limits
+        .into_iter()
+        .flatten()
+        .fold(physical_memory(), u64::min)
 }
 
-#[expect(unsafe_code, reason = "no safe call gives this on both Linux and macOS")]
+#[expect(
+    unsafe_code,
+    reason = "no safe call gives this on both Linux and macOS"
+)]
 fn physical_memory() -> u64 {
     // SAFETY: sysconf only reads a system constant.
     let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) };
@@ -26,9 +36,14 @@ fn physical_memory() -> u64 {
 fn cgroup_limit() -> Option<u64> {
     let read = |path: &Path| fs::read_to_string(path).ok()?.trim().parse::<u64>().ok();
     let groups = fs::read_to_string("/proc/self/cgroup").ok()?;
-    let own = groups.lines().find_map(|line| line.strip_prefix("0::/")).unwrap_or_default();
+    let own = groups
+        .lines()
+        .find_map(|line| line.strip_prefix("0::/"))
+        .unwrap_or_default();
     let root = Path::new("/sys/fs/cgroup");
-    let unified = Path::new(own).ancestors().map(|group| root.join(group).join("memory.max"));
+    let unified = Path::new(own)
+        .ancestors()
+        .map(|group| root.join(group).join("memory.max"));
     let legacy = root.join("memory/memory.limit_in_bytes");
     unified.chain([legacy]).filter_map(|path| read(&path)).min()
 }

@@ -3,23 +3,17 @@
 use std::thread;
 use std::time::Duration;
 
-use crate::cancel::Cancel;
 use crate::error::Result;
 
-/// As Hadoop's `mapreduce.map.maxattempts`.
-const MAX_ATTEMPTS: u32 = 4;
+/// Four attempts in all, as Hadoop's `mapreduce.map.maxattempts` allows.
+const PAUSES_MILLIS: [u64; 3] = [10, 100, 500];
 
-/// Calls `attempt` with its number, from 1.
-pub(crate) fn with_retries<T>(cancel: &Cancel, mut attempt: impl FnMut(u32) -> Result<T>) -> Result<T> {
-    let mut number = 1;
-    loop {
-        cancel.check()?;
-        match attempt(number) {
-            Err(error) if error.is_transient() && number < MAX_ATTEMPTS => {
-                thread::sleep(Duration::from_millis(10 << (2 * (number - 1))));
-                number += 1;
-            }
-            result => return result,
+pub(crate) fn retry<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    for pause in PAUSES_MILLIS {
+        match attempt() {
+            Err(error) if error.is_transient() => thread::sleep(Duration::from_millis(pause)),
+            outcome => return outcome,
         }
     }
+    attempt()
 }

@@ -10,6 +10,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
+use crate::retry::retry;
 
 const PREFIX: &str = ".mrhost-scratch-";
 const LOCK: &str = ".lock";
@@ -51,19 +52,6 @@ fn sweep(parent: &Path) {
             drop(LockedDir::claim(&entry.path()));
         }
     }
-}
-
-/// Repeats a step outside any task, such as a commit, while its fault may pass.
-pub(crate) fn retry<T>(mut step: impl FnMut() -> Result<T>) -> Result<T> {
-    for pause in [10, 100, 500] {
-        match step() {
-            Err(error) if error.is_transient() => {
-                std::thread::sleep(std::time::Duration::from_millis(pause));
-            }
-            outcome => return outcome,
-        }
-    }
-    step()
 }
 
 /// A folder of mode 0700 that no other run uses, removed on drop.

@@ -1,6 +1,7 @@
 //! Threads that are fit to run guests.
 
 use std::fmt::Display;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{panic, thread};
 
 use crate::error::{Error, ErrorKind, Result};
@@ -26,6 +27,16 @@ pub(crate) fn beside<There: Send, Here>(
     thread::scope(|scope| {
         let there = builder().spawn_scoped(scope, there).map_err(refused)?;
         let here = here();
-        Ok((there.join().unwrap_or_else(|panic| panic::resume_unwind(panic)), here))
+        Ok((
+            there
+                .join()
+                .unwrap_or_else(|panic| panic::resume_unwind(panic)),
+            here,
+        ))
     })
+}
+
+/// A panic elsewhere fails the job anyway, and cleaning up must still work.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -21,14 +21,24 @@ impl Groups {
     }
 
     pub(crate) fn rows(&self, group: usize) -> Range<usize> {
-        let start = group.checked_sub(1).map_or(0, |previous| self.ends[previous]);
+        let start = group
+            .checked_sub(1)
+            .map_or(0, |previous| self.ends[previous]);
         start as usize..self.ends[group] as usize
     }
 
     /// One group on its own.
     pub(crate) fn single(&self, group: usize) -> Self {
         let items = self.items.slice(self.rows(group));
-        let keys = self.keys.iter().map(|column| column.slice(group..group + 1)).collect();
-        Self { keys, ends: vec![items.len as u32], items }
+        let keys = self
+            .keys
+            .iter()
+            .map(|column| column.slice(group..group + 1))
+            .collect();
+        Self {
+            keys,
+            ends: vec![items.len as u32],
+            items,
+        }
     }
 }

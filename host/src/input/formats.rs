@@ -40,6 +40,14 @@ impl Format {
     ];
 }
 
+/// Hadoop's `TextInputFormat` with the default settings, for a format of your own to build on.
+pub fn text_format() -> Arc<dyn InputFormat> {
+    Arc::new(Text {
+        delimiter: Delimiter::Newline,
+        reading: InputOptions::default().reading(),
+    })
+}
+
 /// The format that `options` describe.
 pub(crate) fn format(options: &InputOptions) -> Result<Arc<dyn InputFormat>> {
     check_flags_apply(options)?;

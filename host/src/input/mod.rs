@@ -30,6 +30,7 @@ mod whole_file;
 pub use filter::PathFilter;
 pub use format::{InputFormat, RecordReader};
 pub(crate) use formats::format;
+pub use formats::text_format;
 pub(crate) use list::{InputFile, list};
 pub(crate) use options::{FLAGS, HADOOP_PROPERTIES, InputOptions};
 pub(crate) use plan::plan;

@@ -19,7 +19,7 @@ use super::stdout::OrderedOutput;
 use super::{OutputFormat, lock, skipped};
 use crate::batch::Batch;
 use crate::error::{Error, OrCannot, Result};
-use crate::scratch::retry;
+use crate::retry::retry;
 
 pub(crate) struct Setup {
     /// Everything that the job reads, which `--overwrite` must not remove.
@@ -28,6 +28,8 @@ pub(crate) struct Setup {
     pub scratch: PathBuf,
     /// How many tasks have a part of the main output.
     pub parts: usize,
+    /// The `_skipped` files of a pipeline's earlier steps, with which this job's begins.
+    pub earlier_skipped: Vec<PathBuf>,
 }
 
 /// Dropping it without [`Self::commit`] removes all that the job wrote.
@@ -45,6 +47,7 @@ pub(crate) struct Committer {
     /// See [`Self::defers_empty_parts`].
     pub(super) empty_parts: Mutex<BTreeSet<TaskId>>,
     pub(super) skipped: Mutex<BTreeMap<TaskId, Spool>>,
+    earlier_skipped: Vec<PathBuf>,
     attempts: AtomicUsize,
 }
 
@@ -107,13 +110,14 @@ impl Committer {
             types: OnceLock::new(),
             empty_parts: Mutex::default(),
             skipped: Mutex::default(),
+            earlier_skipped: setup.earlier_skipped,
             attempts: AtomicUsize::new(0),
         }))
     }
 
     /// Starts a try at `task`. With `has_part` the task gets a part file, even an empty one.
-    pub(crate) fn attempt(self: &Arc<Self>, task: TaskId, has_part: bool) -> Result<Attempt> {
-        Ok(Attempt::new(self.clone(), task, has_part))
+    pub(crate) fn attempt(self: &Arc<Self>, task: TaskId, has_part: bool) -> Attempt {
+        Attempt::new(self.clone(), task, has_part)
     }
 
     pub(super) fn next_attempt(&self) -> usize {
@@ -134,13 +138,12 @@ impl Committer {
         states_types && matches!(self.parts, Parts::Files)
     }
 
-    /// Publishes what the tasks committed.
-    pub(crate) fn commit(&self) -> Result<()> {
-        self.commit_unless(&|| Ok(()))
+    pub(crate) fn prints(&self) -> bool {
+        matches!(self.parts, Parts::Stdout(_)) && self.format.is_some()
     }
 
-    /// As [`Self::commit`], but gives up if `stopped` fails. It is called as a database loads.
-    pub(crate) fn commit_unless(&self, stopped: &dyn Fn() -> Result<()>) -> Result<()> {
+    /// Publishes what the tasks committed, unless `stopped` fails, even as a database loads.
+    pub(crate) fn commit(&self, stopped: &dyn Fn() -> Result<()>) -> Result<()> {
         if let Some(staging) = &self.staging {
             for &task in &*lock(&self.empty_parts) {
                 retry(|| self.write_empty_part(staging, task))?;
@@ -179,11 +182,15 @@ impl Committer {
 
     fn write_skipped(&self, staging: &Staging) -> Result<()> {
         let spools = lock(&self.skipped);
-        if spools.is_empty() {
+        if spools.is_empty() && self.earlier_skipped.is_empty() {
             return Ok(());
         }
         let shown = staging.shown(skipped::FILE_NAME);
         let mut file = staging.create(self.next_attempt(), skipped::FILE_NAME)?;
+        for earlier in &self.earlier_skipped {
+            let mut lines = std::fs::File::open(earlier).or_cannot("read", earlier)?;
+            io::copy(&mut lines, &mut file).or_cannot("write", &shown)?;
+        }
         for spool in spools.values() {
             spool.copy(|lines| file.write_all(lines).or_cannot("write", &shown))?;
         }

@@ -29,14 +29,16 @@ mod typed;
 
 use std::io::{self, Write};
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use attempt::{Attempt, FinishedAttempt, Phase, TaskId};
 pub(crate) use committer::{Committer, Setup};
+pub(crate) use format::Encoder;
 pub(crate) use options::{FLAGS, HADOOP_PROPERTIES, OutputOptions};
+pub(crate) use skipped::FILE_NAME as SKIPPED_FILE;
 
 use crate::batch::Batch;
 use crate::error::{Error, Result};
+use crate::threads::lock;
 
 /// Turns records into the bytes of a file. The job names, compresses and commits the files.
 ///
@@ -93,9 +95,4 @@ pub trait RecordWriter: Send {
 /// A writer's failure to write. [`stream::RecordFile`] puts one with the path in its place.
 fn write_failed(error: io::Error) -> Error {
     Error::io("write", Path::new("the output"), &error)
-}
-
-/// A panic elsewhere fails the job anyway, and cleaning up must still work.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -42,11 +42,12 @@ impl Default for OutputOptions {
 
 impl OutputOptions {
     /// For a pipeline's intermediate step, whose output is read back with its types.
-    pub(crate) fn typed(folder: PathBuf) -> Self {
+    pub(crate) fn typed(&self, folder: PathBuf) -> Self {
         Self {
             folder: Some(folder),
             overwrite: true,
             format: Some(FormatName::Typed),
+            max_named_outputs: self.max_named_outputs,
             ..Self::default()
         }
     }

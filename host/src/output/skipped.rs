@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::error::Position;
 
-pub(super) const FILE_NAME: &str = "_skipped";
+pub(crate) const FILE_NAME: &str = "_skipped";
 
 pub(super) fn line(path: &Path, position: Position, record: &[u8]) -> Vec<u8> {
     let (Position::Byte(offset) | Position::Row(offset)) = position;

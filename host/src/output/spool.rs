@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::durable::TempPath;
 use crate::error::{OrCannot, Result};
-use crate::scratch::retry;
+use crate::retry::retry;
 
 const MEMORY_EACH: usize = 1 << 20;
 const MEMORY_IN_ALL: usize = 8 << 20;

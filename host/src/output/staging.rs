@@ -21,7 +21,8 @@ use super::destination::{Destination, SUCCESS};
 use super::durable::{DurableFile, Syncer, TempPath};
 use super::lock;
 use crate::error::{Error, OrCannot, Result};
-use crate::scratch::{LockedDir, retry};
+use crate::retry::retry;
+use crate::scratch::LockedDir;
 
 pub(super) struct Staging {
     destination: Destination,

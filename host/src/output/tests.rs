@@ -93,6 +93,7 @@ impl Job {
             inputs: Vec::new(),
             scratch: self.scratch.path().to_owned(),
             parts: 2,
+            earlier_skipped: Vec::new(),
         };
         Committer::begin(&options, custom, setup).unwrap()
     }
@@ -113,9 +114,7 @@ fn names(folder: &Path) -> Vec<String> {
 
 fn attempt(committer: &Arc<Committer>, phase: Phase, index: usize) -> Attempt {
     let has_part = phase == Phase::Reduce;
-    committer
-        .attempt(TaskId { phase, index }, has_part)
-        .unwrap()
+    committer.attempt(TaskId { phase, index }, has_part)
 }
 
 fn commit(attempt: Attempt) -> u64 {
@@ -139,7 +138,7 @@ fn only_committed_attempts_appear_and_only_with_the_job() {
     commit(attempt(&committer, Phase::Map, 0));
     assert!(!job.out().exists());
 
-    committer.commit().unwrap();
+    committer.commit(&|| Ok(())).unwrap();
     assert_eq!(names(job.folder.path()), ["out"]);
     assert_eq!(
         names(&job.out()),
@@ -173,7 +172,7 @@ fn named_outputs_keep_their_order_through_the_spool() {
     }
     assert_eq!(names(job.scratch.path()).len(), 1);
     commit(task);
-    committer.commit().unwrap();
+    committer.commit(&|| Ok(())).unwrap();
     assert!([job.read("even-m-00003"), job.read("odd-m-00003")] == expected);
     assert!(names(job.scratch.path()).is_empty());
 }
@@ -207,7 +206,7 @@ fn skipped_records_are_escaped_and_in_task_order() {
             .unwrap();
         commit(task);
     }
-    committer.commit().unwrap();
+    committer.commit(&|| Ok(())).unwrap();
     let expected = "a\\tb\t0\tx\\\\n\\r\\n\na\\tb\t1\tx\\\\n\\r\\n\n";
     assert_eq!(job.read("_skipped"), expected);
 }
@@ -241,7 +240,7 @@ fn a_custom_format_names_and_fills_its_files() {
     let job = Job::new();
     let committer = job.begin(&[], Some(Arc::new(Careless(None))));
     commit(attempt(&committer, Phase::Reduce, 0));
-    committer.commit().unwrap();
+    committer.commit(&|| Ok(())).unwrap();
     assert!(job.read("part-r-00000.own") == "word".repeat(100_000));
 }
 

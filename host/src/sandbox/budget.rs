@@ -72,7 +72,7 @@ impl Budget {
     }
 
     pub(super) fn admit_counter(&self, group: &str, name: &str) -> Result<(), Violation> {
-        let mut known = crate::lock(&self.counters);
+        let mut known = crate::threads::lock(&self.counters);
         known.insert((group.into(), name.into()));
         let allowed = self.limits.max_counters;
         if known.len() as u64 > allowed {

@@ -25,7 +25,10 @@ impl Entry {
     /// The entry for the module with this hash, or why there is no cache.
     pub(super) fn locate(engine: &Engine, sha256: &str) -> Result<Self, String> {
         let folder = folder().ok_or("there is no home folder")?;
-        let created = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+        let created = DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&folder);
         match created.and_then(|()| fs::metadata(&folder)) {
             Err(error) => return Err(format!("cannot create {}: {error}", folder.display())),
             Ok(metadata) if !is_private(&metadata) => {
@@ -35,14 +38,19 @@ impl Entry {
         }
         let mut settings = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut settings);
-        Ok(Self { folder, name: format!("{sha256}-{:016x}.{EXTENSION}", settings.finish()) })
+        Ok(Self {
+            folder,
+            name: format!("{sha256}-{:016x}.{EXTENSION}", settings.finish()),
+        })
     }
 
     /// The compiled code, if the entry is there and whole.
     pub(super) fn open(&self) -> Option<File> {
         let mut file = File::open(self.folder.join(&self.name)).ok()?;
         let metadata = file.metadata().ok().filter(is_private)?;
-        let expected = self.checksum((&file).take(metadata.len().checked_sub(4)?)).ok()?;
+        let expected = self
+            .checksum((&file).take(metadata.len().checked_sub(4)?))
+            .ok()?;
         let mut stored = [0; 4];
         file.read_exact(&mut stored).ok()?;
         // The time only orders evictions, so a read-only cache still serves.
@@ -76,7 +84,11 @@ impl Entry {
 }
 
 fn folder() -> Option<PathBuf> {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let variable = |name| {
+        env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
     variable("MRHOST_CACHE_DIR").or_else(|| {
         let caches = variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
         Some(caches?.join("mrhost/compiled"))

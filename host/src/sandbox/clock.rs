@@ -100,18 +100,33 @@ const ERRNO_FAULT: u32 = 21;
 const ERRNO_INVALID: u32 = 28;
 
 /// Preview 1's only way to wait. Files are always ready; failing those, the first timer is.
-fn poll_oneoff(mut caller: Caller<'_, State>, input: u32, output: u32, count: u32, ready: u32) -> u32 {
-    let Some(Extern::Memory(memory)) = caller.get_export("memory") else { return ERRNO_FAULT };
+fn poll_oneoff(
+    mut caller: Caller<'_, State>,
+    input: u32,
+    output: u32,
+    count: u32,
+    ready: u32,
+) -> u32 {
+    let Some(Extern::Memory(memory)) = caller.get_export("memory") else {
+        return ERRNO_FAULT;
+    };
     if !(1..=MAX_SUBSCRIPTIONS).contains(&count) {
         return ERRNO_INVALID;
     }
     let mut subscriptions = vec![[0; SUBSCRIPTION_BYTES]; count as usize];
-    if memory.read(&caller, input as usize, subscriptions.as_flattened_mut()).is_err() {
+    if memory
+        .read(&caller, input as usize, subscriptions.as_flattened_mut())
+        .is_err()
+    {
         return ERRNO_FAULT;
     }
     let clock = &caller.data().clock;
     let now = clock.read();
-    let first = subscriptions.iter().map(|subscription| due(subscription, now)).min().unwrap_or(now);
+    let first = subscriptions
+        .iter()
+        .map(|subscription| due(subscription, now))
+        .min()
+        .unwrap_or(now);
     clock.sleep_until(first);
     let events: Vec<_> = subscriptions
         .iter()
@@ -124,9 +139,15 @@ fn poll_oneoff(mut caller: Caller<'_, State>, input: u32, output: u32, count: u3
             event
         })
         .collect();
-    let written = memory.write(&mut caller, output as usize, events.as_flattened()).and_then(|()| {
-        memory.write(&mut caller, ready as usize, &(events.len() as u32).to_le_bytes())
-    });
+    let written = memory
+        .write(&mut caller, output as usize, events.as_flattened())
+        .and_then(|()| {
+            memory.write(
+                &mut caller,
+                ready as usize,
+                &(events.len() as u32).to_le_bytes(),
+            )
+        });
     written.map_or(ERRNO_FAULT, |()| 0)
 }
 

@@ -20,7 +20,7 @@ use super::{Assignment, Discard, Fault, Guest, Outlet, Tally, clock, context, gu
 use crate::batch::{BATCH_BYTES, Batch};
 use crate::error::Result;
 use crate::event::Event;
-use crate::{lock, threads};
+use crate::threads::{self, lock};
 
 /// Hadoop's pipe holds this much, so a program there may end without reading it.
 const MAX_UNREAD: usize = 128 << 10;
@@ -86,7 +86,9 @@ impl Pipes {
     fn write(&mut self, bytes: &[u8], watch: &Watch) -> wasmtime::Result<()> {
         self.unsent.extend_from_slice(bytes);
         if self.unsent.len() >= BATCH_BYTES {
-            self.requests.send(Request::Write(mem::take(&mut self.unsent))).map_err(|_| hung_up())?;
+            self.requests
+                .send(Request::Write(mem::take(&mut self.unsent)))
+                .map_err(|_| hung_up())?;
         }
         if !bytes.is_empty() {
             watch.progress();
@@ -108,10 +110,17 @@ impl Guest {
         source: &mut dyn FnMut(&mut Batch) -> Result<bool>,
         outlet: &mut dyn Outlet,
     ) -> Result<Tally, Fault> {
-        let guest::Program::Command(program) = &self.program else { unreachable!("not a command") };
+        let guest::Program::Command(program) = &self.program else {
+            unreachable!("not a command")
+        };
         let (requests, incoming) = sync_channel(1);
         let (outgoing, replies) = sync_channel(1);
-        let pipes = Arc::new(Mutex::new(Some(Pipes { requests, replies, unread: Bytes::new(), unsent: Vec::new() })));
+        let pipes = Arc::new(Mutex::new(Some(Pipes {
+            requests,
+            replies,
+            unread: Bytes::new(),
+            unsent: Vec::new(),
+        })));
         let mut store = self.command_store(assignment, protocol, &pipes)?;
         let budget = &self.sandbox.budget;
         let mut server = Server {
@@ -130,7 +139,9 @@ impl Guest {
                 // Taking the pipes out hangs up, even if running the command panics.
                 let hang_up = HangUp(&pipes);
                 let exited = run(program, &mut store);
-                let left = lock(hang_up.0).take().map(|pipes| (pipes.unread.len(), pipes.unsent));
+                let left = lock(hang_up.0)
+                    .take()
+                    .map(|pipes| (pipes.unread.len(), pipes.unsent));
                 (exited, left.unwrap_or_default())
             },
             || {
@@ -153,18 +164,48 @@ impl Guest {
         ended.map_err(|error| Fault::trapped(store.data(), &error))
     }
 
-    fn command_store(&self, assignment: &Assignment, protocol: &Protocol, pipes: &Arc<Mutex<Option<Pipes>>>) -> Result<Store<State>> {
-        self.sandbox.store(assignment, Box::new(Discard), |wasi, watch, journal| {
-            journal.reads_reporter_lines = true;
-            wasi.arg(assignment.role.name());
-            let config = assignment.config.iter().map(|(name, value)| (name.as_str(), value));
-            for (name, value) in protocol.properties.iter().map(|(name, value)| (*name, value)).chain(config) {
-                wasi.env(name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"), value);
-            }
-            let (reading, writing) = ((Arc::clone(pipes), watch.clone()), (Arc::clone(pipes), watch.clone()));
-            wasi.stdin(Input(Arc::new(move |size| lock(&reading.0).as_mut().ok_or_else(hung_up)?.read(size, &reading.1))));
-            wasi.stdout(Output(Arc::new(move |bytes| lock(&writing.0).as_mut().ok_or_else(hung_up)?.write(bytes, &writing.1))));
-        })
+    fn command_store(
+        &self,
+        assignment: &Assignment,
+        protocol: &Protocol,
+        pipes: &Arc<Mutex<Option<Pipes>>>,
+    ) -> Result<Store<State>> {
+        self.sandbox
+            .store(assignment, Box::new(Discard), |wasi, watch, journal| {
+                journal.reads_reporter_lines = true;
+                wasi.arg(assignment.role.name());
+                let config = assignment
+                    .config
+                    .iter()
+                    .map(|(name, value)| (name.as_str(), value));
+                for (name, value) in protocol
+                    .properties
+                    .iter()
+                    .map(|(name, value)| (*name, value))
+                    .chain(config)
+                {
+                    wasi.env(
+                        name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"),
+                        value,
+                    );
+                }
+                let (reading, writing) = (
+                    (Arc::clone(pipes), watch.clone()),
+                    (Arc::clone(pipes), watch.clone()),
+                );
+                wasi.stdin(Input(Arc::new(move |size| {
+                    lock(&reading.0)
+                        .as_mut()
+                        .ok_or_else(hung_up)?
+                        .read(size, &reading.1)
+                })));
+                wasi.stdout(Output(Arc::new(move |bytes| {
+                    lock(&writing.0)
+                        .as_mut()
+                        .ok_or_else(hung_up)?
+                        .write(bytes, &writing.1)
+                })));
+            })
     }
 }
 
@@ -180,7 +221,9 @@ fn run(program: &Program, store: &mut Store<State>) -> wasmtime::Result<()> {
     let ended = (|| match program {
         Program::Preview1(pre) => {
             let instance = pre.instantiate(&mut *store)?;
-            instance.get_typed_func::<(), ()>(&mut *store, "_start")?.call(store, ())
+            instance
+                .get_typed_func::<(), ()>(&mut *store, "_start")?
+                .call(store, ())
         }
         Program::Preview2(pre, run) => {
             let instance = pre.instantiate(&mut *store)?;
@@ -188,7 +231,13 @@ fn run(program: &Program, store: &mut Store<State>) -> wasmtime::Result<()> {
             run.call(store, ())?.0.map_err(|()| I32Exit(1).into())
         }
     })();
-    ended.or_else(|error| if let Some(I32Exit(0)) = error.downcast_ref() { Ok(()) } else { Err(error) })
+    ended.or_else(|error| {
+        if let Some(I32Exit(0)) = error.downcast_ref() {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }
 
 /// The task's end of the command's standard input and output.
@@ -205,7 +254,11 @@ impl Server<'_> {
     /// Empty at the end of the input.
     fn next_lines(&mut self) -> Result<Vec<u8>> {
         self.ended = self.ended || !(self.source)(&mut self.batch)?;
-        Ok(if self.ended { Vec::new() } else { to_lines(&self.batch, self.values_only) })
+        Ok(if self.ended {
+            Vec::new()
+        } else {
+            to_lines(&self.batch, self.values_only)
+        })
     }
 
     fn accept(&mut self, parser: &mut LineParser, bytes: &[u8]) -> wasmtime::Result<()> {
@@ -215,18 +268,28 @@ impl Server<'_> {
 
     fn pass_on(&mut self) -> wasmtime::Result<()> {
         if self.batch.len > 0 {
-            self.guest.sandbox.budget.charge_output(context::cost(&self.batch))?;
+            self.guest
+                .sandbox
+                .budget
+                .charge_output(context::cost(&self.batch))?;
             self.outlet.write(&self.batch)?;
         }
         Ok(())
     }
 
-    fn check_all_was_read(&mut self, mut unread: usize, assignment: &Assignment) -> wasmtime::Result<()> {
+    fn check_all_was_read(
+        &mut self,
+        mut unread: usize,
+        assignment: &Assignment,
+    ) -> wasmtime::Result<()> {
         while !self.ended && unread <= MAX_UNREAD {
             unread += self.next_lines()?.len();
         }
         if unread > MAX_UNREAD {
-            return Err(Violation::contract("it ended without reading its input to the end".into()).into());
+            return Err(Violation::contract(
+                "it ended without reading its input to the end".into(),
+            )
+            .into());
         }
         if unread > 0 {
             let (role, index) = (assignment.role, assignment.index);

@@ -73,7 +73,9 @@ pub(super) fn compile(sandbox: &Sandbox, path: &Path, wasm: &[u8]) -> Result<Fil
         return Ok(code);
     }
     let mut message = Vec::new();
-    let _ = messages.rewind().and_then(|()| messages.take(4096).read_to_end(&mut message));
+    let _ = messages
+        .rewind()
+        .and_then(|()| messages.take(4096).read_to_end(&mut message));
     Err(explain(status, &message, path, limits.compile_memory))
 }
 
@@ -85,7 +87,8 @@ fn explain(status: ExitStatus, message: &[u8], path: &Path, memory: u64) -> Erro
         cause if cause.is_empty() => status.to_string(),
         cause => cause,
     };
-    let error = Error::limit(format!("cannot compile {}", path.display())).with_detail("cause", cause);
+    let error =
+        Error::limit(format!("cannot compile {}", path.display())).with_detail("cause", cause);
     if status.code() == Some(1) || status.signal() == Some(libc::SIGXFSZ) {
         return error.with_help("the temporary folder needs room for the compiled code");
     }
@@ -96,13 +99,20 @@ fn explain(status: ExitStatus, message: &[u8], path: &Path, memory: u64) -> Erro
 }
 
 fn invalid(path: &Path, reason: &[u8]) -> Error {
-    Error::guest(format!("{} is not WebAssembly that mrhost can run", path.display()))
-        .with_detail("cause", escape::excerpt(reason.trim_ascii(), 600))
-        .with_help("build it again for wasm32-wasip2, without threads, memory64, GC or exceptions")
+    Error::guest(format!(
+        "{} is not WebAssembly that mrhost can run",
+        path.display()
+    ))
+    .with_detail("cause", escape::excerpt(reason.trim_ascii(), 600))
+    .with_help("build it again for wasm32-wasip2, without threads, memory64, GC or exceptions")
 }
 
 fn precompile(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Vec<u8>> {
-    if is_component(wasm) { engine.precompile_component(wasm) } else { engine.precompile_module(wasm) }
+    if is_component(wasm) {
+        engine.precompile_component(wasm)
+    } else {
+        engine.precompile_module(wasm)
+    }
 }
 
 /// Does the child's work if this process was started as one.
@@ -114,12 +124,26 @@ pub fn serve_compiler() -> Option<ExitCode> {
         #[cfg(target_os = "linux")]
         rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
         let memory = Some(memory.min(getrlimit(Resource::Data).current.unwrap_or(u64::MAX)));
-        setrlimit(Resource::Data, Rlimit { current: memory, maximum: memory })?;
-        setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+        setrlimit(
+            Resource::Data,
+            Rlimit {
+                current: memory,
+                maximum: memory,
+            },
+        )?;
+        setrlimit(
+            Resource::Core,
+            Rlimit {
+                current: Some(0),
+                maximum: Some(0),
+            },
+        )?;
         let mut wasm = Vec::new();
         io::stdin().read_to_end(&mut wasm)?;
         match precompile(&engine::unpooled().map_err(io::Error::other)?, &wasm) {
-            Ok(code) => io::stdout().write_all(&code).and_then(|()| io::stdout().flush())?,
+            Ok(code) => io::stdout()
+                .write_all(&code)
+                .and_then(|()| io::stdout().flush())?,
             Err(error) if error.is::<wasmtime::OutOfMemory>() => {
                 return Err(io::ErrorKind::OutOfMemory.into());
             }
@@ -132,6 +156,10 @@ pub fn serve_compiler() -> Option<ExitCode> {
     };
     Some(compile().unwrap_or_else(|error| {
         eprintln!("{error}");
-        ExitCode::from(if error.kind() == io::ErrorKind::OutOfMemory { 2 } else { 1 })
+        ExitCode::from(if error.kind() == io::ErrorKind::OutOfMemory {
+            2
+        } else {
+            1
+        })
     }))
 }

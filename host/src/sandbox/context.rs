@@ -10,7 +10,7 @@ use super::state::State;
 use super::validate::{Defect, MAX_FIELDS, validate};
 use super::wire::{self, Offered, Pairs};
 use crate::batch::Batch;
-use crate::lock;
+use crate::threads::lock;
 
 type Store<'a> = StoreContextMut<'a, State>;
 
@@ -19,10 +19,13 @@ const BYTES_PER_RECORD: usize = 8;
 
 pub(super) fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     let mut context = linker.instance("mrhost:job/context@1.0.0")?;
-    context.func_wrap("write", |store: Store, (pairs,): (Pairs<Offered>,)| write(store, None, &pairs))?;
-    context.func_wrap("write-named", |store: Store, (name, pairs): (String, Pairs<Offered>)| {
-        write(store, Some(&name), &pairs)
+    context.func_wrap("write", |store: Store, (pairs,): (Pairs<Offered>,)| {
+        write(store, None, &pairs)
     })?;
+    context.func_wrap(
+        "write-named",
+        |store: Store, (name, pairs): (String, Pairs<Offered>)| write(store, Some(&name), &pairs),
+    )?;
     context.func_wrap("more-items", |mut store: Store, (): ()| {
         let state = store.data_mut();
         let mut items = Batch::default();
@@ -32,15 +35,22 @@ pub(super) fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> 
         state.watch.progress();
         Ok((Some(wire::give(items)),))
     })?;
-    context.func_wrap("increment", |store: Store, (group, name, amount): (String, String, i64)| {
-        Ok(lock(&store.data().journal).increment(&group, &name, amount)?)
-    })?;
+    context.func_wrap(
+        "increment",
+        |store: Store, (group, name, amount): (String, String, i64)| {
+            Ok(lock(&store.data().journal).increment(&group, &name, amount)?)
+        },
+    )?;
     context.func_wrap("status", |store: Store, (message,): (String,)| {
         lock(&store.data().journal).set_status(message.as_bytes());
         Ok(())
     })?;
-    context.func_wrap("input-path", |store: Store, (): ()| Ok((store.data().input_path.clone(),)))?;
-    context.func_wrap("input-name", |store: Store, (): ()| Ok((store.data().input_name.clone(),)))?;
+    context.func_wrap("input-path", |store: Store, (): ()| {
+        Ok((store.data().input_path.clone(),))
+    })?;
+    context.func_wrap("input-name", |store: Store, (): ()| {
+        Ok((store.data().input_name.clone(),))
+    })?;
     context.func_wrap("trace", |mut store: Store, (index,): (u32,)| {
         store.data_mut().traced = Some(index as usize);
         Ok(())
@@ -49,7 +59,10 @@ pub(super) fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> 
 
 fn write(mut store: Store, name: Option<&str>, pairs: &Pairs<Offered>) -> wasmtime::Result<()> {
     if pairs.widest() > MAX_FIELDS {
-        let cause = format!("it wrote a tuple of {} fields, and {MAX_FIELDS} are allowed", pairs.widest());
+        let cause = format!(
+            "it wrote a tuple of {} fields, and {MAX_FIELDS} are allowed",
+            pairs.widest()
+        );
         return Err(Violation::contract(cause).into());
     }
     let mut batch = mem::take(&mut store.data_mut().scratch);

@@ -36,12 +36,19 @@ impl Runtime {
         let ticks = Arc::new(AtomicU64::new(0));
         let (weak, counter) = (engine.weak(), Arc::clone(&ticks));
         let ticker = move || {
-            while weak.upgrade().map(|engine| engine.increment_epoch()).is_some() {
+            while weak
+                .upgrade()
+                .map(|engine| engine.increment_epoch())
+                .is_some()
+            {
                 counter.fetch_add(1, Relaxed);
                 thread::sleep(TICK);
             }
         };
-        thread::Builder::new().name("epoch".into()).spawn(ticker).map_err(crate::threads::refused)?;
+        thread::Builder::new()
+            .name("epoch".into())
+            .spawn(ticker)
+            .map_err(crate::threads::refused)?;
         Ok(Self { engine, ticks })
     }
 }
@@ -49,7 +56,10 @@ impl Runtime {
 /// An engine whose compiled code is the same as the pooled one's.
 pub(super) fn unpooled() -> Result<Engine> {
     Engine::new(&config()).map_err(|error| {
-        Error::new(ErrorKind::Io, format!("cannot start the WebAssembly engine: {error:#}"))
+        Error::new(
+            ErrorKind::Io,
+            format!("cannot start the WebAssembly engine: {error:#}"),
+        )
     })
 }
 
@@ -61,7 +71,10 @@ fn config() -> Config {
         .cranelift_nan_canonicalization(true)
         .relaxed_simd_deterministic(true)
         .wasm_features(
-            WasmFeatures::MEMORY64 | WasmFeatures::THREADS | WasmFeatures::GC | WasmFeatures::CM_ASYNC,
+            WasmFeatures::MEMORY64
+                | WasmFeatures::THREADS
+                | WasmFeatures::GC
+                | WasmFeatures::CM_ASYNC,
             false,
         )
         .wasm_backtrace_max_frames(NonZeroUsize::new(48))

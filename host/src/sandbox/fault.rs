@@ -8,8 +8,9 @@ use wasmtime_wasi::I32Exit;
 
 use super::state::State;
 use crate::error::{Error, ErrorKind};
+use crate::escape;
 use crate::flag::show_size;
-use crate::{escape, lock};
+use crate::threads::lock;
 
 const MAX_MESSAGE_LINES: usize = 60;
 const SHOWN_FRAMES: usize = 12;
@@ -25,15 +26,26 @@ pub(super) struct Violation {
 
 impl Violation {
     pub(super) fn limit(cause: String, flag: &str) -> Self {
-        Self { kind: ErrorKind::Limit, cause, help: Some(format!("{flag} sets this limit")) }
+        Self {
+            kind: ErrorKind::Limit,
+            cause,
+            help: Some(format!("{flag} sets this limit")),
+        }
     }
 
     pub(super) fn contract(cause: String) -> Self {
-        Self { kind: ErrorKind::Guest, cause, help: None }
+        Self {
+            kind: ErrorKind::Guest,
+            cause,
+            help: None,
+        }
     }
 
     pub(super) fn record_too_large(allowed: u64) -> Self {
-        Self::limit(format!("it wrote a record larger than {}", show_size(allowed)), "--max-record-size")
+        Self::limit(
+            format!("it wrote a record larger than {}", show_size(allowed)),
+            "--max-record-size",
+        )
     }
 }
 
@@ -94,7 +106,10 @@ impl Fault {
     pub(super) fn reported(state: &State, message: &str) -> Self {
         let lines: Vec<_> = message.trim_end().lines().take(10_000).collect();
         let lines = &lines[lines.len().saturating_sub(MAX_MESSAGE_LINES)..];
-        let lines: Vec<_> = lines.iter().map(|line| escape::excerpt(line.as_bytes(), 400)).collect();
+        let lines: Vec<_> = lines
+            .iter()
+            .map(|line| escape::excerpt(line.as_bytes(), 400))
+            .collect();
         let mut blame = Blame::new(state, lines.join("\n"));
         blame.note_denied_memory(state);
         Self::Guest(blame)
@@ -102,7 +117,8 @@ impl Fault {
 
     pub(super) fn violation(state: &State, violation: &Violation) -> Self {
         let mut blame = Blame::new(state, violation.cause.clone());
-        (blame.kind, blame.help, blame.repeatable) = (violation.kind, violation.help.clone(), false);
+        (blame.kind, blame.help, blame.repeatable) =
+            (violation.kind, violation.help.clone(), false);
         Self::Guest(blame)
     }
 
@@ -144,7 +160,9 @@ impl Blame {
     /// A Rust panic prints its message and then traps. The message is the real cause.
     fn note_panic(&mut self) {
         const MARK: &str = "panicked at ";
-        let Some(first) = self.log.iter().rposition(|line| line.contains(MARK)) else { return };
+        let Some(first) = self.log.iter().rposition(|line| line.contains(MARK)) else {
+            return;
+        };
         let mut lines = self.log.split_off(first);
         lines.retain(|line| !line.starts_with("note: run with `RUST_BACKTRACE"));
         let place = lines.remove(0);
@@ -162,11 +180,23 @@ impl Blame {
     }
 
     /// `subject` is the labelled record or key.
-    pub(crate) fn into_error(self, headline: String, subject: Option<(&'static str, String)>) -> Error {
+    pub(crate) fn into_error(
+        self,
+        headline: String,
+        subject: Option<(&'static str, String)>,
+    ) -> Error {
         let log = &self.log[self.log.len().saturating_sub(SHOWN_LOG_LINES)..];
-        let details = [("cause", self.cause), ("stack", self.backtrace.join("\n")), ("log", log.join("\n"))];
-        let details = subject.into_iter().chain(details.into_iter().filter(|(_, text)| !text.is_empty()));
-        let error = details.fold(Error::new(self.kind, headline), |error, (label, text)| error.with_detail(label, text));
+        let details = [
+            ("cause", self.cause),
+            ("stack", self.backtrace.join("\n")),
+            ("log", log.join("\n")),
+        ];
+        let details = subject
+            .into_iter()
+            .chain(details.into_iter().filter(|(_, text)| !text.is_empty()));
+        let error = details.fold(Error::new(self.kind, headline), |error, (label, text)| {
+            error.with_detail(label, text)
+        });
         self.help.into_iter().fold(error, Error::with_help)
     }
 }
@@ -179,14 +209,19 @@ fn exhausted(state: &State, error: &wasmtime::Error) -> Option<Violation> {
         let cause = format!("it passed more than {allowed} to the host in one call");
         Some(Violation::limit(cause, "--max-record-size, plus 16M,"))
     } else if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) {
-        Some(Violation::contract("it holds too many handles to streams, files and timers".into()))
+        Some(Violation::contract(
+            "it holds too many handles to streams, files and timers".into(),
+        ))
     } else {
         None
     }
 }
 
 fn describe(error: &wasmtime::Error) -> String {
-    match (error.downcast_ref::<I32Exit>(), error.downcast_ref::<Trap>()) {
+    match (
+        error.downcast_ref::<I32Exit>(),
+        error.downcast_ref::<Trap>(),
+    ) {
         (Some(I32Exit(code)), _) => format!("it called exit with status {code}"),
         (_, Some(trap)) => trap.to_string(),
         _ => escape::excerpt(error.root_cause().to_string().as_bytes(), 400),
@@ -195,12 +230,19 @@ fn describe(error: &wasmtime::Error) -> String {
 
 fn frames(backtrace: &WasmBacktrace) -> Vec<String> {
     let mut names: Vec<_> = (backtrace.frames().iter())
-        .map(|frame| match frame.func_name().filter(|name| name.len() < 4096) {
-            Some(name) => escape::excerpt(format!("{:#}", rustc_demangle::demangle(name)).as_bytes(), 160),
-            None => format!("function {}", frame.func_index()),
-        })
+        .map(
+            |frame| match frame.func_name().filter(|name| name.len() < 4096) {
+                Some(name) => escape::excerpt(
+                    format!("{:#}", rustc_demangle::demangle(name)).as_bytes(),
+                    160,
+                ),
+                None => format!("function {}", frame.func_index()),
+            },
+        )
         .collect();
-    let panic_frames = names.iter().rposition(|name| name.starts_with("core::panicking::"));
+    let panic_frames = names
+        .iter()
+        .rposition(|name| name.starts_with("core::panicking::"));
     names.drain(..panic_frames.map_or(0, |last| last + 1));
     names.dedup();
     names.truncate(SHOWN_FRAMES);

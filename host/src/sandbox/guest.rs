@@ -76,13 +76,19 @@ impl Sandbox {
     ) -> Result<Guest> {
         let (wasm, sha256) = self.read(path)?;
         approve(&sha256)?;
-        let program = link(&self.runtime.engine, &self.compiled(path, &wasm, &sha256)?)
-            .map_err(|problem| {
+        let program = link(&self.runtime.engine, &self.compiled(path, &wasm, &sha256)?).map_err(
+            |problem| {
                 Error::guest(format!("cannot run {}", path.display()))
                     .with_detail("cause", problem)
                     .with_help("mrhost inspect shows what a module exports and asks for")
-            })?;
-        Ok(Guest { path: path.into(), sha256, sandbox: Arc::clone(self), program })
+            },
+        )?;
+        Ok(Guest {
+            path: path.into(),
+            sha256,
+            sandbox: Arc::clone(self),
+            program,
+        })
     }
 
     pub(crate) fn inspect(&self, path: &Path) -> Result<Inspection> {
@@ -91,12 +97,22 @@ impl Sandbox {
         let compiled = self.compiled(path, &wasm, &sha256)?;
         let (imports, mut roles, is_command): (BTreeSet<String>, Vec<_>, _) = match &compiled {
             Compiled::Component(component) => (
-                component.component_type().imports(engine).map(|(name, _)| name.into()).collect(),
-                Role::ALL.into_iter().filter(|role| Exports::exist(component, *role)).collect(),
+                component
+                    .component_type()
+                    .imports(engine)
+                    .map(|(name, _)| name.into())
+                    .collect(),
+                Role::ALL
+                    .into_iter()
+                    .filter(|role| Exports::exist(component, *role))
+                    .collect(),
                 command::entry_point(component).is_some(),
             ),
             Compiled::Module(module) => (
-                module.imports().map(|i| format!("{}/{}", i.module(), i.name())).collect(),
+                module
+                    .imports()
+                    .map(|i| format!("{}/{}", i.module(), i.name()))
+                    .collect(),
                 Vec::new(),
                 module.get_export("_start").is_some(),
             ),
@@ -110,7 +126,10 @@ impl Sandbox {
             sha256,
             kind: if is_command { "command" } else { "component" },
             roles: roles.into_iter().map(Role::name).collect(),
-            imports: imports.iter().map(|name| escape::excerpt(name.as_bytes(), 200)).collect(),
+            imports: imports
+                .iter()
+                .map(|name| escape::excerpt(name.as_bytes(), 200))
+                .collect(),
             runnable: problem.is_none(),
             problem,
         })
@@ -123,15 +142,19 @@ impl Sandbox {
         let mut wasm = Vec::new();
         if length <= allowed {
             wasm.reserve_exact(length as usize);
-            file.take(allowed.saturating_add(1)).read_to_end(&mut wasm).or_cannot("read", path)?;
+            file.take(allowed.saturating_add(1))
+                .read_to_end(&mut wasm)
+                .or_cannot("read", path)?;
         }
         if length.max(wasm.len() as u64) > allowed {
             let message = format!("{} is larger than {}", path.display(), show_size(allowed));
             return Err(Error::limit(message).with_help("--max-module-size sets this limit"));
         }
         if !wasm.starts_with(b"\0asm") {
-            return Err(Error::guest(format!("{} is not a WebAssembly binary", path.display()))
-                .with_help("mrhost build makes a .wasm from a project's source"));
+            return Err(
+                Error::guest(format!("{} is not a WebAssembly binary", path.display()))
+                    .with_help("mrhost build makes a .wasm from a project's source"),
+            );
         }
         let sha256 = format!("{:x}", Sha256::digest(&wasm));
         Ok((wasm, sha256))
@@ -145,19 +168,27 @@ impl Sandbox {
         if let Some(Ok(compiled)) = cached.map(|code| deserialize(engine, code, is_component)) {
             return Ok(compiled);
         }
-        (self.budget.observer)(Event::Phase { name: "compile", total: 0 });
+        (self.budget.observer)(Event::Phase {
+            name: "compile",
+            total: 0,
+        });
         let code = compiler::compile(self, path, wasm)?;
         if let Err(reason) = entry.and_then(|entry| entry.store(&code).map_err(|e| e.to_string())) {
-            let warning = format!("compiled code is not cached: {reason}; MRHOST_CACHE_DIR moves the cache");
+            let warning =
+                format!("compiled code is not cached: {reason}; MRHOST_CACHE_DIR moves the cache");
             (self.budget.observer)(Event::Warning(&escape::line(warning.as_bytes())));
         }
         deserialize(engine, code, is_component).map_err(|error| {
-            Error::limit(format!("cannot load {}", path.display())).with_detail("cause", describe(&error))
+            Error::limit(format!("cannot load {}", path.display()))
+                .with_detail("cause", describe(&error))
         })
     }
 }
 
-#[expect(unsafe_code, reason = "loading compiled code is the only way to cache it")]
+#[expect(
+    unsafe_code,
+    reason = "loading compiled code is the only way to cache it"
+)]
 fn deserialize(engine: &Engine, mut code: File, is_component: bool) -> wasmtime::Result<Compiled> {
     // Mapping the file lets instances share its pages. Naming it by its descriptor means that it
     // is still the file that was checked.
@@ -195,12 +226,18 @@ fn link(engine: &Engine, compiled: &Compiled) -> Result<Program, String> {
             clock::shadow_preview2(&mut linker)?;
             context::add_to_linker(&mut linker)?;
             let pre = linker.instantiate_pre(component)?;
-            let roles = Role::ALL.into_iter().filter(|role| Exports::exist(component, *role));
-            let exports: Vec<_> = roles.map(|role| Exports::find(&pre, role)).collect::<Result<_, _>>()?;
+            let roles = Role::ALL
+                .into_iter()
+                .filter(|role| Exports::exist(component, *role));
+            let exports: Vec<_> = roles
+                .map(|role| Exports::find(&pre, role))
+                .collect::<Result<_, _>>()?;
             match command::entry_point(component) {
                 _ if !exports.is_empty() => Ok(Program::Job(pre, exports)),
                 Some(run) => Ok(Program::Command(command::Program::Preview2(pre, run))),
-                None => wasmtime::bail!("it exports no interface of mrhost:job@1, and no wasi:cli/run"),
+                None => {
+                    wasmtime::bail!("it exports no interface of mrhost:job@1, and no wasi:cli/run")
+                }
             }
         }
     };

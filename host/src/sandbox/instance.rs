@@ -2,7 +2,9 @@
 
 use wasmtime::Store;
 use wasmtime::component::types::ComponentItem;
-use wasmtime::component::{self, Component, ComponentExportIndex, ComponentNamedList, InstancePre, Lift, Lower};
+use wasmtime::component::{
+    self, Component, ComponentExportIndex, ComponentNamedList, InstancePre, Lift, Lower,
+};
 use wasmtime::error::Context;
 
 use super::fault::Violation;
@@ -11,7 +13,7 @@ use super::state::State;
 use super::wire::{self, Failure, Lent, Pairs};
 use super::{Assignment, Discard, Fault, Guest, Outlet, Role, Tally};
 use crate::batch::{Batch, Column, Groups};
-use crate::lock;
+use crate::threads::lock;
 
 type Settings = Vec<(String, String)>;
 type Done = (Result<(), String>,);
@@ -40,10 +42,16 @@ impl Exports {
             Role::Partitioner => function::<(Lent, u32, u32), Partitioned>(pre, role, "partition"),
             Role::Driver => function::<(Settings,), Defaulted>(pre, role, "defaults"),
         }?;
-        let setup = (role != Role::Driver).then(|| function::<(wire::Task,), Done>(pre, role, "setup"));
+        let setup =
+            (role != Role::Driver).then(|| function::<(wire::Task,), Done>(pre, role, "setup"));
         let cleanup = (role != Role::Driver && role != Role::Partitioner)
             .then(|| function::<(), Done>(pre, role, "cleanup"));
-        Ok(Self { role, setup: setup.transpose()?, work, cleanup: cleanup.transpose()? })
+        Ok(Self {
+            role,
+            setup: setup.transpose()?,
+            work,
+            cleanup: cleanup.transpose()?,
+        })
     }
 }
 
@@ -51,7 +59,11 @@ fn interface(component: &Component, role: Role) -> Option<ComponentExportIndex> 
     component.get_export_index(None, format!("mrhost:job/{role}@1.0.0"))
 }
 
-fn function<Params, Results>(pre: &InstancePre<State>, role: Role, name: &str) -> wasmtime::Result<ComponentExportIndex>
+fn function<Params, Results>(
+    pre: &InstancePre<State>,
+    role: Role,
+    name: &str,
+) -> wasmtime::Result<ComponentExportIndex>
 where
     Params: ComponentNamedList + Lower,
     Results: ComponentNamedList + Lift,
@@ -76,12 +88,29 @@ pub(crate) struct Instance {
 
 impl Guest {
     /// Makes a fresh instance of the interface `export`, which must exist, and runs its `setup`.
-    pub(crate) fn start(&self, export: Role, assignment: &Assignment, outlet: Box<dyn Outlet>) -> Result<Instance, Fault> {
-        let Program::Job(pre, exports) = &self.program else { unreachable!("a command has no interfaces") };
-        let exports = exports.iter().find(|exports| exports.role == export).expect("roles are checked in planning");
+    pub(crate) fn start(
+        &self,
+        export: Role,
+        assignment: &Assignment,
+        outlet: Box<dyn Outlet>,
+    ) -> Result<Instance, Fault> {
+        let Program::Job(pre, exports) = &self.program else {
+            unreachable!("a command has no interfaces")
+        };
+        let exports = exports
+            .iter()
+            .find(|exports| exports.role == export)
+            .expect("roles are checked in planning");
         let mut store = self.sandbox.store(assignment, outlet, |_, _, _| {})?;
-        let instance = pre.instantiate(&mut store).map_err(|error| Fault::trapped(store.data(), &error))?;
-        let mut instance = Instance { store, instance, work: exports.work, cleanup: exports.cleanup };
+        let instance = pre
+            .instantiate(&mut store)
+            .map_err(|error| Fault::trapped(store.data(), &error))?;
+        let mut instance = Instance {
+            store,
+            instance,
+            work: exports.work,
+            cleanup: exports.cleanup,
+        };
         if let Some(setup) = exports.setup {
             let task = wire::Task {
                 index: assignment.index as u32,
@@ -120,12 +149,27 @@ impl Instance {
     }
 
     /// One number below `partitions` for each of the `length` keys.
-    pub(crate) fn partition(&mut self, keys: &[Column], length: usize, partitions: u32) -> Result<Vec<u32>, Fault> {
-        let result = self.call::<_, Partitioned>(self.work, (wire::lend(keys), length as u32, partitions));
+    pub(crate) fn partition(
+        &mut self,
+        keys: &[Column],
+        length: usize,
+        partitions: u32,
+    ) -> Result<Vec<u32>, Fault> {
+        let result =
+            self.call::<_, Partitioned>(self.work, (wire::lend(keys), length as u32, partitions));
         let numbers = self.settle(result, length)?;
         let (index, cause) = match numbers.iter().position(|number| *number >= partitions) {
-            _ if numbers.len() != length => (None, format!("it gave {} partitions for {length} keys", numbers.len())),
-            Some(index) => (Some(index), format!("it chose partition {}, and there are {partitions}", numbers[index])),
+            _ if numbers.len() != length => (
+                None,
+                format!("it gave {} partitions for {length} keys", numbers.len()),
+            ),
+            Some(index) => (
+                Some(index),
+                format!(
+                    "it chose partition {}, and there are {partitions}",
+                    numbers[index]
+                ),
+            ),
             None => return Ok(numbers),
         };
         Err(Fault::violation(self.store.data(), &Violation::contract(cause)).blaming(index))
@@ -143,7 +187,11 @@ impl Instance {
     }
 
     /// Checks which record a guest blames. One that failed without a trap still runs `cleanup`.
-    fn settle<T>(&mut self, result: Result<(Result<T, Failure>,), Fault>, length: usize) -> Result<T, Fault> {
+    fn settle<T>(
+        &mut self,
+        result: Result<(Result<T, Failure>,), Fault>,
+        length: usize,
+    ) -> Result<T, Fault> {
         let Failure { index, message } = match result {
             Ok((Ok(value),)) => return Ok(value),
             Ok((Err(failure),)) => failure,
@@ -168,7 +216,11 @@ impl Instance {
         Err(Fault::reported(state, &message).blaming(Some(index as usize)))
     }
 
-    fn call<Params, Results>(&mut self, function: ComponentExportIndex, params: Params) -> Result<Results, Fault>
+    fn call<Params, Results>(
+        &mut self,
+        function: ComponentExportIndex,
+        params: Params,
+    ) -> Result<Results, Fault>
     where
         Params: ComponentNamedList + Lower,
         Results: ComponentNamedList + Lift,
@@ -176,7 +228,9 @@ impl Instance {
         let state = self.store.data_mut();
         state.watch.progress();
         (state.traced, state.memory.denial) = (None, None);
-        let function = self.instance.get_typed_func::<Params, Results>(&mut self.store, function);
+        let function = self
+            .instance
+            .get_typed_func::<Params, Results>(&mut self.store, function);
         let result = function.and_then(|function| function.call(&mut self.store, params));
         result.map_err(|error| Fault::trapped(self.store.data(), &error))
     }

@@ -62,7 +62,8 @@ impl Journal {
         while !bytes.is_empty() {
             let fitting = &bytes[..bytes.len().min(MAX_LINE - self.line.len())];
             let newline = memchr::memchr(b'\n', fitting);
-            self.line.extend_from_slice(&fitting[..newline.unwrap_or(fitting.len())]);
+            self.line
+                .extend_from_slice(&fitting[..newline.unwrap_or(fitting.len())]);
             bytes = &bytes[newline.map_or(fitting.len(), |at| at + 1)..];
             if newline.is_some() || self.line.len() == MAX_LINE {
                 self.end_line()?;
@@ -76,7 +77,8 @@ impl Journal {
         line.pop_if(|last| *last == b'\r');
         if !(self.reads_reporter_lines && self.obey_reporter(&line)?) {
             if !self.muted {
-                self.budget.log(|| format!("{} {}: {}", self.role, self.task, escape::line(&line)));
+                self.budget
+                    .log(|| format!("{} {}: {}", self.role, self.task, escape::line(&line)));
             }
             self.tail.push_back(line);
             let oldest = (self.tail.len() > TAIL_LINES).then(|| self.tail.pop_front());
@@ -93,16 +95,29 @@ impl Journal {
             self.set_status(status.trim_ascii());
             return Ok(true);
         }
-        let Some(counter) = line.strip_prefix(b"reporter:counter:") else { return Ok(false) };
+        let Some(counter) = line.strip_prefix(b"reporter:counter:") else {
+            return Ok(false);
+        };
         let counter = String::from_utf8_lossy(counter.trim_ascii());
-        let [group, name, amount] = counter.split(',').collect::<Vec<_>>()[..] else { return Ok(false) };
-        amount.parse().map_or(Ok(false), |amount| self.increment(group, name, amount).map(|()| true))
+        let [group, name, amount] = counter.split(',').collect::<Vec<_>>()[..] else {
+            return Ok(false);
+        };
+        amount.parse().map_or(Ok(false), |amount| {
+            self.increment(group, name, amount).map(|()| true)
+        })
     }
 
-    pub(super) fn increment(&mut self, group: &str, name: &str, amount: i64) -> Result<(), Violation> {
+    pub(super) fn increment(
+        &mut self,
+        group: &str,
+        name: &str,
+        amount: i64,
+    ) -> Result<(), Violation> {
         let refuse = |how: &str| {
             let [group, name] = [group, name].map(|text| escape::excerpt(text.as_bytes(), 40));
-            Err(Violation::contract(format!("the counter {group}/{name} {how}")))
+            Err(Violation::contract(format!(
+                "the counter {group}/{name} {how}"
+            )))
         };
         match self.tally.counters.get(group, name) {
             Some(total) if total.checked_add(amount).is_none() => return refuse("overflowed"),
@@ -118,21 +133,31 @@ impl Journal {
     }
 
     pub(super) fn set_status(&mut self, message: &[u8]) {
-        let status = self.tally.status.insert(escape::excerpt(message, MAX_STATUS));
+        let status = self
+            .tally
+            .status
+            .insert(escape::excerpt(message, MAX_STATUS));
         if !self.muted {
             (self.budget.observer)(Event::Status(status));
         }
     }
 
     fn end_last_line(&mut self) -> Result<(), Violation> {
-        if self.line.is_empty() { Ok(()) } else { self.end_line() }
+        if self.line.is_empty() {
+            Ok(())
+        } else {
+            self.end_line()
+        }
     }
 
     /// The last lines printed, escaped.
     pub(super) fn tail(&mut self) -> Vec<String> {
         // The guest has already failed, for a reason that matters more.
         let _ = self.end_last_line();
-        self.tail.iter().map(|line| escape::excerpt(line, 400)).collect()
+        self.tail
+            .iter()
+            .map(|line| escape::excerpt(line, 400))
+            .collect()
     }
 
     pub(super) fn close(&mut self) -> Result<Tally, Violation> {

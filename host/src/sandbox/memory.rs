@@ -19,7 +19,11 @@ pub(super) struct MemoryLimiter {
 
 impl MemoryLimiter {
     pub(super) fn new(allowed: u64) -> Self {
-        Self { allowed, used: 0, denial: None }
+        Self {
+            allowed,
+            used: 0,
+            denial: None,
+        }
     }
 
     /// Growth is never refunded: wasmtime also reports failures that it did not ask about, so a
@@ -43,13 +47,31 @@ impl MemoryLimiter {
 }
 
 impl ResourceLimiter for MemoryLimiter {
-    fn memory_growing(&mut self, now: usize, wanted: usize, max: Option<usize>) -> wasmtime::Result<bool> {
-        Ok(self.grow(wanted.saturating_sub(now), max.is_none_or(|max| wanted <= max)))
+    fn memory_growing(
+        &mut self,
+        now: usize,
+        wanted: usize,
+        max: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        Ok(self.grow(
+            wanted.saturating_sub(now),
+            max.is_none_or(|max| wanted <= max),
+        ))
     }
 
-    fn table_growing(&mut self, now: usize, wanted: usize, max: Option<usize>) -> wasmtime::Result<bool> {
-        let bytes = wanted.saturating_sub(now).saturating_mul(size_of::<usize>());
-        Ok(self.grow(bytes, wanted <= max.unwrap_or(usize::MAX).min(MAX_TABLE_ELEMENTS)))
+    fn table_growing(
+        &mut self,
+        now: usize,
+        wanted: usize,
+        max: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        let bytes = wanted
+            .saturating_sub(now)
+            .saturating_mul(size_of::<usize>());
+        Ok(self.grow(
+            bytes,
+            wanted <= max.unwrap_or(usize::MAX).min(MAX_TABLE_ELEMENTS),
+        ))
     }
 
     fn memory_grow_failed(&mut self, error: wasmtime::Error) -> wasmtime::Result<()> {

@@ -28,8 +28,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use fault::{Blame, Fault};
-pub use guest::Inspection;
 pub(crate) use guest::Guest;
+pub use guest::Inspection;
 pub(crate) use instance::Instance;
 pub(crate) use journal::Tally;
 pub(crate) use limits::{FLAGS, Limits};
@@ -50,8 +50,13 @@ pub(crate) enum Role {
 }
 
 impl Role {
-    pub(crate) const ALL: [Self; 5] =
-        [Self::Mapper, Self::Combiner, Self::Partitioner, Self::Reducer, Self::Driver];
+    pub(crate) const ALL: [Self; 5] = [
+        Self::Mapper,
+        Self::Combiner,
+        Self::Partitioner,
+        Self::Reducer,
+        Self::Driver,
+    ];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
@@ -93,7 +98,9 @@ pub(crate) trait Outlet: Send {
     fn write(&mut self, batch: &Batch) -> Result<()>;
 
     fn write_named(&mut self, _name: &str, _batch: &Batch) -> Result<()> {
-        Err(Error::guest("only mappers and reducers can write to a named output"))
+        Err(Error::guest(
+            "only mappers and reducers can write to a named output",
+        ))
     }
 
     /// Fills `items` with more of the current group, or gives false.
@@ -133,7 +140,11 @@ impl Sandbox {
         observer: Observer,
     ) -> Result<Arc<Self>> {
         let budget = Arc::new(budget::Budget::new(limits, cancel, observer));
-        Ok(Arc::new(Self { runtime: engine::Runtime::start(threads)?, budget, compiler }))
+        Ok(Arc::new(Self {
+            runtime: engine::Runtime::start(threads)?,
+            budget,
+            compiler,
+        }))
     }
 
     /// Raises the default of `--max-output` for input that a mapper is about to get.

@@ -20,7 +20,7 @@ use super::{Assignment, Outlet, Sandbox};
 use crate::batch::Batch;
 use crate::error::{Error, ErrorKind, Result};
 use crate::flag::show_duration;
-use crate::lock;
+use crate::threads::lock;
 
 /// Streams, pollables and open side files that a guest may hold at once.
 const MAX_HOST_RESOURCES: usize = 256;
@@ -77,7 +77,10 @@ impl Watch {
         self.budget.cancel.check()?;
         let allowed = self.budget.limits.task_timeout;
         if lock(&self.last_progress).is_none_or(|last| last.elapsed() > allowed) {
-            let cause = format!("it took no input and wrote no output for {}", show_duration(allowed));
+            let cause = format!(
+                "it took no input and wrote no output for {}",
+                show_duration(allowed)
+            );
             return Err(Violation::limit(cause, "--task-timeout").into());
         }
         Ok(())
@@ -85,7 +88,11 @@ impl Watch {
 
     fn check_once_per_tick(&mut self) -> wasmtime::Result<()> {
         let tick = self.ticks.load(Relaxed);
-        if std::mem::replace(&mut self.last_checked_tick, tick) == tick { Ok(()) } else { self.check() }
+        if std::mem::replace(&mut self.last_checked_tick, tick) == tick {
+            Ok(())
+        } else {
+            self.check()
+        }
     }
 }
 
@@ -121,9 +128,13 @@ impl Sandbox {
             .stdout(Output::to_journal(&journal))
             .stderr(Output::to_journal(&journal));
         if let Some(folder) = &assignment.side_files {
-            wasi.preopened_dir(folder, "/", FsPerms::ReadOnly).map_err(|error| {
-                Error::new(ErrorKind::Io, format!("cannot open {}: {error:#}", folder.display()))
-            })?;
+            wasi.preopened_dir(folder, "/", FsPerms::ReadOnly)
+                .map_err(|error| {
+                    Error::new(
+                        ErrorKind::Io,
+                        format!("cannot open {}: {error:#}", folder.display()),
+                    )
+                })?;
         }
         customize(&mut wasi, &watch, &mut lock(&journal));
         let mut wasi = wasi.build_p1();
@@ -147,7 +158,13 @@ impl Sandbox {
         store.set_hostcall_fuel(budget.limits.max_transfer());
         store.set_max_component_handles(MAX_HANDLES);
         store.set_epoch_deadline(1);
-        store.epoch_deadline_callback(|store| store.data().watch.check().map(|()| UpdateDeadline::Continue(1)));
+        store.epoch_deadline_callback(|store| {
+            store
+                .data()
+                .watch
+                .check()
+                .map(|()| UpdateDeadline::Continue(1))
+        });
         // Epochs are checked in loops and wasm calls, which a long row of host calls avoids.
         store.call_hook(|mut store, hook| match hook {
             CallHook::ReturningFromHost => store.data_mut().watch.check_once_per_tick(),
@@ -159,6 +176,11 @@ impl Sandbox {
 
 /// The same for every attempt of a task, and different between tasks.
 fn seed(job_seed: u64, assignment: &Assignment) -> [u8; 32] {
-    let words = [job_seed, assignment.role as u64, assignment.index as u64, assignment.segment as u64];
+    let words = [
+        job_seed,
+        assignment.role as u64,
+        assignment.index as u64,
+        assignment.segment as u64,
+    ];
     bytemuck::cast(words.map(u64::to_le_bytes))
 }

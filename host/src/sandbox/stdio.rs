@@ -8,7 +8,7 @@ use wasmtime_wasi::cli::{IsTerminal, StdinStream, StdoutStream};
 use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, StreamResult};
 
 use super::journal::Journal;
-use crate::lock;
+use crate::threads::lock;
 
 const WRITE_PERMIT: usize = 64 << 10;
 
@@ -89,6 +89,8 @@ impl OutputStream for Output {
 
 impl InputStream for Input {
     fn read(&mut self, size: usize) -> StreamResult<Bytes> {
-        self.0(size).map_err(StreamError::Trap)?.ok_or(StreamError::Closed)
+        self.0(size)
+            .map_err(StreamError::Trap)?
+            .ok_or(StreamError::Closed)
     }
 }

@@ -25,7 +25,12 @@ pub(super) struct LineParser {
 
 impl LineParser {
     pub(super) fn new(key_fields: usize, max_record_size: u64) -> Self {
-        Self { key_fields, max_record_size, partial: Vec::new(), after_carriage_return: false }
+        Self {
+            key_fields,
+            max_record_size,
+            partial: Vec::new(),
+            after_carriage_return: false,
+        }
     }
 
     /// Refills `batch` with the lines that `bytes` completes.
@@ -71,7 +76,9 @@ impl LineParser {
 fn push_line(line: &[u8], key_fields: usize, batch: &mut Batch) {
     let tab = memchr::memchr_iter(b'\t', line).nth(key_fields - 1);
     let (key, value) = tab.map_or((line, &[][..]), |tab| (&line[..tab], &line[tab + 1..]));
-    if let ([Column::Text(keys)], [Column::Text(values)]) = (&mut batch.keys[..], &mut batch.values[..]) {
+    if let ([Column::Text(keys)], [Column::Text(values)]) =
+        (&mut batch.keys[..], &mut batch.values[..])
+    {
         keys.push(key);
         values.push(value);
         batch.len += 1;

@@ -17,16 +17,25 @@ pub(crate) enum Defect {
 /// A batch that passes upholds the invariants of [`Batch`] and its columns.
 pub(crate) fn validate(batch: &Batch, max_record_size: usize) -> Result<(), Defect> {
     if batch.len > MAX_RECORDS {
-        return Err(Defect::Malformed(format!("it has {} records, and {MAX_RECORDS} are allowed", batch.len)));
+        return Err(Defect::Malformed(format!(
+            "it has {} records, and {MAX_RECORDS} are allowed",
+            batch.len
+        )));
     }
     for (side, columns) in [("key", &batch.keys), ("value", &batch.values)] {
         for (index, column) in columns.iter().enumerate() {
-            check_column(column, batch.len)
-                .map_err(|fault| Defect::Malformed(format!("{side} column {} {fault}", index + 1)))?;
+            check_column(column, batch.len).map_err(|fault| {
+                Defect::Malformed(format!("{side} column {} {fault}", index + 1))
+            })?;
         }
     }
     if batch.byte_len() > max_record_size {
-        let size = |row| batch.columns().map(|column| item_size(column, row)).sum::<usize>();
+        let size = |row| {
+            batch
+                .columns()
+                .map(|column| item_size(column, row))
+                .sum::<usize>()
+        };
         if (0..batch.len).any(|row| size(row) > max_record_size) {
             return Err(Defect::RecordTooLarge);
         }
@@ -36,18 +45,30 @@ pub(crate) fn validate(batch: &Batch, max_record_size: usize) -> Result<(), Defe
 
 fn check_column(column: &Column, length: usize) -> Result<(), String> {
     if column.len() != length {
-        return Err(format!("has {} items, but the batch's length is {length}", column.len()));
+        return Err(format!(
+            "has {} items, but the batch's length is {length}",
+            column.len()
+        ));
     }
-    let (Column::Text(strings) | Column::Bytes(strings)) = column else { return Ok(()) };
+    let (Column::Text(strings) | Column::Bytes(strings)) = column else {
+        return Ok(());
+    };
     let ends = &strings.ends;
     // No early exit, so that the loop becomes vector instructions.
     let following = ends.get(1..).unwrap_or_default();
-    if ends.iter().zip(following).fold(false, |falls, (end, next)| falls | (end > next)) {
+    if ends
+        .iter()
+        .zip(following)
+        .fold(false, |falls, (end, next)| falls | (end > next))
+    {
         return Err("has ends that decrease".into());
     }
     match strings.start(length) {
         last if last == strings.data.len() => Ok(()),
-        last => Err(format!("ends at {last}, but its data has {} bytes", strings.data.len())),
+        last => Err(format!(
+            "ends at {last}, but its data has {} bytes",
+            strings.data.len()
+        )),
     }
 }
 
@@ -76,7 +97,9 @@ mod tests {
 
     /// The size of each item, if the column can be cut into items that use all its data.
     fn naive_sizes(column: &Column) -> Option<Vec<usize>> {
-        let Column::Text(Strings { data, ends }) = column else { return Some(vec![8; column.len()]) };
+        let Column::Text(Strings { data, ends }) = column else {
+            return Some(vec![8; column.len()]);
+        };
         let (mut start, mut sizes) = (0, Vec::new());
         for &end in ends {
             sizes.push(data.get(start..end as usize)?.len());

@@ -7,7 +7,9 @@ use wasmtime::component::{ComponentType, Lift, Lower, WasmList};
 use crate::batch::{self, Batch, Column, Kind};
 
 #[cfg(target_endian = "big")]
-compile_error!("columns are copied from guest memory as they are, which needs a little-endian host");
+compile_error!(
+    "columns are copied from guest memory as they are, which needs a little-endian host"
+);
 
 #[derive(ComponentType, Lower)]
 #[component(record)]
@@ -71,7 +73,10 @@ pub(super) type Offered =
 
 pub(super) fn lend(columns: &[Column]) -> Lent<'_> {
     fn strings(strings: &batch::Strings) -> Strings<&[u8], &[u32]> {
-        Strings { data: &strings.data, ends: &strings.ends }
+        Strings {
+            data: &strings.data,
+            ends: &strings.ends,
+        }
     }
     let lent = columns.iter().map(|column| match column {
         Column::Text(text) => WireColumn::Text(strings(text)),
@@ -83,24 +88,38 @@ pub(super) fn lend(columns: &[Column]) -> Lent<'_> {
 }
 
 pub(super) fn lend_pairs(batch: &Batch) -> Pairs<Lent<'_>> {
-    Pairs { length: batch.len as u32, keys: lend(&batch.keys), values: lend(&batch.values) }
+    Pairs {
+        length: batch.len as u32,
+        keys: lend(&batch.keys),
+        values: lend(&batch.values),
+    }
 }
 
 pub(super) fn lend_groups(groups: &batch::Groups) -> Groups<'_> {
-    Groups { keys: lend(&groups.keys), ends: &groups.ends, items: lend_pairs(&groups.items) }
+    Groups {
+        keys: lend(&groups.keys),
+        ends: &groups.ends,
+        items: lend_pairs(&groups.items),
+    }
 }
 
 pub(super) fn give(batch: Batch) -> Pairs<Given> {
     let give = |columns: Vec<Column>| {
         let given = columns.into_iter().map(|column| match column {
             Column::Text(batch::Strings { data, ends }) => WireColumn::Text(Strings { data, ends }),
-            Column::Bytes(batch::Strings { data, ends }) => WireColumn::Bytes(Strings { data, ends }),
+            Column::Bytes(batch::Strings { data, ends }) => {
+                WireColumn::Bytes(Strings { data, ends })
+            }
             Column::Integers(numbers) => WireColumn::Integers(numbers),
             Column::Floats(numbers) => WireColumn::Floats(numbers),
         });
         given.collect()
     };
-    Pairs { length: batch.len as u32, keys: give(batch.keys), values: give(batch.values) }
+    Pairs {
+        length: batch.len as u32,
+        keys: give(batch.keys),
+        values: give(batch.values),
+    }
 }
 
 impl Pairs<Offered> {
@@ -116,7 +135,11 @@ impl Pairs<Offered> {
     }
 }
 
-fn copy_columns<T: 'static>(offered: &Offered, columns: &mut Vec<Column>, store: &StoreContext<'_, T>) {
+fn copy_columns<T: 'static>(
+    offered: &Offered,
+    columns: &mut Vec<Column>,
+    store: &StoreContext<'_, T>,
+) {
     columns.resize_with(offered.len(), || Column::new(Kind::Text));
     for (offered, column) in offered.iter().zip(columns) {
         let kind = match offered {
@@ -129,11 +152,14 @@ fn copy_columns<T: 'static>(offered: &Offered, columns: &mut Vec<Column>, store:
             *column = Column::new(kind);
         }
         match (offered, column) {
-            (WireColumn::Text(from), Column::Text(to)) | (WireColumn::Bytes(from), Column::Bytes(to)) => {
+            (WireColumn::Text(from), Column::Text(to))
+            | (WireColumn::Bytes(from), Column::Bytes(to)) => {
                 from.data.as_le_slice(store).clone_into(&mut to.data);
                 from.ends.as_le_slice(store).clone_into(&mut to.ends);
             }
-            (WireColumn::Integers(from), Column::Integers(to)) => from.as_le_slice(store).clone_into(to),
+            (WireColumn::Integers(from), Column::Integers(to)) => {
+                from.as_le_slice(store).clone_into(to)
+            }
             (WireColumn::Floats(from), Column::Floats(to)) => from.clone_into(to),
             _ => unreachable!("the column was just given this kind"),
         }

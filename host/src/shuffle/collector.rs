@@ -16,7 +16,7 @@ use super::table::KeyTable;
 use super::{Records, Shuffle};
 use crate::batch::{Batch, Column, Kind, Strings};
 use crate::error::{Error, Result};
-use crate::lock;
+use crate::threads::lock;
 
 /// Buffers use 32-bit offsets, and a sort key may take a few times the room of its record.
 const MAX_BUFFER_BYTES: usize = 512 << 20;
@@ -31,7 +31,8 @@ const TRIAL_RECORDS: usize = 32 << 10;
 
 pub(crate) trait Combiner: Send {
     /// Combines the records that `open` gives into `output`. It may open them again to find a failing key.
-    fn combine(&mut self, open: &dyn Fn() -> Records, output: &Arc<Mutex<Collector>>) -> Result<()>;
+    fn combine(&mut self, open: &dyn Fn() -> Records, output: &Arc<Mutex<Collector>>)
+    -> Result<()>;
 }
 
 pub(crate) enum Combine {
@@ -76,18 +77,31 @@ pub(crate) struct Collector {
 }
 
 impl Collector {
-    pub(crate) fn new(shuffle: &Arc<Shuffle>, combine: Option<Combine>, partitioner: Option<Box<dyn Partitioner>>) -> Self {
+    pub(crate) fn new(
+        shuffle: &Arc<Shuffle>,
+        combine: Option<Combine>,
+        partitioner: Option<Box<dyn Partitioner>>,
+    ) -> Self {
         let setup = &shuffle.setup;
-        let sample = (setup.order.total_order && setup.partitions > 1).then(|| Sample::new(setup.partitions));
+        let sample = (setup.order.total_order && setup.partitions > 1)
+            .then(|| Sample::new(setup.partitions));
         Self {
             buffers: lock(&shuffle.idle_buffers).pop().unwrap_or_default(),
             combine,
-            collected: Collected { sample, ..Collected::default() },
+            collected: Collected {
+                sample,
+                ..Collected::default()
+            },
             ..Self::plain(shuffle, false, shuffle.memory_per_thread(), partitioner)
         }
     }
 
-    fn plain(shuffle: &Arc<Shuffle>, is_after_combine: bool, memory: usize, partitioner: Option<Box<dyn Partitioner>>) -> Self {
+    fn plain(
+        shuffle: &Arc<Shuffle>,
+        is_after_combine: bool,
+        memory: usize,
+        partitioner: Option<Box<dyn Partitioner>>,
+    ) -> Self {
         Self {
             shuffle: Arc::clone(shuffle),
             is_after_combine,
@@ -110,10 +124,14 @@ impl Collector {
 
     pub(crate) fn add(&mut self, batch: &Batch) -> Result<()> {
         if batch.len > 1 && (batch.len > PIECE_RECORDS || batch.byte_len() > PIECE_BYTES) {
-            let pieces = batch.len.div_ceil(PIECE_RECORDS).max(batch.byte_len().div_ceil(PIECE_BYTES));
+            let pieces = batch
+                .len
+                .div_ceil(PIECE_RECORDS)
+                .max(batch.byte_len().div_ceil(PIECE_BYTES));
             let rows = batch.len.div_ceil(pieces);
             let mut starts = (0..batch.len).step_by(rows);
-            return starts.try_for_each(|start| self.add(&batch.slice(start..batch.len.min(start + rows))));
+            return starts
+                .try_for_each(|start| self.add(&batch.slice(start..batch.len.min(start + rows))));
         }
         if batch.byte_len() > MAX_RECORD_BYTES {
             return Err(Error::limit("a record larger than 256M cannot be shuffled")
@@ -137,14 +155,21 @@ impl Collector {
 
     /// Decides how to combine, now that the types are known.
     fn settle_layout(&mut self, batch: &Batch) -> Result<Arc<Layout>> {
-        let stage = if self.is_after_combine { "the combiner's output" } else { "the mapper's output" };
+        let stage = if self.is_after_combine {
+            "the combiner's output"
+        } else {
+            "the mapper's output"
+        };
         let layout = self.shuffle.layout_for(batch, stage)?;
         let combines = layout.can_combine()
             && match &self.combine {
-                Some(Combine::Fold(fold)) => fold.check(&layout.schema).map(|()| fold.is_associative(&layout.schema))?,
+                Some(Combine::Fold(fold)) => fold
+                    .check(&layout.schema)
+                    .map(|()| fold.is_associative(&layout.schema))?,
                 other => other.is_some(),
             };
-        let folds_in_table = matches!(self.combine, Some(Combine::Fold(_))) && layout.schema.values == [Kind::Integer];
+        let folds_in_table = matches!(self.combine, Some(Combine::Fold(_)))
+            && layout.schema.values == [Kind::Integer];
         if !combines {
             self.combine = None;
         } else if !folds_in_table {
@@ -157,7 +182,12 @@ impl Collector {
     }
 
     fn is_full(&self, more: usize) -> bool {
-        let Buffers { folded, grouped, single, .. } = &self.buffers;
+        let Buffers {
+            folded,
+            grouped,
+            single,
+            ..
+        } = &self.buffers;
         let hashed = match (folded.len(), grouped.keys()) {
             (0, 0) => 0,
             (0, _) => grouped.memory_with(more),
@@ -167,7 +197,9 @@ impl Collector {
     }
 
     fn sample(&mut self, layout: &Layout, keys: &Strings) {
-        let Some(sample) = &mut self.collected.sample else { return };
+        let Some(sample) = &mut self.collected.sample else {
+            return;
+        };
         for (key, ordinal) in keys.iter().zip(self.records - self.task.1..) {
             let ticket = match self.combine {
                 Some(_) => sample::key_ticket(layout.group_prefix(key)),
@@ -178,8 +210,16 @@ impl Collector {
     }
 
     fn buffer(&mut self, layout: &Layout, keys: &Strings, batch: &Batch) -> Result<()> {
-        let Buffers { folded, grouped, single, payload, .. } = &mut self.buffers;
-        if let (Some(Combine::Fold(fold)), [Column::Integers(values)]) = (&self.combine, &batch.values[..]) {
+        let Buffers {
+            folded,
+            grouped,
+            single,
+            payload,
+            ..
+        } = &mut self.buffers;
+        if let (Some(Combine::Fold(fold)), [Column::Integers(values)]) =
+            (&self.combine, &batch.values[..])
+        {
             self.collected.combine_input_records += batch.len as u64;
             // A partial sum that would overflow goes on uncombined: only the total must fit.
             fold.into_table(folded, keys, values, |row| {
@@ -189,7 +229,8 @@ impl Collector {
             });
             return Ok(());
         }
-        let keys_are_distinct = self.is_after_combine || self.shuffle.keys_are_distinct.load(Relaxed);
+        let keys_are_distinct =
+            self.is_after_combine || self.shuffle.keys_are_distinct.load(Relaxed);
         if self.combine.is_none() && keys_are_distinct && grouped.records() == 0 {
             single.reserve(self.memory.min(MAX_SORT_BYTES) + 2 * PIECE_BYTES);
             for (row, key) in keys.iter().enumerate() {
@@ -211,21 +252,42 @@ impl Collector {
     }
 
     fn flush(&mut self) -> Result<()> {
-        let Some(layout) = self.layout.clone() else { return Ok(()) };
+        let Some(layout) = self.layout.clone() else {
+            return Ok(());
+        };
         if let (Some(output), 1..) = (self.after_combine.clone(), self.buffers.grouped.records()) {
             return self.run_combiner(&layout, &output);
         }
-        let Self { shuffle, buffers: Buffers { folded, grouped, single, payload, .. }, partitioner, collected, .. } = self;
-        let mut write_run = |bytes: usize, drain: &mut dyn FnMut(&mut RunWriter<'_>) -> Result<()>| {
-            let is_routed = shuffle.hashed_partitions() > 1 || partitioner.is_some();
-            let router = is_routed.then(|| Router::new(shuffle, &layout, partitioner.as_deref_mut()));
-            let mut run = RunWriter::new(BlockWriter::new(shuffle, &layout, bytes)?, router);
-            drain(&mut run)?;
-            let run = run.finish()?;
-            collected.combine_output_records += if self.combine.is_some() { run.records } else { 0 };
-            collected.runs.push(run);
-            Ok::<_, Error>(())
-        };
+        let Self {
+            shuffle,
+            buffers:
+                Buffers {
+                    folded,
+                    grouped,
+                    single,
+                    payload,
+                    ..
+                },
+            partitioner,
+            collected,
+            ..
+        } = self;
+        let mut write_run =
+            |bytes: usize, drain: &mut dyn FnMut(&mut RunWriter<'_>) -> Result<()>| {
+                let is_routed = shuffle.hashed_partitions() > 1 || partitioner.is_some();
+                let router =
+                    is_routed.then(|| Router::new(shuffle, &layout, partitioner.as_deref_mut()));
+                let mut run = RunWriter::new(BlockWriter::new(shuffle, &layout, bytes)?, router);
+                drain(&mut run)?;
+                let run = run.finish()?;
+                collected.combine_output_records += if self.combine.is_some() {
+                    run.records
+                } else {
+                    0
+                };
+                collected.runs.push(run);
+                Ok::<_, Error>(())
+            };
         if folded.len() > 0 {
             folded.sort();
             write_run(folded.key_bytes() + 13 * folded.len(), &mut |run| {
@@ -248,7 +310,10 @@ impl Collector {
 
     fn run_combiner(&mut self, layout: &Layout, output: &Arc<Mutex<Self>>) -> Result<()> {
         let grouped = &mut self.buffers.grouped;
-        let mut run = RunWriter::new(BlockWriter::in_memory(&self.shuffle, layout, grouped.run_bytes()), None);
+        let mut run = RunWriter::new(
+            BlockWriter::in_memory(&self.shuffle, layout, grouped.run_bytes()),
+            None,
+        );
         grouped.drain(layout, &mut run)?;
         let (run, layout) = (Arc::new(run.finish()?), Arc::new(layout.ungrouped()));
         self.collected.combine_input_records += run.records;
@@ -257,9 +322,15 @@ impl Collector {
             let blocks = (0..run.blocks.len()).map(move |block| run.read(block));
             Records::new(Some(Arc::clone(&layout)), Box::new(blocks))
         };
-        match self.combine.as_mut().expect("only a combiner has such an output") {
+        match self
+            .combine
+            .as_mut()
+            .expect("only a combiner has such an output")
+        {
             Combine::Guest(guest) => guest.combine(&open, output),
-            Combine::Fold(fold) => fold.over(&mut open(), Pass::Combine, &mut |batch| lock(output).add(batch)),
+            Combine::Fold(fold) => fold.over(&mut open(), Pass::Combine, &mut |batch| {
+                lock(output).add(batch)
+            }),
         }
     }
 

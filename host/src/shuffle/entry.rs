@@ -31,7 +31,11 @@ impl Entry {
                 (next(), next(), next())
             }
         };
-        Self { key: position..position + key, count, end: position + key + payloads }
+        Self {
+            key: position..position + key,
+            count,
+            end: position + key + payloads,
+        }
     }
 }
 
@@ -41,7 +45,9 @@ pub(super) fn write_head(key: &[u8], payload_bytes: usize, count: usize, out: &m
     if (key.len() | payload_bytes | count) < 0x80 {
         out.extend_from_slice(&[key.len() as u8, payload_bytes as u8, count as u8]);
     } else {
-        [key.len(), payload_bytes, count].into_iter().for_each(|n| write_varint(n as u64, out));
+        [key.len(), payload_bytes, count]
+            .into_iter()
+            .for_each(|n| write_varint(n as u64, out));
     }
     out.extend_from_slice(key);
 }

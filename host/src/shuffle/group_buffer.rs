@@ -50,7 +50,10 @@ impl GroupBuffer {
 
     pub(super) fn memory_with(&self, more: usize) -> usize {
         let per_key = size_of::<Extent>() + size_of::<u32>();
-        self.table.memory_with(more) + self.keys() * per_key + size_of_val(&self.records[..]) + 2 * self.payloads.len()
+        self.table.memory_with(more)
+            + self.keys() * per_key
+            + size_of_val(&self.records[..])
+            + 2 * self.payloads.len()
     }
 
     pub(super) fn run_bytes(&self) -> usize {
@@ -62,7 +65,10 @@ impl GroupBuffer {
         self.records.extend((0..batch.len).map(|row| {
             let start = self.payloads.len();
             layout.encode_payload(batch, row, &mut self.payloads);
-            Record { key: 0, payload_bytes: (self.payloads.len() - start) as u32 }
+            Record {
+                key: 0,
+                payload_bytes: (self.payloads.len() - start) as u32,
+            }
         }));
         let records = &mut self.records[first..];
         self.table.upsert(keys, |row, key, is_new| {
@@ -96,7 +102,9 @@ impl GroupBuffer {
 
     /// A counting sort of the payloads by key. Gives where each key's payloads end.
     fn gather(&mut self, extents: &[Extent]) -> Vec<u32> {
-        let starts = extents.iter().scan(0, |next, extent| Some(std::mem::replace(next, *next + extent.bytes)));
+        let starts = extents.iter().scan(0, |next, extent| {
+            Some(std::mem::replace(next, *next + extent.bytes))
+        });
         let mut cursors: Vec<u32> = starts.collect();
         self.gathered.resize(self.payloads.len(), 0);
         let mut rest = &self.payloads[..];
@@ -115,7 +123,13 @@ impl GroupBuffer {
     }
 }
 
-fn push_in_pieces(layout: &Layout, key: &[u8], mut payloads: &[u8], mut count: usize, run: &mut RunWriter<'_>) -> Result<()> {
+fn push_in_pieces(
+    layout: &Layout,
+    key: &[u8],
+    mut payloads: &[u8],
+    mut count: usize,
+    run: &mut RunWriter<'_>,
+) -> Result<()> {
     // Each entry repeats the key, so a long key takes at least its own weight in payloads.
     let max_bytes = MAX_PAYLOAD_BYTES.max(key.len());
     let max_count = MAX_RECORDS.max(key.len());

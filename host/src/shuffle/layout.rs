@@ -41,7 +41,9 @@ pub(super) struct Layout {
 
 /// Field `index` of tab-separated text, which is empty if there are too few.
 pub(super) fn text_field(text: &[u8], index: usize) -> &[u8] {
-    text.split(|byte| *byte == b'\t').nth(index).unwrap_or_default()
+    text.split(|byte| *byte == b'\t')
+        .nth(index)
+        .unwrap_or_default()
 }
 
 impl Layout {
@@ -49,21 +51,40 @@ impl Layout {
         let has_text_fields = schema.keys == [Kind::Text];
         if !has_text_fields && order.fields_named() > schema.keys.len() {
             let (field, key) = (order.fields_named(), Schema::describe(&schema.keys));
-            return Err(Error::data(format!("the mapper's key is {key}, which has no field {field}"))
-                .with_help("check the numbers in --sort-by, --group-by and --partition-by"));
+            return Err(Error::data(format!(
+                "the mapper's key is {key}, which has no field {field}"
+            ))
+            .with_help("check the numbers in --sort-by, --group-by and --partition-by"));
         }
-        let ascending = |source, kind| Part { source, kind, descending: false, numeric: false, raw: false };
+        let ascending = |source, kind| Part {
+            source,
+            kind,
+            descending: false,
+            numeric: false,
+            raw: false,
+        };
         let chosen = |field: SortField| {
             let (source, kind) = match has_text_fields {
                 true => (Source::TextField(field.index), Kind::Text),
                 false => (Source::Key(field.index), schema.keys[field.index]),
             };
             let numeric = field.numeric && matches!(kind, Kind::Text | Kind::Bytes);
-            Part { descending: field.descending, numeric, ..ascending(source, kind) }
+            Part {
+                descending: field.descending,
+                numeric,
+                ..ascending(source, kind)
+            }
         };
-        let holds = |parts: &[Part], index| parts.iter().any(|p| p.source == Source::Key(index) && !p.numeric);
+        let holds = |parts: &[Part], index| {
+            parts
+                .iter()
+                .any(|p| p.source == Source::Key(index) && !p.numeric)
+        };
 
-        let grouped = order.group_by.iter().map(|&index| SortField { index, ..SortField::default() });
+        let grouped = order.group_by.iter().map(|&index| SortField {
+            index,
+            ..SortField::default()
+        });
         let mut parts: Vec<_> = match order.sort_by.is_empty() {
             true => grouped.map(chosen).collect(),
             false => order.sort_by.iter().copied().map(chosen).collect(),
@@ -76,7 +97,11 @@ impl Layout {
                 }
             }
         }
-        let group_parts = if order.group_by.is_empty() { parts.len() } else { order.group_by.len() };
+        let group_parts = if order.group_by.is_empty() {
+            parts.len()
+        } else {
+            order.group_by.len()
+        };
         if order.sort_values {
             let values = schema.values.iter().enumerate();
             parts.extend(values.map(|(index, kind)| ascending(Source::Value(index), *kind)));
@@ -84,7 +109,11 @@ impl Layout {
         if let Some(last) = parts.last_mut() {
             last.raw = matches!(last.kind, Kind::Text | Kind::Bytes) && !last.descending;
         }
-        let partition_by = if order.partition_by.is_empty() { &order.group_by } else { &order.partition_by };
+        let partition_by = if order.partition_by.is_empty() {
+            &order.group_by
+        } else {
+            &order.partition_by
+        };
         Ok(Self {
             schema: schema.clone(),
             key_in_payload: !(0..schema.keys.len()).all(|index| holds(&parts, index)),
@@ -97,12 +126,20 @@ impl Layout {
 
     /// Whether equal sort keys mean equal keys and the reverse, which combining relies on.
     pub(super) fn can_combine(&self) -> bool {
-        !self.key_in_payload && !self.parts.iter().any(|part| matches!(part.source, Source::Value(_)))
+        !self.key_in_payload
+            && !self
+                .parts
+                .iter()
+                .any(|part| matches!(part.source, Source::Value(_)))
     }
 
     /// The same bytes, grouped by the whole key as a combiner takes them.
     pub(super) fn ungrouped(&self) -> Self {
-        Self { group_parts: self.parts.len(), group_by: Vec::new(), ..self.clone() }
+        Self {
+            group_parts: self.parts.len(),
+            group_by: Vec::new(),
+            ..self.clone()
+        }
     }
 
     pub(super) fn has_text_fields(&self) -> bool {
@@ -115,7 +152,17 @@ impl Layout {
 
     /// The sort key of each record: the key column itself where that will do, else `scratch`.
     pub(super) fn sort_keys<'a>(&self, batch: &'a Batch, scratch: &'a mut Strings) -> &'a Strings {
-        if let ([Part { source: Source::Key(index), raw: true, numeric: false, .. }], keys) = (&self.parts[..], &batch.keys)
+        if let (
+            [
+                Part {
+                    source: Source::Key(index),
+                    raw: true,
+                    numeric: false,
+                    ..
+                },
+            ],
+            keys,
+        ) = (&self.parts[..], &batch.keys)
             && let Column::Text(strings) | Column::Bytes(strings) = &keys[*index]
         {
             return strings;
@@ -127,7 +174,9 @@ impl Layout {
                 let mut field = match (part.source, batch.keys.first()) {
                     (Source::Key(index), _) => batch.keys[index].get(row),
                     (Source::Value(index), _) => batch.values[index].get(row),
-                    (Source::TextField(index), Some(Column::Text(keys))) => Field::Text(text_field(keys.get(row), index)),
+                    (Source::TextField(index), Some(Column::Text(keys))) => {
+                        Field::Text(text_field(keys.get(row), index))
+                    }
                     (Source::TextField(_), _) => unreachable!("only a text key has such fields"),
                 };
                 if let (true, Field::Text(text) | Field::Bytes(text)) = (part.numeric, field) {
@@ -135,7 +184,9 @@ impl Layout {
                     field = Field::Bytes(&rank);
                 }
                 match field {
-                    Field::Text(bytes) | Field::Bytes(bytes) if part.raw => scratch.data.extend_from_slice(bytes),
+                    Field::Text(bytes) | Field::Bytes(bytes) if part.raw => {
+                        scratch.data.extend_from_slice(bytes)
+                    }
                     _ => sort_key::encode(field, part.descending, &mut scratch.data),
                 }
             }
@@ -151,21 +202,35 @@ impl Layout {
             return sort_key;
         }
         let parts = self.parts[..self.group_parts].iter();
-        &sort_key[..parts.fold(0, |at, part| at + sort_key::length(&sort_key[at..], part.kind, part.descending))]
+        &sort_key[..parts.fold(0, |at, part| {
+            at + sort_key::length(&sort_key[at..], part.kind, part.descending)
+        })]
     }
 
     /// Adds a record's key to `keys`. `position` is at the record's payload in `block`, and is
     /// left at its value.
     #[inline]
-    pub(super) fn decode_key(&self, mut sort_key: &[u8], block: &[u8], position: &mut usize, keys: &mut [Column]) {
+    pub(super) fn decode_key(
+        &self,
+        mut sort_key: &[u8],
+        block: &[u8],
+        position: &mut usize,
+        keys: &mut [Column],
+    ) {
         if self.key_in_payload {
             return decode_fields(block, position, keys);
         }
         for part in &self.parts {
-            let length = if part.raw { sort_key.len() } else { sort_key::length(sort_key, part.kind, part.descending) };
+            let length = if part.raw {
+                sort_key.len()
+            } else {
+                sort_key::length(sort_key, part.kind, part.descending)
+            };
             let (encoded, rest) = sort_key.split_at(length);
             sort_key = rest;
-            let (Source::Key(index), false) = (part.source, part.numeric) else { continue };
+            let (Source::Key(index), false) = (part.source, part.numeric) else {
+                continue;
+            };
             match &mut keys[index] {
                 Column::Text(strings) | Column::Bytes(strings) if part.raw => strings.push(encoded),
                 column => sort_key::decode(encoded, part.descending, column),
@@ -177,7 +242,11 @@ impl Layout {
     pub(super) fn group_kinds(&self) -> Vec<Kind> {
         match self.group_by.is_empty() || self.has_text_fields() {
             true => self.schema.keys.clone(),
-            false => self.group_by.iter().map(|index| self.schema.keys[*index]).collect(),
+            false => self
+                .group_by
+                .iter()
+                .map(|index| self.schema.keys[*index])
+                .collect(),
         }
     }
 
@@ -185,18 +254,26 @@ impl Layout {
     pub(super) fn push_group_key(&self, keys: &[Column], row: usize, out: &mut [Column]) {
         if let ([Column::Text(keys)], [Column::Text(out)]) = (keys, &mut *out) {
             for index in &self.group_by {
-                out.data.extend_from_slice(text_field(keys.get(row), *index));
+                out.data
+                    .extend_from_slice(text_field(keys.get(row), *index));
                 out.data.push(b'\t');
             }
             out.data.pop();
             return out.end_item();
         }
-        self.group_by.iter().zip(out).for_each(|(index, column)| column.push(keys[*index].get(row)));
+        self.group_by
+            .iter()
+            .zip(out)
+            .for_each(|(index, column)| column.push(keys[*index].get(row)));
     }
 
     #[inline]
     pub(super) fn encode_payload(&self, batch: &Batch, row: usize, out: &mut Vec<u8>) {
-        let keys = if self.key_in_payload { &batch.keys[..] } else { &[] };
+        let keys = if self.key_in_payload {
+            &batch.keys[..]
+        } else {
+            &[]
+        };
         for column in keys.iter().chain(&batch.values) {
             match column.get(row) {
                 Field::Integer(number) => write_integer(number, out),
@@ -212,9 +289,17 @@ impl Layout {
     /// Moves `position` past one payload.
     #[inline]
     pub(super) fn skip_payload(&self, bytes: &[u8], position: &mut usize) {
-        let keys = if self.key_in_payload { &self.schema.keys[..] } else { &[] };
+        let keys = if self.key_in_payload {
+            &self.schema.keys[..]
+        } else {
+            &[]
+        };
         for kind in keys.iter().chain(&self.schema.values) {
-            let number = if *kind == Kind::Float { 8 } else { read_varint(bytes, position) };
+            let number = if *kind == Kind::Float {
+                8
+            } else {
+                read_varint(bytes, position)
+            };
             if *kind != Kind::Integer {
                 *position += number as usize;
             }
@@ -229,7 +314,9 @@ pub(super) fn decode_fields(block: &[u8], position: &mut usize, columns: &mut [C
         match column {
             Column::Integers(numbers) => numbers.push(read_integer(block, position)),
             Column::Floats(numbers) => {
-                numbers.push(bytemuck::pod_read_unaligned(&block[*position..*position + 8]));
+                numbers.push(bytemuck::pod_read_unaligned(
+                    &block[*position..*position + 8],
+                ));
                 *position += 8;
             }
             Column::Text(strings) | Column::Bytes(strings) => {

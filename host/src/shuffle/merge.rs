@@ -32,8 +32,17 @@ impl Cursor {
         if let Some(end) = &range.end {
             blocks.end = blocks.start + index.partition_point(|block| block.bound < *end);
         }
-        blocks.start += index.partition_point(|block| block.bound < range.start).saturating_sub(1);
-        let mut cursor = Self { run: Arc::clone(run), blocks, block: Bytes::new(), start: 0, entry: Entry::default(), ended: false };
+        blocks.start += index
+            .partition_point(|block| block.bound < range.start)
+            .saturating_sub(1);
+        let mut cursor = Self {
+            run: Arc::clone(run),
+            blocks,
+            block: Bytes::new(),
+            start: 0,
+            entry: Entry::default(),
+            ended: false,
+        };
         let start = prefix(&range.start);
         loop {
             let at = cursor.advance()?;
@@ -64,7 +73,10 @@ impl Cursor {
     fn prefix(&self) -> u64 {
         match self.block[self.entry.key.start..].first_chunk() {
             _ if self.ended => u64::MAX,
-            Some(bytes) => u64::from_be_bytes(*bytes) & !u64::MAX.unbounded_shr(8 * self.entry.key.len().min(8) as u32),
+            Some(bytes) => {
+                u64::from_be_bytes(*bytes)
+                    & !u64::MAX.unbounded_shr(8 * self.entry.key.len().min(8) as u32)
+            }
             None => prefix(self.key()),
         }
     }
@@ -97,17 +109,38 @@ pub(super) struct Merge {
 }
 
 impl Merge {
-    pub(super) fn new(runs: &[Arc<Run>], range: &KeyRange, block_bytes: usize, cancel: Cancel) -> Result<Self> {
-        let mut cursors = runs.iter().map(|run| Cursor::seek(run, range)).collect::<Result<Vec<_>>>()?;
+    pub(super) fn new(
+        runs: &[Arc<Run>],
+        range: &KeyRange,
+        block_bytes: usize,
+        cancel: Cancel,
+    ) -> Result<Self> {
+        let mut cursors = runs
+            .iter()
+            .map(|run| Cursor::seek(run, range))
+            .collect::<Result<Vec<_>>>()?;
         cursors.retain(|cursor| !cursor.ended);
         let count = cursors.len();
         let end = range.end.clone().map(|end| (prefix(&end), end));
-        let mut merge = Self { cursors, tree: vec![Player::default(); count], end, block_bytes, cancel };
+        let mut merge = Self {
+            cursors,
+            tree: vec![Player::default(); count],
+            end,
+            block_bytes,
+            cancel,
+        };
         let mut winners = merge.tree.clone();
-        winners.extend((0..count).map(|cursor| Player { prefix: merge.cursors[cursor].prefix(), cursor }));
+        winners.extend((0..count).map(|cursor| Player {
+            prefix: merge.cursors[cursor].prefix(),
+            cursor,
+        }));
         for node in (1..count).rev() {
             let (left, right) = (winners[2 * node], winners[2 * node + 1]);
-            (winners[node], merge.tree[node]) = if merge.beats(left, right) { (left, right) } else { (right, left) };
+            (winners[node], merge.tree[node]) = if merge.beats(left, right) {
+                (left, right)
+            } else {
+                (right, left)
+            };
         }
         if count > 0 {
             merge.tree[0] = winners[1];
@@ -132,11 +165,15 @@ impl Merge {
 
     fn next_block(&mut self) -> Result<Option<Bytes>> {
         self.cancel.check()?;
-        let Some(&(mut winner)) = self.tree.first() else { return Ok(None) };
+        let Some(&(mut winner)) = self.tree.first() else {
+            return Ok(None);
+        };
         let mut block = Vec::with_capacity(self.block_bytes + 1024);
         while block.len() < self.block_bytes {
             let cursor = &mut self.cursors[winner.cursor];
-            let is_past = |(prefix, end): &(u64, Box<[u8]>)| winner.prefix >= *prefix && cursor.key() >= &end[..];
+            let is_past = |(prefix, end): &(u64, Box<[u8]>)| {
+                winner.prefix >= *prefix && cursor.key() >= &end[..]
+            };
             if cursor.ended || self.end.as_ref().is_some_and(is_past) {
                 break;
             }

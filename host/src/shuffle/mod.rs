@@ -83,7 +83,9 @@ impl Shuffle {
     /// The layout for the job's records, which its first batch settles.
     fn layout_for(&self, batch: &Batch, stage: &str) -> Result<Arc<Layout>> {
         let schema = self.types.check(batch, stage)?;
-        self.layout.get_or_init(|| Layout::new(schema, &self.setup.order).map(Arc::new)).clone()
+        self.layout
+            .get_or_init(|| Layout::new(schema, &self.setup.order).map(Arc::new))
+            .clone()
     }
 
     /// What one thread may hold: buffers in the map phase, blocks in the reduce phase.
@@ -98,6 +100,10 @@ impl Shuffle {
 
     /// Runs are not partitioned as they are written when the partitions are ranges of keys.
     fn hashed_partitions(&self) -> usize {
-        if self.setup.order.total_order { 1 } else { self.setup.partitions }
+        if self.setup.order.total_order {
+            1
+        } else {
+            self.setup.partitions
+        }
     }
 }

@@ -25,14 +25,24 @@ pub(super) struct SortField {
 
 impl Order {
     pub(crate) fn check(&self) -> Result<()> {
-        let leads = |index: &usize| self.sort_by.iter().take(self.group_by.len()).any(|f| f.index == *index);
+        let leads = |index: &usize| {
+            self.sort_by
+                .iter()
+                .take(self.group_by.len())
+                .any(|f| f.index == *index)
+        };
         if !self.sort_by.is_empty() && !self.group_by.iter().all(leads) {
-            return Err(Error::usage("--sort-by must begin with the fields of --group-by")
-                .with_help("a group's records must sort together, as in --group-by 1 --sort-by 1,2"));
+            return Err(
+                Error::usage("--sort-by must begin with the fields of --group-by").with_help(
+                    "a group's records must sort together, as in --group-by 1 --sort-by 1,2",
+                ),
+            );
         }
         if self.total_order && !self.partition_by.is_empty() {
-            return Err(Error::usage("--total-order and --partition-by cannot be used together")
-                .with_help("--total-order partitions by ranges of the grouped fields"));
+            return Err(
+                Error::usage("--total-order and --partition-by cannot be used together")
+                    .with_help("--total-order partitions by ranges of the grouped fields"),
+            );
         }
         Ok(())
     }
@@ -40,7 +50,11 @@ impl Order {
     /// How many leading fields a key needs for the flags to make sense.
     pub(crate) fn fields_named(&self) -> usize {
         let sorted = self.sort_by.iter().map(|field| &field.index);
-        sorted.chain(&self.group_by).chain(&self.partition_by).max().map_or(0, |last| last + 1)
+        sorted
+            .chain(&self.group_by)
+            .chain(&self.partition_by)
+            .max()
+            .map_or(0, |last| last + 1)
     }
 }
 
@@ -50,7 +64,10 @@ fn sort_fields(text: &str) -> Parsed<Vec<SortField>> {
         let mut words = field.split(':').map(str::trim);
         let number = flag::count(words.next().unwrap_or_default(), 1..=MAX_FIELD)
             .map_err(|_| format!("expected field numbers from 1 to {MAX_FIELD}, such as 1,2"))?;
-        let mut field = SortField { index: number as usize - 1, ..SortField::default() };
+        let mut field = SortField {
+            index: number as usize - 1,
+            ..SortField::default()
+        };
         for word in words {
             match word {
                 "asc" => field.descending = false,

@@ -1,5 +1,8 @@
 //! Hints to the memory system. None of them changes a result.
-#![expect(unsafe_code, reason = "each hint takes a raw address; docs/performance.md has what they save")]
+#![expect(
+    unsafe_code,
+    reason = "each hint takes a raw address; docs/performance.md has what they save"
+)]
 
 const HUGE_PAGE: usize = 2 << 20;
 

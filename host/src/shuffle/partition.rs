@@ -13,7 +13,9 @@ pub(crate) trait Partitioner: Send {
 }
 
 fn hash_bytes(start: i32, bytes: &[u8]) -> i32 {
-    bytes.iter().fold(start, |hash, &byte| hash.wrapping_mul(31).wrapping_add((byte as i8).into()))
+    bytes.iter().fold(start, |hash, &byte| {
+        hash.wrapping_mul(31).wrapping_add((byte as i8).into())
+    })
 }
 
 /// The `hashCode` of the field's writable.
@@ -27,11 +29,21 @@ fn hash_field(field: Field<'_>) -> i32 {
 }
 
 /// The fields of a text key hash as in `KeyFieldBasedPartitioner`.
-pub(super) fn hash_partition(keys: &[Column], row: usize, fields: &[usize], partitions: u32) -> u32 {
-    let combine = |hash: i32, column: &Column| hash.wrapping_mul(31).wrapping_add(hash_field(column.get(row)));
+pub(super) fn hash_partition(
+    keys: &[Column],
+    row: usize,
+    fields: &[usize],
+    partitions: u32,
+) -> u32 {
+    let combine = |hash: i32, column: &Column| {
+        hash.wrapping_mul(31)
+            .wrapping_add(hash_field(column.get(row)))
+    };
     let hash = match (keys, fields) {
         (_, []) => keys.iter().fold(0, combine),
-        ([Column::Text(text)], _) => fields.iter().fold(0, |hash, i| hash_bytes(hash, text_field(text.get(row), *i))),
+        ([Column::Text(text)], _) => fields
+            .iter()
+            .fold(0, |hash, i| hash_bytes(hash, text_field(text.get(row), *i))),
         _ => fields.iter().map(|index| &keys[*index]).fold(0, combine),
     };
     (hash & i32::MAX) as u32 % partitions
@@ -50,7 +62,11 @@ pub(super) struct Router<'a> {
 }
 
 impl<'a> Router<'a> {
-    pub(super) fn new(shuffle: &Shuffle, layout: &'a Layout, custom: Option<&'a mut (dyn Partitioner + 'static)>) -> Self {
+    pub(super) fn new(
+        shuffle: &Shuffle,
+        layout: &'a Layout,
+        custom: Option<&'a mut (dyn Partitioner + 'static)>,
+    ) -> Self {
         let partitions = shuffle.hashed_partitions();
         let share = shuffle.memory_per_thread() / 8 / partitions;
         Self {
@@ -75,11 +91,15 @@ impl<'a> Router<'a> {
         let partitions = match &mut self.custom {
             _ if keys.len == 0 => return Ok(()),
             Some(custom) => custom.partition(&keys.keys, keys.len, count)?,
-            None => (0..keys.len).map(|row| hash_partition(&keys.keys, row, &layout.partition_by, count)).collect(),
+            None => (0..keys.len)
+                .map(|row| hash_partition(&keys.keys, row, &layout.partition_by, count))
+                .collect(),
         };
         let mut partitions = partitions.into_iter();
         for_each_key(layout, entries, |sort_key, payloads, count| {
-            let partition = partitions.next().expect("there is a partition for each key");
+            let partition = partitions
+                .next()
+                .expect("there is a partition for each key");
             let block = &mut self.open[partition as usize];
             write_head(sort_key, payloads.len(), count, block);
             block.extend_from_slice(&entries[payloads]);
@@ -93,7 +113,10 @@ impl<'a> Router<'a> {
     }
 
     pub(super) fn finish(self, run: &mut BlockWriter<'_>) -> Result<()> {
-        self.open.iter().zip(0..).try_for_each(|(block, partition)| run.push_block(partition, block))
+        self.open
+            .iter()
+            .zip(0..)
+            .try_for_each(|(block, partition)| run.push_block(partition, block))
     }
 }
 

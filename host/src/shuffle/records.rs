@@ -48,7 +48,9 @@ impl Records {
 
     /// Refills `batch` with the next records, each with its full key.
     pub(crate) fn next_pairs(&mut self, batch: &mut Batch) -> Result<bool> {
-        let Some(layout) = self.layout.clone() else { return Ok(false) };
+        let Some(layout) = self.layout.clone() else {
+            return Ok(false);
+        };
         batch.reset(&layout.schema.keys, &layout.schema.values);
         let mut bytes = 0;
         while bytes < BATCH_BYTES && self.has_record(&layout)? {
@@ -59,7 +61,9 @@ impl Records {
 
     /// Refills `groups` with the next groups, passing over what is left of the last one.
     pub(crate) fn next_groups(&mut self, groups: &mut Groups) -> Result<bool> {
-        let Some(layout) = self.layout.clone() else { return Ok(false) };
+        let Some(layout) = self.layout.clone() else {
+            return Ok(false);
+        };
         while self.has_record(&layout)? && !self.starts_group {
             self.entry.count = 0;
         }
@@ -70,27 +74,37 @@ impl Records {
         while bytes < BATCH_BYTES && self.has_record(&layout)? {
             let row = groups.items.len;
             if !self.starts_group {
-                bytes += self.take_some(&layout, is_grouped, &mut groups.items, BATCH_BYTES - bytes);
+                bytes +=
+                    self.take_some(&layout, is_grouped, &mut groups.items, BATCH_BYTES - bytes);
                 continue;
             }
             if row > 0 {
                 groups.ends.push(row as u32);
             }
             if !is_grouped {
-                layout.decode_key(&self.block[self.entry.key.clone()], &[], &mut 0, &mut groups.keys);
+                layout.decode_key(
+                    &self.block[self.entry.key.clone()],
+                    &[],
+                    &mut 0,
+                    &mut groups.keys,
+                );
             }
             bytes += self.group.len() + self.take(&layout, is_grouped, &mut groups.items);
             if is_grouped {
                 layout.push_group_key(&groups.items.keys, row, &mut groups.keys);
             }
         }
-        groups.ends.extend((groups.items.len > 0).then_some(groups.items.len as u32));
+        groups
+            .ends
+            .extend((groups.items.len > 0).then_some(groups.items.len as u32));
         Ok(groups.items.len > 0)
     }
 
     /// Refills `items` with more of the last group, if it goes on.
     pub(crate) fn more_items(&mut self, items: &mut Batch) -> Result<bool> {
-        let Some(layout) = self.layout.clone() else { return Ok(false) };
+        let Some(layout) = self.layout.clone() else {
+            return Ok(false);
+        };
         let is_grouped = reset_items(&layout, items);
         let mut bytes = 0;
         while bytes < BATCH_BYTES && self.has_record(&layout)? && !self.starts_group {
@@ -105,7 +119,9 @@ impl Records {
             return Ok(true);
         }
         if self.entry.end == self.block.len() {
-            let Some(block) = self.blocks.next().transpose()? else { return Ok(false) };
+            let Some(block) = self.blocks.next().transpose()? else {
+                return Ok(false);
+            };
             (self.block, self.entry.end) = (block, 0);
         }
         self.entry = Entry::at(&self.block, self.entry.end);
@@ -125,7 +141,12 @@ impl Records {
     fn take(&mut self, layout: &Layout, with_key: bool, batch: &mut Batch) -> usize {
         let (block, start) = (&self.block[..], self.position);
         if with_key {
-            layout.decode_key(&block[self.entry.key.clone()], block, &mut self.position, &mut batch.keys);
+            layout.decode_key(
+                &block[self.entry.key.clone()],
+                block,
+                &mut self.position,
+                &mut batch.keys,
+            );
         }
         decode_fields(block, &mut self.position, &mut batch.values);
         batch.len += 1;
@@ -136,7 +157,13 @@ impl Records {
 
     /// Moves records of the current entry until they fill `room`, and gives their size.
     #[inline]
-    fn take_some(&mut self, layout: &Layout, with_key: bool, batch: &mut Batch, room: usize) -> usize {
+    fn take_some(
+        &mut self,
+        layout: &Layout,
+        with_key: bool,
+        batch: &mut Batch,
+        room: usize,
+    ) -> usize {
         let mut bytes = 0;
         while bytes < room && self.entry.count > 0 {
             bytes += self.take(layout, with_key, batch);
@@ -148,6 +175,9 @@ impl Records {
 /// Empties `items` for a reducer, and says whether they carry their full keys.
 fn reset_items(layout: &Layout, items: &mut Batch) -> bool {
     let is_grouped = !layout.group_by.is_empty();
-    items.reset(if is_grouped { &layout.schema.keys } else { &[] }, &layout.schema.values);
+    items.reset(
+        if is_grouped { &layout.schema.keys } else { &[] },
+        &layout.schema.values,
+    );
     is_grouped
 }

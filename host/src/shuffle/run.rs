@@ -40,15 +40,24 @@ pub(super) struct Run {
 
 impl Run {
     pub(super) fn blocks_of(&self, partition: u32) -> Range<usize> {
-        let start = self.blocks.partition_point(|block| block.partition < partition);
-        start..self.blocks.partition_point(|block| block.partition <= partition)
+        let start = self
+            .blocks
+            .partition_point(|block| block.partition < partition);
+        start
+            ..self
+                .blocks
+                .partition_point(|block| block.partition <= partition)
     }
 
     pub(super) fn read(&self, block: usize) -> Result<Bytes> {
         let Block { offset, length, .. } = self.blocks[block];
         match &self.place {
-            Place::Memory { bytes, .. } => Ok(bytes.slice(offset as usize..offset as usize + length as usize)),
-            Place::Disk(storage, file) => storage.read(file, offset, length as usize).map(Bytes::from),
+            Place::Memory { bytes, .. } => {
+                Ok(bytes.slice(offset as usize..offset as usize + length as usize))
+            }
+            Place::Disk(storage, file) => {
+                storage.read(file, offset, length as usize).map(Bytes::from)
+            }
         }
     }
 
@@ -69,7 +78,9 @@ impl Run {
 
     /// Frees the disk space of a run that will not be read again.
     pub(super) fn release(&self) {
-        if let (Place::Disk(_, file), Some(start)) = (&self.place, self.blocks.iter().map(|b| b.offset).min()) {
+        if let (Place::Disk(_, file), Some(start)) =
+            (&self.place, self.blocks.iter().map(|b| b.offset).min())
+        {
             storage::release(file, start..start + self.bytes() as u64);
         }
     }
@@ -97,7 +108,12 @@ impl<'a> BlockWriter<'a> {
     pub(super) fn new(shuffle: &'a Shuffle, layout: &'a Layout, bytes: usize) -> Result<Self> {
         Ok(match shuffle.storage.lease(bytes) {
             Some(lease) => Self::to(shuffle, layout, Target::Memory(Some(lease)), bytes),
-            None => Self::to(shuffle, layout, Target::Disk(shuffle.storage.take_file()?), 2 * WRITE_BYTES),
+            None => Self::to(
+                shuffle,
+                layout,
+                Target::Disk(shuffle.storage.take_file()?),
+                2 * WRITE_BYTES,
+            ),
         })
     }
 
@@ -107,7 +123,14 @@ impl<'a> BlockWriter<'a> {
     }
 
     fn to(shuffle: &'a Shuffle, layout: &'a Layout, target: Target, bytes: usize) -> Self {
-        Self { shuffle, layout, target, bytes: pages::vector(bytes), block_start: 0, blocks: Vec::new() }
+        Self {
+            shuffle,
+            layout,
+            target,
+            bytes: pages::vector(bytes),
+            block_start: 0,
+            blocks: Vec::new(),
+        }
     }
 
     pub(super) fn push_block(&mut self, partition: u32, entries: &[u8]) -> Result<()> {
@@ -120,7 +143,11 @@ impl<'a> BlockWriter<'a> {
         if block.is_empty() {
             return Ok(());
         }
-        let written = if let Target::Disk(spill) = &self.target { spill.length } else { 0 };
+        let written = if let Target::Disk(spill) = &self.target {
+            spill.length
+        } else {
+            0
+        };
         let group = self.layout.group_prefix(&block[Entry::at(block, 0).key]);
         self.blocks.push(Block {
             partition,
@@ -140,7 +167,10 @@ impl<'a> BlockWriter<'a> {
     pub(super) fn finish(mut self, records: u64) -> Result<Run> {
         let storage = &self.shuffle.storage;
         let place = match self.target {
-            Target::Memory(lease) => Place::Memory { bytes: self.bytes.into(), _lease: lease },
+            Target::Memory(lease) => Place::Memory {
+                bytes: self.bytes.into(),
+                _lease: lease,
+            },
             Target::Disk(mut spill) => {
                 storage.append(&mut spill, &self.bytes)?;
                 let file = Arc::clone(&spill.file);
@@ -150,7 +180,11 @@ impl<'a> BlockWriter<'a> {
         };
         self.blocks.sort_by_key(|block| block.partition);
         self.blocks.shrink_to_fit();
-        Ok(Run { place, blocks: self.blocks, records })
+        Ok(Run {
+            place,
+            blocks: self.blocks,
+            records,
+        })
     }
 }
 
@@ -165,7 +199,12 @@ pub(super) struct RunWriter<'a> {
 
 impl<'a> RunWriter<'a> {
     pub(super) fn new(blocks: BlockWriter<'a>, router: Option<Router<'a>>) -> Self {
-        Self { block_bytes: blocks.shuffle.block_bytes(), blocks, router, records: 0 }
+        Self {
+            block_bytes: blocks.shuffle.block_bytes(),
+            blocks,
+            router,
+            records: 0,
+        }
     }
 
     #[inline]
@@ -192,7 +231,9 @@ impl<'a> RunWriter<'a> {
     }
 
     fn end_block(&mut self) -> Result<()> {
-        let Some(router) = &mut self.router else { return self.blocks.end_block(0) };
+        let Some(router) = &mut self.router else {
+            return self.blocks.end_block(0);
+        };
         let mut unrouted = mem::take(&mut router.unrouted);
         unrouted.clear();
         unrouted.extend(self.blocks.bytes.drain(self.blocks.block_start..));

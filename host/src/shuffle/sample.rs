@@ -26,34 +26,54 @@ pub(super) fn record_ticket(task: usize, ordinal: u64) -> u64 {
 
 /// A ticket for each distinct key, which balances what is left after combining.
 pub(super) fn key_ticket(key: &[u8]) -> u64 {
-    key.chunks(8).fold(key.len() as u64, |hash, chunk| scramble(hash ^ super::sort::prefix(chunk)))
+    key.chunks(8).fold(key.len() as u64, |hash, chunk| {
+        scramble(hash ^ super::sort::prefix(chunk))
+    })
 }
 
 impl Sample {
     pub(super) fn new(partitions: usize) -> Self {
-        Self { capacity: (partitions * 1000).min(100_000), winners: BTreeSet::new(), cutoff: u64::MAX }
+        Self {
+            capacity: (partitions * 1000).min(100_000),
+            winners: BTreeSet::new(),
+            cutoff: u64::MAX,
+        }
     }
 
     #[inline]
     pub(super) fn offer<'a>(&mut self, ticket: u64, group: impl FnOnce() -> &'a [u8]) {
         if ticket <= self.cutoff {
             let group = group();
-            self.winners.insert((ticket, group[..group.len().min(MAX_BOUND_BYTES)].into()));
+            self.winners
+                .insert((ticket, group[..group.len().min(MAX_BOUND_BYTES)].into()));
             if self.winners.len() > self.capacity {
-                self.cutoff = self.winners.pop_last().map_or(u64::MAX, |(ticket, _)| ticket);
+                self.cutoff = self
+                    .winners
+                    .pop_last()
+                    .map_or(u64::MAX, |(ticket, _)| ticket);
             }
         }
     }
 
     pub(super) fn merge(&mut self, other: &Self) {
-        other.winners.iter().for_each(|(ticket, group)| self.offer(*ticket, || group));
+        other
+            .winners
+            .iter()
+            .for_each(|(ticket, group)| self.offer(*ticket, || group));
     }
 
     /// Where each partition but the first starts.
     pub(super) fn bounds(&self, partitions: usize) -> Vec<Box<[u8]>> {
         let mut groups: Vec<_> = self.winners.iter().map(|(_, group)| group).collect();
         groups.sort_unstable();
-        let bound = |partition| groups.get(partition * groups.len() / partitions).copied().cloned();
-        (1..partitions).map(|partition| bound(partition).unwrap_or_default()).collect()
+        let bound = |partition: usize| {
+            groups
+                .get(partition * groups.len() / partitions)
+                .copied()
+                .cloned()
+        };
+        (1..partitions)
+            .map(|partition| bound(partition).unwrap_or_default())
+            .collect()
     }
 }

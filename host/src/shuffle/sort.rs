@@ -10,7 +10,12 @@ pub(super) struct Item(u128);
 pub(super) fn prefix(key: &[u8]) -> u64 {
     match key.first_chunk() {
         Some(bytes) => u64::from_be_bytes(*bytes),
-        None => key.iter().zip((0..8).rev()).fold(0, |word, (&byte, place)| word | u64::from(byte) << (8 * place)),
+        None => key
+            .iter()
+            .zip((0..8).rev())
+            .fold(0, |word, (&byte, place)| {
+                word | u64::from(byte) << (8 * place)
+            }),
     }
 }
 

@@ -9,7 +9,11 @@ const SIGN: u64 = 1 << 63;
 
 /// The order of Java's `Double.compare`: -0.0 before 0.0, and every NaN last.
 pub(super) fn float_rank(number: f64) -> u64 {
-    let bits = if number.is_nan() { f64::NAN.to_bits() } else { number.to_bits() };
+    let bits = if number.is_nan() {
+        f64::NAN.to_bits()
+    } else {
+        number.to_bits()
+    };
     if bits & SIGN == 0 { bits | SIGN } else { !bits }
 }
 
@@ -51,7 +55,11 @@ pub(super) fn decode(encoded: &[u8], descending: bool, column: &mut Column) {
         Column::Integers(numbers) => numbers.push((word() ^ SIGN) as i64),
         Column::Floats(numbers) => {
             let rank = word();
-            numbers.push(f64::from_bits(if rank & SIGN == 0 { !rank } else { rank ^ SIGN }));
+            numbers.push(f64::from_bits(if rank & SIGN == 0 {
+                !rank
+            } else {
+                rank ^ SIGN
+            }));
         }
         Column::Text(strings) | Column::Bytes(strings) => {
             let start = strings.data.len();
@@ -126,7 +134,11 @@ mod tests {
             decimal_rank(text.as_bytes(), &mut out);
             out
         };
-        assert!(ascending.iter().all(|equal| equal.iter().all(|text| rank(text) == rank(equal[0]))));
+        assert!(
+            ascending
+                .iter()
+                .all(|equal| equal.iter().all(|text| rank(text) == rank(equal[0])))
+        );
         assert!(ascending.is_sorted_by(|low, high| rank(low[0]) < rank(high[0])));
     }
 }

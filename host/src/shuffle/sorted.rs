@@ -10,8 +10,8 @@ use super::run::{BlockWriter, Run};
 use super::sample::Sample;
 use super::{Blocks, Collected, Records, Shuffle};
 use crate::error::Result;
-use crate::lock;
-use crate::retry::with_retries;
+use crate::retry::retry;
+use crate::threads::lock;
 
 /// Sort keys from `start` up to, but not including, `end`. No group lies across a bound.
 #[derive(Clone, Debug, Default)]
@@ -39,10 +39,17 @@ impl Sorted {
         let partitions = shuffle.setup.partitions;
         let bounds = shuffle.setup.order.total_order.then(|| {
             let mut sample = Sample::new(partitions);
-            collected.iter().filter_map(|task| task.sample.as_ref()).for_each(|part| sample.merge(part));
+            collected
+                .iter()
+                .filter_map(|task| task.sample.as_ref())
+                .for_each(|part| sample.merge(part));
             sample.bounds(partitions)
         });
-        let runs: Vec<_> = collected.into_iter().flat_map(|task| task.runs).map(Arc::new).collect();
+        let runs: Vec<_> = collected
+            .into_iter()
+            .flat_map(|task| task.runs)
+            .map(Arc::new)
+            .collect();
         let mut sorted = Self {
             shuffle: Arc::clone(shuffle),
             layout: shuffle.layout.get().cloned().transpose()?,
@@ -51,9 +58,17 @@ impl Sorted {
             bounds,
         };
         while let groups @ [_, _, ..] = &sorted.mergeable_groups()[..] {
-            let merged: Vec<_> = groups.par_iter().map(|runs| sorted.merge_into_one(runs)).collect::<Result<_>>()?;
+            let merged: Vec<_> = groups
+                .par_iter()
+                .map(|runs| sorted.merge_into_one(runs))
+                .collect::<Result<_>>()?;
             let is_new = |(runs, _): &(&&[Arc<Run>], _)| runs.len() > 1;
-            let spilled: u64 = groups.iter().zip(&merged).filter(is_new).map(|(_, run)| spilled_records(run)).sum();
+            let spilled: u64 = groups
+                .iter()
+                .zip(&merged)
+                .filter(is_new)
+                .map(|(_, run)| spilled_records(run))
+                .sum();
             sorted.spilled_records += spilled;
             sorted.runs = merged;
         }
@@ -76,12 +91,18 @@ impl Sorted {
     }
 
     fn merge_into_one(&self, runs: &[Arc<Run>]) -> Result<Arc<Run>> {
-        let (Some(layout), [_, _, ..]) = (&self.layout, runs) else { return Ok(Arc::clone(&runs[0])) };
+        let (Some(layout), [_, _, ..]) = (&self.layout, runs) else {
+            return Ok(Arc::clone(&runs[0]));
+        };
         let (shuffle, cancel) = (&self.shuffle, &self.shuffle.setup.cancel);
-        let merged = with_retries(cancel, |_| {
-            let mut writer = BlockWriter::new(shuffle, layout, runs.iter().map(|run| run.bytes()).sum())?;
+        let merged = retry(|| {
+            let mut writer =
+                BlockWriter::new(shuffle, layout, runs.iter().map(|run| run.bytes()).sum())?;
             for partition in 0..shuffle.hashed_partitions() as u32 {
-                let range = KeyRange { partition, ..KeyRange::default() };
+                let range = KeyRange {
+                    partition,
+                    ..KeyRange::default()
+                };
                 for block in Merge::new(runs, &range, shuffle.block_bytes(), cancel.clone())? {
                     writer.push_block(partition, &block?)?;
                 }
@@ -107,23 +128,41 @@ impl Sorted {
     }
 
     pub(crate) fn partition(&self, index: usize) -> KeyRange {
-        let Some(bounds) = &self.bounds else { return KeyRange { partition: index as u32, ..KeyRange::default() } };
-        let start = index.checked_sub(1).map(|previous| bounds[previous].clone());
-        KeyRange { partition: 0, start: start.unwrap_or_default(), end: bounds.get(index).cloned() }
+        let Some(bounds) = &self.bounds else {
+            return KeyRange {
+                partition: index as u32,
+                ..KeyRange::default()
+            };
+        };
+        let start = index
+            .checked_sub(1)
+            .map(|previous| bounds[previous].clone());
+        KeyRange {
+            partition: 0,
+            start: start.unwrap_or_default(),
+            end: bounds.get(index).cloned(),
+        }
     }
 
     /// Cuts `whole` into consecutive ranges that threads can merge side by side.
     pub(crate) fn subdivide(&self, whole: &KeyRange) -> Vec<KeyRange> {
         let mut blocks: Vec<_> = (self.runs.iter())
             .flat_map(|run| &run.blocks[run.blocks_of(whole.partition)])
-            .filter(|block| block.bound >= whole.start && whole.end.as_ref().is_none_or(|end| block.bound < *end))
+            .filter(|block| {
+                block.bound >= whole.start
+                    && whole.end.as_ref().is_none_or(|end| block.bound < *end)
+            })
             .collect();
         blocks.sort_by(|a, b| a.bound.cmp(&b.bound));
         let (mut ranges, mut rest, mut bytes) = (Vec::new(), whole.clone(), 0);
         for block in blocks {
             if bytes >= self.range_bytes() && block.bound > rest.start {
                 let start = std::mem::replace(&mut rest.start, block.bound.clone());
-                ranges.push(KeyRange { partition: whole.partition, start, end: Some(block.bound.clone()) });
+                ranges.push(KeyRange {
+                    partition: whole.partition,
+                    start,
+                    end: Some(block.bound.clone()),
+                });
                 bytes = 0;
             }
             bytes += block.length as usize;
@@ -134,7 +173,12 @@ impl Sorted {
 
     /// The entries of `range`, in order.
     pub(crate) fn merge(&self, range: &KeyRange) -> Result<Blocks> {
-        Ok(Box::new(Merge::new(&self.runs, range, 32 << 10, self.shuffle.setup.cancel.clone())?))
+        Ok(Box::new(Merge::new(
+            &self.runs,
+            range,
+            32 << 10,
+            self.shuffle.setup.cancel.clone(),
+        )?))
     }
 
     /// Decodes what [`Self::merge`] gave for one range, or for several in a row.

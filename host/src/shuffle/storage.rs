@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use crate::error::{Error, Result};
-use crate::lock;
+use crate::threads::lock;
 
 pub(super) struct Storage {
     folder: PathBuf,
@@ -31,20 +31,33 @@ pub(super) struct Lease {
 
 impl Storage {
     pub(super) fn new(folder: PathBuf, memory: usize) -> Arc<Self> {
-        Arc::new(Self { folder, free_memory: memory.into(), idle_files: Mutex::default() })
+        Arc::new(Self {
+            folder,
+            free_memory: memory.into(),
+            idle_files: Mutex::default(),
+        })
     }
 
     pub(super) fn lease(self: &Arc<Self>, bytes: usize) -> Option<Lease> {
-        let taken = self.free_memory.fetch_update(Relaxed, Relaxed, |free| free.checked_sub(bytes));
-        taken.ok().map(|_| Lease { storage: Arc::clone(self), bytes })
+        let taken = self
+            .free_memory
+            .fetch_update(Relaxed, Relaxed, |free| free.checked_sub(bytes));
+        taken.ok().map(|_| Lease {
+            storage: Arc::clone(self),
+            bytes,
+        })
     }
 
     pub(super) fn take_file(&self) -> Result<SpillFile> {
         if let Some(file) = lock(&self.idle_files).pop() {
             return Ok(file);
         }
-        let file = tempfile::tempfile_in(&self.folder).map_err(|error| self.failed("create", &error))?;
-        Ok(SpillFile { file: Arc::new(file), length: 0 })
+        let file =
+            tempfile::tempfile_in(&self.folder).map_err(|error| self.failed("create", &error))?;
+        Ok(SpillFile {
+            file: Arc::new(file),
+            length: 0,
+        })
     }
 
     pub(super) fn return_file(&self, file: SpillFile) {
@@ -52,14 +65,18 @@ impl Storage {
     }
 
     pub(super) fn append(&self, spill: &mut SpillFile, bytes: &[u8]) -> Result<()> {
-        spill.file.write_all_at(bytes, spill.length).map_err(|error| self.failed("write", &error))?;
+        spill
+            .file
+            .write_all_at(bytes, spill.length)
+            .map_err(|error| self.failed("write", &error))?;
         spill.length += bytes.len() as u64;
         Ok(())
     }
 
     pub(super) fn read(&self, file: &File, offset: u64, length: usize) -> Result<Vec<u8>> {
         let mut bytes = vec![0; length];
-        file.read_exact_at(&mut bytes, offset).map_err(|error| self.failed("read", &error))?;
+        file.read_exact_at(&mut bytes, offset)
+            .map_err(|error| self.failed("read", &error))?;
         Ok(bytes)
     }
 
@@ -74,7 +91,12 @@ pub(super) fn release(_file: &File, _range: std::ops::Range<u64>) {
     #[cfg(target_os = "linux")]
     {
         use rustix::fs::{FallocateFlags as Flags, fallocate};
-        let _ = fallocate(_file, Flags::PUNCH_HOLE | Flags::KEEP_SIZE, _range.start, _range.end - _range.start);
+        let _ = fallocate(
+            _file,
+            Flags::PUNCH_HOLE | Flags::KEEP_SIZE,
+            _range.start,
+            _range.end - _range.start,
+        );
     }
 }
 

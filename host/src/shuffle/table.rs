@@ -55,7 +55,13 @@ impl Default for KeyTable {
     fn default() -> Self {
         let random = RandomState::new();
         let seeds = [0, 1, 2, 3].map(|index| random.hash_one(index));
-        Self { slots: Vec::new(), len: 0, long_keys: Vec::new(), seeds, order: Vec::new() }
+        Self {
+            slots: Vec::new(),
+            len: 0,
+            long_keys: Vec::new(),
+            seeds,
+            order: Vec::new(),
+        }
     }
 }
 
@@ -73,8 +79,14 @@ impl KeyTable {
     /// The most that it takes to add so many new keys and then drain the table.
     pub(super) fn memory_with(&self, more: usize) -> usize {
         let slots = self.slots_for(self.len + more);
-        let outgrown = if slots > self.slots.len() { self.slots.len() } else { 0 };
-        (slots + outgrown) * size_of::<Slot>() + self.long_keys.len() + (self.len + more) * size_of::<Item>()
+        let outgrown = if slots > self.slots.len() {
+            self.slots.len()
+        } else {
+            0
+        };
+        (slots + outgrown) * size_of::<Slot>()
+            + self.long_keys.len()
+            + (self.len + more) * size_of::<Item>()
     }
 
     /// The bytes of the keys, at most.
@@ -83,7 +95,10 @@ impl KeyTable {
     }
 
     fn slots_for(&self, keys: usize) -> usize {
-        (keys + keys / 3 + 1).next_power_of_two().max(self.slots.len()).max(FIRST_SLOTS)
+        (keys + keys / 3 + 1)
+            .next_power_of_two()
+            .max(self.slots.len())
+            .max(FIRST_SLOTS)
     }
 
     /// Calls `update(row, word, is_new)` for each key in turn. A new key's word is 0.
@@ -101,7 +116,10 @@ impl KeyTable {
                 start = end as usize;
             }
             let probes = &probes[..ends.len()];
-            probes.iter().take(LOOKAHEAD).for_each(|probe| pages::prefetch(&self.slots, probe.value as usize));
+            probes
+                .iter()
+                .take(LOOKAHEAD)
+                .for_each(|probe| pages::prefetch(&self.slots, probe.value as usize));
             for (index, probe) in probes.iter().enumerate() {
                 if let Some(ahead) = probes.get(index + LOOKAHEAD) {
                     pages::prefetch(&self.slots, ahead.value as usize);
@@ -125,7 +143,11 @@ impl KeyTable {
         match (data.first_chunk::<24>(), MASKS.get(length)) {
             (Some(bytes), Some(mask)) => {
                 let words: Key = bytemuck::pod_read_unaligned(bytes);
-                [words[0] & mask[0], words[1] & mask[1], words[2] & mask[2] | (length as u64 + 1) << 56]
+                [
+                    words[0] & mask[0],
+                    words[1] & mask[1],
+                    words[2] & mask[2] | (length as u64 + 1) << 56,
+                ]
             }
             _ => self.key_of_unusual(&data[..length]),
         }
@@ -133,16 +155,25 @@ impl KeyTable {
 
     #[inline(never)]
     fn key_of_unusual(&self, bytes: &[u8]) -> Key {
-        let Some(last) = bytes.last_chunk::<16>().filter(|_| bytes.len() > INLINE_BYTES) else {
+        let Some(last) = bytes
+            .last_chunk::<16>()
+            .filter(|_| bytes.len() > INLINE_BYTES)
+        else {
             let mut padded = [0; 24];
             padded[..bytes.len()].copy_from_slice(bytes);
             padded[INLINE_BYTES] = bytes.len() as u8 + 1;
             return bytemuck::cast(padded);
         };
-        let hash = bytes.as_chunks::<16>().0.iter().chain([last]).fold(bytes.len() as u64, |hash, chunk| {
-            let [low, high]: [u64; 2] = bytemuck::cast(*chunk);
-            mix(low ^ self.seeds[0], high ^ mix(hash ^ self.seeds[2], self.seeds[3]) ^ self.seeds[1])
-        });
+        let hash = bytes.as_chunks::<16>().0.iter().chain([last]).fold(
+            bytes.len() as u64,
+            |hash, chunk| {
+                let [low, high]: [u64; 2] = bytemuck::cast(*chunk);
+                mix(
+                    low ^ self.seeds[0],
+                    high ^ mix(hash ^ self.seeds[2], self.seeds[3]) ^ self.seeds[1],
+                )
+            },
+        );
         [hash, 0, LONG]
     }
 
@@ -159,7 +190,11 @@ impl KeyTable {
         while self.slots[at].key[2] != 0 {
             let key = &self.slots[at].key;
             if key[0] == probe.key[0] && key[2] == probe.key[2] {
-                let is_same = if is_long { self.bytes_of(at) == keys.get(row) } else { key[1] == probe.key[1] };
+                let is_same = if is_long {
+                    self.bytes_of(at) == keys.get(row)
+                } else {
+                    key[1] == probe.key[1]
+                };
                 if is_same {
                     return (at, false);
                 }
@@ -193,7 +228,8 @@ impl KeyTable {
         slots.resize(count, Slot::zeroed());
         for slot in self.slots.iter().filter(|slot| slot.key[2] != 0) {
             let [first, second, last] = slot.key;
-            let mut at = self.hash(&[first, if last == LONG { 0 } else { second }, last]) as usize & (count - 1);
+            let mut at = self.hash(&[first, if last == LONG { 0 } else { second }, last]) as usize
+                & (count - 1);
             while slots[at].key[2] != 0 {
                 at = (at + 1) & (count - 1);
             }
@@ -208,12 +244,18 @@ impl KeyTable {
         if order.capacity() < self.len {
             order = pages::vector(self.len);
         }
-        order.extend(self.slots.iter().zip(0..).filter(|(slot, _)| slot.key[2] != 0).map(|(slot, at)| {
-            match slot.key {
-                [.., LONG] => Item::new(self.bytes_of(at as usize), at),
-                [first, _, last] => Item::from_prefix(first.swap_bytes(), (last >> 56) as usize - 1, at),
-            }
-        }));
+        order.extend(
+            self.slots
+                .iter()
+                .zip(0..)
+                .filter(|(slot, _)| slot.key[2] != 0)
+                .map(|(slot, at)| match slot.key {
+                    [.., LONG] => Item::new(self.bytes_of(at as usize), at),
+                    [first, _, last] => {
+                        Item::from_prefix(first.swap_bytes(), (last >> 56) as usize - 1, at)
+                    }
+                }),
+        );
         sort(&mut order, |at| self.bytes_of(at as usize));
         self.order = order;
     }

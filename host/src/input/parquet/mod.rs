@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use self::column::Cursor;
 use self::file::{Chunks, Footer};
-use self::shape::{Row, Shape};
+use self::shape::Row;
 use super::format::{InputFormat, RecordReader};
 use super::json::Json;
 use super::record;

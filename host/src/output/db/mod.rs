@@ -21,7 +21,7 @@ use super::spool::Spool;
 use super::typed::Typed;
 use crate::batch::{Batch, Column, Kind};
 use crate::error::{Error, OrCannot, Result};
-use crate::scratch::retry;
+use crate::retry::retry;
 use crate::typed_file::{FrameHeader, HEADER_BYTES, MAGIC};
 
 /// What `--db` was given. It may hold a password, so it cannot be printed.

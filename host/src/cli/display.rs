@@ -1,0 +1,106 @@
+//! Progress, guests' logs and the summary, on standard error.
+
+use std::io::{self, IsTerminal};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use mrhost::internal::{escape, thousands};
+use mrhost::{Event, Report};
+
+use super::say;
+
+const HOST_GROUP: &str = "mrhost";
+const SPINNER: &str = "{spinner} {prefix} {elapsed} {wide_msg}";
+const BAR: &str = "{prefix} [{bar:30}] {percent}% {elapsed} {wide_msg}";
+
+pub(super) struct Display {
+    is_quiet: bool,
+    /// Is there if standard error is a terminal.
+    bar: Option<ProgressBar>,
+}
+
+impl Display {
+    pub(super) fn new(is_quiet: bool) -> Self {
+        let bar = (!is_quiet && io::stderr().is_terminal()).then(ProgressBar::no_length);
+        Self { is_quiet, bar }
+    }
+
+    pub(super) fn show(&self, event: Event<'_>) {
+        match (event, &self.bar) {
+            (Event::Log(line), _) if !self.is_quiet => self.line(line),
+            (Event::Warning(warning), _) => self.line(&format!("warning: {warning}")),
+            (Event::Phase { name, total, .. }, Some(bar)) => {
+                let style = ProgressStyle::with_template(if total == 0 { SPINNER } else { BAR });
+                bar.set_style(
+                    style
+                        .expect("the templates are valid")
+                        .progress_chars("=> "),
+                );
+                bar.update(|state| {
+                    state.set_pos(0);
+                    state.set_len(total);
+                });
+                bar.set_prefix(name.to_owned());
+                bar.set_message("");
+                bar.enable_steady_tick(Duration::from_millis(100));
+            }
+            (Event::Progress(bytes), Some(bar)) => bar.inc(bytes),
+            (Event::Status(status), Some(bar)) => bar.set_message(status.to_owned()),
+            (Event::Printing, _) if io::stdout().is_terminal() => self.clear(),
+            _ => {}
+        }
+    }
+
+    fn line(&self, line: &str) {
+        match &self.bar {
+            Some(bar) => bar.suspend(|| say(line)),
+            None => say(line),
+        }
+    }
+
+    /// Takes the bar off the screen for good.
+    pub(super) fn clear(&self) {
+        if let Some(bar) = &self.bar {
+            bar.finish_and_clear();
+            bar.set_draw_target(ProgressDrawTarget::hidden());
+        }
+    }
+
+    pub(super) fn summarize(&self, report: &Report) {
+        if let Some(skipped @ 1..) = report.counter(HOST_GROUP, "MAP_SKIPPED_RECORDS") {
+            say(format_args!(
+                "warning: bad records set aside in _skipped: {}",
+                thousands(skipped)
+            ));
+        }
+        if self.is_quiet {
+            return;
+        }
+        say(format_args!("job succeeded in {:.2} s", report.seconds()));
+        report
+            .reused_steps()
+            .for_each(|step| say(format_args!("  step {step} was reused")));
+        let (standard, own): (Vec<_>, Vec<_>) = report
+            .counters()
+            .partition(|(group, ..)| *group == HOST_GROUP);
+        let is_shown = |name: &str, total| total != 0 || name == "MAP_INPUT_RECORDS";
+        let standard = standard
+            .into_iter()
+            .filter(|(_, name, total)| is_shown(name, *total));
+        let rows: Vec<_> =
+            (standard.map(|(_, name, total)| (name.to_ascii_lowercase().replace('_', " "), total)))
+                .chain(own.into_iter().map(|(group, name, total)| {
+                    (escape(format!("{group}: {name}").as_bytes()), total)
+                }))
+                .collect();
+        let width = rows
+            .iter()
+            .map(|(label, _)| label.chars().count())
+            .max()
+            .unwrap_or(0)
+            .min(60);
+        for (label, total) in rows {
+            say(format_args!("  {label:<width$} {:>14}", thousands(total)));
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! The library's flags as command-line arguments.
+
+use clap::{Arg, ArgAction, ArgMatches, ValueHint};
+use mrhost::Job;
+use mrhost::internal::{FlagHelp, flags};
+
+pub(super) fn arguments(wanted: impl Fn(&FlagHelp) -> bool) -> impl Iterator<Item = Arg> {
+    flags().into_iter().filter(wanted).map(|flag| {
+        let argument = Arg::new(flag.name)
+            .long(flag.name)
+            .short((flag.name == "define").then_some('D'));
+        let argument = argument
+            .help(flag.help)
+            .help_heading(flag.section)
+            .action(ArgAction::Append);
+        match flag.value {
+            // `--name=false` turns off what a job file or a driver turned on.
+            "" => argument
+                .value_name("BOOL")
+                .num_args(0..=1)
+                .require_equals(true)
+                .default_missing_value("true"),
+            "PATH" | "FILE" | "DIR" | "X" => argument
+                .value_name(flag.value)
+                .value_hint(ValueHint::AnyPath),
+            value => argument
+                .value_name(value)
+                .allow_negative_numbers(true)
+                .value_hint(ValueHint::Other),
+        }
+    })
+}
+
+pub(super) fn job(matches: &ArgMatches) -> Job {
+    let given = flags().into_iter().flat_map(|flag| {
+        let values = matches.try_get_many::<String>(flag.name).ok().flatten();
+        values
+            .into_iter()
+            .flatten()
+            .map(move |value| (flag.name, value))
+    });
+    let job = given.fold(Job::new(), |job, (name, value)| job.set(name, value));
+    // Unlike the binary's path, this still names the same code after an upgrade.
+    let own = std::path::Path::new("/proc/self/exe");
+    job.compile_with(if own.exists() {
+        own.into()
+    } else {
+        std::env::current_exe().unwrap_or_else(|_| "mrhost".into())
+    })
+}

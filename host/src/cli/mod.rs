@@ -1,0 +1,109 @@
+//! The subcommands. Only this module prints.
+
+mod display;
+mod flags;
+mod inspect;
+mod project;
+mod run;
+mod signals;
+mod splits;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use clap_complete::Shell;
+use mrhost::{Error, ErrorKind, Result};
+
+const EXAMPLES: &str = "\
+A first job:
+  mrhost new wc --lang python
+  mrhost build wc -o wc.wasm
+  mrhost run --mapper wc.wasm --input data/";
+
+fn command() -> Command {
+    let completions = Command::new("completions")
+        .about("Print a script that completes mrhost's flags in a shell")
+        .arg(
+            Arg::new("shell")
+                .value_name("SHELL")
+                .required(true)
+                .value_parser(value_parser!(Shell)),
+        );
+    Command::new("mrhost")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .after_help(EXAMPLES)
+        .max_term_width(110)
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .subcommands([
+            run::command(),
+            splits::command(),
+            inspect::command(),
+            project::new_command(),
+            project::build_command(),
+            completions,
+        ])
+}
+
+pub(crate) fn main() -> ExitCode {
+    std::panic::set_hook(Box::new(|panic| {
+        say(format_args!(
+            "error: mrhost {panic}\n  help:   this is a bug in mrhost; please report it"
+        ));
+    }));
+    let outcome = match command().get_matches().subcommand() {
+        Some(("run", matches)) => run::run(matches),
+        Some(("splits", matches)) => splits::run(matches),
+        Some(("inspect", matches)) => inspect::run(matches),
+        Some(("new", matches)) => project::run_new(matches),
+        Some(("build", matches)) => project::run_build(matches),
+        Some(("completions", matches)) => completions(matches),
+        _ => unreachable!("clap requires a subcommand"),
+    };
+    let Err(error) = outcome else {
+        return ExitCode::SUCCESS;
+    };
+    let code = match error.kind() {
+        ErrorKind::OutputClosed => return ExitCode::SUCCESS,
+        ErrorKind::Usage => 2,
+        ErrorKind::Interrupted => signals::EXIT_CODE,
+        _ => 1,
+    };
+    say(format_args!("error: {error}"));
+    ExitCode::from(code)
+}
+
+fn completions(matches: &ArgMatches) -> Result<()> {
+    let mut script = Vec::new();
+    let shell: &Shell = matches.get_one("shell").expect("the shell is required");
+    clap_complete::generate(*shell, &mut command(), "mrhost", &mut script);
+    print(|out| out.write_all(&script))
+}
+
+fn json_flag() -> Arg {
+    Arg::new("json")
+        .long("json")
+        .action(ArgAction::SetTrue)
+        .help("Print JSON")
+}
+
+/// A line on standard error. Nobody may be listening, which is no reason to fail.
+fn say(line: impl Display) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    write(&mut out)
+        .and_then(|()| out.flush())
+        .map_err(|error| match error.kind() {
+            io::ErrorKind::BrokenPipe => {
+                Error::new(ErrorKind::OutputClosed, "standard output was closed")
+            }
+            _ => Error::io("write to", Path::new("standard output"), &error),
+        })
+}

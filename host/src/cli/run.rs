@@ -1,0 +1,57 @@
+//! `mrhost run`.
+
+use std::sync::Arc;
+
+use clap::{Arg, ArgAction, ArgMatches, Command};
+use mrhost::Result;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use super::display::Display;
+use super::{flags, signals};
+
+const EXAMPLES: &str = "\
+Sizes read 64M or 1048576, and times 90s or 10m.
+Exit codes: 0 success, 1 the job failed, 2 wrong usage, 130 interrupted.
+
+Examples:
+  mrhost run --mapper wc.wasm --input data/
+  mrhost run --mapper grep.wasm -D pattern=ERROR --input 'logs/*.gz' --limit 1000
+  mrhost run --input sales.tsv --input-format key-value --reducer sum --output totals
+  mrhost run --job job.toml --output out --report run.html";
+
+pub(super) fn command() -> Command {
+    let quiet = Arg::new("quiet")
+        .long("quiet")
+        .short('q')
+        .action(ArgAction::SetTrue);
+    Command::new("run")
+        .about("Run a job")
+        .override_usage(
+            "mrhost run --mapper X --input PATH [OPTIONS]\n       mrhost run --job FILE [OPTIONS]",
+        )
+        .args(flags::arguments(|_| true))
+        .arg(quiet.help("Show no progress, guests' logs or summary"))
+        .after_help(EXAMPLES)
+}
+
+pub(super) fn run(matches: &ArgMatches) -> Result<()> {
+    allow_more_open_files();
+    let display = Arc::new(Display::new(matches.get_flag("quiet")));
+    let observer = Arc::clone(&display);
+    let job = flags::job(matches).cancel_with(&signals::watch()?);
+    let outcome = job.on_event(move |event| observer.show(event)).run();
+    display.clear();
+    outcome.map(|report| display.summarize(&report))
+}
+
+/// Each thread holds a few files, which on a large machine is more than the usual soft limit.
+fn allow_more_open_files() {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: maximum,
+            maximum,
+        },
+    );
+}

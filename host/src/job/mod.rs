@@ -1,0 +1,152 @@
+//! Wires the data path together: [`plan`] turns settings into steps, [`run`] takes the steps in
+//! turn, and [`task`] does the work of one.
+
+mod plan;
+mod resume;
+mod run;
+mod task;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use plan::{FlagHelp, flags};
+
+use crate::cancel::Cancel;
+use crate::error::{Error, Result};
+use crate::event::{Event, Observer};
+use crate::input::{InputFormat, InputSplit, PathFilter};
+use crate::output::OutputFormat;
+use crate::report::Report;
+use crate::sandbox::Inspection;
+use plan::Setting;
+
+/// A job's description. Mistakes in it are reported when it runs.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Job {
+    settings: Vec<Setting>,
+    unreadable_path: Option<Error>,
+    path_filter: Option<Arc<dyn PathFilter>>,
+    input_format: Option<Arc<dyn InputFormat>>,
+    output_format: Option<Arc<dyn OutputFormat>>,
+    observer: Option<Observer>,
+    cancel: Cancel,
+    compiler: Option<PathBuf>,
+}
+
+impl Job {
+    /// Hadoop's minimal driver: the identity mapper and reducer, from text to standard output.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Gives any flag of `mrhost run`, named without its dashes. A switch takes `true`.
+    pub fn set(mut self, flag: &str, value: impl ToString) -> Self {
+        self.settings.push(Setting::new(flag, value.to_string()));
+        self
+    }
+
+    /// Adds a file, a folder or a glob, as `--input` does.
+    pub fn input(self, path: impl AsRef<Path>) -> Self {
+        self.set_path("input", path.as_ref())
+    }
+
+    /// Writes part files to a new folder, as `--output` does.
+    pub fn output(self, folder: impl AsRef<Path>) -> Self {
+        self.set_path("output", folder.as_ref())
+    }
+
+    /// A `.wasm` file, as `--mapper` takes.
+    pub fn mapper(self, module: impl AsRef<Path>) -> Self {
+        self.set_path("mapper", module.as_ref())
+    }
+
+    /// A `.wasm` file or a fold such as `sum`, as `--reducer` takes.
+    pub fn reducer(self, module: impl AsRef<Path>) -> Self {
+        self.set_path("reducer", module.as_ref())
+    }
+
+    /// Configuration for the guests, as `-D` gives.
+    pub fn define(self, name: &str, value: &str) -> Self {
+        self.set("define", format!("{name}={value}"))
+    }
+
+    fn set_path(mut self, flag: &str, path: &Path) -> Self {
+        if let Some(text) = path.to_str() {
+            return self.set(flag, text);
+        }
+        let error = Error::usage(format!("the --{flag} path {} is not UTF-8", path.display()));
+        self.unreadable_path = Some(error.with_help("give a symbolic link to it"));
+        self
+    }
+
+    /// Reads only the files that `filter` accepts too.
+    pub fn path_filter(mut self, filter: impl PathFilter + 'static) -> Self {
+        self.path_filter = Some(Arc::new(filter));
+        self
+    }
+
+    /// Reads the input files with `format`, in place of `--input-format`.
+    pub fn input_format(mut self, format: impl InputFormat + 'static) -> Self {
+        self.input_format = Some(Arc::new(format));
+        self
+    }
+
+    /// Writes the results with `format`, in place of `--output-format`.
+    pub fn output_format(mut self, format: impl OutputFormat + 'static) -> Self {
+        self.output_format = Some(Arc::new(format));
+        self
+    }
+
+    /// Calls `observer` with progress and guests' logs, from any of the job's threads.
+    pub fn on_event(mut self, observer: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
+        self.observer = Some(Arc::new(observer));
+        self
+    }
+
+    /// Lets `cancel` stop the job.
+    pub fn cancel_with(mut self, cancel: &Cancel) -> Self {
+        self.cancel = cancel.clone();
+        self
+    }
+
+    /// Compiles guests in a child process of `mrhost`, the binary of this same version.
+    ///
+    /// Without it they are compiled in this process, where `--compile-timeout` and
+    /// `--compile-memory` cannot be enforced. Always give it for a stranger's module.
+    pub fn compile_with(mut self, mrhost: impl Into<PathBuf>) -> Self {
+        self.compiler = Some(mrhost.into());
+        self
+    }
+
+    /// Runs the job to its end. If it fails, it leaves no output.
+    pub fn run(&self) -> Result<Report> {
+        run::run(self)
+    }
+
+    /// The splits that the first step would read. Runs nothing.
+    pub fn splits(&self) -> Result<Vec<InputSplit>> {
+        let steps = self.steps()?;
+        let mut splits = Vec::new();
+        for source in &steps[0].sources {
+            splits.append(&mut plan::Input::of_files(self, source, None)?.splits);
+        }
+        Ok(splits)
+    }
+
+    /// Describes `module` within this job's limits, without running it.
+    pub fn inspect(&self, module: impl AsRef<Path>) -> Result<Inspection> {
+        let options = plan::Options::from_settings(&self.settings)?;
+        plan::sandbox(self, &options, &self.cancel)?.inspect(module.as_ref())
+    }
+
+    fn steps(&self) -> Result<Vec<plan::Step>> {
+        self.unreadable_path
+            .clone()
+            .map_or_else(|| plan::steps(&self.settings), Err)
+    }
+
+    fn observer(&self) -> Observer {
+        self.observer.clone().unwrap_or_else(|| Arc::new(|_| {}))
+    }
+}

@@ -1,0 +1,171 @@
+//! Turns a source into splits, with the format that reads them.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use super::steps::{Origin, Source};
+use crate::cancel::Cancel;
+use crate::error::{Error, OrCannot, Result};
+use crate::input::{self, InputFile, InputFormat, InputOptions, InputSplit};
+use crate::job::Job;
+use crate::threads;
+
+pub(crate) struct Input {
+    pub format: Arc<dyn InputFormat>,
+    pub files: Vec<InputFile>,
+    pub splits: Vec<InputSplit>,
+    /// The key says only where the record was.
+    pub keys_are_positions: bool,
+    /// What users know the files as that are copies, or an earlier step's.
+    aliases: BTreeMap<PathBuf, PathBuf>,
+}
+
+impl Input {
+    /// Without a `spooler`, only files can be read.
+    pub(crate) fn of_files(
+        job: &Job,
+        source: &Source,
+        mut spooler: Option<&mut Spooler<'_>>,
+    ) -> Result<Self> {
+        let options = &source.options.input;
+        let format = job
+            .input_format
+            .clone()
+            .map_or_else(|| input::format(options), Ok)?;
+        let (mut files, mut aliases) = (Vec::new(), BTreeMap::new());
+        let Origin::Files(paths) = &source.origin else {
+            unreachable!("a step's output is not listed")
+        };
+        for setting in paths {
+            let path = PathBuf::from(&setting.value);
+            let is_pipe = || fs::metadata(&path).is_ok_and(|found| found.file_type().is_fifo());
+            let listed = match (&mut spooler, setting.value == "-") {
+                (Some(spooler), is_standard) if is_standard || is_pipe() => {
+                    let (copy, shown) = spooler.copy((!is_standard).then_some(path))?;
+                    aliases.insert(copy.clone(), shown);
+                    input::list(&[copy], &InputOptions::default(), None)
+                }
+                (None, true) => Err(Error::usage(
+                    "standard input has no splits until it has been read",
+                )),
+                _ => input::list(&[path], options, job.path_filter.as_deref()),
+            };
+            files.append(&mut listed.map_err(|error| setting.locate(error))?);
+        }
+        Self::new(
+            format,
+            files,
+            options,
+            job.input_format.is_none() && options.is_text(),
+            aliases,
+        )
+    }
+
+    /// `files` are what the step named `step` wrote.
+    pub(crate) fn of_step(
+        step: &str,
+        files: Vec<InputFile>,
+        options: &InputOptions,
+    ) -> Result<Self> {
+        let alias = |file: &InputFile| {
+            Path::new(&format!("step://{step}")).join(file.path.file_name().unwrap_or_default())
+        };
+        let aliases = files
+            .iter()
+            .map(|file| (file.path.clone(), alias(file)))
+            .collect();
+        Self::new(input::typed_format(), files, options, false, aliases)
+    }
+
+    fn new(
+        format: Arc<dyn InputFormat>,
+        files: Vec<InputFile>,
+        options: &InputOptions,
+        keys_are_positions: bool,
+        aliases: BTreeMap<PathBuf, PathBuf>,
+    ) -> Result<Self> {
+        let rename = |error: Error| {
+            aliases
+                .iter()
+                .fold(error, |error, (stored, shown)| error.renamed(stored, shown))
+        };
+        let splits = input::plan(&files, &*format, options).map_err(rename)?;
+        Ok(Self {
+            format,
+            files,
+            splits,
+            keys_are_positions,
+            aliases,
+        })
+    }
+
+    pub(crate) fn shown<'a>(&'a self, path: &'a Path) -> &'a Path {
+        self.aliases.get(path).map_or(path, PathBuf::as_path)
+    }
+}
+
+/// Copies streams to files, because a task may have to read its input again.
+pub(crate) struct Spooler<'a> {
+    folder: &'a Path,
+    cancel: &'a Cancel,
+    copies: usize,
+    has_read_standard_input: bool,
+}
+
+impl<'a> Spooler<'a> {
+    pub(crate) fn new(folder: &'a Path, cancel: &'a Cancel) -> Self {
+        Self {
+            folder,
+            cancel,
+            copies: 0,
+            has_read_standard_input: false,
+        }
+    }
+
+    /// Copies a named pipe, or else standard input. Gives the copy and its name for messages.
+    fn copy(&mut self, pipe: Option<PathBuf>) -> Result<(PathBuf, PathBuf)> {
+        if pipe.is_none() && std::mem::replace(&mut self.has_read_standard_input, true) {
+            return Err(Error::usage(
+                "--input - is given twice, and standard input can be read once",
+            ));
+        }
+        let shown = pipe.clone().unwrap_or_else(|| "standard input".into());
+        self.copies += 1;
+        // The extension chooses the codec.
+        let copy = self
+            .folder
+            .join(format!("stream-{}", self.copies))
+            .with_extension(shown.extension().unwrap_or_default());
+        let mut file = File::create(&copy).or_cannot("create", &copy)?;
+        let (finished, waiting) = mpsc::channel();
+        // A read of a silent stream cannot be interrupted, so it gets a thread that can be left behind.
+        let reading = move || {
+            let stream = pipe.map(File::open).transpose().map(|pipe| match pipe {
+                Some(pipe) => Box::new(pipe) as Box<dyn Read>,
+                None => Box::new(io::stdin()),
+            });
+            drop(finished.send(stream.and_then(|mut stream| io::copy(&mut stream, &mut file))));
+        };
+        threads::builder()
+            .spawn(reading)
+            .map_err(threads::refused)?;
+        let copied = loop {
+            self.cancel.check()?;
+            match waiting.recv_timeout(Duration::from_millis(20)) {
+                Err(RecvTimeoutError::Timeout) => {}
+                ended => break ended.map_err(io::Error::other).flatten(),
+            }
+        };
+        let help = "a stream is first copied to a temporary file; --temp-dir chooses where";
+        copied
+            .or_cannot("copy", &shown)
+            .map_err(|error| error.with_help(help))?;
+        Ok((copy, shown))
+    }
+}

@@ -1,0 +1,237 @@
+//! Reads a job file into settings that remember their lines.
+
+use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::options::is_built_in;
+use super::settings::{Options, Setting, with_properties};
+use crate::error::{Error, Result};
+
+const MAX_BYTES: u64 = 1 << 20;
+const ROLES: [&str; 4] = ["mapper", "combiner", "partitioner", "reducer"];
+const PATHS: [&str; 6] = ["input", "output", "file", "report", "temp-dir", "steps-dir"];
+const REPEATING: [&str; 6] = ["input", "file", "include", "exclude", "report", "define"];
+/// Flags that take a list with commas, which a file may also write as an array.
+const JOINED: [&str; 5] = [
+    "sort-by",
+    "group-by",
+    "partition-by",
+    "columns",
+    "output-schema",
+];
+
+/// The whole file, a `[[step]]` or an `[[input]]`.
+#[derive(Clone, Default)]
+pub(super) struct Table {
+    pub place: Option<String>,
+    pub name: Option<String>,
+    pub settings: Vec<Setting>,
+    pub inputs: Vec<Table>,
+    pub steps: Vec<Table>,
+}
+
+impl Table {
+    pub(super) fn refuse(&self, message: String) -> Error {
+        self.place.iter().fold(Error::usage(message), Error::within)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Level {
+    File,
+    Step,
+    Input,
+}
+
+pub(super) fn read(path: &Path) -> Result<Table> {
+    let mut text = String::new();
+    let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_string(&mut text));
+    read.map_err(|error| {
+        Error::usage(format!(
+            "cannot read the job file {}: {error}",
+            path.display()
+        ))
+    })?;
+    if text.len() as u64 > MAX_BYTES {
+        return Err(Error::usage(format!(
+            "the job file {} is larger than 1M",
+            path.display()
+        )));
+    }
+    let reader = Reader {
+        path,
+        line_ends: memchr::memchr_iter(b'\n', text.as_bytes()).collect(),
+    };
+    let root = DeTable::parse(&text)
+        .map_err(|error| reader.refuse(error.span().unwrap_or_default(), error.message()))?;
+    reader.table(root.get_ref(), root.span(), Level::File)
+}
+
+struct Reader<'a> {
+    path: &'a Path,
+    line_ends: Vec<usize>,
+}
+
+impl Reader<'_> {
+    fn place(&self, span: Range<usize>) -> String {
+        let line = self.line_ends.partition_point(|end| *end < span.start) + 1;
+        format!("{}, line {line}", self.path.display())
+    }
+
+    fn refuse(&self, span: Range<usize>, message: &str) -> Error {
+        Error::usage(message).within(self.place(span))
+    }
+
+    fn table(&self, entries: &DeTable<'_>, span: Range<usize>, level: Level) -> Result<Table> {
+        let mut table = Table {
+            place: Some(self.place(span)),
+            ..Table::default()
+        };
+        for (key, value) in entries {
+            match (key.get_ref().as_ref(), value.get_ref(), level) {
+                ("step", _, Level::File) => {
+                    table.steps = self.tables(value, "step", Level::Step)?
+                }
+                ("input", input, Level::File | Level::Step) if holds_tables(input) => {
+                    table.inputs = self.tables(value, "input", Level::Input)?;
+                }
+                ("config", DeValue::Table(config), Level::File | Level::Step) => {
+                    self.config(config, "", &mut table.settings)?;
+                }
+                ("name", _, Level::Step | Level::Input) => table.name = Some(self.name(value)?),
+                ("path", _, Level::Input) => table.settings.extend(self.settings("input", value)?),
+                ("job", ..) => {
+                    return Err(self.refuse(key.span(), "a job file cannot name another"));
+                }
+                (name, ..) => table.settings.extend(self.settings(name, value)?),
+            }
+        }
+        table.settings = with_properties(&table.settings)?;
+        // Even a value that a flag overrides is a mistake in the file.
+        Options::from_settings(&table.settings)?;
+        Ok(table)
+    }
+
+    fn tables(&self, value: &Spanned<DeValue<'_>>, key: &str, level: Level) -> Result<Vec<Table>> {
+        let expected = || self.refuse(value.span(), &format!("expected [[{key}]] tables"));
+        let mut tables: Vec<Table> = Vec::new();
+        for item in value.get_ref().as_array().ok_or_else(expected)? {
+            let table = self.table(
+                item.get_ref().as_table().ok_or_else(expected)?,
+                item.span(),
+                level,
+            )?;
+            if let Some(name) = &table.name
+                && tables.iter().any(|earlier| earlier.name == table.name)
+            {
+                return Err(table.refuse(format!("an earlier {key} is also named {name}")));
+            }
+            tables.push(table);
+        }
+        Ok(tables)
+    }
+
+    fn name(&self, value: &Spanned<DeValue<'_>>) -> Result<String> {
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+        let name = value.get_ref().as_str().filter(|name| {
+            name.len() <= 32
+                && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && name.chars().all(is_allowed)
+        });
+        let expected = "expected a name of up to 32 letters, digits, - and _";
+        name.map(String::from)
+            .ok_or_else(|| self.refuse(value.span(), expected))
+    }
+
+    /// TOML reads a dotted name such as `a.b` as tables, which are flattened again.
+    fn config(
+        &self,
+        entries: &DeTable<'_>,
+        prefix: &str,
+        settings: &mut Vec<Setting>,
+    ) -> Result<()> {
+        for (key, value) in entries {
+            let name = format!("{prefix}{}", key.get_ref());
+            match value.get_ref() {
+                DeValue::Table(inner) => self.config(inner, &format!("{name}."), settings)?,
+                _ => settings.push(self.setting(
+                    "define",
+                    format!("{name}={}", self.scalar(&name, value)?),
+                    value.span(),
+                )),
+            }
+        }
+        Ok(())
+    }
+
+    fn settings(&self, name: &str, value: &Spanned<DeValue<'_>>) -> Result<Vec<Setting>> {
+        let one = |item: &Spanned<DeValue<'_>>| {
+            Ok(self.setting(name, self.scalar(name, item)?, item.span()))
+        };
+        match value.get_ref() {
+            DeValue::Array(items) if REPEATING.contains(&name) => items.iter().map(one).collect(),
+            DeValue::Array(items) if JOINED.contains(&name) => {
+                let items: Vec<_> = items
+                    .iter()
+                    .map(|item| self.scalar(name, item))
+                    .collect::<Result<_>>()?;
+                Ok(vec![self.setting(name, items.join(","), value.span())])
+            }
+            _ => Ok(vec![one(value)?]),
+        }
+    }
+
+    fn scalar(&self, name: &str, value: &Spanned<DeValue<'_>>) -> Result<String> {
+        match value.get_ref() {
+            DeValue::String(text) => Some(text.to_string()),
+            DeValue::Integer(number) => i128::from_str_radix(number.as_str(), number.radix())
+                .ok()
+                .map(|n| n.to_string()),
+            DeValue::Float(number) => Some(number.as_str().into()),
+            DeValue::Boolean(switch) => Some(switch.to_string()),
+            DeValue::Datetime(time) => Some(time.to_string()),
+            DeValue::Array(_) | DeValue::Table(_) => None,
+        }
+        .ok_or_else(|| {
+            self.refuse(
+                value.span(),
+                &format!("expected one string, number or boolean for {name}"),
+            )
+        })
+    }
+
+    /// Paths in a job file start from its folder.
+    fn setting(&self, name: &str, value: String, span: Range<usize>) -> Setting {
+        let beside = |path: &str| {
+            self.path
+                .parent()
+                .unwrap_or(self.path)
+                .join(path)
+                .display()
+                .to_string()
+        };
+        let is_path = PATHS.contains(&name) || (ROLES.contains(&name) && !is_built_in(&value));
+        let value = match value.strip_prefix("sqlite://") {
+            Some(path) if name == "db" => format!("sqlite://{}", beside(path)),
+            _ if is_path && !matches!(&*value, "" | "-") && !value.contains("://") => {
+                beside(&value)
+            }
+            _ => value,
+        };
+        let mut setting = Setting::new(name, value);
+        setting.place = Some(self.place(span));
+        setting
+    }
+}
+
+fn holds_tables(value: &DeValue<'_>) -> bool {
+    value.is_table()
+        || value
+            .as_array()
+            .is_some_and(|items| items.iter().any(|item| item.get_ref().is_table()))
+}

@@ -1,0 +1,258 @@
+//! The flags that belong to no single stage of the data path.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::flag::{self, Flag, Parsed, set};
+use crate::shuffle::Fold;
+
+const MAX_REDUCERS: u64 = 10_000;
+const MAX_THREADS: u64 = 1024;
+
+/// Who is to play a role.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Choice {
+    /// `identity`, `none` or `hash`.
+    Plain,
+    Fold(Fold),
+    Module(PathBuf),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct RoleOptions {
+    pub choice: Option<Choice>,
+    pub sha256: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct JobOptions {
+    pub mapper: RoleOptions,
+    pub combiner: RoleOptions,
+    pub partitioner: RoleOptions,
+    pub reducer: RoleOptions,
+    pub reducers: Option<u64>,
+    pub config: BTreeMap<String, String>,
+    pub side_files: Vec<PathBuf>,
+    pub limit: Option<u64>,
+    pub skip_bad_records: u64,
+    pub reports: Vec<PathBuf>,
+    pub resume: bool,
+    pub steps_dir: Option<PathBuf>,
+    pub job_file: Option<PathBuf>,
+    pub memory: Option<u64>,
+    pub temp_dir: Option<PathBuf>,
+    pub timeout: Option<Duration>,
+    threads: Option<u64>,
+}
+
+impl JobOptions {
+    pub(crate) fn threads(&self) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        self.threads.map_or_else(cores, |threads| threads as usize)
+    }
+
+    pub(crate) fn reducers(&self) -> usize {
+        self.reducers.unwrap_or(1) as usize
+    }
+}
+
+/// Whether `text` is one of the host's own words for a role, and so not a path.
+pub(super) fn is_built_in(text: &str) -> bool {
+    ["identity", "none", "hash"].contains(&text) || flag::one_of(text, Fold::NAMES).is_ok()
+}
+
+fn choice(text: &str, plain: &str, folds: &[(&str, Fold)]) -> Parsed<Choice> {
+    let is_path = text.contains(['.', '/']) || (!is_built_in(text) && Path::new(text).is_file());
+    match flag::one_of(text, folds) {
+        _ if text == plain => Ok(Choice::Plain),
+        Ok(fold) => Ok(Choice::Fold(fold)),
+        Err(_) if is_path => Ok(Choice::Module(text.into())),
+        Err(_) => {
+            let words: Vec<_> = [plain]
+                .into_iter()
+                .chain(folds.iter().map(|(name, _)| *name))
+                .collect();
+            Err(format!("expected a .wasm file or {}", words.join(", ")))
+        }
+    }
+}
+
+fn sha256(text: &str) -> Parsed<String> {
+    let is_hash = text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    is_hash
+        .then(|| text.to_ascii_lowercase())
+        .ok_or("expected 64 hexadecimal digits".into())
+}
+
+fn path(text: &str) -> Parsed<PathBuf> {
+    (!text.is_empty())
+        .then(|| text.into())
+        .ok_or("expected a path".into())
+}
+
+fn define(options: &mut JobOptions, text: &str) -> Parsed {
+    let (name, value) = text
+        .split_once('=')
+        .filter(|(name, _)| !name.is_empty())
+        .ok_or("expected NAME=VALUE")?;
+    options.config.insert(name.into(), value.into());
+    Ok(())
+}
+
+pub(super) const JOB_FLAGS: &[Flag<JobOptions>] = &[
+    Flag {
+        name: "input",
+        value: "PATH",
+        help: "A file, a folder, a glob, or - for standard input; repeats",
+        // A step's sources are made from the settings themselves, which know their lines.
+        apply: |_, text| path(text).map(drop),
+    },
+    Flag {
+        name: "mapper",
+        value: "X",
+        help: "A .wasm, or identity [default: identity]",
+        apply: |options, text| set(&mut options.mapper.choice, choice(text, "identity", &[])),
+    },
+    Flag {
+        name: "reducer",
+        value: "X",
+        help: "A .wasm, identity, sum, min, max or first [default: the mapper's own, else identity]",
+        apply: |options, text| {
+            set(
+                &mut options.reducer.choice,
+                choice(text, "identity", Fold::NAMES),
+            )
+        },
+    },
+    Flag {
+        name: "combiner",
+        value: "X",
+        help: "A .wasm, none, sum, min, max or first [default: the mapper's own, unless --reducer is given]",
+        apply: |options, text| {
+            set(
+                &mut options.combiner.choice,
+                choice(text, "none", Fold::NAMES),
+            )
+        },
+    },
+    Flag {
+        name: "partitioner",
+        value: "X",
+        help: "A .wasm, or hash [default: the mapper's own, else hash]",
+        apply: |options, text| set(&mut options.partitioner.choice, choice(text, "hash", &[])),
+    },
+    Flag {
+        name: "reducers",
+        value: "N",
+        help: "How many part files; 0 makes a map-only job [default: 1]",
+        apply: |options, text| set(&mut options.reducers, flag::count(text, 0..=MAX_REDUCERS)),
+    },
+    Flag {
+        name: "define",
+        value: "NAME=VALUE",
+        help: "Configuration for the guests, or a Hadoop property; repeats",
+        apply: define,
+    },
+    Flag {
+        name: "file",
+        value: "PATH",
+        help: "A side file that guests may read under its own name; repeats",
+        apply: |options, text| path(text).map(|path| options.side_files.push(path)),
+    },
+    Flag {
+        name: "limit",
+        value: "N",
+        help: "Run on the first N records only",
+        apply: |options, text| set(&mut options.limit, flag::count(text, 0..=u64::MAX)),
+    },
+    Flag {
+        name: "skip-bad-records",
+        value: "N",
+        help: "Set up to N failing input records aside in _skipped [default: 0]",
+        apply: |options, text| {
+            set(
+                &mut options.skip_bad_records,
+                flag::count(text, 0..=u64::MAX),
+            )
+        },
+    },
+    Flag {
+        name: "report",
+        value: "FILE",
+        help: "Write a report of the run: a page if FILE ends in .html, else JSON; repeats",
+        apply: |options, text| path(text).map(|path| options.reports.push(path)),
+    },
+    Flag {
+        name: "job",
+        value: "FILE",
+        help: "A TOML file of settings, inputs and steps, which flags override",
+        apply: |options, text| set(&mut options.job_file, path(text)),
+    },
+    Flag {
+        name: "resume",
+        value: "",
+        help: "Reuse the finished steps whose code, input and settings have not changed",
+        apply: |options, text| set(&mut options.resume, flag::switch(text)),
+    },
+    Flag {
+        name: "steps-dir",
+        value: "DIR",
+        help: "Where finished steps are kept for --resume [default: .mrhost-steps beside the job file]",
+        apply: |options, text| set(&mut options.steps_dir, path(text)),
+    },
+];
+
+pub(super) const HOST_FLAGS: &[Flag<JobOptions>] = &[
+    Flag {
+        name: "threads",
+        value: "N",
+        help: "Tasks that run at once [default: one for each core]",
+        apply: |options, text| set(&mut options.threads, flag::count(text, 1..=MAX_THREADS)),
+    },
+    Flag {
+        name: "memory",
+        value: "SIZE",
+        help: "Memory for the shuffle, past which it spills [default: a quarter of what is allowed]",
+        apply: |options, text| set(&mut options.memory, flag::size_in(text, 1 << 20..=1 << 46)),
+    },
+    Flag {
+        name: "temp-dir",
+        value: "DIR",
+        help: "Where spills and other temporary files go [default: the system's]",
+        apply: |options, text| set(&mut options.temp_dir, path(text)),
+    },
+    Flag {
+        name: "timeout",
+        value: "TIME",
+        help: "Longest that the whole job may take",
+        apply: |options, text| set(&mut options.timeout, flag::duration(text)),
+    },
+];
+
+pub(super) const PIN_FLAGS: &[Flag<JobOptions>] = &[
+    Flag {
+        name: "mapper-sha256",
+        value: "HASH",
+        help: "Refuse a mapper with another hash",
+        apply: |options, text| set(&mut options.mapper.sha256, sha256(text)),
+    },
+    Flag {
+        name: "reducer-sha256",
+        value: "HASH",
+        help: "Refuse a reducer with another hash",
+        apply: |options, text| set(&mut options.reducer.sha256, sha256(text)),
+    },
+    Flag {
+        name: "combiner-sha256",
+        value: "HASH",
+        help: "Refuse a combiner with another hash",
+        apply: |options, text| set(&mut options.combiner.sha256, sha256(text)),
+    },
+    Flag {
+        name: "partitioner-sha256",
+        value: "HASH",
+        help: "Refuse a partitioner with another hash",
+        apply: |options, text| set(&mut options.partitioner.sha256, sha256(text)),
+    },
+];

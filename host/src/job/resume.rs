@@ -1,0 +1,195 @@
+//! The output of a pipeline's earlier steps, kept so that `--resume` can reuse it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::plan::{Input, Loaded, Options};
+use crate::counters::Counters;
+use crate::error::{Error, OrCannot, Result};
+use crate::input::{self, InputFile, InputOptions};
+use crate::scratch::LockedDir;
+
+/// Settings that cannot change what a step writes once it has succeeded.
+const WITHOUT_EFFECT: [&str; 17] = [
+    "job",
+    "report",
+    "resume",
+    "steps-dir",
+    "threads",
+    "memory",
+    "temp-dir",
+    "timeout",
+    "task-timeout",
+    "guest-memory",
+    "max-output",
+    "max-log",
+    "max-counters",
+    "max-named-outputs",
+    "max-module-size",
+    "compile-timeout",
+    "compile-memory",
+];
+
+pub(super) struct StepStore {
+    folder: PathBuf,
+    /// None if the folder is this run's own, and goes with it.
+    lock: Option<LockedDir>,
+}
+
+/// Written beside a step's folder once that is complete.
+#[derive(Serialize, Deserialize)]
+struct Receipt {
+    fingerprint: String,
+    /// Tells if the output has been touched since.
+    output: String,
+    counters: Counters,
+}
+
+impl StepStore {
+    /// The lasting store of the job file, which one run can use at a time.
+    pub(super) fn open(options: &Options, job_file: &Path) -> Result<Self> {
+        let parent = options
+            .job
+            .steps_dir
+            .clone()
+            .unwrap_or_else(|| job_file.with_file_name(".mrhost-steps"));
+        if !parent.exists() {
+            let made = fs::create_dir_all(&parent)
+                .and_then(|()| fs::write(parent.join(".gitignore"), "*\n"));
+            made.or_cannot("create", &parent)?;
+        }
+        let mut name = job_file.file_name().unwrap_or_default().to_owned();
+        name.push(".steps");
+        let folder = parent.join(name);
+        let lock = LockedDir::claim(&folder).or_cannot("use", &folder)?;
+        let lock =
+            lock.ok_or_else(|| Error::usage(format!("another run is using {}", folder.display())))?;
+        Ok(Self {
+            folder,
+            lock: Some(lock),
+        })
+    }
+
+    pub(super) fn temporary(scratch: &Path) -> Self {
+        Self {
+            folder: scratch.into(),
+            lock: None,
+        }
+    }
+
+    pub(super) fn folder_of(&self, step: &str) -> PathBuf {
+        self.folder.join(format!("step-{step}"))
+    }
+
+    fn receipt_of(&self, step: &str) -> PathBuf {
+        self.folder_of(step).with_extension("json")
+    }
+
+    /// A step's part files and named outputs.
+    pub(super) fn files_of(&self, step: &str) -> Result<Vec<InputFile>> {
+        list_literally(self.folder_of(step))
+    }
+
+    /// The step's counters, if it was finished with this `fingerprint` and is still whole.
+    pub(super) fn reusable(&self, step: &str, fingerprint: &str) -> Option<Counters> {
+        let receipt: Receipt =
+            serde_json::from_slice(&fs::read(self.receipt_of(step)).ok()?).ok()?;
+        let is_whole = self
+            .state_of(step)
+            .is_ok_and(|state| state == receipt.output);
+        (receipt.fingerprint == fingerprint && is_whole).then_some(receipt.counters)
+    }
+
+    /// Removes what an earlier run left of the step, which may not even look like an output.
+    pub(super) fn forget(&self, step: &str) -> Result<()> {
+        let folder = self.folder_of(step);
+        if folder.exists() {
+            fs::remove_dir_all(&folder).or_cannot("remove", &folder)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(super) fn keep(&self, step: &str, fingerprint: String, counters: Counters) -> Result<()> {
+        let receipt = Receipt {
+            fingerprint,
+            output: self.state_of(step)?,
+            counters,
+        };
+        let path = self.receipt_of(step);
+        fs::write(
+            &path,
+            serde_json::to_vec(&receipt).or_cannot("write", &path)?,
+        )
+        .or_cannot("write", &path)
+    }
+
+    fn state_of(&self, step: &str) -> Result<String> {
+        let skipped = fs::metadata(self.folder_of(step).join(crate::output::SKIPPED_FILE));
+        Ok(digest(&(
+            self.files_of(step)?,
+            skipped.ok().map(|found| found.len()),
+        )))
+    }
+}
+
+impl Drop for StepStore {
+    fn drop(&mut self) {
+        self.lock.take().into_iter().for_each(LockedDir::abandon);
+    }
+}
+
+fn list_literally(path: PathBuf) -> Result<Vec<InputFile>> {
+    fs::metadata(&path).or_cannot("read", &path)?;
+    input::list(&[path], &InputOptions::default(), None)
+}
+
+/// Changes whenever the step's code, input or settings do. Files count by size and time.
+pub(super) fn fingerprint(loaded: &Loaded, inputs: &[Input]) -> Result<String> {
+    let settings = |options: &Options| -> Vec<_> {
+        let effective = options
+            .settings
+            .iter()
+            .filter(|setting| !WITHOUT_EFFECT.contains(&&*setting.name));
+        effective
+            .map(|setting| (setting.name.clone(), setting.value.clone()))
+            .collect()
+    };
+    let step = &loaded.step;
+    let sources: Vec<_> = (step.sources.iter().zip(inputs))
+        .map(|(source, input)| (&source.name, settings(&source.options), &input.files))
+        .collect();
+    let side_files = loaded
+        .assignment
+        .side_files
+        .iter()
+        .map(|folder| hash_contents(folder))
+        .collect::<Result<Vec<_>>>()?;
+    Ok(digest(&(
+        env!("CARGO_PKG_VERSION"),
+        settings(&step.options),
+        sources,
+        &loaded.roles.hashes,
+        side_files,
+    )))
+}
+
+fn hash_contents(folder: &Path) -> Result<Vec<(std::ffi::OsString, String)>> {
+    let hash = |entry: std::io::Result<fs::DirEntry>| {
+        let (entry, mut hasher) = (entry?, Sha256::new());
+        std::io::copy(&mut fs::File::open(entry.path())?, &mut hasher)?;
+        Ok((entry.file_name(), format!("{:x}", hasher.finalize())))
+    };
+    let hashes = fs::read_dir(folder)
+        .and_then(|entries| entries.map(hash).collect::<std::io::Result<Vec<_>>>());
+    let mut hashes = hashes.or_cannot("read", folder)?;
+    hashes.sort();
+    Ok(hashes)
+}
+
+fn digest(facts: &impl std::fmt::Debug) -> String {
+    format!("{:x}", Sha256::digest(format!("{facts:?}")))
+}

@@ -1,0 +1,381 @@
+//! Checks all of a job's steps, then runs them in turn.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::Job;
+use super::plan::{Input, Loaded, Options, Origin, Spooler, Step};
+use super::resume::{self, StepStore};
+use super::task::{self, Context};
+use crate::batch::Batch;
+use crate::cancel::Cancel;
+use crate::counters::Counters;
+use crate::error::{Error, Result};
+use crate::escape;
+use crate::event::Event;
+use crate::input::{self, FileSplit, InputFile};
+use crate::output::{self, Committer, Phase, SKIPPED_FILE, TaskId};
+use crate::report::{Recorder, Report};
+use crate::scratch::ScratchDir;
+
+/// What the files of a step's main output start with.
+const MAIN_OUTPUT: &str = "part";
+
+pub(super) fn run(job: &Job) -> Result<Report> {
+    let recorder = Recorder::start();
+    let steps = recorder.time(|timings| &mut timings.plan, || job.steps());
+    let report_paths: Vec<PathBuf> = match &steps {
+        Ok(steps) => steps[0].options.job.reports.clone(),
+        // An earlier run's report must not stand as this one's.
+        Err(_) => job
+            .settings
+            .iter()
+            .filter(|setting| setting.name == "report")
+            .map(|setting| (&setting.value).into())
+            .collect(),
+    };
+    let outcome = steps.and_then(|steps| run_steps(job, steps, &recorder));
+    let report = recorder.finish(outcome.as_ref().err());
+    let written = report_paths.iter().try_for_each(|path| report.write(path));
+    outcome
+        .and(written.map_err(|error| error.within("the job succeeded")))
+        .map(|()| report)
+}
+
+fn run_steps(job: &Job, steps: Vec<Step>, recorder: &Recorder) -> Result<()> {
+    let options = steps[steps.len() - 1].options.clone();
+    check(&steps, &options)?;
+    let cancel = job.cancel.for_run(options.job.timeout);
+    let scratch = ScratchDir::create(
+        &options
+            .job
+            .temp_dir
+            .clone()
+            .unwrap_or_else(std::env::temp_dir),
+    )?;
+
+    let (inputs, read_paths) = recorder.time(
+        |timings| &mut timings.plan,
+        || {
+            let inputs = list_files(job, &steps, &mut Spooler::new(scratch.path(), &cancel))?;
+            let read_paths = read_paths(&steps, &inputs);
+            options.output.check_destination(&read_paths)?;
+            Ok::<_, Error>((inputs, read_paths))
+        },
+    )?;
+    let load = |(index, step)| {
+        Loaded::new(
+            job,
+            step,
+            &scratch.path().join(format!("side-files-{index}")),
+            &cancel,
+        )
+    };
+    let steps: Vec<_> = recorder.time(
+        |timings| &mut timings.compile,
+        || {
+            steps
+                .into_iter()
+                .enumerate()
+                .map(load)
+                .collect::<Result<_>>()
+        },
+    )?;
+    for (role, guest) in steps.iter().flat_map(|loaded| loaded.roles.guests()) {
+        recorder.module(role.name(), &guest.path, &guest.sha256);
+    }
+    let store = open_store(job, &options, steps.len(), scratch.path())?;
+    let pipeline = Pipeline {
+        job,
+        steps: &steps,
+        store,
+        read_paths,
+        scratch: scratch.path(),
+        cancel,
+        recorder,
+    };
+    inputs
+        .into_iter()
+        .enumerate()
+        .try_for_each(|(index, inputs)| pipeline.run_step(index, inputs))
+}
+
+/// Finds the mistakes that would otherwise show only at the end.
+fn check(steps: &[Step], last: &Options) -> Result<()> {
+    last.output.check()?;
+    if last.output.folder.is_none()
+        && steps
+            .iter()
+            .any(|step| step.options.job.skip_bad_records > 0)
+    {
+        return Err(Error::usage(
+            "--skip-bad-records needs --output, where the records are set aside",
+        ));
+    }
+    if last.job.resume && last.job.job_file.is_none() {
+        return Err(Error::usage(
+            "--resume needs --job, a file of several steps",
+        ));
+    }
+    for report in &last.job.reports {
+        let folder = report
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty());
+        if report.is_dir()
+            || folder.is_some_and(|folder| {
+                !folder.is_dir() && Some(folder) != last.output.folder.as_deref()
+            })
+        {
+            return Err(Error::usage(format!(
+                "--report {} is not a file in a folder that exists",
+                report.display()
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// For each source of each step, its input, unless an earlier step has yet to write that.
+fn list_files(
+    job: &Job,
+    steps: &[Step],
+    spooler: &mut Spooler<'_>,
+) -> Result<Vec<Vec<Option<Input>>>> {
+    let mut of_step = |step: &Step| {
+        let listed = step.sources.iter().map(|source| match source.origin {
+            Origin::Files(_) => Input::of_files(job, source, Some(spooler)).map(Some),
+            Origin::Step { .. } => Ok(None),
+        });
+        listed.collect()
+    };
+    steps.iter().map(&mut of_step).collect()
+}
+
+/// All that the job reads, and `--overwrite` must therefore not remove.
+fn read_paths(steps: &[Step], inputs: &[Vec<Option<Input>>]) -> Vec<PathBuf> {
+    let files = inputs
+        .iter()
+        .flatten()
+        .flatten()
+        .flat_map(|input| &input.files)
+        .map(|file| file.path.clone());
+    let options = steps
+        .iter()
+        .flat_map(|step| &step.sources)
+        .map(|source| &source.options);
+    let is_read = |name: &str| {
+        [
+            "input",
+            "file",
+            "job",
+            "mapper",
+            "combiner",
+            "partitioner",
+            "reducer",
+        ]
+        .contains(&name)
+    };
+    let named = options
+        .flat_map(|options| &options.settings)
+        .filter(|setting| is_read(&setting.name));
+    named
+        .map(|setting| PathBuf::from(&setting.value))
+        .filter(|path| path.exists())
+        .chain(files)
+        .collect()
+}
+
+fn open_store(job: &Job, options: &Options, steps: usize, scratch: &Path) -> Result<StepStore> {
+    let Some(job_file) = options.job.job_file.as_ref().filter(|_| steps > 1) else {
+        return Ok(StepStore::temporary(scratch));
+    };
+    StepStore::open(options, job_file).or_else(|error| {
+        if options.job.resume || options.job.steps_dir.is_some() {
+            return Err(error.with_help("--steps-dir chooses another place for finished steps"));
+        }
+        let warning = format!("steps are not kept for --resume: {}", error.message());
+        job.observer()(Event::Warning(&escape::line(warning.as_bytes())));
+        Ok(StepStore::temporary(scratch))
+    })
+}
+
+struct Pipeline<'a> {
+    job: &'a Job,
+    steps: &'a [Loaded],
+    store: StepStore,
+    read_paths: Vec<PathBuf>,
+    scratch: &'a Path,
+    cancel: Cancel,
+    recorder: &'a Recorder,
+}
+
+impl Pipeline<'_> {
+    fn run_step(&self, index: usize, listed: Vec<Option<Input>>) -> Result<()> {
+        let name = &self.steps[index].step.name;
+        self.run_or_reuse(index, listed)
+            .map_err(|error| match self.steps.len() {
+                1 => error,
+                _ => error.within(format_args!("step {name}")),
+            })
+    }
+
+    fn run_or_reuse(&self, index: usize, listed: Vec<Option<Input>>) -> Result<()> {
+        let loaded = &self.steps[index];
+        let Step {
+            name,
+            options,
+            sources,
+        } = &loaded.step;
+        let inputs =
+            listed
+                .into_iter()
+                .zip(sources)
+                .map(|(input, source)| match (input, &source.origin) {
+                    (Some(input), _) => Ok(input),
+                    (None, Origin::Step { index, named }) => {
+                        let step = &self.steps[*index].step.name;
+                        let mut files = self.store.files_of(step)?;
+                        files.retain(|file| {
+                            output_name(file) == named.as_deref().unwrap_or(MAIN_OUTPUT)
+                        });
+                        Input::of_step(step, files, &source.options.input)
+                    }
+                    (None, Origin::Files(_)) => unreachable!("files are listed in advance"),
+                });
+        let inputs = inputs.collect::<Result<Vec<_>>>()?;
+        if index + 1 == self.steps.len() {
+            return self.execute(loaded, &inputs, None).map(drop);
+        }
+        let fingerprint = resume::fingerprint(loaded, &inputs)?;
+        // A program's own format could have changed, for all that a fingerprint can tell.
+        let may_reuse = options.job.resume && self.job.input_format.is_none();
+        if let Some(counters) = may_reuse
+            .then(|| self.store.reusable(name, &fingerprint))
+            .flatten()
+        {
+            self.recorder.step(name, true, counters);
+            return Ok(());
+        }
+        self.store.forget(name)?;
+        let counters = self.execute(loaded, &inputs, Some(self.store.folder_of(name)))?;
+        self.store.keep(name, fingerprint, counters)
+    }
+
+    /// Writes to the job's output, or else with its types to `intermediate`.
+    fn execute(
+        &self,
+        loaded: &Loaded,
+        inputs: &[Input],
+        intermediate: Option<PathBuf>,
+    ) -> Result<Counters> {
+        let options = &loaded.step.options;
+        let tasks = self.recorder.time(
+            |timings| &mut timings.plan,
+            || task::plan(loaded, inputs, &self.cancel),
+        )?;
+        let parts = if options.job.reducers() == 0 {
+            tasks.len()
+        } else {
+            options.job.reducers()
+        };
+        let setup = output::Setup {
+            inputs: Vec::new(),
+            scratch: self.scratch.into(),
+            parts,
+            earlier_skipped: Vec::new(),
+        };
+        let is_last = intermediate.is_none();
+        let committer = match intermediate {
+            Some(folder) => Committer::begin(&options.output.typed(folder), None, setup)?,
+            None => {
+                let skipped = self
+                    .earlier()
+                    .map(|step| self.store.folder_of(&step.name).join(SKIPPED_FILE));
+                let earlier_skipped = skipped.filter(|path| path.exists()).collect();
+                let setup = output::Setup {
+                    inputs: self.read_paths.clone(),
+                    earlier_skipped,
+                    ..setup
+                };
+                Committer::begin(&options.output, self.job.output_format.clone(), setup)?
+            }
+        };
+        if is_last {
+            self.carry_named_outputs(&committer)?;
+        }
+        let label = if self.steps.len() > 1 {
+            format!("{}: ", loaded.step.name)
+        } else {
+            String::new()
+        };
+        let context = Context::new(
+            loaded,
+            label,
+            Arc::clone(&committer),
+            &self.cancel,
+            self.job.observer(),
+            self.recorder,
+        );
+        let outcome = context.run(&tasks, self.scratch).and_then(|()| {
+            self.recorder.time(
+                |timings| &mut timings.commit,
+                || committer.commit(&|| self.cancel.check()),
+            )
+        });
+        let counters = context.into_counters();
+        self.recorder
+            .add_time(|timings| &mut timings.fsync, committer.fsync_time());
+        self.recorder
+            .step(&loaded.step.name, false, counters.clone());
+        outcome.map(|()| counters)
+    }
+
+    fn earlier(&self) -> impl Iterator<Item = &Step> {
+        self.steps[..self.steps.len() - 1]
+            .iter()
+            .map(|loaded| &loaded.step)
+    }
+
+    /// A named output that no step reads would be lost, so it joins the job's output.
+    fn carry_named_outputs(&self, committer: &Arc<Committer>) -> Result<()> {
+        for (index, step) in self.earlier().enumerate() {
+            let is_read = |name: &str| {
+                let mut sources = self.steps.iter().flat_map(|loaded| &loaded.step.sources);
+                sources.any(|source| matches!(&source.origin, Origin::Step { index: from, named: Some(named) } if *from == index && named == name))
+            };
+            let mut files = self.store.files_of(&step.name)?;
+            files.retain(|file| output_name(file) != MAIN_OUTPUT && !is_read(output_name(file)));
+            for (number, file) in files.iter().enumerate() {
+                let mut attempt = committer.attempt(
+                    TaskId {
+                        phase: Phase::Map,
+                        index: number,
+                    },
+                    false,
+                );
+                let mut reader =
+                    input::typed_format().open(&FileSplit::whole(&file.path, file.length))?;
+                let (name, mut batch) = (
+                    format!("{}-{}", step.name, output_name(file)),
+                    Batch::default(),
+                );
+                while reader.read(&mut batch)? {
+                    self.cancel.check()?;
+                    attempt.write_named(&name, &batch)?;
+                }
+                attempt.finish()?.commit()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `part` for `part-r-00000`.
+fn output_name(file: &InputFile) -> &str {
+    let name = file
+        .path
+        .file_name()
+        .and_then(|name| name.to_str())
+        .unwrap_or_default();
+    name.rsplitn(3, '-').nth(2).unwrap_or_default()
+}

@@ -1,0 +1,206 @@
+//! A map task's input, as one series of batches that can be read again.
+
+use std::path::Path;
+use std::slice;
+
+use crate::batch::{Batch, print};
+use crate::cancel::Cancel;
+use crate::error::{Error, Position, Result};
+use crate::input::{FileSplit, InputSplit, RecordReader};
+use crate::job::plan::{Input, Loaded};
+use crate::retry::retry;
+
+pub(crate) struct MapTask<'a> {
+    pub(super) index: usize,
+    /// Its place among the step's sources.
+    pub(super) source: usize,
+    pub(super) input: &'a Input,
+    pub(super) split: &'a InputSplit,
+    /// How many records `--limit` leaves to it.
+    limit: u64,
+}
+
+/// One task for each split. Under `--limit`, only for the splits that hold the first records.
+pub(crate) fn plan<'a>(
+    loaded: &Loaded,
+    inputs: &'a [Input],
+    cancel: &Cancel,
+) -> Result<Vec<MapTask<'a>>> {
+    let mut tasks = Vec::new();
+    for (source, (input, described)) in inputs.iter().zip(&loaded.step.sources).enumerate() {
+        let mut left = described
+            .options
+            .job
+            .limit
+            .filter(|_| described.reads_files());
+        for split in &input.splits {
+            if left == Some(0) {
+                break;
+            }
+            let task = MapTask {
+                index: tasks.len(),
+                source,
+                input,
+                split,
+                limit: left.unwrap_or(u64::MAX),
+            };
+            if let Some(left) = &mut left {
+                *left -= retry(|| task.count_records(cancel))?;
+            }
+            tasks.push(task);
+        }
+    }
+    Ok(tasks)
+}
+
+impl<'a> MapTask<'a> {
+    pub(super) fn feed<'b>(&'b self, cancel: &'b Cancel) -> Feed<'b> {
+        let files = self.split.files();
+        Feed {
+            task: self,
+            cancel,
+            file: &files[0],
+            later: files.iter(),
+            reader: None,
+            batch: Batch::default(),
+            first: 0,
+            finished_bytes: 0,
+        }
+    }
+
+    fn count_records(&self, cancel: &Cancel) -> Result<u64> {
+        let mut feed = self.feed(cancel);
+        while feed.next_file()? {
+            while feed.next_batch(&mut |_| Ok(()))? {}
+        }
+        Ok(feed.records_read())
+    }
+
+    /// The split, as a report names it.
+    pub(super) fn describe(&self) -> String {
+        match self.split.files() {
+            [file] => format!(
+                "{}:{}+{}",
+                self.input.shown(&file.path).display(),
+                file.start,
+                file.length
+            ),
+            files => format!(
+                "{} and {} more",
+                self.input.shown(&files[0].path).display(),
+                files.len() - 1
+            ),
+        }
+    }
+}
+
+pub(super) struct Feed<'a> {
+    task: &'a MapTask<'a>,
+    cancel: &'a Cancel,
+    /// The first file, until another is opened.
+    pub file: &'a FileSplit,
+    later: slice::Iter<'a, FileSplit>,
+    reader: Option<Box<dyn RecordReader>>,
+    pub batch: Batch,
+    /// How many records came before `batch`.
+    pub first: u64,
+    finished_bytes: u64,
+}
+
+impl Feed<'_> {
+    pub(super) fn next_file(&mut self) -> Result<bool> {
+        if self.reader.take().is_some() {
+            self.finished_bytes += self.file.length;
+        }
+        let Some(file) = self
+            .later
+            .next()
+            .filter(|_| self.records_read() < self.task.limit)
+        else {
+            return Ok(false);
+        };
+        self.file = file;
+        self.reader = Some(
+            self.task
+                .input
+                .format
+                .open(file)
+                .map_err(|error| self.rename(error))?,
+        );
+        Ok(true)
+    }
+
+    /// Reads the current file's next batch. `unreadable` decides about records that the reader refuses.
+    pub(super) fn next_batch(
+        &mut self,
+        unreadable: &mut dyn FnMut(Error) -> Result<()>,
+    ) -> Result<bool> {
+        (self.first, self.batch.len) = (self.records_read(), 0);
+        let left = self.task.limit - self.first;
+        while let (Some(reader), 1..) = (&mut self.reader, left) {
+            self.cancel.check()?;
+            match reader.read(&mut self.batch) {
+                Ok(true) if self.batch.len as u64 > left => {
+                    self.batch = self.batch.slice(0..left as usize)
+                }
+                Ok(true) if self.batch.len == 0 => continue,
+                Ok(true) => {}
+                Ok(false) => break,
+                Err(error) if error.is_skippable() => {
+                    unreadable(self.rename(error))?;
+                    continue;
+                }
+                Err(error) => return Err(self.rename(error)),
+            }
+            return Ok(true);
+        }
+        self.batch.len = 0;
+        Ok(false)
+    }
+
+    pub(super) fn records_read(&self) -> u64 {
+        self.first + self.batch.len as u64
+    }
+
+    pub(super) fn bytes_read(&self) -> u64 {
+        self.finished_bytes
+            + self
+                .reader
+                .as_ref()
+                .map_or(0, |reader| reader.progress().min(self.file.length))
+    }
+
+    /// The current file, as the user knows it.
+    pub(super) fn path(&self) -> &Path {
+        self.task.input.shown(&self.file.path)
+    }
+
+    pub(super) fn position(&self, index: usize) -> Position {
+        let reader = self
+            .reader
+            .as_ref()
+            .expect("a batch comes from an open file");
+        reader.position(&self.batch, index)
+    }
+
+    /// A record of the batch, printed.
+    pub(super) fn record(&self, index: usize) -> Vec<u8> {
+        let keys = if self.task.input.keys_are_positions {
+            &[]
+        } else {
+            &self.batch.keys[..]
+        };
+        let mut text = Vec::new();
+        print::row(
+            keys.iter().chain(&self.batch.values),
+            index,
+            b"\t",
+            &mut text,
+        );
+        text
+    }
+
+    fn rename(&self, error: Error) -> Error {
+        error.renamed(&self.file.path, self.path())
+    }
+}

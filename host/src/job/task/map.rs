@@ -1,0 +1,227 @@
+//! The map phase: runs each split through its mapper, into the shuffle or a part file.
+
+use std::sync::{Arc, Mutex};
+
+use super::feed::MapTask;
+use super::mapper::{Failure, Mapping};
+use super::outlet::{TaskOutlet, ToShuffle};
+use super::partitioner::GuestPartitioner;
+use super::reducer::GuestCombiner;
+use super::skips::Skips;
+use super::{Context, Done, streaming};
+use crate::error::{Error, Result};
+use crate::job::plan::Actor;
+use crate::output::{Phase, TaskId};
+use crate::report::TaskReport;
+use crate::retry::retry;
+use crate::sandbox::{Role, Tally};
+use crate::shuffle::{Collected, Collector, Combine, Fold, Partitioner, Shuffle};
+use crate::threads::lock;
+
+const COUNTERS: [&str; 6] = [
+    "MAP_INPUT_RECORDS",
+    "MAP_OUTPUT_RECORDS",
+    "MAP_OUTPUT_BYTES",
+    "MAP_SKIPPED_RECORDS",
+    "BYTES_READ",
+    "BYTES_WRITTEN",
+];
+/// What starting a task is worth in bytes of input, when work is shared out.
+const TASK_WEIGHT: u64 = 4 << 10;
+/// Bounds what a retry repeats, and what waits to be committed.
+const MAX_BUNDLE_WEIGHT: u64 = 256 << 20;
+
+/// Gives the sorted runs in input order, if there is a shuffle.
+pub(super) fn run(
+    context: &Context<'_>,
+    tasks: &[MapTask<'_>],
+    shuffle: Option<&Arc<Shuffle>>,
+) -> Result<Vec<Collected>> {
+    context.begin_phase(
+        "map",
+        tasks.iter().map(|task| task.split.length()).sum(),
+        &COUNTERS,
+    );
+    // A skip starts its task again, which would cost a whole bundle.
+    let can_bundle = shuffle.is_some() && context.loaded.step.options.job.skip_bad_records == 0;
+    let bundles = if can_bundle {
+        bundles(tasks, rayon::current_num_threads())
+    } else {
+        tasks.chunks(1).collect()
+    };
+    context.for_each(bundles.len(), |index| {
+        let mut bundle = Bundle {
+            context,
+            tasks: bundles[index],
+            count: tasks.len(),
+            shuffle,
+            attempts: 0,
+            reports: Vec::new(),
+        };
+        let outcome = retry(|| bundle.attempt());
+        context.record(bundle.reports, outcome.as_ref().err());
+        outcome
+    })
+}
+
+/// Neighbouring tasks share a buffer, so that each key is combined and sorted once for them all.
+/// Each still has its own instance. Every thread gets about two bundles.
+fn bundles<'a, 'b>(tasks: &'a [MapTask<'b>], threads: usize) -> Vec<&'a [MapTask<'b>]> {
+    let weight = |task: &MapTask<'_>| task.split.length() + TASK_WEIGHT;
+    let share =
+        (tasks.iter().map(weight).sum::<u64>() / (2 * threads as u64)).min(MAX_BUNDLE_WEIGHT);
+    let (mut bundles, mut start, mut held) = (Vec::new(), 0, 0);
+    for (index, task) in tasks.iter().enumerate() {
+        held += weight(task);
+        if tasks
+            .get(index + 1)
+            .is_none_or(|next| held + weight(next) / 2 > share)
+        {
+            bundles.push(&tasks[start..=index]);
+            (start, held) = (index + 1, 0);
+        }
+    }
+    bundles
+}
+
+struct Bundle<'a> {
+    context: &'a Context<'a>,
+    tasks: &'a [MapTask<'a>],
+    /// Of the whole phase.
+    count: usize,
+    shuffle: Option<&'a Arc<Shuffle>>,
+    attempts: u32,
+    /// Of the tasks that the last attempt started.
+    reports: Vec<TaskReport>,
+}
+
+impl Bundle<'_> {
+    fn attempt(&mut self) -> Result<Collected> {
+        self.attempts += 1;
+        let mut skips = Skips::new(self.context);
+        let collected = match self.pass(&[], &mut skips) {
+            Ok(collected) => collected,
+            Err(Failure::Fatal(error)) => return Err(error),
+            Err(Failure::Record(failed)) => {
+                let bad = self
+                    .mapping(&self.tasks[self.reports.len() - 1])
+                    .find_bad_records(failed, &mut skips)?;
+                self.pass(&bad, &mut skips).map_err(Error::from)?
+            }
+        };
+        self.context.count("MAP_SKIPPED_RECORDS", skips.taken());
+        skips.keep();
+        Ok(collected)
+    }
+
+    fn mapping<'a>(&'a self, task: &'a MapTask<'a>) -> Mapping<'a> {
+        Mapping::new(self.context, task, self.count)
+    }
+
+    /// Runs and commits the tasks. `bad` numbers the records to leave out, of a task that is alone.
+    fn pass(&mut self, bad: &[u64], skips: &mut Skips<'_>) -> Result<Collected, Failure> {
+        let context = self.context;
+        let combiner_tally = Arc::new(Mutex::new(Tally::default()));
+        let to_shuffle = self
+            .shuffle
+            .map(|shuffle| self.to_shuffle(shuffle, &combiner_tally));
+        let mut done = Vec::new();
+        self.reports.clear();
+        for task in self.tasks {
+            let id = TaskId {
+                phase: Phase::Map,
+                index: task.index,
+            };
+            let mut report = TaskReport {
+                input: Some(task.describe()),
+                ..context.begin_task(id, self.attempts)
+            };
+            let outcome = self.run_task(task, to_shuffle.clone(), bad, skips, &mut report);
+            context.end_task(&mut report);
+            self.reports.push(report);
+            done.push(outcome?);
+        }
+        let mut collected = Collected::default();
+        if let Some(ToShuffle { collector, .. }) = to_shuffle {
+            collected = lock(&collector).finish()?;
+            let counters = &mut done[0].tally.counters;
+            counters.merge(&lock(&combiner_tally).counters);
+            counters.add_host("COMBINE_INPUT_RECORDS", collected.combine_input_records);
+            counters.add_host("COMBINE_OUTPUT_RECORDS", collected.combine_output_records);
+        }
+        context.commit(done, &mut self.reports, self.shuffle.is_none())?;
+        Ok(collected)
+    }
+
+    fn run_task(
+        &self,
+        task: &MapTask<'_>,
+        to_shuffle: Option<ToShuffle>,
+        bad: &[u64],
+        skips: &mut Skips<'_>,
+        report: &mut TaskReport,
+    ) -> Result<Done, Failure> {
+        to_shuffle
+            .iter()
+            .for_each(|shuffle| lock(&shuffle.collector).start_task(task.index));
+        let attempt = self.context.committer.attempt(
+            TaskId {
+                phase: Phase::Map,
+                index: task.index,
+            },
+            to_shuffle.is_none(),
+        );
+        let outlet = TaskOutlet::new(Role::Mapper, attempt, to_shuffle, &self.context.types);
+        let mut mapping = self.mapping(task);
+        let outcome = mapping.run(&outlet, bad, skips);
+        report.input_records = mapping.feed.records_read();
+        let mut tally = outcome?;
+        let (attempt, written) = outlet.finish()?;
+        report.input_records -= bad.len() as u64;
+        report.output_records = written.records;
+        tally
+            .counters
+            .add_host("MAP_INPUT_RECORDS", report.input_records);
+        tally
+            .counters
+            .add_host("MAP_OUTPUT_RECORDS", written.records);
+        tally.counters.add_host("MAP_OUTPUT_BYTES", written.bytes);
+        tally
+            .counters
+            .add_host("BYTES_READ", mapping.feed.bytes_read());
+        Ok(Done { attempt, tally })
+    }
+
+    fn to_shuffle(&self, shuffle: &Arc<Shuffle>, combiner_tally: &Arc<Mutex<Tally>>) -> ToShuffle {
+        let (context, index) = (self.context, self.tasks[0].index);
+        let (roles, options) = (&context.loaded.roles, &context.loaded.step.options);
+        let combine = match &roles.combiner {
+            Actor::Plain => None,
+            Actor::Fold(fold) => Some(Combine::Fold(*fold)),
+            Actor::Guest(player) => {
+                let assignment = context.assignment(Role::Combiner, index, self.count);
+                let protocol = streaming::protocol(options, &assignment);
+                Some(Combine::Guest(Box::new(GuestCombiner {
+                    player: player.clone(),
+                    assignment,
+                    protocol,
+                    tally: Arc::clone(combiner_tally),
+                })))
+            }
+        };
+        let partitioner = roles
+            .partitioner
+            .player()
+            .filter(|_| options.job.reducers() > 1)
+            .map(|player| {
+                let assignment = context.assignment(Role::Partitioner, index, self.count);
+                Box::new(GuestPartitioner::new(player.clone(), assignment)) as Box<dyn Partitioner>
+            });
+        let sums =
+            matches!(roles.reducer, Actor::Fold(Fold::Sum)) && roles.combiner.player().is_none();
+        ToShuffle {
+            collector: Arc::new(Mutex::new(Collector::new(shuffle, combine, partitioner))),
+            sums,
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Where a task's records go: to the shuffle, to its part file, or to a named output.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use crate::batch::{Batch, Column, StageTypes, print};
+use crate::error::{Error, Result};
+use crate::output::{Attempt, FinishedAttempt};
+use crate::sandbox::{Outlet, Role};
+use crate::shuffle::Collector;
+use crate::threads::lock;
+
+#[derive(Default)]
+pub(super) struct OutputTypes {
+    main: StageTypes,
+    named: Mutex<BTreeMap<String, StageTypes>>,
+}
+
+/// Its clones are the same outlet, so that a task can lend it to one guest instance after another.
+#[derive(Clone)]
+pub(super) struct TaskOutlet(Arc<Mutex<Inner>>);
+
+struct Inner {
+    role: Role,
+    /// None once the task has ended.
+    attempt: Option<Attempt>,
+    shuffle: Option<ToShuffle>,
+    types: Arc<OutputTypes>,
+    written: Written,
+}
+
+#[derive(Clone)]
+pub(super) struct ToShuffle {
+    pub collector: Arc<Mutex<Collector>>,
+    /// The reducer is `sum`, so text values, which are all that Streaming has, are read as integers.
+    pub sums: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Written {
+    pub records: u64,
+    pub bytes: u64,
+}
+
+impl TaskOutlet {
+    pub(super) fn new(
+        role: Role,
+        attempt: Attempt,
+        shuffle: Option<ToShuffle>,
+        types: &Arc<OutputTypes>,
+    ) -> Self {
+        let types = Arc::clone(types);
+        Self(Arc::new(Mutex::new(Inner {
+            role,
+            attempt: Some(attempt),
+            shuffle,
+            types,
+            written: Written::default(),
+        })))
+    }
+
+    pub(super) fn with_attempt<T>(&self, work: impl FnOnce(&mut Attempt) -> T) -> T {
+        work(lock(&self.0).attempt())
+    }
+
+    pub(super) fn finish(self) -> Result<(FinishedAttempt, Written)> {
+        let mut inner = lock(&self.0);
+        Ok((
+            inner.attempt.take().expect("a task ends once").finish()?,
+            inner.written,
+        ))
+    }
+}
+
+impl Inner {
+    fn attempt(&mut self) -> &mut Attempt {
+        self.attempt.as_mut().expect("no guest outlives its task")
+    }
+}
+
+impl Outlet for TaskOutlet {
+    fn write(&mut self, batch: &Batch) -> Result<()> {
+        let inner = &mut *lock(&self.0);
+        inner.written.records += batch.len as u64;
+        inner.written.bytes += batch.byte_len() as u64;
+        match (&inner.shuffle, &batch.values[..]) {
+            (
+                Some(ToShuffle {
+                    collector,
+                    sums: true,
+                }),
+                [Column::Text(_)],
+            ) => lock(collector).add(&with_integer_values(batch)?),
+            (Some(shuffle), _) => lock(&shuffle.collector).add(batch),
+            (None, _) => {
+                inner
+                    .types
+                    .main
+                    .check(batch, format_args!("the {}'s output", inner.role))?;
+                inner.attempt().write(batch)
+            }
+        }
+    }
+
+    fn write_named(&mut self, name: &str, batch: &Batch) -> Result<()> {
+        let inner = &mut *lock(&self.0);
+        inner.attempt().write_named(name, batch)?;
+        let mut named = lock(&inner.types.named);
+        named
+            .entry(name.into())
+            .or_default()
+            .check(batch, format_args!("the named output {name}"))
+            .map(drop)
+    }
+}
+
+fn with_integer_values(batch: &Batch) -> Result<Batch> {
+    let [Column::Text(texts)] = &batch.values[..] else {
+        return Ok(batch.clone());
+    };
+    let numbers = texts.iter().enumerate().map(|(row, text)| {
+        let number = str::from_utf8(text.trim_ascii())
+            .ok()
+            .and_then(|text| text.parse().ok());
+        number.ok_or_else(|| {
+            Error::data("sum needs numbers, but a value is text that is not a 64-bit integer")
+                .with_detail("key", print::excerpt(&batch.keys, row))
+                .with_detail("value", print::excerpt(&batch.values, row))
+                .with_help("have the mapper write integers or floats, or choose another --reducer")
+        })
+    });
+    let values = vec![Column::Integers(numbers.collect::<Result<_>>()?)];
+    Ok(Batch {
+        len: batch.len,
+        keys: batch.keys.clone(),
+        values,
+    })
+}

@@ -1,0 +1,265 @@
+//! The reduce phase: merges each partition, and runs it through its reducer into a part file.
+//!
+//! With fewer partitions than threads, the spare threads merge ranges of keys side by side. If the
+//! host is the reducer, they also reduce and format them.
+
+use std::mem;
+use std::sync::{Arc, Mutex};
+
+use super::ordered::{Emit, Ordered};
+use super::outlet::TaskOutlet;
+use super::reducer::Reducing;
+use super::{Context, Done, streaming};
+use crate::batch::Batch;
+use crate::error::Result;
+use crate::event::{Event, Observer};
+use crate::job::plan::Actor;
+use crate::output::{Encoder, Phase, TaskId};
+use crate::report::TaskReport;
+use crate::retry::retry;
+use crate::sandbox::{Outlet, Role, Tally};
+use crate::shuffle::{Blocks, Fold, KeyRange, Records, Sorted};
+use crate::threads::lock;
+
+const COUNTERS: [&str; 5] = [
+    "COMBINE_INPUT_RECORDS",
+    "COMBINE_OUTPUT_RECORDS",
+    "REDUCE_INPUT_GROUPS",
+    "REDUCE_INPUT_RECORDS",
+    "REDUCE_OUTPUT_RECORDS",
+];
+/// Formatted records are passed on in pieces that are worth a system call.
+const PIECE_BYTES: usize = 256 << 10;
+
+#[derive(Clone, Copy, Default)]
+struct Counts {
+    groups: u64,
+    input: u64,
+    output: u64,
+}
+
+pub(super) fn run(context: &Context<'_>, sorted: Sorted) -> Result<()> {
+    context.begin_phase("reduce", sorted.bytes(), &COUNTERS);
+    context.count("SPILLED_RECORDS", sorted.spilled_records);
+    let count = context.loaded.step.options.job.reducers();
+    let merger = Merger {
+        sorted: Arc::new(sorted),
+        observer: Arc::clone(&context.observer),
+    };
+    let threads = rayon::current_num_threads().div_ceil(count);
+    let outcomes = context.for_each(count, |index| {
+        let id = TaskId {
+            phase: Phase::Reduce,
+            index,
+        };
+        let mut reports = vec![context.begin_task(id, 0)];
+        let outcome = retry(|| {
+            reports[0].attempts += 1;
+            let done = Partition {
+                context,
+                merger: &merger,
+                id,
+                threads,
+            }
+            .reduce(&mut reports[0])?;
+            context.commit(vec![done], &mut reports, true)
+        });
+        context.record(reports, outcome.as_ref().err());
+        outcome
+    });
+    outcomes.map(drop)
+}
+
+#[derive(Clone)]
+struct Merger {
+    sorted: Arc<Sorted>,
+    observer: Observer,
+}
+
+impl Merger {
+    fn blocks(&self, range: &KeyRange) -> Result<Blocks> {
+        let observer = Arc::clone(&self.observer);
+        let announce = move |block: &Result<bytes::Bytes>| {
+            observer(Event::Progress(
+                block.as_ref().map_or(0, |b| b.len() as u64),
+            ))
+        };
+        Ok(Box::new(self.sorted.merge(range)?.inspect(announce)))
+    }
+}
+
+struct Partition<'a> {
+    context: &'a Context<'a>,
+    merger: &'a Merger,
+    id: TaskId,
+    /// Its share of the threads.
+    threads: usize,
+}
+
+impl Partition<'_> {
+    fn reduce(&self, report: &mut TaskReport) -> Result<Done> {
+        let context = self.context;
+        let mut outlet = TaskOutlet::new(
+            Role::Reducer,
+            context.committer.attempt(self.id, true),
+            None,
+            &context.types,
+        );
+        let reducer = &context.loaded.roles.reducer;
+        let fold = if let Actor::Fold(fold) = reducer {
+            Some(*fold)
+        } else {
+            None
+        };
+        let (mut tally, counts) = match (reducer.player(), context.committer.encoder()) {
+            (Some(player), _) => {
+                let options = &context.loaded.step.options;
+                let assignment =
+                    context.assignment(Role::Reducer, self.id.index, options.job.reducers());
+                let reducing = Reducing {
+                    player,
+                    assignment: &assignment,
+                    protocol: &streaming::protocol(options, &assignment),
+                };
+                let (tally, groups, input) = reducing.run(&|| self.records(), outlet.clone())?;
+                (
+                    tally,
+                    Counts {
+                        groups,
+                        input,
+                        output: 0,
+                    },
+                )
+            }
+            (None, Some(encoder)) => (
+                Tally::default(),
+                self.reduce_and_format(fold, encoder, &outlet)?,
+            ),
+            (None, None) => (
+                Tally::default(),
+                reduce_in_host(fold, self.records()?, &mut |batch| outlet.write(batch))?,
+            ),
+        };
+        let (attempt, written) = outlet.finish()?;
+        (report.input_records, report.output_records) =
+            (counts.input, counts.output.max(written.records));
+        tally
+            .counters
+            .add_host("REDUCE_INPUT_GROUPS", counts.groups);
+        tally
+            .counters
+            .add_host("REDUCE_INPUT_RECORDS", report.input_records);
+        tally
+            .counters
+            .add_host("REDUCE_OUTPUT_RECORDS", report.output_records);
+        Ok(Done { attempt, tally })
+    }
+
+    fn ranges(&self) -> Vec<KeyRange> {
+        let whole = self.merger.sorted.partition(self.id.index);
+        if self.threads > 1 {
+            self.merger.sorted.subdivide(&whole)
+        } else {
+            vec![whole]
+        }
+    }
+
+    fn in_parallel(
+        &self,
+        ranges: Vec<KeyRange>,
+        make: impl Fn(&KeyRange, Emit<'_>) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<Ordered> {
+        let (stretches, ahead) = (ranges.len(), self.merger.sorted.read_ahead());
+        Ordered::start(
+            stretches,
+            self.threads.min(stretches),
+            ahead,
+            move |index, emit| make(&ranges[index], emit),
+        )
+    }
+
+    fn records(&self) -> Result<Records> {
+        let (ranges, merger) = (self.ranges(), self.merger.clone());
+        let blocks = match &ranges[..] {
+            [whole] => merger.blocks(whole)?,
+            _ => Box::new(self.in_parallel(ranges, move |range, emit| {
+                merger.blocks(range)?.try_for_each(|block| emit(block?))
+            })?),
+        };
+        Ok(self.merger.sorted.records(blocks))
+    }
+
+    fn reduce_and_format(
+        &self,
+        fold: Option<Fold>,
+        encoder: Encoder,
+        outlet: &TaskOutlet,
+    ) -> Result<Counts> {
+        let total = Arc::new(Mutex::new(Counts::default()));
+        let (merger, shared) = (self.merger.clone(), Arc::clone(&total));
+        let make = move |range: &KeyRange, emit: Emit<'_>| {
+            let mut piece = Vec::new();
+            let counts = reduce_in_host(
+                fold,
+                merger.sorted.records(merger.blocks(range)?),
+                &mut |batch| {
+                    encoder(batch, &mut piece)?;
+                    if piece.len() < PIECE_BYTES {
+                        return Ok(());
+                    }
+                    emit(
+                        mem::replace(
+                            &mut piece,
+                            Vec::with_capacity(PIECE_BYTES + PIECE_BYTES / 4),
+                        )
+                        .into(),
+                    )
+                },
+            )?;
+            let total = &mut *lock(&shared);
+            *total = Counts {
+                groups: total.groups + counts.groups,
+                input: total.input + counts.input,
+                output: total.output + counts.output,
+            };
+            emit(piece.into())
+        };
+        let mut write =
+            |piece: bytes::Bytes| outlet.with_attempt(|attempt| attempt.write_encoded(&piece));
+        let ranges = self.ranges();
+        match &ranges[..] {
+            [whole] => make(whole, &mut write)?,
+            _ => self
+                .in_parallel(ranges, make)?
+                .try_for_each(|piece| write(piece?))?,
+        }
+        Ok(*lock(&total))
+    }
+}
+
+/// With no fold, the identity.
+fn reduce_in_host(
+    fold: Option<Fold>,
+    mut records: Records,
+    write: &mut dyn FnMut(&Batch) -> Result<()>,
+) -> Result<Counts> {
+    let mut output = 0;
+    let mut write = |batch: &Batch| {
+        output += batch.len as u64;
+        write(batch)
+    };
+    match fold {
+        Some(fold) => fold.reduce(&mut records, &mut write)?,
+        None => {
+            let mut batch = Batch::default();
+            while records.next_pairs(&mut batch)? {
+                write(&batch)?;
+            }
+        }
+    }
+    Ok(Counts {
+        groups: records.groups_read,
+        input: records.records_read,
+        output,
+    })
+}

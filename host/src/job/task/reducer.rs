@@ -1,0 +1,186 @@
+//! Feeds sorted groups to a guest, as a reducer or a combiner, and finds the key that it fails on.
+
+use std::sync::{Arc, Mutex};
+
+use crate::batch::{Batch, Groups, print};
+use crate::error::Result;
+use crate::job::plan::Player;
+use crate::sandbox::command::Protocol;
+use crate::sandbox::{Assignment, Discard, Fault, Instance, Outlet, Role, Tally};
+use crate::shuffle::{Collector, Combiner, Records};
+use crate::threads::lock;
+
+pub(super) struct Reducing<'a> {
+    pub player: &'a Player,
+    pub assignment: &'a Assignment,
+    pub protocol: &'a Protocol,
+}
+
+struct Source {
+    records: Records,
+    /// False while the guest has a group that is known to be whole.
+    may_go_on: bool,
+}
+
+/// Adds the rest of a long group to what an outlet offers.
+struct WithItems<T>(T, Arc<Mutex<Source>>);
+
+impl<T: Outlet> Outlet for WithItems<T> {
+    fn write(&mut self, batch: &Batch) -> Result<()> {
+        self.0.write(batch)
+    }
+
+    fn write_named(&mut self, name: &str, batch: &Batch) -> Result<()> {
+        self.0.write_named(name, batch)
+    }
+
+    fn more_items(&mut self, items: &mut Batch) -> Result<bool> {
+        let source = &mut *lock(&self.1);
+        Ok(source.may_go_on && source.records.more_items(items)?)
+    }
+}
+
+impl Reducing<'_> {
+    /// Runs one instance over the records that `open` gives. Also gives the groups and records read.
+    pub(super) fn run(
+        &self,
+        open: &dyn Fn() -> Result<Records>,
+        mut outlet: impl Outlet + 'static,
+    ) -> Result<(Tally, u64, u64)> {
+        if self.player.guest.is_command() {
+            let mut records = open()?;
+            let ran = self.player.guest.run_command(
+                self.assignment,
+                self.protocol,
+                &mut |batch| records.next_pairs(batch),
+                &mut outlet,
+            );
+            return Ok((
+                ran.map_err(|fault| fault.into_error(|| self.headline("")))?,
+                records.groups_read,
+                records.records_read,
+            ));
+        }
+        let (mut instance, source) = self.start(open()?, outlet, false)?;
+        let (mut groups, mut calls) = (Groups::default(), 0);
+        while next_groups(&source, &mut groups)? {
+            let blame = match instance.reduce(&groups) {
+                Ok(()) => {
+                    calls += 1;
+                    continue;
+                }
+                Err(Fault::Host(error)) => return Err(error),
+                Err(Fault::Guest(blame)) => blame,
+            };
+            drop((instance, source));
+            let group = blame
+                .index
+                .or_else(|| blame.repeatable.then(|| self.find_failing(open, calls))?);
+            let key = |group| print::excerpt(&groups.keys, group);
+            let subject = group.map_or_else(
+                || ("keys", format!("{} to {}", key(0), key(groups.len() - 1))),
+                |group| ("key", key(group)),
+            );
+            return Err(blame.into_error(self.headline(""), Some(subject)));
+        }
+        let tally = instance
+            .finish()
+            .map_err(|fault| fault.into_error(|| self.headline(" in cleanup")))?;
+        let records = &lock(&source).records;
+        Ok((tally, records.groups_read, records.records_read))
+    }
+
+    fn start(
+        &self,
+        records: Records,
+        outlet: impl Outlet + 'static,
+        replay: bool,
+    ) -> Result<(Instance, Arc<Mutex<Source>>)> {
+        let source = Arc::new(Mutex::new(Source {
+            records,
+            may_go_on: false,
+        }));
+        let assignment = Assignment {
+            replay,
+            ..self.assignment.clone()
+        };
+        let started = self.player.guest.start(
+            self.player.export,
+            &assignment,
+            Box::new(WithItems(outlet, Arc::clone(&source))),
+        );
+        Ok((
+            started.map_err(|fault| fault.into_error(|| self.headline(" in setup")))?,
+            source,
+        ))
+    }
+
+    /// Replays the `calls` that went well, then the next with one group at a time.
+    fn find_failing(&self, open: &dyn Fn() -> Result<Records>, calls: usize) -> Option<usize> {
+        let (mut instance, source) = self.start(open().ok()?, Discard, true).ok()?;
+        let mut groups = Groups::default();
+        for _ in 0..calls {
+            next_groups(&source, &mut groups).ok()?;
+            instance.reduce(&groups).ok()?;
+        }
+        next_groups(&source, &mut groups).ok()?;
+        let failure = (0..groups.len()).find_map(|group| {
+            lock(&source).may_go_on = group + 1 == groups.len();
+            instance
+                .reduce(&groups.single(group))
+                .err()
+                .map(|fault| (group, fault))
+        });
+        failure.and_then(|(group, fault)| matches!(fault, Fault::Guest(_)).then_some(group))
+    }
+
+    fn headline(&self, when: &str) -> String {
+        match self.assignment.role {
+            Role::Reducer => format!(
+                "the reducer of partition {} failed{when}",
+                self.assignment.index
+            ),
+            role => format!("the {role} failed{when}"),
+        }
+    }
+}
+
+fn next_groups(source: &Mutex<Source>, groups: &mut Groups) -> Result<bool> {
+    let source = &mut *lock(source);
+    source.may_go_on = source.records.next_groups(groups)?;
+    Ok(source.may_go_on)
+}
+
+/// Starts an instance for each buffer of map output, as Hadoop does for each spill.
+pub(super) struct GuestCombiner {
+    pub player: Player,
+    pub assignment: Assignment,
+    pub protocol: Protocol,
+    pub tally: Arc<Mutex<Tally>>,
+}
+
+struct ToCollector(Arc<Mutex<Collector>>);
+
+impl Outlet for ToCollector {
+    fn write(&mut self, batch: &Batch) -> Result<()> {
+        lock(&self.0).add(batch)
+    }
+}
+
+impl Combiner for GuestCombiner {
+    fn combine(
+        &mut self,
+        open: &dyn Fn() -> Records,
+        output: &Arc<Mutex<Collector>>,
+    ) -> Result<()> {
+        let reducing = Reducing {
+            player: &self.player,
+            assignment: &self.assignment,
+            protocol: &self.protocol,
+        };
+        let (tally, ..) = reducing.run(&|| Ok(open()), ToCollector(Arc::clone(output)))?;
+        lock(&self.tally).merge(tally);
+        self.assignment.segment += 1;
+        Ok(())
+    }
+}

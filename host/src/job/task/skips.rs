@@ -1,0 +1,57 @@
+//! One try's share of `--skip-bad-records`, which is an allowance for the whole step.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Context;
+use crate::error::{Error, Result};
+
+/// Gives back on drop what was taken and not kept, since another try will take it again.
+pub(super) struct Skips<'a> {
+    context: &'a Context<'a>,
+    taken: u64,
+}
+
+impl<'a> Skips<'a> {
+    pub(super) fn new(context: &'a Context<'a>) -> Self {
+        Self { context, taken: 0 }
+    }
+
+    /// Allows one more record to be skipped, or else fails with that record's `error`.
+    pub(super) fn take(&mut self, error: impl FnOnce() -> Error) -> Result<()> {
+        let allowed = self.context.loaded.step.options.job.skip_bad_records;
+        self.taken += 1;
+        if self.context.skipped.fetch_add(1, Relaxed) < allowed {
+            return Ok(());
+        }
+        let error = error();
+        Err(match (allowed, error.help()) {
+            (0, Some(_)) => error,
+            (0, None) => {
+                error.with_help("--skip-bad-records 100 sets such records aside and goes on")
+            }
+            _ => error.with_help(format!(
+                "more than {allowed} records are bad; --skip-bad-records sets this limit"
+            )),
+        })
+    }
+
+    pub(super) fn taken(&self) -> u64 {
+        self.taken
+    }
+
+    pub(super) fn give_back(&mut self) {
+        self.context
+            .skipped
+            .fetch_sub(std::mem::take(&mut self.taken), Relaxed);
+    }
+
+    pub(super) fn keep(mut self) {
+        self.taken = 0;
+    }
+}
+
+impl Drop for Skips<'_> {
+    fn drop(&mut self) {
+        self.give_back();
+    }
+}

@@ -1,0 +1,53 @@
+//! What Hadoop Streaming tells a program about its task.
+
+use super::feed::Feed;
+use crate::job::plan::{MAP_KEY_FIELDS, Options, REDUCE_KEY_FIELDS};
+use crate::sandbox::command::Protocol;
+use crate::sandbox::{Assignment, Role};
+
+pub(super) fn protocol(options: &Options, assignment: &Assignment) -> Protocol {
+    let is_map = assignment.role != Role::Reducer;
+    let (property, implied) = if is_map {
+        (MAP_KEY_FIELDS, options.order.fields_named())
+    } else {
+        (REDUCE_KEY_FIELDS, 1)
+    };
+    let stated = options
+        .job
+        .config
+        .get(property)
+        .and_then(|fields| fields.parse().ok());
+    let task = format!("{}_{:06}", if is_map { "m" } else { "r" }, assignment.index);
+    let mut properties = vec![
+        ("mapreduce.task.ismap", is_map.to_string()),
+        ("mapreduce.task.partition", assignment.index.to_string()),
+        ("mapreduce.task.id", format!("task_local_0001_{task}")),
+        ("mapreduce.job.reduces", options.job.reducers().to_string()),
+    ];
+    properties.extend(is_map.then(|| ("mapreduce.job.maps", assignment.count.to_string())));
+    Protocol {
+        properties,
+        values_only: false,
+        key_fields: stated.unwrap_or(implied.max(1)),
+    }
+}
+
+pub(super) fn input_properties(
+    feed: &Feed<'_>,
+    assignment: &Assignment,
+) -> impl Iterator<Item = (&'static str, String)> + use<> {
+    let file = [
+        (
+            "mapreduce.map.input.file",
+            feed.path().display().to_string(),
+        ),
+        ("mapreduce.map.input.start", feed.file.start.to_string()),
+        ("mapreduce.map.input.length", feed.file.length.to_string()),
+    ];
+    file.into_iter().chain(
+        assignment
+            .input_name
+            .clone()
+            .map(|name| ("mrhost.input.name", name)),
+    )
+}
