@@ -39,7 +39,7 @@ def classes() -> Path:
 def command(main_class: str, *args: object, options: tuple[str, ...] = ()) -> list[str]:
     """The command that runs a class in a JVM of its own."""
     log = f"-Dlog4j2.configurationFile={HERE / 'log4j2.properties'}"
-    return ["java", *options, log, "-cp", f"{JARS}/*:{classes()}", main_class, *map(str, args)]
+    return ["java", *options, log, "-cp", f"{classes()}:{JARS}/*", main_class, *map(str, args)]
 
 
 class Hadoop:

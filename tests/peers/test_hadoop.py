@@ -178,6 +178,15 @@ def test_partitioning_by_fields_of_a_text_key(mrhost, compare, fields, options):
     typed(compare, "text", "none", ["--partition-by", fields], *properties, reducers=7)
 
 
+def sort_by_fields(mrhost, compare, keys, fields, options):
+    write_lines(mrhost, random.Random(10).sample(keys, len(keys)))
+    properties = [
+        f"mapreduce.job.output.key.comparator.class={KEY_FIELDS}Comparator",
+        f"mapreduce.partition.keycomparator.options={options}",
+    ]
+    typed(compare, "text", "none", ["--sort-by", fields], *properties)
+
+
 @pytest.mark.parametrize(
     ("fields", "options"),
     [("2:num,1", "-k2,2n -k1,1"), ("2:num:desc,1", "-k2,2nr -k1,1"), ("2,1:desc", "-k2,2 -k1,1r")],
@@ -185,13 +194,15 @@ def test_partitioning_by_fields_of_a_text_key(mrhost, compare, fields, options):
 def test_sorting_by_fields_of_a_text_key(mrhost, compare, fields, options):
     numbers = ["10", "9", "-3", "-10", "0", "-0", "0.0", "007", "1.5", "1.50", ".5", "-.5", "2."]
     numbers += ["99999999999999999999", "99999999999999999998"]
-    others = ["abc", "NaN", "+5", " 7", "-", "3x", "1e3"]
+    numbers += ["3x", "1e3"]
     # The first field breaks ties, whose order Hadoop leaves open.
-    keys = [f"{index:02}\t{field}" for index, field in enumerate(numbers + others)] + ["99"]
-    random.Random(10).shuffle(keys)
-    write_lines(mrhost, keys)
-    properties = [
-        f"mapreduce.job.output.key.comparator.class={KEY_FIELDS}Comparator",
-        f"mapreduce.partition.keycomparator.options={options}",
-    ]
-    typed(compare, "text", "none", ["--sort-by", fields], *properties)
+    keys = [f"{index:02}\t{field}" for index, field in enumerate(numbers)] + ["99"]
+    sort_by_fields(mrhost, compare, keys, fields, options)
+
+
+def test_a_field_that_is_no_number_sorts_as_zero(mrhost, compare):
+    # Each is in a group of its own, because among these and zeros Hadoop's order has cycles:
+    # "+5" is less than "0", yet both equal "-0".
+    others = ["abc", "NaN", "+5", " 7", "-"]
+    keys = [f"{n}\t{field}" for n, other in enumerate(others) for field in ["-.5", other, ".5"]]
+    sort_by_fields(mrhost, compare, keys, "1,2:num", "-k1,1 -k2,2n")

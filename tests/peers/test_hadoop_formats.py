@@ -1,4 +1,7 @@
-"""Hadoop reads our SequenceFiles and compressed text, and we read its."""
+"""Hadoop reads our SequenceFiles and compressed text, and we read its.
+
+For zstd, ZStandardCodec.java stands in for Hadoop's codec.
+"""
 
 import pytest
 from e2e.checks import MAP_ONLY, printed, source
