@@ -62,7 +62,12 @@ impl StepStore {
             made.or_cannot("create", &parent)?;
         }
         let mut name = job_file.file_name().unwrap_or_default().to_owned();
-        name.push(".steps");
+        // A trial on a few records must not replace the steps of a whole run.
+        name.push(if options.job.limit.is_some() {
+            ".limit"
+        } else {
+            ".steps"
+        });
         let folder = parent.join(name);
         let lock = LockedDir::claim(&folder).or_cannot("use", &folder)?;
         let lock =

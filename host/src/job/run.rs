@@ -64,12 +64,8 @@ fn run_steps(job: &Job, steps: Vec<Step>, recorder: &Recorder) -> Result<()> {
         },
     )?;
     let load = |(index, step)| {
-        Loaded::new(
-            job,
-            step,
-            &scratch.path().join(format!("side-files-{index}")),
-            &cancel,
-        )
+        let side_files = scratch.path().join(format!("side-files-{index}"));
+        Loaded::new(job, step, &side_files, &cancel)
     };
     let steps: Vec<_> = recorder.time(
         |timings| &mut timings.compile,
@@ -102,7 +98,7 @@ fn run_steps(job: &Job, steps: Vec<Step>, recorder: &Recorder) -> Result<()> {
 
 /// Finds the mistakes that would otherwise show only at the end.
 fn check(steps: &[Step], last: &Options) -> Result<()> {
-    last.output.check()?;
+    last.check_output()?;
     if last.output.folder.is_none()
         && steps
             .iter()
@@ -234,10 +230,7 @@ impl Pipeline<'_> {
                     (Some(input), _) => Ok(input),
                     (None, Origin::Step { index, named }) => {
                         let step = &self.steps[*index].step.name;
-                        let mut files = self.store.files_of(step)?;
-                        files.retain(|file| {
-                            output_name(file) == named.as_deref().unwrap_or(MAIN_OUTPUT)
-                        });
+                        let files = self.output_of(step, named.as_deref())?;
                         Input::of_step(step, files, &source.options.input)
                     }
                     (None, Origin::Files(_)) => unreachable!("files are listed in advance"),
@@ -259,6 +252,17 @@ impl Pipeline<'_> {
         self.store.forget(name)?;
         let counters = self.execute(loaded, &inputs, Some(self.store.folder_of(name)))?;
         self.store.keep(name, fingerprint, counters)
+    }
+
+    fn output_of(&self, step: &str, named: Option<&str>) -> Result<Vec<InputFile>> {
+        let mut files = self.store.files_of(step)?;
+        files.retain(|file| output_name(file) == named.unwrap_or(MAIN_OUTPUT));
+        // A misspelt name cannot be told from an output that got no records.
+        if let Some(named) = named.filter(|_| files.is_empty()) {
+            let warning = format!("step {step} wrote nothing to the named output {named}");
+            self.job.observer()(Event::Warning(&escape::line(warning.as_bytes())));
+        }
+        Ok(files)
     }
 
     /// Writes to the job's output, or else with its types to `intermediate`.
@@ -301,7 +305,7 @@ impl Pipeline<'_> {
             }
         };
         if is_last {
-            self.carry_named_outputs(&committer)?;
+            self.carry_named_outputs(&committer, tasks.len())?;
         }
         let label = if self.steps.len() > 1 {
             format!("{}: ", loaded.step.name)
@@ -337,7 +341,9 @@ impl Pipeline<'_> {
     }
 
     /// A named output that no step reads would be lost, so it joins the job's output.
-    fn carry_named_outputs(&self, committer: &Arc<Committer>) -> Result<()> {
+    /// Its files are numbered after the last step's `map_tasks`, which could use the same name.
+    fn carry_named_outputs(&self, committer: &Arc<Committer>, map_tasks: usize) -> Result<()> {
+        let mut numbers = map_tasks..;
         for (index, step) in self.earlier().enumerate() {
             let is_read = |name: &str| {
                 let mut sources = self.steps.iter().flat_map(|loaded| &loaded.step.sources);
@@ -345,7 +351,7 @@ impl Pipeline<'_> {
             };
             let mut files = self.store.files_of(&step.name)?;
             files.retain(|file| output_name(file) != MAIN_OUTPUT && !is_read(output_name(file)));
-            for (number, file) in files.iter().enumerate() {
+            for (file, number) in files.iter().zip(&mut numbers) {
                 let mut attempt = committer.attempt(
                     TaskId {
                         phase: Phase::Map,

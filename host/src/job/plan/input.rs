@@ -37,7 +37,8 @@ impl Input {
         let format = job
             .input_format
             .clone()
-            .map_or_else(|| input::format(options), Ok)?;
+            .map_or_else(|| input::format(options), Ok)
+            .map_err(|error| source.options.locate_named(input::FLAGS, error))?;
         let (mut files, mut aliases) = (Vec::new(), BTreeMap::new());
         let Origin::Files(paths) = &source.origin else {
             unreachable!("a step's output is not listed")

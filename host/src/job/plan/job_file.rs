@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -13,6 +13,7 @@ use super::settings::{Options, Setting, with_properties};
 use crate::error::{Error, Result};
 
 const MAX_BYTES: u64 = 1 << 20;
+const GLOB_MARKS: [char; 5] = ['\\', '*', '?', '[', '{'];
 const ROLES: [&str; 4] = ["mapper", "combiner", "partitioner", "reducer"];
 const PATHS: [&str; 6] = ["input", "output", "file", "report", "temp-dir", "steps-dir"];
 const REPEATING: [&str; 6] = ["input", "file", "include", "exclude", "report", "define"];
@@ -207,19 +208,19 @@ impl Reader<'_> {
 
     /// Paths in a job file start from its folder.
     fn setting(&self, name: &str, value: String, span: Range<usize>) -> Setting {
-        let beside = |path: &str| {
-            self.path
-                .parent()
-                .unwrap_or(self.path)
-                .join(path)
-                .display()
-                .to_string()
-        };
+        let folder = self.path.parent().unwrap_or(self.path);
+        let beside = |path: &str| folder.join(path).display().to_string();
         let is_path = PATHS.contains(&name) || (ROLES.contains(&name) && !is_built_in(&value));
         let value = match value.strip_prefix("sqlite://") {
             Some(path) if name == "db" => format!("sqlite://{}", beside(path)),
             _ if is_path && !matches!(&*value, "" | "-") && !value.contains("://") => {
-                beside(&value)
+                let is_glob =
+                    name == "input" && value.contains(GLOB_MARKS) && !folder.join(&value).exists();
+                if is_glob {
+                    literally(folder).join(value).display().to_string()
+                } else {
+                    beside(&value)
+                }
             }
             _ => value,
         };
@@ -227,6 +228,13 @@ impl Reader<'_> {
         setting.place = Some(self.place(span));
         setting
     }
+}
+
+/// A glob that matches only `folder`.
+fn literally(folder: &Path) -> PathBuf {
+    let escape = |text: String, mark: char| text.replace(mark, &format!("\\{mark}"));
+    let marks = GLOB_MARKS.into_iter().chain(['}']);
+    marks.fold(folder.display().to_string(), escape).into()
 }
 
 fn holds_tables(value: &DeValue<'_>) -> bool {

@@ -21,6 +21,7 @@ use super::Job;
 use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::sandbox::{Assignment, Limits, Role, Sandbox};
+use crate::shuffle;
 
 /// A step whose modules are loaded, and whose drivers have had their say.
 pub(super) struct Loaded {
@@ -45,14 +46,15 @@ impl Loaded {
             count: 1,
             segment: 0,
             config: Arc::new(step.options.job.config.clone().into_iter().collect()),
-            side_files: side_files::copy(&step.options.job.side_files, folder)?,
+            side_files: side_files::copy(&step.options, folder)?,
             input_name: None,
             input_path: None,
             replay: false,
         };
         let sandbox = sandbox(job, &step.options, cancel)?;
         let roles = Roles::cast(&mut step, &sandbox, &assignment)?;
-        step.options.order.check()?;
+        let checked = step.options.order.check();
+        checked.map_err(|error| step.options.locate_named(shuffle::FLAGS, error))?;
         Ok(Self {
             step,
             sandbox,

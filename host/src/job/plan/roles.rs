@@ -72,7 +72,7 @@ impl Module {
             self.play(role).or_else(stand_in)
         };
         named.ok_or_else(|| {
-            Error::guest(format!("{} has no {role}", self.guest.path.display()))
+            Error::usage(format!("{} has no {role}", self.guest.path.display()))
                 .with_help("mrhost inspect shows what a module exports")
         })
     }
@@ -100,12 +100,7 @@ impl Loader<'_> {
             let loaded = self
                 .sandbox
                 .load(path, |sha256| check_pin(role, wanted, path, sha256));
-            let guest = loaded.map_err(|error| {
-                options
-                    .given(role.name())
-                    .iter()
-                    .fold(error, |error, setting| setting.locate(error))
-            })?;
+            let guest = loaded.map_err(|error| locate(role, options, error))?;
             let defaults = driver::defaults(&guest, self.assignment)?;
             self.loaded.insert(
                 path.clone(),
@@ -133,7 +128,10 @@ impl Loader<'_> {
         options: &Options,
     ) -> Result<Option<Actor>> {
         match (self.load(role, wanted, options)?, &wanted.choice) {
-            (Some(module), _) => module.cast(role).map(Some),
+            (Some(module), _) => module
+                .cast(role)
+                .map(Some)
+                .map_err(|error| locate(role, options, error)),
             (_, Some(Choice::Fold(fold))) => Ok(Some(Actor::Fold(*fold))),
             (_, choice) => Ok(choice.as_ref().map(|_| Actor::Plain)),
         }
@@ -208,9 +206,8 @@ impl Roles {
             });
         let partitioner = match loader.chosen(Role::Partitioner, &job.partitioner, options)? {
             Some(Actor::Guest(_)) if options.order.total_order => {
-                return Err(Error::usage(
-                    "--total-order and --partitioner cannot be used together",
-                ));
+                let error = Error::usage("--total-order and --partitioner cannot be used together");
+                return Err(locate(Role::Partitioner, options, error));
             }
             Some(chosen) => chosen,
             None if options.order.total_order || options.given("partition-by").is_some() => {
@@ -263,6 +260,10 @@ impl Actor {
             (None, None) => Ok(()),
         }
     }
+}
+
+fn locate(role: Role, options: &Options, error: Error) -> Error {
+    options.locate(|setting| setting.name == role.name(), error)
 }
 
 fn check_pin(role: Role, wanted: &RoleOptions, path: &Path, sha256: &str) -> Result<()> {
@@ -324,10 +325,15 @@ fn check_map_only(options: &Options) -> Result<()> {
         has_flag(shuffle::FLAGS, name)
             || ["reducer", "combiner", "partitioner"].contains(&name.trim_end_matches("-sha256"))
     };
+    // `--reducers 0` shows a job file's map output, and no flag could unset the file's reducer.
+    let is_flag = options
+        .given("reducers")
+        .is_some_and(|setting| setting.place.is_none());
     let mut given = options
         .settings
         .iter()
-        .filter(|setting| !["false", "none"].contains(&&*setting.value));
+        .filter(|setting| !["false", "none"].contains(&&*setting.value))
+        .filter(|setting| !is_flag || setting.place.is_none());
     match given.find(|setting| needs_reducers(&setting.name)) {
         Some(setting) => Err(setting
             .refuse("has no effect in a map-only job")

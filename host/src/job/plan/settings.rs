@@ -148,6 +148,30 @@ impl Options {
         self.settings.iter().rfind(|setting| setting.name == name)
     }
 
+    /// Puts before `error` the place of the last setting that `is_at_fault`, if a job file has it.
+    pub(crate) fn locate(&self, is_at_fault: impl Fn(&Setting) -> bool, error: Error) -> Error {
+        let found = self.settings.iter().rfind(|setting| is_at_fault(setting));
+        found.iter().fold(error, |error, found| found.locate(error))
+    }
+
+    /// Finds the output flags that cannot work together.
+    pub(crate) fn check_output(&self) -> Result<()> {
+        let checked = self.output.check();
+        checked.map_err(|error| self.locate_named(output::FLAGS, error))
+    }
+
+    /// Locates an `error` about several of `flags` at one that its message names.
+    pub(super) fn locate_named<T>(&self, flags: &[Flag<T>], error: Error) -> Error {
+        let message = error.message().to_owned();
+        let is_named = |setting: &Setting| {
+            let mut words = message.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
+            setting.place.is_some()
+                && has_flag(flags, &setting.name)
+                && words.any(|word| word.strip_prefix("--") == Some(&setting.name))
+        };
+        self.locate(is_named, error)
+    }
+
     /// None if no flag has that name.
     pub(super) fn apply(&mut self, name: &str, value: &str) -> Option<Parsed> {
         fn to<T>(options: &mut T, flags: &[Flag<T>], name: &str, value: &str) -> Option<Parsed> {

@@ -5,42 +5,50 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
+use super::settings::{Options, Setting};
 use crate::error::{Error, OrCannot, Result};
 
-/// Gives `folder`, once it has made and filled it, or none if there are no `files`.
-pub(super) fn copy(files: &[PathBuf], folder: &Path) -> Result<Option<PathBuf>> {
+/// Gives `folder`, once it has made and filled it, or none if there are no side files.
+pub(super) fn copy(options: &Options, folder: &Path) -> Result<Option<PathBuf>> {
+    let files = &options.job.side_files;
     if files.is_empty() {
         return Ok(None);
     }
     fs::create_dir(folder).or_cannot("create", folder)?;
     for path in files {
-        let is_folder = fs::metadata(path)
-            .or_cannot("read the side file", path)?
-            .is_dir();
-        let Some(name) = path.file_name().filter(|_| !is_folder) else {
-            return Err(
-                Error::usage(format!("--file {} is a folder", path.display()))
-                    .with_help("give --file once for each file"),
-            );
-        };
-        let copied = folder.join(name);
-        if copied.exists() {
-            return Err(
-                Error::usage(format!("--file names two files called {}", name.display()))
-                    .with_help("a guest opens a side file by its name alone, so rename one"),
-            );
-        }
-        let mut original = File::open(path).or_cannot("read the side file", path)?;
-        let written = File::create(&copied)
-            .and_then(|mut copy| io::copy(&mut original, &mut copy).map(|_| copy));
-        written
-            .and_then(|copy| fix_times(&copy))
-            .or_cannot("copy the side file", path)?;
+        let names_it =
+            |setting: &Setting| setting.name == "file" && path == Path::new(&setting.value);
+        copy_one(path, folder).map_err(|error| options.locate(names_it, error))?;
     }
     File::open(folder)
         .and_then(|folder| fix_times(&folder))
         .or_cannot("change", folder)?;
     Ok(Some(folder.into()))
+}
+
+fn copy_one(path: &Path, folder: &Path) -> Result<()> {
+    let is_folder = fs::metadata(path)
+        .or_cannot("read the side file", path)?
+        .is_dir();
+    let Some(name) = path.file_name().filter(|_| !is_folder) else {
+        return Err(
+            Error::usage(format!("--file {} is a folder", path.display()))
+                .with_help("give --file once for each file"),
+        );
+    };
+    let copied = folder.join(name);
+    if copied.exists() {
+        return Err(
+            Error::usage(format!("--file names two files called {}", name.display()))
+                .with_help("a guest opens a side file by its name alone, so rename one"),
+        );
+    }
+    let mut original = File::open(path).or_cannot("read the side file", path)?;
+    let written =
+        File::create(&copied).and_then(|mut copy| io::copy(&mut original, &mut copy).map(|_| copy));
+    written
+        .and_then(|copy| fix_times(&copy))
+        .or_cannot("copy the side file", path)
 }
 
 /// Keeps the real clock from guests.

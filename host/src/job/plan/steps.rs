@@ -73,6 +73,7 @@ pub(crate) fn steps(flags: &[Setting]) -> Result<Vec<Step>> {
     if let Some(extra) = file.steps.get(MAX_STEPS) {
         return Err(extra.refuse(format!("a job may have {MAX_STEPS} steps")));
     }
+    let flags = replace_named_inputs(&mut file, flags)?;
     let mut steps = Vec::new();
     for table in &file.steps {
         steps.push(step(&file, table, &flags, &steps)?);
@@ -87,6 +88,27 @@ pub(crate) fn steps(flags: &[Setting]) -> Result<Vec<Step>> {
         }
     }
     Ok(steps)
+}
+
+/// Gives each `--input NAME=PATH` to the inputs of that name, in any step. Returns the other flags.
+fn replace_named_inputs(file: &mut Table, flags: Vec<Setting>) -> Result<Vec<Setting>> {
+    let in_steps = file.steps.iter_mut().flat_map(|step| &mut step.inputs);
+    let mut inputs: Vec<_> = file.inputs.iter_mut().chain(in_steps).collect();
+    let path_for = |input: &Table, flag: &Setting| {
+        let (name, path) = flag.value.split_once('=')?;
+        (flag.name == "input" && input.name.as_deref() == Some(name))
+            .then(|| Setting::new("input", path.into()))
+    };
+    for input in &mut inputs {
+        let given: Vec<_> = flags
+            .iter()
+            .filter_map(|flag| path_for(input, flag))
+            .collect();
+        Options::from_settings(&given)?;
+        input.settings = overlay(std::mem::take(&mut input.settings), &given);
+    }
+    let is_other = |flag: &Setting| inputs.iter().all(|input| path_for(input, flag).is_none());
+    Ok(flags.into_iter().filter(is_other).collect())
 }
 
 fn step(file: &Table, table: &Table, flags: &[Setting], earlier: &[Step]) -> Result<Step> {
@@ -122,6 +144,11 @@ fn step(file: &Table, table: &Table, flags: &[Setting], earlier: &[Step]) -> Res
     if earlier.iter().any(|step| step.name == name) {
         return Err(table.refuse(format!("an earlier step is also named {name}")));
     }
+    if name == "part" || name.starts_with("part-") {
+        return Err(table.refuse(format!(
+            "a step cannot be named {name}, because its named outputs would look like part files"
+        )));
+    }
     let (written, flags) = (
         overlay(share(&file.settings)?, &table.settings),
         share(flags)?,
@@ -156,17 +183,31 @@ fn step(file: &Table, table: &Table, flags: &[Setting], earlier: &[Step]) -> Res
             &flags,
         ))?;
         let origins = origins(paths_of(input, inputs, &flags)?, earlier)?;
+        let first = sources.len();
         sources.extend(origins.into_iter().map(|origin| Source {
             name: input.name.clone(),
             origin,
             options: options.clone(),
         }));
+        check_file_settings(input, &sources[first..])?;
     }
+    check_file_settings(table, &sources)?;
     Ok(Step {
         name,
         options,
         sources,
     })
+}
+
+/// An earlier step's output is read whole and with its types, whatever `table` says.
+fn check_file_settings(table: &Table, sources: &[Source]) -> Result<()> {
+    let is_for_files = |setting: &&Setting| ["limit", "input-format"].contains(&&*setting.name);
+    match table.settings.iter().find(is_for_files) {
+        Some(setting) if !sources.iter().any(Source::reads_files) => {
+            Err(setting.refuse("is for files, and has no effect on an earlier step's output"))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn own_settings(input: &Table) -> Result<&[Setting]> {
@@ -192,26 +233,24 @@ fn paths(settings: &[Setting]) -> Vec<Setting> {
         .collect()
 }
 
-/// The paths of one `[[input]]`, which `--input NAME=PATH` replaces.
+/// The paths of one `[[input]]`, which a plain `--input` replaces if there is no other.
 fn paths_of(input: &Table, all: &[Table], flags: &[Setting]) -> Result<Vec<Setting>> {
-    let mut given = Vec::new();
-    for flag in paths(flags) {
-        let named = flag
-            .value
-            .split_once('=')
-            .filter(|(name, _)| all.iter().any(|other| other.name.as_deref() == Some(name)));
-        match named {
-            Some((name, path)) if input.name.as_deref() == Some(name) => {
-                given.push(Setting::new("input", path.into()))
-            }
-            Some(_) => {}
-            None if all.len() == 1 => given.push(flag),
-            None => {
-                return Err(flag
-                    .refuse("must say which of the job file's inputs it replaces")
-                    .with_help("write --input NAME=PATH"));
-            }
-        }
+    let given = paths(flags);
+    if let (Some(flag), 2..) = (given.first(), all.len()) {
+        let names: Vec<_> = all
+            .iter()
+            .filter_map(|input| input.name.as_deref())
+            .collect();
+        let help = match &names[..] {
+            [] => "give the inputs names, and write --input NAME=PATH".into(),
+            _ => format!(
+                "write --input NAME=PATH, where NAME is {}",
+                names.join(" or ")
+            ),
+        };
+        return Err(flag
+            .refuse("must say which of the job file's inputs it replaces")
+            .with_help(help));
     }
     let found = [given, paths(&input.settings)]
         .into_iter()
@@ -229,6 +268,14 @@ fn origins(paths: Vec<Setting>, earlier: &[Step]) -> Result<Vec<Origin>> {
                 let (name, named) = address
                     .split_once('/')
                     .map_or((address, None), |(name, named)| (name, Some(named.into())));
+                if named
+                    .as_ref()
+                    .is_some_and(|named: &String| named.is_empty() || named.contains(['/', '*']))
+                {
+                    return Err(path.refuse(&format!(
+                        "must be {STEP_SCHEME}STEP or {STEP_SCHEME}STEP/NAMED-OUTPUT"
+                    )));
+                }
                 let index = earlier.iter().position(|step| step.name == name);
                 let index = index.ok_or_else(|| {
                     path.refuse(&format!("names {name}, which is not an earlier step"))
