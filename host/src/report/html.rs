@@ -1,6 +1,6 @@
 //! The report as one page that loads nothing and runs no script.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Report, Step, TaskReport, TaskStatus};
 use crate::escape;
@@ -57,6 +57,7 @@ fn timeline(report: &Report) -> String {
     if rows.is_empty() {
         return "<h2>Tasks</h2>\n<p>No task ran.</p>\n".into();
     }
+    let rows = stages(report) + &rows;
     let legend = ["map", "reduce", "failed", "stopped"]
         .map(|name| format!("<span class=\"{name}\"></span>{name}"))
         .concat();
@@ -64,6 +65,34 @@ fn timeline(report: &Report) -> String {
         "<h2>Tasks</h2>\n<p class=\"legend\">Point at a bar for its details.{legend}</p>\n<table class=\"chart\">\n{rows}\
          <tr><th><td class=\"track\"><div class=\"axis\"><small>0 s</small><small>{}</small></div>\n</table>\n",
         seconds(report.seconds)
+    )
+}
+
+/// A lane above the threads' that says what the job was doing.
+fn stages(report: &Report) -> String {
+    let stage = |name: &str, start: f64, end: f64| {
+        let [left, width] = [start, end - start].map(|time| 100.0 * time / report.seconds);
+        format!(
+            "<span class=\"stage\" style=\"left:{left:.2}%;width:{width:.2}%\" title=\"{name}: {}\">{name}</span>",
+            seconds(end - start)
+        )
+    };
+    let steps = report.tasks.chunk_by(|a, b| a.step == b.step).map(|tasks| {
+        let start = tasks.iter().map(|task| task.start).fold(f64::MAX, f64::min);
+        let end = tasks
+            .iter()
+            .map(|task| task.start + task.seconds)
+            .fold(start, f64::max);
+        stage(&format!("step {}", text(&tasks[0].step)), start, end)
+    });
+    format!(
+        "<tr><th>job<td class=\"track\"><div>{}{}</div>\n",
+        stage(
+            "plan and compile",
+            0.0,
+            report.timings.plan + report.timings.compile
+        ),
+        steps.collect::<String>()
     )
 }
 
@@ -103,10 +132,10 @@ fn phases(report: &Report) -> String {
         ("commit", timings.commit),
     ];
     let rows = phases
-        .map(|(name, time)| chart_row(name, &seconds(time), "time", time / report.seconds))
+        .map(|(name, time)| chart_row(name, &seconds(time), name, time / report.seconds))
         .concat();
     format!(
-        "<h2>Time per phase</h2>\n<table class=\"chart\">\n{rows}</table>\n<p>Of these, fsync took {}.</p>\n",
+        "<h2>Time per phase</h2>\n<table class=\"chart\">\n{rows}</table>\n<p>Within these, fsync took {}, summed over the threads.</p>\n",
         seconds(timings.fsync)
     )
 }
@@ -117,6 +146,9 @@ fn skew(report: &Report) -> String {
             task.step == step.name && task.phase == "reduce" && task.status == TaskStatus::Succeeded
         };
         let mut tasks: Vec<_> = report.tasks.iter().filter(is_partition).collect();
+        if tasks.len() < 2 {
+            return None;
+        }
         let largest = tasks.iter().map(|task| task.input_records).max()?.max(1) as f64;
         let mean = tasks
             .iter()
@@ -155,23 +187,39 @@ fn skew(report: &Report) -> String {
     )
 }
 
+/// A column for each step.
 fn counters(report: &Report) -> String {
-    let of_step = |step: &Step| {
-        let row = |(group, name, total)| {
-            format!(
-                "<tr><td>{}<td>{}<td class=\"number\">{}\n",
-                text(group),
-                text(name),
-                thousands(total)
-            )
+    let all = report.steps.iter().flat_map(|step| step.counters.iter());
+    let names: BTreeSet<_> = all.map(|(group, name, _)| (group, name)).collect();
+    if names.is_empty() {
+        return String::new();
+    }
+    let heading = |step: &Step| {
+        let name = if report.steps.len() == 1 {
+            "total"
+        } else {
+            &step.name
         };
-        let rows: String = step.counters.iter().map(row).collect();
+        let note = if step.reused { " (reused)" } else { "" };
+        format!("<th class=\"number\">{}{note}", text(name))
+    };
+    let row = |(group, name)| {
+        let totals = report.steps.iter().map(|step| {
+            let total = step.counters.get(group, name).map(thousands);
+            format!("<td class=\"number\">{}", total.unwrap_or_default())
+        });
         format!(
-            "{}<table>\n<tr><th>group<th>counter<th class=\"number\">total\n{rows}</table>\n",
-            step_heading(report, step)
+            "<tr><td>{}<td>{}{}\n",
+            text(group),
+            text(name),
+            totals.collect::<String>()
         )
     };
-    section("Counters", report.steps.iter().map(of_step).collect())
+    format!(
+        "<h2>Counters</h2>\n<div class=\"wide\"><table>\n<tr><th>group<th>counter{}\n{}</table></div>\n",
+        report.steps.iter().map(heading).collect::<String>(),
+        names.into_iter().map(row).collect::<String>()
+    )
 }
 
 fn modules(report: &Report) -> String {
@@ -205,11 +253,7 @@ fn section(heading: &str, body: String) -> String {
 fn step_heading(report: &Report, step: &Step) -> String {
     match report.steps.len() {
         1 => String::new(),
-        _ => format!(
-            "<h3>Step {}{}</h3>\n",
-            text(&step.name),
-            if step.reused { " (reused)" } else { "" }
-        ),
+        _ => format!("<h3>Step {}</h3>\n", text(&step.name)),
     }
 }
 
