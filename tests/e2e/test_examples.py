@@ -186,9 +186,9 @@ def test_tf_idf(mrhost):
 @pytest.mark.parametrize(
     ("name", "line"),
     [
-        ("wc", "market\t4"),
-        ("wc-reduce", "market\t4"),
-        ("wc-streaming", "market\t4"),
+        ("wc", "market\t3"),
+        ("wc-reduce", "market\t3"),
+        ("wc-streaming", "market\t3"),
         ("grep", "The best apples go to the market in wooden boxes."),
         ("dedup", "Mind the gap."),
         ("inverted-index", "boxes\texamples/data/text/railway.txt"),

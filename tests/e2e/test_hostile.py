@@ -174,7 +174,7 @@ TOO_MUCH = {
         map=GROW.format("$a")
         + "(if (i32.lt_s (memory.grow $b (i32.const 150)) (i32.const 0)) (then unreachable))",
     ),
-    "one-large-table": dict(core="(table 9000000 funcref)"),
+    "tables-that-each-fit": dict(core="(table 1000000 funcref)" * 3),
     "a-table-that-grows": dict(
         core="(table $table 0 funcref)",
         map=wat.forever(
@@ -183,6 +183,11 @@ TOO_MUCH = {
         ),
     ),
 }
+
+
+def test_a_huge_table_is_refused_before_it_is_made(mrhost):
+    huge = module(mrhost, wat.mapper(core="(table 9000000 funcref)"))
+    assert "limit of 1048576" in error(mrhost, *huge)
 
 
 @pytest.mark.parametrize("name", TOO_MUCH)

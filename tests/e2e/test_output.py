@@ -120,7 +120,7 @@ def test_parquet_keeps_every_type(mrhost, codec):
     assert table.fetchall() == rows
     assert table.columns == ["key_1", "key_2", "value_1", "value_2"]
     used = duckdb.sql(f"SELECT compression FROM parquet_metadata('{mrhost.folder}/out/*.parquet')")
-    assert used.fetchone()[0] == {"none": "UNCOMPRESSED", "lz4": "LZ4_RAW"}.get(
+    assert used.fetchall()[0][0] == {"none": "UNCOMPRESSED", "lz4": "LZ4_RAW"}.get(
         codec, codec.upper()
     )
 
@@ -160,7 +160,7 @@ def test_text_that_is_not_utf8_is_refused_and_the_remedy_works(mrhost, form):
     assert "not UTF-8" in message and "caf\\xe9" in message and "key:bytes" in message
     mrhost.run(*job, "--output-schema", "key:bytes,value:int", "--output", "out")
     first = (b"caf\xe9" if form == "parquet" else "Y2Fm6Q==", 2)
-    assert select(mrhost, files=f"*.{form}").fetchone() == first
+    assert select(mrhost, files=f"*.{form}").fetchall()[0] == first
 
 
 @pytest.mark.parametrize("form", ["jsonl", "parquet", "sequence"])

@@ -76,9 +76,10 @@ def test_a_components_reducer_reads_a_commands_lines(mrhost):
     assert printed(mrhost, *job, *source(mrhost, ["b a b"])) == ["a: 1", "b: 1,1"]
 
 
-def test_a_command_need_not_read_all_its_input(mrhost):
-    job = [*command(map="head"), *source(mrhost, [f"{n}\tv" for n in range(200_000)])]
-    assert printed(mrhost, *job) == ["0\tv"]
+def test_as_with_a_pipe_a_command_may_leave_only_a_little_input_unread(mrhost):
+    lines = [f"{n}\tv" for n in range(200_000)]
+    assert printed(mrhost, *command(map="head"), *source(mrhost, lines[:5000])) == ["0\tv"]
+    assert "without reading" in error(mrhost, *command(map="head"), *source(mrhost, lines))
 
 
 def test_input_and_output_stream(mrhost, either):

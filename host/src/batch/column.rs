@@ -72,6 +72,23 @@ impl Strings {
             .map(move |&end| &self.data[std::mem::replace(&mut start, end as usize)..end as usize])
     }
 
+    /// All the strings' bytes, end to end.
+    pub fn data(&self) -> &[u8] {
+        &self.data
+    }
+
+    /// Where each string ends in [`Self::data`].
+    pub fn ends(&self) -> &[u32] {
+        &self.ends
+    }
+
+    /// Replaces the strings. Panics unless `ends` never fall, and finish at the end of `data`.
+    pub fn assign(&mut self, data: &[u8], ends: &[u32]) {
+        assert!(ends.is_sorted() && ends.last().map_or(0, |end| *end as usize) == data.len());
+        data.clone_into(&mut self.data);
+        ends.clone_into(&mut self.ends);
+    }
+
     pub(crate) fn clear(&mut self) {
         self.data.clear();
         self.ends.clear();

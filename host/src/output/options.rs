@@ -9,6 +9,7 @@ use super::layout::Layout;
 use crate::codec::Codec;
 use crate::error::{Error, Result};
 use crate::flag::{self, Flag, Parsed, set};
+use crate::retry::retry;
 
 #[derive(Clone, Debug)]
 pub(crate) struct OutputOptions {
@@ -76,7 +77,7 @@ impl OutputOptions {
     /// Refuses an output folder that the job could not replace, and changes nothing.
     pub(crate) fn check_destination(&self, inputs: &[PathBuf]) -> Result<()> {
         match &self.folder {
-            Some(folder) => Destination::resolve(folder, self.overwrite)?.check(inputs),
+            Some(folder) => retry(|| Destination::resolve(folder, self.overwrite)?.check(inputs)),
             None => Ok(()),
         }
     }

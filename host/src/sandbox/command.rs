@@ -39,6 +39,10 @@ pub(super) fn link_module(engine: &Engine, module: &Module) -> wasmtime::Result<
     if module.get_export("_start").is_none() {
         wasmtime::bail!("it is a core module without `_start`; build a job for wasm32-wasip2");
     }
+    let start = module.get_export("_start").and_then(|start| start.func().cloned());
+    if start.is_none_or(|start| start.params().len() + start.results().len() > 0) {
+        wasmtime::bail!("its `_start` is not a function without parameters and results");
+    }
     let mut linker = wasmtime::Linker::new(engine);
     wasmtime_wasi::p1::add_to_linker_sync(&mut linker, |state: &mut State| &mut state.wasi)?;
     clock::shadow_preview1(&mut linker)?;

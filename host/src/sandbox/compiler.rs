@@ -43,6 +43,8 @@ pub(super) fn compile(sandbox: &Sandbox, path: &Path, wasm: &[u8]) -> Result<Fil
     let mut child = (|| {
         Command::new(program)
             .args([SUBCOMMAND, &limits.compile_memory.to_string()])
+            // Printing a backtrace without memory deadlocks.
+            .env("RUST_BACKTRACE", "0")
             .stdin(source)
             .stdout(code.try_clone()?)
             .stderr(messages.try_clone()?)

@@ -5,6 +5,7 @@ use std::mem;
 use wasmtime::component::Linker;
 use wasmtime::{AsContext, StoreContextMut};
 
+use super::Role;
 use super::fault::Violation;
 use super::state::State;
 use super::validate::{Defect, MAX_FIELDS, validate};
@@ -60,7 +61,7 @@ pub(super) fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> 
 fn write(mut store: Store, name: Option<&str>, pairs: &Pairs<Offered>) -> wasmtime::Result<()> {
     if pairs.widest() > MAX_FIELDS {
         let cause = format!(
-            "it wrote a tuple of {} fields, and {MAX_FIELDS} are allowed",
+            "it wrote a batch with {} fields in a tuple, and {MAX_FIELDS} are allowed",
             pairs.widest()
         );
         return Err(Violation::contract(cause).into());
@@ -74,6 +75,7 @@ fn write(mut store: Store, name: Option<&str>, pairs: &Pairs<Offered>) -> wasmti
         Defect::RecordTooLarge => Violation::record_too_large(max_record_size),
     })?;
     if batch.len > 0 {
+        check_role(state.role, name)?;
         state.budget.charge_output(cost(&batch))?;
         match name {
             None => state.outlet.write(&batch)?,
@@ -86,6 +88,15 @@ fn write(mut store: Store, name: Option<&str>, pairs: &Pairs<Offered>) -> wasmti
         state.scratch = batch;
     }
     Ok(())
+}
+
+fn check_role(role: Role, name: Option<&str>) -> Result<(), Violation> {
+    match (role, name) {
+        (Role::Mapper | Role::Reducer, _) | (Role::Combiner, None) => Ok(()),
+        (Role::Combiner, Some(_)) => Err("a combiner cannot write to a named output".into()),
+        (Role::Partitioner | Role::Driver, _) => Err(format!("a {role} cannot write records")),
+    }
+    .map_err(Violation::contract)
 }
 
 /// What a batch counts for against `--max-output`.

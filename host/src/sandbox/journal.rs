@@ -13,6 +13,8 @@ use crate::event::Event;
 
 /// A longer line is broken here.
 const MAX_LINE: usize = 2000;
+/// A write takes the host's time however short it is, and counts as this many bytes.
+const LEAST_WRITE_COST: usize = 64;
 const TAIL_LINES: usize = 40;
 const MAX_COUNTER_NAME: usize = 128;
 const MAX_STATUS: usize = 200;
@@ -58,7 +60,7 @@ impl Journal {
     }
 
     pub(super) fn print(&mut self, mut bytes: &[u8]) -> Result<(), Violation> {
-        self.budget.charge_output(bytes.len())?;
+        self.budget.charge_output(bytes.len().max(LEAST_WRITE_COST))?;
         while !bytes.is_empty() {
             let fitting = &bytes[..bytes.len().min(MAX_LINE - self.line.len())];
             let newline = memchr::memchr(b'\n', fitting);

@@ -36,7 +36,7 @@ pub(crate) use limits::{FLAGS, Limits};
 
 use crate::batch::Batch;
 use crate::cancel::Cancel;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::event::Observer;
 
 /// An interface of the contract that a guest may export.
@@ -97,10 +97,8 @@ pub(crate) struct Assignment {
 pub(crate) trait Outlet: Send {
     fn write(&mut self, batch: &Batch) -> Result<()>;
 
-    fn write_named(&mut self, _name: &str, _batch: &Batch) -> Result<()> {
-        Err(Error::guest(
-            "only mappers and reducers can write to a named output",
-        ))
+        fn write_named(&mut self, _name: &str, _batch: &Batch) -> Result<()> {
+        unreachable!("only mappers and reducers get this far")
     }
 
     /// Fills `items` with more of the current group, or gives false.
@@ -109,7 +107,7 @@ pub(crate) trait Outlet: Send {
     }
 }
 
-/// The outlet of a replay, whose output is not wanted.
+/// The outlet of a replay, whose output is not wanted, and of a role that may not write.
 pub(crate) struct Discard;
 
 impl Outlet for Discard {

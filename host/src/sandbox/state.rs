@@ -16,7 +16,7 @@ use super::fault::Violation;
 use super::journal::Journal;
 use super::memory::MemoryLimiter;
 use super::stdio::Output;
-use super::{Assignment, Outlet, Sandbox};
+use super::{Assignment, Outlet, Role, Sandbox};
 use crate::batch::Batch;
 use crate::error::{Error, ErrorKind, Result};
 use crate::flag::show_duration;
@@ -35,6 +35,7 @@ pub(super) struct State {
     pub watch: Watch,
     pub budget: Arc<Budget>,
     pub journal: Arc<Mutex<Journal>>,
+    pub role: Role,
     pub outlet: Box<dyn Outlet>,
     /// Receives each batch that the guest writes.
     pub scratch: Batch,
@@ -147,6 +148,7 @@ impl Sandbox {
             watch,
             budget: Arc::clone(budget),
             journal,
+            role: assignment.role,
             outlet,
             scratch: Batch::default(),
             input_path: assignment.input_path.clone(),

@@ -44,7 +44,7 @@ impl Fold {
             return Err(Error::data(format!(
                 "sum needs numbers, but the mapper's value is {values}"
             ))
-            .with_help("have the mapper write integers or floats, or choose another --reducer"));
+            .with_help("have the mapper write integers or floats; text is read as integers only if --reducer is sum and --combiner is no .wasm"));
         }
         Ok(())
     }

@@ -1,25 +1,15 @@
 //! A guest as the shuffle's partitioner.
 
-use crate::batch::{Batch, Column, print};
-use crate::error::{Error, Result};
+use crate::batch::{Column, print};
+use crate::error::Result;
 use crate::job::plan::Player;
-use crate::sandbox::{Assignment, Fault, Instance, Outlet};
+use crate::sandbox::{Assignment, Discard, Fault, Instance};
 use crate::shuffle::Partitioner;
 
 pub(super) struct GuestPartitioner {
     player: Player,
     assignment: Assignment,
     instance: Option<Instance>,
-}
-
-struct NoOutput;
-
-impl Outlet for NoOutput {
-    fn write(&mut self, _: &Batch) -> Result<()> {
-        Err(Error::guest(
-            "the partitioner wrote records, which it cannot",
-        ))
-    }
 }
 
 impl GuestPartitioner {
@@ -39,7 +29,7 @@ impl GuestPartitioner {
         let started = self
             .player
             .guest
-            .start(self.player.export, &assignment, Box::new(NoOutput));
+            .start(self.player.export, &assignment, Box::new(Discard));
         started.map_err(|fault| fault.into_error(|| "the partitioner failed in setup".into()))
     }
 
