@@ -1,5 +1,7 @@
 //! Python projects, built by componentize-py.
 
+mod leak;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -66,7 +68,7 @@ fn build(project: &Path, output: &Path) -> Result<()> {
         .env("RUST_BACKTRACE", "0");
     let outcome = tool::capture(&mut command, INSTALL)?;
     if outcome.status.success() {
-        return Ok(());
+        return mend_leak(output);
     }
     let Ok(traceback) = fs::read_to_string(scratch.join("sdk/error.txt")) else {
         eprint!("{}", String::from_utf8_lossy(&outcome.stderr));
@@ -82,6 +84,17 @@ fn build(project: &Path, output: &Path) -> Result<()> {
     } else {
         error
     })
+}
+
+fn mend_leak(path: &Path) -> Result<()> {
+    let mut component = fs::read(path).map_err(|error| Error::io("read", path, &error))?;
+    if !leak::mend(&mut component) {
+        eprintln!(
+            "warning: this build of componentize-py is not the one that mrhost knows, \
+             so all the text that a task writes may have to fit in --guest-memory"
+        );
+    }
+    write(path, component)
 }
 
 fn componentize_py() -> Result<PathBuf> {
