@@ -5,13 +5,18 @@ import os
 import shutil
 import subprocess
 
-from support import TOOLS
+from support import ROOT, TOOLS
+
+# For new Rust projects, so that all the tests and runs compile the binding generator once.
+SHARED_CARGO = {"CARGO_TARGET_DIR": str(ROOT / "target/new-projects")}
 
 
 def environment():
     """Finds what tests/setup installed, and keeps the build tools out of the user's cache."""
     env = {**os.environ, "XDG_CACHE_HOME": str(TOOLS)}
     env["PATH"] = f"{TOOLS / 'go/bin'}:{env['PATH']}"
+    # Go's usual place, where scripts/lint has compiled its standard library already.
+    env.setdefault("GOCACHE", str(TOOLS.parent / "go-build"))
     if (TOOLS / "wasi-sdk").exists():
         env["WASI_SDK_PATH"] = str(TOOLS / "wasi-sdk")
     return env

@@ -130,7 +130,8 @@ def test_values_are_added_up(mrhost, job, language, by):
         totals[word, number] = totals.get((word, number), 0) + value
     pairs = sorted((*key, total) for key, total in totals.items())
 
-    flags = ["-D", "fold=sum"] if by == "fold" else []
+    # The host combines only if the order covers the whole key.
+    flags = ["-D", "fold=sum"] if by == "fold" else ["--sort-by", "1,2:desc,3,4"]
     report = mrhost.report("--mapper", job(language), "--input", "in", "--output", "out", *flags)
     [output] = parts(mrhost.folder / "out").values()
     if by == "fold":

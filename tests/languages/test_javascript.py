@@ -22,7 +22,7 @@ export default class extends Job {
   map(offset: number, line: string): void {
     if (line === "random") this.write(null, float(random()));
     else if (line === "print") console.log("x".repeat(20_000), { big: [1n, "é"] });
-    else if (line === "flood") for (let n = 0; n < 4e5; n++) this.write(`${n}`.padEnd(200), n);
+    else if (line === "flood") for (let n = 0; n < 5e4; n++) this.write(`${n}`.padEnd(200), n);
     else if (line === "recurse") this.map(offset, line);
     else if (line === "exists") this.write(null, `${existsSync("a")} ${existsSync("b")}`);
     else this.write(/\\p{L}/u.test(line) ? "timed" : "plain", check(ms(line)));
@@ -107,15 +107,16 @@ def test_only_side_files_exist(mrhost, run):
 
 
 def test_one_record_may_write_more_than_fits_in_memory(run):
-    assert run("flood\n", "--guest-memory", "32M").stdout.count(b"\n") == 400_000
+    assert run("flood\n", "--guest-memory", "8M").stdout.count(b"\n") == 50_000
 
 
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ('import "left-pad";', "run `npm install`"),
-        ('import "node:http";', "a job has only node:fs"),
+        ('import "left-pad"; export default 1;', "run `npm install`"),
+        ('import "node:http"; export default 1;', "a job has only node:fs"),
         ("export default class {", "job.js:1"),
+        ("export class Mine {}", "job.js must export default"),
         ("export default class {}", "a class that extends Job"),
         ('\nthrow new Error("early");\nexport default 1;', "job.js:2:"),
     ],

@@ -101,9 +101,15 @@ def test_all_that_is_printed_arrives(run_map):
 
 
 def test_one_record_may_yield_more_than_fits_in_memory(run_map):
-    body = "yield from ((f'{n:0200}', n) for n in range(500_000))"
-    output = run_map(body, "--guest-memory", "64M", "--reducers", 1, "--reducer", "first")
-    assert output.stdout.count(b"\n") == 500_000
+    body = "yield from ((f'{n:0200}', n) for n in range(300_000))"
+    output = run_map(body, "--guest-memory", "48M", "--reducers", 1, "--reducer", "first")
+    assert output.stdout.count(b"\n") == 300_000
+
+
+def test_batches_are_freed(mrhost, job):
+    mrhost.write("in.txt", f"{'w' * 2000} 1\n" * 30_000)
+    flags = ["--input", "in.txt", "--combiner", "none", "--guest-memory", "48M", "--no-split"]
+    assert b"w\t30000\t" in mrhost.run("--mapper", job("python"), *flags).stdout
 
 
 def test_a_job_that_does_not_load_fails_the_build_with_its_traceback(mrhost):
@@ -121,7 +127,7 @@ def test_a_package_with_native_code_is_refused(mrhost):
     assert "pure-Python" in mrhost("build", "native", code=1, env=environment()).stderr
 
 
-def test_the_side_file_join_agrees_with_duckdb(mrhost):
+def test_the_side_file_join_agrees_with_duckdb(mrhost, job):
     generator = random.Random(7)
     names = ["Ada", "Lindqvist, Bo", 'Chen "Wei"', "Zoë"]
     customers = [(n, f"{generator.choice(names)} {n}", f"C{n % 50}") for n in range(5000)]
@@ -137,9 +143,10 @@ def test_the_side_file_join_agrees_with_duckdb(mrhost):
         csv.writer(table).writerows([header, *rows])
         mrhost.write(f"{name}.csv", "\ufeff" + table.getvalue())
 
-    mrhost("build", ROOT / "examples/join-side-file", "-o", "join.wasm", env=environment())
+    source = (ROOT / "examples/join-side-file/job.py").read_text()
+    join = ["--mapper", job("python"), "-D", f"job={source}"]
     inputs = ["--input", "orders.csv", "--input-format", "csv", "--file", "customers.csv"]
-    report = mrhost.report("--mapper", "join.wasm", *inputs, "--memory", "1M", "--output", "out")
+    report = mrhost.report(*join, *inputs, "--memory", "1M", "--output", "out")
 
     expected = duckdb.execute(
         """select o.id, name, country, amount

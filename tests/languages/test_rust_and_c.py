@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 from support import BINARY, ROOT, example
-from toolchains import call
+from toolchains import SHARED_CARGO, call
 
 SYSTEM_CLANG = {"WASI_SDK_PATH": ""}
 
@@ -112,10 +112,8 @@ def test_the_rust_pages_job_and_a_panic(mrhost):
     mrhost.write(
         "p/src/lib.rs", code.replace(write, f'assert!(user != "eve", "no {{user}}");{write}')
     )
-    # Shared with earlier runs, so that the binding generator is compiled once.
-    cargo = {"CARGO_TARGET_DIR": str(ROOT / "target/docs-test")}
-    call("cargo", "test", cwd=mrhost.folder / "p", env=cargo)
-    job = build(mrhost, "p", **cargo)
+    call("cargo", "test", cwd=mrhost.folder / "p", env=SHARED_CARGO)
+    job = build(mrhost, "p", **SHARED_CARGO)
 
     mrhost.write("in.txt", "ada,2\nada,0.5\n")
     assert mrhost.run(*job).stdout == b"ada\t2.5\n"

@@ -1,4 +1,4 @@
-"""strace makes each system call of a job's spill and commit fail in turn, and nothing is lost.
+"""strace makes the system calls of a job's spill and commit fail in turn, and nothing is lost.
 
 strace counts calls for each thread, so a first run finds the calls and their numbers.
 """
@@ -105,6 +105,12 @@ class Job:
                 assert (self.output(), self.leftovers()) == (self.expected, set()), context
 
 
+def spread(items, count):
+    """Up to `count` evenly spaced items, from the first to the last."""
+    indices = {index * (len(items) - 1) // (count - 1) for index in range(count)}
+    return [items[index] for index in sorted(indices)]
+
+
 def calls_of(steps):
     return {step.call.removesuffix("at") for step in steps}
 
@@ -122,13 +128,15 @@ def test_a_fault_at_each_step_of_the_commit(mrhost, before, fault):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_at_each_step_of_the_spill(mrhost, fault):
+def test_a_fault_anywhere_in_the_spill(mrhost, fault):
     mrhost.write("in.txt", "".join(f"{n * 7919 % 9973}\t{n:100}\n" for n in range(14_000)))
     flags = ["--input", "in.txt", "--input-format", "key-value", "--max-split-size", "800K"]
     job = Job(mrhost, *flags, "--memory", "1M", before=OLD)
     steps = [step for step in job.steps("pwrite64,pread64") if step.path is None]
     assert calls_of(steps) == {"pwrite64", "pread64"}
-    job.check_every_step(steps, fault)
+    # Hundreds of these differ only in their offset.
+    for call in calls_of(steps):
+        job.check_every_step(spread([step for step in steps if step.call == call], 12), fault)
 
 
 @pytest.mark.parametrize("fault", FAULTS[:2])
@@ -137,7 +145,8 @@ def test_a_fault_on_the_way_to_standard_output_repeats_no_line(mrhost, fault):
     job = Job(mrhost, "--input", "in.txt", "--reducers", 0, target=())
     steps = job.steps("write")
     assert len(steps) > 1
-    job.check_every_step(steps, fault)
+    # Every thread's first write would fail, and the main thread's is the error message.
+    job.check_every_step(steps[1:] if "ENOSPC" in fault else steps, fault)
 
 
 def test_a_fault_that_does_not_pass_fails_the_job(mrhost):
@@ -153,10 +162,10 @@ def test_all_is_on_disk_before_it_is_published(mrhost):
     mrhost.write("in.txt", "a\n")
     job = Job(mrhost, "--input", "in.txt")
     steps = job.steps(f"fsync,{RENAMES},renameat2")
-    order = [(step.call[:6], os.path.basename(step.path).removeprefix("0-")) for step in steps]
-    assert [(call, name.split("-", 1)[-1] if "part" in name else name) for call, name in order] == [
-        ("fsync", "r-00000"),
-        ("rename", "r-00000"),
+    order = [(step.call[:6], re.sub(r"^\d+-", "", os.path.basename(step.path))) for step in steps]
+    assert order == [
+        ("fsync", "part-r-00000"),
+        ("rename", "part-r-00000"),
         ("fsync", "new"),
         ("rename", "new"),
         ("fsync", "work"),

@@ -1,17 +1,24 @@
-"""The conformance job, or a mapper whose source comes from `-D map=...`.
+"""The conformance job, or one whose source comes from `-D map=METHOD` or `-D job=MODULE`.
 
-A Python build takes half a minute, so one component serves every test.
+Building and compiling Python takes most of a minute, so one component serves every test.
 """
 
 import random  # noqa: F401 - Puts a seeded generator in the snapshot.
+from types import ModuleType
 
 from conformance import Conformance
+from mrhost._driver import find_job
 
 
 class Scripted(Conformance):
     def __init__(self):
         super().__init__()
-        if source := self.config.get("map"):
+        if source := self.config.get("job"):
+            module = ModuleType("job")
+            exec(source, vars(module))
+            self.__class__ = find_job(module)
+            self.__init__()
+        elif source := self.config.get("map"):
             names = {**globals(), "self": self}
             exec(source, names)
             self.map = names["map"]
