@@ -60,7 +60,7 @@ struct Inner {
     help: Option<String>,
     place: Option<(PathBuf, Position)>,
     transient: bool,
-    skippable: bool,
+    skippable: Option<Vec<u8>>,
 }
 
 impl Error {
@@ -73,7 +73,7 @@ impl Error {
             help: None,
             place: None,
             transient: false,
-            skippable: false,
+            skippable: None,
         }))
     }
 
@@ -135,8 +135,8 @@ impl Error {
 
     /// Marks the fault of one input record, which `--skip-bad-records` may set aside.
     /// The reader that returns it must be able to go on with the next record.
-    pub(crate) fn skippable(mut self) -> Self {
-        self.0.skippable = true;
+    pub(crate) fn skippable(mut self, record: &[u8]) -> Self {
+        self.0.skippable = Some(record.into());
         self
     }
 
@@ -183,7 +183,11 @@ impl Error {
     }
 
     pub(crate) fn is_skippable(&self) -> bool {
-        self.0.skippable
+        self.0.skippable.is_some()
+    }
+
+    pub(crate) fn skippable_record(&self) -> Option<&[u8]> {
+        self.0.skippable.as_deref()
     }
 }
 

@@ -287,3 +287,9 @@ def test_a_driver_never_chooses_a_path_or_a_limit(mrhost, name, value):
     assert "driver" in message
     assert name in message
     assert not (mrhost.folder / "elsewhere").exists()
+
+
+def test_merging_threads_that_wait_for_the_writer_do_not_block_each_other(mrhost):
+    lines = [f"{number:04}\t{'v' * 20_000}" for number in range(1000)]
+    job = [*source(mrhost, lines[::-1]), "--input-format", "key-value", "--memory", "2M"]
+    assert printed(mrhost, *job, "--threads", 4, timeout=60) == lines

@@ -116,3 +116,21 @@ def test_standard_input_can_be_replayed(mrhost):
     job = [*probe(write="cleanup"), "--input", "-", "--output", "out", "--skip-bad-records", 1]
     mrhost.run(*job, stdin=b"a\n!trap\nb\n")
     assert parts(mrhost.folder / "out") == {"part-r-00000": b"a\nb\n"}
+
+
+def test_replays_do_not_count_against_the_output_limit(mrhost):
+    job = [*probe(), *source(mrhost, [*range(20_000), "!panic"]), *MAP_ONLY, "--max-output", "400K"]
+    assert "exploded on purpose" in error(mrhost, *job)
+    assert len(run(mrhost, *job, "--skip-bad-records", 1)[0]) == 20_000
+
+
+def test_a_row_that_the_reader_refuses_is_set_aside_whole(mrhost):
+    row = b"caf\xe9," + b"x" * 300 + b",extra"
+    mrhost.write("in.csv", b"a,b\n1,2\n" + row + b"\n")
+    mrhost.run("--input=in.csv", "--input-format=csv", "--skip-bad-records=1", "--output=out")
+    assert (mrhost.folder / "out/_skipped").read_bytes() == b"in.csv\t8\t" + row + b"\n"
+
+
+def test_running_out_of_memory_is_no_records_fault(mrhost):
+    job = [*probe(), *source(mrhost, ["a", "!hoard-memory"]), "--guest-memory", "8M"]
+    assert "--guest-memory" in error(mrhost, *job, "--skip-bad-records", 1)

@@ -9,7 +9,7 @@ import tarfile
 import pytest
 from peers.hadoop import Hadoop
 from support import ROOT, parts
-from toolchains import call, once, run_folder
+from toolchains import SHARED_CARGO, call, once, run_folder
 
 # Cargo names its intermediate files after the source's path, so a fixed one stops them piling up.
 SOURCES = ROOT / "target/install-test"
@@ -106,14 +106,14 @@ def counted(tmp_path_factory):
 )
 def test_new_build_and_run_give_hadoops_word_count(installed, counted, tmp_path, source, language):
     mrhost = installed(source)
-    fresh = {"XDG_CACHE_HOME": str(tmp_path / "a new cache")}
+    fresh = {"XDG_CACHE_HOME": str(tmp_path / "a new cache"), **SHARED_CARGO}
     steps = call(mrhost, "new", "word count", "--lang", language, cwd=tmp_path)
     project = tmp_path / "word count"
     *_, build, run, test = (line.split() for line in steps.splitlines())
 
     call(mrhost, *build[1:], cwd=project, env=fresh)
     assert "each\t2\n" in call(mrhost, *run[1:], cwd=project, env=fresh)
-    call(*UNIT_TESTS.get(language, test), cwd=project)
+    call(*UNIT_TESTS.get(language, test), cwd=project, env=SHARED_CARGO)
 
     flags = ["--input", counted / "in", "--output", "out"]
     call(mrhost, "run", "--mapper", "word-count.wasm", *flags, cwd=project, env=fresh)

@@ -1,9 +1,19 @@
 //! Lists the files that each word is in.
 
+use std::collections::HashSet;
+use std::rc::Rc;
+
 use mrhost_sdk::{Context, Ignored, Mapper, Reducer, Result, Text, Values, export};
 
+/// The mapper forgets its words past this many, and leaves their repeats to the combiner.
+const MAX_SEEN: usize = 1_000_000;
+
+/// Writes each word once for each file, as far as it can remember.
 #[derive(Default)]
-struct Postings;
+struct Postings {
+    path: Rc<str>,
+    seen: HashSet<Box<[u8]>>,
+}
 
 impl Mapper for Postings {
     type Input<'a> = (Ignored, Text<'a>);
@@ -11,8 +21,15 @@ impl Mapper for Postings {
 
     fn map(&mut self, (_, line): Self::Input<'_>, context: &mut Context<Self>) -> Result<()> {
         let path = context.input_path().ok_or("the input has no path")?;
+        if Text::new(&*path) != *self.path || self.seen.len() > MAX_SEEN {
+            self.path = path;
+            self.seen.clear();
+        }
         for word in line.split_ascii_whitespace() {
-            context.write(word, &path);
+            if !self.seen.contains(word.as_bytes()) {
+                self.seen.insert(word.as_bytes().into());
+                context.write(word, &self.path);
+            }
         }
         Ok(())
     }

@@ -30,7 +30,7 @@ pub trait InputFormat: Send + Sync {
 }
 
 /// Reads the records of one [`FileSplit`].
-pub trait RecordReader: Send {
+pub trait RecordReader {
     /// [Resets](Batch::reset) `batch` and fills it with the next records: at least one, and about
     /// 32 KiB of them. Returns `false`, with no records, at the end of the split.
     fn read(&mut self, batch: &mut Batch) -> Result<bool>;

@@ -6,7 +6,7 @@ use super::delimiter::Delimiter;
 use super::format::{InputFormat, RecordReader};
 use super::split::FileSplit;
 use super::text::{LineReader, Text};
-use crate::batch::{Batch, Column, Field, Kind};
+use crate::batch::{Batch, Column, Kind};
 use crate::error::{Position, Result};
 
 pub(crate) struct KeyValue {
@@ -39,16 +39,25 @@ impl RecordReader for Reader {
     fn read(&mut self, batch: &mut Batch) -> Result<bool> {
         batch.reset(&[Kind::Text], &[Kind::Text]);
         let has_records = self.reader.read(&mut self.lines)?;
-        let Column::Text(lines) = &self.lines.values[0] else {
-            unreachable!("lines are text");
+        let [
+            Column::Text(lines),
+            Column::Text(keys),
+            Column::Text(values),
+        ] = [
+            &mut self.lines.values[0],
+            &mut batch.keys[0],
+            &mut batch.values[0],
+        ]
+        else {
+            unreachable!("lines and their parts are text");
         };
         for line in lines.iter() {
             let (key, value) = match self.separator.find(line) {
                 Some(at) => (&line[..at], &line[at + self.separator.reach()..]),
                 None => (line, &[][..]),
             };
-            batch.keys[0].push(Field::Text(key));
-            batch.values[0].push(Field::Text(value));
+            keys.push(key);
+            values.push(value);
         }
         batch.len = self.lines.len;
         Ok(has_records)

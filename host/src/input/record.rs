@@ -58,7 +58,7 @@ pub(super) fn bad(
     Error::new(kind, message)
         .with_detail("record", escape::excerpt(record, EXCERPT_BYTES))
         .at(path, position)
-        .skippable()
+        .skippable(record)
 }
 
 /// The error for a record over `--max-record-size`, of which `start` is all that is known.

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -153,7 +153,7 @@ fn a_job_dropped_or_stopped_leaves_nothing() {
     let committer = job.begin(&[], None);
     commit(attempt(&committer, Phase::Reduce, 0));
     let stopped = || Err(Error::new(ErrorKind::Interrupted, "stopped"));
-    assert!(committer.commit_unless(&stopped).is_err());
+    assert!(committer.commit(&stopped).is_err());
     drop(committer);
     assert!(names(job.folder.path()).is_empty());
 }

@@ -52,6 +52,10 @@ impl Budget {
         Ok(())
     }
 
+    pub(super) fn refund_output(&self, bytes: u64) {
+        self.output_bytes.fetch_sub(bytes, Relaxed);
+    }
+
     /// Shows the line that `render` makes while the log has room, and says once that it is full.
     pub(super) fn log(&self, render: impl FnOnce() -> String) {
         let allowed = self.limits.max_log;

@@ -13,6 +13,7 @@ use wasmtime::{Engine, Module, Store};
 use wasmtime_wasi::I32Exit;
 
 use super::fault::Violation;
+use super::journal::Journal;
 use super::state::{State, Watch};
 use super::stdio::{Input, Output};
 use super::streaming::{LineParser, to_lines};
@@ -39,7 +40,9 @@ pub(super) fn link_module(engine: &Engine, module: &Module) -> wasmtime::Result<
     if module.get_export("_start").is_none() {
         wasmtime::bail!("it is a core module without `_start`; build a job for wasm32-wasip2");
     }
-    let start = module.get_export("_start").and_then(|start| start.func().cloned());
+    let start = module
+        .get_export("_start")
+        .and_then(|start| start.func().cloned());
     if start.is_none_or(|start| start.params().len() + start.results().len() > 0) {
         wasmtime::bail!("its `_start` is not a function without parameters and results");
     }
@@ -129,6 +132,7 @@ impl Guest {
         let budget = &self.sandbox.budget;
         let mut server = Server {
             guest: self,
+            journal: Arc::clone(&store.data().journal),
             source,
             outlet,
             values_only: protocol.values_only,
@@ -247,6 +251,7 @@ fn run(program: &Program, store: &mut Store<State>) -> wasmtime::Result<()> {
 /// The task's end of the command's standard input and output.
 struct Server<'a> {
     guest: &'a Guest,
+    journal: Arc<Mutex<Journal>>,
     source: &'a mut dyn FnMut(&mut Batch) -> Result<bool>,
     outlet: &'a mut dyn Outlet,
     values_only: bool,
@@ -272,10 +277,7 @@ impl Server<'_> {
 
     fn pass_on(&mut self) -> wasmtime::Result<()> {
         if self.batch.len > 0 {
-            self.guest
-                .sandbox
-                .budget
-                .charge_output(context::cost(&self.batch))?;
+            lock(&self.journal).charge_output(context::cost(&self.batch))?;
             self.outlet.write(&self.batch)?;
         }
         Ok(())

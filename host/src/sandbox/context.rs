@@ -76,7 +76,7 @@ fn write(mut store: Store, name: Option<&str>, pairs: &Pairs<Offered>) -> wasmti
     })?;
     if batch.len > 0 {
         check_role(state.role, name)?;
-        state.budget.charge_output(cost(&batch))?;
+        lock(&state.journal).charge_output(cost(&batch))?;
         match name {
             None => state.outlet.write(&batch)?,
             Some(name) => state.outlet.write_named(name, &batch)?,

@@ -209,10 +209,15 @@ fn exhausted(state: &State, error: &wasmtime::Error) -> Option<Violation> {
         let cause = format!("it passed more than {allowed} to the host in one call");
         Some(Violation::limit(cause, "--max-record-size, plus 16M,"))
     } else if reason.starts_with("requested len") {
-        Some(Violation::contract(format!("it asked for too many random bytes at once: {reason}")))
+        Some(Violation::contract(format!(
+            "it asked for too many random bytes at once: {reason}"
+        )))
     } else if reason.contains(&format!("(os error {})", libc::ENOMEM)) {
         let cause = format!("the system gave no memory for it: {reason}");
-        Some(Violation::limit(cause, "ulimit -v, or the machine's memory,"))
+        Some(Violation::limit(
+            cause,
+            "ulimit -v, or the machine's memory,",
+        ))
     } else if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) {
         Some(Violation::contract(
             "it holds too many handles to streams, files and timers".into(),

@@ -43,6 +43,15 @@ pub(super) struct Journal {
     line: Vec<u8>,
     tail: VecDeque<Vec<u8>>,
     tally: Tally,
+    /// What it has drawn on `--max-output`, until it ends well.
+    charged: u64,
+}
+
+/// What a failed or replayed instance wrote is discarded, so it does not count.
+impl Drop for Journal {
+    fn drop(&mut self) {
+        self.budget.refund_output(self.charged);
+    }
 }
 
 impl Journal {
@@ -56,11 +65,17 @@ impl Journal {
             line: Vec::new(),
             tail: VecDeque::new(),
             tally: Tally::default(),
+            charged: 0,
         }
     }
 
+    pub(super) fn charge_output(&mut self, bytes: usize) -> Result<(), Violation> {
+        self.charged += bytes as u64;
+        self.budget.charge_output(bytes)
+    }
+
     pub(super) fn print(&mut self, mut bytes: &[u8]) -> Result<(), Violation> {
-        self.budget.charge_output(bytes.len().max(LEAST_WRITE_COST))?;
+        self.charge_output(bytes.len().max(LEAST_WRITE_COST))?;
         while !bytes.is_empty() {
             let fitting = &bytes[..bytes.len().min(MAX_LINE - self.line.len())];
             let newline = memchr::memchr(b'\n', fitting);
@@ -164,6 +179,7 @@ impl Journal {
 
     pub(super) fn close(&mut self) -> Result<Tally, Violation> {
         self.end_last_line()?;
+        self.charged = 0;
         Ok(mem::take(&mut self.tally))
     }
 }

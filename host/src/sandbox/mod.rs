@@ -97,7 +97,7 @@ pub(crate) struct Assignment {
 pub(crate) trait Outlet: Send {
     fn write(&mut self, batch: &Batch) -> Result<()>;
 
-        fn write_named(&mut self, _name: &str, _batch: &Batch) -> Result<()> {
+    fn write_named(&mut self, _name: &str, _batch: &Batch) -> Result<()> {
         unreachable!("only mappers and reducers get this far")
     }
 

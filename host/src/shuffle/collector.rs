@@ -22,7 +22,7 @@ use crate::threads::lock;
 const MAX_BUFFER_BYTES: usize = 512 << 20;
 const MAX_RECORD_BYTES: usize = 256 << 20;
 /// A larger sort buffer makes fewer runs, but sorts more slowly than they merge.
-const MAX_SORT_BYTES: usize = 96 << 20;
+const MAX_SORT_BYTES: usize = 32 << 20;
 /// A batch beyond these is added in pieces, so that it cannot overfill a buffer.
 const PIECE_BYTES: usize = 512 << 10;
 const PIECE_RECORDS: usize = 32 << 10;
@@ -54,7 +54,6 @@ pub(super) struct Buffers {
 #[derive(Default)]
 pub(crate) struct Collected {
     pub(super) runs: Vec<Run>,
-    pub(super) sample: Option<Sample>,
     pub combine_input_records: u64,
     pub combine_output_records: u64,
 }
@@ -71,6 +70,7 @@ pub(crate) struct Collector {
     /// Sorts the combiner's output again, since a guest may write any key in any order.
     after_combine: Option<Arc<Mutex<Collector>>>,
     collected: Collected,
+    sample: Option<Sample>,
     records: u64,
     /// The current task's number, and how many records came before it.
     task: (usize, u64),
@@ -88,10 +88,7 @@ impl Collector {
         Self {
             buffers: lock(&shuffle.idle_buffers).pop().unwrap_or_default(),
             combine,
-            collected: Collected {
-                sample,
-                ..Collected::default()
-            },
+            sample,
             ..Self::plain(shuffle, false, shuffle.memory_per_thread(), partitioner)
         }
     }
@@ -112,6 +109,7 @@ impl Collector {
             partitioner,
             after_combine: None,
             collected: Collected::default(),
+            sample: None,
             records: 0,
             task: (0, 0),
         }
@@ -197,7 +195,7 @@ impl Collector {
     }
 
     fn sample(&mut self, layout: &Layout, keys: &Strings) {
-        let Some(sample) = &mut self.collected.sample else {
+        let Some(sample) = &mut self.sample else {
             return;
         };
         for (key, ordinal) in keys.iter().zip(self.records - self.task.1..) {
@@ -233,11 +231,7 @@ impl Collector {
             self.is_after_combine || self.shuffle.keys_are_distinct.load(Relaxed);
         if self.combine.is_none() && keys_are_distinct && grouped.records() == 0 {
             single.reserve(self.memory.min(MAX_SORT_BYTES) + 2 * PIECE_BYTES);
-            for (row, key) in keys.iter().enumerate() {
-                payload.clear();
-                layout.encode_payload(batch, row, payload);
-                single.push(key, payload);
-            }
+            single.add(layout, keys, batch);
             return Ok(());
         }
         grouped.reserve(self.memory);
@@ -342,6 +336,9 @@ impl Collector {
             output.flush()?;
             self.collected.runs = mem::take(&mut output.collected.runs);
             self.collected.combine_output_records = output.records;
+        }
+        if let Some(sample) = self.sample.take() {
+            lock(&self.shuffle.sample).merge(&sample);
         }
         lock(&self.shuffle.idle_buffers).push(mem::take(&mut self.buffers));
         Ok(mem::take(&mut self.collected))

@@ -62,6 +62,11 @@ pub(super) fn write_varint(mut number: u64, out: &mut Vec<u8>) {
 }
 
 #[inline]
+pub(super) fn varint_bytes(number: u64) -> usize {
+    (number | 1).ilog2() as usize / 7 + 1
+}
+
+#[inline]
 pub(super) fn read_varint(bytes: &[u8], position: &mut usize) -> u64 {
     let (mut number, mut shift) = (0, 0);
     loop {

@@ -1,11 +1,11 @@
 //! Holds records whose keys repeat. Each key is stored and sorted once.
 
-use super::entry::{MAX_PAYLOAD_BYTES, MAX_RECORDS};
+use super::entry::{MAX_PAYLOAD_BYTES, MAX_RECORDS, write_integer};
 use super::layout::Layout;
 use super::pages;
 use super::run::RunWriter;
 use super::table::KeyTable;
-use crate::batch::{Batch, Strings};
+use crate::batch::{Batch, Column, Strings};
 use crate::error::Result;
 
 #[derive(Clone, Copy)]
@@ -62,14 +62,12 @@ impl GroupBuffer {
 
     pub(super) fn add(&mut self, layout: &Layout, keys: &Strings, batch: &Batch) {
         let (first, mut next_key) = (self.records.len(), self.table.len() as u64);
-        self.records.extend((0..batch.len).map(|row| {
-            let start = self.payloads.len();
-            layout.encode_payload(batch, row, &mut self.payloads);
-            Record {
-                key: 0,
-                payload_bytes: (self.payloads.len() - start) as u32,
+        match (&batch.values[..], layout.key_in_payload()) {
+            ([Column::Integers(numbers)], false) => {
+                self.push_payloads(batch.len, |row, out| write_integer(numbers[row], out))
             }
-        }));
+            _ => self.push_payloads(batch.len, |row, out| layout.encode_payload(batch, row, out)),
+        }
         let records = &mut self.records[first..];
         self.table.upsert(keys, |row, key, is_new| {
             if is_new {
@@ -78,6 +76,18 @@ impl GroupBuffer {
             }
             records[row].key = *key as u32;
         });
+    }
+
+    #[inline]
+    fn push_payloads(&mut self, rows: usize, encode: impl Fn(usize, &mut Vec<u8>)) {
+        self.records.extend((0..rows).map(|row| {
+            let start = self.payloads.len();
+            encode(row, &mut self.payloads);
+            Record {
+                key: 0,
+                payload_bytes: (self.payloads.len() - start) as u32,
+            }
+        }));
     }
 
     pub(super) fn drain(&mut self, layout: &Layout, run: &mut RunWriter<'_>) -> Result<()> {

@@ -66,12 +66,15 @@ pub(crate) struct Shuffle {
     idle_buffers: Mutex<Vec<collector::Buffers>>,
     /// Few keys repeat, so grouping them by hash before sorting would only cost time.
     keys_are_distinct: AtomicBool,
+    /// A task that is tried again adds the same tickets, which changes nothing.
+    sample: Mutex<sample::Sample>,
 }
 
 impl Shuffle {
     pub(crate) fn new(setup: Setup) -> Arc<Self> {
         Arc::new(Self {
             storage: storage::Storage::new(setup.folder.clone(), setup.memory / 8 * 3),
+            sample: Mutex::new(sample::Sample::new(setup.partitions)),
             setup,
             types: StageTypes::default(),
             layout: OnceLock::new(),

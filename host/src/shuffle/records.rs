@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::entry::Entry;
+use super::entry::{Entry, read_integer};
 use super::layout::{Layout, decode_fields};
-use crate::batch::{BATCH_BYTES, Batch, Groups, reset_columns};
+use crate::batch::{BATCH_BYTES, Batch, Column, Groups, reset_columns};
 use crate::error::Result;
 
 /// What a record counts for in a batch's size beside its bytes.
@@ -165,6 +165,18 @@ impl Records {
         room: usize,
     ) -> usize {
         let mut bytes = 0;
+        if let ([Column::Integers(numbers)], false) = (&mut batch.values[..], with_key) {
+            // Counts come by the million, and so get a loop of their own.
+            let (block, mut position, before) = (&self.block[..], self.position, numbers.len());
+            while bytes < room && numbers.len() - before < self.entry.count {
+                let start = position;
+                numbers.push(read_integer(block, &mut position));
+                bytes += RECORD_OVERHEAD + position - start;
+            }
+            batch.len += numbers.len() - before;
+            self.entry.count -= numbers.len() - before;
+            self.position = position;
+        }
         while bytes < room && self.entry.count > 0 {
             bytes += self.take(layout, with_key, batch);
         }

@@ -1,9 +1,11 @@
 //! Holds records whose keys seldom repeat, one entry each.
 
-use super::entry::{Entry, write_head};
+use super::entry::{Entry, varint_bytes, write_head, write_varint};
+use super::layout::Layout;
 use super::pages;
 use super::run::RunWriter;
 use super::sort::{Item, sort};
+use crate::batch::{Batch, Column, Strings};
 use crate::error::Result;
 
 /// How many records ahead of the copy their bytes are prefetched.
@@ -37,6 +39,33 @@ impl SortBuffer {
         self.items.push(Item::new(key, self.entries.len() as u32));
         write_head(key, payload.len(), 1, &mut self.entries);
         self.entries.extend_from_slice(payload);
+    }
+
+    pub(super) fn add(&mut self, layout: &Layout, keys: &Strings, batch: &Batch) {
+        if let ([Column::Text(values) | Column::Bytes(values)], false) =
+            (&batch.values[..], layout.key_in_payload())
+        {
+            // The usual shape, whose size is known without encoding it first.
+            for (key, value) in keys.iter().zip(values.iter()) {
+                self.items.push(Item::new(key, self.entries.len() as u32));
+                let length = value.len() as u64;
+                write_head(
+                    key,
+                    varint_bytes(length) + value.len(),
+                    1,
+                    &mut self.entries,
+                );
+                write_varint(length, &mut self.entries);
+                self.entries.extend_from_slice(value);
+            }
+            return;
+        }
+        let mut payload = Vec::new();
+        for (row, key) in keys.iter().enumerate() {
+            payload.clear();
+            layout.encode_payload(batch, row, &mut payload);
+            self.push(key, &payload);
+        }
     }
 
     pub(super) fn drain(&mut self, run: &mut RunWriter<'_>) -> Result<()> {

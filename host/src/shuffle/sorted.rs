@@ -7,7 +7,6 @@ use rayon::prelude::*;
 use super::layout::Layout;
 use super::merge::Merge;
 use super::run::{BlockWriter, Run};
-use super::sample::Sample;
 use super::{Blocks, Collected, Records, Shuffle};
 use crate::error::Result;
 use crate::retry::retry;
@@ -37,14 +36,11 @@ impl Sorted {
     pub(crate) fn new(shuffle: &Arc<Shuffle>, collected: Vec<Collected>) -> Result<Self> {
         lock(&shuffle.idle_buffers).clear();
         let partitions = shuffle.setup.partitions;
-        let bounds = shuffle.setup.order.total_order.then(|| {
-            let mut sample = Sample::new(partitions);
-            collected
-                .iter()
-                .filter_map(|task| task.sample.as_ref())
-                .for_each(|part| sample.merge(part));
-            sample.bounds(partitions)
-        });
+        let bounds = shuffle
+            .setup
+            .order
+            .total_order
+            .then(|| lock(&shuffle.sample).bounds(partitions));
         let runs: Vec<_> = collected
             .into_iter()
             .flat_map(|task| task.runs)

@@ -132,7 +132,13 @@ impl<'a> From<&'a [u8]> for Text<'a> {
 impl<T: AsRef<[u8]> + ?Sized> PartialEq<T> for Text<'_> {
     #[inline]
     fn eq(&self, other: &T) -> bool {
-        self.as_bytes() == other.as_ref()
+        // WASI's `memcmp` goes a byte at a time.
+        let ((words, rest), (other_words, other_rest)) =
+            (self.as_chunks::<8>(), other.as_ref().as_chunks::<8>());
+        let word = |bytes: &[u8; 8]| u64::from_ne_bytes(*bytes);
+        self.length == other.as_ref().len()
+            && words.iter().map(word).eq(other_words.iter().map(word))
+            && rest.iter().eq(other_rest)
     }
 }
 

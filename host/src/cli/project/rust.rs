@@ -62,7 +62,7 @@ fn build(project: &Path, output: &Path) -> Result<()> {
         .args(["build", "--release", "--target", TARGET])
         .args(["--message-format", "json-render-diagnostics", "--config"])
         .arg(format!(
-            "target.{TARGET}.rustflags=['-Ctarget-feature=+simd128']"
+            "target.{TARGET}.rustflags=['-Ctarget-feature=+simd128', '-Clink-arg=--initial-heap=262144']"
         ))
         .current_dir(project);
     let messages = tool::output(&mut cargo, INSTALL)?;

@@ -80,7 +80,7 @@ fn batches(format: &dyn InputFormat, split: &FileSplit) -> Result<Vec<Vec<Record
             Err(error) if error.is_skippable() => {
                 let (path, position) = error.place().unwrap();
                 assert_eq!(path as &Path, split.path);
-                assert!(error.details().iter().any(|(label, _)| *label == "record"));
+                assert!(error.detail("record").is_some());
                 batches.push(vec![(number(*position), None)]);
             }
             Err(error) => return Err(error),

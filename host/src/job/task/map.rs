@@ -45,7 +45,10 @@ pub(super) fn run(
     // A skip starts its task again, which would cost a whole bundle.
     let can_bundle = shuffle.is_some() && context.loaded.step.options.job.skip_bad_records == 0;
     let bundles = if can_bundle {
-        bundles(tasks, rayon::current_num_threads())
+        // Fewer bundles combine more, and more bundles even out slow ones.
+        let combines = !matches!(context.loaded.roles.combiner, Actor::Plain);
+        let per_thread = if combines { 1 } else { 4 };
+        bundles(tasks, per_thread * rayon::current_num_threads() as u64)
     } else {
         tasks.chunks(1).collect()
     };
@@ -65,23 +68,23 @@ pub(super) fn run(
 }
 
 /// Neighbouring tasks share a buffer, so that each key is combined and sorted once for them all.
-/// Each still has its own instance. Every thread gets about two bundles.
-fn bundles<'a, 'b>(tasks: &'a [MapTask<'b>], threads: usize) -> Vec<&'a [MapTask<'b>]> {
+/// Each still has its own instance. The bundles weigh alike, and are a multiple of `least`.
+fn bundles<'a, 'b>(tasks: &'a [MapTask<'b>], least: u64) -> Vec<&'a [MapTask<'b>]> {
     let weight = |task: &MapTask<'_>| task.split.length() + TASK_WEIGHT;
-    let share =
-        (tasks.iter().map(weight).sum::<u64>() / (2 * threads as u64)).min(MAX_BUNDLE_WEIGHT);
-    let (mut bundles, mut start, mut held) = (Vec::new(), 0, 0);
-    for (index, task) in tasks.iter().enumerate() {
-        held += weight(task);
-        if tasks
-            .get(index + 1)
-            .is_none_or(|next| held + weight(next) / 2 > share)
-        {
-            bundles.push(&tasks[start..=index]);
-            (start, held) = (index + 1, 0);
-        }
-    }
-    bundles
+    let total: u64 = tasks.iter().map(weight).sum();
+    let share = total.div_ceil(
+        total
+            .div_ceil(MAX_BUNDLE_WEIGHT)
+            .next_multiple_of(least)
+            .max(1),
+    );
+    let mut before = 0;
+    let in_same_share = |task: &MapTask<'_>, next: &MapTask<'_>| {
+        let middle = before + weight(task) / 2;
+        before += weight(task);
+        middle / share == (before + weight(next) / 2) / share
+    };
+    tasks.chunk_by(in_same_share).collect()
 }
 
 struct Bundle<'a> {

@@ -12,7 +12,7 @@ use super::outlet::TaskOutlet;
 use super::skips::Skips;
 use super::{Context, streaming};
 use crate::batch::Batch;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::escape;
 use crate::event::Event;
 use crate::job::plan::Player;
@@ -105,8 +105,8 @@ impl<'a> Mapping<'a> {
             let Some((path, position)) = error.place() else {
                 return Err(error);
             };
-            let record = error.detail("record").unwrap_or_default();
-            outlet.with_attempt(|attempt| attempt.write_skipped(path, *position, record.as_bytes()))
+            let record = error.skippable_record().unwrap_or_default();
+            outlet.with_attempt(|attempt| attempt.write_skipped(path, *position, record))
         })?;
         if has_batch {
             self.context
@@ -238,6 +238,10 @@ impl<'a> Mapping<'a> {
                             error,
                             ..
                         })) => {
+                            // Earlier records may have used the memory up, so this one may be good.
+                            if error.kind() == ErrorKind::Limit {
+                                return Err(Failure::Fatal(error));
+                            }
                             skips.take(|| error)?;
                             bad.push(number);
                             drop(instance);

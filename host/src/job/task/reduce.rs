@@ -38,6 +38,14 @@ struct Counts {
     output: u64,
 }
 
+impl Counts {
+    fn add(&mut self, other: Self) {
+        self.groups += other.groups;
+        self.input += other.input;
+        self.output += other.output;
+    }
+}
+
 pub(super) fn run(context: &Context<'_>, sorted: Sorted) -> Result<()> {
     context.begin_phase("reduce", sorted.bytes(), &COUNTERS);
     context.count("SPILLED_RECORDS", sorted.spilled_records);
@@ -216,12 +224,7 @@ impl Partition<'_> {
                     )
                 },
             )?;
-            let total = &mut *lock(&shared);
-            *total = Counts {
-                groups: total.groups + counts.groups,
-                input: total.input + counts.input,
-                output: total.output + counts.output,
-            };
+            lock(&shared).add(counts);
             emit(piece.into())
         };
         let mut write =

@@ -47,7 +47,8 @@ fn drain(
 fn compress(codec: Codec, bytes: &[u8]) -> Vec<u8> {
     static KNOWN: Mutex<BTreeMap<Vec<u8>, Vec<u8>>> = Mutex::new(BTreeMap::new());
     let mut known = KNOWN.lock().unwrap();
-    if known.len() > 100_000 {
+    // Each entry pins some of the heap that its compressor has freed.
+    if known.len() > 2000 {
         known.clear();
     }
     let key = [&[codec as u8], bytes].concat();
