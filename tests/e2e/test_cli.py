@@ -181,3 +181,8 @@ def test_limit_takes_the_first_records_of_the_input(mrhost, mapper, limit):
     lines = [f"{number:05}\tv" for number in range(20_000)]
     job = [*mapper(), *source(mrhost, lines), "--block-size", "32K", "--threads", 4]
     assert printed(mrhost, *job, "--limit", limit) == lines[:limit]
+
+
+def test_the_report_never_replaces_an_input(mrhost):
+    assert "--report" in error(mrhost, *source(mrhost, "a"), "--report", "./in.txt", code=2)
+    assert (mrhost.folder / "in.txt").read_text() == "a\n"

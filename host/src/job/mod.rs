@@ -1,6 +1,7 @@
 //! Wires the data path together: [`plan`] turns settings into steps, [`run`] takes the steps in
 //! turn, and [`task`] does the work of one.
 
+mod pipeline;
 mod plan;
 mod resume;
 mod run;

@@ -1,25 +1,16 @@
 //! Checks all of a job's steps, then runs them in turn.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use super::Job;
+use super::pipeline::Pipeline;
 use super::plan::{Input, Loaded, Options, Origin, Spooler, Step};
-use super::resume::{self, StepStore};
-use super::task::{self, Context};
-use crate::batch::Batch;
-use crate::cancel::Cancel;
-use crate::counters::Counters;
+use super::resume::StepStore;
 use crate::error::{Error, Result};
 use crate::escape;
 use crate::event::Event;
-use crate::input::{self, FileSplit, InputFile};
-use crate::output::{self, Committer, Phase, SKIPPED_FILE, TaskId};
 use crate::report::{Recorder, Report};
 use crate::scratch::ScratchDir;
-
-/// What the files of a step's main output start with.
-const MAIN_OUTPUT: &str = "part";
 
 pub(super) fn run(job: &Job) -> Result<Report> {
     let recorder = Recorder::start();
@@ -34,6 +25,9 @@ pub(super) fn run(job: &Job) -> Result<Report> {
             .map(|setting| (&setting.value).into())
             .collect(),
     };
+    for source in steps.iter().flatten().flat_map(|step| &step.sources) {
+        check_reports_spare(&report_paths, &source.options)?;
+    }
     let outcome = steps.and_then(|steps| run_steps(job, steps, &recorder));
     let report = recorder.finish(outcome.as_ref().err());
     let written = report_paths.iter().try_for_each(|path| report.write(path));
@@ -60,6 +54,9 @@ fn run_steps(job: &Job, steps: Vec<Step>, recorder: &Recorder) -> Result<()> {
             let inputs = list_files(job, &steps, &mut Spooler::new(scratch.path(), &cancel))?;
             let read_paths = read_paths(&steps, &inputs);
             options.output.check_destination(&read_paths)?;
+            if steps.len() > 1 {
+                options.output.check_database()?;
+            }
             Ok::<_, Error>((inputs, read_paths))
         },
     )?;
@@ -131,6 +128,18 @@ fn check(steps: &[Step], last: &Options) -> Result<()> {
     Ok(())
 }
 
+fn check_reports_spare(reports: &[PathBuf], options: &Options) -> Result<()> {
+    for report in reports.iter().filter(|report| report.is_file()) {
+        if named_paths(options).any(|path| path.canonicalize().ok() == report.canonicalize().ok()) {
+            return Err(Error::usage(format!(
+                "--report {} would replace a file that the job reads",
+                report.display()
+            )));
+        }
+    }
+    Ok(())
+}
+
 /// For each source of each step, its input, unless an earlier step has yet to write that.
 fn list_files(
     job: &Job,
@@ -153,32 +162,30 @@ fn read_paths(steps: &[Step], inputs: &[Vec<Option<Input>>]) -> Vec<PathBuf> {
         .iter()
         .flatten()
         .flatten()
-        .flat_map(|input| &input.files)
-        .map(|file| file.path.clone());
-    let options = steps
-        .iter()
-        .flat_map(|step| &step.sources)
-        .map(|source| &source.options);
-    let is_read = |name: &str| {
-        [
-            "input",
-            "file",
-            "job",
-            "mapper",
-            "combiner",
-            "partitioner",
-            "reducer",
-        ]
-        .contains(&name)
-    };
+        .flat_map(|input| &input.files);
+    let sources = steps.iter().flat_map(|step| &step.sources);
+    let named = sources.flat_map(|source| named_paths(&source.options));
+    named.chain(files.map(|file| file.path.clone())).collect()
+}
+
+/// The files and folders that `options` tell the job to read.
+fn named_paths(options: &Options) -> impl Iterator<Item = PathBuf> {
+    const READ: [&str; 7] = [
+        "input",
+        "file",
+        "job",
+        "mapper",
+        "combiner",
+        "partitioner",
+        "reducer",
+    ];
     let named = options
-        .flat_map(|options| &options.settings)
-        .filter(|setting| is_read(&setting.name));
+        .settings
+        .iter()
+        .filter(|setting| READ.contains(&setting.name.as_str()));
     named
         .map(|setting| PathBuf::from(&setting.value))
         .filter(|path| path.exists())
-        .chain(files)
-        .collect()
 }
 
 fn open_store(job: &Job, options: &Options, steps: usize, scratch: &Path) -> Result<StepStore> {
@@ -193,195 +200,4 @@ fn open_store(job: &Job, options: &Options, steps: usize, scratch: &Path) -> Res
         job.observer()(Event::Warning(&escape::line(warning.as_bytes())));
         Ok(StepStore::temporary(scratch))
     })
-}
-
-struct Pipeline<'a> {
-    job: &'a Job,
-    steps: &'a [Loaded],
-    store: StepStore,
-    read_paths: Vec<PathBuf>,
-    scratch: &'a Path,
-    cancel: Cancel,
-    recorder: &'a Recorder,
-}
-
-impl Pipeline<'_> {
-    fn run_step(&self, index: usize, listed: Vec<Option<Input>>) -> Result<()> {
-        let name = &self.steps[index].step.name;
-        self.run_or_reuse(index, listed)
-            .map_err(|error| match self.steps.len() {
-                1 => error,
-                _ => error.within(format_args!("step {name}")),
-            })
-    }
-
-    fn run_or_reuse(&self, index: usize, listed: Vec<Option<Input>>) -> Result<()> {
-        let loaded = &self.steps[index];
-        let Step {
-            name,
-            options,
-            sources,
-        } = &loaded.step;
-        let inputs =
-            listed
-                .into_iter()
-                .zip(sources)
-                .map(|(input, source)| match (input, &source.origin) {
-                    (Some(input), _) => Ok(input),
-                    (None, Origin::Step { index, named }) => {
-                        let step = &self.steps[*index].step.name;
-                        let files = self.output_of(step, named.as_deref())?;
-                        Input::of_step(step, files, &source.options.input)
-                    }
-                    (None, Origin::Files(_)) => unreachable!("files are listed in advance"),
-                });
-        let inputs = inputs.collect::<Result<Vec<_>>>()?;
-        if index + 1 == self.steps.len() {
-            return self.execute(loaded, &inputs, None).map(drop);
-        }
-        let fingerprint = resume::fingerprint(loaded, &inputs)?;
-        // A program's own format could have changed, for all that a fingerprint can tell.
-        let may_reuse = options.job.resume && self.job.input_format.is_none();
-        if let Some(counters) = may_reuse
-            .then(|| self.store.reusable(name, &fingerprint))
-            .flatten()
-        {
-            self.recorder.step(name, true, counters);
-            return Ok(());
-        }
-        self.store.forget(name)?;
-        let counters = self.execute(loaded, &inputs, Some(self.store.folder_of(name)))?;
-        self.store.keep(name, fingerprint, counters)
-    }
-
-    fn output_of(&self, step: &str, named: Option<&str>) -> Result<Vec<InputFile>> {
-        let mut files = self.store.files_of(step)?;
-        files.retain(|file| output_name(file) == named.unwrap_or(MAIN_OUTPUT));
-        // A misspelt name cannot be told from an output that got no records.
-        if let Some(named) = named.filter(|_| files.is_empty()) {
-            let warning = format!("step {step} wrote nothing to the named output {named}");
-            self.job.observer()(Event::Warning(&escape::line(warning.as_bytes())));
-        }
-        Ok(files)
-    }
-
-    /// Writes to the job's output, or else with its types to `intermediate`.
-    fn execute(
-        &self,
-        loaded: &Loaded,
-        inputs: &[Input],
-        intermediate: Option<PathBuf>,
-    ) -> Result<Counters> {
-        let options = &loaded.step.options;
-        let tasks = self.recorder.time(
-            |timings| &mut timings.plan,
-            || task::plan(loaded, inputs, &self.cancel),
-        )?;
-        let parts = if options.job.reducers() == 0 {
-            tasks.len()
-        } else {
-            options.job.reducers()
-        };
-        let setup = output::Setup {
-            inputs: Vec::new(),
-            scratch: self.scratch.into(),
-            parts,
-            earlier_skipped: Vec::new(),
-        };
-        let is_last = intermediate.is_none();
-        let committer = match intermediate {
-            Some(folder) => Committer::begin(&options.output.typed(folder), None, setup)?,
-            None => {
-                let skipped = self
-                    .earlier()
-                    .map(|step| self.store.folder_of(&step.name).join(SKIPPED_FILE));
-                let earlier_skipped = skipped.filter(|path| path.exists()).collect();
-                let setup = output::Setup {
-                    inputs: self.read_paths.clone(),
-                    earlier_skipped,
-                    ..setup
-                };
-                Committer::begin(&options.output, self.job.output_format.clone(), setup)?
-            }
-        };
-        if is_last {
-            self.carry_named_outputs(&committer, tasks.len())?;
-        }
-        let label = if self.steps.len() > 1 {
-            format!("{}: ", loaded.step.name)
-        } else {
-            String::new()
-        };
-        let context = Context::new(
-            loaded,
-            label,
-            Arc::clone(&committer),
-            &self.cancel,
-            self.job.observer(),
-            self.recorder,
-        );
-        let outcome = context.run(&tasks, self.scratch).and_then(|()| {
-            self.recorder.time(
-                |timings| &mut timings.commit,
-                || committer.commit(&|| self.cancel.check()),
-            )
-        });
-        let counters = context.into_counters();
-        self.recorder
-            .add_time(|timings| &mut timings.fsync, committer.fsync_time());
-        self.recorder
-            .step(&loaded.step.name, false, counters.clone());
-        outcome.map(|()| counters)
-    }
-
-    fn earlier(&self) -> impl Iterator<Item = &Step> {
-        self.steps[..self.steps.len() - 1]
-            .iter()
-            .map(|loaded| &loaded.step)
-    }
-
-    /// A named output that no step reads would be lost, so it joins the job's output.
-    /// Its files are numbered after the last step's `map_tasks`, which could use the same name.
-    fn carry_named_outputs(&self, committer: &Arc<Committer>, map_tasks: usize) -> Result<()> {
-        let mut numbers = map_tasks..;
-        for (index, step) in self.earlier().enumerate() {
-            let is_read = |name: &str| {
-                let mut sources = self.steps.iter().flat_map(|loaded| &loaded.step.sources);
-                sources.any(|source| matches!(&source.origin, Origin::Step { index: from, named: Some(named) } if *from == index && named == name))
-            };
-            let mut files = self.store.files_of(&step.name)?;
-            files.retain(|file| output_name(file) != MAIN_OUTPUT && !is_read(output_name(file)));
-            for (file, number) in files.iter().zip(&mut numbers) {
-                let mut attempt = committer.attempt(
-                    TaskId {
-                        phase: Phase::Map,
-                        index: number,
-                    },
-                    false,
-                );
-                let mut reader =
-                    input::typed_format().open(&FileSplit::whole(&file.path, file.length))?;
-                let (name, mut batch) = (
-                    format!("{}-{}", step.name, output_name(file)),
-                    Batch::default(),
-                );
-                while reader.read(&mut batch)? {
-                    self.cancel.check()?;
-                    attempt.write_named(&name, &batch)?;
-                }
-                attempt.finish()?.commit()?;
-            }
-        }
-        Ok(())
-    }
-}
-
-/// `part` for `part-r-00000`.
-fn output_name(file: &InputFile) -> &str {
-    let name = file
-        .path
-        .file_name()
-        .and_then(|name| name.to_str())
-        .unwrap_or_default();
-    name.rsplitn(3, '-').nth(2).unwrap_or_default()
 }

@@ -74,6 +74,11 @@ impl OutputOptions {
         Format::of_parts(self, database.as_ref()).map(drop)
     }
 
+    /// Tries the database, if there is one, and changes nothing.
+    pub(crate) fn check_database(&self) -> Result<()> {
+        Database::of(self)?.iter().try_for_each(Database::rehearse)
+    }
+
     /// Refuses an output folder that the job could not replace, and changes nothing.
     pub(crate) fn check_destination(&self, inputs: &[PathBuf]) -> Result<()> {
         match &self.folder {
