@@ -8,11 +8,11 @@ import tarfile
 
 import pytest
 from peers.hadoop import Hadoop
-from support import ROOT, parts
+from support import ROOT, TOOLS, parts
 from toolchains import SHARED_CARGO, call, once, run_folder
 
 # Cargo names its intermediate files after the source's path, so a fixed one stops them piling up.
-SOURCES = ROOT / "target/install-test"
+SOURCES = TOOLS / "install-test"
 LANGUAGES = ["rust", "c", "js", "python"]
 UNIT_TESTS = {"python": [sys.executable, "-m", "pytest"]}
 
@@ -67,8 +67,6 @@ def install_from_crate(folder):
     # Cargo gives a crate's files one old date, which would pass for unchanged since the last run.
     for path in repository.rglob("*"):
         path.touch()
-    # Keeps Cargo from taking the crate for a stray member of the checkout's workspace.
-    (repository / "Cargo.toml").write_text(f'[workspace]\nexclude = ["{crate.stem}"]\n')
     install(folder, "--path", repository / crate.stem)
     shutil.rmtree(repository)
 

@@ -104,7 +104,9 @@ pub(crate) fn perform(act: &str) -> Result<(), String> {
 }
 
 fn forever(mut turn: impl FnMut(u64)) {
-    (0..).for_each(|count| turn(black_box(count)));
+    for count in 0.. {
+        turn(black_box(count));
+    }
 }
 
 /// Tests look for this name in backtraces.
