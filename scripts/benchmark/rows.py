@@ -189,6 +189,15 @@ def wc_python(corpus: Corpus) -> Row:
 
 
 @row
+def wc_python_split(corpus: Corpus) -> Row:
+    """40 MB is one block, and so one task, whereas mrjob cuts it up for all the cores."""
+    text = corpus.dictionary()
+    subject = mrhost(text, "--mapper", builds.project("wc-python"), "--block-size", "5M")
+    title = "`wc` in Python, 40 MB, `--block-size 5M`"
+    return Row(title, subject, [Rival(mrjob(text), 5)], ordered=False)
+
+
+@row
 def python_cache(corpus: Corpus) -> Row:
     cached = mrhost(corpus.kilobyte(), "--mapper", builds.project("wc-python"))
     # Each run has a new folder, and so an empty cache there.

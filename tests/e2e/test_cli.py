@@ -186,3 +186,8 @@ def test_limit_takes_the_first_records_of_the_input(mrhost, mapper, limit):
 def test_the_report_never_replaces_an_input(mrhost):
     assert "--report" in error(mrhost, *source(mrhost, "a"), "--report", "./in.txt", code=2)
     assert (mrhost.folder / "in.txt").read_text() == "a\n"
+
+
+def test_limit_leaves_the_rest_of_a_file_unread(mrhost):
+    report = mrhost.report(*source(mrhost, range(200_000)), "--limit", 1)
+    assert 0 < report["counters"]["mrhost"]["BYTES_READ"] < 500_000

@@ -73,6 +73,7 @@ def test_a_flag_overrules_a_default_that_it_conflicts_with(mrhost):
         "max-output=1G",
         "skip-bad-records=1",
         "limit=1",
+        "sort-by=" + ",".join(map(str, range(1, 18))),
         "reducer=module",
     ],
 )

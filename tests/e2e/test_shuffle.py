@@ -293,3 +293,18 @@ def test_merging_threads_that_wait_for_the_writer_do_not_block_each_other(mrhost
     lines = [f"{number:04}\t{'v' * 20_000}" for number in range(1000)]
     job = [*source(mrhost, lines[::-1]), "--input-format", "key-value", "--memory", "2M"]
     assert printed(mrhost, *job, "--threads", 4, timeout=60) == lines
+
+
+@pytest.mark.parametrize("reducers", [1, 3])
+def test_texts_that_rank_alike_as_numbers_stay_apart_as_groups(mrhost, reducers):
+    lines = ["7\t1", "pear\t2", "007\t3", "apple\t4", "7\t5", "10\t6"]
+    job = [*source(mrhost, lines), *KEY_VALUE, "--reducer", "sum", "--reducers", reducers]
+    found = printed(mrhost, *job, "--group-by", 1, "--sort-by", "1:num")
+    expected = ["apple\t4", "pear\t2", "007\t3", "7\t6", "10\t6"]
+    assert found == expected if reducers == 1 else sorted(found) == sorted(expected)
+
+
+def test_sort_keys_that_dwarf_their_records_count_against_memory(mrhost):
+    job = [*source(mrhost, [""] * 20_000), *KEY_VALUE, "--reducer", "first", "--reducers", 2]
+    job += ["--group-by", 1, "--sort-by", ",".join(map(str, range(1, 257))), "--memory", "4M"]
+    assert mrhost.report(*job)["counters"]["mrhost"]["SPILLED_RECORDS"] >= 20_000

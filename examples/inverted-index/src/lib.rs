@@ -1,9 +1,9 @@
 //! Lists the files that each word is in.
 
-use std::collections::HashSet;
 use std::rc::Rc;
 
 use mrhost_sdk::{Context, Ignored, Mapper, Reducer, Result, Text, Values, export};
+use rustc_hash::FxHashSet;
 
 /// The mapper forgets its words past this many, and leaves their repeats to the combiner.
 const MAX_SEEN: usize = 1_000_000;
@@ -12,7 +12,7 @@ const MAX_SEEN: usize = 1_000_000;
 #[derive(Default)]
 struct Postings {
     path: Rc<str>,
-    seen: HashSet<Box<[u8]>>,
+    seen: FxHashSet<Box<[u8]>>,
 }
 
 impl Mapper for Postings {

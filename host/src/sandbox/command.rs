@@ -72,6 +72,7 @@ struct Pipes {
     requests: SyncSender<Request>,
     replies: Receiver<Bytes>,
     unread: Bytes,
+    has_ended: bool,
     unsent: Vec<u8>,
 }
 
@@ -81,6 +82,10 @@ impl Pipes {
             self.requests.send(Request::Read).map_err(|_| hung_up())?;
             self.unread = self.replies.recv()?;
             if self.unread.is_empty() {
+                // The wait was the host's time, but reading past the end is no progress.
+                if !mem::replace(&mut self.has_ended, true) {
+                    watch.progress();
+                }
                 return Ok(None);
             }
         }
@@ -126,6 +131,7 @@ impl Guest {
             requests,
             replies,
             unread: Bytes::new(),
+            has_ended: false,
             unsent: Vec::new(),
         })));
         let mut store = self.command_store(assignment, protocol, &pipes)?;
@@ -271,8 +277,11 @@ impl Server<'_> {
     }
 
     fn accept(&mut self, parser: &mut LineParser, bytes: &[u8]) -> wasmtime::Result<()> {
-        parser.parse(bytes, &mut self.batch)?;
-        self.pass_on()
+        // One write may be millions of empty lines.
+        bytes.chunks(2 * BATCH_BYTES).try_for_each(|piece| {
+            parser.parse(piece, &mut self.batch)?;
+            self.pass_on()
+        })
     }
 
     fn pass_on(&mut self) -> wasmtime::Result<()> {

@@ -29,6 +29,8 @@ pub(super) struct GroupBuffer {
     payloads: Vec<u8>,
     /// The payloads again, gathered by key when draining.
     gathered: Vec<u8>,
+    /// Records whose full keys may differ are partitioned singly, each with its sort key again.
+    repeated_key_bytes: usize,
 }
 
 impl GroupBuffer {
@@ -57,7 +59,11 @@ impl GroupBuffer {
     }
 
     pub(super) fn run_bytes(&self) -> usize {
-        self.table.key_bytes() + 4 * self.keys() + self.payloads.len() + self.payloads.len() / 16
+        self.table.key_bytes()
+            + 4 * self.keys()
+            + self.payloads.len()
+            + self.payloads.len() / 16
+            + self.repeated_key_bytes
     }
 
     pub(super) fn add(&mut self, layout: &Layout, keys: &Strings, batch: &Batch) {
@@ -67,6 +73,9 @@ impl GroupBuffer {
                 self.push_payloads(batch.len, |row, out| write_integer(numbers[row], out))
             }
             _ => self.push_payloads(batch.len, |row, out| layout.encode_payload(batch, row, out)),
+        }
+        if layout.key_in_payload() {
+            self.repeated_key_bytes += keys.data.len() + 4 * batch.len;
         }
         let records = &mut self.records[first..];
         self.table.upsert(keys, |row, key, is_new| {
@@ -107,6 +116,7 @@ impl GroupBuffer {
         self.table.clear();
         self.records.clear();
         self.payloads.clear();
+        self.repeated_key_bytes = 0;
         Ok(())
     }
 

@@ -89,6 +89,20 @@ impl Layout {
             true => grouped.map(chosen).collect(),
             false => order.sort_by.iter().copied().map(chosen).collect(),
         };
+        // Texts such as 7 and 007 rank alike, but are different groups, and may be in different partitions.
+        let mut grouped_parts = order.group_by.len();
+        for index in 0..order.group_by.len() {
+            if let Part {
+                source,
+                kind,
+                numeric: true,
+                ..
+            } = parts[index]
+            {
+                parts.insert(grouped_parts, ascending(source, kind));
+                grouped_parts += 1;
+            }
+        }
         // Only with both flags do the fields that neither names stay in input order.
         if order.sort_by.is_empty() || order.group_by.is_empty() {
             for (index, kind) in schema.keys.iter().enumerate() {
@@ -100,7 +114,7 @@ impl Layout {
         let group_parts = if order.group_by.is_empty() {
             parts.len()
         } else {
-            order.group_by.len()
+            grouped_parts
         };
         if order.sort_values {
             let values = schema.values.iter().enumerate();

@@ -9,6 +9,8 @@ use crate::sandbox::{Assignment, Guest, Role};
 use crate::{escape, flag, shuffle};
 
 const MAX_REDUCERS: u64 = 1000;
+/// Each costs the host time and bytes for every record, even where the key has no such field.
+const MAX_ORDER_FIELDS: usize = 16;
 const MAX_VALUE_BYTES: usize = 64 << 10;
 
 pub(super) struct Defaults {
@@ -63,7 +65,13 @@ impl Defaults {
             }
             "mapper" | "combiner" | "partitioner" | "reducer" | "output-schema" => {}
             "reducers" => drop(flag::count(value, 0..=MAX_REDUCERS)?),
-            _ if has_flag(shuffle::FLAGS, name) => {}
+            _ if has_flag(shuffle::FLAGS, name) => {
+                if value.split(',').count() > MAX_ORDER_FIELDS {
+                    return Err(format!(
+                        "a job may name {MAX_ORDER_FIELDS} fields; --{name} takes more"
+                    ));
+                }
+            }
             _ => return Err(
                 "a job may choose its roles, reducers, order and output-schema, and nothing else"
                     .into(),

@@ -109,14 +109,13 @@ pub(super) struct Feed<'a> {
 
 impl Feed<'_> {
     pub(super) fn next_file(&mut self) -> Result<bool> {
+        if self.records_read() == self.task.limit {
+            return Ok(false);
+        }
         if self.reader.take().is_some() {
             self.finished_bytes += self.file.length;
         }
-        let Some(file) = self
-            .later
-            .next()
-            .filter(|_| self.records_read() < self.task.limit)
-        else {
+        let Some(file) = self.later.next() else {
             return Ok(false);
         };
         self.file = file;
