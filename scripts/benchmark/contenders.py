@@ -2,9 +2,11 @@
 
 import importlib.resources
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from peers import hadoop as jvm
+from support import TOOLS
 
 from . import builds
 from .corpus import only_file
@@ -30,10 +32,28 @@ QUERIES = {
         ORDER BY key""",
 }
 
+# Two executor processes, with one core and 2 GiB each.
+SPARK_MASTER = "local-cluster[2,1,2048]"
+# With this master, spark-submit ignores --executor-memory.
+SPARK_OPTIONS = ["--conf", "spark.executor.memory=2g", "--conf", "spark.ui.enabled=false"]
+SPARK_HOME = TOOLS / "spark"
+SPARK_ENV = {
+    "SPARK_HOME": str(SPARK_HOME),
+    "SPARK_SCALA_VERSION": "2.13",
+    "SPARK_LOCAL_IP": "127.0.0.1",
+    "PYSPARK_PYTHON": sys.executable,
+}
+
 
 def mrhost(source: Path, *flags: str | Path, name: str = "mrhost") -> Contender:
     places: list[str | Path] = ["--input", source, "--output", OUTPUT, "--report", REPORT]
     return Contender(name, [builds.binary(), "run", *flags, *places], source)
+
+
+def mrhost_on_spark(source: Path, *flags: str | Path) -> Contender:
+    builds.set_up("spark")
+    job = mrhost(source, "--runner", "spark", "--master", SPARK_MASTER, *flags)
+    return replace(job, command=[*job.command, "--", *SPARK_OPTIONS], env=SPARK_ENV)
 
 
 def native(source: Path) -> Contender:
@@ -55,6 +75,14 @@ def hadoop(source: Path, job: str) -> Contender:
     builds.set_up("hadoop")
     command = jvm.command("Jobs", job, source, OUTPUT, options=("-XX:+UseParallelGC",))
     return Contender("Hadoop", [*command], source, slow=True)
+
+
+def dataframes(source: Path) -> Contender:
+    builds.set_up("spark")
+    job = Path(__file__).with_name("spark_word_count.py")
+    submit: list[str | Path] = [SPARK_HOME / "bin/spark-submit", "--master", SPARK_MASTER]
+    command = [*submit, *SPARK_OPTIONS, job, source, OUTPUT]
+    return Contender("Spark DataFrames", command, source, env=SPARK_ENV, slow=True)
 
 
 def gnu_sort(source: Path, slow: bool = False) -> Contender:

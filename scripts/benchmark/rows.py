@@ -5,7 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from . import builds
-from .contenders import duckdb, gnu_sort, hadoop, mrhost, mrjob, native, ripgrep
+from .contenders import (
+    dataframes,
+    duckdb,
+    gnu_sort,
+    hadoop,
+    mrhost,
+    mrhost_on_spark,
+    mrjob,
+    native,
+    ripgrep,
+)
 from .corpus import Corpus
 from .measure import Contender
 from .results import Rival, Row
@@ -153,6 +163,14 @@ def one_key(corpus: Corpus) -> Row:
     rivals = [Rival(duckdb(words, "word-count", slow=True))]
     title = "one key, 100 million values, no combiner, `--memory 256M`"
     return Row(title, subject, rivals, most_mebibytes=384)
+
+
+@row
+def spark(corpus: Corpus) -> Row:
+    text = corpus.text_ten_times()
+    subject = mrhost_on_spark(text, "--mapper", builds.rust("wc"), "--reducers", "2")
+    # Each has its own hash for partitions, and the DataFrames are spared a sort.
+    return Row("`wc` on Spark, 2.4 GB", subject, [Rival(dataframes(text), 3)], ordered=False)
 
 
 def against_rust(
