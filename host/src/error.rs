@@ -1,5 +1,6 @@
 //! The one error type, shaped as the user reads it: a headline, labelled details and a remedy.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -56,7 +57,7 @@ pub struct Error(Box<Inner>);
 struct Inner {
     kind: ErrorKind,
     message: String,
-    details: Vec<(&'static str, String)>,
+    details: Vec<(Cow<'static, str>, String)>,
     help: Option<String>,
     place: Option<(PathBuf, Position)>,
     transient: bool,
@@ -99,6 +100,12 @@ impl Error {
             ConnectionReset, Interrupted, ResourceBusy, StaleNetworkFileHandle, TimedOut,
             WouldBlock,
         };
+        if let Some(ours) = error
+            .get_ref()
+            .and_then(|inner| inner.downcast_ref::<Self>())
+        {
+            return ours.clone();
+        }
         let message = format!("cannot {action} {}: {error}", path.display());
         let mut this = Self::new(ErrorKind::Io, message);
         this.0.transient = error.raw_os_error() == Some(libc::EIO)
@@ -122,8 +129,12 @@ impl Error {
     }
 
     /// Adds a labelled detail, such as `record` or `cause`. It may have several lines.
-    pub(crate) fn with_detail(mut self, label: &'static str, text: impl Into<String>) -> Self {
-        self.0.details.push((label, text.into()));
+    pub(crate) fn with_detail(
+        mut self,
+        label: impl Into<Cow<'static, str>>,
+        text: impl Into<String>,
+    ) -> Self {
+        self.0.details.push((label.into(), text.into()));
         self
     }
 
@@ -157,8 +168,12 @@ impl Error {
     }
 
     pub(crate) fn detail(&self, label: &str) -> Option<&str> {
-        let found = self.0.details.iter().find(|(name, _)| *name == label);
-        found.map(|(_, text)| text.as_str())
+        let found = self.details().find(|(name, _)| *name == label);
+        found.map(|(_, text)| text)
+    }
+
+    pub(crate) fn details(&self) -> impl Iterator<Item = (&str, &str)> {
+        (self.0.details.iter()).map(|(label, text)| (&**label, text.as_str()))
     }
 
     /// Whose fault it is.
@@ -194,8 +209,7 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", escape::line(self.0.message.as_bytes()))?;
-        let details = self.0.details.iter().map(|(label, text)| (*label, text));
-        for (label, text) in details.chain(self.0.help.iter().map(|help| ("help", help))) {
+        for (label, text) in self.details().chain(self.help().map(|help| ("help", help))) {
             let mut heading = format!("{label}:");
             for line in text.split('\n') {
                 write!(f, "\n  {heading:<7} {}", escape::line(line.as_bytes()))?;

@@ -11,19 +11,35 @@ pub enum Event<'a> {
     Phase {
         /// The phase, after the step's name if the job has several.
         name: &'a str,
-        /// Bytes to get through, or 0 if that is not known.
+        /// The work to get through, which is mostly bytes, or 0 if that is not known.
         total: u64,
     },
-    /// The current phase got through this many more bytes.
-    Progress(u64),
-    /// A guest printed a line. It starts with the guest's role and task.
-    Log(&'a str),
+    /// The current phase got on.
+    #[non_exhaustive]
+    Progress {
+        /// How much more of its total is done.
+        amount: u64,
+    },
+    /// A guest printed a line.
+    #[non_exhaustive]
+    Log {
+        /// It starts with the guest's role and task.
+        line: &'a str,
+    },
     /// A guest set its status.
-    Status(&'a str),
+    #[non_exhaustive]
+    Status {
+        /// The guest's words.
+        message: &'a str,
+    },
     /// Results are about to be written to standard output.
     Printing,
-    /// The job goes on, but the user should know this.
-    Warning(&'a str),
+    /// The job goes on, but the user should know something.
+    #[non_exhaustive]
+    Warning {
+        /// What that is.
+        message: &'a str,
+    },
 }
 
 pub(crate) type Observer = Arc<dyn Fn(Event<'_>) + Send + Sync>;

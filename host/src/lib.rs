@@ -32,10 +32,12 @@ mod machine;
 mod output;
 mod report;
 mod retry;
+mod s3;
 mod sandbox;
 mod scratch;
 mod sequence;
 mod shuffle;
+mod spark;
 #[cfg(test)]
 mod testing;
 mod threads;
@@ -57,7 +59,7 @@ pub use sandbox::Inspection;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::escape::line as escape;
-    pub use crate::job::{FlagHelp, flags};
+    pub use crate::job::{FlagHelp, flags, serve_spark_task};
     pub use crate::report::thousands;
     pub use crate::sandbox::compiler::serve_compiler;
 }

@@ -3,5 +3,7 @@
 mod cli;
 
 fn main() -> std::process::ExitCode {
-    mrhost::internal::serve_compiler().unwrap_or_else(cli::main)
+    mrhost::internal::serve_compiler()
+        .or_else(mrhost::internal::serve_spark_task)
+        .unwrap_or_else(cli::main)
 }

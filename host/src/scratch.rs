@@ -25,7 +25,7 @@ impl ScratchDir {
         sweep(parent);
         retry(|| {
             loop {
-                let name = format!("{PREFIX}{:016x}", RandomState::new().hash_one(()));
+                let name = format!("{PREFIX}{:016x}", random_number());
                 match LockedDir::claim(&parent.join(name)) {
                     Ok(Some(folder)) => return Ok(Self(folder)),
                     // Another run's sweep took the folder before it was locked.
@@ -42,6 +42,11 @@ impl ScratchDir {
     pub(crate) fn path(&self) -> &Path {
         self.0.path()
     }
+}
+
+/// For a name that no other run has.
+pub(crate) fn random_number() -> u64 {
+    RandomState::new().hash_one(())
 }
 
 fn sweep(parent: &Path) {

@@ -17,6 +17,7 @@ pub(crate) const BATCH_BYTES: usize = 32 << 10;
 
 /// Records in columns. No column is Hadoop's `NullWritable`, and several are a tuple.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Batch {
     /// The number of records, and so of items in every column.
     pub len: usize,

@@ -55,6 +55,10 @@ impl fmt::Display for Schema {
 pub(crate) struct StageTypes(OnceLock<Schema>);
 
 impl StageTypes {
+    pub(crate) fn schema(&self) -> Option<&Schema> {
+        self.0.get()
+    }
+
     /// `stage` completes "the types of …", as "the mapper's output" does.
     pub(crate) fn check(&self, batch: &Batch, stage: impl fmt::Display) -> Result<&Schema> {
         let first = self.0.get_or_init(|| Schema::of(batch));

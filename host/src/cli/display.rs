@@ -27,8 +27,13 @@ impl Display {
 
     pub(super) fn show(&self, event: Event<'_>) {
         match (event, &self.bar) {
-            (Event::Log(line), _) if !self.is_quiet => self.line(line),
-            (Event::Warning(warning), _) => self.line(&format!("warning: {warning}")),
+            (Event::Log { line, .. }, _) if !self.is_quiet => self.line(line),
+            (
+                Event::Warning {
+                    message: warning, ..
+                },
+                _,
+            ) => self.line(&format!("warning: {warning}")),
             (Event::Phase { name, total, .. }, Some(bar)) => {
                 let style = ProgressStyle::with_template(if total == 0 { SPINNER } else { BAR });
                 bar.set_style(
@@ -44,8 +49,13 @@ impl Display {
                 bar.set_message("");
                 bar.enable_steady_tick(Duration::from_millis(100));
             }
-            (Event::Progress(bytes), Some(bar)) => bar.inc(bytes),
-            (Event::Status(status), Some(bar)) => bar.set_message(status.to_owned()),
+            (Event::Progress { amount: bytes, .. }, Some(bar)) => bar.inc(bytes),
+            (
+                Event::Status {
+                    message: status, ..
+                },
+                Some(bar),
+            ) => bar.set_message(status.to_owned()),
             (Event::Printing, _) if io::stdout().is_terminal() => self.clear(),
             _ => {}
         }

@@ -23,6 +23,7 @@ pub(super) fn arguments(wanted: impl Fn(&FlagHelp) -> bool) -> impl Iterator<Ite
             "PATH" | "FILE" | "DIR" | "X" => argument
                 .value_name(flag.value)
                 .value_hint(ValueHint::AnyPath),
+            "ARG" => argument.value_name(flag.value).allow_hyphen_values(true),
             value => argument
                 .value_name(value)
                 .allow_negative_numbers(true)

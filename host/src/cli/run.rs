@@ -17,13 +17,18 @@ Examples:
   mrhost run --mapper wc.wasm --input data/
   mrhost run --mapper grep.wasm -D pattern=ERROR --input 'logs/*.gz' --limit 1000
   mrhost run --input sales.tsv --input-format key-value --reducer sum --output totals
-  mrhost run --job job.toml --output out --report run.html";
+  mrhost run --job job.toml --output out --report run.html
+  mrhost run --runner spark --master yarn --job job.toml --output s3://bucket/out -- --num-executors 50";
 
 pub(super) fn command() -> Command {
     let quiet = Arg::new("quiet")
         .long("quiet")
         .short('q')
         .action(ArgAction::SetTrue);
+    let for_spark = Arg::new("for-spark")
+        .value_name("ARG")
+        .num_args(0..)
+        .last(true);
     Command::new("run")
         .about("Run a job")
         .override_usage(
@@ -31,6 +36,7 @@ pub(super) fn command() -> Command {
         )
         .args(flags::arguments(|_| true))
         .arg(quiet.help("Show no progress, guests' logs or summary"))
+        .arg(for_spark.help("Arguments for spark-submit"))
         .after_help(EXAMPLES)
 }
 
@@ -38,7 +44,12 @@ pub(super) fn run(matches: &ArgMatches) -> Result<()> {
     allow_more_open_files();
     let display = Arc::new(Display::new(matches.get_flag("quiet")));
     let observer = Arc::clone(&display);
-    let job = flags::job(matches).cancel_with(&signals::watch()?);
+    let for_spark = matches
+        .get_many::<String>("for-spark")
+        .into_iter()
+        .flatten();
+    let job = for_spark.fold(flags::job(matches), |job, word| job.set("spark-arg", word));
+    let job = job.cancel_with(&signals::watch()?);
     let outcome = job.on_event(move |event| observer.show(event)).run();
     display.clear();
     outcome.map(|report| display.summarize(&report))

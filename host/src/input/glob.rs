@@ -11,17 +11,26 @@ use crate::error::{Error, OrCannot, Result};
 
 const MAX_ALTERNATIVES: usize = 100_000;
 
+pub(super) const MARKS: [char; 5] = ['*', '?', '[', '{', '\\'];
+
 pub(super) fn is_glob(text: &str) -> bool {
-    text.contains(['*', '?', '[', '{', '\\'])
+    text.contains(MARKS)
+}
+
+pub(super) fn invalid(glob: &str, why: &str) -> Error {
+    Error::usage(format!(
+        "the input {glob} is neither a path nor a glob: {why}"
+    ))
+}
+
+pub(super) fn matches_nothing(glob: &str) -> Error {
+    Error::data(format!("the input {glob} matches no files"))
+        .with_help("a glob leaves out names that start with _ or .")
 }
 
 /// The files and folders that match, in no order. A hidden name never does.
 pub(super) fn expand(glob: &str) -> Result<Vec<PathBuf>> {
-    let invalid = |why: String| {
-        Error::usage(format!(
-            "the input {glob} is neither a path nor a glob: {why}"
-        ))
-    };
+    let invalid = |why: String| invalid(glob, &why);
     let mut matches = Vec::new();
     for alternative in alternatives(glob).map_err(invalid)? {
         let root = if alternative.starts_with('/') {
@@ -90,7 +99,7 @@ fn with_descendants(mut folders: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
 }
 
 /// Multiplies out the braces, whose choices may hold slashes, as in `{2023/12,2024/01}/*`.
-fn alternatives(glob: &str) -> Result<Vec<String>, String> {
+pub(super) fn alternatives(glob: &str) -> Result<Vec<String>, String> {
     let (mut pending, mut done) = (vec![glob.to_owned()], Vec::new());
     while let Some(glob) = pending.pop() {
         match first_group(&glob).as_deref() {

@@ -8,9 +8,10 @@ use std::time::SystemTime;
 use walkdir::WalkDir;
 
 use super::filter::{self, Globs, PathFilter};
-use super::glob;
 use super::options::InputOptions;
+use super::{glob, list_objects};
 use crate::error::{Error, OrCannot, Result};
+use crate::s3;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct InputFile {
@@ -33,6 +34,7 @@ pub(crate) fn list(
     for path in paths {
         let mut files = Vec::new();
         match path.symlink_metadata() {
+            _ if s3::is_address(path) => files = list_objects::list(path, &lister)?,
             Ok(_) => lister.add(path, &mut files)?,
             Err(error) => {
                 for path in matches(path, &error)? {
@@ -55,13 +57,13 @@ fn matches(path: &Path, error: &io::Error) -> Result<Vec<PathBuf>> {
     if let Some(scheme) = scheme(&text) {
         // The rest of the address may hold a password.
         let message = format!("inputs at {scheme}:// are not supported");
-        return Err(Error::usage(message).with_help("give the path of a local file or folder"));
+        return Err(Error::usage(message)
+            .with_help("give the path of a file or folder, or s3://BUCKET/KEY"));
     }
     if glob::is_glob(&text) {
         let matches = glob::expand(&text)?;
         if matches.is_empty() {
-            return Err(Error::data(format!("the input {text} matches no files"))
-                .with_help("a glob leaves out names that start with _ or ."));
+            return Err(glob::matches_nothing(&text));
         }
         return Ok(matches);
     }
@@ -83,7 +85,7 @@ fn scheme(text: &str) -> Option<&str> {
     (starts_well && scheme.chars().all(is_allowed)).then_some(scheme)
 }
 
-struct Lister<'a> {
+pub(super) struct Lister<'a> {
     globs: &'a Globs,
     user_filter: Option<&'a dyn PathFilter>,
 }
@@ -106,11 +108,11 @@ impl Lister<'_> {
         Ok(())
     }
 
-    fn prunes(&self, path: &Path) -> bool {
+    pub(super) fn prunes(&self, path: &Path) -> bool {
         path.file_name().is_some_and(filter::is_hidden) || self.globs.excludes(path)
     }
 
-    fn accepts(&self, file: &Path) -> bool {
+    pub(super) fn accepts(&self, file: &Path) -> bool {
         self.globs.includes(file)
             && !self.globs.excludes(file)
             && self.user_filter.is_none_or(|filter| filter.accept(file))

@@ -12,6 +12,7 @@ mod glob;
 mod json;
 mod key_value;
 mod list;
+mod list_objects;
 mod n_line;
 mod options;
 mod parquet;

@@ -2,11 +2,14 @@
 
 use std::mem;
 
+use rayon::prelude::*;
+
 use super::format::InputFormat;
 use super::list::InputFile;
 use super::options::InputOptions;
 use super::split::{self, CombineFileSplit, FileSplit, InputSplit, MAX_SPLITS};
 use crate::error::Result;
+use crate::{s3, threads};
 
 /// The splits of `files`, in input order.
 pub(crate) fn plan(
@@ -16,9 +19,24 @@ pub(crate) fn plan(
 ) -> Result<Vec<InputSplit>> {
     let size = (options.min_split_size).max(options.max_split_size.min(options.block_size));
     let cut_size = if options.no_split { u64::MAX } else { size };
+    let cut = |file: &InputFile| format.splits(&file.path, file.length, cut_size);
+    // Cutting an object may take a request, and one after another they would take minutes.
+    let has_objects = files.iter().any(|file| s3::is_address(&file.path));
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(s3::PARALLEL_REQUESTS.min(files.len()));
+    let pool = has_objects
+        .then(|| pool.build().map_err(threads::refused))
+        .transpose()?;
+    let cuts = files
+        .chunks(s3::PARALLEL_REQUESTS)
+        .flat_map(|some| -> Vec<_> {
+            match &pool {
+                Some(pool) => pool.install(|| some.par_iter().map(cut).collect()),
+                None => some.iter().map(cut).collect(),
+            }
+        });
     let mut splits = Vec::with_capacity(files.len());
-    for file in files {
-        splits.append(&mut format.splits(&file.path, file.length, cut_size)?);
+    for (file, cuts) in files.iter().zip(cuts) {
+        splits.append(&mut cuts?);
         if splits.len() > MAX_SPLITS.max(files.len()) {
             return Err(split::too_many(&file.path, options.split_size_flag()));
         }

@@ -6,6 +6,7 @@ use std::path::Path;
 use super::source::{self, Reading};
 use crate::codec::Codec;
 use crate::error::{Error, OrCannot, Result};
+use crate::s3;
 
 /// Enough for every signature here.
 pub(super) const HEAD_BYTES: usize = 10;
@@ -35,8 +36,11 @@ pub(super) fn check_is_text(path: &Path, head: &[u8]) -> Result<()> {
     Err(Error::data(format!("{} is {what}, not text", path.display())).with_help(help))
 }
 
-/// The first bytes of a file as stored.
+/// The first bytes of a file as stored, which must not be empty.
 pub(super) fn head(path: &Path) -> Result<Vec<u8>> {
+    if s3::is_address(path) {
+        return s3::first_bytes(path, HEAD_BYTES as u64);
+    }
     let mut head = Vec::with_capacity(HEAD_BYTES);
     let mut file = source::open_file(path)?.take(HEAD_BYTES as u64);
     file.read_to_end(&mut head).or_cannot("read", path)?;

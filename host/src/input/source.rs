@@ -14,6 +14,7 @@ use super::split::FileSplit;
 use crate::batch::BATCH_BYTES;
 use crate::codec::Codec;
 use crate::error::{Error, OrCannot, Result};
+use crate::s3;
 
 /// [`Source::padded`] has this many bytes after the real ones, for loads of a fixed size.
 pub(super) const PADDING: usize = 128;
@@ -64,7 +65,7 @@ pub(super) fn shrank(path: &Path, file_length: u64) -> Error {
 /// A file from some offset up to the length that it had when listed.
 #[derive(Clone)]
 pub(super) struct Stored {
-    file: Arc<File>,
+    file: Arc<dyn FileExt + Send + Sync>,
     path: Arc<Path>,
     offset: u64,
     file_length: u64,
@@ -74,8 +75,14 @@ pub(super) struct Stored {
 
 impl Stored {
     pub(super) fn open(split: &FileSplit, offset: u64) -> Result<Self> {
+        let file: Arc<dyn FileExt + Send + Sync> = match &split.path {
+            path if s3::is_address(path) => {
+                Arc::new(s3::open(path, split.file_length, split.end())?)
+            }
+            path => Arc::new(open_file(path)?),
+        };
         Ok(Self {
-            file: open_file(&split.path)?.into(),
+            file,
             path: split.path.as_path().into(),
             offset,
             file_length: split.file_length,

@@ -25,7 +25,7 @@ pub struct FileSplit {
 }
 
 impl FileSplit {
-    /// A range of a file on this machine.
+    /// A range of a file whose host is `localhost`, as Hadoop says of local files and of S3.
     pub fn new(path: impl Into<PathBuf>, start: u64, length: u64, file_length: u64) -> Self {
         Self {
             path: path.into(),

@@ -1,12 +1,11 @@
 //! Reads the [typed file](crate::typed_file) that an earlier step wrote.
 
 use std::io::{self, Read};
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::format::{InputFormat, RecordReader};
-use super::source::{self, Stored};
+use super::source::Stored;
 use super::split::{self, FileSplit};
 use crate::batch::Batch;
 use crate::error::{Error, Position, Result};
@@ -27,12 +26,10 @@ impl InputFormat for Typed {
     fn splits(&self, path: &Path, file_length: u64, split_size: u64) -> Result<Vec<FileSplit>> {
         let mut splits = Vec::new();
         let (mut start, mut offset) = (0, MAGIC.len() as u64);
-        let file = source::open_file(path)?;
+        let file = Stored::open(&FileSplit::whole(path, file_length), 0)?;
         while split::needs_cut(file_length - start, split_size) {
-            let mut bytes = [0; HEADER_BYTES];
-            let header = (file.read_exact_at(&mut bytes, offset))
-                .and_then(|()| FrameHeader::read(&mut &bytes[..]))
-                .map_err(|error| unreadable(path, error))?;
+            let header =
+                FrameHeader::read(&mut file.at(offset)).map_err(|error| unreadable(path, error))?;
             offset = (offset + HEADER_BYTES as u64).saturating_add(header.length);
             if offset >= file_length.saturating_sub(HEADER_BYTES as u64) {
                 break;

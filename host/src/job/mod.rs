@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use plan::{FlagHelp, flags};
+pub use task::serve_spark_task;
 
 use crate::cancel::Cancel;
 use crate::error::{Error, Result};
@@ -115,6 +116,7 @@ impl Job {
     ///
     /// Without it they are compiled in this process, where `--compile-timeout` and
     /// `--compile-memory` cannot be enforced. Always give it for a stranger's module.
+    /// The Spark runner needs it too, as the binary that executors run.
     pub fn compile_with(mut self, mrhost: impl Into<PathBuf>) -> Self {
         self.compiler = Some(mrhost.into());
         self

@@ -1,5 +1,6 @@
 //! Runs one step of a checked job, or reuses it, and passes its output on.
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,8 +15,9 @@ use crate::error::Result;
 use crate::escape;
 use crate::event::Event;
 use crate::input::{self, FileSplit, InputFile};
-use crate::output::{self, Committer, Phase, SKIPPED_FILE, TaskId};
+use crate::output::{self, Committer, Phase, TaskId};
 use crate::report::Recorder;
+use crate::spark::Spark;
 
 /// What the files of a step's main output start with.
 const MAIN_OUTPUT: &str = "part";
@@ -23,6 +25,8 @@ const MAIN_OUTPUT: &str = "part";
 pub(super) struct Pipeline<'a> {
     pub job: &'a Job,
     pub steps: &'a [Loaded],
+    /// Before the store, so that it has stopped when that is removed.
+    pub spark: Option<RefCell<Spark>>,
     pub store: StepStore,
     pub read_paths: Vec<PathBuf>,
     pub scratch: &'a Path,
@@ -85,7 +89,9 @@ impl Pipeline<'_> {
         // A misspelt name cannot be told from an output that got no records.
         if let Some(named) = named.filter(|_| files.is_empty()) {
             let warning = format!("step {step} wrote nothing to the named output {named}");
-            self.job.observer()(Event::Warning(&escape::line(warning.as_bytes())));
+            self.job.observer()(Event::Warning {
+                message: &escape::line(warning.as_bytes()),
+            });
         }
         Ok(files)
     }
@@ -117,10 +123,9 @@ impl Pipeline<'_> {
         let committer = match intermediate {
             Some(folder) => Committer::begin(&options.output.typed(folder), None, setup)?,
             None => {
-                let skipped = self
-                    .earlier()
-                    .map(|step| self.store.folder_of(&step.name).join(SKIPPED_FILE));
-                let earlier_skipped = skipped.filter(|path| path.exists()).collect();
+                let skipped = (self.earlier())
+                    .filter_map(|step| self.store.skipped_of(&step.name).transpose());
+                let earlier_skipped = skipped.collect::<Result<_>>()?;
                 let setup = output::Setup {
                     inputs: self.read_paths.clone(),
                     earlier_skipped,
@@ -145,7 +150,11 @@ impl Pipeline<'_> {
             self.job.observer(),
             self.recorder,
         );
-        let outcome = context.run(&tasks, self.scratch).and_then(|()| {
+        let ran = match &self.spark {
+            Some(spark) => context.run_on(&mut spark.borrow_mut(), &tasks, is_last),
+            None => context.run(&tasks, self.scratch),
+        };
+        let outcome = ran.and_then(|()| {
             self.recorder.time(
                 |timings| &mut timings.commit,
                 || committer.commit(&|| self.cancel.check()),

@@ -10,10 +10,15 @@ use super::plan::{Input, Loaded, Options};
 use crate::counters::Counters;
 use crate::error::{Error, OrCannot, Result};
 use crate::input::{self, InputFile, InputOptions};
-use crate::scratch::LockedDir;
+use crate::output::{SKIPPED_FILE, TEMPORARY};
+use crate::s3::{self, Address};
+use crate::scratch::{LockedDir, ScratchDir, random_number};
 
 /// Settings that cannot change what a step writes once it has succeeded.
-const WITHOUT_EFFECT: [&str; 17] = [
+const WITHOUT_EFFECT: [&str; 20] = [
+    "runner",
+    "master",
+    "spark-arg",
     "job",
     "report",
     "resume",
@@ -35,8 +40,17 @@ const WITHOUT_EFFECT: [&str; 17] = [
 
 pub(super) struct StepStore {
     folder: PathBuf,
-    /// None if the folder is this run's own, and goes with it.
-    lock: Option<LockedDir>,
+    tenure: Tenure,
+}
+
+enum Tenure {
+    /// It outlasts the run.
+    Lasting(LockedDir),
+    /// It goes with the run's scratch folder, or with its own.
+    Scratch {
+        _own: Option<ScratchDir>,
+    },
+    Bucket(Address),
 }
 
 /// Written beside a step's folder once that is complete.
@@ -74,15 +88,33 @@ impl StepStore {
             lock.ok_or_else(|| Error::usage(format!("another run is using {}", folder.display())))?;
         Ok(Self {
             folder,
-            lock: Some(lock),
+            tenure: Tenure::Lasting(lock),
         })
     }
 
     pub(super) fn temporary(scratch: &Path) -> Self {
         Self {
             folder: scratch.into(),
-            lock: None,
+            tenure: Tenure::Scratch { _own: None },
         }
+    }
+
+    /// A temporary store that whoever can write `output` can reach.
+    pub(super) fn beside(output: &Path) -> Result<Self> {
+        if s3::is_address(output) {
+            let folder = output
+                .join(TEMPORARY)
+                .join(format!("{:016x}", random_number()));
+            let tenure = Tenure::Bucket(Address::parse(&folder)?);
+            return Ok(Self { folder, tenure });
+        }
+        let output = std::path::absolute(output).or_cannot("find", output)?;
+        let parent = output.ancestors().skip(1).find(|folder| folder.is_dir());
+        let own = ScratchDir::create(parent.unwrap_or(&output))?;
+        Ok(Self {
+            folder: own.path().into(),
+            tenure: Tenure::Scratch { _own: Some(own) },
+        })
     }
 
     pub(super) fn folder_of(&self, step: &str) -> PathBuf {
@@ -96,6 +128,16 @@ impl StepStore {
     /// A step's part files and named outputs.
     pub(super) fn files_of(&self, step: &str) -> Result<Vec<InputFile>> {
         list_literally(self.folder_of(step))
+    }
+
+    /// The records that the step set aside, if there are any.
+    pub(super) fn skipped_of(&self, step: &str) -> Result<Option<PathBuf>> {
+        let path = self.folder_of(step).join(SKIPPED_FILE);
+        let exists = match self.tenure {
+            Tenure::Bucket(_) => Address::parse(&path)?.find()?.is_some(),
+            _ => path.exists(),
+        };
+        Ok(exists.then_some(path))
     }
 
     /// The step's counters, if it was finished with this `fingerprint` and is still whole.
@@ -119,6 +161,9 @@ impl StepStore {
     }
 
     pub(super) fn keep(&self, step: &str, fingerprint: String, counters: Counters) -> Result<()> {
+        if !matches!(self.tenure, Tenure::Lasting(_)) {
+            return Ok(());
+        }
         let receipt = Receipt {
             fingerprint,
             output: self.state_of(step)?,
@@ -133,7 +178,7 @@ impl StepStore {
     }
 
     fn state_of(&self, step: &str) -> Result<String> {
-        let skipped = fs::metadata(self.folder_of(step).join(crate::output::SKIPPED_FILE));
+        let skipped = fs::metadata(self.folder_of(step).join(SKIPPED_FILE));
         Ok(digest(&(
             self.files_of(step)?,
             skipped.ok().map(|found| found.len()),
@@ -143,12 +188,18 @@ impl StepStore {
 
 impl Drop for StepStore {
     fn drop(&mut self) {
-        self.lock.take().into_iter().for_each(LockedDir::abandon);
+        match std::mem::replace(&mut self.tenure, Tenure::Scratch { _own: None }) {
+            Tenure::Lasting(lock) => lock.abandon(),
+            Tenure::Bucket(address) => address.tidy_folder(),
+            Tenure::Scratch { .. } => {}
+        }
     }
 }
 
 fn list_literally(path: PathBuf) -> Result<Vec<InputFile>> {
-    fs::metadata(&path).or_cannot("read", &path)?;
+    if !s3::is_address(&path) {
+        fs::metadata(&path).or_cannot("read", &path)?;
+    }
     input::list(&[path], &InputOptions::default(), None)
 }
 
@@ -177,7 +228,7 @@ pub(super) fn fingerprint(loaded: &Loaded, inputs: &[Input]) -> Result<String> {
         env!("CARGO_PKG_VERSION"),
         settings(&step.options),
         sources,
-        &loaded.roles.hashes,
+        Vec::from_iter(loaded.roles.modules.values()),
         side_files,
     )))
 }

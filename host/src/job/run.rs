@@ -1,5 +1,6 @@
 //! Checks all of a job's steps, then runs them in turn.
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
 use super::Job;
@@ -10,7 +11,9 @@ use crate::error::{Error, Result};
 use crate::escape;
 use crate::event::Event;
 use crate::report::{Recorder, Report};
+use crate::s3;
 use crate::scratch::ScratchDir;
+use crate::spark::Spark;
 
 pub(super) fn run(job: &Job) -> Result<Report> {
     let recorder = Recorder::start();
@@ -39,6 +42,7 @@ pub(super) fn run(job: &Job) -> Result<Report> {
 fn run_steps(job: &Job, steps: Vec<Step>, recorder: &Recorder) -> Result<()> {
     let options = steps[steps.len() - 1].options.clone();
     check(&steps, &options)?;
+    let binary = binary_for_spark(job, &options)?;
     let cancel = job.cancel.for_run(options.job.timeout);
     let scratch = ScratchDir::create(
         &options
@@ -78,9 +82,12 @@ fn run_steps(job: &Job, steps: Vec<Step>, recorder: &Recorder) -> Result<()> {
         recorder.module(role.name(), &guest.path, &guest.sha256);
     }
     let store = open_store(job, &options, steps.len(), scratch.path())?;
+    let folder = scratch.path().join("spark");
+    let submit = |binary| Spark::submit(&options.spark, binary, &folder, job.observer());
     let pipeline = Pipeline {
         job,
         steps: &steps,
+        spark: binary.map(submit).transpose()?.map(RefCell::new),
         store,
         read_paths,
         scratch: scratch.path(),
@@ -110,6 +117,15 @@ fn check(steps: &[Step], last: &Options) -> Result<()> {
             "--resume needs --job, a file of several steps",
         ));
     }
+    let folders = [
+        ("steps-dir", &last.job.steps_dir),
+        ("temp-dir", &last.job.temp_dir),
+    ];
+    for (flag, folder) in folders {
+        if folder.as_deref().is_some_and(s3::is_address) {
+            return Err(Error::usage(format!("--{flag} needs a folder, not S3")));
+        }
+    }
     for report in &last.job.reports {
         let folder = report
             .parent()
@@ -126,6 +142,26 @@ fn check(steps: &[Step], last: &Options) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// What executors are to run, if the job is for Spark.
+fn binary_for_spark<'a>(job: &'a Job, options: &Options) -> Result<Option<&'a Path>> {
+    options.spark.check()?;
+    if !options.spark.is_chosen {
+        return Ok(None);
+    }
+    if job.input_format.is_some() || job.output_format.is_some() {
+        return Err(Error::usage(
+            "Spark's executors cannot run a program's own input or output format",
+        ));
+    }
+    if options.job.resume && options.job.steps_dir.is_none() && options.output.folder.is_some() {
+        return Err(Error::usage("--resume on Spark needs --steps-dir")
+            .with_help("name a folder that the executors share"));
+    }
+    let missing =
+        || Error::usage("the Spark runner needs the mrhost binary, from Job::compile_with");
+    job.compiler.as_deref().map(Some).ok_or_else(missing)
 }
 
 fn check_reports_spare(reports: &[PathBuf], options: &Options) -> Result<()> {
@@ -192,12 +228,20 @@ fn open_store(job: &Job, options: &Options, steps: usize, scratch: &Path) -> Res
     let Some(job_file) = options.job.job_file.as_ref().filter(|_| steps > 1) else {
         return Ok(StepStore::temporary(scratch));
     };
+    let is_on_spark = options.spark.is_chosen;
+    if let (true, None, Some(output)) =
+        (is_on_spark, &options.job.steps_dir, &options.output.folder)
+    {
+        return StepStore::beside(output);
+    }
     StepStore::open(options, job_file).or_else(|error| {
-        if options.job.resume || options.job.steps_dir.is_some() {
+        if is_on_spark || options.job.resume || options.job.steps_dir.is_some() {
             return Err(error.with_help("--steps-dir chooses another place for finished steps"));
         }
         let warning = format!("steps are not kept for --resume: {}", error.message());
-        job.observer()(Event::Warning(&escape::line(warning.as_bytes())));
+        job.observer()(Event::Warning {
+            message: &escape::line(warning.as_bytes()),
+        });
         Ok(StepStore::temporary(scratch))
     })
 }

@@ -4,24 +4,25 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::committer::{Committer, Parts};
-use super::durable::DurableFile;
 use super::format::Format;
 use super::named::NamedOutputs;
+use super::skipped;
 use super::spool::Spool;
-use super::staging::{StagedFile, Staging};
+use super::staging::{Sink, StagedFile, Staging};
 use super::stream::RecordFile;
-use super::{lock, skipped};
 use crate::batch::Batch;
 use crate::error::{Error, OrCannot, Position, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) enum Phase {
     Map,
     Reduce,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct TaskId {
     pub phase: Phase,
     pub index: usize,
@@ -42,7 +43,7 @@ impl TaskId {
 pub(crate) struct Attempt {
     task: TaskId,
     /// Is unique in the job.
-    number: usize,
+    number: u64,
     has_part: bool,
     part: Option<Part>,
     named: NamedOutputs,
@@ -52,7 +53,7 @@ pub(crate) struct Attempt {
 }
 
 enum Part {
-    Staged(RecordFile<DurableFile>, String),
+    Staged(RecordFile<Sink>, String),
     Spooled(RecordFile<Spool>),
 }
 
@@ -74,7 +75,7 @@ impl Attempt {
         if batch.len == 0 {
             return Ok(());
         }
-        self.committer.types.get_or_init(|| batch.slice(0..0));
+        self.committer.note_types(batch);
         match self.part()? {
             Some(Part::Staged(file, _)) => file.write(batch),
             Some(Part::Spooled(file)) => file.write(batch),
@@ -98,7 +99,7 @@ impl Attempt {
         }
         let committer = &self.committer;
         if !self.named.contains(name) {
-            committer.names.admit(name)?;
+            committer.admit_name(name)?;
         }
         if committer.named_format.is_none() {
             return Ok(());
@@ -172,61 +173,45 @@ impl Attempt {
             }
         }
         self.skipped.close();
-        Ok(FinishedAttempt {
+        let output = TaskOutput {
             task: self.task,
             files,
             spooled_part,
             part_is_deferred,
             skipped: self.skipped,
-            committer,
-        })
+        };
+        Ok(FinishedAttempt { output, committer })
     }
 }
 
 pub(super) fn open_staged(
     staging: &Staging,
-    attempt: usize,
+    attempt: u64,
     name: &str,
     format: &Format,
-) -> Result<RecordFile<DurableFile>> {
+) -> Result<RecordFile<Sink>> {
     RecordFile::open(format, staging.create(attempt, name)?, staging.shown(name))
 }
 
-/// Holds no open file. Dropping it discards what the attempt wrote.
+/// What a finished attempt wrote. It holds no open file, and dropping it discards it.
+pub(crate) struct TaskOutput {
+    pub(super) task: TaskId,
+    pub(super) files: Vec<StagedFile>,
+    pub(super) spooled_part: Option<Spool>,
+    pub(super) part_is_deferred: bool,
+    pub(super) skipped: Spool,
+}
+
 pub(crate) struct FinishedAttempt {
-    task: TaskId,
-    files: Vec<StagedFile>,
-    spooled_part: Option<Spool>,
-    part_is_deferred: bool,
-    skipped: Spool,
+    output: TaskOutput,
     committer: Arc<Committer>,
 }
 
 impl FinishedAttempt {
     /// Makes this the task's output, and counts its bytes. After a failure the task may be repeated.
     pub(crate) fn commit(self) -> Result<u64> {
-        let committer = &self.committer;
-        let mut bytes = 0;
-        if let Some(staging) = &committer.staging {
-            for file in self.files {
-                bytes += file.len;
-                staging.commit_file(file)?;
-            }
-        }
-        if let Some(part) = self.spooled_part {
-            bytes += part.len();
-            match &committer.parts {
-                Parts::Stdout(output) => lock(output).add(self.task.index, part)?,
-                Parts::Rows(_, parts) => drop(lock(parts).insert(self.task, part)),
-                Parts::Files => {}
-            }
-        }
-        if self.part_is_deferred {
-            lock(&committer.empty_parts).insert(self.task);
-        }
-        if self.skipped.len() > 0 {
-            lock(&committer.skipped).insert(self.task, self.skipped);
-        }
-        Ok(bytes)
+        let in_files: u64 = self.output.files.iter().map(|file| file.len).sum();
+        let bytes = in_files + self.output.spooled_part.as_ref().map_or(0, Spool::len);
+        self.committer.commit_task(self.output).map(|()| bytes)
     }
 }

@@ -3,23 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use super::attempt::{self, Attempt, TaskId};
+use super::attempt::{self, Attempt, TaskId, TaskOutput};
 use super::db::Database;
-use super::destination::Destination;
 use super::format::{Encoder, Format};
 use super::named::Names;
 use super::options::OutputOptions;
 use super::spool::{Spool, SpoolArea};
-use super::staging::Staging;
+use super::staging::{Staging, Workspace};
 use super::stdout::OrderedOutput;
 use super::{OutputFormat, lock, skipped};
 use crate::batch::Batch;
 use crate::error::{Error, OrCannot, Result};
 use crate::retry::retry;
+use crate::scratch::random_number;
 
 pub(crate) struct Setup {
     /// Everything that the job reads, which `--overwrite` must not remove.
@@ -41,14 +41,16 @@ pub(crate) struct Committer {
     /// Is there if the job has an output folder.
     pub(super) staging: Option<Staging>,
     pub(super) spools: Arc<SpoolArea>,
-    pub(super) names: Names,
+    names: Names,
     /// No records, with the types of the first that were written to the main output.
     pub(super) types: OnceLock<Batch>,
     /// See [`Self::defers_empty_parts`].
-    pub(super) empty_parts: Mutex<BTreeSet<TaskId>>,
-    pub(super) skipped: Mutex<BTreeMap<TaskId, Spool>>,
+    empty_parts: Mutex<BTreeSet<TaskId>>,
+    skipped: Mutex<BTreeMap<TaskId, Spool>>,
     earlier_skipped: Vec<PathBuf>,
-    attempts: AtomicUsize,
+    /// In a [delegate](Self::delegate), what its tasks have committed.
+    pub(super) held: Option<Mutex<Vec<TaskOutput>>>,
+    attempts: AtomicU64,
 }
 
 /// Where the main output goes.
@@ -56,6 +58,8 @@ pub(super) enum Parts {
     Files,
     Stdout(Mutex<OrderedOutput>),
     Rows(Box<Database>, Mutex<BTreeMap<TaskId, Spool>>),
+    /// Another process prints or loads it.
+    Elsewhere,
 }
 
 impl Committer {
@@ -67,52 +71,75 @@ impl Committer {
     ) -> Result<Arc<Self>> {
         options.check()?;
         let database = Database::of(options)?;
-        let (format, named_format) = match custom {
-            Some(_) if database.is_some() => {
+        let mut this = Self::new(options, database.as_ref(), setup.scratch)?;
+        if let Some(custom) = custom {
+            if database.is_some() {
                 return Err(Error::usage("--db cannot take a custom output format"));
             }
-            Some(custom) => {
-                let format = Format::custom(custom, options.codec);
-                (Some(format.clone()), Some(format))
-            }
-            None => (
-                Format::of_parts(options, database.as_ref())?,
-                Format::of_named_outputs(options)?,
-            ),
-        };
-        let staging = options.folder.as_ref().map(|folder| {
-            Staging::begin(
-                Destination::resolve(folder, options.overwrite)?,
-                &setup.inputs,
-            )
-        });
-        let staging = staging.transpose()?;
-        let parts = match (database, &staging) {
+            this.format = Some(Format::custom(custom, options.codec));
+            this.named_format = this.format.clone();
+        }
+        let claim = |folder| Staging::claim(folder, options.overwrite, &setup.inputs);
+        this.staging = options.folder.as_deref().map(claim).transpose()?;
+        this.parts = match (database, &this.staging) {
             (Some(database), _) => {
                 database.rehearse()?;
                 Parts::Rows(Box::new(database), Mutex::default())
             }
             (None, Some(_)) => Parts::Files,
             (None, None) => {
-                if let Some(format) = &format {
+                if let Some(format) = &this.format {
                     check_printable(format, setup.parts)?;
                 }
                 Parts::Stdout(Mutex::new(OrderedOutput::new(Box::new(io::stdout()))))
             }
         };
-        Ok(Arc::new(Self {
-            format,
-            named_format,
-            parts,
-            staging,
-            spools: SpoolArea::new(setup.scratch),
+        this.earlier_skipped = setup.earlier_skipped;
+        Ok(Arc::new(this))
+    }
+
+    /// For a process that runs some of a job's tasks, and [hands their output over](Self::hand_over).
+    pub(crate) fn delegate(
+        options: &OutputOptions,
+        workspace: Option<Workspace>,
+        scratch: PathBuf,
+    ) -> Result<Arc<Self>> {
+        let database = Database::of(options)?;
+        let mut this = Self::new(options, database.as_ref(), scratch)?;
+        if workspace.is_some() && database.is_none() {
+            this.parts = Parts::Files;
+        }
+        this.staging = workspace.map(Staging::join);
+        this.held = Some(Mutex::default());
+        this.attempts = random_number().into();
+        Ok(Arc::new(this))
+    }
+
+    fn new(options: &OutputOptions, database: Option<&Database>, scratch: PathBuf) -> Result<Self> {
+        Ok(Self {
+            format: Format::of_parts(options, database)?,
+            named_format: Format::of_named_outputs(options)?,
+            parts: Parts::Elsewhere,
+            staging: None,
+            spools: SpoolArea::new(scratch),
             names: Names::new(options.max_named_outputs),
             types: OnceLock::new(),
             empty_parts: Mutex::default(),
             skipped: Mutex::default(),
-            earlier_skipped: setup.earlier_skipped,
-            attempts: AtomicUsize::new(0),
-        }))
+            earlier_skipped: Vec::new(),
+            held: None,
+            attempts: AtomicU64::new(0),
+        })
+    }
+
+    /// Where a [delegate](Self::delegate) writes, if the job has an output folder.
+    pub(crate) fn workspace(&self) -> Option<Workspace> {
+        Some(self.staging.as_ref()?.workspace.clone())
+    }
+
+    /// Counts a named output against the limit, and checks its name.
+    pub(crate) fn admit_name(&self, name: &str) -> Result<()> {
+        self.names.admit(name)
     }
 
     /// Starts a try at `task`. With `has_part` the task gets a part file, even an empty one.
@@ -120,7 +147,7 @@ impl Committer {
         Attempt::new(self.clone(), task, has_part)
     }
 
-    pub(super) fn next_attempt(&self) -> usize {
+    pub(super) fn next_attempt(&self) -> u64 {
         self.attempts.fetch_add(1, Ordering::Relaxed)
     }
 
@@ -142,6 +169,30 @@ impl Committer {
         matches!(self.parts, Parts::Stdout(_)) && self.format.is_some()
     }
 
+    pub(crate) fn commit_task(&self, output: TaskOutput) -> Result<()> {
+        if let Some(held) = &self.held {
+            let held = &mut *lock(held);
+            held.retain(|earlier| earlier.task != output.task);
+            held.push(output);
+            return Ok(());
+        }
+        if let Some(staging) = &self.staging {
+            (output.files.into_iter()).try_for_each(|file| staging.commit_file(file))?;
+        }
+        match (output.spooled_part, &self.parts) {
+            (Some(part), Parts::Stdout(printer)) => lock(printer).add(output.task.index, part)?,
+            (Some(part), Parts::Rows(_, parts)) => drop(lock(parts).insert(output.task, part)),
+            _ => {}
+        }
+        if output.part_is_deferred {
+            lock(&self.empty_parts).insert(output.task);
+        }
+        if output.skipped.len() > 0 {
+            lock(&self.skipped).insert(output.task, output.skipped);
+        }
+        Ok(())
+    }
+
     /// Publishes what the tasks committed, unless `stopped` fails, even as a database loads.
     pub(crate) fn commit(&self, stopped: &dyn Fn() -> Result<()>) -> Result<()> {
         if let Some(staging) = &self.staging {
@@ -153,7 +204,7 @@ impl Committer {
         }
         stopped()?;
         match &self.parts {
-            Parts::Files => {}
+            Parts::Files | Parts::Elsewhere => {}
             Parts::Stdout(output) => lock(output).finish()?,
             Parts::Rows(database, parts) => {
                 let parts = std::mem::take(&mut *lock(parts));
@@ -188,7 +239,7 @@ impl Committer {
         let shown = staging.shown(skipped::FILE_NAME);
         let mut file = staging.create(self.next_attempt(), skipped::FILE_NAME)?;
         for earlier in &self.earlier_skipped {
-            let mut lines = std::fs::File::open(earlier).or_cannot("read", earlier)?;
+            let (mut lines, _) = crate::s3::open_object_or_file(earlier, "read")?;
             io::copy(&mut lines, &mut file).or_cannot("write", &shown)?;
         }
         for spool in spools.values() {

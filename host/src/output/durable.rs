@@ -20,6 +20,15 @@ impl TempPath {
         Ok((Self(Some(path)), file))
     }
 
+    /// Takes on a file that another process [kept](Self::keep).
+    pub(super) fn adopt(path: PathBuf) -> Self {
+        Self(Some(path))
+    }
+
+    pub(super) fn keep(mut self) -> PathBuf {
+        self.0.take().unwrap_or_default()
+    }
+
     pub(super) fn path(&self) -> &Path {
         self.0.as_deref().unwrap_or(Path::new(""))
     }

@@ -11,6 +11,7 @@ mod db;
 mod destination;
 mod durable;
 mod format;
+mod handover;
 mod jsonl;
 mod layout;
 mod named;
@@ -33,8 +34,10 @@ use std::path::Path;
 pub(crate) use attempt::{Attempt, FinishedAttempt, Phase, TaskId};
 pub(crate) use committer::{Committer, Setup};
 pub(crate) use format::Encoder;
+pub(crate) use handover::Handover;
 pub(crate) use options::{FLAGS, HADOOP_PROPERTIES, OutputOptions};
 pub(crate) use skipped::FILE_NAME as SKIPPED_FILE;
+pub(crate) use staging::{TEMPORARY, Workspace};
 
 use crate::batch::Batch;
 use crate::error::{Error, Result};

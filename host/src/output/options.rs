@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use super::db::{Database, Url};
-use super::destination::Destination;
 use super::format::{Format, FormatName};
 use super::layout::Layout;
+use super::staging;
 use crate::codec::Codec;
 use crate::error::{Error, Result};
 use crate::flag::{self, Flag, Parsed, set};
-use crate::retry::retry;
+use crate::s3;
 
 #[derive(Clone, Debug)]
 pub(crate) struct OutputOptions {
@@ -45,8 +45,8 @@ impl OutputOptions {
     /// For a pipeline's intermediate step, whose output is read back with its types.
     pub(crate) fn typed(&self, folder: PathBuf) -> Self {
         Self {
+            overwrite: !s3::is_address(&folder),
             folder: Some(folder),
-            overwrite: true,
             format: Some(FormatName::Typed),
             max_named_outputs: self.max_named_outputs,
             ..Self::default()
@@ -66,6 +66,12 @@ impl OutputOptions {
                 "--output-separator is for --output-format text",
             ));
         }
+        if self.overwrite && self.folder.as_deref().is_some_and(s3::is_address) {
+            return Err(Error::usage(
+                "--overwrite is not for S3, where nothing can be replaced in one step",
+            )
+            .with_help("choose a new --output, or delete the old objects first"));
+        }
         let database = Database::of(self)?;
         if database.is_some() && self.overwrite && self.folder.is_none() {
             return Err(Error::usage("--overwrite replaces a folder, not a table")
@@ -82,7 +88,7 @@ impl OutputOptions {
     /// Refuses an output folder that the job could not replace, and changes nothing.
     pub(crate) fn check_destination(&self, inputs: &[PathBuf]) -> Result<()> {
         match &self.folder {
-            Some(folder) => retry(|| Destination::resolve(folder, self.overwrite)?.check(inputs)),
+            Some(folder) => staging::check(folder, self.overwrite, inputs),
             None => Ok(()),
         }
     }
@@ -92,7 +98,7 @@ pub(crate) const FLAGS: &[Flag<OutputOptions>] = &[
     Flag {
         name: "output",
         value: "DIR",
-        help: "A new folder for the part files and _SUCCESS [default: standard output]",
+        help: "A new folder or s3:// prefix for the part files and _SUCCESS [default: standard output]",
         apply: |options, text| set(&mut options.folder, folder(text)),
     },
     Flag {
@@ -164,7 +170,9 @@ fn folder(text: &str) -> Parsed<Option<PathBuf>> {
     match text {
         "-" => Ok(None),
         "" => Err("expected the path of a folder".into()),
-        _ if text.contains("://") => Err("expected a local folder, not a URL".into()),
+        _ if text.contains("://") && !s3::is_address(text.as_ref()) => {
+            Err("expected a folder or s3://BUCKET/PREFIX".into())
+        }
         _ => Ok(Some(text.into())),
     }
 }

@@ -6,7 +6,7 @@ mod recorder;
 use std::fs;
 use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use html::thousands;
 pub(crate) use recorder::Recorder;
@@ -14,8 +14,10 @@ pub(crate) use recorder::Recorder;
 use crate::counters::Counters;
 use crate::error::{Error, ErrorKind, OrCannot, Position, Result};
 
+const VERSION: u32 = 1;
+
 /// The counters, tasks and timings of a run.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Report {
     version: u32,
     status: &'static str,
@@ -53,9 +55,10 @@ struct Step {
     counters: Counters,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct TaskReport {
     pub step: String,
+    #[serde(skip_deserializing)]
     pub phase: &'static str,
     pub index: usize,
     pub status: TaskStatus,
@@ -72,7 +75,7 @@ pub(crate) struct TaskReport {
     pub message: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum TaskStatus {
     #[default]
@@ -133,6 +136,20 @@ impl Failure {
 }
 
 impl Report {
+    fn begun() -> Self {
+        Self {
+            version: VERSION,
+            status: "",
+            seconds: 0.0,
+            counters: Counters::default(),
+            modules: Vec::new(),
+            timings: Timings::default(),
+            steps: Vec::new(),
+            tasks: Vec::new(),
+            failure: None,
+        }
+    }
+
     /// How long the job took.
     pub fn seconds(&self) -> f64 {
         self.seconds

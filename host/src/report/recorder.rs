@@ -9,8 +9,6 @@ use crate::counters::Counters;
 use crate::error::{Error, ErrorKind};
 use crate::threads::lock;
 
-const VERSION: u32 = 1;
-
 pub(crate) struct Recorder {
     started: Instant,
     report: Mutex<Report>,
@@ -22,7 +20,7 @@ impl Recorder {
     pub(crate) fn start() -> Self {
         Self {
             started: Instant::now(),
-            report: Mutex::default(),
+            report: Mutex::new(Report::begun()),
         }
     }
 
@@ -57,6 +55,10 @@ impl Recorder {
         lock(&self.report).tasks.append(&mut tasks);
     }
 
+    pub(crate) fn take_tasks(&self) -> Vec<TaskReport> {
+        std::mem::take(&mut lock(&self.report).tasks)
+    }
+
     pub(crate) fn step(&self, name: &str, reused: bool, counters: Counters) {
         let report = &mut *lock(&self.report);
         report.counters.merge(&counters);
@@ -68,7 +70,7 @@ impl Recorder {
     }
 
     pub(crate) fn finish(self, error: Option<&Error>) -> Report {
-        let mut report = std::mem::take(&mut *lock(&self.report));
+        let mut report = std::mem::replace(&mut *lock(&self.report), Report::begun());
         let order = |task: &TaskReport| report.steps.iter().position(|step| step.name == task.step);
         report
             .tasks
@@ -79,7 +81,6 @@ impl Recorder {
             Some(_) => "failed",
         };
         Report {
-            version: VERSION,
             status,
             seconds: self.seconds(),
             failure: error.map(Failure::of),

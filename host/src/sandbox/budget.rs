@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use serde::{Deserialize, Serialize};
+
 use super::Limits;
 use super::fault::Violation;
 use crate::cancel::Cancel;
@@ -12,6 +14,14 @@ use crate::flag::show_size;
 
 const OUTPUT_FLOOR: u64 = 4 << 30;
 const OUTPUT_PER_INPUT_BYTE: u64 = 100;
+
+/// What the guests of one process have drawn.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Usage {
+    input_bytes: u64,
+    output_bytes: u64,
+    counters: BTreeSet<(String, String)>,
+}
 
 pub(super) struct Budget {
     pub limits: Limits,
@@ -52,6 +62,20 @@ impl Budget {
         Ok(())
     }
 
+    pub(super) fn usage(&self) -> Usage {
+        Usage {
+            input_bytes: self.input_bytes.load(Relaxed),
+            output_bytes: self.output_bytes.load(Relaxed),
+            counters: crate::threads::lock(&self.counters).clone(),
+        }
+    }
+
+    pub(super) fn charge(&self, usage: &Usage) -> Result<(), Violation> {
+        self.credit_input(usage.input_bytes as usize);
+        self.charge_output(usage.output_bytes as usize)?;
+        (usage.counters.iter()).try_for_each(|(group, name)| self.admit_counter(group, name))
+    }
+
     pub(super) fn refund_output(&self, bytes: u64) {
         self.output_bytes.fetch_sub(bytes, Relaxed);
     }
@@ -66,12 +90,14 @@ impl Budget {
         let bytes = line.len() as u64 + 1;
         let before = self.log_bytes.fetch_add(bytes, Relaxed);
         if before + bytes <= allowed {
-            (self.observer)(Event::Log(&line));
+            (self.observer)(Event::Log { line: &line });
         } else if before <= allowed {
-            (self.observer)(Event::Warning(&format!(
-                "guests printed more than {}, so the rest is dropped; --max-log sets this limit",
-                show_size(allowed)
-            )));
+            (self.observer)(Event::Warning {
+                message: &format!(
+                    "guests printed more than {}, so the rest is dropped; --max-log sets this limit",
+                    show_size(allowed)
+                ),
+            });
         }
     }
 

@@ -309,7 +309,7 @@ impl Server<'_> {
         if unread > 0 {
             let (role, index) = (assignment.role, assignment.index);
             let warning = format!("{role} {index} left {unread} bytes of its input unread");
-            (self.guest.sandbox.budget.observer)(Event::Warning(&warning));
+            (self.guest.sandbox.budget.observer)(Event::Warning { message: &warning });
         }
         Ok(())
     }

@@ -33,6 +33,12 @@ impl Violation {
         }
     }
 
+    /// For a limit that no one guest has broken.
+    pub(super) fn into_error(self) -> Error {
+        let error = Error::new(self.kind, self.cause);
+        self.help.into_iter().fold(error, Error::with_help)
+    }
+
     pub(super) fn contract(cause: String) -> Self {
         Self {
             kind: ErrorKind::Guest,

@@ -16,9 +16,9 @@ use super::instance::Exports;
 use super::state::State;
 use super::{Role, Sandbox, cache, clock, command, compiler, context};
 use crate::error::{Error, OrCannot, Result};
-use crate::escape;
 use crate::event::Event;
 use crate::flag::show_size;
+use crate::{escape, s3};
 
 pub(crate) struct Guest {
     pub path: PathBuf,
@@ -137,8 +137,7 @@ impl Sandbox {
 
     fn read(&self, path: &Path) -> Result<(Vec<u8>, String)> {
         let allowed = self.budget.limits.max_module_size;
-        let file = File::open(path).or_cannot("open the module", path)?;
-        let length = file.metadata().or_cannot("read", path)?.len();
+        let (file, length) = s3::open_object_or_file(path, "open the module")?;
         let mut wasm = Vec::new();
         if length <= allowed {
             wasm.reserve_exact(length as usize);
@@ -176,7 +175,9 @@ impl Sandbox {
         if let Err(reason) = entry.and_then(|entry| entry.store(&code).map_err(|e| e.to_string())) {
             let warning =
                 format!("compiled code is not cached: {reason}; MRHOST_CACHE_DIR moves the cache");
-            (self.budget.observer)(Event::Warning(&escape::line(warning.as_bytes())));
+            (self.budget.observer)(Event::Warning {
+                message: &escape::line(warning.as_bytes()),
+            });
         }
         deserialize(engine, code, is_component).map_err(|error| {
             Error::limit(format!("cannot load {}", path.display()))

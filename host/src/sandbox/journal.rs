@@ -155,7 +155,7 @@ impl Journal {
             .status
             .insert(escape::excerpt(message, MAX_STATUS));
         if !self.muted {
-            (self.budget.observer)(Event::Status(status));
+            (self.budget.observer)(Event::Status { message: status });
         }
     }
 

@@ -27,6 +27,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub(crate) use budget::Usage;
 pub(crate) use fault::{Blame, Fault};
 pub(crate) use guest::Guest;
 pub use guest::Inspection;
@@ -143,6 +144,20 @@ impl Sandbox {
             budget,
             compiler,
         }))
+    }
+
+    pub(crate) fn usage(&self) -> Usage {
+        self.budget.usage()
+    }
+
+    /// Counts what guests in another process have used against this step's limits.
+    pub(crate) fn charge(&self, usage: &Usage) -> Result<()> {
+        (self.budget.charge(usage)).map_err(fault::Violation::into_error)
+    }
+
+    /// Shows a line that a guest in another process has printed, if the log has room.
+    pub(crate) fn log(&self, line: String) {
+        self.budget.log(|| line);
     }
 
     /// Raises the default of `--max-output` for input that a mapper is about to get.

@@ -8,6 +8,7 @@
 
 mod collector;
 mod entry;
+mod exchange;
 mod fold;
 mod group_buffer;
 mod layout;
@@ -36,11 +37,13 @@ pub(crate) use fold::Fold;
 pub(crate) use order::{FLAGS, Order};
 pub(crate) use partition::Partitioner;
 pub(crate) use records::{Blocks, Records};
+pub(crate) use sample::{Bounds, Sample};
 pub(crate) use sorted::{KeyRange, Sorted};
 
-use crate::batch::{Batch, StageTypes};
+use crate::batch::{Batch, Schema, StageTypes};
 use crate::cancel::Cancel;
 use crate::error::Result;
+use crate::threads::lock;
 use layout::Layout;
 
 /// What a shuffle needs to know in advance.
@@ -67,20 +70,30 @@ pub(crate) struct Shuffle {
     /// Few keys repeat, so grouping them by hash before sorting would only cost time.
     keys_are_distinct: AtomicBool,
     /// A task that is tried again adds the same tickets, which changes nothing.
-    sample: Mutex<sample::Sample>,
+    sample: Mutex<Sample>,
 }
 
 impl Shuffle {
     pub(crate) fn new(setup: Setup) -> Arc<Self> {
         Arc::new(Self {
             storage: storage::Storage::new(setup.folder.clone(), setup.memory / 8 * 3),
-            sample: Mutex::new(sample::Sample::new(setup.partitions)),
+            sample: Mutex::new(Sample::new(setup.partitions)),
             setup,
             types: StageTypes::default(),
             layout: OnceLock::new(),
             idle_buffers: Mutex::default(),
             keys_are_distinct: AtomicBool::new(false),
         })
+    }
+
+    /// Of the records, once there are any.
+    pub(crate) fn schema(&self) -> Option<&Schema> {
+        self.types.schema()
+    }
+
+    /// The keys that the collectors have sampled for `--total-order`.
+    pub(crate) fn take_sample(&self) -> Sample {
+        std::mem::replace(&mut lock(&self.sample), Sample::new(self.setup.partitions))
     }
 
     /// The layout for the job's records, which its first batch settles.

@@ -106,15 +106,20 @@ pub(super) struct BlockWriter<'a> {
 impl<'a> BlockWriter<'a> {
     /// For a run of about `bytes`, in memory if the budget has room.
     pub(super) fn new(shuffle: &'a Shuffle, layout: &'a Layout, bytes: usize) -> Result<Self> {
-        Ok(match shuffle.storage.lease(bytes) {
-            Some(lease) => Self::to(shuffle, layout, Target::Memory(Some(lease)), bytes),
-            None => Self::to(
+        match shuffle.storage.lease(bytes) {
+            Some(lease) => Ok(Self::to(
                 shuffle,
                 layout,
-                Target::Disk(shuffle.storage.take_file()?),
-                2 * WRITE_BYTES,
-            ),
-        })
+                Target::Memory(Some(lease)),
+                bytes,
+            )),
+            None => Self::on_disk(shuffle, layout),
+        }
+    }
+
+    pub(super) fn on_disk(shuffle: &'a Shuffle, layout: &'a Layout) -> Result<Self> {
+        let target = Target::Disk(shuffle.storage.take_file()?);
+        Ok(Self::to(shuffle, layout, target, 2 * WRITE_BYTES))
     }
 
     /// For a short-lived run that the caller has already counted.

@@ -3,9 +3,15 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use super::run::MAX_BOUND_BYTES;
 
-pub(super) struct Sample {
+/// Where each partition but the first starts.
+pub(crate) type Bounds = Vec<Box<[u8]>>;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Sample {
     capacity: usize,
     winners: BTreeSet<(u64, Box<[u8]>)>,
     /// No higher ticket can win any more.
@@ -32,7 +38,7 @@ pub(super) fn key_ticket(key: &[u8]) -> u64 {
 }
 
 impl Sample {
-    pub(super) fn new(partitions: usize) -> Self {
+    pub(crate) fn new(partitions: usize) -> Self {
         Self {
             capacity: (partitions * 1000).min(100_000),
             winners: BTreeSet::new(),
@@ -55,15 +61,14 @@ impl Sample {
         }
     }
 
-    pub(super) fn merge(&mut self, other: &Self) {
+    pub(crate) fn merge(&mut self, other: &Self) {
         other
             .winners
             .iter()
             .for_each(|(ticket, group)| self.offer(*ticket, || group));
     }
 
-    /// Where each partition but the first starts.
-    pub(super) fn bounds(&self, partitions: usize) -> Vec<Box<[u8]>> {
+    pub(crate) fn bounds(&self, partitions: usize) -> Bounds {
         let mut groups: Vec<_> = self.winners.iter().map(|(_, group)| group).collect();
         groups.sort_unstable();
         let bound = |partition: usize| {

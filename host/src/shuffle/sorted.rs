@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::layout::Layout;
 use super::merge::Merge;
 use super::run::{BlockWriter, Run};
-use super::{Blocks, Collected, Records, Shuffle};
+use super::{Blocks, Bounds, Collected, Records, Shuffle};
 use crate::error::Result;
 use crate::retry::retry;
 use crate::threads::lock;
@@ -20,27 +20,57 @@ pub(crate) struct KeyRange {
     pub(super) end: Option<Box<[u8]>>,
 }
 
+enum Partitions {
+    Hashed,
+    /// Under `--total-order`.
+    Ranges(Bounds),
+    /// The runs hold one partition's records, whatever its number.
+    One,
+}
+
 pub(crate) struct Sorted {
-    shuffle: Arc<Shuffle>,
+    pub(super) shuffle: Arc<Shuffle>,
     /// None if the mappers wrote nothing.
     layout: Option<Arc<Layout>>,
     /// In input order.
     runs: Vec<Arc<Run>>,
-    /// Under `--total-order`, where each partition but the first starts.
-    bounds: Option<Vec<Box<[u8]>>>,
+    partitions: Partitions,
     pub spilled_records: u64,
 }
 
 impl Sorted {
-    /// Ends the map phase. If the runs are too many to merge at once, it merges some in advance.
+    /// Ends the map phase.
     pub(crate) fn new(shuffle: &Arc<Shuffle>, collected: Vec<Collected>) -> Result<Self> {
+        let setup = &shuffle.setup;
+        let bounds =
+            (setup.order.total_order).then(|| shuffle.take_sample().bounds(setup.partitions));
+        Self::with_bounds(shuffle, collected, bounds)
+    }
+
+    /// For a part of the map output, where the `bounds` of `--total-order` are those of all of it.
+    pub(crate) fn with_bounds(
+        shuffle: &Arc<Shuffle>,
+        collected: Vec<Collected>,
+        bounds: Option<Bounds>,
+    ) -> Result<Self> {
+        Self::merged(
+            shuffle,
+            collected,
+            bounds.map_or(Partitions::Hashed, Partitions::Ranges),
+        )
+    }
+
+    pub(super) fn of_one_partition(shuffle: &Arc<Shuffle>, collected: Collected) -> Result<Self> {
+        Self::merged(shuffle, vec![collected], Partitions::One)
+    }
+
+    /// If the runs are too many to merge at once, it merges some in advance.
+    fn merged(
+        shuffle: &Arc<Shuffle>,
+        collected: Vec<Collected>,
+        partitions: Partitions,
+    ) -> Result<Self> {
         lock(&shuffle.idle_buffers).clear();
-        let partitions = shuffle.setup.partitions;
-        let bounds = shuffle
-            .setup
-            .order
-            .total_order
-            .then(|| lock(&shuffle.sample).bounds(partitions));
         let runs: Vec<_> = collected
             .into_iter()
             .flat_map(|task| task.runs)
@@ -51,7 +81,7 @@ impl Sorted {
             layout: shuffle.layout.get().cloned().transpose()?,
             spilled_records: runs.iter().map(|run| spilled_records(run)).sum(),
             runs,
-            bounds,
+            partitions,
         };
         while let groups @ [_, _, ..] = &sorted.mergeable_groups()[..] {
             let merged: Vec<_> = groups
@@ -124,11 +154,15 @@ impl Sorted {
     }
 
     pub(crate) fn partition(&self, index: usize) -> KeyRange {
-        let Some(bounds) = &self.bounds else {
-            return KeyRange {
-                partition: index as u32,
-                ..KeyRange::default()
-            };
+        let bounds = match &self.partitions {
+            Partitions::One => return KeyRange::default(),
+            Partitions::Hashed => {
+                return KeyRange {
+                    partition: index as u32,
+                    ..KeyRange::default()
+                };
+            }
+            Partitions::Ranges(bounds) => bounds,
         };
         let start = index
             .checked_sub(1)
@@ -169,10 +203,14 @@ impl Sorted {
 
     /// The entries of `range`, in order.
     pub(crate) fn merge(&self, range: &KeyRange) -> Result<Blocks> {
+        self.merge_in_blocks(range, 32 << 10)
+    }
+
+    pub(super) fn merge_in_blocks(&self, range: &KeyRange, bytes: usize) -> Result<Blocks> {
         Ok(Box::new(Merge::new(
             &self.runs,
             range,
-            32 << 10,
+            bytes,
             self.shuffle.setup.cancel.clone(),
         )?))
     }

@@ -4,6 +4,9 @@ use std::cmp::Ordering;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use rand::seq::SliceRandom;
 
 use super::partition::hash_partition;
 use super::*;
@@ -54,19 +57,31 @@ struct Machine {
     total_order: bool,
     batch_records: usize,
     batches_per_task: usize,
+    /// If the tasks send parcels, the seed of the order in which those arrive.
+    arrival: Option<u64>,
 }
 
 fn machine() -> impl Strategy<Value = Machine> {
     let memory = prop_oneof![Just(8 << 10), Just(256 << 10), Just(64 << 20)];
-    (memory, 1usize..5, any::<bool>(), 20usize..400, 1usize..6).prop_map(
-        |(memory, partitions, total_order, batch_records, batches_per_task)| Machine {
-            memory,
-            partitions,
-            total_order,
-            batch_records,
-            batches_per_task,
-        },
+    let arrival = any::<Option<u64>>();
+    (
+        memory,
+        1usize..5,
+        any::<bool>(),
+        20usize..400,
+        1usize..6,
+        arrival,
     )
+        .prop_map(
+            |(memory, partitions, total_order, batch_records, batches_per_task, arrival)| Machine {
+                memory,
+                partitions,
+                total_order,
+                batch_records,
+                batches_per_task,
+                arrival,
+            },
+        )
 }
 
 fn records() -> impl Strategy<Value = Vec<Record>> {
@@ -119,17 +134,17 @@ fn shuffle(
     for (name, value) in case.flags {
         (FLAGS.iter().find(|flag| flag.name == *name).unwrap().apply)(&mut order, value).unwrap();
     }
-    let Machine {
-        memory, partitions, ..
-    } = *machine;
-    let shuffle = Shuffle::new(Setup {
-        order,
-        partitions,
-        memory,
-        threads: 2,
-        folder: std::env::temp_dir(),
-        cancel: Cancel::default(),
-    });
+    let new_shuffle = |partitions| {
+        Shuffle::new(Setup {
+            order: order.clone(),
+            partitions,
+            memory: machine.memory,
+            threads: 2,
+            folder: std::env::temp_dir(),
+            cancel: Cancel::default(),
+        })
+    };
+    let shuffle = new_shuffle(machine.partitions);
     let tasks = input
         .chunks(machine.batch_records * machine.batches_per_task)
         .enumerate()
@@ -140,17 +155,42 @@ fn shuffle(
                 .for_each(|records| collector.add(&batch_of(records)).unwrap());
             collector.finish().unwrap()
         });
-    let sorted = Sorted::new(&shuffle, tasks.collect()).unwrap();
-    let open = |range: &KeyRange| sorted.records(sorted.merge(range).unwrap());
-    (0..partitions)
-        .map(|index| {
-            sorted
-                .subdivide(&sorted.partition(index))
-                .iter()
-                .map(open)
-                .collect()
-        })
-        .collect()
+    let ranges_of = |sorted: &Sorted, index| {
+        let open = |range: &KeyRange| sorted.records(sorted.merge(range).unwrap());
+        let ranges = sorted.subdivide(&sorted.partition(index));
+        ranges.iter().map(open).collect()
+    };
+    let Some(seed) = machine.arrival else {
+        let sorted = Sorted::new(&shuffle, tasks.collect()).unwrap();
+        return (0..machine.partitions)
+            .map(|index| ranges_of(&sorted, index))
+            .collect();
+    };
+    let receive = |(index, mut parcels): (_, Vec<_>)| {
+        parcels.shuffle(&mut StdRng::seed_from_u64(seed));
+        let parcels = parcels.into_iter().map(Ok);
+        let sorted = Sorted::receive(&new_shuffle(1), Some(&batch_of(&[])), parcels);
+        ranges_of(&sorted.unwrap(), index)
+    };
+    let sent = parcels(&shuffle, tasks.collect());
+    sent.into_iter().enumerate().map(receive).collect()
+}
+
+/// What `tasks` send to each partition, if each has a process of its own.
+fn parcels(shuffle: &Arc<Shuffle>, tasks: Vec<Collected>) -> Vec<Vec<Vec<u8>>> {
+    let partitions = shuffle.setup.partitions;
+    let bounds =
+        (shuffle.setup.order.total_order).then(|| shuffle.take_sample().bounds(partitions));
+    let mut parcels = vec![Vec::new(); partitions];
+    for (task, sender) in tasks.into_iter().zip(0..) {
+        let sorted = Sorted::with_bounds(shuffle, vec![task], bounds.clone()).unwrap();
+        let sent = sorted.send(sender, |partition, parcel| {
+            parcels[partition].push(parcel.into());
+            Ok(())
+        });
+        sent.unwrap();
+    }
+    parcels
 }
 
 fn same_group(case: &Case, a: &Record, b: &Record) -> bool {
@@ -174,7 +214,7 @@ fn assert_partitioned(found: &[Vec<Record>], expected: &[Record], case: &Case, m
 }
 
 proptest! {
-    #![proptest_config(crate::testing::seeded(60))]
+    #![proptest_config(crate::testing::seeded(100))]
 
     #[test]
     fn records_come_as_a_stable_sort_gives_them(mut input in records(), case in 0..CASES.len(), machine in machine()) {

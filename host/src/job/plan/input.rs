@@ -48,6 +48,13 @@ impl Input {
             let is_pipe = || fs::metadata(&path).is_ok_and(|found| found.file_type().is_fifo());
             let listed = match (&mut spooler, setting.value == "-") {
                 (Some(spooler), is_standard) if is_standard || is_pipe() => {
+                    if source.options.spark.is_chosen {
+                        let refusal =
+                            setting.refuse("is a stream, which Spark's executors cannot read");
+                        return Err(
+                            refusal.with_help("save it to a file that they share, or to S3")
+                        );
+                    }
                     let (copy, shown) = spooler.copy((!is_standard).then_some(path))?;
                     aliases.insert(copy.clone(), shown);
                     input::list(&[copy], &InputOptions::default(), None)
@@ -82,6 +89,26 @@ impl Input {
             .map(|file| (file.path.clone(), alias(file)))
             .collect();
         Self::new(input::typed_format(), files, options, false, aliases)
+    }
+
+    /// One split that another process has planned.
+    pub(crate) fn of_split(
+        source: &Source,
+        split: InputSplit,
+        aliases: BTreeMap<PathBuf, PathBuf>,
+    ) -> Result<Self> {
+        let (options, reads_files) = (&source.options.input, source.reads_files());
+        Ok(Self {
+            format: if reads_files {
+                input::format(options)?
+            } else {
+                input::typed_format()
+            },
+            files: Vec::new(),
+            splits: vec![split],
+            keys_are_positions: reads_files && options.is_text(),
+            aliases,
+        })
     }
 
     fn new(

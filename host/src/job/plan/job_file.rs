@@ -16,7 +16,15 @@ const MAX_BYTES: u64 = 1 << 20;
 const GLOB_MARKS: [char; 5] = ['\\', '*', '?', '[', '{'];
 const ROLES: [&str; 4] = ["mapper", "combiner", "partitioner", "reducer"];
 const PATHS: [&str; 6] = ["input", "output", "file", "report", "temp-dir", "steps-dir"];
-const REPEATING: [&str; 6] = ["input", "file", "include", "exclude", "report", "define"];
+const REPEATING: [&str; 7] = [
+    "input",
+    "file",
+    "include",
+    "exclude",
+    "report",
+    "define",
+    "spark-arg",
+];
 /// Flags that take a list with commas, which a file may also write as an array.
 const JOINED: [&str; 5] = [
     "sort-by",

@@ -4,6 +4,7 @@ mod driver;
 mod input;
 mod job_file;
 mod options;
+mod portable;
 mod roles;
 mod settings;
 mod side_files;
@@ -12,6 +13,7 @@ mod steps;
 use std::sync::Arc;
 
 pub(super) use input::{Input, Spooler};
+pub(super) use portable::PortableStep;
 pub(super) use roles::{Actor, Player, Roles};
 pub use settings::{FlagHelp, flags};
 pub(super) use settings::{MAP_KEY_FIELDS, Options, REDUCE_KEY_FIELDS, Setting};

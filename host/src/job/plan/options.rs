@@ -104,7 +104,7 @@ pub(super) const JOB_FLAGS: &[Flag<JobOptions>] = &[
     Flag {
         name: "input",
         value: "PATH",
-        help: "A file, a folder, a glob, or - for standard input; repeats",
+        help: "A file, folder or glob, here or at s3://, or - for standard input; repeats",
         // A step's sources are made from the settings themselves, which know their lines.
         apply: |_, text| path(text).map(drop),
     },

@@ -34,8 +34,8 @@ pub(crate) struct Roles {
     pub combiner: Actor,
     pub partitioner: Actor,
     pub reducer: Actor,
-    /// Of every module that was loaded, even if only for its driver.
-    pub hashes: Vec<String>,
+    /// The hash of every module that was loaded, even if only for its driver.
+    pub modules: BTreeMap<PathBuf, String>,
 }
 
 struct Module {
@@ -113,10 +113,10 @@ impl Loader<'_> {
         Ok(self.loaded.get(path).cloned())
     }
 
-    fn hashes(&self) -> Vec<String> {
+    fn hashes(&self) -> BTreeMap<PathBuf, String> {
         self.loaded
-            .values()
-            .map(|module| module.guest.sha256.clone())
+            .iter()
+            .map(|(path, module)| (path.clone(), module.guest.sha256.clone()))
             .collect()
     }
 
@@ -188,7 +188,7 @@ impl Roles {
                 combiner: Actor::Plain,
                 partitioner: Actor::Plain,
                 reducer: Actor::Plain,
-                hashes: loader.hashes(),
+                modules: loader.hashes(),
             });
         }
         let job = &options.job;
@@ -223,7 +223,7 @@ impl Roles {
             combiner,
             partitioner,
             reducer,
-            hashes: loader.hashes(),
+            modules: loader.hashes(),
         })
     }
 

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use super::options::{HOST_FLAGS, JOB_FLAGS, JobOptions, PIN_FLAGS};
 use crate::error::{Error, Result};
 use crate::flag::{Flag, Parsed};
@@ -9,6 +11,7 @@ use crate::input::{self, InputOptions};
 use crate::output::{self, OutputOptions};
 use crate::sandbox::{self, Limits};
 use crate::shuffle::{self, Order};
+use crate::spark::{self, SparkOptions};
 
 /// Names that mean something to Hadoop. Ignoring one would silently change a ported job.
 const HADOOP_PREFIXES: [&str; 3] = ["mapreduce.", "mapred.", "stream."];
@@ -20,7 +23,7 @@ const JOB_PROPERTIES: &[(&str, &str)] = &[
 pub(crate) const MAP_KEY_FIELDS: &str = "stream.num.map.output.key.fields";
 pub(crate) const REDUCE_KEY_FIELDS: &str = "stream.num.reduce.output.key.fields";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Setting {
     pub name: String,
     pub value: String,
@@ -125,6 +128,7 @@ pub(crate) struct Options {
     pub order: Order,
     pub output: OutputOptions,
     pub limits: Limits,
+    pub spark: SparkOptions,
     /// What the user gave, which a driver cannot override.
     pub settings: Vec<Setting>,
 }
@@ -187,6 +191,7 @@ impl Options {
         .or_else(|| to(&mut self.order, shuffle::FLAGS, name, value))
         .or_else(|| to(&mut self.output, output::FLAGS, name, value))
         .or_else(|| to(&mut self.limits, sandbox::FLAGS, name, value))
+        .or_else(|| to(&mut self.spark, spark::FLAGS, name, value))
     }
 }
 
@@ -234,6 +239,7 @@ pub fn flags() -> Vec<FlagHelp> {
         .chain(help("Order", shuffle::FLAGS))
         .chain(help("Output", output::FLAGS))
         .chain(help("Host", HOST_FLAGS))
+        .chain(help("Cluster", spark::FLAGS))
         .chain(help("Sandbox", sandbox::FLAGS))
         .chain(help("Sandbox", PIN_FLAGS))
         .collect()

@@ -7,6 +7,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use super::settings::{Options, Setting};
 use crate::error::{Error, OrCannot, Result};
+use crate::s3;
 
 /// Gives `folder`, once it has made and filled it, or none if there are no side files.
 pub(super) fn copy(options: &Options, folder: &Path) -> Result<Option<PathBuf>> {
@@ -27,10 +28,8 @@ pub(super) fn copy(options: &Options, folder: &Path) -> Result<Option<PathBuf>> 
 }
 
 fn copy_one(path: &Path, folder: &Path) -> Result<()> {
-    let is_folder = fs::metadata(path)
-        .or_cannot("read the side file", path)?
-        .is_dir();
-    let Some(name) = path.file_name().filter(|_| !is_folder) else {
+    let (mut original, _) = s3::open_object_or_file(path, "read the side file")?;
+    let Some(name) = path.file_name().filter(|_| !path.is_dir()) else {
         return Err(
             Error::usage(format!("--file {} is a folder", path.display()))
                 .with_help("give --file once for each file"),
@@ -43,7 +42,6 @@ fn copy_one(path: &Path, folder: &Path) -> Result<()> {
                 .with_help("a guest opens a side file by its name alone, so rename one"),
         );
     }
-    let mut original = File::open(path).or_cannot("read the side file", path)?;
     let written =
         File::create(&copied).and_then(|mut copy| io::copy(&mut original, &mut copy).map(|_| copy));
     written

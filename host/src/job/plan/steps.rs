@@ -4,7 +4,7 @@ use super::job_file::{self, Table};
 use super::options::PIN_FLAGS;
 use super::settings::{Options, Setting, has_flag, overlay, with_properties};
 use crate::error::{Error, Result};
-use crate::{input, output, shuffle};
+use crate::{input, output, shuffle, spark};
 
 const MAX_STEPS: usize = 100;
 const STEP_SCHEME: &str = "step://";
@@ -46,6 +46,7 @@ enum Scope {
 fn scope(name: &str) -> Scope {
     match name {
         "job" | "report" | "resume" | "steps-dir" | "temp-dir" | "timeout" => Scope::WholeJob,
+        _ if has_flag(spark::FLAGS, name) => Scope::WholeJob,
         "input" => Scope::First,
         "max-named-outputs" => Scope::Every,
         "mapper" | "combiner" | "partitioner" | "reducer" => Scope::One,

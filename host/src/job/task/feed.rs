@@ -17,7 +17,7 @@ pub(crate) struct MapTask<'a> {
     pub(super) input: &'a Input,
     pub(super) split: &'a InputSplit,
     /// How many records `--limit` leaves to it.
-    limit: u64,
+    pub(super) limit: u64,
 }
 
 /// One task for each split. Under `--limit`, only for the splits that hold the first records.

@@ -18,7 +18,7 @@ use crate::sandbox::{Role, Tally};
 use crate::shuffle::{Collected, Collector, Combine, Fold, Partitioner, Shuffle};
 use crate::threads::lock;
 
-const COUNTERS: [&str; 6] = [
+pub(super) const COUNTERS: [&str; 6] = [
     "MAP_INPUT_RECORDS",
     "MAP_OUTPUT_RECORDS",
     "MAP_OUTPUT_BYTES",
@@ -31,10 +31,11 @@ const TASK_WEIGHT: u64 = 4 << 10;
 /// Bounds what a retry repeats, and what waits to be committed.
 const MAX_BUNDLE_WEIGHT: u64 = 256 << 20;
 
-/// Gives the sorted runs in input order, if there is a shuffle.
+/// Gives the sorted runs in input order, if there is a shuffle. The phase has `count` tasks in all.
 pub(super) fn run(
     context: &Context<'_>,
     tasks: &[MapTask<'_>],
+    count: usize,
     shuffle: Option<&Arc<Shuffle>>,
 ) -> Result<Vec<Collected>> {
     context.begin_phase(
@@ -56,7 +57,7 @@ pub(super) fn run(
         let mut bundle = Bundle {
             context,
             tasks: bundles[index],
-            count: tasks.len(),
+            count,
             shuffle,
             attempts: 0,
             reports: Vec::new(),
@@ -69,7 +70,7 @@ pub(super) fn run(
 
 /// Neighbouring tasks share a buffer, so that each key is combined and sorted once for them all.
 /// Each still has its own instance. The bundles weigh alike, and are a multiple of `least`.
-fn bundles<'a, 'b>(tasks: &'a [MapTask<'b>], least: u64) -> Vec<&'a [MapTask<'b>]> {
+pub(super) fn bundles<'a, 'b>(tasks: &'a [MapTask<'b>], least: u64) -> Vec<&'a [MapTask<'b>]> {
     let weight = |task: &MapTask<'_>| task.split.length() + TASK_WEIGHT;
     let total: u64 = tasks.iter().map(weight).sum();
     let share = total.div_ceil(

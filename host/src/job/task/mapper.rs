@@ -114,9 +114,9 @@ impl<'a> Mapping<'a> {
                 .sandbox
                 .credit_input(self.feed.batch.byte_len());
             let read = self.feed.bytes_read();
-            (self.context.observer)(Event::Progress(
-                read.saturating_sub(mem::replace(&mut self.announced, read)),
-            ));
+            (self.context.observer)(Event::Progress {
+                amount: read.saturating_sub(mem::replace(&mut self.announced, read)),
+            });
         }
         Ok(has_batch)
     }

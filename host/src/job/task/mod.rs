@@ -8,6 +8,7 @@ mod outlet;
 mod partitioner;
 mod reduce;
 mod reducer;
+mod remote;
 mod skips;
 mod streaming;
 
@@ -16,6 +17,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 pub(super) use feed::plan;
+pub use remote::serve_spark_task;
 
 use super::plan::Loaded;
 use crate::cancel::Cancel;
@@ -77,6 +79,29 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn run(&self, tasks: &[MapTask<'_>], scratch: &Path) -> Result<()> {
+        let partitions = self.loaded.step.options.job.reducers();
+        self.on_threads(scratch, partitions, |shuffle| {
+            let collected = self.recorder.time(
+                |timings| &mut timings.map,
+                || map::run(self, tasks, tasks.len(), shuffle),
+            )?;
+            let Some(shuffle) = shuffle else {
+                return Ok(());
+            };
+            self.recorder.time(
+                |timings| &mut timings.reduce,
+                || reduce::run(self, Sorted::new(shuffle, collected)?, 0..partitions),
+            )
+        })
+    }
+
+    /// Does `work` in the step's pool of threads, with a shuffle if there are `partitions`.
+    fn on_threads(
+        &self,
+        scratch: &Path,
+        partitions: usize,
+        work: impl FnOnce(Option<&Arc<Shuffle>>) -> Result<()> + Send,
+    ) -> Result<()> {
         let options = &self.loaded.step.options;
         let memory = options
             .job
@@ -87,29 +112,17 @@ impl<'a> Context<'a> {
             .num_threads(threads)
             .stack_size(threads::STACK_BYTES);
         let pool = pool.build().map_err(threads::refused)?;
-        let shuffle = (options.job.reducers() > 0).then(|| {
+        let shuffle = (partitions > 0).then(|| {
             Shuffle::new(shuffle::Setup {
                 order: options.order.clone(),
-                partitions: options.job.reducers(),
+                partitions,
                 memory: memory as usize,
                 threads,
                 folder: scratch.into(),
                 cancel: self.cancel.clone(),
             })
         });
-        pool.install(|| {
-            let collected = self.recorder.time(
-                |timings| &mut timings.map,
-                || map::run(self, tasks, shuffle.as_ref()),
-            )?;
-            let Some(shuffle) = &shuffle else {
-                return Ok(());
-            };
-            self.recorder.time(
-                |timings| &mut timings.reduce,
-                || reduce::run(self, Sorted::new(shuffle, collected)?),
-            )
-        })
+        pool.install(|| work(shuffle.as_ref()))
     }
 
     pub(super) fn into_counters(self) -> Counters {
@@ -133,10 +146,12 @@ impl<'a> Context<'a> {
         if fitting >= wanted as u64 {
             return wanted;
         }
-        (self.observer)(Event::Warning(&format!(
-            "using {fitting} of {wanted} threads, because each may need {} for its guests; lower --guest-memory for more",
-            show_size(per_thread)
-        )));
+        (self.observer)(Event::Warning {
+            message: &format!(
+                "using {fitting} of {wanted} threads, because each may need {} for its guests; lower --guest-memory for more",
+                show_size(per_thread)
+            ),
+        });
         fitting as usize
     }
 

@@ -12,8 +12,18 @@ use crate::threads::lock;
 
 #[derive(Default)]
 pub(super) struct OutputTypes {
-    main: StageTypes,
-    named: Mutex<BTreeMap<String, StageTypes>>,
+    pub main: StageTypes,
+    pub named: Mutex<BTreeMap<String, StageTypes>>,
+}
+
+impl OutputTypes {
+    pub(super) fn check_named(&self, name: &str, batch: &Batch) -> Result<()> {
+        lock(&self.named)
+            .entry(name.into())
+            .or_default()
+            .check(batch, format_args!("the named output {name}"))
+            .map(drop)
+    }
 }
 
 /// Its clones are the same outlet, so that a task can lend it to one guest instance after another.
@@ -105,12 +115,7 @@ impl Outlet for TaskOutlet {
     fn write_named(&mut self, name: &str, batch: &Batch) -> Result<()> {
         let inner = &mut *lock(&self.0);
         inner.attempt().write_named(name, batch)?;
-        let mut named = lock(&inner.types.named);
-        named
-            .entry(name.into())
-            .or_default()
-            .check(batch, format_args!("the named output {name}"))
-            .map(drop)
+        inner.types.check_named(name, batch)
     }
 }
 

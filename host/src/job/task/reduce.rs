@@ -4,6 +4,7 @@
 //! host is the reducer, they also reduce and format them.
 
 use std::mem;
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::ordered::{Emit, Ordered};
@@ -46,10 +47,10 @@ impl Counts {
     }
 }
 
-pub(super) fn run(context: &Context<'_>, sorted: Sorted) -> Result<()> {
+pub(super) fn run(context: &Context<'_>, sorted: Sorted, partitions: Range<usize>) -> Result<()> {
     context.begin_phase("reduce", sorted.bytes(), &COUNTERS);
     context.count("SPILLED_RECORDS", sorted.spilled_records);
-    let count = context.loaded.step.options.job.reducers();
+    let count = partitions.len();
     let merger = Merger {
         sorted: Arc::new(sorted),
         observer: Arc::clone(&context.observer),
@@ -58,7 +59,7 @@ pub(super) fn run(context: &Context<'_>, sorted: Sorted) -> Result<()> {
     let outcomes = context.for_each(count, |index| {
         let id = TaskId {
             phase: Phase::Reduce,
-            index,
+            index: partitions.start + index,
         };
         let mut reports = vec![context.begin_task(id, 0)];
         let outcome = retry(|| {
@@ -88,9 +89,9 @@ impl Merger {
     fn blocks(&self, range: &KeyRange) -> Result<Blocks> {
         let observer = Arc::clone(&self.observer);
         let announce = move |block: &Result<bytes::Bytes>| {
-            observer(Event::Progress(
-                block.as_ref().map_or(0, |b| b.len() as u64),
-            ))
+            observer(Event::Progress {
+                amount: block.as_ref().map_or(0, |b| b.len() as u64),
+            })
         };
         Ok(Box::new(self.sorted.merge(range)?.inspect(announce)))
     }

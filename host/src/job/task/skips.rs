@@ -5,6 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Context;
 use crate::error::{Error, Result};
 
+pub(super) fn too_many(allowed: u64) -> String {
+    format!("more than {allowed} records are bad; --skip-bad-records sets this limit")
+}
+
 /// Gives back on drop what was taken and not kept, since another try will take it again.
 pub(super) struct Skips<'a> {
     context: &'a Context<'a>,
@@ -29,9 +33,7 @@ impl<'a> Skips<'a> {
             (0, None) => {
                 error.with_help("--skip-bad-records 100 sets such records aside and goes on")
             }
-            _ => error.with_help(format!(
-                "more than {allowed} records are bad; --skip-bad-records sets this limit"
-            )),
+            _ => error.with_help(too_many(allowed)),
         })
     }
 

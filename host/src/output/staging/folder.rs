@@ -12,38 +12,30 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::time::Duration;
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
-use super::destination::{Destination, SUCCESS};
-use super::durable::{DurableFile, Syncer, TempPath};
-use super::lock;
+use super::{Claim, Content, StagedFile};
 use crate::error::{Error, OrCannot, Result};
+use crate::output::destination::{Destination, SUCCESS};
+use crate::output::durable::Syncer;
 use crate::retry::retry;
 use crate::scratch::LockedDir;
+use crate::threads::lock;
 
-pub(super) struct Staging {
+pub(super) struct Folder {
     destination: Destination,
-    root: PathBuf,
+    pub root: PathBuf,
     new: PathBuf,
     old: PathBuf,
     /// How many folders above the output this job made.
     made_parents: usize,
     /// Is `None` once the staging folder is given up.
     held: Mutex<Option<LockedDir>>,
-    syncer: Syncer,
 }
 
-/// A whole file on disk, and the name that it will have in the output.
-pub(super) struct StagedFile {
-    path: TempPath,
-    name: String,
-    pub len: u64,
-}
-
-impl Staging {
+impl Folder {
     pub(super) fn begin(destination: Destination, inputs: &[PathBuf]) -> Result<Self> {
         let mut name = OsString::from(".");
         name.push(destination.path.file_name().unwrap_or_default());
@@ -57,7 +49,6 @@ impl Staging {
             old: root.join("old"),
             root,
             held: Mutex::new(None),
-            syncer: Syncer::default(),
         };
         // The claim comes first because it may bring back an old output. Its failure comes second
         // because a wrong --output is the likelier cause.
@@ -94,54 +85,6 @@ impl Staging {
         Ok(())
     }
 
-    /// What messages call the output's file `name`.
-    pub(super) fn shown(&self, name: &str) -> PathBuf {
-        self.destination.shown.join(name)
-    }
-
-    pub(super) fn create(&self, attempt: usize, name: &str) -> Result<DurableFile> {
-        let file = DurableFile::create(self.root.join(format!("{attempt}-{name}")));
-        file.or_cannot("create", &self.shown(name))
-    }
-
-    pub(super) fn close(&self, file: DurableFile, name: String) -> Result<StagedFile> {
-        let closed = file.close(&self.syncer);
-        let (path, len) = closed.or_cannot("write", &self.shown(&name))?;
-        Ok(StagedFile { path, name, len })
-    }
-
-    /// Replaces any file that an earlier attempt at the same task got this far.
-    pub(super) fn commit_file(&self, file: StagedFile) -> Result<()> {
-        let renamed = file.path.rename(&self.new.join(&file.name));
-        renamed.or_cannot("commit", &self.shown(&file.name))
-    }
-
-    /// Marks the output complete. It stays hidden.
-    pub(super) fn seal(&self) -> Result<()> {
-        File::create(self.new.join(SUCCESS)).or_cannot("create", &self.shown(SUCCESS))?;
-        let synced = self.syncer.folder(&self.new);
-        synced.or_cannot("write", &self.destination.shown)
-    }
-
-    /// Makes the sealed output appear, and removes the staging folder. A failure changes nothing.
-    pub(super) fn publish(&self) -> Result<()> {
-        let (target, shown) = (&self.destination.path, &self.destination.shown);
-        let replacing = retry(|| self.destination.is_replacing(&[]))?;
-        let swap = |from: &Path, to: &Path| {
-            retry(|| self.swap(from, to, replacing).or_cannot("commit", shown))
-        };
-        swap(&self.new, target)?;
-        let mut parents = target.ancestors().skip(1).take(1 + self.made_parents);
-        let synced = parents
-            .try_for_each(|parent| retry(|| self.syncer.folder(parent).or_cannot("commit", shown)));
-        if synced.is_err() {
-            // The job will report failure, so its output must not look complete.
-            let _ = swap(target, &self.new);
-        }
-        self.release();
-        synced
-    }
-
     /// Moves the folder `from` to `to`, and if `replacing`, the folder `to` to `from`.
     fn swap(&self, from: &Path, to: &Path, replacing: bool) -> io::Result<()> {
         let flags = if replacing {
@@ -169,13 +112,44 @@ impl Staging {
             }
         }
     }
+}
 
-    pub(super) fn fsync_time(&self) -> Duration {
-        self.syncer.time()
+impl Claim for Folder {
+    fn commit_file(&self, file: StagedFile) -> Result<()> {
+        let Content::File(path) = file.content else {
+            unreachable!("this workspace is a folder")
+        };
+        let renamed = path.rename(&self.new.join(&file.name));
+        renamed.or_cannot("commit", &self.destination.shown.join(&file.name))
+    }
+
+    fn seal(&self, syncer: &Syncer) -> Result<()> {
+        let shown = &self.destination.shown;
+        File::create(self.new.join(SUCCESS)).or_cannot("create", &shown.join(SUCCESS))?;
+        syncer.folder(&self.new).or_cannot("write", shown)
+    }
+
+    /// Also removes the staging folder. A failure changes nothing.
+    fn publish(&self, syncer: &Syncer) -> Result<()> {
+        let (target, shown) = (&self.destination.path, &self.destination.shown);
+        let replacing = retry(|| self.destination.is_replacing(&[]))?;
+        let swap = |from: &Path, to: &Path| {
+            retry(|| self.swap(from, to, replacing).or_cannot("commit", shown))
+        };
+        swap(&self.new, target)?;
+        let mut parents = target.ancestors().skip(1).take(1 + self.made_parents);
+        let synced = parents
+            .try_for_each(|parent| retry(|| syncer.folder(parent).or_cannot("commit", shown)));
+        if synced.is_err() {
+            // The job will report failure, so its output must not look complete.
+            let _ = swap(target, &self.new);
+        }
+        self.release();
+        synced
     }
 }
 
-impl Drop for Staging {
+impl Drop for Folder {
     fn drop(&mut self) {
         self.release();
     }

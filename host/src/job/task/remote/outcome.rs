@@ -1,0 +1,112 @@
+//! What a worker reports. The library's public types stay free of serde, so they are copied here.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::batch::{Batch, Kind, Schema};
+use crate::counters::Counters;
+use crate::error::{Error, ErrorKind, Position};
+use crate::output::Handover;
+use crate::report::TaskReport;
+use crate::sandbox::Usage;
+use crate::shuffle::Sample;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Outcome {
+    /// The name of its stage's brief, and its place in that stage.
+    pub brief: String,
+    pub index: usize,
+    /// How long the worker ran. Its tasks' times count from its start.
+    pub seconds: f64,
+    pub tasks: Vec<TaskReport>,
+    pub counters: Counters,
+    pub usage: Usage,
+    pub log: Vec<String>,
+    pub warnings: Vec<String>,
+    pub shuffled_types: Option<Types>,
+    pub main_types: Option<Types>,
+    pub named_types: BTreeMap<String, Types>,
+    pub sample: Option<Sample>,
+    pub output: Handover,
+    pub fsync_seconds: f64,
+    pub failure: Option<Failure>,
+}
+
+const KINDS: [Kind; 4] = [Kind::Text, Kind::Bytes, Kind::Integer, Kind::Float];
+const ERROR_KINDS: [ErrorKind; 7] = [
+    ErrorKind::Io,
+    ErrorKind::Usage,
+    ErrorKind::Data,
+    ErrorKind::Guest,
+    ErrorKind::Limit,
+    ErrorKind::Interrupted,
+    ErrorKind::OutputClosed,
+];
+
+fn place_in<T: PartialEq>(all: &[T], wanted: &T) -> usize {
+    all.iter().position(|it| it == wanted).unwrap_or_default()
+}
+
+/// Of the keys and of the values.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Types([Vec<usize>; 2]);
+
+impl Types {
+    pub(super) fn of(schema: &Schema) -> Self {
+        let places = |kinds: &[Kind]| kinds.iter().map(|kind| place_in(&KINDS, kind)).collect();
+        Self([places(&schema.keys), places(&schema.values)])
+    }
+
+    pub(super) fn empty_batch(&self) -> Batch {
+        let kinds = |places: &Vec<usize>| places.iter().map(|place| KINDS[*place]).collect();
+        let [keys, values]: [Vec<_>; 2] = self.0.each_ref().map(kinds);
+        let mut batch = Batch::default();
+        batch.reset(&keys, &values);
+        batch
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Failure {
+    kind: usize,
+    message: String,
+    details: Vec<(String, String)>,
+    help: Option<String>,
+    /// A path, whether the number is a row's, and the number.
+    place: Option<(String, bool, u64)>,
+}
+
+impl Failure {
+    pub(super) fn of(error: &Error) -> Self {
+        let place = error.place().map(|(path, position)| {
+            let (Position::Byte(number) | Position::Row(number)) = *position;
+            let is_row = matches!(position, Position::Row(_));
+            (path.to_string_lossy().into(), is_row, number)
+        });
+        let details = error.details();
+        Self {
+            kind: place_in(&ERROR_KINDS, &error.kind()),
+            message: error.message().into(),
+            details: (details.map(|(label, text)| (label.into(), text.into()))).collect(),
+            help: error.help().map(String::from),
+            place,
+        }
+    }
+
+    pub(super) fn into_error(self) -> Error {
+        let mut error = Error::new(ERROR_KINDS[self.kind], self.message);
+        for (label, text) in self.details {
+            error = error.with_detail(label, text);
+        }
+        if let Some((path, is_row, number)) = self.place {
+            let position = if is_row {
+                Position::Row
+            } else {
+                Position::Byte
+            };
+            error = error.at(path.as_ref(), position(number));
+        }
+        self.help.into_iter().fold(error, Error::with_help)
+    }
+}
