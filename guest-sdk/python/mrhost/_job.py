@@ -97,41 +97,41 @@ class Job:
     @property
     def config(self) -> Mapping[str, str]:
         """What `-D` gave."""
-        return self._task().config
+        return self.__task().config
 
     @property
     def task_index(self) -> int:
         """The number of this split or partition, from 0."""
-        return self._task().index
+        return self.__task().index
 
     @property
     def task_count(self) -> int:
         """How many tasks this phase has."""
-        return self._task().count
+        return self.__task().count
 
     @property
     def input_path(self) -> str | None:
         """The file that a mapper's current record came from."""
-        return self._task().host.input_path()
+        return self.__task().host.input_path()
 
     @property
     def input_name(self) -> str | None:
         """The name that the job file gives to a mapper's input."""
-        return self._task().host.input_name()
+        return self.__task().host.input_name()
 
     def increment(self, group: str, counter: str, amount: int = 1) -> None:
         """Adds to a counter."""
-        self._task().increment(group, counter, amount)
+        self.__task().increment(group, counter, amount)
 
     def status(self, message: str) -> None:
         """Sets a line for the progress display and the report."""
-        self._task().status(message)
+        self.__task().status(message)
 
     def write_named(self, output: str, key: Any, value: Any) -> None:
         """Writes a pair to a named output, past the shuffle."""
-        self._task().write_named(output, key, value)
+        self.__task().write_named(output, key, value)
 
-    def _task(self) -> Task:
+    def __task(self) -> Task:
         try:
             return self._mrhost
         except AttributeError:

@@ -158,9 +158,9 @@ fn the_host_gets_to_see_an_overflow_or_a_changed_type() {
 
 #[test]
 fn flags_override_the_exported_defaults() -> Result<()> {
-    let job = || test_job().flag("reducers", "1").text("in", "b\naa\nb");
+    let job = || test_job().set("reducers", "1").text("in", "b\naa\nb");
     assert_eq!(job().run()?.text(), "aa\t2\nb\t1\n");
-    assert_eq!(job().flag("reducer", "sum").run()?.text(), "aa\t2\nb\t2\n");
+    assert_eq!(job().set("reducer", "sum").run()?.text(), "aa\t2\nb\t2\n");
     Ok(())
 }
 
@@ -169,7 +169,7 @@ fn a_partitioner_chooses_among_the_reducers() -> Result<()> {
     let job = |reducers| {
         let job = Job::default()
             .partitioner::<ByKey>()
-            .flag("reducers", reducers);
+            .set("reducers", reducers);
         job.records("in", (0..5).map(|n| (n, ())))
     };
     assert_eq!(job("3").run()?.text(), "0\n3\n1\n4\n2\n");
@@ -181,9 +181,9 @@ fn a_partitioner_chooses_among_the_reducers() -> Result<()> {
 fn fields_of_a_text_key_sort_and_group() -> Result<()> {
     let records = [("a\t9", 1), ("b\t-1", 2), ("a\t10x", 3), ("b", 4)];
     let job = Job::default()
-        .flag("sort-by", "1,2:num:desc")
-        .flag("group-by", "1");
-    let output = job.flag("reducer", "first").records("in", records).run()?;
+        .set("sort-by", "1,2:num:desc")
+        .set("group-by", "1");
+    let output = job.set("reducer", "first").records("in", records).run()?;
     assert_eq!(output.text(), "a\t3\nb\t2\n");
     Ok(())
 }

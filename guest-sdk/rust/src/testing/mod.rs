@@ -94,7 +94,7 @@ impl Job {
     ///
     /// On any other flag.
     #[track_caller]
-    pub fn flag(mut self, name: &str, value: &str) -> Self {
+    pub fn set(mut self, name: &str, value: &str) -> Self {
         let fold = Some(Reduction::Fold(value.into()));
         match (name, value) {
             ("mapper", "identity") => self.mapper = None,

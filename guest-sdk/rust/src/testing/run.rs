@@ -16,7 +16,7 @@ impl Job {
         if let Some(driver) = self.driver {
             for (name, value) in driver(self.config.clone().into_iter().collect())? {
                 if !self.chosen.contains(&name) {
-                    self = self.flag(&name, &value);
+                    self = self.set(&name, &value);
                 }
             }
         }
