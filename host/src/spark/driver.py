@@ -46,7 +46,7 @@ class Outcomes(AccumulatorParam):  # type: ignore[misc]
     def zero(self, value: Any) -> list[str]:
         return []
 
-    def addInPlace(self, value1: Any, value2: list[str]) -> Any:  # noqa: N802
+    def addInPlace(self, value1: Any, value2: list[str]) -> Any:
         value1.extend(value2)
         return value1
 
@@ -158,6 +158,8 @@ def serve(commands: IO[str], replies: Replies) -> None:
 
 if __name__ == "__main__":
     folder = sys.argv[1]
-    with open(f"{folder}/commands", encoding="utf-8", opener=open_pipe) as from_mrhost:
-        with open(f"{folder}/replies", "w", encoding="utf-8", opener=open_pipe) as to_mrhost:
-            serve(from_mrhost, Replies(to_mrhost))
+    with (
+        open(f"{folder}/commands", encoding="utf-8", opener=open_pipe) as from_mrhost,
+        open(f"{folder}/replies", "w", encoding="utf-8", opener=open_pipe) as to_mrhost,
+    ):
+        serve(from_mrhost, Replies(to_mrhost))
