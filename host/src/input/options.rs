@@ -60,6 +60,10 @@ impl Default for InputOptions {
 }
 
 impl InputOptions {
+    pub(crate) fn split_size(&self) -> u64 {
+        (self.min_split_size).max(self.max_split_size.min(self.block_size))
+    }
+
     /// Whether the key is only the record's position, which Streaming leaves out.
     pub(crate) fn is_text(&self) -> bool {
         use Format::{Csv, FixedLength, NLine, Parquet, Text};

@@ -17,7 +17,7 @@ pub(crate) fn plan(
     format: &dyn InputFormat,
     options: &InputOptions,
 ) -> Result<Vec<InputSplit>> {
-    let size = (options.min_split_size).max(options.max_split_size.min(options.block_size));
+    let size = options.split_size();
     let cut_size = if options.no_split { u64::MAX } else { size };
     let cut = |file: &InputFile| format.splits(&file.path, file.length, cut_size);
     // Cutting an object may take a request, and one after another they would take minutes.

@@ -117,14 +117,12 @@ fn check(steps: &[Step], last: &Options) -> Result<()> {
             "--resume needs --job, a file of several steps",
         ));
     }
-    let folders = [
-        ("steps-dir", &last.job.steps_dir),
-        ("temp-dir", &last.job.temp_dir),
-    ];
-    for (flag, folder) in folders {
-        if folder.as_deref().is_some_and(s3::is_address) {
-            return Err(Error::usage(format!("--{flag} needs a folder, not S3")));
-        }
+    let steps_dir = last.job.steps_dir.iter().map(|path| ("steps-dir", path));
+    let temp_dir = last.job.temp_dir.iter().map(|path| ("temp-dir", path));
+    let reports = last.job.reports.iter().map(|path| ("report", path));
+    let mut local = steps_dir.chain(temp_dir).chain(reports);
+    if let Some((flag, _)) = local.find(|(_, path)| s3::is_address(path)) {
+        return Err(Error::usage(format!("--{flag} needs a local path, not S3")));
     }
     for report in &last.job.reports {
         let folder = report

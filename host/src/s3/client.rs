@@ -5,12 +5,13 @@ use std::env;
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::Duration;
 
+use futures_util::{Stream, StreamExt};
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::{BackoffConfig, ClientConfigKey, RetryConfig};
 use tokio::runtime::{self, Runtime};
 use tokio::task::AbortHandle;
 
-use super::{TIDYING_PATIENCE, without_secrets};
+use super::without_secrets;
 use crate::error::{Error, Result};
 use crate::flag;
 use crate::threads::{self, lock};
@@ -18,6 +19,8 @@ use crate::threads::{self, lock};
 const DEFAULT_ATTEMPTS: u64 = 10;
 /// The library's own 30 s is too short for many parts on their way over one slow link.
 const DEFAULT_TIMEOUT: &str = "2m";
+/// Tidying up must not hold a failed job back for as long as the server is away.
+const TIDYING_PATIENCE: Duration = Duration::from_secs(4);
 
 static RUNTIME: OnceLock<Runtime> = OnceLock::new();
 
@@ -80,6 +83,23 @@ fn scheme_of(endpoint: &str) -> Result<String> {
     })
 }
 
+/// Goes through `steps` while they keep ending soon, and says whether all have succeeded.
+pub(super) fn tidy<T: Send>(
+    steps: impl Stream<Item = object_store::Result<T>> + Send + 'static,
+) -> bool {
+    let tidying = Request::start(async move {
+        let (mut steps, mut all_succeeded) = (std::pin::pin!(steps), true);
+        loop {
+            match tokio::time::timeout(TIDYING_PATIENCE, steps.next()).await {
+                Ok(Some(step)) => all_succeeded &= step.is_ok(),
+                Ok(None) => return Ok(all_succeeded),
+                Err(_) => return Ok(false),
+            }
+        }
+    });
+    tidying.wait().unwrap_or(false)
+}
+
 /// A request under way. Dropping it gives it up.
 ///
 /// It is awaited through a channel, because the caller may itself be inside a runtime.
@@ -108,11 +128,6 @@ impl<T: Send + 'static> Request<T> {
                 source: lost.into(),
             })
         })
-    }
-
-    /// For tidying up, whose failure changes nothing.
-    pub(super) fn wait_briefly(self) {
-        let _ = self.answer.recv_timeout(TIDYING_PATIENCE);
     }
 }
 

@@ -11,7 +11,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::aws::AmazonS3;
@@ -27,8 +27,6 @@ use client::Request;
 const SCHEME: &str = "s3://";
 /// How many small requests are worth having under way at once.
 pub(crate) const PARALLEL_REQUESTS: usize = 32;
-/// Tidying up must not hold a failed job back for as long as the server is away.
-const TIDYING_PATIENCE: Duration = Duration::from_secs(4);
 
 type Key = object_store::path::Path;
 
@@ -175,22 +173,16 @@ impl Address {
         claim.wait().map_err(self.failed("write"))
     }
 
-    /// Deletes these objects of the same bucket, if the server lets it soon.
-    pub(crate) fn tidy(&self, objects: impl IntoIterator<Item = Self>) {
+    /// Tries to delete these objects of the same bucket, and says whether they are gone.
+    pub(crate) fn tidy(&self, objects: impl IntoIterator<Item = Self>) -> bool {
         let keys: Vec<_> = objects.into_iter().map(|it| Ok(it.key)).collect();
-        let deleting = self.start(|store, _| {
-            (store.delete_stream(stream::iter(keys).boxed())).try_collect::<Vec<_>>()
-        });
-        deleting.wait_briefly();
+        client::tidy(self.store.delete_stream(stream::iter(keys).boxed()))
     }
 
-    /// Deletes all below this folder, if the server lets it soon.
+    /// Tries to delete all below this folder.
     pub(crate) fn tidy_folder(&self) {
-        let deleting = self.start(|store, key| {
-            let keys = store.list(Some(&key)).map_ok(|found| found.location);
-            store.delete_stream(keys.boxed()).try_collect::<Vec<_>>()
-        });
-        deleting.wait_briefly();
+        let keys = self.store.list(Some(&self.key)).map_ok(|it| it.location);
+        client::tidy(self.store.delete_stream(keys.boxed()));
     }
 }
 

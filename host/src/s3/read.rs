@@ -5,10 +5,10 @@
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use bytes::Bytes;
-use object_store::{GetOptions, ObjectStore};
+use object_store::{GetOptions, ObjectMeta, ObjectStore};
 
 use super::Address;
 use super::client::Request;
@@ -27,14 +27,15 @@ pub(super) struct Object {
     address: Address,
     length: u64,
     horizon: u64,
+    /// Of the first answer, which all the others must share.
+    e_tag: OnceLock<Option<String>>,
     /// The one that was used longest ago comes first.
     windows: Mutex<Vec<Window>>,
 }
 
 struct Window {
     range: Range<u64>,
-    /// Gives the bytes, and the length of the whole object.
-    request: Request<(Bytes, u64)>,
+    request: Request<(Bytes, ObjectMeta)>,
     bytes: Option<Bytes>,
 }
 
@@ -50,6 +51,7 @@ impl Object {
             address,
             length,
             horizon: horizon.saturating_add(OVERRUN).min(length),
+            e_tag: OnceLock::new(),
             windows: Mutex::default(),
         }
     }
@@ -64,8 +66,8 @@ impl Object {
         let options = GetOptions::new().with_range(Some(range.clone()));
         let request = self.address.start(|store, key| async move {
             let answer = store.get_opts(&key, options).await?;
-            let length = answer.meta.size;
-            Ok((answer.bytes().await?, length))
+            let whole = answer.meta.clone();
+            Ok((answer.bytes().await?, whole))
         });
         Window {
             range,
@@ -89,8 +91,9 @@ impl Object {
     }
 
     fn receive(&self, window: &Window) -> Result<Bytes> {
-        let (bytes, length) = (window.request.wait()).map_err(self.address.failed("read"))?;
-        if length != self.length || bytes.len() as u64 != window.size() {
+        let (bytes, whole) = (window.request.wait()).map_err(self.address.failed("read"))?;
+        let is_same = *self.e_tag.get_or_init(|| whole.e_tag.clone()) == whole.e_tag;
+        if !is_same || whole.size != self.length || bytes.len() as u64 != window.size() {
             let (path, listed) = (self.address.path(), self.length);
             return Err(Error::data(format!(
                 "{} changed during the job: it had {listed} bytes when it was listed",

@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::mem;
 
-use futures_util::{FutureExt, StreamExt, stream};
+use futures_util::{StreamExt, stream};
 use object_store::ObjectStoreExt;
 use object_store::multipart::{MultipartStore, PartId};
 
-use super::client::Request;
+use super::client::{self, Request};
 use super::{Address, PARALLEL_REQUESTS};
 use crate::error::Result;
 
@@ -142,7 +142,7 @@ impl Uploaded {
         })
     }
 
-    /// Aborts the uploads together, if the server lets it soon.
+    /// Tries to abort the uploads, several at a time.
     pub(crate) fn abort(all: &mut [Self]) {
         let take = |it: &mut Self| Some((it.address.clone(), it.id.take()?));
         let open: Vec<_> = all.iter_mut().filter_map(take).collect();
@@ -150,12 +150,13 @@ impl Uploaded {
             return;
         }
         let abort = |(address, id): (Address, String)| async move {
-            // One that fails must not keep the others from being tried.
-            let _ = address.store.abort_multipart(&address.key, &id).await;
+            address.store.abort_multipart(&address.key, &id).await
         };
-        let aborts = stream::iter(open).map(abort);
-        let aborts = aborts.buffer_unordered(PARALLEL_REQUESTS);
-        Request::start(aborts.collect::<()>().map(Ok)).wait_briefly();
+        client::tidy(
+            stream::iter(open)
+                .map(abort)
+                .buffer_unordered(PARALLEL_REQUESTS),
+        );
     }
 }
 

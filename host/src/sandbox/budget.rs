@@ -18,7 +18,7 @@ const OUTPUT_PER_INPUT_BYTE: u64 = 100;
 /// What the guests of one process have drawn.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Usage {
-    input_bytes: u64,
+    pub input_bytes: u64,
     output_bytes: u64,
     counters: BTreeSet<(String, String)>,
 }

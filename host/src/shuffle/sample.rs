@@ -61,6 +61,16 @@ impl Sample {
         }
     }
 
+    pub(crate) fn cutoff(&self) -> u64 {
+        self.cutoff
+    }
+
+    /// Without the keys that could not win in a sample with that `cutoff`.
+    pub(crate) fn up_to(mut self, cutoff: u64) -> Self {
+        self.winners.retain(|(ticket, _)| *ticket <= cutoff);
+        self
+    }
+
     pub(crate) fn merge(&mut self, other: &Self) {
         other
             .winners

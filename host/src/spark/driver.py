@@ -129,7 +129,9 @@ def open_pipe(path: str, flags: int) -> int:
 
 
 def serve(commands: IO[str], replies: Replies) -> None:
-    spark = SparkContext(conf=SparkConf().setIfMissing("spark.app.name", "mrhost"))
+    settings = SparkConf().setIfMissing("spark.app.name", "mrhost")
+    # Outcomes would count against this, although none of them is kept.
+    spark = SparkContext(conf=settings.setIfMissing("spark.driver.maxResultSize", "0"))
     stages: queue.Queue[str] = queue.Queue()
 
     def listen() -> None:

@@ -92,7 +92,10 @@ impl PortableStep {
 
     pub(crate) fn temp_dir(&self) -> PathBuf {
         let given = self.settings.iter().rfind(|it| it.name == "temp-dir");
-        given.map_or_else(std::env::temp_dir, |setting| (&setting.value).into())
+        let given = given.map(|setting| PathBuf::from(&setting.value));
+        // It may be a folder of the submitting machine alone.
+        let usable = given.filter(|folder| folder.is_absolute() && folder.is_dir());
+        usable.unwrap_or_else(std::env::temp_dir)
     }
 
     /// `shipped` is the folder that Spark has put the files in.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::mem;
+use std::path::Path;
 use std::sync::Mutex;
 
 use super::{Claim, Content, StagedFile};
@@ -30,12 +31,14 @@ pub(super) fn check(address: &Address) -> Result<()> {
 
 fn check_is_empty(address: &Address, holds_lock: bool) -> Result<()> {
     let (root, entries) = (address.path(), address.list("")?);
-    let is_lock = |path: &std::path::Path| path == root.join(LOCK);
+    let is_lock = |path: &Path| path == root.join(LOCK);
     if !holds_lock && entries.iter().any(|entry| is_lock(&entry.path)) {
         return Err(locked(address));
     }
+    // A job finds no earlier steps there when it starts, so those that it finds later are its own.
+    let is_own = |path: &Path| is_lock(path) || path.starts_with(root.join(TEMPORARY));
     let mut paths = entries.iter().map(|entry| &entry.path);
-    match paths.find(|path| !is_lock(path) && !path.starts_with(root.join(TEMPORARY))) {
+    match paths.find(|path| !(holds_lock && is_own(path))) {
         None => Ok(()),
         Some(path) => Err(
             Error::usage(format!("the output {} already exists", root.display()))
@@ -89,10 +92,11 @@ impl Claim for Prefix {
 
     fn publish(&self, _: &Syncer) -> Result<()> {
         let (success, mut files) = (self.address.join(SUCCESS)?, self.take_committed());
-        let published = Uploaded::complete(&mut files).and_then(|()| success.put_empty());
-        if published.is_err() {
-            // The server may have done a put whose answer was lost. The marker goes first.
-            self.address.tidy([success]);
+        let completed = Uploaded::complete(&mut files);
+        let published = completed.clone().and_then(|()| success.put_empty());
+        // The server may have done a put whose answer was lost. While the marker may be there, so
+        // must all the files be.
+        if completed.is_err() || (published.is_err() && self.address.tidy([success])) {
             Uploaded::abort(&mut files);
             (self.address).tidy(files.iter().map(|file| file.address().clone()));
         }

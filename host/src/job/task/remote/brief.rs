@@ -24,6 +24,10 @@ pub(super) struct Brief {
     pub map_tasks: usize,
     /// Of the step's shuffle, or 0 if it has none.
     pub partitions: usize,
+    /// No sampled key with a higher ticket is wanted.
+    pub cutoff: u64,
+    /// What the mappers have read, which raises the default of `--max-output` for reducers too.
+    pub mapped_bytes: u64,
     /// Under `--total-order`, once the keys have been sampled.
     pub bounds: Option<Bounds>,
     /// Of the map output, once there is any.

@@ -20,8 +20,11 @@ use crate::shuffle::Sample;
 use crate::spark::{Kind, Spark, Stage, Trouble};
 use crate::threads::lock;
 
-/// Small splits share a task up to this, since each task costs a process.
-const TASK_BYTES: u64 = 64 << 20;
+/// Each task costs a process, so splits below the split size, or below this, share one.
+const LEAST_TASK_BYTES: u64 = 1 << 20;
+const MOST_TASK_BYTES: u64 = 64 << 20;
+/// Sampling goes in waves that grow by this, and later waves send only keys that can still win.
+const WAVE_GROWTH: usize = 16;
 
 impl Context<'_> {
     /// Leaves Spark running only if another step will need it.
@@ -69,6 +72,8 @@ impl<'a> Dispatch<'a> {
                 workspace: context.committer.workspace(),
                 map_tasks: tasks.len(),
                 partitions,
+                cutoff: u64::MAX,
+                mapped_bytes: 0,
                 bounds: None,
                 types: None,
             },
@@ -84,11 +89,16 @@ impl<'a> Dispatch<'a> {
         context.begin_phase("starting Spark", 0, &[]);
         let cores = spark.cores(context.cancel).map_err(explain)? as u64;
         let bytes: u64 = self.tasks.iter().map(|task| task.split.length()).sum();
-        let bundles = map::bundles(self.tasks, bytes.div_ceil(TASK_BYTES).max(2 * cores));
+        let sources = context.loaded.step.sources.iter();
+        let share = sources
+            .map(|it| it.options.input.split_size())
+            .fold(MOST_TASK_BYTES, u64::min);
+        let least = bytes.div_ceil(share.max(LEAST_TASK_BYTES)).max(2 * cores);
+        let bundles = map::bundles(self.tasks, least);
         let map = || {
             if context.loaded.step.options.order.total_order && partitions > 0 {
                 if partitions > 1 {
-                    self.stage(spark, Kind::Sample, &bundles)?;
+                    self.sample(spark, &bundles)?;
                 }
                 self.brief.bounds = Some(self.sample.bounds(partitions));
             }
@@ -99,8 +109,20 @@ impl<'a> Dispatch<'a> {
             return Ok(());
         }
         (self.brief.bounds, self.brief.types) = (None, self.shuffled.schema().map(Types::of));
+        self.brief.mapped_bytes = context.loaded.sandbox.usage().input_bytes;
         let reduce = || self.stage(spark, Kind::Reduce, &[]);
         context.recorder.time(|timings| &mut timings.reduce, reduce)
+    }
+
+    fn sample(&mut self, spark: &mut Spark, mut bundles: &[&[MapTask<'_>]]) -> Result<()> {
+        let mut wave = 1;
+        while !bundles.is_empty() {
+            wave *= WAVE_GROWTH;
+            let (now, later) = bundles.split_at(wave.min(bundles.len()));
+            self.stage(spark, Kind::Sample, now)?;
+            (self.brief.cutoff, bundles) = (self.sample.cutoff(), later);
+        }
+        Ok(())
     }
 
     fn stage(&mut self, spark: &mut Spark, kind: Kind, bundles: &[&[MapTask<'_>]]) -> Result<()> {
@@ -130,7 +152,9 @@ impl<'a> Dispatch<'a> {
         let mut take = |text: &str| {
             let outcome = parse(text)?;
             let is_of_stage = outcome.brief == stage.brief;
-            let progress = is_of_stage.then(|| awaited[outcome.index].take()).flatten();
+            // A stage without splits still has a task, which nobody awaits.
+            let slot = awaited.get_mut(outcome.index).filter(|_| is_of_stage);
+            let progress = slot.and_then(Option::take);
             self.take(outcome, kind, progress)
         };
         spark

@@ -148,7 +148,7 @@ impl Worker<'_> {
                 return Ok(());
             };
             if self.invocation.kind == Kind::Sample {
-                lock(self.outcome).sample = Some(shuffle.take_sample());
+                lock(self.outcome).sample = Some(shuffle.take_sample().up_to(self.brief.cutoff));
                 return Ok(());
             }
             lock(self.outcome).shuffled_types = shuffle.schema().map(Types::of);
@@ -166,6 +166,7 @@ impl Worker<'_> {
         scratch: &Path,
         parcels: impl Iterator<Item = Result<Vec<u8>>> + Send,
     ) -> Result<()> {
+        (context.loaded.sandbox).credit_input(self.brief.mapped_bytes as usize);
         let types = self.brief.types.as_ref().map(Types::empty_batch);
         context.on_threads(scratch, 1, |shuffle: Option<&Arc<Shuffle>>| {
             let shuffle = shuffle.expect("there is a partition");
@@ -182,6 +183,7 @@ impl Worker<'_> {
             .filter_map(|(name, types)| Some((name.clone(), Types::of(types.schema()?))))
             .collect();
         outcome.usage = loaded.sandbox.usage();
+        outcome.usage.input_bytes -= self.brief.mapped_bytes;
         outcome.counters = context.into_counters();
         outcome.fsync_seconds = committer.fsync_time().as_secs_f64();
         outcome.output = committer.hand_over()?;
