@@ -1,0 +1,125 @@
+"""A loopback proxy in front of the S3 server, which notes each request and fails chosen ones."""
+
+import threading
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, unquote, urlsplit
+
+SLOW_DOWN = b"<Error><Code>SlowDown</Code><Message>Reduce your request rate.</Message></Error>"
+
+
+class Fault(Enum):
+    BUSY = auto()  # A 503, and the server never sees the request.
+    HANG_UP = auto()  # No reply, and the server never sees the request.
+    LOSE_REPLY = auto()  # No reply, though the server has acted.
+    CUT_REPLY = auto()  # Half of the reply's body.
+    STOP = auto()  # Hangs up on this request and all later ones.
+
+
+@dataclass(frozen=True)
+class Request:
+    action: str  # list, head, get, put, delete, or a multipart begin, upload, complete or abort
+    name: str  # The last part of the key.
+    target: str
+    range: str | None
+
+    @classmethod
+    def parse(cls, method, target, headers):
+        url = urlsplit(target)
+        query = parse_qs(url.query, keep_blank_values=True)
+        if "uploadId" in query:
+            action = {"PUT": "upload", "POST": "complete", "DELETE": "abort"}[method]
+        else:
+            marks = {"uploads": "begin", "list-type": "list", "delete": "delete"}
+            action = next((marks[mark] for mark in marks if mark in query), method.lower())
+        return cls(action, unquote(url.path).rpartition("/")[2], target, headers["Range"])
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        with suppress(ConnectionError):  # A client may be killed at any time.
+            super().handle()
+
+    def relay(self):
+        length = int(self.headers.get("Content-Length", 0))
+        body = self.rfile.read(length)
+        fault = self.server.judge(Request.parse(self.command, self.path, self.headers))
+        self.close_connection = fault not in (None, Fault.BUSY) or len(body) < length
+        if fault is Fault.BUSY:
+            self.reply(503, [("Content-Length", len(SLOW_DOWN))], SLOW_DOWN)
+        elif fault not in (Fault.HANG_UP, Fault.STOP) and len(body) == length:
+            status, headers, content = self.forward(body)
+            if fault is not Fault.LOSE_REPLY:
+                self.reply(status, headers, content[: len(content) // 2] if fault else content)
+
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
+
+    def forward(self, body):
+        with closing(HTTPConnection("127.0.0.1", self.server.upstream)) as connection:
+            # The Host header is signed, so it passes unchanged.
+            connection.request(self.command, self.path, body, dict(self.headers))
+            response = connection.getresponse()
+            content = response.read()
+        headers = [pair for pair in response.getheaders() if pair[0] != "Transfer-Encoding"]
+        if response.getheader("Content-Length") is None:
+            headers.append(("Content-Length", len(content)))
+        return response.status, headers, content
+
+    def reply(self, status, headers, content):
+        self.send_response_only(status)
+        for name, value in headers:
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(content)
+
+
+class Proxy(ThreadingHTTPServer):
+    """Set `rule` to a function that gives a request's `Fault`, or None to let it pass."""
+
+    request_queue_size = 128
+
+    def __init__(self, upstream):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.upstream, self.port = upstream, self.server_address[1]
+        self.rule = lambda request: None
+        self.requests, self.failed = [], []
+        self.stopped = False
+        self._lock = threading.Lock()
+
+    def judge(self, request):
+        with self._lock:
+            fault = Fault.STOP if self.stopped else self.rule(request)
+            self.stopped = fault is Fault.STOP
+            self.requests.append(request)
+            if fault:
+                self.failed.append(request)
+            return fault
+
+    def fail(self, fault, action, name="", times=None):
+        """Fails the requests of an action on names with this start: all, or the first few."""
+
+        def rule(request):
+            chosen = request.action == action and request.name.startswith(name)
+            return fault if chosen and len(self.failed) != times else None
+
+        self.rule = rule
+
+    def seen(self, *actions):
+        return [request for request in self.requests if request.action in actions]
+
+
+@contextmanager
+def relaying(upstream):
+    with Proxy(upstream) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=[0.02]).start()
+        try:
+            yield proxy
+        finally:
+            proxy.shutdown()

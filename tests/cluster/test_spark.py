@@ -1,0 +1,119 @@
+"""Spark gives the local runner's bytes, counters and messages."""
+
+import pytest
+from cluster.jobs import (
+    assert_no_credentials,
+    assert_same,
+    error_of,
+    join,
+    run_locally,
+    sort,
+    tf_idf,
+    word_count,
+)
+from cluster.seaweed import KEY, SECRET
+from cluster.spark import THREADS, TWO_EXECUTORS, counters
+from e2e.checks import MAP_ONLY, source
+from guests.probes import probe
+from support import example
+
+ON_SPARK = ("--runner", "spark", "--master", THREADS)
+
+
+@pytest.mark.parametrize("store", ["files", "s3"], indirect=True)
+@pytest.mark.parametrize("make", [word_count, sort, join, tf_idf])
+def test_two_executors_give_the_local_runners_bytes(mrhost, spark, store, make):
+    job = make(mrhost, store)
+    expected, local = run_locally(mrhost, *job)
+    report, stderr = spark.run(TWO_EXECUTORS, *job, "--output", store.path("out"))
+
+    assert_same(store.read("out"), expected)
+    assert counters(report) == counters(local)
+    assert report["modules"] == local["modules"]
+    assert {task["status"] for task in report["tasks"]} == {"succeeded"}
+    assert {task["phase"] for task in report["tasks"]} == {"map", "reduce"}
+    assert len({event["Task Info"]["Executor ID"] for event in spark.events("TaskEnd")}) == 2
+    assert store.leftovers() == []
+    assert_no_credentials(mrhost, stderr)
+    assert spark.logs_with(KEY, SECRET) == []
+
+
+def test_a_map_only_job_with_a_side_file_named_outputs_and_bad_records(mrhost, spark, s3):
+    s3.write({f"in/{n}": b"a%d\n!write-named\n!fail\n!read-file\n!print\n" % n for n in range(6)})
+    s3.write({"in/empty": b"", "rates": b"EUR,1.1"})
+    # To the probe, `rates` is both the named output and the file.
+    job = [*probe(arg="rates"), "--input", s3.path("in"), "--file", s3.path("rates"), *MAP_ONLY]
+    job += ["--skip-bad-records", 6]
+    expected, local = run_locally(mrhost, *job)
+    assert b"allowed: EUR,1.1" in expected["part-m-00005"]
+    assert expected["rates-m-00005"] and expected["_skipped"].count(b"!fail") == 6
+
+    report, stderr = spark.run(THREADS, *job, "--output", s3.path("out"))
+    assert_same(s3.read("out"), expected)
+    assert counters(report) == counters(local)
+    assert "mapper 5: printed rates" in stderr
+
+
+def test_standard_output_with_a_guest_combiner_and_partitioner(mrhost, spark):
+    lines = [f"{'k' * (n % 5)}{n % 700}|{n}" for n in range(20_000)]
+    guest = probe("combiner", "partitioner", value="int")
+    guest += ["--combiner", example("probe"), "--reducer", "sum"]
+    job = [*guest, *source(mrhost, lines), "--max-split-size", "20K", "--reducers", 4]
+    expected = mrhost.run(*job).stdout
+    assert expected.count(b"\n") == 700
+    spark.run(THREADS, *job)
+    assert (mrhost.folder / "stdout").read_bytes() == expected
+
+
+@pytest.mark.parametrize(("at", "act"), [("map", "panic"), ("reduce", "fail")])
+def test_a_guests_failure_is_that_of_a_local_run_and_is_not_retried(mrhost, spark, files, at, act):
+    lines = source(mrhost, [*range(1000), "bad", *range(1000)])
+    job = [*probe(act=act, at=at, on="bad"), *lines, "--max-split-size", "2K", "--reducers", 2]
+    job += ["--output", files.path("out")]
+    local = mrhost.report(*job, code=1)
+    report, stderr = spark.run(THREADS, *job, code=1)
+
+    assert report["failure"] == local["failure"] and local["failure"]["kind"] == "guest"
+    assert local["failure"]["text"] in stderr and "Traceback" not in stderr
+    assert {event["Task Info"]["Attempt"] for event in spark.events("TaskStart")} == {0}
+    assert files.read("out") == {} and files.leftovers() == []
+
+
+def test_the_allowance_of_bad_records_is_for_all_tasks_together(mrhost, spark, files):
+    files.write({f"in/{n}": b"good\n!fail\n" for n in range(4)})
+    job = [*probe(), "--input", files.path("in"), "--skip-bad-records", 3]
+    _, stderr = spark.run(THREADS, *job, "--output", files.path("out"), code=1)
+    assert "--skip-bad-records" in error_of(stderr)
+    assert files.read("out") == {} and files.leftovers() == []
+
+
+def test_a_missing_spark_submit_says_how_to_get_it(mrhost):
+    job = [*source(mrhost), "--output", "out", *ON_SPARK]
+    outcome = mrhost.run(*job, env={"PATH": str(mrhost.folder)}, code=None)
+    assert outcome.code in (1, 2)
+    for fact in ["spark-submit", "SPARK_HOME", "pip install pyspark"]:
+        assert fact in error_of(outcome.stderr)
+    assert [path.name for path in mrhost.folder.iterdir()] == ["in.txt"]
+
+
+def test_what_spark_submit_refuses_is_shown(mrhost, spark):
+    job = [*source(mrhost), "--output", "out", *ON_SPARK, "--", "--no-such-option"]
+    outcome = mrhost.run(*job, env=spark.variables, code=None)
+    assert outcome.code in (1, 2) and "--no-such-option" in outcome.stderr
+    assert sorted(path.name for path in mrhost.folder.iterdir()) == ["in.txt", "spark"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "named"),
+    [
+        (["--master", THREADS], "--runner"),
+        (["--", "--executor-memory", "1g"], "--runner"),
+        (["--input", "-", *ON_SPARK], "--input"),
+        ([*ON_SPARK, "--", "--deploy-mode", "cluster"], "--deploy-mode"),
+        ([*ON_SPARK, "--", "--deploy-mode=cluster"], "--deploy-mode"),
+    ],
+)
+def test_wrong_usage_is_refused(mrhost, spark, flags, named):
+    job = [*source(mrhost), "--output", "out", *flags]
+    assert named in mrhost.run(*job, env=spark.variables, code=2).stderr
+    assert not (mrhost.folder / "out").exists()
