@@ -1,6 +1,7 @@
 """How each program is asked to do each job, in its best reasonable form."""
 
 import importlib.resources
+import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -52,6 +53,8 @@ def mrhost(source: Path, *flags: str | Path, name: str = "mrhost") -> Contender:
 
 def mrhost_on_spark(source: Path, *flags: str | Path) -> Contender:
     builds.set_up("spark")
+    # The workers of earlier runs have left a copy of every shipped file.
+    shutil.rmtree(SPARK_HOME / "work", ignore_errors=True)
     job = mrhost(source, "--runner", "spark", "--master", SPARK_MASTER, *flags)
     return replace(job, command=[*job.command, "--", *SPARK_OPTIONS], env=SPARK_ENV)
 

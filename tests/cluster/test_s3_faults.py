@@ -110,6 +110,20 @@ def test_a_commit_that_fails_removes_its_files(mrhost, s3, proxy, job, action, n
     assert list(s3.read("out")) == [] and s3.leftovers() == []
 
 
+def test_a_marker_that_cannot_be_removed_keeps_its_files(mrhost, s3, proxy, job):
+    expected, _ = run_locally(mrhost, *job)
+
+    def rule(request):
+        if (request.action, request.name) == ("put", "_SUCCESS"):
+            return Fault.LOSE_REPLY
+        is_first_delete = request.action == "delete" and not proxy.seen("delete")
+        return Fault.BUSY if is_first_delete else None
+
+    proxy.rule = rule
+    failure(mrhost, *job, "--output", s3.path("out"), env={"AWS_MAX_ATTEMPTS": "1"})
+    assert_same(s3.read("out"), expected)
+
+
 @pytest.mark.parametrize("fault", [Fault.BUSY, Fault.HANG_UP])
 def test_any_request_may_fail_once(mrhost, s3, proxy, job, fault):
     expected, _ = run_locally(mrhost, *job)
@@ -157,6 +171,24 @@ def test_an_object_that_changes_size_is_an_error(mrhost, s3, proxy, content):
     assert s3.read("out") == {}
 
 
+def test_an_object_that_is_replaced_as_it_is_read_is_an_error(mrhost, s3, proxy):
+    s3.write({"in/file": b"a\n" * 300_000})
+
+    def replace_after_the_first_range(request):
+        if request.range and not request.range.startswith("bytes=0-"):
+            s3.write({"in/file": b"b\n" * 300_000})
+
+    proxy.rule = replace_after_the_first_range
+    assert f"{s3.path('in/file')} changed" in failure(mrhost, "--input", s3.path("in"))
+
+
+@pytest.mark.parametrize("flag", ["--report", "--temp-dir", "--steps-dir"])
+def test_what_must_be_local_is_refused_before_the_job(mrhost, s3, flag):
+    job = [*source(mrhost), "--output", s3.path("out"), flag, s3.path("out/_own")]
+    assert f"{flag} needs a local path" in mrhost.run(*job, code=2).stderr
+    assert s3.read("out") == {}
+
+
 def test_the_lock_is_first_files_show_after_all_tasks_and_success_is_last(mrhost, s3, proxy, job):
     mrhost.run(*job, "--output", s3.path("out"))
     writes = [(request.action, request.name) for request in proxy.seen(*WRITES)]
@@ -165,7 +197,7 @@ def test_the_lock_is_first_files_show_after_all_tasks_and_success_is_last(mrhost
     assert {action for action, _ in writes[1:-4]} == {"begin", "upload"}
 
 
-@pytest.mark.parametrize("name", ["_SUCCESS", "notes.txt", "deep/.hidden"])
+@pytest.mark.parametrize("name", ["_SUCCESS", "notes.txt", "deep/.hidden", "_temporary/1/x"])
 def test_a_prefix_that_is_not_empty_is_refused(mrhost, s3, name):
     s3.write({f"out/{name}": b"kept"})
     assert s3.path("out") in failure(mrhost, *source(mrhost), "--output", s3.path("out"), code=2)

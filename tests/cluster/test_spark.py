@@ -1,5 +1,8 @@
 """Spark gives the local runner's bytes, counters and messages."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 from cluster.jobs import (
     assert_no_credentials,
@@ -32,7 +35,9 @@ def test_two_executors_give_the_local_runners_bytes(mrhost, spark, store, make):
     assert report["modules"] == local["modules"]
     assert {task["status"] for task in report["tasks"]} == {"succeeded"}
     assert {task["phase"] for task in report["tasks"]} == {"map", "reduce"}
-    assert len({event["Task Info"]["Executor ID"] for event in spark.events("TaskEnd")}) == 2
+    # Stage 0 only waits for executors.
+    ended = [event for event in spark.events("TaskEnd") if event["Stage ID"] > 0]
+    assert len({event["Task Info"]["Executor ID"] for event in ended}) == 2
     assert store.leftovers() == []
     assert_no_credentials(mrhost, stderr)
     assert spark.logs_with(KEY, SECRET) == []
@@ -63,6 +68,31 @@ def test_standard_output_with_a_guest_combiner_and_partitioner(mrhost, spark):
     assert expected.count(b"\n") == 700
     spark.run(THREADS, *job)
     assert (mrhost.folder / "stdout").read_bytes() == expected
+
+
+def test_a_total_order_that_is_sampled_in_several_waves(mrhost, spark, files):
+    (mrhost.folder / "only-here").mkdir()
+    job = [*sort(mrhost, files), "--max-split-size", "400K", "--temp-dir", "only-here"]
+    expected, _ = run_locally(mrhost, *job)
+    job += ["--output", files.path("out")]
+    with spark.running(THREADS, *job, settings={"spark.default.parallelism": 10}) as (run, _):
+        run.finish()
+    assert_same(files.read("out"), expected)
+    titles = [event["Properties"]["spark.job.description"] for event in spark.events("JobStart")]
+    assert titles[1:] == ["sample", "sample", "map", "reduce"]
+
+
+def test_an_input_without_files_gives_empty_parts(mrhost, spark, files):
+    files.write({"in/_SUCCESS": b""})
+    spark.run(THREADS, "--input", files.path("in"), "--output", files.path("out"))
+    assert files.read("out") == {"_SUCCESS": b"", "part-r-00000": b""}
+
+
+def test_rows_return_to_a_database_on_the_submitting_machine(mrhost, spark):
+    job = ["--mapper", example("wc"), *source(mrhost, ["a b", "b c"]), "--reducers", 2]
+    spark.run(THREADS, *job, "--db", "sqlite://words.db", "--table", "words")
+    with closing(sqlite3.connect(mrhost.folder / "words.db")) as database:
+        assert sorted(database.execute("select * from words")) == [("a", 1), ("b", 2), ("c", 1)]
 
 
 @pytest.mark.parametrize(("at", "act"), [("map", "panic"), ("reduce", "fail")])

@@ -145,6 +145,9 @@ def serve(commands: IO[str], replies: Replies) -> None:
     aws = {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
     shared = {name: aws[name] for name in aws if not any(w in name for w in OWN_TO_A_MACHINE)}
     try:
+        # Until a task has run, Spark may know of no executor, and so not of its cores.
+        spark.setJobDescription("waiting for executors")
+        spark.parallelize([]).count()
         replies.send("done", spark.defaultParallelism)
         for path in iter(stages.get, ""):
             with open(path, encoding="utf-8") as file:

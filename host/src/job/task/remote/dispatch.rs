@@ -11,7 +11,7 @@ use crate::batch::StageTypes;
 use crate::counters::HOST_GROUP;
 use crate::error::{Error, ErrorKind, OrCannot, Result};
 use crate::event::Event;
-use crate::job::plan::PortableStep;
+use crate::job::plan::{Actor, PortableStep};
 use crate::job::task::feed::MapTask;
 use crate::job::task::{Context, map, skips};
 use crate::report::TaskReport;
@@ -88,13 +88,7 @@ impl<'a> Dispatch<'a> {
         let (context, partitions) = (self.context, self.brief.partitions);
         context.begin_phase("starting Spark", 0, &[]);
         let cores = spark.cores(context.cancel).map_err(explain)? as u64;
-        let bytes: u64 = self.tasks.iter().map(|task| task.split.length()).sum();
-        let sources = context.loaded.step.sources.iter();
-        let share = sources
-            .map(|it| it.options.input.split_size())
-            .fold(MOST_TASK_BYTES, u64::min);
-        let least = bytes.div_ceil(share.max(LEAST_TASK_BYTES)).max(2 * cores);
-        let bundles = map::bundles(self.tasks, least);
+        let bundles = map::bundles(self.tasks, self.least_tasks(cores));
         let map = || {
             if context.loaded.step.options.order.total_order && partitions > 0 {
                 if partitions > 1 {
@@ -112,6 +106,23 @@ impl<'a> Dispatch<'a> {
         self.brief.mapped_bytes = context.loaded.sandbox.usage().input_bytes;
         let reduce = || self.stage(spark, Kind::Reduce, &[]);
         context.recorder.time(|timings| &mut timings.reduce, reduce)
+    }
+
+    fn least_tasks(&self, cores: u64) -> u64 {
+        let loaded = self.context.loaded;
+        let sizes = loaded
+            .step
+            .sources
+            .iter()
+            .map(|it| it.options.input.split_size());
+        let share = sizes.fold(MOST_TASK_BYTES, u64::min).max(LEAST_TASK_BYTES);
+        let bytes: u64 = self.tasks.iter().map(|task| task.split.length()).sum();
+        let mut tasks = bytes.div_ceil(share);
+        // Larger tasks combine more, which is worth it while every core still has several.
+        if !matches!(loaded.roles.combiner, Actor::Plain) {
+            tasks = (4 * cores).clamp(tasks.div_ceil(4), tasks);
+        }
+        tasks.max(2 * cores)
     }
 
     fn sample(&mut self, spark: &mut Spark, mut bundles: &[&[MapTask<'_>]]) -> Result<()> {
