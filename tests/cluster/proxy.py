@@ -116,8 +116,10 @@ class Proxy(ThreadingHTTPServer):
 
 
 @contextmanager
-def relaying(upstream):
+def relaying(upstream, tls=None):
     with Proxy(upstream) as proxy:
+        if tls:
+            proxy.socket = tls.wrap_socket(proxy.socket, server_side=True)
         threading.Thread(target=proxy.serve_forever, args=[0.02]).start()
         try:
             yield proxy

@@ -2,6 +2,8 @@
 
 import signal
 import socket
+import ssl
+import subprocess
 from contextlib import contextmanager
 
 import pytest
@@ -13,7 +15,7 @@ from cluster.jobs import (
     running,
     word_count,
 )
-from cluster.proxy import Fault
+from cluster.proxy import Fault, relaying
 from cluster.seaweed import BUCKET, variables
 from e2e.checks import MAP_ONLY, source
 from guests.probes import probe
@@ -78,6 +80,23 @@ def test_a_server_that_is_not_there_is_named(mrhost, s3, touching):
         message = failure(mrhost, *touching(s3.path("data")), env=variables(port))
     assert s3.path("data") in message
     assert f"127.0.0.1:{port}" in message or "AWS_ENDPOINT_URL" in message
+
+
+def test_https_works_only_with_a_trusted_certificate(mrhost, server, s3):
+    certificate, key = mrhost.folder / "server.crt", mrhost.folder / "server.key"
+    make = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=s3"]
+    make += ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
+    subprocess.run([*make, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(certificate, key)
+    s3.write({"in": b"a\n"})
+    job = ["--input", s3.path("in"), "--output", s3.path("out")]
+    with relaying(server.port, tls) as proxy:
+        env = {"AWS_ENDPOINT_URL": f"https://127.0.0.1:{proxy.port}"}
+        assert "certificate" in failure(mrhost, *job, env=env)
+        assert proxy.requests == []
+        mrhost.run(*job, env={**env, "SSL_CERT_FILE": str(certificate)})
+    assert s3.read("out") == {"_SUCCESS": b"", "part-r-00000": b"0\ta\n"}
 
 
 def test_a_server_that_never_answers_meets_the_timeout(mrhost, s3):
