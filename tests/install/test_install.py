@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 import tarfile
+import uuid
 
 import pytest
 from peers.hadoop import Hadoop
@@ -26,6 +27,10 @@ def snapshot(name):
         if (ROOT / path).exists():
             (repository / path).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / path, repository / path, follow_symlinks=False)
+    # Cargo takes a git checkout, or a crate with its one old date, for unchanged since the last
+    # run. A new, unused feature makes it compile again, under the same file names.
+    with open(repository / "host/Cargo.toml", "a") as manifest:
+        manifest.write(f"\n[features]\nrun-{uuid.uuid4()} = []\n")
     author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     call("git", "init", cwd=repository)
     call("git", "add", "--all", cwd=repository)
@@ -64,9 +69,6 @@ def install_from_crate(folder):
     with tarfile.open(crate) as archive:
         archive.extraction_filter = getattr(tarfile, "data_filter", None)
         archive.extractall(repository)
-    # Cargo gives a crate's files one old date, which would pass for unchanged since the last run.
-    for path in repository.rglob("*"):
-        path.touch()
     install(folder, "--path", repository / crate.stem)
     shutil.rmtree(repository)
 
