@@ -28,12 +28,7 @@ impl Display {
     pub(super) fn show(&self, event: Event<'_>) {
         match (event, &self.bar) {
             (Event::Log { line, .. }, _) if !self.is_quiet => self.line(line),
-            (
-                Event::Warning {
-                    message: warning, ..
-                },
-                _,
-            ) => self.line(&format!("warning: {warning}")),
+            (Event::Warning { message, .. }, _) => self.line(&format!("warning: {message}")),
             (Event::Phase { name, total, .. }, Some(bar)) => {
                 let style = ProgressStyle::with_template(if total == 0 { SPINNER } else { BAR });
                 bar.set_style(
@@ -49,13 +44,8 @@ impl Display {
                 bar.set_message("");
                 bar.enable_steady_tick(Duration::from_millis(100));
             }
-            (Event::Progress { amount: bytes, .. }, Some(bar)) => bar.inc(bytes),
-            (
-                Event::Status {
-                    message: status, ..
-                },
-                Some(bar),
-            ) => bar.set_message(status.to_owned()),
+            (Event::Progress { amount, .. }, Some(bar)) => bar.inc(amount),
+            (Event::Status { message, .. }, Some(bar)) => bar.set_message(message.to_owned()),
             (Event::Printing, _) if io::stdout().is_terminal() => self.clear(),
             _ => {}
         }

@@ -11,7 +11,8 @@ use crate::error::{Error, OrCannot, Result};
 
 const MAX_ALTERNATIVES: usize = 100_000;
 
-pub(super) const MARKS: [char; 5] = ['*', '?', '[', '{', '\\'];
+/// The backslash is first, so that escaping them in turn does not escape an escape.
+pub(crate) const MARKS: [char; 5] = ['\\', '*', '?', '[', '{'];
 
 pub(super) fn is_glob(text: &str) -> bool {
     text.contains(MARKS)

@@ -32,6 +32,7 @@ pub use filter::PathFilter;
 pub use format::{InputFormat, RecordReader};
 pub(crate) use formats::format;
 pub use formats::text_format;
+pub(crate) use glob::MARKS as GLOB_MARKS;
 pub(crate) use list::{InputFile, list};
 pub(crate) use options::{FLAGS, HADOOP_PROPERTIES, InputOptions};
 pub(crate) use plan::plan;

@@ -11,9 +11,9 @@ use toml::de::{DeTable, DeValue};
 use super::options::is_built_in;
 use super::settings::{Options, Setting, with_properties};
 use crate::error::{Error, Result};
+use crate::input::GLOB_MARKS;
 
 const MAX_BYTES: u64 = 1 << 20;
-const GLOB_MARKS: [char; 5] = ['\\', '*', '?', '[', '{'];
 const ROLES: [&str; 4] = ["mapper", "combiner", "partitioner", "reducer"];
 const PATHS: [&str; 6] = ["input", "output", "file", "report", "temp-dir", "steps-dir"];
 const REPEATING: [&str; 7] = [

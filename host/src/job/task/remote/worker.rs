@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
-use std::{env, fs, io, mem};
+use std::{env, fs, mem};
 
 use super::brief::{Brief, Order};
 use super::outcome::{Failure, Outcome, Types};
@@ -125,7 +125,7 @@ impl Worker<'_> {
     ) -> Result<()> {
         let mut orders: Vec<Order> = Vec::new();
         for input in inputs {
-            let read = serde_json::from_slice::<Vec<_>>(&input?).map_err(io::Error::from);
+            let read = serde_json::from_slice::<Vec<_>>(&input?);
             orders.append(&mut read.or_cannot("read from", Path::new("Spark"))?);
         }
         let input = |order: &Order| {
