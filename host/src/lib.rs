@@ -18,48 +18,32 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod batch;
-mod cancel;
-mod codec;
-mod counters;
-mod error;
-mod escape;
-mod event;
-mod flag;
+mod format;
 mod input;
 mod job;
-mod machine;
 mod output;
-mod report;
-mod retry;
-mod s3;
 mod sandbox;
-mod scratch;
-mod sequence;
 mod shuffle;
-mod spark;
-#[cfg(test)]
-mod testing;
-mod threads;
-mod typed_file;
+mod store;
+mod support;
 
-pub use batch::{Batch, Column, Field, Kind, Strings};
-pub use cancel::Cancel;
-pub use error::{Error, ErrorKind, Position, Result};
-pub use event::Event;
+pub use format::batch::{Batch, Column, Field, Kind, Strings};
 pub use input::{
     CombineFileSplit, FileSplit, InputFormat, InputSplit, PathFilter, RecordReader, text_format,
 };
 pub use job::Job;
+pub use job::report::Report;
 pub use output::{OutputFormat, RecordWriter};
-pub use report::Report;
 pub use sandbox::Inspection;
+pub use support::cancel::Cancel;
+pub use support::error::{Error, ErrorKind, Position, Result};
+pub use support::event::Event;
 
 /// For the `mrhost` binary alone. Any release may change it.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::escape::line as escape;
-    pub use crate::job::{FlagHelp, flags, serve_spark_task};
-    pub use crate::report::thousands;
+    pub use crate::job::report::thousands;
+    pub use crate::job::{FlagInfo, flag_reference, flags, serve_spark_task};
     pub use crate::sandbox::compiler::serve_compiler;
+    pub use crate::support::escape::line as escape;
 }

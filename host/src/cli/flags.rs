@@ -2,10 +2,10 @@
 
 use clap::{Arg, ArgAction, ArgMatches, ValueHint};
 use mrhost::Job;
-use mrhost::internal::{FlagHelp, flags};
+use mrhost::internal::{FlagInfo, flags};
 
-pub(super) fn arguments(wanted: impl Fn(&FlagHelp) -> bool) -> impl Iterator<Item = Arg> {
-    flags().into_iter().filter(wanted).map(|flag| {
+pub(super) fn arguments(wanted: impl Fn(&FlagInfo) -> bool) -> impl Iterator<Item = Arg> {
+    flags().iter().filter(move |flag| wanted(flag)).map(|flag| {
         let argument = Arg::new(flag.name)
             .long(flag.name)
             .short((flag.name == "define").then_some('D'));
@@ -20,7 +20,7 @@ pub(super) fn arguments(wanted: impl Fn(&FlagHelp) -> bool) -> impl Iterator<Ite
                 .num_args(0..=1)
                 .require_equals(true)
                 .default_missing_value("true"),
-            "PATH" | "FILE" | "DIR" | "X" => argument
+            _ if flag.is_path() => argument
                 .value_name(flag.value)
                 .value_hint(ValueHint::AnyPath),
             "ARG" => argument.value_name(flag.value).allow_hyphen_values(true),
@@ -33,7 +33,7 @@ pub(super) fn arguments(wanted: impl Fn(&FlagHelp) -> bool) -> impl Iterator<Ite
 }
 
 pub(super) fn job(matches: &ArgMatches) -> Job {
-    let given = flags().into_iter().flat_map(|flag| {
+    let given = flags().iter().flat_map(|flag| {
         let values = matches.try_get_many::<String>(flag.name).ok().flatten();
         values
             .into_iter()

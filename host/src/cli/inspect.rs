@@ -18,9 +18,7 @@ pub(super) fn command() -> Command {
                 .value_parser(value_parser!(PathBuf))
                 .help("The module"),
         )
-        .args(flags::arguments(|flag| {
-            ["max-module-size", "compile-timeout", "compile-memory"].contains(&flag.name)
-        }))
+        .args(flags::arguments(|flag| flag.section == "Compiling"))
         .arg(json_flag())
 }
 

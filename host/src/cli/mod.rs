@@ -46,6 +46,7 @@ fn command() -> Command {
             project::new_command(),
             project::build_command(),
             completions,
+            Command::new("flag-reference").hide(true),
         ])
 }
 
@@ -62,6 +63,9 @@ pub(crate) fn main() -> ExitCode {
         Some(("new", matches)) => project::run_new(matches),
         Some(("build", matches)) => project::run_build(matches),
         Some(("completions", matches)) => completions(matches),
+        Some(("flag-reference", _)) => {
+            print(|out| out.write_all(mrhost::internal::flag_reference().as_bytes()))
+        }
         _ => unreachable!("clap requires a subcommand"),
     };
     let Err(error) = outcome else {

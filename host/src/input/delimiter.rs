@@ -6,7 +6,7 @@ use memchr::memmem::{Finder, FinderRev};
 
 use super::source::{Reading, Source};
 use super::split::FileSplit;
-use crate::error::Result;
+use crate::support::error::Result;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) enum Delimiter {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use globset::{GlobBuilder, GlobMatcher};
 
-use crate::flag::Parsed;
+use crate::support::flag::Parsed;
 
 /// Chooses input files, on top of the rule that leaves out names starting with `_` or `.`.
 ///

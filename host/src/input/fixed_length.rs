@@ -6,9 +6,9 @@ use super::format::{InputFormat, RecordReader};
 use super::record;
 use super::source::{Reading, Source};
 use super::split::FileSplit;
-use crate::batch::{Batch, Kind};
-use crate::codec::Codec;
-use crate::error::{Error, ErrorKind, Position, Result};
+use crate::format::batch::{Batch, Kind};
+use crate::format::codec::Codec;
+use crate::support::error::{Error, ErrorKind, Position, Result};
 
 pub(crate) struct FixedLength {
     /// From 1 to the record limit.

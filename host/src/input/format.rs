@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::split::{self, FileSplit};
-use crate::batch::Batch;
-use crate::error::{Position, Result};
+use crate::format::batch::Batch;
+use crate::support::error::{Position, Result};
 
 /// Cuts files into splits and reads their records.
 pub trait InputFormat: Send + Sync {

@@ -13,7 +13,7 @@ use super::parquet::Parquet;
 use super::sequence::Sequence;
 use super::text::Text;
 use super::whole_file::WholeFile;
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Format {
@@ -89,13 +89,18 @@ fn record_length(options: &InputOptions) -> Result<usize> {
         }
         Some(length) => Ok(length as usize),
     }
-    .map_err(Error::usage)
+    .map_err(|message| {
+        Error::usage(message)
+            .about("record-length")
+            .about("input-format")
+            .about("max-record-size")
+    })
 }
 
 /// A flag that the format would ignore is surely a mistake.
 fn check_flags_apply(options: &InputOptions) -> Result<()> {
     use Format::{Csv, FixedLength, KeyValue, NLine, Parquet, Text};
-    let check = |flag: &str, is_given: bool, formats: &[Format]| {
+    let check = |flag: &'static str, is_given: bool, formats: &[Format]| {
         if !is_given || formats.contains(&options.format) {
             return Ok(());
         }
@@ -104,9 +109,11 @@ fn check_flags_apply(options: &InputOptions) -> Result<()> {
             .map(|(name, _)| *name)
             .collect::<Vec<_>>()
             .join(" or ");
-        Err(Error::usage(format!(
-            "--{flag} needs --input-format {names}"
-        )))
+        Err(
+            Error::usage(format!("--{flag} needs --input-format {names}"))
+                .about(flag)
+                .about("input-format"),
+        )
     };
     let it = options;
     check(

@@ -12,7 +12,7 @@
 use std::ptr::copy_nonoverlapping;
 
 use super::source::PADDING;
-use crate::batch::Strings;
+use crate::format::batch::Strings;
 
 const BLOCK: usize = 64;
 /// The two passes take turns over this many bytes, which stay in the nearest cache.
@@ -187,7 +187,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(400))]
+        #![proptest_config(crate::support::testing::seeded(400))]
 
         #[test]
         fn agrees_with_a_loop_over_bytes(

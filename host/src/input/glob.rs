@@ -7,7 +7,7 @@ use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::path::{Path, PathBuf};
 
 use super::filter;
-use crate::error::{Error, OrCannot, Result};
+use crate::support::error::{Error, OrCannot, Result};
 
 const MAX_ALTERNATIVES: usize = 100_000;
 

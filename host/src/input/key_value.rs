@@ -6,8 +6,8 @@ use super::delimiter::Delimiter;
 use super::format::{InputFormat, RecordReader};
 use super::split::FileSplit;
 use super::text::{LineReader, Text};
-use crate::batch::{Batch, Column, Kind};
-use crate::error::{Position, Result};
+use crate::format::batch::{Batch, Column, Kind};
+use crate::support::error::{Position, Result};
 
 pub(crate) struct KeyValue {
     pub text: Text,

@@ -10,8 +10,8 @@ use walkdir::WalkDir;
 use super::filter::{self, Globs, PathFilter};
 use super::options::InputOptions;
 use super::{glob, list_objects};
-use crate::error::{Error, OrCannot, Result};
-use crate::s3;
+use crate::store::s3;
+use crate::support::error::{Error, OrCannot, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct InputFile {

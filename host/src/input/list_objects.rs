@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::list::{InputFile, Lister};
 use super::{filter, glob};
-use crate::error::{Error, Result};
-use crate::s3::{Address, Entry};
+use crate::store::s3::{Address, Entry};
+use crate::support::error::{Error, Result};
 
 /// The object, the objects below the prefix, or those that the glob matches.
 pub(super) fn list(path: &Path, lister: &Lister<'_>) -> Result<Vec<InputFile>> {

@@ -34,7 +34,7 @@ pub(crate) use formats::format;
 pub use formats::text_format;
 pub(crate) use glob::MARKS as GLOB_MARKS;
 pub(crate) use list::{InputFile, list};
-pub(crate) use options::{FLAGS, HADOOP_PROPERTIES, InputOptions};
+pub(crate) use options::{FLAGS, InputOptions};
 pub(crate) use plan::plan;
 pub use split::{CombineFileSplit, FileSplit, InputSplit};
 pub(crate) use typed::typed_format;

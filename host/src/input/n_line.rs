@@ -8,7 +8,7 @@ use super::signature;
 use super::source::Reading;
 use super::split::{self, FileSplit, MAX_SPLITS};
 use super::text::Text;
-use crate::error::Result;
+use crate::support::error::Result;
 
 pub(crate) struct NLine {
     text: Text,

@@ -5,7 +5,9 @@ use encoding_rs::Encoding;
 use super::filter::Globs;
 use super::formats::Format;
 use super::source::Reading;
-use crate::flag::{Flag, Parsed, count, escaped_bytes, one_of, set, size_in, switch};
+use crate::support::flag::{
+    Flag, Parsed, Rules, Scope, SetBy, count, escaped_bytes, one_of, set, size_in, switch,
+};
 
 const MAX_RECORD_SIZE: u64 = 1 << 30;
 const MAX_DELIMITER_BYTES: usize = 1024;
@@ -89,60 +91,77 @@ impl InputOptions {
     }
 }
 
+const READING: Rules = Rules::new(Scope::EveryStep, SetBy::Submitter).per_input();
+
 pub(crate) const FLAGS: &[Flag<InputOptions>] = &[
     Flag {
         name: "input-format",
         value: "FORMAT",
         help: "text, key-value, n-line, fixed-length, whole-file, sequence, csv or parquet \
                [default: text]",
+        rules: READING.for_files(),
         apply: |options, text| set(&mut options.format, one_of(text, Format::NAMES)),
     },
     Flag {
         name: "include",
         value: "GLOB",
         help: "Read only files that match; repeats",
+        rules: READING.repeats(),
         apply: |options, text| options.globs.include(text),
     },
     Flag {
         name: "exclude",
         value: "GLOB",
         help: "Leave out files and folders that match; repeats",
+        rules: READING.repeats(),
         apply: |options, text| options.globs.exclude(text),
     },
     Flag {
         name: "block-size",
         value: "SIZE",
         help: "The split size is max(min, min(max, block)) [default: 64M]",
+        rules: READING.hadoop(&["dfs.blocksize", "fs.local.block.size"]),
         apply: |options, text| set(&mut options.block_size, size_in(text, 1..=u64::MAX)),
     },
     Flag {
         name: "min-split-size",
         value: "SIZE",
         help: "The least split size [default: 1]",
+        rules: READING.hadoop(&[
+            "mapreduce.input.fileinputformat.split.minsize",
+            "mapred.min.split.size",
+        ]),
         apply: |options, text| set(&mut options.min_split_size, size_in(text, 0..=u64::MAX)),
     },
     Flag {
         name: "max-split-size",
         value: "SIZE",
         help: "The greatest split size",
+        rules: READING.hadoop(&[
+            "mapreduce.input.fileinputformat.split.maxsize",
+            "mapred.max.split.size",
+        ]),
         apply: |options, text| set(&mut options.max_split_size, size_in(text, 1..=u64::MAX)),
     },
     Flag {
         name: "no-split",
         value: "",
         help: "Never cut a file into several splits",
+        rules: READING,
         apply: |options, text| set(&mut options.no_split, switch(text)),
     },
     Flag {
         name: "combine-splits",
         value: "",
         help: "Pack small files together, up to the split size",
+        rules: READING,
         apply: |options, text| set(&mut options.combine_splits, switch(text)),
     },
     Flag {
         name: "max-record-size",
         value: "SIZE",
         help: "The longest record, up to 1G [default: 64M]",
+        rules: READING.hadoop(&["mapreduce.input.linerecordreader.line.maxlength"]),
         apply: |options, text| {
             let size = size_in(text, 1..=MAX_RECORD_SIZE);
             set(&mut options.max_record_size, size)
@@ -152,36 +171,42 @@ pub(crate) const FLAGS: &[Flag<InputOptions>] = &[
         name: "max-expansion",
         value: "N",
         help: "How many times its size a compressed file may expand to [default: 256]",
+        rules: READING,
         apply: |options, text| set(&mut options.max_expansion, count(text, 1..=u64::MAX)),
     },
     Flag {
         name: "encoding",
         value: "NAME",
         help: "Convert text from this encoding, such as windows-1252, to UTF-8",
+        rules: READING,
         apply: |options, text| set(&mut options.encoding, encoding(text)),
     },
     Flag {
         name: "record-delimiter",
         value: "TEXT",
         help: "What ends a record; takes \\n, \\r, \\t and \\xHH [default: LF, CR or CRLF]",
+        rules: READING.hadoop(&["textinputformat.record.delimiter"]),
         apply: |options, text| set(&mut options.record_delimiter, delimiter(text)),
     },
     Flag {
         name: "key-separator",
         value: "TEXT",
         help: "key-value: what ends the key [default: \\t]",
+        rules: READING.hadoop(&["mapreduce.input.keyvaluelinerecordreader.key.value.separator"]),
         apply: |options, text| set(&mut options.key_separator, delimiter(text)),
     },
     Flag {
         name: "lines-per-split",
         value: "N",
         help: "n-line: the lines that each map task gets [default: 1]",
+        rules: READING.hadoop(&["mapreduce.input.lineinputformat.linespermap"]),
         apply: |options, text| set(&mut options.lines_per_split, count(text, 1..=u64::MAX)),
     },
     Flag {
         name: "record-length",
         value: "SIZE",
         help: "fixed-length: the bytes in each record",
+        rules: READING.hadoop(&["fixedlengthinputformat.record.length"]),
         apply: |options, text| {
             let size = size_in(text, 1..=MAX_RECORD_SIZE);
             set(&mut options.record_length, size)
@@ -191,56 +216,30 @@ pub(crate) const FLAGS: &[Flag<InputOptions>] = &[
         name: "csv-delimiter",
         value: "CHAR",
         help: "csv: what separates fields, such as ';' or '\\t' [default: ,]",
+        rules: READING,
         apply: |options, text| set(&mut options.csv_delimiter, csv_delimiter(text)),
     },
     Flag {
         name: "csv-no-header",
         value: "",
         help: "csv: the first row is data, and each row becomes a JSON array",
+        rules: READING,
         apply: |options, text| set(&mut options.csv_no_header, switch(text)),
     },
     Flag {
         name: "csv-skip-rows",
         value: "N",
         help: "csv: the lines to pass over at the top of each file [default: 0]",
+        rules: READING,
         apply: |options, text| set(&mut options.csv_skip_rows, count(text, 0..=u64::MAX)),
     },
     Flag {
         name: "columns",
         value: "A,B",
         help: "parquet: read only these columns, in this order",
+        rules: READING.list(),
         apply: |options, text| set(&mut options.columns, columns(text)),
     },
-];
-
-/// Hadoop's properties, and the flag that each acts as.
-pub(crate) const HADOOP_PROPERTIES: &[(&str, &str)] = &[
-    (
-        "mapreduce.input.fileinputformat.split.minsize",
-        "min-split-size",
-    ),
-    (
-        "mapreduce.input.fileinputformat.split.maxsize",
-        "max-split-size",
-    ),
-    ("mapred.min.split.size", "min-split-size"),
-    ("mapred.max.split.size", "max-split-size"),
-    ("dfs.blocksize", "block-size"),
-    ("fs.local.block.size", "block-size"),
-    ("textinputformat.record.delimiter", "record-delimiter"),
-    (
-        "mapreduce.input.linerecordreader.line.maxlength",
-        "max-record-size",
-    ),
-    (
-        "mapreduce.input.keyvaluelinerecordreader.key.value.separator",
-        "key-separator",
-    ),
-    (
-        "mapreduce.input.lineinputformat.linespermap",
-        "lines-per-split",
-    ),
-    ("fixedlengthinputformat.record.length", "record-length"),
 ];
 
 fn delimiter(text: &str) -> Parsed<Vec<u8>> {

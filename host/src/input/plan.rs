@@ -8,8 +8,9 @@ use super::format::InputFormat;
 use super::list::InputFile;
 use super::options::InputOptions;
 use super::split::{self, CombineFileSplit, FileSplit, InputSplit, MAX_SPLITS};
-use crate::error::Result;
-use crate::{s3, threads};
+use crate::store::s3;
+use crate::support::error::Result;
+use crate::support::threads;
 
 /// The splits of `files`, in input order.
 pub(crate) fn plan(

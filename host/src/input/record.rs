@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use crate::batch::{Batch, Column, Field, Kind, Strings};
-use crate::error::{Error, ErrorKind, Position, Result};
-use crate::{escape, flag};
+use crate::format::batch::{Batch, Column, Field, Kind, Strings};
+use crate::support::error::{Error, ErrorKind, Position, Result};
+use crate::support::escape;
+use crate::support::flag;
 
 /// How much of a bad record an error shows.
 pub(super) const EXCERPT_BYTES: usize = 200;

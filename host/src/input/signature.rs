@@ -4,9 +4,9 @@ use std::io::Read;
 use std::path::Path;
 
 use super::source::{self, Reading};
-use crate::codec::Codec;
-use crate::error::{Error, OrCannot, Result};
-use crate::s3;
+use crate::format::codec::Codec;
+use crate::store::s3;
+use crate::support::error::{Error, OrCannot, Result};
 
 /// Enough for every signature here.
 pub(super) const HEAD_BYTES: usize = 10;

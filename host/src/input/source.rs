@@ -11,10 +11,10 @@ use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::split::FileSplit;
-use crate::batch::BATCH_BYTES;
-use crate::codec::Codec;
-use crate::error::{Error, OrCannot, Result};
-use crate::s3;
+use crate::format::batch::BATCH_BYTES;
+use crate::format::codec::Codec;
+use crate::store::s3;
+use crate::support::error::{Error, OrCannot, Result};
 
 /// [`Source::padded`] has this many bytes after the real ones, for loads of a fixed size.
 pub(super) const PADDING: usize = 128;

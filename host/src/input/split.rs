@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::slice;
 
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 /// More tasks than this come from a mistaken flag, and their plan alone would fill memory.
 pub(super) const MAX_SPLITS: usize = 5_000_000;

@@ -9,8 +9,8 @@ use super::record;
 use super::signature::{self, HEAD_BYTES, UTF8_BOM};
 use super::source::{Reading, Source};
 use super::split::FileSplit;
-use crate::batch::{Batch, Kind, Strings};
-use crate::error::{Error, Position, Result};
+use crate::format::batch::{Batch, Kind, Strings};
+use crate::support::error::{Error, Position, Result};
 
 pub(crate) struct Text {
     pub delimiter: Delimiter,

@@ -1,4 +1,4 @@
-//! Reads the [typed file](crate::typed_file) that an earlier step wrote.
+//! Reads the [typed file](crate::format::typed_file) that an earlier step wrote.
 
 use std::io::{self, Read};
 use std::path::Path;
@@ -7,9 +7,9 @@ use std::sync::Arc;
 use super::format::{InputFormat, RecordReader};
 use super::source::Stored;
 use super::split::{self, FileSplit};
-use crate::batch::Batch;
-use crate::error::{Error, Position, Result};
-use crate::typed_file::{FrameHeader, HEADER_BYTES, MAGIC};
+use crate::format::batch::Batch;
+use crate::format::typed_file::{FrameHeader, HEADER_BYTES, MAGIC};
+use crate::support::error::{Error, Position, Result};
 
 pub(crate) fn typed_format() -> Arc<dyn InputFormat> {
     Arc::new(Typed)
@@ -131,8 +131,8 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::batch::{Column, Field, Kind};
-    use crate::typed_file::{encode_frame, end_frame};
+    use crate::format::batch::{Column, Field, Kind};
+    use crate::format::typed_file::{encode_frame, end_frame};
 
     /// A file with a frame of each size.
     fn file(sizes: &[usize]) -> (Vec<Batch>, Vec<u8>) {
@@ -170,7 +170,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(200))]
+        #![proptest_config(crate::support::testing::seeded(200))]
 
         #[test]
         fn any_split_size_reads_all_and_sees_any_damage(

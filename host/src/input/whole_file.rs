@@ -8,8 +8,8 @@ use super::format::{InputFormat, RecordReader};
 use super::record;
 use super::source::{self, Stored};
 use super::split::FileSplit;
-use crate::batch::{Batch, Column, Field, Kind};
-use crate::error::{Position, Result};
+use crate::format::batch::{Batch, Column, Field, Kind};
+use crate::support::error::{Position, Result};
 
 pub(crate) struct WholeFile {
     pub max_record_size: usize,

@@ -3,23 +3,25 @@
 
 mod pipeline;
 mod plan;
+pub(crate) mod report;
 mod resume;
 mod run;
+mod runner;
 mod task;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use plan::{FlagHelp, flags};
+pub use plan::{FlagInfo, flag_reference, flags};
 pub use task::serve_spark_task;
 
-use crate::cancel::Cancel;
-use crate::error::{Error, Result};
-use crate::event::{Event, Observer};
 use crate::input::{InputFormat, InputSplit, PathFilter};
+use crate::job::report::Report;
 use crate::output::OutputFormat;
-use crate::report::Report;
 use crate::sandbox::Inspection;
+use crate::support::cancel::Cancel;
+use crate::support::error::{Error, Result};
+use crate::support::event::{Event, Observer};
 use plan::Setting;
 
 /// A job's description. Mistakes in it are reported when it runs.

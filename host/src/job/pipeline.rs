@@ -5,26 +5,26 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Job;
-use super::plan::{Input, Loaded, Origin, Step};
+use super::plan::{Input, LoadedStep, Origin, Step};
 use super::resume::{self, StepStore};
 use super::task::{self, Context};
-use crate::batch::Batch;
-use crate::cancel::Cancel;
-use crate::counters::Counters;
-use crate::error::Result;
-use crate::escape;
-use crate::event::Event;
+use crate::format::batch::Batch;
 use crate::input::{self, FileSplit, InputFile};
+use crate::job::report::Recorder;
+use crate::job::runner::spark::Spark;
 use crate::output::{self, Committer, Phase, TaskId};
-use crate::report::Recorder;
-use crate::spark::Spark;
+use crate::support::cancel::Cancel;
+use crate::support::counters::Counters;
+use crate::support::error::Result;
+use crate::support::escape;
+use crate::support::event::Event;
 
 /// What the files of a step's main output start with.
 const MAIN_OUTPUT: &str = "part";
 
 pub(super) struct Pipeline<'a> {
     pub job: &'a Job,
-    pub steps: &'a [Loaded],
+    pub steps: &'a [LoadedStep],
     /// Before the store, so that it has stopped when that is removed.
     pub spark: Option<RefCell<Spark>>,
     pub store: StepStore,
@@ -99,7 +99,7 @@ impl Pipeline<'_> {
     /// Writes to the job's output, or else with its types to `intermediate`.
     fn execute(
         &self,
-        loaded: &Loaded,
+        loaded: &LoadedStep,
         inputs: &[Input],
         intermediate: Option<PathBuf>,
     ) -> Result<Counters> {

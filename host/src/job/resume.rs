@@ -6,44 +6,20 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::plan::{Input, Loaded, Options};
-use crate::counters::Counters;
-use crate::error::{Error, OrCannot, Result};
+use super::plan::{Input, LoadedStep, Options};
 use crate::input::{self, InputFile, InputOptions};
 use crate::output::{SKIPPED_FILE, TEMPORARY};
-use crate::s3::{self, Address};
-use crate::scratch::{LockedDir, ScratchDir, random_number};
-
-/// Settings that cannot change what a step writes once it has succeeded.
-const WITHOUT_EFFECT: [&str; 20] = [
-    "runner",
-    "master",
-    "spark-arg",
-    "job",
-    "report",
-    "resume",
-    "steps-dir",
-    "threads",
-    "memory",
-    "temp-dir",
-    "timeout",
-    "task-timeout",
-    "guest-memory",
-    "max-output",
-    "max-log",
-    "max-counters",
-    "max-named-outputs",
-    "max-module-size",
-    "compile-timeout",
-    "compile-memory",
-];
+use crate::store::s3::{self, Address};
+use crate::support::counters::Counters;
+use crate::support::error::{Error, OrCannot, Result};
+use crate::support::scratch::{LockedDir, ScratchDir, random_number};
 
 pub(super) struct StepStore {
     folder: PathBuf,
-    tenure: Tenure,
+    retention: Retention,
 }
 
-enum Tenure {
+enum Retention {
     /// It outlasts the run.
     Lasting(LockedDir),
     /// It goes with the run's scratch folder, or with its own.
@@ -88,14 +64,14 @@ impl StepStore {
             lock.ok_or_else(|| Error::usage(format!("another run is using {}", folder.display())))?;
         Ok(Self {
             folder,
-            tenure: Tenure::Lasting(lock),
+            retention: Retention::Lasting(lock),
         })
     }
 
     pub(super) fn temporary(scratch: &Path) -> Self {
         Self {
             folder: scratch.into(),
-            tenure: Tenure::Scratch { _own: None },
+            retention: Retention::Scratch { _own: None },
         }
     }
 
@@ -105,15 +81,15 @@ impl StepStore {
             let folder = output
                 .join(TEMPORARY)
                 .join(format!("{:016x}", random_number()));
-            let tenure = Tenure::Bucket(Address::parse(&folder)?);
-            return Ok(Self { folder, tenure });
+            let retention = Retention::Bucket(Address::parse(&folder)?);
+            return Ok(Self { folder, retention });
         }
         let output = std::path::absolute(output).or_cannot("find", output)?;
         let parent = output.ancestors().skip(1).find(|folder| folder.is_dir());
         let own = ScratchDir::create(parent.unwrap_or(&output))?;
         Ok(Self {
             folder: own.path().into(),
-            tenure: Tenure::Scratch { _own: Some(own) },
+            retention: Retention::Scratch { _own: Some(own) },
         })
     }
 
@@ -133,8 +109,8 @@ impl StepStore {
     /// The records that the step set aside, if there are any.
     pub(super) fn skipped_of(&self, step: &str) -> Result<Option<PathBuf>> {
         let path = self.folder_of(step).join(SKIPPED_FILE);
-        let exists = match self.tenure {
-            Tenure::Bucket(_) => Address::parse(&path)?.find()?.is_some(),
+        let exists = match self.retention {
+            Retention::Bucket(_) => Address::parse(&path)?.find()?.is_some(),
             _ => path.exists(),
         };
         Ok(exists.then_some(path))
@@ -161,7 +137,7 @@ impl StepStore {
     }
 
     pub(super) fn keep(&self, step: &str, fingerprint: String, counters: Counters) -> Result<()> {
-        if !matches!(self.tenure, Tenure::Lasting(_)) {
+        if !matches!(self.retention, Retention::Lasting(_)) {
             return Ok(());
         }
         let receipt = Receipt {
@@ -188,10 +164,10 @@ impl StepStore {
 
 impl Drop for StepStore {
     fn drop(&mut self) {
-        match std::mem::replace(&mut self.tenure, Tenure::Scratch { _own: None }) {
-            Tenure::Lasting(lock) => lock.abandon(),
-            Tenure::Bucket(address) => address.tidy_folder(),
-            Tenure::Scratch { .. } => {}
+        match std::mem::replace(&mut self.retention, Retention::Scratch { _own: None }) {
+            Retention::Lasting(lock) => lock.abandon(),
+            Retention::Bucket(address) => address.tidy_folder(),
+            Retention::Scratch { .. } => {}
         }
     }
 }
@@ -204,12 +180,12 @@ fn list_literally(path: PathBuf) -> Result<Vec<InputFile>> {
 }
 
 /// Changes whenever the step's code, input or settings do. Files count by size and time.
-pub(super) fn fingerprint(loaded: &Loaded, inputs: &[Input]) -> Result<String> {
+pub(super) fn fingerprint(loaded: &LoadedStep, inputs: &[Input]) -> Result<String> {
     let settings = |options: &Options| -> Vec<_> {
         let effective = options
             .settings
             .iter()
-            .filter(|setting| !WITHOUT_EFFECT.contains(&&*setting.name));
+            .filter(|setting| setting.rules().affects_output);
         effective
             .map(|setting| (setting.name.clone(), setting.value.clone()))
             .collect()
@@ -219,7 +195,7 @@ pub(super) fn fingerprint(loaded: &Loaded, inputs: &[Input]) -> Result<String> {
         .map(|(source, input)| (&source.name, settings(&source.options), &input.files))
         .collect();
     let side_files = loaded
-        .assignment
+        .spec
         .side_files
         .iter()
         .map(|folder| hash_contents(folder))

@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 
 use super::Job;
 use super::pipeline::Pipeline;
-use super::plan::{Input, Loaded, Options, Origin, Spooler, Step};
+use super::plan::{Input, LoadedStep, Options, Origin, Spooler, Step};
 use super::resume::StepStore;
-use crate::error::{Error, Result};
-use crate::escape;
-use crate::event::Event;
-use crate::report::{Recorder, Report};
-use crate::s3;
-use crate::scratch::ScratchDir;
-use crate::spark::Spark;
+use crate::job::report::{Recorder, Report};
+use crate::job::runner::spark::Spark;
+use crate::store::s3;
+use crate::support::error::{Error, Result};
+use crate::support::escape;
+use crate::support::event::Event;
+use crate::support::scratch::ScratchDir;
 
 pub(super) fn run(job: &Job) -> Result<Report> {
     let recorder = Recorder::start();
@@ -66,7 +66,7 @@ fn run_steps(job: &Job, steps: Vec<Step>, recorder: &Recorder) -> Result<()> {
     )?;
     let load = |(index, step)| {
         let side_files = scratch.path().join(format!("side-files-{index}"));
-        Loaded::new(job, step, &side_files, &cancel)
+        LoadedStep::new(job, step, &side_files, &cancel)
     };
     let steps: Vec<_> = recorder.time(
         |timings| &mut timings.compile,

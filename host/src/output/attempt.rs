@@ -13,8 +13,8 @@ use super::skipped;
 use super::spool::Spool;
 use super::staging::{Sink, StagedFile, Staging};
 use super::stream::RecordFile;
-use crate::batch::Batch;
-use crate::error::{Error, OrCannot, Position, Result};
+use crate::format::batch::Batch;
+use crate::support::error::{Error, OrCannot, Position, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) enum Phase {

@@ -8,8 +8,8 @@ use std::ops::Range;
 
 use super::layout::Layout;
 use super::{OutputFormat, RecordWriter};
-use crate::batch::{Batch, Column, Schema};
-use crate::error::{Error, Result};
+use crate::format::batch::{Batch, Column, Schema};
+use crate::support::error::{Error, Result};
 
 /// A format that states its types first, and then holds records in chunks.
 pub(super) trait ChunkFormat: Clone + Send + Sync + 'static {
@@ -201,7 +201,7 @@ mod tests {
     use crate::output::tests::batches;
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(300))]
+        #![proptest_config(crate::support::testing::seeded(300))]
 
         #[test]
         fn chunks_do_not_depend_on_batches(all in batches(), step in 1..50_usize, size in 1..200_usize) {

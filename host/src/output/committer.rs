@@ -16,10 +16,10 @@ use super::spool::{Spool, SpoolArea};
 use super::staging::{Staging, Workspace};
 use super::stdout::OrderedOutput;
 use super::{OutputFormat, lock, skipped};
-use crate::batch::Batch;
-use crate::error::{Error, OrCannot, Result};
-use crate::retry::retry;
-use crate::scratch::random_number;
+use crate::format::batch::Batch;
+use crate::support::error::{Error, OrCannot, Result};
+use crate::support::retry::retry;
+use crate::support::scratch::random_number;
 
 pub(crate) struct Setup {
     /// Everything that the job reads, which `--overwrite` must not remove.
@@ -239,7 +239,7 @@ impl Committer {
         let shown = staging.shown(skipped::FILE_NAME);
         let mut file = staging.create(self.next_attempt(), skipped::FILE_NAME)?;
         for earlier in &self.earlier_skipped {
-            let (mut lines, _) = crate::s3::open_object_or_file(earlier, "read")?;
+            let (mut lines, _) = crate::store::s3::open_object_or_file(earlier, "read")?;
             io::copy(&mut lines, &mut file).or_cannot("write", &shown)?;
         }
         for spool in spools.values() {

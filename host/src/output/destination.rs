@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, OrCannot, Result};
+use crate::support::error::{Error, OrCannot, Result};
 
 pub(super) const SUCCESS: &str = "_SUCCESS";
 

@@ -11,9 +11,9 @@ use super::parquet::Parquet;
 use super::sequence::Sequence;
 use super::typed::Typed;
 use super::{OutputFormat, RecordWriter, jsonl, text, write_failed};
-use crate::batch::Batch;
-use crate::codec::Codec;
-use crate::error::{Error, Result};
+use crate::format::batch::Batch;
+use crate::format::codec::Codec;
+use crate::support::error::{Error, Result};
 
 /// Appends the bytes of a batch, in a format whose records do not depend on each other.
 pub(crate) type Encoder = Arc<dyn Fn(&Batch, &mut Vec<u8>) -> Result<()> + Send + Sync>;

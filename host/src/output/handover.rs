@@ -11,9 +11,9 @@ use super::committer::Committer;
 use super::lock;
 use super::spool::Spool;
 use super::staging::FileTicket;
-use crate::batch::Batch;
-use crate::error::{Error, OrCannot, Result};
-use crate::flag::show_size;
+use crate::format::batch::Batch;
+use crate::support::error::{Error, OrCannot, Result};
+use crate::support::flag::show_size;
 
 /// What is not in a file travels whole, through the memory of several processes.
 const MAX_RETURNED_BYTES: u64 = 64 << 20;

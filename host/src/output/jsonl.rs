@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::layout::{self, Layout};
 use super::write_failed;
-use crate::batch::{Batch, Field, print};
-use crate::error::Result;
+use crate::format::batch::{Batch, Field, print};
+use crate::support::error::Result;
 
 pub(super) fn encode(batch: &Batch, layout: &Layout, out: &mut Vec<u8>) -> Result<()> {
     if batch.len == 0 {

@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::batch::{Batch, Column, Kind, Schema, Strings};
-use crate::error::{Error, Result};
-use crate::escape;
-use crate::flag::{self, Parsed};
+use crate::format::batch::{Batch, Column, Kind, Schema, Strings};
+use crate::support::error::{Error, Result};
+use crate::support::escape;
+use crate::support::flag::{self, Parsed};
 
 const TYPES: [(&str, Kind); 5] = [
     ("text", Kind::Text),

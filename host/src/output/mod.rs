@@ -35,13 +35,13 @@ pub(crate) use attempt::{Attempt, FinishedAttempt, Phase, TaskId};
 pub(crate) use committer::{Committer, Setup};
 pub(crate) use format::Encoder;
 pub(crate) use handover::Handover;
-pub(crate) use options::{FLAGS, HADOOP_PROPERTIES, OutputOptions};
+pub(crate) use options::{FLAGS, OutputOptions};
 pub(crate) use skipped::FILE_NAME as SKIPPED_FILE;
 pub(crate) use staging::{TEMPORARY, Workspace};
 
-use crate::batch::Batch;
-use crate::error::{Error, Result};
-use crate::threads::lock;
+use crate::format::batch::Batch;
+use crate::support::error::{Error, Result};
+use crate::support::threads::lock;
 
 /// Turns records into the bytes of a file. The job names, compresses and commits the files.
 ///

@@ -10,10 +10,10 @@ use std::sync::Mutex;
 use super::chunked::Chunker;
 use super::lock;
 use super::spool::Spool;
-use crate::batch::{BATCH_BYTES, Batch};
-use crate::error::{Error, OrCannot, Result};
-use crate::escape;
-use crate::typed_file::{self, FrameHeader};
+use crate::format::batch::{BATCH_BYTES, Batch};
+use crate::format::typed_file::{self, FrameHeader};
+use crate::support::error::{Error, OrCannot, Result};
+use crate::support::escape;
 
 /// The names that a job's tasks have used.
 pub(super) struct Names {

@@ -6,10 +6,10 @@ use super::db::{Database, Url};
 use super::format::{Format, FormatName};
 use super::layout::Layout;
 use super::staging;
-use crate::codec::Codec;
-use crate::error::{Error, Result};
-use crate::flag::{self, Flag, Parsed, set};
-use crate::s3;
+use crate::format::codec::Codec;
+use crate::store::s3;
+use crate::support::error::{Error, Result};
+use crate::support::flag::{self, Flag, Parsed, PathKind, Rules, Scope, SetBy, set};
 
 #[derive(Clone, Debug)]
 pub(crate) struct OutputOptions {
@@ -62,22 +62,29 @@ impl OutputOptions {
     pub(crate) fn check(&self) -> Result<()> {
         let name = self.format_name();
         if self.separator.is_some() && !matches!(name, FormatName::Text | FormatName::Null) {
-            return Err(Error::usage(
-                "--output-separator is for --output-format text",
-            ));
+            return Err(
+                Error::usage("--output-separator is for --output-format text")
+                    .about("output-separator"),
+            );
         }
         if self.overwrite && self.folder.as_deref().is_some_and(s3::is_address) {
             return Err(Error::usage(
                 "--overwrite is not for S3, where nothing can be replaced in one step",
             )
+            .about("overwrite")
             .with_help("choose a new --output, or delete the old objects first"));
         }
-        let database = Database::of(self)?;
+        let about_database = |error: Error| error.about("db").about("table").about("output-format");
+        let database = Database::of(self).map_err(about_database)?;
         if database.is_some() && self.overwrite && self.folder.is_none() {
             return Err(Error::usage("--overwrite replaces a folder, not a table")
+                .about("overwrite")
                 .with_help("rows are added to a table that exists; empty or drop it first"));
         }
-        Format::of_parts(self, database.as_ref()).map(drop)
+        let format = Format::of_parts(self, database.as_ref());
+        format
+            .map(drop)
+            .map_err(|error| error.about("compress").about("output-format"))
     }
 
     /// Tries the database, if there is one, and changes nothing.
@@ -94,47 +101,58 @@ impl OutputOptions {
     }
 }
 
+const WRITING: Rules = Rules::new(Scope::LastStep, SetBy::Submitter);
+
 pub(crate) const FLAGS: &[Flag<OutputOptions>] = &[
     Flag {
         name: "output",
         value: "DIR",
         help: "A new folder or s3:// prefix for the part files and _SUCCESS [default: standard output]",
+        rules: Rules::new(Scope::LastStep, SetBy::Operator)
+            .path(PathKind::Output)
+            .hadoop(&["mapreduce.output.fileoutputformat.outputdir"]),
         apply: |options, text| set(&mut options.folder, folder(text)),
     },
     Flag {
         name: "overwrite",
         value: "",
         help: "Replace an earlier job's output, once this job has succeeded",
+        rules: Rules::new(Scope::LastStep, SetBy::Operator),
         apply: |options, text| set(&mut options.overwrite, flag::switch(text)),
     },
     Flag {
         name: "output-format",
         value: "FORMAT",
         help: "text, sequence, jsonl, parquet, null or db [default: text]",
+        rules: WRITING,
         apply: |options, text| set(&mut options.format, flag::one_of(text, &FormatName::ALL)),
     },
     Flag {
         name: "output-separator",
         value: "TEXT",
         help: "text: what separates fields; takes \\t and \\xHH [default: \\t]",
+        rules: WRITING.hadoop(&["mapreduce.output.textoutputformat.separator"]),
         apply: |options, text| set(&mut options.separator, flag::escaped_bytes(text)),
     },
     Flag {
         name: "output-schema",
         value: "FIELDS",
         help: "Names and types of the key and value fields, as word:text,count:int",
+        rules: Rules::new(Scope::LastStep, SetBy::Driver).list(),
         apply: |options, text| set(&mut options.layout, Layout::parse(text)),
     },
     Flag {
         name: "compress",
         value: "CODEC",
         help: "gzip, bzip2, zstd, deflate, xz, snappy, lz4 or none [default: none]",
+        rules: WRITING.hadoop(&["mapreduce.output.fileoutputformat.compress.codec"]),
         apply: |options, text| set(&mut options.codec, codec(text)),
     },
     Flag {
         name: "db",
         value: "URL",
         help: "The database to load: sqlite://PATH or postgres://USER@HOST/NAME",
+        rules: Rules::new(Scope::LastStep, SetBy::Operator).path(PathKind::Database),
         // A refused value is echoed, so this one is checked later, where its password is safe.
         apply: |options, text| set(&mut options.db, Ok(Url::new(text))),
     },
@@ -142,28 +160,17 @@ pub(crate) const FLAGS: &[Flag<OutputOptions>] = &[
         name: "table",
         value: "NAME",
         help: "The table in --db that gets the rows, created if absent",
+        rules: Rules::new(Scope::LastStep, SetBy::Operator)
+            .hadoop(&["mapreduce.jdbc.output.table.name"]),
         apply: |options, text| set(&mut options.table, Ok(text.to_owned())),
     },
     Flag {
         name: "max-named-outputs",
         value: "N",
         help: "How many named outputs a job may write [default: 64]",
+        rules: Rules::new(Scope::EveryStep, SetBy::Submitter).no_effect_on_output(),
         apply: |options, text| set(&mut options.max_named_outputs, flag::count(text, 0..=4096)),
     },
-];
-
-/// Hadoop's properties, and the flags that they act as.
-pub(crate) const HADOOP_PROPERTIES: &[(&str, &str)] = &[
-    ("mapreduce.output.fileoutputformat.outputdir", "output"),
-    (
-        "mapreduce.output.fileoutputformat.compress.codec",
-        "compress",
-    ),
-    (
-        "mapreduce.output.textoutputformat.separator",
-        "output-separator",
-    ),
-    ("mapreduce.jdbc.output.table.name", "table"),
 ];
 
 fn folder(text: &str) -> Parsed<Option<PathBuf>> {
@@ -180,7 +187,7 @@ fn folder(text: &str) -> Parsed<Option<PathBuf>> {
 fn codec(text: &str) -> Parsed<Option<Codec>> {
     let mut codecs = Codec::ALL.into_iter().map(|(_, codec)| codec);
     let by_class =
-        codecs.find(|&codec| crate::sequence::codec_class(codec).as_deref() == Some(text));
+        codecs.find(|&codec| crate::format::sequence::codec_class(codec).as_deref() == Some(text));
     if text == "none" || by_class.is_some() {
         return Ok(by_class);
     }

@@ -12,9 +12,9 @@ use parquet::schema::types::Type;
 
 use super::chunked::ChunkFormat;
 use super::{RecordWriter, layout};
-use crate::batch::{Batch, Column, Kind};
-use crate::codec::Codec;
-use crate::error::{Error, Result};
+use crate::format::batch::{Batch, Column, Kind};
+use crate::format::codec::Codec;
+use crate::support::error::{Error, Result};
 
 /// Strings are copied for the encoder this many at a time.
 const STRINGS_AT_ONCE: usize = 1024;

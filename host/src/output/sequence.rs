@@ -6,11 +6,11 @@ use sha2::{Digest, Sha256};
 
 use super::chunked::ChunkFormat;
 use super::{RecordWriter, write_failed};
-use crate::batch::{Batch, Column, print};
-use crate::codec::Codec;
-use crate::error::{Error, Result};
-use crate::sequence::{self, Compression, Header, SYNC_ESCAPE, Writable, vint};
-use crate::typed_file;
+use crate::format::batch::{Batch, Column, print};
+use crate::format::codec::Codec;
+use crate::format::sequence::{self, Compression, Header, SYNC_ESCAPE, Writable, vint};
+use crate::format::typed_file;
+use crate::support::error::{Error, Result};
 
 #[derive(Clone)]
 pub(super) struct Sequence(Option<Codec>);

@@ -3,7 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::error::Position;
+use crate::support::error::Position;
 
 pub(crate) const FILE_NAME: &str = "_skipped";
 

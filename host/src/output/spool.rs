@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::durable::TempPath;
-use crate::error::{OrCannot, Result};
-use crate::retry::retry;
+use crate::support::error::{OrCannot, Result};
+use crate::support::retry::retry;
 
 const MEMORY_EACH: usize = 1 << 20;
 const MEMORY_IN_ALL: usize = 8 << 20;

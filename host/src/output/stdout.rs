@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use super::spool::Spool;
-use crate::error::{Error, ErrorKind, Result};
+use crate::support::error::{Error, ErrorKind, Result};
 
 pub(super) struct OrderedOutput {
     out: Box<dyn Write + Send>,

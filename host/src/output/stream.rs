@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex};
 
 use super::format::Format;
 use super::{RecordWriter, lock, write_failed};
-use crate::batch::Batch;
-use crate::codec::Encoder;
-use crate::error::{Error, OrCannot, Result};
+use crate::format::batch::Batch;
+use crate::format::codec::Encoder;
+use crate::support::error::{Error, OrCannot, Result};
 
 /// Larger writes, such as those of lines encoded in parallel, pass without a copy.
 const BUFFER_BYTES: usize = 128 << 10;

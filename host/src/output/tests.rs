@@ -11,8 +11,8 @@ use tempfile::TempDir;
 use super::spool::{Spool, SpoolArea};
 use super::stdout::OrderedOutput;
 use super::*;
-use crate::batch::{Column, Field, Kind};
-use crate::error::{ErrorKind, Position};
+use crate::format::batch::{Column, Field, Kind};
+use crate::support::error::{ErrorKind, Position};
 
 /// Batches of every shape up to two key fields and two value fields.
 pub(super) fn batches() -> impl Strategy<Value = Batch> {

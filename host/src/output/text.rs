@@ -2,7 +2,7 @@
 //!
 //! An absent key or value takes its separator with it, and a record with neither writes nothing.
 
-use crate::batch::{Batch, Column, Strings, print};
+use crate::format::batch::{Batch, Column, Strings, print};
 
 pub(super) fn encode(batch: &Batch, separator: &[u8], out: &mut Vec<u8>) {
     let mut columns = batch.columns();
@@ -69,7 +69,7 @@ mod tests {
     use crate::output::tests::batches;
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(300))]
+        #![proptest_config(crate::support::testing::seeded(300))]
 
         #[test]
         fn every_shape_prints_as_the_general_one(batch in batches(), separator in "[\t,]{0,2}") {

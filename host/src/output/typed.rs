@@ -1,12 +1,12 @@
-//! Writes the [typed file](crate::typed_file) that a later step reads.
+//! Writes the [typed file](crate::format::typed_file) that a later step reads.
 
 use std::io::Write;
 
 use super::chunked::ChunkFormat;
 use super::{RecordWriter, write_failed};
-use crate::batch::{BATCH_BYTES, Batch};
-use crate::error::Result;
-use crate::typed_file;
+use crate::format::batch::{BATCH_BYTES, Batch};
+use crate::format::typed_file;
+use crate::support::error::Result;
 
 #[derive(Clone)]
 pub(super) struct Typed;

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Limits;
 use super::fault::Violation;
-use crate::cancel::Cancel;
-use crate::event::{Event, Observer};
-use crate::flag::show_size;
+use crate::support::cancel::Cancel;
+use crate::support::event::{Event, Observer};
+use crate::support::flag::show_size;
 
 const OUTPUT_FLOOR: u64 = 4 << 30;
 const OUTPUT_PER_INPUT_BYTE: u64 = 100;
@@ -66,7 +66,7 @@ impl Budget {
         Usage {
             input_bytes: self.input_bytes.load(Relaxed),
             output_bytes: self.output_bytes.load(Relaxed),
-            counters: crate::threads::lock(&self.counters).clone(),
+            counters: crate::support::threads::lock(&self.counters).clone(),
         }
     }
 
@@ -102,7 +102,7 @@ impl Budget {
     }
 
     pub(super) fn admit_counter(&self, group: &str, name: &str) -> Result<(), Violation> {
-        let mut known = crate::threads::lock(&self.counters);
+        let mut known = crate::support::threads::lock(&self.counters);
         known.insert((group.into(), name.into()));
         let allowed = self.limits.max_counters;
         if known.len() as u64 > allowed {

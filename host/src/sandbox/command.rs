@@ -17,11 +17,11 @@ use super::journal::Journal;
 use super::state::{State, Watch};
 use super::stdio::{Input, Output};
 use super::streaming::{LineParser, to_lines};
-use super::{Assignment, Discard, Fault, Guest, Outlet, Tally, clock, context, guest};
-use crate::batch::{BATCH_BYTES, Batch};
-use crate::error::Result;
-use crate::event::Event;
-use crate::threads::{self, lock};
+use super::{Discard, Fault, Guest, GuestReport, InstanceSpec, Outlet, clock, context, guest};
+use crate::format::batch::{BATCH_BYTES, Batch};
+use crate::support::error::Result;
+use crate::support::event::Event;
+use crate::support::threads::{self, lock};
 
 /// Hadoop's pipe holds this much, so a program there may end without reading it.
 const MAX_UNREAD: usize = 128 << 10;
@@ -117,11 +117,11 @@ impl Guest {
     /// Runs the command once over all the records that `source` gives.
     pub(crate) fn run_command(
         &self,
-        assignment: &Assignment,
+        spec: &InstanceSpec,
         protocol: &Protocol,
         source: &mut dyn FnMut(&mut Batch) -> Result<bool>,
         outlet: &mut dyn Outlet,
-    ) -> Result<Tally, Fault> {
+    ) -> Result<GuestReport, Fault> {
         let guest::Program::Command(program) = &self.program else {
             unreachable!("not a command")
         };
@@ -134,7 +134,7 @@ impl Guest {
             has_ended: false,
             unsent: Vec::new(),
         })));
-        let mut store = self.command_store(assignment, protocol, &pipes)?;
+        let mut store = self.command_store(spec, protocol, &pipes)?;
         let budget = &self.sandbox.budget;
         let mut server = Server {
             guest: self,
@@ -172,7 +172,7 @@ impl Guest {
             server.accept(&mut parser, &unsent)?;
             parser.finish(&mut server.batch);
             server.pass_on()?;
-            server.check_all_was_read(unread, assignment)?;
+            server.check_all_was_read(unread, spec)?;
             Ok(lock(&store.data().journal).close()?)
         });
         ended.map_err(|error| Fault::trapped(store.data(), &error))
@@ -180,15 +180,15 @@ impl Guest {
 
     fn command_store(
         &self,
-        assignment: &Assignment,
+        spec: &InstanceSpec,
         protocol: &Protocol,
         pipes: &Arc<Mutex<Option<Pipes>>>,
     ) -> Result<Store<State>> {
         self.sandbox
-            .store(assignment, Box::new(Discard), |wasi, watch, journal| {
+            .store(spec, Box::new(Discard), |wasi, watch, journal| {
                 journal.reads_reporter_lines = true;
-                wasi.arg(assignment.role.name());
-                let config = assignment
+                wasi.arg(spec.role.name());
+                let config = spec
                     .config
                     .iter()
                     .map(|(name, value)| (name.as_str(), value));
@@ -295,7 +295,7 @@ impl Server<'_> {
     fn check_all_was_read(
         &mut self,
         mut unread: usize,
-        assignment: &Assignment,
+        spec: &InstanceSpec,
     ) -> wasmtime::Result<()> {
         while !self.ended && unread <= MAX_UNREAD {
             unread += self.next_lines()?.len();
@@ -307,7 +307,7 @@ impl Server<'_> {
             .into());
         }
         if unread > 0 {
-            let (role, index) = (assignment.role, assignment.index);
+            let (role, index) = (spec.role, spec.index);
             let warning = format!("{role} {index} left {unread} bytes of its input unread");
             (self.guest.sandbox.budget.observer)(Event::Warning { message: &warning });
         }

@@ -13,9 +13,9 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use wasmtime::Engine;
 
 use super::{Sandbox, engine};
-use crate::error::{Error, OrCannot, Result};
-use crate::escape;
-use crate::flag::{show_duration, show_size};
+use crate::support::error::{Error, OrCannot, Result};
+use crate::support::escape;
+use crate::support::flag::{show_duration, show_size};
 
 const SUBCOMMAND: &str = "--compile-standard-input";
 /// The child's exit code for a module that is not valid, with the reason on standard error.

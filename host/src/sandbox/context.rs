@@ -10,8 +10,8 @@ use super::fault::Violation;
 use super::state::State;
 use super::validate::{Defect, MAX_FIELDS, validate};
 use super::wire::{self, Offered, Pairs};
-use crate::batch::Batch;
-use crate::threads::lock;
+use crate::format::batch::Batch;
+use crate::support::threads::lock;
 
 type Store<'a> = StoreContextMut<'a, State>;
 

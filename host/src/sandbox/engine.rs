@@ -11,8 +11,8 @@ use wasmtime::{
 };
 
 use super::memory::{MAX_INSTANCES, MAX_MEMORIES, MAX_TABLE_ELEMENTS, MAX_TABLES};
-use crate::error::{Error, ErrorKind, Result};
-use crate::machine;
+use crate::support::error::{Error, ErrorKind, Result};
+use crate::support::machine;
 
 /// How often a running guest checks its deadlines.
 const TICK: Duration = Duration::from_millis(10);
@@ -48,7 +48,7 @@ impl Runtime {
         thread::Builder::new()
             .name("epoch".into())
             .spawn(ticker)
-            .map_err(crate::threads::refused)?;
+            .map_err(crate::support::threads::refused)?;
         Ok(Self { engine, ticks })
     }
 }

@@ -7,10 +7,10 @@ use wasmtime::{Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
 use super::state::State;
-use crate::error::{Error, ErrorKind};
-use crate::escape;
-use crate::flag::show_size;
-use crate::threads::lock;
+use crate::support::error::{Error, ErrorKind};
+use crate::support::escape;
+use crate::support::flag::show_size;
+use crate::support::threads::lock;
 
 const MAX_MESSAGE_LINES: usize = 60;
 const SHOWN_FRAMES: usize = 12;
@@ -68,12 +68,12 @@ impl std::error::Error for Violation {}
 pub(crate) enum Fault {
     /// The host's own work failed while the guest waited for it.
     Host(Error),
-    Guest(Box<Blame>),
+    Guest(Box<GuestFailure>),
 }
 
 /// A guest's failure, which the task completes with the place and the record.
 #[derive(Debug)]
-pub(crate) struct Blame {
+pub(crate) struct GuestFailure {
     /// The record or group of the batch that failed, where that is known.
     pub index: Option<usize>,
     /// The guest failed by itself, so that a replay would soon fail at the same record.
@@ -97,13 +97,13 @@ impl Fault {
     pub(crate) fn into_error(self, headline: impl FnOnce() -> String) -> Error {
         match self {
             Self::Host(error) => error,
-            Self::Guest(blame) => blame.into_error(headline(), None),
+            Self::Guest(failure) => failure.into_error(headline(), None),
         }
     }
 
     pub(super) fn blaming(mut self, index: Option<usize>) -> Self {
-        if let Self::Guest(blame) = &mut self {
-            blame.index = index;
+        if let Self::Guest(failure) = &mut self {
+            failure.index = index;
         }
         self
     }
@@ -116,16 +116,16 @@ impl Fault {
             .iter()
             .map(|line| escape::excerpt(line.as_bytes(), 400))
             .collect();
-        let mut blame = Blame::new(state, lines.join("\n"));
-        blame.note_denied_memory(state);
-        Self::Guest(blame)
+        let mut failure = GuestFailure::new(state, lines.join("\n"));
+        failure.note_denied_memory(state);
+        Self::Guest(failure)
     }
 
     pub(super) fn violation(state: &State, violation: &Violation) -> Self {
-        let mut blame = Blame::new(state, violation.cause.clone());
-        (blame.kind, blame.help, blame.repeatable) =
+        let mut failure = GuestFailure::new(state, violation.cause.clone());
+        (failure.kind, failure.help, failure.repeatable) =
             (violation.kind, violation.help.clone(), false);
-        Self::Guest(blame)
+        Self::Guest(failure)
     }
 
     /// A call ended with `error` in place of a result.
@@ -138,19 +138,19 @@ impl Fault {
         } else if let Some(violation) = exhausted(state, error) {
             Self::violation(state, &violation)
         } else {
-            let mut blame = Blame::new(state, describe(error));
-            blame.note_panic();
-            blame.note_denied_memory(state);
-            Self::Guest(blame)
+            let mut failure = GuestFailure::new(state, describe(error));
+            failure.note_panic();
+            failure.note_denied_memory(state);
+            Self::Guest(failure)
         };
-        if let Self::Guest(blame) = &mut fault {
-            blame.backtrace = error.downcast_ref().map(frames).unwrap_or_default();
+        if let Self::Guest(failure) = &mut fault {
+            failure.backtrace = error.downcast_ref().map(frames).unwrap_or_default();
         }
         fault
     }
 }
 
-impl Blame {
+impl GuestFailure {
     fn new(state: &State, cause: String) -> Box<Self> {
         Box::new(Self {
             index: None,

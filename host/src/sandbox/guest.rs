@@ -15,10 +15,11 @@ use wasmtime::{Engine, Module};
 use super::instance::Exports;
 use super::state::State;
 use super::{Role, Sandbox, cache, clock, command, compiler, context};
-use crate::error::{Error, OrCannot, Result};
-use crate::event::Event;
-use crate::flag::show_size;
-use crate::{escape, s3};
+use crate::store::s3;
+use crate::support::error::{Error, OrCannot, Result};
+use crate::support::escape;
+use crate::support::event::Event;
+use crate::support::flag::show_size;
 
 pub(crate) struct Guest {
     pub path: PathBuf,

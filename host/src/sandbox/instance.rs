@@ -11,9 +11,9 @@ use super::fault::Violation;
 use super::guest::Program;
 use super::state::State;
 use super::wire::{self, Failure, Lent, Pairs};
-use super::{Assignment, Discard, Fault, Guest, Outlet, Role, Tally};
-use crate::batch::{Batch, Column, Groups};
-use crate::threads::lock;
+use super::{Discard, Fault, Guest, GuestReport, InstanceSpec, Outlet, Role};
+use crate::format::batch::{Batch, Column, Groups};
+use crate::support::threads::lock;
 
 type Settings = Vec<(String, String)>;
 type Done = (Result<(), String>,);
@@ -91,7 +91,7 @@ impl Guest {
     pub(crate) fn start(
         &self,
         export: Role,
-        assignment: &Assignment,
+        spec: &InstanceSpec,
         outlet: Box<dyn Outlet>,
     ) -> Result<Instance, Fault> {
         let Program::Job(pre, exports) = &self.program else {
@@ -101,7 +101,7 @@ impl Guest {
             .iter()
             .find(|exports| exports.role == export)
             .expect("roles are checked in planning");
-        let mut store = self.sandbox.store(assignment, outlet, |_, _, _| {})?;
+        let mut store = self.sandbox.store(spec, outlet, |_, _, _| {})?;
         let instance = pre
             .instantiate(&mut store)
             .map_err(|error| Fault::trapped(store.data(), &error))?;
@@ -113,10 +113,10 @@ impl Guest {
         };
         if let Some(setup) = exports.setup {
             let task = wire::Task {
-                index: assignment.index as u32,
-                count: assignment.count as u32,
-                config: &assignment.config,
-                tracing: assignment.replay,
+                index: spec.index as u32,
+                count: spec.count as u32,
+                config: &spec.config,
+                tracing: spec.replay,
             };
             let (result,): Done = instance.call(setup, (task,))?;
             result.map_err(|message| Fault::reported(instance.store.data(), &message))?;
@@ -125,9 +125,9 @@ impl Guest {
     }
 
     /// What the guest's driver asks for.
-    pub(crate) fn defaults(&self, assignment: &Assignment) -> Result<Settings, Fault> {
-        let mut driver = self.start(Role::Driver, assignment, Box::new(Discard))?;
-        let (result,): Defaulted = driver.call(driver.work, (assignment.config.as_slice(),))?;
+    pub(crate) fn defaults(&self, spec: &InstanceSpec) -> Result<Settings, Fault> {
+        let mut driver = self.start(Role::Driver, spec, Box::new(Discard))?;
+        let (result,): Defaulted = driver.call(driver.work, (spec.config.as_slice(),))?;
         let settings = result.map_err(|message| Fault::reported(driver.store.data(), &message))?;
         driver.finish().map(|_| settings)
     }
@@ -176,14 +176,14 @@ impl Instance {
     }
 
     /// Runs `cleanup`.
-    pub(crate) fn finish(mut self) -> Result<Tally, Fault> {
+    pub(crate) fn finish(mut self) -> Result<GuestReport, Fault> {
         if let Some(cleanup) = self.cleanup {
             let (result,): Done = self.call(cleanup, ())?;
             result.map_err(|message| Fault::reported(self.store.data(), &message))?;
         }
         let state = self.store.data();
-        let tally = lock(&state.journal).close();
-        tally.map_err(|violation| Fault::violation(state, &violation))
+        let guest_report = lock(&state.journal).close();
+        guest_report.map_err(|violation| Fault::violation(state, &violation))
     }
 
     /// Checks which record a guest blames. One that failed without a trap still runs `cleanup`.
@@ -209,7 +209,7 @@ impl Instance {
         }
         let state = self.store.data();
         if index as usize >= length {
-            let message = crate::escape::excerpt(message.as_bytes(), 200);
+            let message = crate::support::escape::excerpt(message.as_bytes(), 200);
             let cause = format!("it blamed record {index} of a batch of {length} for: {message}");
             return Err(Fault::violation(state, &Violation::contract(cause)));
         }

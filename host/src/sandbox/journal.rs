@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use super::budget::Budget;
 use super::fault::Violation;
-use super::{Assignment, Role};
-use crate::counters::{Counters, HOST_GROUP};
-use crate::escape;
-use crate::event::Event;
+use super::{InstanceSpec, Role};
+use crate::support::counters::{Counters, HOST_GROUP};
+use crate::support::escape;
+use crate::support::event::Event;
 
 /// A longer line is broken here.
 const MAX_LINE: usize = 2000;
@@ -21,12 +21,12 @@ const MAX_STATUS: usize = 200;
 
 /// What counts only if the instance's task succeeds.
 #[derive(Debug, Default)]
-pub(crate) struct Tally {
+pub(crate) struct GuestReport {
     pub counters: Counters,
     pub status: Option<String>,
 }
 
-impl Tally {
+impl GuestReport {
     pub(crate) fn merge(&mut self, later: Self) {
         self.counters.merge(&later.counters);
         self.status = later.status.or(self.status.take());
@@ -42,7 +42,7 @@ pub(super) struct Journal {
     pub reads_reporter_lines: bool,
     line: Vec<u8>,
     tail: VecDeque<Vec<u8>>,
-    tally: Tally,
+    guest_report: GuestReport,
     /// What it has drawn on `--max-output`, until it ends well.
     charged: u64,
 }
@@ -55,16 +55,16 @@ impl Drop for Journal {
 }
 
 impl Journal {
-    pub(super) fn new(budget: Arc<Budget>, assignment: &Assignment) -> Self {
+    pub(super) fn new(budget: Arc<Budget>, spec: &InstanceSpec) -> Self {
         Self {
             budget,
-            role: assignment.role,
-            task: assignment.index,
-            muted: assignment.replay,
+            role: spec.role,
+            task: spec.index,
+            muted: spec.replay,
             reads_reporter_lines: false,
             line: Vec::new(),
             tail: VecDeque::new(),
-            tally: Tally::default(),
+            guest_report: GuestReport::default(),
             charged: 0,
         }
     }
@@ -136,7 +136,7 @@ impl Journal {
                 "the counter {group}/{name} {how}"
             )))
         };
-        match self.tally.counters.get(group, name) {
+        match self.guest_report.counters.get(group, name) {
             Some(total) if total.checked_add(amount).is_none() => return refuse("overflowed"),
             Some(_) => {}
             None if group == HOST_GROUP => return refuse("is in the host's own group"),
@@ -145,13 +145,13 @@ impl Journal {
             }
             None => self.budget.admit_counter(group, name)?,
         }
-        self.tally.counters.add(group, name, amount);
+        self.guest_report.counters.add(group, name, amount);
         Ok(())
     }
 
     pub(super) fn set_status(&mut self, message: &[u8]) {
         let status = self
-            .tally
+            .guest_report
             .status
             .insert(escape::excerpt(message, MAX_STATUS));
         if !self.muted {
@@ -177,9 +177,9 @@ impl Journal {
             .collect()
     }
 
-    pub(super) fn close(&mut self) -> Result<Tally, Violation> {
+    pub(super) fn close(&mut self) -> Result<GuestReport, Violation> {
         self.end_last_line()?;
         self.charged = 0;
-        Ok(mem::take(&mut self.tally))
+        Ok(mem::take(&mut self.guest_report))
     }
 }

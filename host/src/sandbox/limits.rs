@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::flag::{self, Flag, set};
+use crate::support::flag::{self, Flag, Rules, Scope, SetBy, set};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Limits {
@@ -45,59 +45,74 @@ impl Limits {
     }
 }
 
+const LIMIT: Rules = Rules::new(Scope::EveryStep, SetBy::Submitter).no_effect_on_output();
+
 pub(crate) const FLAGS: &[Flag<Limits>] = &[
     Flag {
         name: "guest-memory",
         value: "SIZE",
         help: "Memory for one guest instance, all memories and tables together [default: 512M]",
+        rules: LIMIT,
         apply: |limits, text| set(&mut limits.guest_memory, flag::size_in(text, 1..=4 << 30)),
     },
     Flag {
         name: "task-timeout",
         value: "TIME",
         help: "Longest that a guest may run without taking input or writing output [default: 10m]",
+        rules: LIMIT,
         apply: |limits, text| set(&mut limits.task_timeout, flag::duration(text)),
     },
     Flag {
         name: "max-output",
         value: "SIZE",
         help: "Bytes that guests may write [default: 4G plus 100 times the input read so far]",
+        rules: LIMIT,
         apply: |limits, text| set(&mut limits.max_output, flag::size(text)),
     },
     Flag {
         name: "max-log",
         value: "SIZE",
         help: "Bytes of guests' printing that are shown; the rest is dropped [default: 1M]",
+        rules: LIMIT,
         apply: |limits, text| set(&mut limits.max_log, flag::size(text)),
     },
     Flag {
         name: "max-counters",
         value: "N",
         help: "Counters that guests may make [default: 120]",
+        rules: LIMIT,
         apply: |limits, text| set(&mut limits.max_counters, flag::count(text, 0..=1_000_000)),
     },
+    Flag {
+        name: "seed",
+        value: "N",
+        help: "Chooses the random numbers that guests get [default: 0]",
+        rules: Rules::new(Scope::EveryStep, SetBy::Submitter),
+        apply: |limits, text| set(&mut limits.seed, flag::count(text, 0..=u64::MAX)),
+    },
+];
+
+/// These also hold for `mrhost inspect`.
+pub(crate) const COMPILER_FLAGS: &[Flag<Limits>] = &[
     Flag {
         name: "max-module-size",
         value: "SIZE",
         help: "Largest .wasm file [default: 128M]",
+        rules: LIMIT,
         apply: |limits, text| set(&mut limits.max_module_size, flag::size(text)),
     },
     Flag {
         name: "compile-timeout",
         value: "TIME",
         help: "Longest that compiling a .wasm may take [default: 5m]",
+        rules: LIMIT,
         apply: |limits, text| set(&mut limits.compile_timeout, flag::duration(text)),
     },
     Flag {
         name: "compile-memory",
         value: "SIZE",
         help: "Memory for compiling a .wasm [default: 4G]",
+        rules: LIMIT,
         apply: |limits, text| set(&mut limits.compile_memory, flag::size(text)),
-    },
-    Flag {
-        name: "seed",
-        value: "N",
-        help: "Chooses the random numbers that guests get [default: 0]",
-        apply: |limits, text| set(&mut limits.seed, flag::count(text, 0..=u64::MAX)),
     },
 ];

@@ -2,7 +2,7 @@
 
 use wasmtime::ResourceLimiter;
 
-use crate::flag::show_size;
+use crate::support::flag::show_size;
 
 pub(super) const MAX_MEMORIES: u32 = 4;
 pub(super) const MAX_TABLES: u32 = 16;

@@ -28,17 +28,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use budget::Usage;
-pub(crate) use fault::{Blame, Fault};
+pub(crate) use fault::{Fault, GuestFailure};
 pub(crate) use guest::Guest;
 pub use guest::Inspection;
 pub(crate) use instance::Instance;
-pub(crate) use journal::Tally;
-pub(crate) use limits::{FLAGS, Limits};
+pub(crate) use journal::GuestReport;
+pub(crate) use limits::{COMPILER_FLAGS, FLAGS, Limits};
 
-use crate::batch::Batch;
-use crate::cancel::Cancel;
-use crate::error::Result;
-use crate::event::Observer;
+use crate::format::batch::Batch;
+use crate::support::cancel::Cancel;
+use crate::support::error::Result;
+use crate::support::event::Observer;
 
 /// An interface of the contract that a guest may export.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,10 +76,10 @@ impl fmt::Display for Role {
     }
 }
 
-/// All that one instance can learn about its task. Equal assignments behave alike.
+/// All that one instance can learn about its task. Equal specs behave alike.
 #[derive(Clone, Debug)]
-pub(crate) struct Assignment {
-    /// What the instance does for the job. A combiner may be played by a guest's reducer.
+pub(crate) struct InstanceSpec {
+    /// What the instance does for the job. A guest's reducer may serve as the combiner.
     pub role: Role,
     pub index: usize,
     pub count: usize,

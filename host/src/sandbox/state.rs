@@ -16,11 +16,11 @@ use super::fault::Violation;
 use super::journal::Journal;
 use super::memory::MemoryLimiter;
 use super::stdio::Output;
-use super::{Assignment, Outlet, Role, Sandbox};
-use crate::batch::Batch;
-use crate::error::{Error, ErrorKind, Result};
-use crate::flag::show_duration;
-use crate::threads::lock;
+use super::{InstanceSpec, Outlet, Role, Sandbox};
+use crate::format::batch::Batch;
+use crate::support::error::{Error, ErrorKind, Result};
+use crate::support::flag::show_duration;
+use crate::support::threads::lock;
 
 /// Streams, pollables and open side files that a guest may hold at once.
 const MAX_HOST_RESOURCES: usize = 256;
@@ -101,12 +101,12 @@ impl Sandbox {
     /// A store that grants nothing but the side files, and what `customize` adds.
     pub(super) fn store(
         &self,
-        assignment: &Assignment,
+        spec: &InstanceSpec,
         outlet: Box<dyn Outlet>,
         customize: impl FnOnce(&mut WasiCtxBuilder, &Watch, &mut Journal),
     ) -> Result<Store<State>> {
         let budget = &self.budget;
-        let journal = Arc::new(Mutex::new(Journal::new(Arc::clone(budget), assignment)));
+        let journal = Arc::new(Mutex::new(Journal::new(Arc::clone(budget), spec)));
         let watch = Watch {
             budget: Arc::clone(budget),
             ticks: Arc::clone(&self.runtime.ticks),
@@ -114,7 +114,7 @@ impl Sandbox {
             last_progress: Arc::new(Mutex::new(Some(Instant::now()))),
         };
         let clock = Clock::default();
-        let mut random = StdRng::from_seed(seed(budget.limits.seed, assignment));
+        let mut random = StdRng::from_seed(seed(budget.limits.seed, spec));
         let mut wasi = WasiCtxBuilder::new();
         wasi.allow_tcp(false)
             .allow_udp(false)
@@ -128,7 +128,7 @@ impl Sandbox {
             .secure_random(random)
             .stdout(Output::to_journal(&journal))
             .stderr(Output::to_journal(&journal));
-        if let Some(folder) = &assignment.side_files {
+        if let Some(folder) = &spec.side_files {
             wasi.preopened_dir(folder, "/", FsPerms::ReadOnly)
                 .map_err(|error| {
                     Error::new(
@@ -148,11 +148,11 @@ impl Sandbox {
             watch,
             budget: Arc::clone(budget),
             journal,
-            role: assignment.role,
+            role: spec.role,
             outlet,
             scratch: Batch::default(),
-            input_path: assignment.input_path.clone(),
-            input_name: assignment.input_name.clone(),
+            input_path: spec.input_path.clone(),
+            input_name: spec.input_name.clone(),
             traced: None,
         };
         let mut store = Store::new(&self.runtime.engine, state);
@@ -177,12 +177,12 @@ impl Sandbox {
 }
 
 /// The same for every attempt of a task, and different between tasks.
-fn seed(job_seed: u64, assignment: &Assignment) -> [u8; 32] {
+fn seed(job_seed: u64, spec: &InstanceSpec) -> [u8; 32] {
     let words = [
         job_seed,
-        assignment.role as u64,
-        assignment.index as u64,
-        assignment.segment as u64,
+        spec.role as u64,
+        spec.index as u64,
+        spec.segment as u64,
     ];
     bytemuck::cast(words.map(u64::to_le_bytes))
 }

@@ -8,7 +8,7 @@ use wasmtime_wasi::cli::{IsTerminal, StdinStream, StdoutStream};
 use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, StreamResult};
 
 use super::journal::Journal;
-use crate::threads::lock;
+use crate::support::threads::lock;
 
 const WRITE_PERMIT: usize = 64 << 10;
 

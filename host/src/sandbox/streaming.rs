@@ -1,7 +1,7 @@
 //! Hadoop Streaming's line protocol: records to lines, and lines back to records.
 
 use super::fault::Violation;
-use crate::batch::{Batch, Column, Kind, print};
+use crate::format::batch::{Batch, Column, Kind, print};
 
 /// One line for each record: its key unless `values_only`, then its value, with tabs between.
 pub(super) fn to_lines(batch: &Batch, values_only: bool) -> Vec<u8> {
@@ -92,7 +92,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(2000))]
+        #![proptest_config(crate::support::testing::seeded(2000))]
 
         #[test]
         fn any_cuts_give_the_same_records(text in "[a\t\r\n]{0,24}", cut in 1usize..8, key_fields in 1usize..3) {

@@ -1,6 +1,6 @@
 //! Checks a batch from a guest. wasmtime promises only that its lists were in bounds.
 
-use crate::batch::{Batch, Column};
+use crate::format::batch::{Batch, Column};
 
 /// Fields in a key or a value.
 pub(crate) const MAX_FIELDS: usize = 256;
@@ -85,7 +85,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::batch::Strings;
+    use crate::format::batch::Strings;
 
     fn column() -> impl Strategy<Value = Column> {
         prop_oneof![
@@ -109,7 +109,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(20_000))]
+        #![proptest_config(crate::support::testing::seeded(20_000))]
 
         #[test]
         fn accepts_exactly_the_well_formed(

@@ -4,7 +4,7 @@
 use wasmtime::StoreContext;
 use wasmtime::component::{ComponentType, Lift, Lower, WasmList};
 
-use crate::batch::{self, Batch, Column, Kind};
+use crate::format::batch::{self, Batch, Column, Kind};
 
 #[cfg(target_endian = "big")]
 compile_error!(

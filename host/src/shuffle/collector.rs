@@ -14,9 +14,9 @@ use super::sample::{self, Sample};
 use super::sort_buffer::SortBuffer;
 use super::table::KeyTable;
 use super::{Records, Shuffle};
-use crate::batch::{Batch, Column, Kind, Strings};
-use crate::error::{Error, Result};
-use crate::threads::lock;
+use crate::format::batch::{Batch, Column, Kind, Strings};
+use crate::support::error::{Error, Result};
+use crate::support::threads::lock;
 
 /// Buffers use 32-bit offsets, and a sort key may take a few times the room of its record.
 const MAX_BUFFER_BYTES: usize = 512 << 20;

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use super::entry::Entry;
 use super::run::{BlockWriter, Run};
 use super::{Collected, Shuffle, Sorted};
-use crate::batch::Batch;
-use crate::error::{Error, ErrorKind, Result};
+use crate::format::batch::Batch;
+use crate::support::error::{Error, ErrorKind, Result};
 
 const LABEL_BYTES: usize = 12;
 

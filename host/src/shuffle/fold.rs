@@ -3,8 +3,8 @@
 use super::Records;
 use super::sort_key::float_rank;
 use super::table::KeyTable;
-use crate::batch::{Batch, Column, Field, Groups, Kind, Schema, Strings, print};
-use crate::error::{Error, Result};
+use crate::format::batch::{Batch, Column, Field, Groups, Kind, Schema, Strings, print};
+use crate::support::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Fold {

@@ -5,8 +5,8 @@ use super::layout::Layout;
 use super::pages;
 use super::run::RunWriter;
 use super::table::KeyTable;
-use crate::batch::{Batch, Column, Strings};
-use crate::error::Result;
+use crate::format::batch::{Batch, Column, Strings};
+use crate::support::error::Result;
 
 #[derive(Clone, Copy)]
 struct Record {

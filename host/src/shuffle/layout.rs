@@ -3,11 +3,11 @@
 use super::entry::{read_integer, read_varint, write_integer, write_varint};
 use super::order::{Order, SortField};
 use super::sort_key;
-use crate::batch::{Batch, Column, Field, Kind, Schema, Strings};
-use crate::error::{Error, Result};
+use crate::format::batch::{Batch, Column, Field, Kind, Schema, Strings};
+use crate::support::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Source {
+enum FieldSource {
     Key(usize),
     /// A tab-separated field of the only key column.
     TextField(usize),
@@ -17,7 +17,7 @@ enum Source {
 /// One field of a sort key.
 #[derive(Clone, Copy, Debug)]
 struct Part {
-    source: Source,
+    source: FieldSource,
     kind: Kind,
     descending: bool,
     numeric: bool,
@@ -65,8 +65,8 @@ impl Layout {
         };
         let chosen = |field: SortField| {
             let (source, kind) = match has_text_fields {
-                true => (Source::TextField(field.index), Kind::Text),
-                false => (Source::Key(field.index), schema.keys[field.index]),
+                true => (FieldSource::TextField(field.index), Kind::Text),
+                false => (FieldSource::Key(field.index), schema.keys[field.index]),
             };
             let numeric = field.numeric && matches!(kind, Kind::Text | Kind::Bytes);
             Part {
@@ -78,7 +78,7 @@ impl Layout {
         let holds = |parts: &[Part], index| {
             parts
                 .iter()
-                .any(|p| p.source == Source::Key(index) && !p.numeric)
+                .any(|p| p.source == FieldSource::Key(index) && !p.numeric)
         };
 
         let grouped = order.group_by.iter().map(|&index| SortField {
@@ -107,7 +107,7 @@ impl Layout {
         if order.sort_by.is_empty() || order.group_by.is_empty() {
             for (index, kind) in schema.keys.iter().enumerate() {
                 if !holds(&parts, index) {
-                    parts.push(ascending(Source::Key(index), *kind));
+                    parts.push(ascending(FieldSource::Key(index), *kind));
                 }
             }
         }
@@ -118,7 +118,7 @@ impl Layout {
         };
         if order.sort_values {
             let values = schema.values.iter().enumerate();
-            parts.extend(values.map(|(index, kind)| ascending(Source::Value(index), *kind)));
+            parts.extend(values.map(|(index, kind)| ascending(FieldSource::Value(index), *kind)));
         }
         if let Some(last) = parts.last_mut() {
             last.raw = matches!(last.kind, Kind::Text | Kind::Bytes) && !last.descending;
@@ -144,7 +144,7 @@ impl Layout {
             && !self
                 .parts
                 .iter()
-                .any(|part| matches!(part.source, Source::Value(_)))
+                .any(|part| matches!(part.source, FieldSource::Value(_)))
     }
 
     /// The same bytes, grouped by the whole key as a combiner takes them.
@@ -169,7 +169,7 @@ impl Layout {
         if let (
             [
                 Part {
-                    source: Source::Key(index),
+                    source: FieldSource::Key(index),
                     raw: true,
                     numeric: false,
                     ..
@@ -186,12 +186,14 @@ impl Layout {
         for row in 0..batch.len {
             for part in &self.parts {
                 let mut field = match (part.source, batch.keys.first()) {
-                    (Source::Key(index), _) => batch.keys[index].get(row),
-                    (Source::Value(index), _) => batch.values[index].get(row),
-                    (Source::TextField(index), Some(Column::Text(keys))) => {
+                    (FieldSource::Key(index), _) => batch.keys[index].get(row),
+                    (FieldSource::Value(index), _) => batch.values[index].get(row),
+                    (FieldSource::TextField(index), Some(Column::Text(keys))) => {
                         Field::Text(text_field(keys.get(row), index))
                     }
-                    (Source::TextField(_), _) => unreachable!("only a text key has such fields"),
+                    (FieldSource::TextField(_), _) => {
+                        unreachable!("only a text key has such fields")
+                    }
                 };
                 if let (true, Field::Text(text) | Field::Bytes(text)) = (part.numeric, field) {
                     sort_key::decimal_rank(text, &mut rank);
@@ -242,7 +244,7 @@ impl Layout {
             };
             let (encoded, rest) = sort_key.split_at(length);
             sort_key = rest;
-            let (Source::Key(index), false) = (part.source, part.numeric) else {
+            let (FieldSource::Key(index), false) = (part.source, part.numeric) else {
                 continue;
             };
             match &mut keys[index] {

@@ -11,8 +11,8 @@ use super::entry::Entry;
 use super::run::Run;
 use super::sort::prefix;
 use super::{KeyRange, pages};
-use crate::cancel::Cancel;
-use crate::error::Result;
+use crate::support::cancel::Cancel;
+use crate::support::error::Result;
 
 /// A place in one run.
 struct Cursor {
@@ -93,7 +93,7 @@ impl Cursor {
 
 /// A cursor's place in the tree, with the prefix that decides most matches.
 #[derive(Clone, Copy, Default)]
-struct Player {
+struct GuestRole {
     prefix: u64,
     cursor: usize,
 }
@@ -102,7 +102,7 @@ struct Player {
 pub(super) struct Merge {
     cursors: Vec<Cursor>,
     /// The winner, then the loser of each match. Cursor `i` enters at `(len + i) / 2`.
-    tree: Vec<Player>,
+    tree: Vec<GuestRole>,
     end: Option<(u64, Box<[u8]>)>,
     block_bytes: usize,
     cancel: Cancel,
@@ -124,13 +124,13 @@ impl Merge {
         let end = range.end.clone().map(|end| (prefix(&end), end));
         let mut merge = Self {
             cursors,
-            tree: vec![Player::default(); count],
+            tree: vec![GuestRole::default(); count],
             end,
             block_bytes,
             cancel,
         };
         let mut winners = merge.tree.clone();
-        winners.extend((0..count).map(|cursor| Player {
+        winners.extend((0..count).map(|cursor| GuestRole {
             prefix: merge.cursors[cursor].prefix(),
             cursor,
         }));
@@ -149,7 +149,7 @@ impl Merge {
     }
 
     #[inline]
-    fn beats(&self, a: Player, b: Player) -> bool {
+    fn beats(&self, a: GuestRole, b: GuestRole) -> bool {
         if a.prefix != b.prefix {
             return a.prefix < b.prefix;
         }

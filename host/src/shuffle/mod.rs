@@ -40,10 +40,10 @@ pub(crate) use records::{Blocks, Records};
 pub(crate) use sample::{Bounds, Sample};
 pub(crate) use sorted::{KeyRange, Sorted};
 
-use crate::batch::{Batch, Schema, StageTypes};
-use crate::cancel::Cancel;
-use crate::error::Result;
-use crate::threads::lock;
+use crate::format::batch::{Batch, Schema, StageTypes};
+use crate::support::cancel::Cancel;
+use crate::support::error::Result;
+use crate::support::threads::lock;
 use layout::Layout;
 
 /// What a shuffle needs to know in advance.

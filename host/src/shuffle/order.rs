@@ -1,7 +1,7 @@
 //! How keys are sorted, grouped and partitioned, as the flags say it.
 
-use crate::error::{Error, Result};
-use crate::flag::{self, Flag, Parsed, set};
+use crate::support::error::{Error, Result};
+use crate::support::flag::{self, Flag, Parsed, Rules, Scope, SetBy, set};
 
 const MAX_FIELD: u64 = 256;
 
@@ -33,14 +33,19 @@ impl Order {
         };
         if !self.sort_by.is_empty() && !self.group_by.iter().all(leads) {
             return Err(
-                Error::usage("--sort-by must begin with the fields of --group-by").with_help(
-                    "a group's records must sort together, as in --group-by 1 --sort-by 1,2",
-                ),
+                Error::usage("--sort-by must begin with the fields of --group-by")
+                    .about("sort-by")
+                    .about("group-by")
+                    .with_help(
+                        "a group's records must sort together, as in --group-by 1 --sort-by 1,2",
+                    ),
             );
         }
         if self.total_order && !self.partition_by.is_empty() {
             return Err(
                 Error::usage("--total-order and --partition-by cannot be used together")
+                    .about("total-order")
+                    .about("partition-by")
                     .with_help("--total-order partitions by ranges of the grouped fields"),
             );
         }
@@ -91,35 +96,42 @@ fn plain_fields(text: &str) -> Parsed<Vec<usize>> {
     Ok(sort_fields(text)?.iter().map(|field| field.index).collect())
 }
 
+const ORDERING: Rules = Rules::new(Scope::OneStep, SetBy::Driver).needs_reducers();
+
 pub(crate) const FLAGS: &[Flag<Order>] = &[
     Flag {
         name: "sort-by",
         value: "FIELDS",
         help: "Fields of a tuple key or of a tab-separated text key, as 1,2:desc or 2:num [default: the whole key]",
+        rules: ORDERING.list(),
         apply: |order, text| set(&mut order.sort_by, sort_fields(text)),
     },
     Flag {
         name: "group-by",
         value: "FIELDS",
         help: "Fields that make one call of the reducer [default: the whole key]",
+        rules: ORDERING.list(),
         apply: |order, text| set(&mut order.group_by, plain_fields(text)),
     },
     Flag {
         name: "partition-by",
         value: "FIELDS",
         help: "Fields that choose the reducer [default: as grouped]",
+        rules: ORDERING.list(),
         apply: |order, text| set(&mut order.partition_by, plain_fields(text)),
     },
     Flag {
         name: "sort-values",
         value: "",
         help: "Give a key's values sorted, not in input order",
+        rules: ORDERING,
         apply: |order, text| set(&mut order.sort_values, flag::switch(text)),
     },
     Flag {
         name: "total-order",
         value: "",
         help: "Partition by sampled ranges, so that part files are sorted across files",
+        rules: ORDERING,
         apply: |order, text| set(&mut order.total_order, flag::switch(text)),
     },
 ];

@@ -4,8 +4,8 @@ use super::Shuffle;
 use super::entry::{Entry, write_head};
 use super::layout::{Layout, text_field};
 use super::run::BlockWriter;
-use crate::batch::{Batch, Column, Field};
-use crate::error::Result;
+use crate::format::batch::{Batch, Column, Field};
+use crate::support::error::Result;
 
 pub(crate) trait Partitioner: Send {
     /// One number below `partitions` for each of the `length` keys.

@@ -7,8 +7,8 @@ use bytes::Bytes;
 
 use super::entry::{Entry, read_integer};
 use super::layout::{Layout, decode_fields};
-use crate::batch::{BATCH_BYTES, Batch, Column, Groups, reset_columns};
-use crate::error::Result;
+use crate::format::batch::{BATCH_BYTES, Batch, Column, Groups, reset_columns};
+use crate::support::error::Result;
 
 /// What a record counts for in a batch's size beside its bytes.
 const RECORD_OVERHEAD: usize = 8;

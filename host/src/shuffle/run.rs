@@ -12,7 +12,7 @@ use super::layout::Layout;
 use super::partition::Router;
 use super::storage::{self, Lease, SpillFile, Storage};
 use super::{Shuffle, pages};
-use crate::error::Result;
+use crate::support::error::Result;
 
 /// Keys in the index, and so the bounds of ranges, are cut to this length.
 pub(super) const MAX_BOUND_BYTES: usize = 256;

@@ -70,7 +70,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(300))]
+        #![proptest_config(crate::support::testing::seeded(300))]
 
         #[test]
         fn is_a_stable_sort(keys in vec(vec(prop_oneof![12 => Just(0u8), 1 => Just(1), 1 => Just(255)], 0..28), 0..400)) {

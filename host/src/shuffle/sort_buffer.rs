@@ -5,8 +5,8 @@ use super::layout::Layout;
 use super::pages;
 use super::run::RunWriter;
 use super::sort::{Item, sort};
-use crate::batch::{Batch, Column, Strings};
-use crate::error::Result;
+use crate::format::batch::{Batch, Column, Strings};
+use crate::support::error::Result;
 
 /// How many records ahead of the copy their bytes are prefetched.
 const LOOKAHEAD: usize = 16;

@@ -3,7 +3,7 @@
 //! Numbers take 8 bytes. A string has each zero byte followed by 0xff, and ends with 0, 0.
 //! A descending field has all its bits flipped.
 
-use crate::batch::{Column, Field, Kind};
+use crate::format::batch::{Column, Field, Kind};
 
 const SIGN: u64 = 1 << 63;
 

@@ -8,9 +8,9 @@ use super::layout::Layout;
 use super::merge::Merge;
 use super::run::{BlockWriter, Run};
 use super::{Blocks, Bounds, Collected, Records, Shuffle};
-use crate::error::Result;
-use crate::retry::retry;
-use crate::threads::lock;
+use crate::support::error::Result;
+use crate::support::retry::retry;
+use crate::support::threads::lock;
 
 /// Sort keys from `start` up to, but not including, `end`. No group lies across a bound.
 #[derive(Clone, Debug, Default)]

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use crate::error::{Error, Result};
-use crate::threads::lock;
+use crate::support::error::{Error, Result};
+use crate::support::threads::lock;
 
 pub(super) struct Storage {
     folder: PathBuf,

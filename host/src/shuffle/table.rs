@@ -7,8 +7,8 @@ use bytemuck::{Pod, Zeroable};
 
 use super::pages;
 use super::sort::{Item, sort};
-use crate::batch::Strings;
-use crate::error::Result;
+use crate::format::batch::Strings;
+use crate::support::error::Result;
 
 const INLINE_BYTES: usize = 23;
 /// The last word of a key that is not inline.
@@ -291,7 +291,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(40))]
+        #![proptest_config(crate::support::testing::seeded(40))]
 
         #[test]
         fn counts_as_a_map_does(

@@ -10,7 +10,7 @@ use rand::seq::SliceRandom;
 
 use super::partition::hash_partition;
 use super::*;
-use crate::batch::{Column, Field, Groups, Kind};
+use crate::format::batch::{Column, Field, Groups, Kind};
 
 /// The key is a text and an integer, and the value an integer.
 type Record = (Vec<u8>, i64, i64);
@@ -214,7 +214,7 @@ fn assert_partitioned(found: &[Vec<Record>], expected: &[Record], case: &Case, m
 }
 
 proptest! {
-    #![proptest_config(crate::testing::seeded(100))]
+    #![proptest_config(crate::support::testing::seeded(100))]
 
     #[test]
     fn records_come_as_a_stable_sort_gives_them(mut input in records(), case in 0..CASES.len(), machine in machine()) {

@@ -11,12 +11,13 @@ pub mod targets;
 
 #[path = "../../../host/src"]
 mod host {
-    pub(crate) mod batch;
-    pub(crate) mod codec;
-    pub(crate) mod error;
-    pub(crate) mod escape;
-    pub(crate) mod flag;
-    pub(crate) mod sequence;
+    pub(crate) mod format;
+
+    pub(crate) mod support {
+        pub(crate) mod error;
+        pub(crate) mod escape;
+        pub(crate) mod flag;
+    }
 
     pub(crate) mod input {
         pub(crate) mod csv;
@@ -60,4 +61,4 @@ mod s3 {
     }
 }
 
-use host::{batch, codec, error, escape, flag, input, sandbox, sequence};
+use host::{format, input, sandbox, support};

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use crate::error::{Error, Result};
 use crate::input::delimiter::Delimiter;
 use crate::input::signature::{self, HEAD_BYTES, UTF8_BOM};
 use crate::input::source::Source;
+use crate::support::error::{Error, Result};
 
 const SAMPLE_BYTES: usize = 16 << 10;
 const SAMPLE_ROWS: usize = 10;

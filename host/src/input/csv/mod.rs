@@ -12,9 +12,9 @@ use super::json::{self, Json};
 use super::record::{self, EXCERPT_BYTES};
 use super::source::{Reading, Source};
 use super::split::FileSplit;
-use crate::batch::{Batch, Kind, Strings};
-use crate::error::{Error, ErrorKind, Position, Result};
-use crate::escape;
+use crate::format::batch::{Batch, Kind, Strings};
+use crate::support::error::{Error, ErrorKind, Position, Result};
+use crate::support::escape;
 
 const QUOTING: &str =
     "a field that holds a quote must be quoted, with that quote doubled: \"5\"\" disk\"";

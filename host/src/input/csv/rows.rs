@@ -2,8 +2,8 @@
 
 use csv_core::{ReadRecordResult, ReaderBuilder};
 
-use crate::error::{Error, Position, Result};
 use crate::input::source::Source;
+use crate::support::error::{Error, Position, Result};
 
 /// Six times what a spreadsheet holds. Each field costs memory, even if it is empty.
 pub(super) const MAX_FIELDS: usize = 100_000;

@@ -7,9 +7,9 @@ use std::sync::Once;
 
 use ::parquet::errors::ParquetError;
 
-use crate::error::{Error, Result};
 use crate::input::source;
 use crate::input::split::FileSplit;
+use crate::support::error::{Error, Result};
 
 pub(super) type Outcome<T = ()> = Result<T, ParquetError>;
 

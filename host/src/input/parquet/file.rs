@@ -15,9 +15,9 @@ use bytes::Bytes;
 use super::column::Cursor;
 use super::damage::{self, Outcome, damaged};
 use super::shape::Shape;
-use crate::error::Result;
 use crate::input::source::{Reading, Stored};
 use crate::input::split::FileSplit;
+use crate::support::error::Result;
 
 /// The library's view of a file. All columns share one descriptor.
 pub(super) struct Chunks {

@@ -19,8 +19,8 @@ use super::json::Json;
 use super::record;
 use super::source::Reading;
 use super::split::FileSplit;
-use crate::batch::{Batch, Kind, Strings};
-use crate::error::{Error, ErrorKind, Position, Result};
+use crate::format::batch::{Batch, Kind, Strings};
+use crate::support::error::{Error, ErrorKind, Position, Result};
 
 const CACHED_FOOTERS: usize = 8;
 

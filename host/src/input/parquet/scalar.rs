@@ -291,7 +291,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(500))]
+        #![proptest_config(crate::support::testing::seeded(500))]
 
         #[test]
         fn decimals_keep_every_digit(number: i128, shift in 0..128, scale in 1..38usize) {

@@ -12,9 +12,9 @@ use ::parquet::schema::types::{SchemaDescriptor, Type};
 use super::column::Cursor;
 use super::damage::{Outcome, damaged, ours};
 use super::scalar::Meaning;
-use crate::error::Error;
-use crate::escape;
 use crate::input::json::{self, Json};
+use crate::support::error::Error;
+use crate::support::escape;
 
 const MAX_DEPTH: usize = 100;
 

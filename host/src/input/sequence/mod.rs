@@ -15,9 +15,9 @@ use super::format::{InputFormat, RecordReader};
 use super::record;
 use super::source::{Reading, Stored};
 use super::split::FileSplit;
-use crate::batch::Batch;
-use crate::error::{Error, Position, Result};
-use crate::sequence::{Header, Writable};
+use crate::format::batch::Batch;
+use crate::format::sequence::{Header, Writable};
+use crate::support::error::{Error, Position, Result};
 use scanner::{Input, Item, Scanner};
 
 pub(crate) struct Sequence {

@@ -3,8 +3,8 @@
 use std::io;
 
 use super::invalid;
-use crate::batch::{Column, Field};
-use crate::sequence::{Writable, vint};
+use crate::format::batch::{Column, Field};
+use crate::format::sequence::{Writable, vint};
 
 /// Adds `object` to `columns`, which have the kinds of `class`.
 #[inline]

@@ -9,10 +9,10 @@ use memchr::memmem::Finder;
 use super::super::source::Reading;
 use super::super::split::FileSplit;
 use super::invalid;
-use crate::codec::Codec;
-use crate::error::Error;
-use crate::flag::show_size;
-use crate::sequence::{Compression, Header, SYNC_ESCAPE, vint};
+use crate::format::codec::Codec;
+use crate::format::sequence::{Compression, Header, SYNC_ESCAPE, vint};
+use crate::support::error::Error;
+use crate::support::flag::show_size;
 
 /// What a block may hold beside one record of the greatest size. Hadoop ends its blocks at 1 MB.
 const BLOCK_ALLOWANCE: usize = 16 << 20;

@@ -5,10 +5,10 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
 use super::*;
-use crate::batch::Field;
-use crate::codec::Codec;
-use crate::error::ErrorKind;
-use crate::sequence::{Compression, SYNC_ESCAPE, vint};
+use crate::format::batch::Field;
+use crate::format::codec::Codec;
+use crate::format::sequence::{Compression, SYNC_ESCAPE, vint};
+use crate::support::error::ErrorKind;
 
 /// An `IntWritable` key and a `Text` value.
 type Record = (i32, Vec<u8>);
@@ -120,7 +120,7 @@ fn limited(max_record_size: usize) -> Reading {
 }
 
 proptest! {
-    #![proptest_config(crate::testing::seeded(300))]
+    #![proptest_config(crate::support::testing::seeded(300))]
 
     #[test]
     fn any_split_and_buffer_size_reads_each_record_once(

@@ -14,7 +14,7 @@ fn csv(delimiter: Option<u8>, has_header: bool, reading: Reading) -> Csv {
 }
 
 proptest! {
-    #![proptest_config(crate::testing::seeded(300))]
+    #![proptest_config(crate::support::testing::seeded(300))]
 
     #[test]
     fn rows_come_back_as_they_were_written(

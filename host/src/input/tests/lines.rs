@@ -60,7 +60,7 @@ fn delimiter() -> impl Strategy<Value = Option<Vec<u8>>> {
 }
 
 proptest! {
-    #![proptest_config(crate::testing::seeded(1500))]
+    #![proptest_config(crate::support::testing::seeded(1500))]
 
     #[test]
     fn any_splits_and_buffers_give_the_unsplit_records(
@@ -77,7 +77,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(crate::testing::seeded(300))]
+    #![proptest_config(crate::support::testing::seeded(300))]
 
     #[test]
     fn the_buffer_size_does_not_move_the_cuts_between_batches(

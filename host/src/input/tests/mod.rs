@@ -12,8 +12,8 @@ use tempfile::TempDir;
 
 use super::source::Reading;
 use super::{FileSplit, InputFormat};
-use crate::batch::{Batch, Field};
-use crate::error::{Position, Result};
+use crate::format::batch::{Batch, Field};
+use crate::support::error::{Position, Result};
 
 /// A record's place, and its value unless the reader refused it and went on.
 type Record = (u64, Option<Vec<u8>>);
@@ -52,7 +52,7 @@ impl Sample {
     fn show(&self, format: &dyn InputFormat, split_size: u64) -> String {
         let shown = |(place, value): Record| {
             let value = value.unwrap_or_else(|| b"(refused)".into());
-            format!("{place}:{}", crate::escape::line(&value))
+            format!("{place}:{}", crate::support::escape::line(&value))
         };
         let records = self.records(format, split_size).unwrap();
         records.into_iter().map(shown).collect::<Vec<_>>().join(" ")

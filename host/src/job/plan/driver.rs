@@ -1,12 +1,14 @@
-//! What a module's driver asks for. It is a stranger's word, so it names no path and no limit.
+//! What a module's driver asks for. It is untrusted, so it may name no path and no limit.
 
 use std::collections::BTreeMap;
 
+use super::flags;
 use super::options::is_built_in;
-use super::settings::{Options, has_flag};
-use crate::error::{Error, Result};
-use crate::sandbox::{Assignment, Guest, Role};
-use crate::{escape, flag, shuffle};
+use super::settings::Options;
+use crate::sandbox::{Guest, InstanceSpec, Role};
+use crate::support::error::{Error, Result};
+use crate::support::escape;
+use crate::support::flag::{self, PathKind, SetBy};
 
 const MAX_REDUCERS: u64 = 1000;
 /// Each costs the host time and bytes for every record, even where the key has no such field.
@@ -20,7 +22,7 @@ pub(super) struct Defaults {
     pub flags: BTreeMap<String, String>,
 }
 
-pub(super) fn defaults(guest: &Guest, assignment: &Assignment) -> Result<Defaults> {
+pub(super) fn defaults(guest: &Guest, spec: &InstanceSpec) -> Result<Defaults> {
     let roles = Role::ALL
         .into_iter()
         .filter(|role| guest.exports(*role))
@@ -34,7 +36,7 @@ pub(super) fn defaults(guest: &Guest, assignment: &Assignment) -> Result<Default
     }
     let driver = || format!("the driver of {}", guest.path.display());
     let asked = guest
-        .defaults(assignment)
+        .defaults(spec)
         .map_err(|fault| fault.into_error(|| format!("{} failed", driver())))?;
     for (name, value) in asked {
         defaults.add(&name, &value).map_err(|why| {
@@ -60,22 +62,7 @@ impl Defaults {
                 self.roles.retain(|role| roles.contains(role));
                 return Ok(());
             }
-            "mapper" | "combiner" | "partitioner" | "reducer" if !is_built_in(value) => {
-                return Err("a job may choose among the host's own, but never a module".into());
-            }
-            "mapper" | "combiner" | "partitioner" | "reducer" | "output-schema" => {}
-            "reducers" => drop(flag::count(value, 0..=MAX_REDUCERS)?),
-            _ if has_flag(shuffle::FLAGS, name) => {
-                if value.split(',').count() > MAX_ORDER_FIELDS {
-                    return Err(format!(
-                        "a job may name {MAX_ORDER_FIELDS} fields; --{name} takes more"
-                    ));
-                }
-            }
-            _ => return Err(
-                "a job may choose its roles, reducers, order and output-schema, and nothing else"
-                    .into(),
-            ),
+            _ => check_allowed(name, value)?,
         }
         Options::default().apply(name, value).transpose()?;
         match self.flags.insert(name.into(), value.into()) {
@@ -83,4 +70,26 @@ impl Defaults {
             None => Ok(()),
         }
     }
+}
+
+/// A driver may set only the flags declared for it, and to less than a user may.
+fn check_allowed(name: &str, value: &str) -> flag::Parsed {
+    let rules = flags::find(name).map(|flag| flag.rules);
+    let Some(rules) = rules.filter(|rules| rules.set_by == SetBy::Driver) else {
+        return Err(
+            "a job may choose its roles, reducers, order and schemas, and no path or limit".into(),
+        );
+    };
+    if rules.path == Some(PathKind::Module) && !is_built_in(value) {
+        return Err("a job may choose among the host's own, but never a module".into());
+    }
+    if flags::is_order(name) && value.split(',').count() > MAX_ORDER_FIELDS {
+        return Err(format!(
+            "a job may name {MAX_ORDER_FIELDS} fields; --{name} takes more"
+        ));
+    }
+    if name == "reducers" {
+        flag::count(value, 0..=MAX_REDUCERS)?;
+    }
+    Ok(())
 }

@@ -9,12 +9,12 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use super::steps::{Origin, Source};
-use crate::cancel::Cancel;
-use crate::error::{Error, OrCannot, Result};
+use super::steps::{Origin, StepInput};
 use crate::input::{self, InputFile, InputFormat, InputOptions, InputSplit};
 use crate::job::Job;
-use crate::threads;
+use crate::support::cancel::Cancel;
+use crate::support::error::{Error, OrCannot, Result};
+use crate::support::threads;
 
 pub(crate) struct Input {
     pub format: Arc<dyn InputFormat>,
@@ -30,7 +30,7 @@ impl Input {
     /// Without a `spooler`, only files can be read.
     pub(crate) fn of_files(
         job: &Job,
-        source: &Source,
+        source: &StepInput,
         mut spooler: Option<&mut Spooler<'_>>,
     ) -> Result<Self> {
         let options = &source.options.input;
@@ -38,7 +38,7 @@ impl Input {
             .input_format
             .clone()
             .map_or_else(|| input::format(options), Ok)
-            .map_err(|error| source.options.locate_named(input::FLAGS, error))?;
+            .map_err(|error| source.options.locate_flags(error))?;
         let (mut files, mut aliases) = (Vec::new(), BTreeMap::new());
         let Origin::Files(paths) = &source.origin else {
             unreachable!("a step's output is not listed")
@@ -93,7 +93,7 @@ impl Input {
 
     /// One split that another process has planned.
     pub(crate) fn of_split(
-        source: &Source,
+        source: &StepInput,
         split: InputSplit,
         aliases: BTreeMap<PathBuf, PathBuf>,
     ) -> Result<Self> {

@@ -8,31 +8,12 @@ use std::path::{Path, PathBuf};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::options::is_built_in;
 use super::settings::{Options, Setting, with_properties};
-use crate::error::{Error, Result};
 use crate::input::GLOB_MARKS;
+use crate::support::error::{Error, Result};
+use crate::support::flag::PathKind;
 
 const MAX_BYTES: u64 = 1 << 20;
-const ROLES: [&str; 4] = ["mapper", "combiner", "partitioner", "reducer"];
-const PATHS: [&str; 6] = ["input", "output", "file", "report", "temp-dir", "steps-dir"];
-const REPEATING: [&str; 7] = [
-    "input",
-    "file",
-    "include",
-    "exclude",
-    "report",
-    "define",
-    "spark-arg",
-];
-/// Flags that take a list with commas, which a file may also write as an array.
-const JOINED: [&str; 5] = [
-    "sort-by",
-    "group-by",
-    "partition-by",
-    "columns",
-    "output-schema",
-];
 
 /// The whole file, a `[[step]]` or an `[[input]]`.
 #[derive(Clone, Default)]
@@ -182,9 +163,10 @@ impl Reader<'_> {
         let one = |item: &Spanned<DeValue<'_>>| {
             Ok(self.setting(name, self.scalar(name, item)?, item.span()))
         };
+        let rules = Setting::new(name, String::new()).rules();
         match value.get_ref() {
-            DeValue::Array(items) if REPEATING.contains(&name) => items.iter().map(one).collect(),
-            DeValue::Array(items) if JOINED.contains(&name) => {
+            DeValue::Array(items) if rules.repeats => items.iter().map(one).collect(),
+            DeValue::Array(items) if rules.is_list => {
                 let items: Vec<_> = items
                     .iter()
                     .map(|item| self.scalar(name, item))
@@ -218,21 +200,22 @@ impl Reader<'_> {
     fn setting(&self, name: &str, value: String, span: Range<usize>) -> Setting {
         let folder = self.path.parent().unwrap_or(self.path);
         let beside = |path: &str| folder.join(path).display().to_string();
-        let is_path = PATHS.contains(&name) || (ROLES.contains(&name) && !is_built_in(&value));
-        let value = match value.strip_prefix("sqlite://") {
-            Some(path) if name == "db" => format!("sqlite://{}", beside(path)),
-            _ if is_path && !matches!(&*value, "" | "-") && !value.contains("://") => {
-                let is_glob =
-                    name == "input" && value.contains(GLOB_MARKS) && !folder.join(&value).exists();
-                if is_glob {
-                    literally(folder).join(value).display().to_string()
-                } else {
-                    beside(&value)
-                }
-            }
-            _ => value,
-        };
         let mut setting = Setting::new(name, value);
+        match setting.path() {
+            Some((PathKind::Database, path)) => {
+                setting.value = format!("sqlite://{}", beside(path))
+            }
+            Some((kind, path)) if !path.contains("://") => {
+                let is_glob = kind == PathKind::Input
+                    && path.contains(GLOB_MARKS)
+                    && !folder.join(path).exists();
+                setting.value = match is_glob {
+                    true => literally(folder).join(path).display().to_string(),
+                    false => beside(path),
+                };
+            }
+            _ => {}
+        }
         setting.place = Some(self.place(span));
         setting
     }

@@ -1,6 +1,7 @@
 //! Everything that is settled before a task runs.
 
 mod driver;
+mod flags;
 mod input;
 mod job_file;
 mod options;
@@ -12,29 +13,28 @@ mod steps;
 
 use std::sync::Arc;
 
+pub use flags::{FlagInfo, flag_reference, flags};
 pub(super) use input::{Input, Spooler};
 pub(super) use portable::PortableStep;
-pub(super) use roles::{Actor, Player, Roles};
-pub use settings::{FlagHelp, flags};
+pub(super) use roles::{GuestRole, RoleImpl, Roles};
 pub(super) use settings::{MAP_KEY_FIELDS, Options, REDUCE_KEY_FIELDS, Setting};
 pub(super) use steps::{Origin, Step, steps};
 
 use super::Job;
-use crate::cancel::Cancel;
-use crate::error::Result;
-use crate::sandbox::{Assignment, Limits, Role, Sandbox};
-use crate::shuffle;
+use crate::sandbox::{InstanceSpec, Limits, Role, Sandbox};
+use crate::support::cancel::Cancel;
+use crate::support::error::Result;
 
-/// A step whose modules are loaded, and whose drivers have had their say.
-pub(super) struct Loaded {
+/// A step whose modules are loaded, and whose drivers' defaults are applied.
+pub(super) struct LoadedStep {
     pub step: Step,
     pub sandbox: Arc<Sandbox>,
     pub roles: Roles,
-    /// What all the step's assignments have in common.
-    pub assignment: Assignment,
+    /// What all the step's specs have in common.
+    pub spec: InstanceSpec,
 }
 
-impl Loaded {
+impl LoadedStep {
     /// `folder` is a path of the step's own, for its side files.
     pub(super) fn new(
         job: &Job,
@@ -42,7 +42,7 @@ impl Loaded {
         folder: &std::path::Path,
         cancel: &Cancel,
     ) -> Result<Self> {
-        let assignment = Assignment {
+        let spec = InstanceSpec {
             role: Role::Driver,
             index: 0,
             count: 1,
@@ -54,14 +54,14 @@ impl Loaded {
             replay: false,
         };
         let sandbox = sandbox(job, &step.options, cancel)?;
-        let roles = Roles::cast(&mut step, &sandbox, &assignment)?;
+        let roles = Roles::resolve(&mut step, &sandbox, &spec)?;
         let checked = step.options.order.check();
-        checked.map_err(|error| step.options.locate_named(shuffle::FLAGS, error))?;
+        checked.map_err(|error| step.options.locate_flags(error))?;
         Ok(Self {
             step,
             sandbox,
             roles,
-            assignment,
+            spec,
         })
     }
 }

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::flag::{self, Flag, Parsed, set};
 use crate::shuffle::Fold;
+use crate::support::flag::{self, Flag, Parsed, PathKind, Rules, Scope, SetBy, path, set};
 
 const MAX_REDUCERS: u64 = 10_000;
 const MAX_THREADS: u64 = 1024;
 
-/// Who is to play a role.
+/// What a flag or a driver names for a role.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Choice {
     /// `identity`, `none` or `hash`.
@@ -85,12 +85,6 @@ fn sha256(text: &str) -> Parsed<String> {
         .ok_or("expected 64 hexadecimal digits".into())
 }
 
-fn path(text: &str) -> Parsed<PathBuf> {
-    (!text.is_empty())
-        .then(|| text.into())
-        .ok_or("expected a path".into())
-}
-
 fn define(options: &mut JobOptions, text: &str) -> Parsed {
     let (name, value) = text
         .split_once('=')
@@ -105,6 +99,10 @@ pub(super) const JOB_FLAGS: &[Flag<JobOptions>] = &[
         name: "input",
         value: "PATH",
         help: "A file, folder or glob, here or at s3://, or - for standard input; repeats",
+        rules: Rules::new(Scope::FirstStep, SetBy::Submitter)
+            .path(PathKind::Input)
+            .repeats()
+            .per_input(),
         // A step's sources are made from the settings themselves, which know their lines.
         apply: |_, text| path(text).map(drop),
     },
@@ -112,12 +110,18 @@ pub(super) const JOB_FLAGS: &[Flag<JobOptions>] = &[
         name: "mapper",
         value: "X",
         help: "A .wasm, or identity [default: identity]",
+        rules: Rules::new(Scope::OneStep, SetBy::Driver)
+            .path(PathKind::Module)
+            .per_input(),
         apply: |options, text| set(&mut options.mapper.choice, choice(text, "identity", &[])),
     },
     Flag {
         name: "reducer",
         value: "X",
         help: "A .wasm, identity, sum, min, max or first [default: the mapper's own, else identity]",
+        rules: Rules::new(Scope::OneStep, SetBy::Driver)
+            .path(PathKind::Module)
+            .needs_reducers(),
         apply: |options, text| {
             set(
                 &mut options.reducer.choice,
@@ -129,6 +133,9 @@ pub(super) const JOB_FLAGS: &[Flag<JobOptions>] = &[
         name: "combiner",
         value: "X",
         help: "A .wasm, none, sum, min, max or first [default: the mapper's own, unless --reducer is given]",
+        rules: Rules::new(Scope::OneStep, SetBy::Driver)
+            .path(PathKind::Module)
+            .needs_reducers(),
         apply: |options, text| {
             set(
                 &mut options.combiner.choice,
@@ -140,36 +147,49 @@ pub(super) const JOB_FLAGS: &[Flag<JobOptions>] = &[
         name: "partitioner",
         value: "X",
         help: "A .wasm, or hash [default: the mapper's own, else hash]",
+        rules: Rules::new(Scope::OneStep, SetBy::Driver)
+            .path(PathKind::Module)
+            .needs_reducers(),
         apply: |options, text| set(&mut options.partitioner.choice, choice(text, "hash", &[])),
     },
     Flag {
         name: "reducers",
         value: "N",
         help: "How many part files; 0 makes a map-only job [default: 1]",
+        rules: Rules::new(Scope::EveryStep, SetBy::Driver)
+            .hadoop(&["mapreduce.job.reduces", "mapred.reduce.tasks"]),
         apply: |options, text| set(&mut options.reducers, flag::count(text, 0..=MAX_REDUCERS)),
     },
     Flag {
         name: "define",
         value: "NAME=VALUE",
         help: "Configuration for the guests, or a Hadoop property; repeats",
+        rules: Rules::new(Scope::EveryStep, SetBy::Submitter).repeats(),
         apply: define,
     },
     Flag {
         name: "file",
         value: "PATH",
         help: "A side file that guests may read under its own name; repeats",
+        rules: Rules::new(Scope::EveryStep, SetBy::Submitter)
+            .path(PathKind::Read)
+            .repeats(),
         apply: |options, text| path(text).map(|path| options.side_files.push(path)),
     },
     Flag {
         name: "limit",
         value: "N",
         help: "Run on the first N records only",
+        rules: Rules::new(Scope::EveryStep, SetBy::Submitter)
+            .per_input()
+            .for_files(),
         apply: |options, text| set(&mut options.limit, flag::count(text, 0..=u64::MAX)),
     },
     Flag {
         name: "skip-bad-records",
         value: "N",
         help: "Set up to N failing input records aside in _skipped [default: 0]",
+        rules: Rules::new(Scope::EveryStep, SetBy::Submitter),
         apply: |options, text| {
             set(
                 &mut options.skip_bad_records,
@@ -181,24 +201,35 @@ pub(super) const JOB_FLAGS: &[Flag<JobOptions>] = &[
         name: "report",
         value: "FILE",
         help: "Write a report of the run: a page if FILE ends in .html, else JSON; repeats",
+        rules: Rules::new(Scope::Job, SetBy::Operator)
+            .path(PathKind::Written)
+            .repeats()
+            .no_effect_on_output(),
         apply: |options, text| path(text).map(|path| options.reports.push(path)),
     },
     Flag {
         name: "job",
         value: "FILE",
         help: "A TOML file of settings, inputs and steps, which flags override",
+        rules: Rules::new(Scope::Job, SetBy::Submitter)
+            .path(PathKind::Read)
+            .no_effect_on_output(),
         apply: |options, text| set(&mut options.job_file, path(text)),
     },
     Flag {
         name: "resume",
         value: "",
         help: "Reuse the finished steps whose code, input and settings have not changed",
+        rules: Rules::new(Scope::Job, SetBy::Operator).no_effect_on_output(),
         apply: |options, text| set(&mut options.resume, flag::switch(text)),
     },
     Flag {
         name: "steps-dir",
         value: "DIR",
         help: "Where finished steps are kept for --resume [default: .mrhost-steps beside the job file]",
+        rules: Rules::new(Scope::Job, SetBy::Operator)
+            .path(PathKind::WorkFolder)
+            .no_effect_on_output(),
         apply: |options, text| set(&mut options.steps_dir, path(text)),
     },
 ];
@@ -208,24 +239,30 @@ pub(super) const HOST_FLAGS: &[Flag<JobOptions>] = &[
         name: "threads",
         value: "N",
         help: "Tasks that run at once [default: one for each core]",
+        rules: Rules::new(Scope::EveryStep, SetBy::Submitter).no_effect_on_output(),
         apply: |options, text| set(&mut options.threads, flag::count(text, 1..=MAX_THREADS)),
     },
     Flag {
         name: "memory",
         value: "SIZE",
         help: "Memory for the shuffle, past which it spills [default: a quarter of what is allowed]",
+        rules: Rules::new(Scope::EveryStep, SetBy::Submitter).no_effect_on_output(),
         apply: |options, text| set(&mut options.memory, flag::size_in(text, 1 << 20..=1 << 46)),
     },
     Flag {
         name: "temp-dir",
         value: "DIR",
         help: "Where spills and other temporary files go [default: the system's]",
+        rules: Rules::new(Scope::Job, SetBy::Operator)
+            .path(PathKind::WorkFolder)
+            .no_effect_on_output(),
         apply: |options, text| set(&mut options.temp_dir, path(text)),
     },
     Flag {
         name: "timeout",
         value: "TIME",
         help: "Longest that the whole job may take",
+        rules: Rules::new(Scope::Job, SetBy::Submitter).no_effect_on_output(),
         apply: |options, text| set(&mut options.timeout, flag::duration(text)),
     },
 ];
@@ -235,24 +272,28 @@ pub(super) const PIN_FLAGS: &[Flag<JobOptions>] = &[
         name: "mapper-sha256",
         value: "HASH",
         help: "Refuse a mapper with another hash",
+        rules: Rules::new(Scope::OneStep, SetBy::Submitter).per_input(),
         apply: |options, text| set(&mut options.mapper.sha256, sha256(text)),
     },
     Flag {
         name: "reducer-sha256",
         value: "HASH",
         help: "Refuse a reducer with another hash",
+        rules: Rules::new(Scope::OneStep, SetBy::Submitter).needs_reducers(),
         apply: |options, text| set(&mut options.reducer.sha256, sha256(text)),
     },
     Flag {
         name: "combiner-sha256",
         value: "HASH",
         help: "Refuse a combiner with another hash",
+        rules: Rules::new(Scope::OneStep, SetBy::Submitter).needs_reducers(),
         apply: |options, text| set(&mut options.combiner.sha256, sha256(text)),
     },
     Flag {
         name: "partitioner-sha256",
         value: "HASH",
         help: "Refuse a partitioner with another hash",
+        rules: Rules::new(Scope::OneStep, SetBy::Submitter).needs_reducers(),
         apply: |options, text| set(&mut options.partitioner.sha256, sha256(text)),
     },
 ];

@@ -8,36 +8,24 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Loaded;
-use super::options::is_built_in;
-use super::settings::{Options, Setting, has_flag};
-use super::steps::{Origin, Source, Step};
-use crate::error::{Error, OrCannot, Result};
+use super::LoadedStep;
+use super::settings::{Options, Setting};
+use super::steps::{Origin, Step, StepInput};
 use crate::job::Job;
-use crate::sandbox::Role;
-use crate::spark::Spark;
-use crate::{s3, spark};
+use crate::job::runner::spark::Spark;
+use crate::store::s3;
+use crate::support::error::{Error, OrCannot, Result};
+use crate::support::flag::{PathKind, Scope};
 
 /// Many tasks share a machine, so none can take a quarter of it.
 const DEFAULT_MEMORY: &str = "256M";
-/// Settings that are no business of a task.
-const LEFT_BEHIND: [&str; 8] = [
-    "input",
-    "output",
-    "file",
-    "job",
-    "report",
-    "steps-dir",
-    "timeout",
-    "threads",
-];
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct PortableStep {
     name: String,
     /// A module stands here under the name that it is shipped by.
     settings: Vec<Setting>,
-    sources: Vec<PortableSource>,
+    sources: Vec<PortableInput>,
     /// The name that a guest knows each by, and the name that it is shipped by.
     side_files: Vec<(String, String)>,
     /// Sorted.
@@ -45,17 +33,17 @@ pub(crate) struct PortableStep {
 }
 
 #[derive(Serialize, Deserialize)]
-struct PortableSource {
+struct PortableInput {
     name: Option<String>,
     reads_files: bool,
     settings: Vec<Setting>,
 }
 
 fn names_module(setting: &Setting) -> bool {
-    Role::ALL.iter().any(|role| role.name() == setting.name) && !is_built_in(&setting.value)
+    matches!(setting.path(), Some((PathKind::Module, _)))
 }
 
-fn sorted_hashes(loaded: &Loaded) -> Vec<String> {
+fn sorted_hashes(loaded: &LoadedStep) -> Vec<String> {
     let mut hashes: Vec<_> = loaded.roles.modules.values().cloned().collect();
     hashes.sort();
     hashes
@@ -63,7 +51,7 @@ fn sorted_hashes(loaded: &Loaded) -> Vec<String> {
 
 impl PortableStep {
     /// Has `spark` ship the modules and side files.
-    pub(crate) fn ship(loaded: &Loaded, spark: &mut Spark) -> Result<Self> {
+    pub(crate) fn ship(loaded: &LoadedStep, spark: &mut Spark) -> Result<Self> {
         let mut modules = BTreeMap::new();
         for path in loaded.roles.modules.keys() {
             modules.insert(&**path, spark.ship(|copy| copy_module(path, copy))?);
@@ -71,12 +59,12 @@ impl PortableStep {
         let mut side_files = Vec::new();
         for original in &loaded.step.options.job.side_files {
             let name = original.file_name().unwrap_or_default();
-            let copy = (loaded.assignment.side_files.clone().unwrap_or_default()).join(name);
+            let copy = (loaded.spec.side_files.clone().unwrap_or_default()).join(name);
             let link = |path: &Path| fs::hard_link(&copy, path).or_cannot("create", path);
             side_files.push((name.to_string_lossy().into(), spark.ship(link)?));
         }
         let settings = |options: &Options| portable_settings(options, &modules);
-        let source = |source: &Source| PortableSource {
+        let source = |source: &StepInput| PortableInput {
             name: source.name.clone(),
             reads_files: source.reads_files(),
             settings: settings(&source.options),
@@ -99,11 +87,8 @@ impl PortableStep {
     }
 
     /// `shipped` is the folder that Spark has put the files in.
-    pub(crate) fn load(&self, job: &Job, shipped: &Path, scratch: &Path) -> Result<Loaded> {
-        let mut own = vec![
-            Setting::new("threads", "1".into()),
-            Setting::new("memory", DEFAULT_MEMORY.into()),
-        ];
+    pub(crate) fn load(&self, job: &Job, shipped: &Path, scratch: &Path) -> Result<LoadedStep> {
+        let mut own = vec![Setting::new("memory", DEFAULT_MEMORY.into())];
         let links = scratch.join("shipped");
         fs::create_dir(&links).or_cannot("create", &links)?;
         for (name, shipped_as) in &self.side_files {
@@ -112,14 +97,14 @@ impl PortableStep {
             own.push(Setting::new("file", link.display().to_string()));
         }
         let options = |settings: &[Setting]| {
-            let mut settings = [&own, settings].concat();
+            let mut settings = [&own, settings, &[Setting::new("threads", "1".into())]].concat();
             for setting in settings.iter_mut().filter(|it| names_module(it)) {
                 setting.value = shipped.join(&setting.value).display().to_string();
             }
             Options::from_settings(&settings)
         };
-        let source = |source: &PortableSource| {
-            Ok(Source {
+        let source = |source: &PortableInput| {
+            Ok(StepInput {
                 name: source.name.clone(),
                 // Only the kind of origin matters here: the splits come ready-made.
                 origin: match source.reads_files {
@@ -137,7 +122,7 @@ impl PortableStep {
             options: options(&self.settings)?,
             sources: self.sources.iter().map(source).collect::<Result<_>>()?,
         };
-        let loaded = Loaded::new(job, step, &scratch.join("side-files"), &job.cancel)?;
+        let loaded = LoadedStep::new(job, step, &scratch.join("side-files"), &job.cancel)?;
         if sorted_hashes(&loaded) != self.hashes {
             return Err(Error::data("a module changed after the job had checked it")
                 .with_help("run the job again; a module must be a file or an object, not a pipe"));
@@ -147,15 +132,17 @@ impl PortableStep {
 }
 
 fn portable_settings(options: &Options, modules: &BTreeMap<&Path, String>) -> Vec<Setting> {
-    let is_needed = |setting: &&Setting| {
-        !LEFT_BEHIND.contains(&&*setting.name) && !has_flag(spark::FLAGS, &setting.name)
+    let is_needed = |setting: &&Setting| match setting.rules().path {
+        Some(PathKind::Module | PathKind::Database | PathKind::WorkFolder) => true,
+        Some(_) => false,
+        None => setting.rules().scope != Scope::Job,
     };
     let mut settings: Vec<_> = options.settings.iter().filter(is_needed).cloned().collect();
     for setting in &mut settings {
         let shipped_as = modules.get(Path::new(&setting.value));
         if let Some(name) = shipped_as.filter(|_| names_module(setting)) {
             setting.value.clone_from(name);
-        } else if setting.name == "db" {
+        } else if setting.rules().path == Some(PathKind::Database) {
             // A task needs only the kind of database, and must not carry the password.
             let (scheme, _) = setting.value.split_once("://").unwrap_or_default();
             setting.value = format!("{scheme}://elsewhere");

@@ -6,23 +6,24 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::driver::{self, Defaults};
+use super::flags::is_order;
 use super::options::{Choice, RoleOptions};
-use super::settings::{Options, has_flag};
+use super::settings::Options;
 use super::steps::Step;
-use crate::error::{Error, Result};
-use crate::sandbox::{Assignment, Guest, Role, Sandbox};
-use crate::shuffle::{self, Fold};
+use crate::sandbox::{Guest, InstanceSpec, Role, Sandbox};
+use crate::shuffle::Fold;
+use crate::support::error::{Error, Result};
 
 #[derive(Clone)]
-pub(crate) enum Actor {
+pub(crate) enum RoleImpl {
     /// The identity, no combiner, or the hash partitioner.
     Plain,
     Fold(Fold),
-    Guest(Player),
+    Guest(GuestRole),
 }
 
 #[derive(Clone)]
-pub(crate) struct Player {
+pub(crate) struct GuestRole {
     pub guest: Arc<Guest>,
     /// The interface to call, if the guest is a component.
     pub export: Role,
@@ -30,10 +31,10 @@ pub(crate) struct Player {
 
 pub(crate) struct Roles {
     /// One for each source.
-    pub mappers: Vec<Actor>,
-    pub combiner: Actor,
-    pub partitioner: Actor,
-    pub reducer: Actor,
+    pub mappers: Vec<RoleImpl>,
+    pub combiner: RoleImpl,
+    pub partitioner: RoleImpl,
+    pub reducer: RoleImpl,
     /// The hash of every module that was loaded, even if only for its driver.
     pub modules: BTreeMap<PathBuf, String>,
 }
@@ -44,32 +45,32 @@ struct Module {
 }
 
 impl Module {
-    fn play(&self, role: Role) -> Option<Actor> {
+    fn implement(&self, role: Role) -> Option<RoleImpl> {
         let can = self.defaults.roles.contains(&role)
             || (self.guest.is_command() && role != Role::Partitioner);
         can.then(|| {
-            Actor::Guest(Player {
+            RoleImpl::Guest(GuestRole {
                 guest: Arc::clone(&self.guest),
                 export: role,
             })
         })
     }
 
-    /// A part that the mapper's module takes without being asked to.
-    fn volunteer(&self, role: Role) -> Option<Actor> {
-        self.play(role).filter(|_| !self.guest.is_command())
+    /// A role that the mapper's module has although no flag names it for that role.
+    fn implied(&self, role: Role) -> Option<RoleImpl> {
+        self.implement(role).filter(|_| !self.guest.is_command())
     }
 
-    fn cast(&self, role: Role) -> Result<Actor> {
-        let stand_in = || match role {
-            Role::Combiner => self.play(Role::Reducer),
-            Role::Mapper if self.defaults.flags.contains_key("mapper") => Some(Actor::Plain),
+    fn resolve(&self, role: Role) -> Result<RoleImpl> {
+        let substitute = || match role {
+            Role::Combiner => self.implement(Role::Reducer),
+            Role::Mapper if self.defaults.flags.contains_key("mapper") => Some(RoleImpl::Plain),
             _ => None,
         };
         let named = if role == Role::Mapper {
-            stand_in().or_else(|| self.play(role))
+            substitute().or_else(|| self.implement(role))
         } else {
-            self.play(role).or_else(stand_in)
+            self.implement(role).or_else(substitute)
         };
         named.ok_or_else(|| {
             Error::usage(format!("{} has no {role}", self.guest.path.display()))
@@ -81,7 +82,7 @@ impl Module {
 /// Loads each module once.
 struct Loader<'a> {
     sandbox: &'a Arc<Sandbox>,
-    assignment: &'a Assignment,
+    spec: &'a InstanceSpec,
     loaded: BTreeMap<PathBuf, Rc<Module>>,
 }
 
@@ -101,7 +102,7 @@ impl Loader<'_> {
                 .sandbox
                 .load(path, |sha256| check_pin(role, wanted, path, sha256));
             let guest = loaded.map_err(|error| locate(role, options, error))?;
-            let defaults = driver::defaults(&guest, self.assignment)?;
+            let defaults = driver::defaults(&guest, self.spec)?;
             self.loaded.insert(
                 path.clone(),
                 Rc::new(Module {
@@ -126,28 +127,28 @@ impl Loader<'_> {
         role: Role,
         wanted: &RoleOptions,
         options: &Options,
-    ) -> Result<Option<Actor>> {
+    ) -> Result<Option<RoleImpl>> {
         match (self.load(role, wanted, options)?, &wanted.choice) {
             (Some(module), _) => module
-                .cast(role)
+                .resolve(role)
                 .map(Some)
                 .map_err(|error| locate(role, options, error)),
-            (_, Some(Choice::Fold(fold))) => Ok(Some(Actor::Fold(*fold))),
-            (_, choice) => Ok(choice.as_ref().map(|_| Actor::Plain)),
+            (_, Some(Choice::Fold(fold))) => Ok(Some(RoleImpl::Fold(*fold))),
+            (_, choice) => Ok(choice.as_ref().map(|_| RoleImpl::Plain)),
         }
     }
 }
 
 impl Roles {
     /// Also gives `step` the defaults of its drivers.
-    pub(super) fn cast(
+    pub(super) fn resolve(
         step: &mut Step,
         sandbox: &Arc<Sandbox>,
-        assignment: &Assignment,
+        spec: &InstanceSpec,
     ) -> Result<Self> {
         let mut loader = Loader {
             sandbox,
-            assignment,
+            spec,
             loaded: BTreeMap::new(),
         };
         let mut mappers = Vec::new();
@@ -155,7 +156,7 @@ impl Roles {
             let wanted = &source.options.job.mapper;
             let mapper = loader
                 .chosen(Role::Mapper, wanted, &source.options)?
-                .unwrap_or(Actor::Plain);
+                .unwrap_or(RoleImpl::Plain);
             match loader.load(Role::Mapper, wanted, &source.options)? {
                 Some(module) => check_pin(
                     Role::Mapper,
@@ -167,53 +168,53 @@ impl Roles {
             }
             mappers.push(mapper);
         }
-        // Among several mappers, none speaks for the job.
+        // With several different mappers, no module gives the job its defaults.
         let first = &step.sources[0].options;
         let is_shared = step
             .sources
             .iter()
             .all(|source| source.options.job.mapper.choice == first.job.mapper.choice);
-        let lead = loader
+        let main_module = loader
             .load(Role::Mapper, &first.job.mapper, first)?
             .filter(|_| is_shared);
         let options = &mut step.options;
         let reducing = loader.load(Role::Reducer, &options.job.reducer, options)?;
         let has_other_reducer = options.job.reducer.choice.is_some();
-        adopt_defaults(options, lead.as_deref(), reducing.as_deref());
+        adopt_defaults(options, main_module.as_deref(), reducing.as_deref());
 
         if options.job.reducers() == 0 {
             check_map_only(options)?;
             return Ok(Self {
                 mappers,
-                combiner: Actor::Plain,
-                partitioner: Actor::Plain,
-                reducer: Actor::Plain,
+                combiner: RoleImpl::Plain,
+                partitioner: RoleImpl::Plain,
+                reducer: RoleImpl::Plain,
                 modules: loader.hashes(),
             });
         }
         let job = &options.job;
-        let own = |role| lead.as_ref().and_then(|module| module.volunteer(role));
+        let own = |role| main_module.as_ref().and_then(|module| module.implied(role));
         let reducer = loader
             .chosen(Role::Reducer, &job.reducer, options)?
             .or_else(|| own(Role::Reducer))
-            .unwrap_or(Actor::Plain);
+            .unwrap_or(RoleImpl::Plain);
         let combiner = (loader.chosen(Role::Combiner, &job.combiner, options)?)
             .or_else(|| own(Role::Combiner).filter(|_| !has_other_reducer))
-            .unwrap_or(if let Actor::Fold(fold) = reducer {
-                Actor::Fold(fold)
+            .unwrap_or(if let RoleImpl::Fold(fold) = reducer {
+                RoleImpl::Fold(fold)
             } else {
-                Actor::Plain
+                RoleImpl::Plain
             });
         let partitioner = match loader.chosen(Role::Partitioner, &job.partitioner, options)? {
-            Some(Actor::Guest(_)) if options.order.total_order => {
+            Some(RoleImpl::Guest(_)) if options.order.total_order => {
                 let error = Error::usage("--total-order and --partitioner cannot be used together");
                 return Err(locate(Role::Partitioner, options, error));
             }
             Some(chosen) => chosen,
             None if options.order.total_order || options.given("partition-by").is_some() => {
-                Actor::Plain
+                RoleImpl::Plain
             }
-            None => own(Role::Partitioner).unwrap_or(Actor::Plain),
+            None => own(Role::Partitioner).unwrap_or(RoleImpl::Plain),
         };
         reducer.check_pin(Role::Reducer, &job.reducer)?;
         combiner.check_pin(Role::Combiner, &job.combiner)?;
@@ -238,22 +239,24 @@ impl Roles {
             .iter()
             .map(|mapper| (Role::Mapper, mapper))
             .chain(others);
-        all.filter_map(|(role, actor)| Some((role, &*actor.player()?.guest)))
+        all.filter_map(|(role, role_impl)| Some((role, &*role_impl.guest_role()?.guest)))
     }
 }
 
-impl Actor {
-    pub(crate) fn player(&self) -> Option<&Player> {
-        if let Self::Guest(player) = self {
-            Some(player)
+impl RoleImpl {
+    pub(crate) fn guest_role(&self) -> Option<&GuestRole> {
+        if let Self::Guest(guest_role) = self {
+            Some(guest_role)
         } else {
             None
         }
     }
 
     fn check_pin(&self, role: Role, wanted: &RoleOptions) -> Result<()> {
-        match (self.player(), &wanted.sha256) {
-            (Some(Player { guest, .. }), _) => check_pin(role, wanted, &guest.path, &guest.sha256),
+        match (self.guest_role(), &wanted.sha256) {
+            (Some(GuestRole { guest, .. }), _) => {
+                check_pin(role, wanted, &guest.path, &guest.sha256)
+            }
             (None, Some(_)) => Err(Error::usage(format!(
                 "--{role}-sha256 is given, but the {role} is not a .wasm"
             ))),
@@ -282,7 +285,6 @@ fn check_pin(role: Role, wanted: &RoleOptions, path: &Path, sha256: &str) -> Res
 fn adopt_defaults(options: &mut Options, mapping: Option<&Module>, reducing: Option<&Module>) {
     let has_other_reducer = options.job.reducer.choice.is_some();
     let is_made_map_only = options.job.reducers == Some(0);
-    let is_order = |name: &str| has_flag(shuffle::FLAGS, name);
     let from_mapper = mapping.iter().flat_map(|module| {
         let is_map_only = module
             .defaults
@@ -321,10 +323,6 @@ fn adopt_defaults(options: &mut Options, mapping: Option<&Module>, reducing: Opt
 }
 
 fn check_map_only(options: &Options) -> Result<()> {
-    let needs_reducers = |name: &str| {
-        has_flag(shuffle::FLAGS, name)
-            || ["reducer", "combiner", "partitioner"].contains(&name.trim_end_matches("-sha256"))
-    };
     // `--reducers 0` shows a job file's map output, and no flag could unset the file's reducer.
     let is_flag = options
         .given("reducers")
@@ -334,7 +332,7 @@ fn check_map_only(options: &Options) -> Result<()> {
         .iter()
         .filter(|setting| !["false", "none"].contains(&&*setting.value))
         .filter(|setting| !is_flag || setting.place.is_none());
-    match given.find(|setting| needs_reducers(&setting.name)) {
+    match given.find(|setting| setting.rules().needs_reducers) {
         Some(setting) => Err(setting
             .refuse("has no effect in a map-only job")
             .with_help("give --reducers 1 or more")),

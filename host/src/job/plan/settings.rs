@@ -4,21 +4,18 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::options::{HOST_FLAGS, JOB_FLAGS, JobOptions, PIN_FLAGS};
-use crate::error::{Error, Result};
-use crate::flag::{Flag, Parsed};
-use crate::input::{self, InputOptions};
-use crate::output::{self, OutputOptions};
-use crate::sandbox::{self, Limits};
-use crate::shuffle::{self, Order};
-use crate::spark::{self, SparkOptions};
+use super::flags::{self, flags};
+use super::options::{JobOptions, is_built_in};
+use crate::input::InputOptions;
+use crate::job::runner::spark::SparkOptions;
+use crate::output::OutputOptions;
+use crate::sandbox::Limits;
+use crate::shuffle::Order;
+use crate::support::error::{Error, Result};
+use crate::support::flag::{self, Parsed, PathKind, Rules, Scope, SetBy};
 
 /// Names that mean something to Hadoop. Ignoring one would silently change a ported job.
 const HADOOP_PREFIXES: [&str; 3] = ["mapreduce.", "mapred.", "stream."];
-const JOB_PROPERTIES: &[(&str, &str)] = &[
-    ("mapreduce.job.reduces", "reducers"),
-    ("mapred.reduce.tasks", "reducers"),
-];
 /// Streaming's properties, which the tasks read from the configuration.
 pub(crate) const MAP_KEY_FIELDS: &str = "stream.num.map.output.key.fields";
 pub(crate) const REDUCE_KEY_FIELDS: &str = "stream.num.reduce.output.key.fields";
@@ -43,8 +40,26 @@ impl Setting {
         }
     }
 
+    /// A name that is no flag's gets the strictest rules, and is refused when it is applied.
+    pub(crate) fn rules(&self) -> Rules {
+        let unknown = Rules::new(Scope::EveryStep, SetBy::Operator);
+        flags::find(&self.name).map_or(unknown, |flag| flag.rules)
+    }
+
+    /// The path or address that the value names, and what the job does with it.
+    pub(crate) fn path(&self) -> Option<(PathKind, &str)> {
+        let (kind, value) = (self.rules().path?, self.value.as_str());
+        let path = match kind {
+            PathKind::Module if is_built_in(value) => return None,
+            PathKind::Input | PathKind::Output if value == "-" => return None,
+            PathKind::Database => value.strip_prefix("sqlite://")?,
+            _ => value,
+        };
+        (!path.is_empty()).then_some((kind, path))
+    }
+
     /// As the user wrote its name.
-    pub(super) fn label(&self) -> String {
+    pub(crate) fn label(&self) -> String {
         match (&self.property, &self.place, self.name.as_str()) {
             (Some(property), ..) => property.clone(),
             (_, Some(_), name) => name.into(),
@@ -58,7 +73,7 @@ impl Setting {
         self.place.iter().fold(error, Error::within)
     }
 
-    pub(super) fn refuse(&self, why: &str) -> Error {
+    pub(crate) fn refuse(&self, why: &str) -> Error {
         self.locate(Error::usage(format!("{} {why}", self.label())))
     }
 
@@ -81,17 +96,12 @@ impl Setting {
             place: self.place.clone(),
             ..Self::new(flag, value.into())
         };
-        let known = [
-            JOB_PROPERTIES,
-            input::HADOOP_PROPERTIES,
-            output::HADOOP_PROPERTIES,
-        ]
-        .concat();
-        if let Some((_, flag)) = known.iter().find(|(property, _)| *property == name) {
-            return Ok(Some(acting(flag)));
+        let stands_for = |flag: &&flags::FlagInfo| flag.rules.properties.contains(&name);
+        if let Some(flag) = flags().iter().find(stands_for) {
+            return Ok(Some(acting(flag.name)));
         }
         if [MAP_KEY_FIELDS, REDUCE_KEY_FIELDS].contains(&name) {
-            crate::flag::count(value, 1..=256).map_err(|why| acting("").invalid(&why))?;
+            flag::count(value, 1..=256).map_err(|why| acting("").invalid(&why))?;
         } else if HADOOP_PREFIXES
             .iter()
             .any(|prefix| name.starts_with(prefix))
@@ -161,37 +171,18 @@ impl Options {
     /// Finds the output flags that cannot work together.
     pub(crate) fn check_output(&self) -> Result<()> {
         let checked = self.output.check();
-        checked.map_err(|error| self.locate_named(output::FLAGS, error))
+        checked.map_err(|error| self.locate_flags(error))
     }
 
-    /// Locates an `error` about several of `flags` at one that its message names.
-    pub(super) fn locate_named<T>(&self, flags: &[Flag<T>], error: Error) -> Error {
-        let message = error.message().to_owned();
-        let is_named = |setting: &Setting| {
-            let mut words = message.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
-            setting.place.is_some()
-                && has_flag(flags, &setting.name)
-                && words.any(|word| word.strip_prefix("--") == Some(&setting.name))
-        };
-        self.locate(is_named, error)
+    /// Puts before `error` the place of a flag that it is [about](Error::about).
+    pub(crate) fn locate_flags(&self, error: Error) -> Error {
+        let is_at_fault = |it: &Setting| it.place.is_some() && error.is_about(&it.name);
+        self.locate(is_at_fault, error.clone())
     }
 
     /// None if no flag has that name.
     pub(super) fn apply(&mut self, name: &str, value: &str) -> Option<Parsed> {
-        fn to<T>(options: &mut T, flags: &[Flag<T>], name: &str, value: &str) -> Option<Parsed> {
-            flags
-                .iter()
-                .find(|flag| flag.name == name)
-                .map(|flag| (flag.apply)(options, value))
-        }
-        ([JOB_FLAGS, HOST_FLAGS, PIN_FLAGS]
-            .iter()
-            .find_map(|flags| to(&mut self.job, flags, name, value)))
-        .or_else(|| to(&mut self.input, input::FLAGS, name, value))
-        .or_else(|| to(&mut self.order, shuffle::FLAGS, name, value))
-        .or_else(|| to(&mut self.output, output::FLAGS, name, value))
-        .or_else(|| to(&mut self.limits, sandbox::FLAGS, name, value))
-        .or_else(|| to(&mut self.spark, spark::FLAGS, name, value))
+        flags::find(name).map(|flag| (flag.apply)(self, value))
     }
 }
 
@@ -207,40 +198,4 @@ fn unknown(setting: &Setting) -> Error {
         }
     };
     setting.refuse("is not a setting").with_help(help)
-}
-
-pub(super) fn has_flag<T>(flags: &[Flag<T>], name: &str) -> bool {
-    flags.iter().any(|flag| flag.name == name)
-}
-
-/// A flag of `mrhost run`, as `--help` shows it.
-pub struct FlagHelp {
-    pub section: &'static str,
-    pub name: &'static str,
-    /// Empty for a switch.
-    pub value: &'static str,
-    pub help: &'static str,
-}
-
-pub fn flags() -> Vec<FlagHelp> {
-    fn help<T>(section: &'static str, flags: &[Flag<T>]) -> impl Iterator<Item = FlagHelp> {
-        flags.iter().map(
-            move |&Flag {
-                      name, value, help, ..
-                  }| FlagHelp {
-                section,
-                name,
-                value,
-                help,
-            },
-        )
-    }
-    (help("Job", JOB_FLAGS).chain(help("Input", input::FLAGS)))
-        .chain(help("Order", shuffle::FLAGS))
-        .chain(help("Output", output::FLAGS))
-        .chain(help("Host", HOST_FLAGS))
-        .chain(help("Cluster", spark::FLAGS))
-        .chain(help("Sandbox", sandbox::FLAGS))
-        .chain(help("Sandbox", PIN_FLAGS))
-        .collect()
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use super::settings::{Options, Setting};
-use crate::error::{Error, OrCannot, Result};
-use crate::s3;
+use crate::store::s3;
+use crate::support::error::{Error, OrCannot, Result};
 
 /// Gives `folder`, once it has made and filled it, or none if there are no side files.
 pub(super) fn copy(options: &Options, folder: &Path) -> Result<Option<PathBuf>> {

@@ -1,10 +1,9 @@
-//! Lays the flags over the job file, and deals the result out to steps and their inputs.
+//! Merges the flags with the job file, and gives each step and input its settings.
 
 use super::job_file::{self, Table};
-use super::options::PIN_FLAGS;
-use super::settings::{Options, Setting, has_flag, overlay, with_properties};
-use crate::error::{Error, Result};
-use crate::{input, output, shuffle, spark};
+use super::settings::{Options, Setting, overlay, with_properties};
+use crate::support::error::{Error, Result};
+use crate::support::flag::Scope;
 
 const MAX_STEPS: usize = 100;
 const STEP_SCHEME: &str = "step://";
@@ -13,11 +12,11 @@ pub(crate) struct Step {
     pub name: String,
     pub options: Options,
     /// In the order that their values reach a reducer.
-    pub sources: Vec<Source>,
+    pub sources: Vec<StepInput>,
 }
 
 /// Records that share a format and a mapper.
-pub(crate) struct Source {
+pub(crate) struct StepInput {
     pub name: Option<String>,
     pub origin: Origin,
     pub options: Options,
@@ -30,30 +29,6 @@ pub(crate) enum Origin {
         index: usize,
         named: Option<String>,
     },
-}
-
-/// Which steps a flag, or a key at the top of a job file, is for.
-#[derive(PartialEq, Eq)]
-enum Scope {
-    WholeJob,
-    First,
-    Last,
-    /// It makes sense for one step, but there is no telling which.
-    One,
-    Every,
-}
-
-fn scope(name: &str) -> Scope {
-    match name {
-        "job" | "report" | "resume" | "steps-dir" | "temp-dir" | "timeout" => Scope::WholeJob,
-        _ if has_flag(spark::FLAGS, name) => Scope::WholeJob,
-        "input" => Scope::First,
-        "max-named-outputs" => Scope::Every,
-        "mapper" | "combiner" | "partitioner" | "reducer" => Scope::One,
-        _ if has_flag(PIN_FLAGS, name) || has_flag(shuffle::FLAGS, name) => Scope::One,
-        _ if has_flag(output::FLAGS, name) => Scope::Last,
-        _ => Scope::Every,
-    }
 }
 
 /// At least one step. Touches no file but the job file.
@@ -80,7 +55,7 @@ pub(crate) fn steps(flags: &[Setting]) -> Result<Vec<Step>> {
         steps.push(step(&file, table, &flags, &steps)?);
     }
     for (index, table) in file.steps.iter().enumerate().rev().skip(1) {
-        let reads_it = |source: &Source| matches!(source.origin, Origin::Step { index: read, .. } if read == index);
+        let reads_it = |source: &StepInput| matches!(source.origin, Origin::Step { index: read, .. } if read == index);
         if !steps.iter().flat_map(|step| &step.sources).any(reads_it) {
             let name = &steps[index].name;
             return Err(table
@@ -117,22 +92,22 @@ fn step(file: &Table, table: &Table, flags: &[Setting], earlier: &[Step]) -> Res
     let share = |settings: &[Setting]| -> Result<Vec<Setting>> {
         let shared = settings
             .iter()
-            .filter_map(|setting| match scope(&setting.name) {
-                Scope::One if !(is_first && is_last) => Some(Err(
+            .filter_map(|setting| match setting.rules().scope {
+                Scope::OneStep if !(is_first && is_last) => Some(Err(
                     setting.refuse("must be given in a [[step]], because the job has several")
                 )),
-                Scope::First if !is_first => None,
-                Scope::Last if !is_last => None,
+                Scope::FirstStep if !is_first => None,
+                Scope::LastStep if !is_last => None,
                 _ => Some(Ok(setting.clone())),
             });
         shared.collect()
     };
     for setting in &table.settings {
-        match scope(&setting.name) {
-            Scope::WholeJob => {
+        match setting.rules().scope {
+            Scope::Job => {
                 return Err(setting.refuse("is for the whole job: put it above the first table"));
             }
-            Scope::Last if !is_last => {
+            Scope::LastStep if !is_last => {
                 return Err(setting.refuse("is for the last step, which writes the job's output"));
             }
             _ => {}
@@ -172,7 +147,7 @@ fn step(file: &Table, table: &Table, flags: &[Setting], earlier: &[Step]) -> Res
                     .with_help("--input names a file, a folder or a glob"));
             }
         };
-        sources.extend(origins.into_iter().map(|origin| Source {
+        sources.extend(origins.into_iter().map(|origin| StepInput {
             name: None,
             origin,
             options: options.clone(),
@@ -185,7 +160,7 @@ fn step(file: &Table, table: &Table, flags: &[Setting], earlier: &[Step]) -> Res
         ))?;
         let origins = origins(paths_of(input, inputs, &flags)?, earlier)?;
         let first = sources.len();
-        sources.extend(origins.into_iter().map(|origin| Source {
+        sources.extend(origins.into_iter().map(|origin| StepInput {
             name: input.name.clone(),
             origin,
             options: options.clone(),
@@ -201,10 +176,10 @@ fn step(file: &Table, table: &Table, flags: &[Setting], earlier: &[Step]) -> Res
 }
 
 /// An earlier step's output is read whole and with its types, whatever `table` says.
-fn check_file_settings(table: &Table, sources: &[Source]) -> Result<()> {
-    let is_for_files = |setting: &&Setting| ["limit", "input-format"].contains(&&*setting.name);
+fn check_file_settings(table: &Table, sources: &[StepInput]) -> Result<()> {
+    let is_for_files = |setting: &&Setting| setting.rules().is_for_files;
     match table.settings.iter().find(is_for_files) {
-        Some(setting) if !sources.iter().any(Source::reads_files) => {
+        Some(setting) if !sources.iter().any(StepInput::reads_files) => {
             Err(setting.refuse("is for files, and has no effect on an earlier step's output"))
         }
         _ => Ok(()),
@@ -212,14 +187,10 @@ fn check_file_settings(table: &Table, sources: &[Source]) -> Result<()> {
 }
 
 fn own_settings(input: &Table) -> Result<&[Setting]> {
-    let belongs = |name: &str| {
-        ["input", "mapper", "mapper-sha256", "limit"].contains(&name)
-            || has_flag(input::FLAGS, name)
-    };
     match input
         .settings
         .iter()
-        .find(|setting| !belongs(&setting.name))
+        .find(|setting| !setting.rules().is_per_input)
     {
         Some(stray) => Err(stray.refuse("is not for one input: put it above the [[input]] tables")),
         None => Ok(&input.settings),
@@ -288,7 +259,7 @@ fn origins(paths: Vec<Setting>, earlier: &[Step]) -> Result<Vec<Origin>> {
     Ok(origins)
 }
 
-impl Source {
+impl StepInput {
     pub(crate) fn reads_files(&self) -> bool {
         matches!(self.origin, Origin::Files(_))
     }

@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::slice;
 
-use crate::batch::{Batch, print};
-use crate::cancel::Cancel;
-use crate::error::{Error, Position, Result};
+use crate::format::batch::{Batch, print};
 use crate::input::{FileSplit, InputSplit, RecordReader};
-use crate::job::plan::{Input, Loaded};
-use crate::retry::retry;
+use crate::job::plan::{Input, LoadedStep};
+use crate::support::cancel::Cancel;
+use crate::support::error::{Error, Position, Result};
+use crate::support::retry::retry;
 
 pub(crate) struct MapTask<'a> {
     pub(super) index: usize,
@@ -22,7 +22,7 @@ pub(crate) struct MapTask<'a> {
 
 /// One task for each split. Under `--limit`, only for the splits that hold the first records.
 pub(crate) fn plan<'a>(
-    loaded: &Loaded,
+    loaded: &LoadedStep,
     inputs: &'a [Input],
     cancel: &Cancel,
 ) -> Result<Vec<MapTask<'a>>> {

@@ -3,20 +3,20 @@
 use std::sync::{Arc, Mutex};
 
 use super::feed::MapTask;
-use super::mapper::{Failure, Mapping};
+use super::mapper::{MapError, Mapping};
 use super::outlet::{TaskOutlet, ToShuffle};
 use super::partitioner::GuestPartitioner;
 use super::reducer::GuestCombiner;
 use super::skips::Skips;
 use super::{Context, Done, streaming};
-use crate::error::{Error, Result};
-use crate::job::plan::Actor;
+use crate::job::plan::RoleImpl;
+use crate::job::report::TaskReport;
 use crate::output::{Phase, TaskId};
-use crate::report::TaskReport;
-use crate::retry::retry;
-use crate::sandbox::{Role, Tally};
+use crate::sandbox::{GuestReport, Role};
 use crate::shuffle::{Collected, Collector, Combine, Fold, Partitioner, Shuffle};
-use crate::threads::lock;
+use crate::support::error::{Error, Result};
+use crate::support::retry::retry;
+use crate::support::threads::lock;
 
 pub(super) const COUNTERS: [&str; 6] = [
     "MAP_INPUT_RECORDS",
@@ -47,7 +47,7 @@ pub(super) fn run(
     let can_bundle = shuffle.is_some() && context.loaded.step.options.job.skip_bad_records == 0;
     let bundles = if can_bundle {
         // Fewer bundles combine more, and more bundles even out slow ones.
-        let combines = !matches!(context.loaded.roles.combiner, Actor::Plain);
+        let combines = !matches!(context.loaded.roles.combiner, RoleImpl::Plain);
         let per_thread = if combines { 1 } else { 4 };
         bundles(tasks, per_thread * rayon::current_num_threads() as u64)
     } else {
@@ -105,8 +105,8 @@ impl Bundle<'_> {
         let mut skips = Skips::new(self.context);
         let collected = match self.pass(&[], &mut skips) {
             Ok(collected) => collected,
-            Err(Failure::Fatal(error)) => return Err(error),
-            Err(Failure::Record(failed)) => {
+            Err(MapError::Fatal(error)) => return Err(error),
+            Err(MapError::Record(failed)) => {
                 let bad = self
                     .mapping(&self.tasks[self.reports.len() - 1])
                     .find_bad_records(failed, &mut skips)?;
@@ -123,12 +123,12 @@ impl Bundle<'_> {
     }
 
     /// Runs and commits the tasks. `bad` numbers the records to leave out, of a task that is alone.
-    fn pass(&mut self, bad: &[u64], skips: &mut Skips<'_>) -> Result<Collected, Failure> {
+    fn pass(&mut self, bad: &[u64], skips: &mut Skips<'_>) -> Result<Collected, MapError> {
         let context = self.context;
-        let combiner_tally = Arc::new(Mutex::new(Tally::default()));
+        let combiner_report = Arc::new(Mutex::new(GuestReport::default()));
         let to_shuffle = self
             .shuffle
-            .map(|shuffle| self.to_shuffle(shuffle, &combiner_tally));
+            .map(|shuffle| self.to_shuffle(shuffle, &combiner_report));
         let mut done = Vec::new();
         self.reports.clear();
         for task in self.tasks {
@@ -148,8 +148,8 @@ impl Bundle<'_> {
         let mut collected = Collected::default();
         if let Some(ToShuffle { collector, .. }) = to_shuffle {
             collected = lock(&collector).finish()?;
-            let counters = &mut done[0].tally.counters;
-            counters.merge(&lock(&combiner_tally).counters);
+            let counters = &mut done[0].guest_report.counters;
+            counters.merge(&lock(&combiner_report).counters);
             counters.add_host("COMBINE_INPUT_RECORDS", collected.combine_input_records);
             counters.add_host("COMBINE_OUTPUT_RECORDS", collected.combine_output_records);
         }
@@ -164,7 +164,7 @@ impl Bundle<'_> {
         bad: &[u64],
         skips: &mut Skips<'_>,
         report: &mut TaskReport,
-    ) -> Result<Done, Failure> {
+    ) -> Result<Done, MapError> {
         to_shuffle
             .iter()
             .for_each(|shuffle| lock(&shuffle.collector).start_task(task.index));
@@ -179,50 +179,59 @@ impl Bundle<'_> {
         let mut mapping = self.mapping(task);
         let outcome = mapping.run(&outlet, bad, skips);
         report.input_records = mapping.feed.records_read();
-        let mut tally = outcome?;
+        let mut guest_report = outcome?;
         let (attempt, written) = outlet.finish()?;
         report.input_records -= bad.len() as u64;
         report.output_records = written.records;
-        tally
+        guest_report
             .counters
             .add_host("MAP_INPUT_RECORDS", report.input_records);
-        tally
+        guest_report
             .counters
             .add_host("MAP_OUTPUT_RECORDS", written.records);
-        tally.counters.add_host("MAP_OUTPUT_BYTES", written.bytes);
-        tally
+        guest_report
+            .counters
+            .add_host("MAP_OUTPUT_BYTES", written.bytes);
+        guest_report
             .counters
             .add_host("BYTES_READ", mapping.feed.bytes_read());
-        Ok(Done { attempt, tally })
+        Ok(Done {
+            attempt,
+            guest_report,
+        })
     }
 
-    fn to_shuffle(&self, shuffle: &Arc<Shuffle>, combiner_tally: &Arc<Mutex<Tally>>) -> ToShuffle {
+    fn to_shuffle(
+        &self,
+        shuffle: &Arc<Shuffle>,
+        combiner_report: &Arc<Mutex<GuestReport>>,
+    ) -> ToShuffle {
         let (context, index) = (self.context, self.tasks[0].index);
         let (roles, options) = (&context.loaded.roles, &context.loaded.step.options);
         let combine = match &roles.combiner {
-            Actor::Plain => None,
-            Actor::Fold(fold) => Some(Combine::Fold(*fold)),
-            Actor::Guest(player) => {
-                let assignment = context.assignment(Role::Combiner, index, self.count);
-                let protocol = streaming::protocol(options, &assignment);
+            RoleImpl::Plain => None,
+            RoleImpl::Fold(fold) => Some(Combine::Fold(*fold)),
+            RoleImpl::Guest(guest_role) => {
+                let spec = context.spec(Role::Combiner, index, self.count);
+                let protocol = streaming::protocol(options, &spec);
                 Some(Combine::Guest(Box::new(GuestCombiner {
-                    player: player.clone(),
-                    assignment,
+                    guest_role: guest_role.clone(),
+                    spec,
                     protocol,
-                    tally: Arc::clone(combiner_tally),
+                    guest_report: Arc::clone(combiner_report),
                 })))
             }
         };
         let partitioner = roles
             .partitioner
-            .player()
+            .guest_role()
             .filter(|_| options.job.reducers() > 1)
-            .map(|player| {
-                let assignment = context.assignment(Role::Partitioner, index, self.count);
-                Box::new(GuestPartitioner::new(player.clone(), assignment)) as Box<dyn Partitioner>
+            .map(|guest_role| {
+                let spec = context.spec(Role::Partitioner, index, self.count);
+                Box::new(GuestPartitioner::new(guest_role.clone(), spec)) as Box<dyn Partitioner>
             });
-        let sums =
-            matches!(roles.reducer, Actor::Fold(Fold::Sum)) && roles.combiner.player().is_none();
+        let sums = matches!(roles.reducer, RoleImpl::Fold(Fold::Sum))
+            && roles.combiner.guest_role().is_none();
         ToShuffle {
             collector: Arc::new(Mutex::new(Collector::new(shuffle, combine, partitioner))),
             sums,

@@ -11,22 +11,24 @@ use super::feed::{Feed, MapTask};
 use super::outlet::TaskOutlet;
 use super::skips::Skips;
 use super::{Context, streaming};
-use crate::batch::Batch;
-use crate::error::{Error, ErrorKind, Result};
-use crate::escape;
-use crate::event::Event;
-use crate::job::plan::Player;
-use crate::sandbox::{Assignment, Blame, Discard, Fault, Instance, Outlet, Role, Tally};
+use crate::format::batch::Batch;
+use crate::job::plan::GuestRole;
+use crate::sandbox::{
+    Discard, Fault, GuestFailure, GuestReport, Instance, InstanceSpec, Outlet, Role,
+};
+use crate::support::error::{Error, ErrorKind, Result};
+use crate::support::escape;
+use crate::support::event::Event;
 
 const EXCERPT_BYTES: usize = 200;
 
-pub(super) enum Failure {
+pub(super) enum MapError {
     Fatal(Error),
-    Record(Failed),
+    Record(BadRecord),
 }
 
 /// A component failed by itself in `map`, so a replay would fail too.
-pub(super) struct Failed {
+pub(super) struct BadRecord {
     /// The number of the first record of that call.
     first: u64,
     /// The one that failed, if that is known.
@@ -34,15 +36,15 @@ pub(super) struct Failed {
     error: Error,
 }
 
-impl From<Error> for Failure {
+impl From<Error> for MapError {
     fn from(error: Error) -> Self {
         Self::Fatal(error)
     }
 }
 
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Self {
-        let (Failure::Fatal(error) | Failure::Record(Failed { error, .. })) = failure;
+impl From<MapError> for Error {
+    fn from(failure: MapError) -> Self {
+        let (MapError::Fatal(error) | MapError::Record(BadRecord { error, .. })) = failure;
         error
     }
 }
@@ -50,7 +52,7 @@ impl From<Failure> for Error {
 pub(super) struct Mapping<'a> {
     context: &'a Context<'a>,
     task: &'a MapTask<'a>,
-    assignment: Assignment,
+    spec: InstanceSpec,
     pub feed: Feed<'a>,
     /// The bytes that the progress display knows of.
     announced: u64,
@@ -59,21 +61,21 @@ pub(super) struct Mapping<'a> {
 impl<'a> Mapping<'a> {
     pub(super) fn new(context: &'a Context<'a>, task: &'a MapTask<'a>, count: usize) -> Self {
         let input_name = context.loaded.step.sources[task.source].name.clone();
-        let assignment = Assignment {
+        let spec = InstanceSpec {
             input_name,
-            ..context.assignment(Role::Mapper, task.index, count)
+            ..context.spec(Role::Mapper, task.index, count)
         };
         Self {
             context,
             task,
-            assignment,
+            spec,
             feed: task.feed(context.cancel),
             announced: 0,
         }
     }
 
-    fn player(&self) -> Option<&'a Player> {
-        self.context.loaded.roles.mappers[self.task.source].player()
+    fn guest_role(&self) -> Option<&'a GuestRole> {
+        self.context.loaded.roles.mappers[self.task.source].guest_role()
     }
 
     /// Maps all the records but those that `bad` numbers, in rising order.
@@ -82,19 +84,19 @@ impl<'a> Mapping<'a> {
         outlet: &TaskOutlet,
         bad: &[u64],
         skips: &mut Skips<'_>,
-    ) -> Result<Tally, Failure> {
-        match self.player() {
-            Some(player) if player.guest.is_command() => {
-                Ok(self.run_command(player, outlet, skips)?)
+    ) -> Result<GuestReport, MapError> {
+        match self.guest_role() {
+            Some(guest_role) if guest_role.guest.is_command() => {
+                Ok(self.run_command(guest_role, outlet, skips)?)
             }
-            Some(player) => self.run_component(player, outlet, bad, skips),
+            Some(guest_role) => self.run_component(guest_role, outlet, bad, skips),
             None => {
                 while self.feed.next_file()? {
                     while self.next_batch(outlet, skips)? {
                         outlet.clone().write(&self.feed.batch)?;
                     }
                 }
-                Ok(Tally::default())
+                Ok(GuestReport::default())
             }
         }
     }
@@ -124,43 +126,43 @@ impl<'a> Mapping<'a> {
     /// A program learns its file from the environment, so each file gets a run of its own.
     fn run_command(
         &mut self,
-        player: &Player,
+        guest_role: &GuestRole,
         outlet: &TaskOutlet,
         skips: &mut Skips<'_>,
-    ) -> Result<Tally> {
-        let mut tally = Tally::default();
-        let mut assignment = self.assignment.clone();
+    ) -> Result<GuestReport> {
+        let mut guest_report = GuestReport::default();
+        let mut spec = self.spec.clone();
         while self.feed.next_file()? {
-            let mut protocol = streaming::protocol(&self.context.loaded.step.options, &assignment);
+            let mut protocol = streaming::protocol(&self.context.loaded.step.options, &spec);
             protocol.values_only = self.task.input.keys_are_positions;
             protocol
                 .properties
-                .extend(streaming::input_properties(&self.feed, &assignment));
+                .extend(streaming::input_properties(&self.feed, &spec));
             let mut source = |batch: &mut Batch| {
                 let has_batch = self.next_batch(outlet, skips)?;
                 batch.clone_from(&self.feed.batch);
                 Ok(has_batch)
             };
             let ran =
-                player
+                guest_role
                     .guest
-                    .run_command(&assignment, &protocol, &mut source, &mut outlet.clone());
-            tally.merge(ran.map_err(|fault| self.explain(fault, "on"))?);
-            assignment.segment += 1;
+                    .run_command(&spec, &protocol, &mut source, &mut outlet.clone());
+            guest_report.merge(ran.map_err(|fault| self.explain(fault, "on"))?);
+            spec.segment += 1;
         }
-        Ok(tally)
+        Ok(guest_report)
     }
 
     fn run_component(
         &mut self,
-        player: &Player,
+        guest_role: &GuestRole,
         outlet: &TaskOutlet,
         bad: &[u64],
         skips: &mut Skips<'_>,
-    ) -> Result<Tally, Failure> {
-        let mut tally = Tally::default();
+    ) -> Result<GuestReport, MapError> {
+        let mut guest_report = GuestReport::default();
         let mut bad = bad.iter().peekable();
-        let mut instance = self.start(player, Box::new(outlet.clone()))?;
+        let mut instance = self.start(guest_role, Box::new(outlet.clone()))?;
         while self.feed.next_file()? {
             instance.set_input_path(self.feed.path().display().to_string());
             while self.next_batch(outlet, skips)? {
@@ -168,7 +170,7 @@ impl<'a> Mapping<'a> {
                 while let Some(number) = bad.next_if(|number| **number < self.feed.records_read()) {
                     let index = (number - self.feed.first) as usize;
                     self.map(&mut instance, start..index)?;
-                    tally.merge(self.clean_up(instance)?);
+                    guest_report.merge(self.clean_up(instance)?);
                     let feed = &self.feed;
                     outlet.with_attempt(|attempt| {
                         attempt.write_skipped(
@@ -177,46 +179,48 @@ impl<'a> Mapping<'a> {
                             &feed.record(index),
                         )
                     })?;
-                    instance = self.start(player, Box::new(outlet.clone()))?;
+                    instance = self.start(guest_role, Box::new(outlet.clone()))?;
                     start = index + 1;
                 }
                 self.map(&mut instance, start..self.feed.batch.len)?;
             }
         }
-        tally.merge(self.clean_up(instance)?);
-        Ok(tally)
+        guest_report.merge(self.clean_up(instance)?);
+        Ok(guest_report)
     }
 
     /// Numbers the records to skip, or fails with the first that `skips` has no room for.
     pub(super) fn find_bad_records(
         mut self,
-        failed: Failed,
+        failed: BadRecord,
         skips: &mut Skips<'_>,
     ) -> Result<Vec<u64>> {
         let may_skip = self.context.loaded.step.options.job.skip_bad_records > 0;
         if failed.record.is_some() && !may_skip {
             skips.take(|| failed.error.clone())?;
         }
-        self.assignment.replay = true;
+        self.spec.replay = true;
         // A guest that does not trace can be pinned down only by giving it one record a call.
         for singly in [None, Some(if may_skip { 0 } else { failed.first })] {
             skips.give_back();
-            (self.feed, self.assignment.segment) = (self.task.feed(self.context.cancel), 0);
+            (self.feed, self.spec.segment) = (self.task.feed(self.context.cancel), 0);
             match self.replay(singly, skips) {
                 Ok(bad) if bad.is_empty() => break,
                 Ok(bad) => return Ok(bad),
-                Err(Failure::Fatal(error)) => return Err(error),
-                Err(Failure::Record(_)) => {}
+                Err(MapError::Fatal(error)) => return Err(error),
+                Err(MapError::Record(_)) => {}
             }
         }
         Err(failed.error)
     }
 
     /// From record number `singly` on, each call gets one record.
-    fn replay(&mut self, singly: Option<u64>, skips: &mut Skips<'_>) -> Result<Vec<u64>, Failure> {
-        let player = self.player().expect("only a component fails on a record");
+    fn replay(&mut self, singly: Option<u64>, skips: &mut Skips<'_>) -> Result<Vec<u64>, MapError> {
+        let guest_role = self
+            .guest_role()
+            .expect("only a component fails on a record");
         let mut bad = Vec::new();
-        let mut instance = self.start(player, Box::new(Discard))?;
+        let mut instance = self.start(guest_role, Box::new(Discard))?;
         while self.feed.next_file()? {
             instance.set_input_path(self.feed.path().display().to_string());
             while self.feed.next_batch(&mut |_| Ok(()))? {
@@ -233,19 +237,19 @@ impl<'a> Mapping<'a> {
                         self.feed.batch.len
                     };
                     start = match self.map(&mut instance, start..end) {
-                        Err(Failure::Record(Failed {
+                        Err(MapError::Record(BadRecord {
                             record: Some(number),
                             error,
                             ..
                         })) => {
                             // Earlier records may have used the memory up, so this one may be good.
                             if error.kind() == ErrorKind::Limit {
-                                return Err(Failure::Fatal(error));
+                                return Err(MapError::Fatal(error));
                             }
                             skips.take(|| error)?;
                             bad.push(number);
                             drop(instance);
-                            instance = self.start(player, Box::new(Discard))?;
+                            instance = self.start(guest_role, Box::new(Discard))?;
                             (number - self.feed.first) as usize + 1
                         }
                         outcome => outcome.map(|()| end)?,
@@ -256,34 +260,36 @@ impl<'a> Mapping<'a> {
         Ok(bad)
     }
 
-    fn start(&mut self, player: &Player, outlet: Box<dyn Outlet>) -> Result<Instance> {
-        self.assignment.input_path = Some(self.feed.path().display().to_string());
-        let started = player.guest.start(player.export, &self.assignment, outlet);
-        self.assignment.segment += 1;
+    fn start(&mut self, guest_role: &GuestRole, outlet: Box<dyn Outlet>) -> Result<Instance> {
+        self.spec.input_path = Some(self.feed.path().display().to_string());
+        let started = guest_role
+            .guest
+            .start(guest_role.export, &self.spec, outlet);
+        self.spec.segment += 1;
         started.map_err(|fault| self.explain(fault, "in setup, for"))
     }
 
-    fn clean_up(&self, instance: Instance) -> Result<Tally> {
+    fn clean_up(&self, instance: Instance) -> Result<GuestReport> {
         instance
             .finish()
             .map_err(|fault| self.explain(fault, "in cleanup, after"))
     }
 
-    fn map(&self, instance: &mut Instance, rows: Range<usize>) -> Result<(), Failure> {
+    fn map(&self, instance: &mut Instance, rows: Range<usize>) -> Result<(), MapError> {
         let outcome = match rows.len() {
             0 => Ok(()),
             length if length == self.feed.batch.len => instance.map(&self.feed.batch),
             _ => instance.map(&self.feed.batch.slice(rows.clone())),
         };
         outcome.map_err(|fault| match fault {
-            Fault::Host(error) => Failure::Fatal(error),
-            Fault::Guest(blame) => self.blame(*blame, rows),
+            Fault::Host(error) => MapError::Fatal(error),
+            Fault::Guest(failure) => self.record_error(*failure, rows),
         })
     }
 
-    fn blame(&self, blame: Blame, rows: Range<usize>) -> Failure {
-        let (feed, is_repeatable) = (&self.feed, blame.repeatable);
-        let index = blame.index.map(|index| rows.start + index);
+    fn record_error(&self, failure: GuestFailure, rows: Range<usize>) -> MapError {
+        let (feed, is_repeatable) = (&self.feed, failure.repeatable);
+        let index = failure.index.map(|index| rows.start + index);
         let position = feed.position(index.unwrap_or(rows.start));
         let mut headline = format!("the mapper failed on {}, {position}", feed.path().display());
         if index.is_none() {
@@ -295,14 +301,14 @@ impl<'a> Mapping<'a> {
                 escape::excerpt(&feed.record(index), EXCERPT_BYTES),
             )
         });
-        let error = blame
+        let error = failure
             .into_error(headline, subject)
             .at(feed.path(), position);
         if !is_repeatable {
-            return Failure::Fatal(error);
+            return MapError::Fatal(error);
         }
         let number = |index: usize| feed.first + index as u64;
-        Failure::Record(Failed {
+        MapError::Record(BadRecord {
             first: number(rows.start),
             record: index.map(number),
             error,

@@ -19,24 +19,25 @@ use std::sync::{Arc, Mutex};
 pub(super) use feed::plan;
 pub use remote::serve_spark_task;
 
-use super::plan::Loaded;
-use crate::cancel::Cancel;
-use crate::counters::Counters;
-use crate::error::Result;
-use crate::event::{Event, Observer};
-use crate::flag::show_size;
+use super::plan::LoadedStep;
+use crate::job::report::{Recorder, TaskReport, TaskStatus};
 use crate::output::{Committer, FinishedAttempt, Phase, TaskId};
-use crate::report::{Recorder, TaskReport, TaskStatus};
-use crate::sandbox::{Assignment, Role, Tally};
+use crate::sandbox::{GuestReport, InstanceSpec, Role};
 use crate::shuffle::{self, Shuffle, Sorted};
-use crate::threads::{self, lock};
-use crate::{Error, machine};
+use crate::support::cancel::Cancel;
+use crate::support::counters::Counters;
+use crate::support::error::Error;
+use crate::support::error::Result;
+use crate::support::event::{Event, Observer};
+use crate::support::flag::show_size;
+use crate::support::machine;
+use crate::support::threads::{self, lock};
 use feed::MapTask;
 use outlet::OutputTypes;
 
 /// What the tasks of a step share.
 pub(super) struct Context<'a> {
-    loaded: &'a Loaded,
+    loaded: &'a LoadedStep,
     /// Goes before the name of a phase.
     label: String,
     committer: Arc<Committer>,
@@ -52,12 +53,12 @@ pub(super) struct Context<'a> {
 /// A task whose work is done, but counts only once it is committed.
 struct Done {
     attempt: FinishedAttempt,
-    tally: Tally,
+    guest_report: GuestReport,
 }
 
 impl<'a> Context<'a> {
     pub(super) fn new(
-        loaded: &'a Loaded,
+        loaded: &'a LoadedStep,
         label: String,
         committer: Arc<Committer>,
         cancel: &'a Cancel,
@@ -138,7 +139,7 @@ impl<'a> Context<'a> {
         }
         let beside_mapper = [&roles.combiner, &roles.partitioner]
             .iter()
-            .filter_map(|actor| actor.player())
+            .filter_map(|role_impl| role_impl.guest_role())
             .count();
         let per_thread = options.limits.guest_memory * (1 + beside_mapper as u64);
         let fitting =
@@ -167,12 +168,12 @@ impl<'a> Context<'a> {
         lock(&self.counters).add_host(name, amount);
     }
 
-    fn assignment(&self, role: Role, index: usize, count: usize) -> Assignment {
-        Assignment {
+    fn spec(&self, role: Role, index: usize, count: usize) -> InstanceSpec {
+        InstanceSpec {
             role,
             index,
             count,
-            ..self.loaded.assignment.clone()
+            ..self.loaded.spec.clone()
         }
     }
 
@@ -226,10 +227,17 @@ impl<'a> Context<'a> {
             (self.observer)(Event::Printing);
         }
         let mut counters = Counters::default();
-        for (Done { attempt, tally }, report) in tasks.into_iter().zip(reports) {
+        for (
+            Done {
+                attempt,
+                guest_report,
+            },
+            report,
+        ) in tasks.into_iter().zip(reports)
+        {
             counters.add_host("BYTES_WRITTEN", attempt.commit()?);
-            counters.merge(&tally.counters);
-            report.message = tally.status;
+            counters.merge(&guest_report.counters);
+            report.message = guest_report.status;
         }
         lock(&self.counters).merge(&counters);
         Ok(())

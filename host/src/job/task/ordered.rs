@@ -6,8 +6,8 @@ use std::thread::JoinHandle;
 
 use bytes::Bytes;
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::threads::{self, lock};
+use crate::support::error::{Error, ErrorKind, Result};
+use crate::support::threads::{self, lock};
 
 /// Passes on a piece. It waits while its thread is too far ahead.
 pub(super) type Emit<'a> = &'a mut dyn FnMut(Bytes) -> Result<()>;
@@ -169,7 +169,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(200))]
+        #![proptest_config(crate::support::testing::seeded(200))]
 
         #[test]
         fn gives_the_pieces_in_order_up_to_a_failure(

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use crate::batch::{Batch, Column, StageTypes, print};
-use crate::error::{Error, Result};
+use crate::format::batch::{Batch, Column, StageTypes, print};
 use crate::output::{Attempt, FinishedAttempt};
 use crate::sandbox::{Outlet, Role};
 use crate::shuffle::Collector;
-use crate::threads::lock;
+use crate::support::error::{Error, Result};
+use crate::support::threads::lock;
 
 #[derive(Default)]
 pub(super) struct OutputTypes {

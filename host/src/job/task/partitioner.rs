@@ -1,35 +1,35 @@
 //! A guest as the shuffle's partitioner.
 
-use crate::batch::{Column, print};
-use crate::error::Result;
-use crate::job::plan::Player;
-use crate::sandbox::{Assignment, Discard, Fault, Instance};
+use crate::format::batch::{Column, print};
+use crate::job::plan::GuestRole;
+use crate::sandbox::{Discard, Fault, Instance, InstanceSpec};
 use crate::shuffle::Partitioner;
+use crate::support::error::Result;
 
 pub(super) struct GuestPartitioner {
-    player: Player,
-    assignment: Assignment,
+    guest_role: GuestRole,
+    spec: InstanceSpec,
     instance: Option<Instance>,
 }
 
 impl GuestPartitioner {
-    pub(super) fn new(player: Player, assignment: Assignment) -> Self {
+    pub(super) fn new(guest_role: GuestRole, spec: InstanceSpec) -> Self {
         Self {
-            player,
-            assignment,
+            guest_role,
+            spec,
             instance: None,
         }
     }
 
     fn start(&self, replay: bool) -> Result<Instance> {
-        let assignment = Assignment {
+        let spec = InstanceSpec {
             replay,
-            ..self.assignment.clone()
+            ..self.spec.clone()
         };
         let started = self
-            .player
+            .guest_role
             .guest
-            .start(self.player.export, &assignment, Box::new(Discard));
+            .start(self.guest_role.export, &spec, Box::new(Discard));
         started.map_err(|fault| fault.into_error(|| "the partitioner failed in setup".into()))
     }
 
@@ -49,21 +49,21 @@ impl GuestPartitioner {
 impl Partitioner for GuestPartitioner {
     fn partition(&mut self, keys: &[Column], length: usize, partitions: u32) -> Result<Vec<u32>> {
         let mut instance = self.instance.take().map_or_else(|| self.start(false), Ok)?;
-        let blame = match instance.partition(keys, length, partitions) {
+        let failure = match instance.partition(keys, length, partitions) {
             Ok(numbers) => {
                 self.instance = Some(instance);
                 return Ok(numbers);
             }
             Err(Fault::Host(error)) => return Err(error),
-            Err(Fault::Guest(blame)) => blame,
+            Err(Fault::Guest(failure)) => failure,
         };
         drop(instance);
-        let row = blame.index.or_else(|| {
-            blame
+        let row = failure.index.or_else(|| {
+            failure
                 .repeatable
                 .then(|| self.find_failing(keys, length, partitions))?
         });
-        Err(blame.into_error(
+        Err(failure.into_error(
             "the partitioner failed".into(),
             row.map(|row| ("key", print::excerpt(keys, row))),
         ))

@@ -11,16 +11,16 @@ use super::ordered::{Emit, Ordered};
 use super::outlet::TaskOutlet;
 use super::reducer::Reducing;
 use super::{Context, Done, streaming};
-use crate::batch::Batch;
-use crate::error::Result;
-use crate::event::{Event, Observer};
-use crate::job::plan::Actor;
+use crate::format::batch::Batch;
+use crate::job::plan::RoleImpl;
+use crate::job::report::TaskReport;
 use crate::output::{Encoder, Phase, TaskId};
-use crate::report::TaskReport;
-use crate::retry::retry;
-use crate::sandbox::{Outlet, Role, Tally};
+use crate::sandbox::{GuestReport, Outlet, Role};
 use crate::shuffle::{Blocks, Fold, KeyRange, Records, Sorted};
-use crate::threads::lock;
+use crate::support::error::Result;
+use crate::support::event::{Event, Observer};
+use crate::support::retry::retry;
+use crate::support::threads::lock;
 
 const COUNTERS: [&str; 5] = [
     "COMBINE_INPUT_RECORDS",
@@ -115,24 +115,24 @@ impl Partition<'_> {
             &context.types,
         );
         let reducer = &context.loaded.roles.reducer;
-        let fold = if let Actor::Fold(fold) = reducer {
+        let fold = if let RoleImpl::Fold(fold) = reducer {
             Some(*fold)
         } else {
             None
         };
-        let (mut tally, counts) = match (reducer.player(), context.committer.encoder()) {
-            (Some(player), _) => {
+        let (mut guest_report, counts) = match (reducer.guest_role(), context.committer.encoder()) {
+            (Some(guest_role), _) => {
                 let options = &context.loaded.step.options;
-                let assignment =
-                    context.assignment(Role::Reducer, self.id.index, options.job.reducers());
+                let spec = context.spec(Role::Reducer, self.id.index, options.job.reducers());
                 let reducing = Reducing {
-                    player,
-                    assignment: &assignment,
-                    protocol: &streaming::protocol(options, &assignment),
+                    guest_role,
+                    spec: &spec,
+                    protocol: &streaming::protocol(options, &spec),
                 };
-                let (tally, groups, input) = reducing.run(&|| self.records(), outlet.clone())?;
+                let (guest_report, groups, input) =
+                    reducing.run(&|| self.records(), outlet.clone())?;
                 (
-                    tally,
+                    guest_report,
                     Counts {
                         groups,
                         input,
@@ -141,27 +141,30 @@ impl Partition<'_> {
                 )
             }
             (None, Some(encoder)) => (
-                Tally::default(),
+                GuestReport::default(),
                 self.reduce_and_format(fold, encoder, &outlet)?,
             ),
             (None, None) => (
-                Tally::default(),
+                GuestReport::default(),
                 reduce_in_host(fold, self.records()?, &mut |batch| outlet.write(batch))?,
             ),
         };
         let (attempt, written) = outlet.finish()?;
         (report.input_records, report.output_records) =
             (counts.input, counts.output.max(written.records));
-        tally
+        guest_report
             .counters
             .add_host("REDUCE_INPUT_GROUPS", counts.groups);
-        tally
+        guest_report
             .counters
             .add_host("REDUCE_INPUT_RECORDS", report.input_records);
-        tally
+        guest_report
             .counters
             .add_host("REDUCE_OUTPUT_RECORDS", report.output_records);
-        Ok(Done { attempt, tally })
+        Ok(Done {
+            attempt,
+            guest_report,
+        })
     }
 
     fn ranges(&self) -> Vec<KeyRange> {

@@ -2,28 +2,28 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::batch::{Batch, Groups, print};
-use crate::error::Result;
-use crate::job::plan::Player;
+use crate::format::batch::{Batch, Groups, print};
+use crate::job::plan::GuestRole;
 use crate::sandbox::command::Protocol;
-use crate::sandbox::{Assignment, Discard, Fault, Instance, Outlet, Role, Tally};
+use crate::sandbox::{Discard, Fault, GuestReport, Instance, InstanceSpec, Outlet, Role};
 use crate::shuffle::{Collector, Combiner, Records};
-use crate::threads::lock;
+use crate::support::error::Result;
+use crate::support::threads::lock;
 
 pub(super) struct Reducing<'a> {
-    pub player: &'a Player,
-    pub assignment: &'a Assignment,
+    pub guest_role: &'a GuestRole,
+    pub spec: &'a InstanceSpec,
     pub protocol: &'a Protocol,
 }
 
-struct Source {
+struct GroupReader {
     records: Records,
     /// False while the guest has a group that is known to be whole.
     may_go_on: bool,
 }
 
 /// Adds the rest of a long group to what an outlet offers.
-struct WithItems<T>(T, Arc<Mutex<Source>>);
+struct WithItems<T>(T, Arc<Mutex<GroupReader>>);
 
 impl<T: Outlet> Outlet for WithItems<T> {
     fn write(&mut self, batch: &Batch) -> Result<()> {
@@ -46,11 +46,11 @@ impl Reducing<'_> {
         &self,
         open: &dyn Fn() -> Result<Records>,
         mut outlet: impl Outlet + 'static,
-    ) -> Result<(Tally, u64, u64)> {
-        if self.player.guest.is_command() {
+    ) -> Result<(GuestReport, u64, u64)> {
+        if self.guest_role.guest.is_command() {
             let mut records = open()?;
-            let ran = self.player.guest.run_command(
-                self.assignment,
+            let ran = self.guest_role.guest.run_command(
+                self.spec,
                 self.protocol,
                 &mut |batch| records.next_pairs(batch),
                 &mut outlet,
@@ -64,30 +64,30 @@ impl Reducing<'_> {
         let (mut instance, source) = self.start(open()?, outlet, false)?;
         let (mut groups, mut calls) = (Groups::default(), 0);
         while next_groups(&source, &mut groups)? {
-            let blame = match instance.reduce(&groups) {
+            let failure = match instance.reduce(&groups) {
                 Ok(()) => {
                     calls += 1;
                     continue;
                 }
                 Err(Fault::Host(error)) => return Err(error),
-                Err(Fault::Guest(blame)) => blame,
+                Err(Fault::Guest(failure)) => failure,
             };
             drop((instance, source));
-            let group = blame
+            let group = failure
                 .index
-                .or_else(|| blame.repeatable.then(|| self.find_failing(open, calls))?);
+                .or_else(|| failure.repeatable.then(|| self.find_failing(open, calls))?);
             let key = |group| print::excerpt(&groups.keys, group);
             let subject = group.map_or_else(
                 || ("keys", format!("{} to {}", key(0), key(groups.len() - 1))),
                 |group| ("key", key(group)),
             );
-            return Err(blame.into_error(self.headline(""), Some(subject)));
+            return Err(failure.into_error(self.headline(""), Some(subject)));
         }
-        let tally = instance
+        let guest_report = instance
             .finish()
             .map_err(|fault| fault.into_error(|| self.headline(" in cleanup")))?;
         let records = &lock(&source).records;
-        Ok((tally, records.groups_read, records.records_read))
+        Ok((guest_report, records.groups_read, records.records_read))
     }
 
     fn start(
@@ -95,18 +95,18 @@ impl Reducing<'_> {
         records: Records,
         outlet: impl Outlet + 'static,
         replay: bool,
-    ) -> Result<(Instance, Arc<Mutex<Source>>)> {
-        let source = Arc::new(Mutex::new(Source {
+    ) -> Result<(Instance, Arc<Mutex<GroupReader>>)> {
+        let source = Arc::new(Mutex::new(GroupReader {
             records,
             may_go_on: false,
         }));
-        let assignment = Assignment {
+        let spec = InstanceSpec {
             replay,
-            ..self.assignment.clone()
+            ..self.spec.clone()
         };
-        let started = self.player.guest.start(
-            self.player.export,
-            &assignment,
+        let started = self.guest_role.guest.start(
+            self.guest_role.export,
+            &spec,
             Box::new(WithItems(outlet, Arc::clone(&source))),
         );
         Ok((
@@ -124,28 +124,25 @@ impl Reducing<'_> {
             instance.reduce(&groups).ok()?;
         }
         next_groups(&source, &mut groups).ok()?;
-        let failure = (0..groups.len()).find_map(|group| {
+        let found = (0..groups.len()).find_map(|group| {
             lock(&source).may_go_on = group + 1 == groups.len();
             instance
                 .reduce(&groups.single(group))
                 .err()
                 .map(|fault| (group, fault))
         });
-        failure.and_then(|(group, fault)| matches!(fault, Fault::Guest(_)).then_some(group))
+        found.and_then(|(group, fault)| matches!(fault, Fault::Guest(_)).then_some(group))
     }
 
     fn headline(&self, when: &str) -> String {
-        match self.assignment.role {
-            Role::Reducer => format!(
-                "the reducer of partition {} failed{when}",
-                self.assignment.index
-            ),
+        match self.spec.role {
+            Role::Reducer => format!("the reducer of partition {} failed{when}", self.spec.index),
             role => format!("the {role} failed{when}"),
         }
     }
 }
 
-fn next_groups(source: &Mutex<Source>, groups: &mut Groups) -> Result<bool> {
+fn next_groups(source: &Mutex<GroupReader>, groups: &mut Groups) -> Result<bool> {
     let source = &mut *lock(source);
     source.may_go_on = source.records.next_groups(groups)?;
     Ok(source.may_go_on)
@@ -153,10 +150,10 @@ fn next_groups(source: &Mutex<Source>, groups: &mut Groups) -> Result<bool> {
 
 /// Starts an instance for each buffer of map output, as Hadoop does for each spill.
 pub(super) struct GuestCombiner {
-    pub player: Player,
-    pub assignment: Assignment,
+    pub guest_role: GuestRole,
+    pub spec: InstanceSpec,
     pub protocol: Protocol,
-    pub tally: Arc<Mutex<Tally>>,
+    pub guest_report: Arc<Mutex<GuestReport>>,
 }
 
 struct ToCollector(Arc<Mutex<Collector>>);
@@ -174,13 +171,13 @@ impl Combiner for GuestCombiner {
         output: &Arc<Mutex<Collector>>,
     ) -> Result<()> {
         let reducing = Reducing {
-            player: &self.player,
-            assignment: &self.assignment,
+            guest_role: &self.guest_role,
+            spec: &self.spec,
             protocol: &self.protocol,
         };
-        let (tally, ..) = reducing.run(&|| Ok(open()), ToCollector(Arc::clone(output)))?;
-        lock(&self.tally).merge(tally);
-        self.assignment.segment += 1;
+        let (guest_report, ..) = reducing.run(&|| Ok(open()), ToCollector(Arc::clone(output)))?;
+        lock(&self.guest_report).merge(guest_report);
+        self.spec.segment += 1;
         Ok(())
     }
 }

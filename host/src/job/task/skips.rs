@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Context;
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 pub(super) fn too_many(allowed: u64) -> String {
     format!("more than {allowed} records are bad; --skip-bad-records sets this limit")

@@ -3,10 +3,10 @@
 use super::feed::Feed;
 use crate::job::plan::{MAP_KEY_FIELDS, Options, REDUCE_KEY_FIELDS};
 use crate::sandbox::command::Protocol;
-use crate::sandbox::{Assignment, Role};
+use crate::sandbox::{InstanceSpec, Role};
 
-pub(super) fn protocol(options: &Options, assignment: &Assignment) -> Protocol {
-    let is_map = assignment.role != Role::Reducer;
+pub(super) fn protocol(options: &Options, spec: &InstanceSpec) -> Protocol {
+    let is_map = spec.role != Role::Reducer;
     let (property, implied) = if is_map {
         (MAP_KEY_FIELDS, options.order.fields_named())
     } else {
@@ -17,14 +17,14 @@ pub(super) fn protocol(options: &Options, assignment: &Assignment) -> Protocol {
         .config
         .get(property)
         .and_then(|fields| fields.parse().ok());
-    let task = format!("{}_{:06}", if is_map { "m" } else { "r" }, assignment.index);
+    let task = format!("{}_{:06}", if is_map { "m" } else { "r" }, spec.index);
     let mut properties = vec![
         ("mapreduce.task.ismap", is_map.to_string()),
-        ("mapreduce.task.partition", assignment.index.to_string()),
+        ("mapreduce.task.partition", spec.index.to_string()),
         ("mapreduce.task.id", format!("task_local_0001_{task}")),
         ("mapreduce.job.reduces", options.job.reducers().to_string()),
     ];
-    properties.extend(is_map.then(|| ("mapreduce.job.maps", assignment.count.to_string())));
+    properties.extend(is_map.then(|| ("mapreduce.job.maps", spec.count.to_string())));
     Protocol {
         properties,
         values_only: false,
@@ -34,7 +34,7 @@ pub(super) fn protocol(options: &Options, assignment: &Assignment) -> Protocol {
 
 pub(super) fn input_properties(
     feed: &Feed<'_>,
-    assignment: &Assignment,
+    spec: &InstanceSpec,
 ) -> impl Iterator<Item = (&'static str, String)> + use<> {
     let file = [
         (
@@ -45,8 +45,7 @@ pub(super) fn input_properties(
         ("mapreduce.map.input.length", feed.file.length.to_string()),
     ];
     file.into_iter().chain(
-        assignment
-            .input_name
+        spec.input_name
             .clone()
             .map(|name| ("mrhost.input.name", name)),
     )

@@ -7,7 +7,7 @@ use postgres::config::{Host, SslMode};
 use postgres::{Client, Config};
 
 use super::tls::{Mode, Tls};
-use crate::error::{Error, ErrorKind, Result};
+use crate::support::error::{Error, ErrorKind, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -103,7 +103,7 @@ pub(super) fn describe(error: &(dyn std::error::Error + 'static)) -> String {
     for cause in std::iter::successors(Some(error), |error| error.source()) {
         if let Some(refusal) = cause.downcast_ref::<postgres::error::DbError>() {
             let lines = [Some(refusal.message()), refusal.detail(), refusal.where_()];
-            let line = |line: &str| crate::escape::excerpt(line.as_bytes(), 500);
+            let line = |line: &str| crate::support::escape::excerpt(line.as_bytes(), 500);
             let lines: Vec<_> = lines.into_iter().flatten().map(line).collect();
             return lines.join("\n");
         }

@@ -19,10 +19,10 @@ use super::layout::{self, Layout};
 use super::options::OutputOptions;
 use super::spool::Spool;
 use super::typed::Typed;
-use crate::batch::{Batch, Column, Kind};
-use crate::error::{Error, OrCannot, Result};
-use crate::retry::retry;
-use crate::typed_file::{FrameHeader, HEADER_BYTES, MAGIC};
+use crate::format::batch::{Batch, Column, Kind};
+use crate::format::typed_file::{FrameHeader, HEADER_BYTES, MAGIC};
+use crate::support::error::{Error, OrCannot, Result};
+use crate::support::retry::retry;
 
 /// What `--db` was given. It may hold a password, so it cannot be printed.
 #[derive(Clone)]

@@ -10,9 +10,9 @@ use postgres::types::{Oid, Type};
 
 use super::connect::{self, Settings};
 use super::{Feed, Load, quote};
-use crate::batch::{Batch, Column, Field, Kind, print};
-use crate::error::{Error, ErrorKind, Result};
+use crate::format::batch::{Batch, Column, Field, Kind, print};
 use crate::output::{layout, skipped};
+use crate::support::error::{Error, ErrorKind, Result};
 
 /// The server silently cuts a longer name.
 const MAX_NAME: usize = 63;

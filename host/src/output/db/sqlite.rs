@@ -8,8 +8,8 @@ use rusqlite::{Connection, TransactionBehavior};
 use rustix::fs::{Access, access};
 
 use super::{Load, quote};
-use crate::batch::{Column, Field, Kind};
-use crate::error::{Error, ErrorKind, OrCannot, Result};
+use crate::format::batch::{Column, Field, Kind};
+use crate::support::error::{Error, ErrorKind, OrCannot, Result};
 
 /// How long to wait for another writer.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);

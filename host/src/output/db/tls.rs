@@ -15,8 +15,8 @@ use rustls::{
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::error::{Error, Result};
-use crate::flag;
+use crate::support::error::{Error, Result};
+use crate::support::flag;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd)]
 pub(super) enum Mode {

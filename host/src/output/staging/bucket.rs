@@ -6,12 +6,12 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use super::{Claim, Content, StagedFile};
-use crate::error::{Error, Result};
 use crate::output::destination::SUCCESS;
 use crate::output::durable::Syncer;
-use crate::s3::{Address, Uploaded};
-use crate::scratch::random_number;
-use crate::threads::lock;
+use crate::store::s3::{Address, Uploaded};
+use crate::support::error::{Error, Result};
+use crate::support::scratch::random_number;
+use crate::support::threads::lock;
 
 const LOCK: &str = "_LOCK";
 /// The folder of an output in which a job on a cluster keeps its earlier steps.

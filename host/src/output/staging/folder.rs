@@ -17,12 +17,12 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
 use super::{Claim, Content, StagedFile};
-use crate::error::{Error, OrCannot, Result};
 use crate::output::destination::{Destination, SUCCESS};
 use crate::output::durable::Syncer;
-use crate::retry::retry;
-use crate::scratch::LockedDir;
-use crate::threads::lock;
+use crate::support::error::{Error, OrCannot, Result};
+use crate::support::retry::retry;
+use crate::support::scratch::LockedDir;
+use crate::support::threads::lock;
 
 pub(super) struct Folder {
     destination: Destination,

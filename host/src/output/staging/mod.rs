@@ -16,9 +16,9 @@ pub(crate) use bucket::TEMPORARY;
 
 use super::destination::Destination;
 use super::durable::{DurableFile, Syncer, TempPath};
-use crate::error::{OrCannot, Result};
-use crate::retry::retry;
-use crate::s3::{self, Address, Upload, Uploaded};
+use crate::store::s3::{self, Address, Upload, Uploaded};
+use crate::support::error::{OrCannot, Result};
+use crate::support::retry::retry;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Workspace {

@@ -1,6 +1,6 @@
 //! The validator accepts just the well-formed batches, and the host can use all that it accepts.
 
-use crate::batch::{Batch, Column, Strings, print};
+use crate::format::batch::{Batch, Column, Strings, print};
 use crate::sandbox::validate::{MAX_RECORDS, validate};
 
 /// The length, the record limit, the number of key columns, and the columns.

@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::Mutex;
 
-use crate::batch::{Batch, print};
-use crate::codec::Codec;
-use crate::error::{Position, Result};
+use crate::format::batch::{Batch, print};
+use crate::format::codec::Codec;
+use crate::support::error::{Position, Result};
 use crate::input::format::RecordReader;
 use crate::sandbox::validate::validate;
 

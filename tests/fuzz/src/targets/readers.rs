@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use super::{Record, compress, drain, pick};
-use crate::codec::Codec;
-use crate::error::Result;
+use crate::format::codec::Codec;
+use crate::support::error::Result;
 use crate::input::csv::Csv;
 use crate::input::delimiter::Delimiter;
 use crate::input::fixed_length::FixedLength;

@@ -6,16 +6,16 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::outcome::Types;
-use crate::error::{OrCannot, Result};
 use crate::input::{self, FileSplit};
 use crate::job::plan::PortableStep;
 use crate::job::task::feed::MapTask;
 use crate::output::Workspace;
-use crate::s3;
 use crate::shuffle::Bounds;
+use crate::store::s3;
+use crate::support::error::{OrCannot, Result};
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Brief {
+pub(super) struct StageSpec {
     pub step: PortableStep,
     /// It writes the job's output, and not typed files for a later step.
     pub is_last: bool,

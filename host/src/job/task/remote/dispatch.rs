@@ -4,21 +4,21 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fs, mem};
 
-use super::brief::{Brief, Order};
+use super::brief::{Order, StageSpec};
 use super::outcome::{Failure, Outcome, Types};
 use super::worker::to_json;
-use crate::batch::StageTypes;
-use crate::counters::HOST_GROUP;
-use crate::error::{Error, ErrorKind, OrCannot, Result};
-use crate::event::Event;
-use crate::job::plan::{Actor, PortableStep};
+use crate::format::batch::StageTypes;
+use crate::job::plan::{PortableStep, RoleImpl};
+use crate::job::report::TaskReport;
+use crate::job::runner::spark::{Kind, Spark, Stage, StageError};
 use crate::job::task::feed::MapTask;
 use crate::job::task::{Context, map, skips};
-use crate::report::TaskReport;
-use crate::s3;
 use crate::shuffle::Sample;
-use crate::spark::{Kind, Spark, Stage, Trouble};
-use crate::threads::lock;
+use crate::store::s3;
+use crate::support::counters::HOST_GROUP;
+use crate::support::error::{Error, ErrorKind, OrCannot, Result};
+use crate::support::event::Event;
+use crate::support::threads::lock;
 
 /// Each task costs a process, so splits below the split size, or below this, share one.
 const LEAST_TASK_BYTES: u64 = 1 << 20;
@@ -46,7 +46,7 @@ impl Context<'_> {
 struct Dispatch<'a> {
     context: &'a Context<'a>,
     tasks: &'a [MapTask<'a>],
-    brief: Brief,
+    brief: StageSpec,
     shuffled: StageTypes,
     sample: Sample,
     /// For each row of the report's timeline, when its last task ended.
@@ -66,7 +66,7 @@ impl<'a> Dispatch<'a> {
         Ok(Self {
             context,
             tasks,
-            brief: Brief {
+            brief: StageSpec {
                 step: PortableStep::ship(context.loaded, spark)?,
                 is_last,
                 workspace: context.committer.workspace(),
@@ -119,7 +119,7 @@ impl<'a> Dispatch<'a> {
         let bytes: u64 = self.tasks.iter().map(|task| task.split.length()).sum();
         let mut tasks = bytes.div_ceil(share);
         // Larger tasks combine more, which is worth it while every core still has several.
-        if !matches!(loaded.roles.combiner, Actor::Plain) {
+        if !matches!(loaded.roles.combiner, RoleImpl::Plain) {
             tasks = (4 * cores).clamp(tasks.div_ceil(4), tasks);
         }
         tasks.max(2 * cores)
@@ -291,10 +291,10 @@ fn parse(outcome: &str) -> Result<Outcome> {
     serde_json::from_str(outcome).or_cannot("read an outcome from", Path::new("Spark"))
 }
 
-fn explain(trouble: Trouble) -> Error {
+fn explain(trouble: StageError) -> Error {
     let failure = match trouble {
-        Trouble::Other(error) => return error,
-        Trouble::Retried(failure) => serde_json::from_slice::<Failure>(&failure),
+        StageError::Other(error) => return error,
+        StageError::Retried(failure) => serde_json::from_slice::<Failure>(&failure),
     };
     let read = failure.or_cannot("read a failure from", Path::new("Spark"));
     match read.map_or_else(|error| error, Failure::into_error) {

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::batch::{Batch, Kind, Schema};
-use crate::counters::Counters;
-use crate::error::{Error, ErrorKind, Position};
+use crate::format::batch::{Batch, Kind, Schema};
+use crate::job::report::TaskReport;
 use crate::output::Handover;
-use crate::report::TaskReport;
 use crate::sandbox::Usage;
 use crate::shuffle::Sample;
+use crate::support::counters::Counters;
+use crate::support::error::{Error, ErrorKind, Position};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Outcome {

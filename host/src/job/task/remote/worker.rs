@@ -5,20 +5,20 @@ use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 use std::{env, fs, mem};
 
-use super::brief::{Brief, Order};
+use super::brief::{Order, StageSpec};
 use super::outcome::{Failure, Outcome, Types};
-use crate::error::{ErrorKind, OrCannot, Result};
-use crate::event::Event;
 use crate::job::Job;
-use crate::job::plan::{Input, Loaded};
+use crate::job::plan::{Input, LoadedStep};
+use crate::job::report::Recorder;
+use crate::job::runner::spark::{self, Invocation, Kind, Reply};
 use crate::job::task::feed::MapTask;
 use crate::job::task::{Context, map, reduce};
 use crate::output::Committer;
-use crate::report::Recorder;
-use crate::scratch::ScratchDir;
 use crate::shuffle::{Shuffle, Sorted};
-use crate::spark::{self, Invocation, Kind, Reply};
-use crate::threads::lock;
+use crate::support::error::{ErrorKind, OrCannot, Result};
+use crate::support::event::Event;
+use crate::support::scratch::ScratchDir;
+use crate::support::threads::lock;
 
 /// Runs a task and gives the exit code, if Spark started this process for one.
 pub fn serve_spark_task() -> Option<ExitCode> {
@@ -50,14 +50,14 @@ pub fn serve_spark_task() -> Option<ExitCode> {
             // Spark takes this task for a success, so no reducer must take its output for whole.
             let spoils = ended.is_err() && invocation.kind == Kind::Map;
             (0..if spoils { partitions } else { 0 })
-                .try_for_each(|partition| spark::reply(Reply::Parcel(partition), b""))
+                .try_for_each(|partition| spark::reply(Reply::MapOutputBlock(partition), b""))
                 .and_then(|()| spark::reply(Reply::Outcome, &to_json(&outcome)))
         }
     };
     Some(replied.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS))
 }
 
-fn read_brief(path: &Path) -> Result<Brief> {
+fn read_brief(path: &Path) -> Result<StageSpec> {
     let text = fs::read(path).or_cannot("read", path)?;
     serde_json::from_slice(&text).or_cannot("read", path)
 }
@@ -68,7 +68,7 @@ pub(super) fn to_json(message: &impl serde::Serialize) -> Vec<u8> {
 
 struct Worker<'a> {
     invocation: &'a Invocation,
-    brief: &'a Brief,
+    brief: &'a StageSpec,
     recorder: &'a Recorder,
     outcome: &'a Arc<Mutex<Outcome>>,
 }
@@ -85,7 +85,7 @@ impl Worker<'_> {
                 _ => {}
             });
         let inputs = spark::inputs(&job.cancel)?;
-        let Brief { step, .. } = self.brief;
+        let StageSpec { step, .. } = self.brief;
         let scratch = ScratchDir::create(&step.temp_dir())?;
         let shipped = self.invocation.brief.parent().unwrap_or(Path::new(""));
         let loaded = step.load(&job, shipped, scratch.path())?;
@@ -155,7 +155,7 @@ impl Worker<'_> {
             let sorted = Sorted::with_bounds(shuffle, collected, self.brief.bounds.clone())?;
             context.count("SPILLED_RECORDS", sorted.spilled_records);
             sorted.send(self.invocation.index as u32, |partition, parcel| {
-                spark::reply(Reply::Parcel(partition), parcel)
+                spark::reply(Reply::MapOutputBlock(partition), parcel)
             })
         })
     }
@@ -176,7 +176,12 @@ impl Worker<'_> {
         })
     }
 
-    fn sum_up(&self, context: Context<'_>, loaded: &Loaded, committer: &Committer) -> Result<()> {
+    fn sum_up(
+        &self,
+        context: Context<'_>,
+        loaded: &LoadedStep,
+        committer: &Committer,
+    ) -> Result<()> {
         let outcome = &mut *lock(self.outcome);
         outcome.main_types = context.types.main.schema().map(Types::of);
         outcome.named_types = (lock(&context.types.named).iter())

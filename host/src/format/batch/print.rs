@@ -1,0 +1,114 @@
+//! The printed form of fields, as the `toString` of Hadoop's writables gives it.
+
+use std::io::Write;
+
+use super::{Column, Field};
+use crate::support::escape;
+
+#[inline]
+pub(crate) fn field(field: Field<'_>, out: &mut Vec<u8>) {
+    match field {
+        Field::Text(bytes) => out.extend_from_slice(bytes),
+        Field::Bytes(bytes) => hexadecimal(bytes, out),
+        Field::Integer(number) => {
+            out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+        }
+        Field::Float(number) => java_double(number, out),
+    }
+}
+
+/// Item `row` of each column, with `separator` between them.
+#[inline]
+pub(crate) fn row<'a>(
+    columns: impl IntoIterator<Item = &'a Column>,
+    row: usize,
+    separator: &[u8],
+    out: &mut Vec<u8>,
+) {
+    for (index, column) in columns.into_iter().enumerate() {
+        match separator {
+            _ if index == 0 => {}
+            [byte] => out.push(*byte),
+            _ => out.extend_from_slice(separator),
+        }
+        field(column.get(row), out);
+    }
+}
+
+/// A key or a value as an error message shows it: escaped, and cut if long.
+pub(crate) fn excerpt<'a>(columns: impl IntoIterator<Item = &'a Column>, index: usize) -> String {
+    let mut text = Vec::new();
+    row(columns, index, b"\t", &mut text);
+    escape::excerpt(&text, 200)
+}
+
+fn hexadecimal(bytes: &[u8], out: &mut Vec<u8>) {
+    const DIGITS: &[u8; 16] = b"0123456789abcdef";
+    for (index, &byte) in bytes.iter().enumerate() {
+        if index > 0 {
+            out.push(b' ');
+        }
+        out.extend([
+            DIGITS[usize::from(byte >> 4)],
+            DIGITS[usize::from(byte & 15)],
+        ]);
+    }
+}
+
+/// `Double.toString` as Java specifies it: the fewest digits that read back, but at least two.
+fn java_double(number: f64, out: &mut Vec<u8>) {
+    let start = out.len();
+    // Writing to a vector cannot fail.
+    let _ = if number.is_infinite() {
+        out.write_all(if number < 0.0 {
+            b"-Infinity"
+        } else {
+            b"Infinity"
+        })
+    } else if number.is_nan() || number == 0.0 || (1e-3..1e7).contains(&number.abs()) {
+        write!(out, "{number:?}")
+    } else {
+        let _ = write!(out, "{number:E}");
+        if out[start..].contains(&b'.') {
+            return;
+        }
+        out.truncate(start);
+        write!(out, "{number:.1E}")
+    };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn printed(value: Field<'_>) -> String {
+        let mut out = Vec::new();
+        field(value, &mut out);
+        String::from_utf8(out).unwrap()
+    }
+
+    #[test]
+    fn floats_print_as_java_prints_them() {
+        for (number, text) in [
+            (1.0, "1.0"),
+            (-0.0, "-0.0"),
+            (0.001, "0.001"),
+            (0.000_99, "9.9E-4"),
+            (9_999_999.0, "9999999.0"),
+            (1e7, "1.0E7"),
+            (-12_345_678.9, "-1.23456789E7"),
+            (5e-324, "4.9E-324"),
+            (f64::MAX, "1.7976931348623157E308"),
+            (f64::NAN, "NaN"),
+            (f64::NEG_INFINITY, "-Infinity"),
+        ] {
+            assert_eq!(printed(Field::Float(number)), text);
+        }
+    }
+
+    #[test]
+    fn bytes_print_as_hexadecimal_pairs() {
+        assert_eq!(printed(Field::Bytes(b"\x00a\xff")), "00 61 ff");
+        assert_eq!(printed(Field::Bytes(b"")), "");
+    }
+}

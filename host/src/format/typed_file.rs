@@ -1,0 +1,160 @@
+//! The file that carries batches with their types, between the steps of a pipeline.
+//!
+//! After [`MAGIC`] come frames, and last a frame with no payload, so that truncation shows.
+//! Numbers are little-endian.
+//!
+//! ```text
+//! frame:   payload length u64, CRC-32 of the payload, CRC-32 of those 12 bytes, payload
+//! payload: records u32, key columns u32, value columns u32, columns
+//! column:  kind u8, then 8 bytes for each number, or a u32 end for each string and the strings
+//! ```
+
+use std::io::{self, Read};
+
+use crate::format::batch::{Batch, Column, Strings};
+
+/// The last byte is the version of the format.
+pub(crate) const MAGIC: [u8; 8] = *b"\x89MRHOST\x01";
+pub(crate) const HEADER_BYTES: usize = 16;
+
+/// What stands before a frame's payload.
+pub(crate) struct FrameHeader {
+    pub length: u64,
+    checksum: u32,
+}
+
+impl FrameHeader {
+    fn encode(payload: &[u8]) -> [u8; HEADER_BYTES] {
+        let mut bytes = [0; HEADER_BYTES];
+        bytes[..8].copy_from_slice(&(payload.len() as u64).to_le_bytes());
+        bytes[8..12].copy_from_slice(&crc32fast::hash(payload).to_le_bytes());
+        let own_checksum = crc32fast::hash(&bytes[..12]);
+        bytes[12..].copy_from_slice(&own_checksum.to_le_bytes());
+        bytes
+    }
+
+    pub(crate) fn read(input: &mut impl Read) -> io::Result<Self> {
+        let mut bytes = [0; HEADER_BYTES];
+        input.read_exact(&mut bytes)?;
+        let mut fields = Payload(&bytes);
+        let length = u64::from_le_bytes(fields.array()?);
+        let checksum = fields.u32()?;
+        if fields.u32()? != crc32fast::hash(&bytes[..12]) {
+            return Err(corrupt());
+        }
+        Ok(Self { length, checksum })
+    }
+
+    pub(crate) fn is_end(&self) -> bool {
+        self.length == 0
+    }
+
+    /// Reads the payload. `buffer` grows only as bytes arrive, whatever the header claims.
+    pub(crate) fn read_batch(&self, input: impl Read, buffer: &mut Vec<u8>) -> io::Result<Batch> {
+        buffer.clear();
+        if (input.take(self.length).read_to_end(buffer)? as u64) < self.length {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        if crc32fast::hash(buffer) != self.checksum {
+            return Err(corrupt());
+        }
+        Payload(buffer).batch()
+    }
+}
+
+/// The frame that ends a file.
+pub(crate) fn end_frame() -> [u8; HEADER_BYTES] {
+    FrameHeader::encode(&[])
+}
+
+/// Replaces the content of `out` with the frame of `batch`.
+pub(crate) fn encode_frame(batch: &Batch, out: &mut Vec<u8>) {
+    out.clear();
+    out.resize(HEADER_BYTES, 0);
+    for count in [batch.len, batch.keys.len(), batch.values.len()] {
+        out.extend((count as u32).to_le_bytes());
+    }
+    for column in batch.columns() {
+        match column {
+            Column::Text(strings) | Column::Bytes(strings) => {
+                out.push(u8::from(matches!(column, Column::Bytes(_))));
+                out.extend(strings.ends.iter().flat_map(|end| end.to_le_bytes()));
+                out.extend_from_slice(&strings.data);
+            }
+            Column::Integers(numbers) => {
+                out.push(2);
+                out.extend(numbers.iter().flat_map(|number| number.to_le_bytes()));
+            }
+            Column::Floats(numbers) => {
+                out.push(3);
+                out.extend(numbers.iter().flat_map(|number| number.to_le_bytes()));
+            }
+        }
+    }
+    let (header, payload) = out.split_at_mut(HEADER_BYTES);
+    header.copy_from_slice(&FrameHeader::encode(payload));
+}
+
+/// The bytes not yet decoded.
+struct Payload<'a>(&'a [u8]);
+
+impl<'a> Payload<'a> {
+    fn bytes(&mut self, count: usize) -> io::Result<&'a [u8]> {
+        self.0.split_off(..count).ok_or_else(corrupt)
+    }
+
+    fn array<const N: usize>(&mut self) -> io::Result<[u8; N]> {
+        self.bytes(N)?.try_into().map_err(|_| corrupt())
+    }
+
+    fn u32(&mut self) -> io::Result<u32> {
+        self.array().map(u32::from_le_bytes)
+    }
+
+    fn numbers<const N: usize, T>(
+        &mut self,
+        count: usize,
+        decode: impl Fn([u8; N]) -> T,
+    ) -> io::Result<Vec<T>> {
+        let (items, _) = self.bytes(count.saturating_mul(N))?.as_chunks();
+        Ok(items.iter().copied().map(decode).collect())
+    }
+
+    fn strings(&mut self, count: usize) -> io::Result<Strings> {
+        let ends = self.numbers(count, u32::from_le_bytes)?;
+        if !ends.is_sorted() {
+            return Err(corrupt());
+        }
+        let length = ends.last().map_or(0, |&end| end as usize);
+        let data = self.bytes(length)?.to_vec();
+        Ok(Strings { data, ends })
+    }
+
+    fn column(&mut self, len: usize) -> io::Result<Column> {
+        match self.array()? {
+            [0] => self.strings(len).map(Column::Text),
+            [1] => self.strings(len).map(Column::Bytes),
+            [2] => self.numbers(len, i64::from_le_bytes).map(Column::Integers),
+            [3] => self.numbers(len, f64::from_le_bytes).map(Column::Floats),
+            _ => Err(corrupt()),
+        }
+    }
+
+    fn batch(mut self) -> io::Result<Batch> {
+        let (len, keys, values) = (self.u32()? as usize, self.u32()?, self.u32()?);
+        if len == 0 {
+            return Err(corrupt());
+        }
+        let mut columns =
+            |count| -> io::Result<_> { (0..count).map(|_| self.column(len)).collect() };
+        Ok(Batch {
+            len,
+            keys: columns(keys)?,
+            values: columns(values)?,
+        })
+    }
+}
+
+fn corrupt() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, "a frame is corrupt")
+}

@@ -1,0 +1,192 @@
+//! What happened in a run, as `--report` writes it. Its JSON names never change.
+
+mod html;
+mod recorder;
+
+use std::fs;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+pub use html::thousands;
+pub(crate) use recorder::Recorder;
+
+use crate::support::counters::Counters;
+use crate::support::error::{Error, ErrorKind, OrCannot, Position, Result};
+
+const VERSION: u32 = 1;
+
+/// The counters, tasks and timings of a run.
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    version: u32,
+    status: &'static str,
+    seconds: f64,
+    counters: Counters,
+    modules: Vec<Module>,
+    timings: Timings,
+    steps: Vec<Step>,
+    tasks: Vec<TaskReport>,
+    failure: Option<FailureReport>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+struct Module {
+    role: &'static str,
+    path: String,
+    sha256: String,
+}
+
+/// Seconds, summed over the steps. `fsync` is part of the others, and is summed over the threads.
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Timings {
+    pub plan: f64,
+    pub compile: f64,
+    pub map: f64,
+    pub reduce: f64,
+    pub commit: f64,
+    pub fsync: f64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Step {
+    name: String,
+    reused: bool,
+    counters: Counters,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct TaskReport {
+    pub step: String,
+    #[serde(skip_deserializing)]
+    pub phase: &'static str,
+    pub index: usize,
+    pub status: TaskStatus,
+    pub attempts: u32,
+    pub thread: usize,
+    /// Seconds since the job began.
+    pub start: f64,
+    pub seconds: f64,
+    pub input_records: u64,
+    pub output_records: u64,
+    /// A map task's split.
+    pub input: Option<String>,
+    /// The guest's last status, or the failure.
+    pub message: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum TaskStatus {
+    #[default]
+    Succeeded,
+    Failed,
+    /// Something else failed first.
+    Stopped,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct FailureReport {
+    kind: &'static str,
+    message: String,
+    path: Option<String>,
+    offset: Option<u64>,
+    row: Option<u64>,
+    record: Option<String>,
+    key: Option<String>,
+    cause: Option<String>,
+    backtrace: Option<String>,
+    log: Option<String>,
+    help: Option<String>,
+    /// All of it, as the terminal shows it.
+    text: String,
+}
+
+impl FailureReport {
+    fn of(error: &Error) -> Self {
+        let detail = |label| error.detail(label).map(String::from);
+        let (offset, row) = match error.place() {
+            Some((_, Position::Byte(offset))) => (Some(*offset), None),
+            Some((_, Position::Row(row))) => (None, Some(*row)),
+            None => (None, None),
+        };
+        Self {
+            kind: match error.kind() {
+                ErrorKind::Usage => "usage",
+                ErrorKind::Data => "data",
+                ErrorKind::Guest => "guest",
+                ErrorKind::Limit => "limit",
+                ErrorKind::Io => "io",
+                ErrorKind::Interrupted => "interrupted",
+                ErrorKind::OutputClosed => "output-closed",
+            },
+            message: error.message().into(),
+            path: error.place().map(|(path, _)| path.display().to_string()),
+            offset,
+            row,
+            record: detail("record"),
+            key: detail("key"),
+            cause: detail("cause"),
+            backtrace: detail("stack"),
+            log: detail("log"),
+            help: error.help().map(String::from),
+            text: error.to_string(),
+        }
+    }
+}
+
+impl Report {
+    fn begun() -> Self {
+        Self {
+            version: VERSION,
+            status: "",
+            seconds: 0.0,
+            counters: Counters::default(),
+            modules: Vec::new(),
+            timings: Timings::default(),
+            steps: Vec::new(),
+            tasks: Vec::new(),
+            failure: None,
+        }
+    }
+
+    /// How long the job took.
+    pub fn seconds(&self) -> f64 {
+        self.seconds
+    }
+
+    /// A counter's total over all steps. Hadoop's standard counters are in the group `mrhost`.
+    pub fn counter(&self, group: &str, name: &str) -> Option<i64> {
+        self.counters.get(group, name)
+    }
+
+    /// The group, name and total of each counter, sorted. Guests choose their own counters' names.
+    pub fn counters(&self) -> impl Iterator<Item = (&str, &str, i64)> {
+        self.counters.iter()
+    }
+
+    /// The names of the steps that `--resume` did not run again.
+    pub fn reused_steps(&self) -> impl Iterator<Item = &str> {
+        self.steps
+            .iter()
+            .filter(|step| step.reused)
+            .map(|step| step.name.as_str())
+    }
+
+    /// The whole report, as `--report` writes it.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("a report's keys are all strings") + "\n"
+    }
+
+    pub(crate) fn write(&self, path: &Path) -> Result<()> {
+        let is_page = path.extension().is_some_and(|extension| {
+            extension.eq_ignore_ascii_case("html") || extension.eq_ignore_ascii_case("htm")
+        });
+        let text = if is_page {
+            html::page(self)
+        } else {
+            self.to_json()
+        };
+        fs::write(path, text).or_cannot("write the report", path)
+    }
+}

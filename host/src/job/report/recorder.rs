@@ -1,0 +1,90 @@
+//! Gathers a report from all the threads of a job.
+
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use super::{FailureReport, Module, Report, Step, TaskReport, Timings};
+use crate::support::counters::Counters;
+use crate::support::error::{Error, ErrorKind};
+use crate::support::threads::lock;
+
+pub(crate) struct Recorder {
+    started: Instant,
+    report: Mutex<Report>,
+}
+
+type Timing = fn(&mut Timings) -> &mut f64;
+
+impl Recorder {
+    pub(crate) fn start() -> Self {
+        Self {
+            started: Instant::now(),
+            report: Mutex::new(Report::begun()),
+        }
+    }
+
+    pub(crate) fn seconds(&self) -> f64 {
+        self.started.elapsed().as_secs_f64()
+    }
+
+    pub(crate) fn time<T>(&self, timing: Timing, work: impl FnOnce() -> T) -> T {
+        let started = Instant::now();
+        let result = work();
+        self.add_time(timing, started.elapsed());
+        result
+    }
+
+    pub(crate) fn add_time(&self, timing: Timing, time: Duration) {
+        *timing(&mut lock(&self.report).timings) += time.as_secs_f64();
+    }
+
+    pub(crate) fn module(&self, role: &'static str, path: &Path, sha256: &str) {
+        let module = Module {
+            role,
+            path: path.display().to_string(),
+            sha256: sha256.into(),
+        };
+        let modules = &mut lock(&self.report).modules;
+        if !modules.contains(&module) {
+            modules.push(module);
+        }
+    }
+
+    pub(crate) fn tasks(&self, mut tasks: Vec<TaskReport>) {
+        lock(&self.report).tasks.append(&mut tasks);
+    }
+
+    pub(crate) fn take_tasks(&self) -> Vec<TaskReport> {
+        std::mem::take(&mut lock(&self.report).tasks)
+    }
+
+    pub(crate) fn step(&self, name: &str, reused: bool, counters: Counters) {
+        let report = &mut *lock(&self.report);
+        report.counters.merge(&counters);
+        report.steps.push(Step {
+            name: name.into(),
+            reused,
+            counters,
+        });
+    }
+
+    pub(crate) fn finish(self, error: Option<&Error>) -> Report {
+        let mut report = std::mem::replace(&mut *lock(&self.report), Report::begun());
+        let order = |task: &TaskReport| report.steps.iter().position(|step| step.name == task.step);
+        report
+            .tasks
+            .sort_by_cached_key(|task| (order(task), task.phase, task.index));
+        let status = match error.map(Error::kind) {
+            None => "succeeded",
+            Some(ErrorKind::Interrupted | ErrorKind::OutputClosed) => "interrupted",
+            Some(_) => "failed",
+        };
+        Report {
+            status,
+            seconds: self.seconds(),
+            failure: error.map(FailureReport::of),
+            ..report
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! Where tasks run.
+
+pub(crate) mod spark;

@@ -1,0 +1,218 @@
+//! Tells the driver which stages to run, and hears what comes of them.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::Serialize;
+use serde_json::json;
+
+use super::SparkOptions;
+use super::submit::{POLL, Submission, is_telling};
+use crate::store::s3;
+use crate::support::cancel::Cancel;
+use crate::support::error::{Error, ErrorKind, OrCannot, Result};
+use crate::support::escape;
+use crate::support::event::Observer;
+use crate::support::threads;
+
+/// How long Spark gets to stop by itself. After a signal the whole process has ten seconds.
+const STOPPING: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Kind {
+    /// Maps only to sample the keys.
+    Sample,
+    Map,
+    /// Reads what the stage before it has shuffled.
+    Reduce,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Stage {
+    pub kind: Kind,
+    pub title: String,
+    /// The name of the shipped file that tells all the tasks what they are part of.
+    pub brief: String,
+    /// One for each task that maps.
+    pub orders: Vec<String>,
+    /// Of the shuffle that it writes or reads, or else 0.
+    pub partitions: usize,
+    /// Its tasks get this process's credentials.
+    pub uses_s3: bool,
+}
+
+pub(crate) enum StageError {
+    Other(Error),
+    /// A task's last attempt asked to be retried, with this.
+    Retried(Vec<u8>),
+}
+
+impl From<Error> for StageError {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}
+
+/// A Spark application. Dropping it cancels what it is running.
+pub(crate) struct Spark {
+    folder: PathBuf,
+    /// The two pipes, until Spark is told to stop. The driver stops at the end of the first.
+    pipes: Option<[File; 2]>,
+    replies: Receiver<String>,
+    submission: Submission,
+    /// None until the driver is ready.
+    cores: Option<usize>,
+    unshipped: Vec<PathBuf>,
+    files: usize,
+}
+
+impl Spark {
+    /// Does not wait for Spark. `binary` is the mrhost for executors, and `folder` a new path.
+    pub(crate) fn submit(
+        options: &SparkOptions,
+        binary: &Path,
+        folder: &Path,
+        observer: Observer,
+    ) -> Result<Self> {
+        let folder = std::path::absolute(folder).or_cannot("find", folder)?;
+        fs::create_dir(&folder).or_cannot("create", &folder)?;
+        let pipe = |name: &str| {
+            let path = folder.join(name);
+            make_pipe(&path).or_cannot("create", &path)?;
+            // Open at both ends, it waits for nobody.
+            (File::options().read(true).write(true).open(&path)).or_cannot("open", &path)
+        };
+        let pipes = [pipe("commands")?, pipe("replies")?];
+        let replied = File::open(folder.join("replies")).or_cannot("open a pipe in", &folder)?;
+        let (sender, replies) = mpsc::sync_channel(4);
+        let mut lines = BufReader::new(replied).lines().map_while(Result::ok);
+        let listening = threads::builder().spawn(move || lines.try_for_each(|it| sender.send(it)));
+        listening.map_err(threads::refused)?;
+        let submission = Submission::start(options, &folder, observer)?;
+        let copy = folder.join("mrhost");
+        fs::copy(binary, &copy).or_cannot("copy", binary)?;
+        Ok(Self {
+            folder,
+            pipes: Some(pipes),
+            replies,
+            submission,
+            cores: None,
+            unshipped: vec![copy],
+            files: 0,
+        })
+    }
+
+    /// Has `make` create a file that goes out with the next stage, and gives its name there.
+    pub(crate) fn ship(&mut self, make: impl FnOnce(&Path) -> Result<()>) -> Result<String> {
+        self.files += 1;
+        let name = format!("mrhost-{}", self.files);
+        make(&self.folder.join(&name))?;
+        self.unshipped.push(self.folder.join(&name));
+        Ok(name)
+    }
+
+    /// How many tasks Spark expects to run at once.
+    pub(crate) fn cores(&mut self, cancel: &Cancel) -> Result<usize, StageError> {
+        if self.cores.is_none() {
+            self.await_done(cancel, &mut |_| Ok(()))?;
+        }
+        Ok(self.cores.unwrap_or(1))
+    }
+
+    /// Gives `take` the outcome of each attempt that ends, which may be of an earlier stage.
+    pub(crate) fn run(
+        &mut self,
+        stage: &Stage,
+        cancel: &Cancel,
+        take: &mut dyn FnMut(&str) -> Result<()>,
+    ) -> Result<(), StageError> {
+        self.cores(cancel)?;
+        let path = self.folder.join("stage.json");
+        let files = std::mem::take(&mut self.unshipped);
+        let mut command = json!(stage);
+        command["files"] = files.iter().map(|file| file.to_string_lossy()).collect();
+        fs::write(&path, command.to_string()).or_cannot("write", &path)?;
+        let [commands, _] = self.pipes.as_mut().expect("no stage follows a stop");
+        writeln!(commands, "{}", path.display()).or_cannot("write to a pipe in", &self.folder)?;
+        self.await_done(cancel, take)
+    }
+
+    fn await_done(
+        &mut self,
+        cancel: &Cancel,
+        take: &mut dyn FnMut(&str) -> Result<()>,
+    ) -> Result<(), StageError> {
+        loop {
+            cancel.check()?;
+            let has_ended = self.submission.has_ended();
+            // What an ended process wrote last may still be on its way.
+            let patience = if has_ended { 20 * POLL } else { POLL };
+            let line = match self.replies.recv_timeout(patience) {
+                Ok(line) => line,
+                Err(_) if has_ended => return Err(self.submission.failure().into()),
+                Err(_) => continue,
+            };
+            match line.split_once(' ').unwrap_or_default() {
+                ("outcome", outcome) => take(outcome)?,
+                ("done", cores) => {
+                    self.cores = cores.parse().ok();
+                    return Ok(());
+                }
+                (_, text) => return Err(explain(text)),
+            }
+        }
+    }
+
+    /// Ends the application, and gives `discard` the outcomes that still arrive.
+    pub(crate) fn stop(&mut self, mut discard: impl FnMut(&str)) {
+        // A driver that is still starting does not listen yet.
+        if self.pipes.take().is_none() || self.cores.is_none() {
+            return;
+        }
+        let deadline = Instant::now() + STOPPING;
+        let left = || deadline.saturating_duration_since(Instant::now());
+        while let Ok(line) = self.replies.recv_timeout(left()) {
+            line.strip_prefix("outcome ").map(&mut discard);
+        }
+        self.submission.wait(left());
+    }
+}
+
+impl Drop for Spark {
+    fn drop(&mut self) {
+        self.stop(|_| {});
+    }
+}
+
+/// `exception` is what ended a stage, as a JSON string.
+fn explain(exception: &str) -> StageError {
+    let text = s3::without_secrets(&serde_json::from_str::<String>(exception).unwrap_or_default());
+    let ours = (text.split("mrhost-failure=").skip(1))
+        .find_map(|rest| BASE64_STANDARD.decode(rest.lines().next()?).ok());
+    ours.map(StageError::Retried).unwrap_or_else(|| {
+        let lines = text.lines().filter(|line| is_telling(line)).take(6);
+        let lines: Vec<_> = (lines.map(|line| escape::excerpt(line.as_bytes(), 600))).collect();
+        let error = Error::new(ErrorKind::Io, "Spark gave up the job");
+        let help = "the executors' logs say more; docs/spark.md lists what they need";
+        StageError::Other(error.with_detail("cause", lines.join("\n")).with_help(help))
+    })
+}
+
+#[expect(
+    unsafe_code,
+    reason = "no safe call gives this on both Linux and macOS"
+)]
+fn make_pipe(path: &Path) -> std::io::Result<()> {
+    let path = std::ffi::CString::new(path.as_os_str().as_encoded_bytes())?;
+    // SAFETY: `path` ends in a zero byte, and outlives the call.
+    match unsafe { libc::mkfifo(path.as_ptr(), 0o600) } {
+        0 => Ok(()),
+        _ => Err(std::io::Error::last_os_error()),
+    }
+}

@@ -1,0 +1,3 @@
+//! Where files are.
+
+pub(crate) mod s3;

@@ -1,0 +1,247 @@
+//! The one error type, shaped as the user reads it: a headline, labelled details and a remedy.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::support::escape;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Whose fault a failure is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The job's description is wrong, and no work was done.
+    Usage,
+    /// An input is missing or malformed, or a record does not fit the output format.
+    Data,
+    /// A guest failed, trapped or broke the contract.
+    Guest,
+    /// The job went past a limit.
+    Limit,
+    /// The operating system or a server refused something.
+    Io,
+    /// The job was cancelled.
+    Interrupted,
+    /// Whoever read standard output closed it.
+    OutputClosed,
+}
+
+/// Where a record stands in its file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Position {
+    /// Bytes before the record, after decompression.
+    Byte(u64),
+    /// Rows before the record, in a format whose records have no offset.
+    Row(u64),
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Byte(offset) => write!(f, "byte {offset}"),
+            Self::Row(row) => write!(f, "row {row}"),
+        }
+    }
+}
+
+/// Why a job failed. It prints as several lines that are safe to show on a terminal.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Inner>);
+
+#[derive(Clone, Debug)]
+struct Inner {
+    kind: ErrorKind,
+    message: String,
+    details: Vec<(Cow<'static, str>, String)>,
+    help: Option<String>,
+    place: Option<(PathBuf, Position)>,
+    /// The flags at fault, without dashes.
+    flags: Vec<&'static str>,
+    transient: bool,
+    skippable: Option<Vec<u8>>,
+}
+
+impl Error {
+    /// An error with a one-line, lower-case `message` that names the path or flag at fault.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Inner {
+            kind,
+            message: message.into(),
+            details: Vec::new(),
+            help: None,
+            place: None,
+            flags: Vec::new(),
+            transient: false,
+            skippable: None,
+        }))
+    }
+
+    pub(crate) fn usage(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Usage, message)
+    }
+
+    pub(crate) fn data(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Data, message)
+    }
+
+    pub(crate) fn guest(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Guest, message)
+    }
+
+    pub(crate) fn limit(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Limit, message)
+    }
+
+    /// "cannot `action` `path`: `error`". A task is retried if the fault may pass.
+    pub fn io(action: &str, path: &Path, error: &io::Error) -> Self {
+        use io::ErrorKind::{
+            ConnectionReset, Interrupted, ResourceBusy, StaleNetworkFileHandle, TimedOut,
+            WouldBlock,
+        };
+        if let Some(ours) = error
+            .get_ref()
+            .and_then(|inner| inner.downcast_ref::<Self>())
+        {
+            return ours.clone();
+        }
+        let message = format!("cannot {action} {}: {error}", path.display());
+        let mut this = Self::new(ErrorKind::Io, message);
+        this.0.transient = error.raw_os_error() == Some(libc::EIO)
+            || matches!(
+                error.kind(),
+                ConnectionReset
+                    | Interrupted
+                    | ResourceBusy
+                    | StaleNetworkFileHandle
+                    | TimedOut
+                    | WouldBlock
+            );
+        this
+    }
+
+    /// Says what the user can do about it.
+    #[must_use]
+    pub fn with_help(mut self, help: impl Into<String>) -> Self {
+        self.0.help = Some(help.into());
+        self
+    }
+
+    /// Adds a labelled detail, such as `record` or `cause`. It may have several lines.
+    pub(crate) fn with_detail(
+        mut self,
+        label: impl Into<Cow<'static, str>>,
+        text: impl Into<String>,
+    ) -> Self {
+        self.0.details.push((label.into(), text.into()));
+        self
+    }
+
+    /// Records the place for the report. The message should name it too.
+    pub(crate) fn at(mut self, path: &Path, position: Position) -> Self {
+        self.0.place = Some((path.to_owned(), position));
+        self
+    }
+
+    /// Names a flag at fault, so that its line in a job file can be shown.
+    pub(crate) fn about(mut self, flag: &'static str) -> Self {
+        self.0.flags.push(flag);
+        self
+    }
+
+    pub(crate) fn is_about(&self, flag: &str) -> bool {
+        self.0.flags.contains(&flag)
+    }
+
+    /// Marks the fault of one input record, which `--skip-bad-records` may set aside.
+    /// The reader that returns it must be able to go on with the next record.
+    pub(crate) fn skippable(mut self, record: &[u8]) -> Self {
+        self.0.skippable = Some(record.into());
+        self
+    }
+
+    /// Puts `context` and a colon before the message.
+    pub(crate) fn within(mut self, context: impl fmt::Display) -> Self {
+        self.0.message = format!("{context}: {}", self.0.message);
+        self
+    }
+
+    /// Names `shown` wherever the error named `stored`, a copy that the user does not know.
+    pub(crate) fn renamed(mut self, stored: &Path, shown: &Path) -> Self {
+        let (from, to) = (stored.to_string_lossy(), shown.to_string_lossy());
+        self.0.message = self.0.message.replace(&*from, &to);
+        if let Some((path, _)) = &mut self.0.place {
+            shown.clone_into(path);
+        }
+        self
+    }
+
+    pub(crate) fn detail(&self, label: &str) -> Option<&str> {
+        let found = self.details().find(|(name, _)| *name == label);
+        found.map(|(_, text)| text)
+    }
+
+    pub(crate) fn details(&self) -> impl Iterator<Item = (&str, &str)> {
+        (self.0.details.iter()).map(|(label, text)| (&**label, text.as_str()))
+    }
+
+    /// Whose fault it is.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    pub(crate) fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    pub(crate) fn help(&self) -> Option<&str> {
+        self.0.help.as_deref()
+    }
+
+    pub(crate) fn place(&self) -> Option<&(PathBuf, Position)> {
+        self.0.place.as_ref()
+    }
+
+    pub(crate) fn is_transient(&self) -> bool {
+        self.0.transient
+    }
+
+    pub(crate) fn is_skippable(&self) -> bool {
+        self.0.skippable.is_some()
+    }
+
+    pub(crate) fn skippable_record(&self) -> Option<&[u8]> {
+        self.0.skippable.as_deref()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", escape::line(self.0.message.as_bytes()))?;
+        for (label, text) in self.details().chain(self.help().map(|help| ("help", help))) {
+            let mut heading = format!("{label}:");
+            for line in text.split('\n') {
+                write!(f, "\n  {heading:<7} {}", escape::line(line.as_bytes()))?;
+                heading.clear();
+            }
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Turns an `io::Result` into ours, as `file.read(..).or_cannot("read", path)?`.
+pub(crate) trait OrCannot<T> {
+    fn or_cannot(self, action: &str, path: &Path) -> Result<T>;
+}
+
+impl<T, E: Into<io::Error>> OrCannot<T> for Result<T, E> {
+    fn or_cannot(self, action: &str, path: &Path) -> Result<T> {
+        self.map_err(|error| Error::io(action, path, &error.into()))
+    }
+}

@@ -1,0 +1,34 @@
+//! A setting as users write it. The command line, job files and drivers share these names.
+//!
+//! Each flag is declared once, in the `FLAGS` table of the module that uses it. Help, job files,
+//! drivers, `--resume`, remote tasks and docs/flags.md all read its [`Rules`].
+
+mod rules;
+mod value;
+
+pub(crate) use rules::{PathKind, Rules, Scope, SetBy};
+pub(crate) use value::{
+    count, duration, escaped_bytes, one_of, path, show_duration, show_size, size, size_in, switch,
+};
+
+/// Why a value was refused, such as "expected a size, such as 64M".
+pub(crate) type Parsed<T = ()> = Result<T, String>;
+
+/// One flag, and how it changes the options `T` of the module that owns it.
+pub(crate) struct Flag<T> {
+    /// Without the dashes.
+    pub name: &'static str,
+    /// What `--help` calls the value. Empty for a switch, which is given "true" or "false".
+    pub value: &'static str,
+    /// One line, ending in `[default: …]` if there is one.
+    pub help: &'static str,
+    pub rules: Rules,
+    /// Called once for each time that the flag is given.
+    pub apply: fn(&mut T, &str) -> Parsed,
+}
+
+/// Stores a parsed value, as `apply: |options, text| set(&mut options.memory, size(text))`.
+pub(crate) fn set<T, U: Into<T>>(field: &mut T, value: Parsed<U>) -> Parsed {
+    *field = value?.into();
+    Ok(())
+}
