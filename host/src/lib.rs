@@ -45,5 +45,6 @@ pub mod internal {
     pub use crate::job::report::thousands;
     pub use crate::job::{FlagInfo, flag_reference, flags, serve_spark_task};
     pub use crate::sandbox::compiler::serve_compiler;
+    pub use crate::support::cancel::is_stopping;
     pub use crate::support::escape::line as escape;
 }

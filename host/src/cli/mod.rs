@@ -12,10 +12,12 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use clap_complete::Shell;
 use mrhost::{Error, ErrorKind, Result};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 const EXAMPLES: &str = "\
 A first job:
@@ -95,9 +97,28 @@ fn json_flag() -> Arg {
         .help("Print JSON")
 }
 
-/// A line on standard error. Nobody may be listening, which is no reason to fail.
+/// A line on standard error. Nobody may be listening, which is no reason to fail, nor to keep a
+/// stopped job waiting.
 fn say(line: impl Display) {
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+    const PATIENCE: Timespec = Timespec {
+        tv_sec: 0,
+        tv_nsec: 20_000_000,
+    };
+    static IS_STALLED: AtomicBool = AtomicBool::new(false);
+    let mut stderr = io::stderr().lock();
+    // A pipe that is ready takes this much without blocking.
+    for piece in format!("{line}\n").as_bytes().chunks(libc::PIPE_BUF) {
+        let mut late_waits = 0;
+        while !IS_STALLED.load(Relaxed)
+            && poll(&mut [PollFd::new(&stderr, PollFlags::OUT)], Some(&PATIENCE)) == Ok(0)
+        {
+            late_waits += u32::from(signals::is_stopping());
+            IS_STALLED.store(late_waits > 25, Relaxed);
+        }
+        if IS_STALLED.load(Relaxed) || stderr.write_all(piece).is_err() {
+            return;
+        }
+    }
 }
 
 fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {

@@ -39,7 +39,7 @@ pub(super) fn matcher(glob: &str) -> Parsed<GlobMatcher> {
 
 /// The globs of `--include` and `--exclude`. Each matches the last components of a path.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Globs {
+pub(crate) struct Globs {
     include: Vec<GlobMatcher>,
     exclude: Vec<GlobMatcher>,
 }

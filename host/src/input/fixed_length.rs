@@ -1,8 +1,6 @@
 //! Hadoop's `FixedLengthInputFormat`: the key is a byte offset, and the value so many bytes.
 
-use std::path::Path;
-
-use super::format::{InputFormat, RecordReader};
+use super::format::{FileFormat, RecordReader};
 use super::record;
 use super::source::{Reading, Source};
 use super::split::FileSplit;
@@ -16,9 +14,9 @@ pub(crate) struct FixedLength {
     pub reading: Reading,
 }
 
-impl InputFormat for FixedLength {
-    fn is_splittable(&self, path: &Path) -> Result<bool> {
-        Ok(Codec::for_path(path).is_none())
+impl FileFormat for FixedLength {
+    fn is_splittable(&self, whole: &FileSplit) -> Result<bool> {
+        Ok(Codec::for_path(&whole.path).is_none())
     }
 
     fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>> {

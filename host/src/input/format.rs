@@ -17,15 +17,23 @@ pub trait InputFormat: Send + Sync {
     /// longer, and one empty split for an empty file. It calls [`Self::is_splittable`] only for
     /// a file that would have several.
     fn splits(&self, path: &Path, file_length: u64, split_size: u64) -> Result<Vec<FileSplit>> {
-        if split::needs_cut(file_length, split_size) && self.is_splittable(path)? {
-            split::cut(path, file_length, split_size)
-        } else {
-            Ok(vec![FileSplit::whole(path, file_length)])
-        }
+        let whole = FileSplit::new(path, 0, file_length, file_length);
+        split::cut(&whole, split_size, || self.is_splittable(path))
     }
 
     /// A reader of the records that belong to `split`. Each record of a file must belong to
     /// exactly one of its splits, and every reading of a split must give the same batches.
+    fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>>;
+}
+
+/// As [`InputFormat`], for the built-in formats. `whole` is all of one version of a file.
+pub(crate) trait FileFormat: Send + Sync {
+    fn is_splittable(&self, whole: &FileSplit) -> Result<bool>;
+
+    fn splits(&self, whole: &FileSplit, split_size: u64) -> Result<Vec<FileSplit>> {
+        split::cut(whole, split_size, || self.is_splittable(whole))
+    }
+
     fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>>;
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::csv::Csv;
 use super::delimiter::Delimiter;
 use super::fixed_length::FixedLength;
-use super::format::InputFormat;
+use super::format::FileFormat;
 use super::key_value::KeyValue;
 use super::n_line::NLine;
 use super::options::InputOptions;
@@ -40,16 +40,8 @@ impl Format {
     ];
 }
 
-/// Hadoop's `TextInputFormat` with the default settings, for a format of your own to build on.
-pub fn text_format() -> Arc<dyn InputFormat> {
-    Arc::new(Text {
-        delimiter: Delimiter::Newline,
-        reading: InputOptions::default().reading(),
-    })
-}
-
 /// The format that `options` describe.
-pub(crate) fn format(options: &InputOptions) -> Result<Arc<dyn InputFormat>> {
+pub(crate) fn format(options: &InputOptions) -> Result<Arc<dyn FileFormat>> {
     check_flags_apply(options)?;
     let reading = options.reading();
     let max_record_size = reading.max_record_size;

@@ -1,13 +1,12 @@
 //! Finds the paths that a glob names, a component at a time, so that only folders that can
 //! hold a match are opened.
 
-use std::ffi::OsStr;
-use std::fs;
-use std::io::ErrorKind::{NotADirectory, NotFound};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::filter;
-use crate::support::error::{Error, OrCannot, Result};
+use super::filter::{self, Globs};
+use super::list::entries;
+use crate::store::{Entry, EntryKind, Store};
+use crate::support::error::{Error, Result};
 
 const MAX_ALTERNATIVES: usize = 100_000;
 
@@ -18,89 +17,152 @@ pub(super) fn is_glob(text: &str) -> bool {
     text.contains(MARKS)
 }
 
-pub(super) fn invalid(glob: &str, why: &str) -> Error {
+fn invalid(glob: &str, why: &str) -> Error {
     Error::usage(format!(
         "the input {glob} is neither a path nor a glob: {why}"
     ))
 }
 
-pub(super) fn matches_nothing(glob: &str) -> Error {
-    Error::data(format!("the input {glob} matches no files"))
-        .with_help("a glob leaves out names that start with _ or .")
-}
-
-/// The files and folders that match, in no order. A hidden name never does.
-pub(super) fn expand(glob: &str) -> Result<Vec<PathBuf>> {
-    let invalid = |why: String| invalid(glob, &why);
+/// The files and folders that match, in no order, without those in a folder that is excluded.
+pub(super) fn expand(store: &dyn Store, glob: &str, globs: &Globs) -> Result<Vec<Entry>> {
+    let mut expander = Expander {
+        store,
+        glob,
+        globs,
+        has_excluded: false,
+    };
     let mut matches = Vec::new();
-    for alternative in alternatives(glob).map_err(invalid)? {
-        let root = if alternative.starts_with('/') {
-            "/"
-        } else {
-            ""
-        };
-        let mut paths = vec![PathBuf::from(root)];
-        for component in alternative.split('/').filter(|name| !name.is_empty()) {
-            if component == "**" {
-                paths = with_descendants(paths)?;
-            } else if is_glob(component) {
-                let matcher = filter::matcher(component).map_err(invalid)?;
-                let mut found = Vec::new();
-                for folder in &paths {
-                    found.extend(children(folder, |name, _| matcher.is_match(name))?);
-                }
-                paths = found;
-            } else {
-                paths.iter_mut().for_each(|path| path.push(component));
-            }
-        }
-        paths.retain(|path| !path.file_name().is_some_and(filter::is_hidden));
-        paths.retain(|path| !alternative.ends_with('/') || path.is_dir());
-        for path in paths {
-            match path.symlink_metadata() {
-                // `**` alone also matches the working folder, whose path is empty here.
-                Err(_) if path.as_os_str().is_empty() && alternative.starts_with("**") => {
-                    matches.extend(children(&path, |_, _| true)?);
-                }
-                Err(error) if matches!(error.kind(), NotFound | NotADirectory) => {}
-                _ => matches.push(path),
-            }
-        }
+    for alternative in alternatives(glob).map_err(|why| invalid(glob, &why))? {
+        matches.append(&mut expander.expand(&alternative)?);
+    }
+    if matches.is_empty() && !expander.has_excluded {
+        return Err(Error::data(format!("the input {glob} matches no files"))
+            .with_help("a glob leaves out names that start with _ or ."));
     }
     Ok(matches)
 }
 
-/// The entries of `folder` that are not hidden and that `keep` accepts by name and type.
-fn children(folder: &Path, keep: impl Fn(&OsStr, fs::FileType) -> bool) -> Result<Vec<PathBuf>> {
-    let entries = match fs::read_dir(Path::new(".").join(folder)) {
-        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => return Ok(Vec::new()),
-        entries => entries.or_cannot("list", folder)?,
-    };
-    let mut children = Vec::new();
-    for entry in entries {
-        let entry = entry.or_cannot("list", folder)?;
-        let name = entry.file_name();
-        if !filter::is_hidden(&name) && keep(&name, entry.file_type().or_cannot("list", folder)?) {
-            children.push(folder.join(name));
-        }
-    }
-    Ok(children)
+/// The folders before the first wildcard, with their final slash, and the rest.
+fn split_at_wildcard(glob: &str) -> (&str, &str) {
+    let plain = &glob[..glob.find(MARKS).unwrap_or(glob.trim_end_matches('/').len())];
+    glob.split_at(plain.rfind('/').map_or(0, |slash| slash + 1))
 }
 
-/// `folders` and every folder below them. As in a shell, links are not followed.
-fn with_descendants(mut folders: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
-    let mut found = std::collections::HashSet::new();
-    while let Some(folder) = folders.pop() {
-        if !found.contains(&folder) {
-            folders.extend(children(&folder, |_, kind| kind.is_dir())?);
-            found.insert(folder);
+struct Expander<'a> {
+    store: &'a dyn Store,
+    /// As the user wrote it, with its braces.
+    glob: &'a str,
+    globs: &'a Globs,
+    has_excluded: bool,
+}
+
+impl Expander<'_> {
+    fn expand(&mut self, alternative: &str) -> Result<Vec<Entry>> {
+        let (root, rest) = split_at_wildcard(alternative);
+        let names: Vec<_> = rest.split('/').filter(|name| !name.is_empty()).collect();
+        let mut found = match names.first() {
+            // It matches the root too, which must therefore exist.
+            Some(&"**") => Vec::from_iter(self.store.find(root.as_ref())?),
+            _ => vec![Entry::folder(root.into(), None)],
+        };
+        // Braces choose folders as a wildcard does.
+        let typed = split_at_wildcard(self.glob).0.len();
+        let mut chosen = Path::new(root)
+            .ancestors()
+            .take_while(|it| it.as_os_str().len() > typed);
+        if chosen.any(|folder| self.is_excluded(folder.components().as_path())) {
+            return Ok(Vec::new());
         }
+        for (index, name) in names.iter().enumerate() {
+            let is_last = index + 1 == names.len();
+            let mut folders = std::mem::take(&mut found);
+            folders.retain(Entry::is_folder);
+            match *name {
+                // A folder that matches is read whole anyway.
+                "**" if is_last => found = folders,
+                "**" => found = self.with_descendants(folders)?,
+                _ if is_glob(name) => self.add_matches(&folders, name, &mut found)?,
+                // A hidden folder may be named on the way, but no match is hidden.
+                _ if is_last && filter::is_hidden(name.as_ref()) => {}
+                _ => folders
+                    .iter()
+                    .try_for_each(|it| self.add_named(it, name, &mut found))?,
+            }
+        }
+        found.retain(|entry| entry.is_folder() || !alternative.ends_with('/'));
+        Ok(found)
     }
-    Ok(found.into_iter().collect())
+
+    fn is_excluded(&mut self, path: &Path) -> bool {
+        let is_excluded = self.globs.excludes(path);
+        self.has_excluded |= is_excluded;
+        is_excluded
+    }
+
+    fn add_matches(
+        &mut self,
+        folders: &[Entry],
+        pattern: &str,
+        found: &mut Vec<Entry>,
+    ) -> Result<()> {
+        let matcher = filter::matcher(pattern).map_err(|why| invalid(self.glob, &why))?;
+        let name_start = pattern.split(MARKS).next().unwrap_or_default();
+        for folder in folders {
+            for entry in &*entries(self.store, folder, name_start)? {
+                let name = entry.path.file_name().unwrap_or_default();
+                if !filter::is_hidden(name)
+                    && matcher.is_match(name)
+                    && !self.is_excluded(&entry.path)
+                {
+                    found.push(entry.clone());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_named(&mut self, folder: &Entry, name: &str, found: &mut Vec<Entry>) -> Result<()> {
+        let path = folder.path.join(name);
+        let entry = match &folder.kind {
+            EntryKind::Folder {
+                entries: Some(entries),
+                ..
+            } => entries.iter().find(|it| it.path == path).cloned(),
+            _ => self.store.find(&path)?,
+        };
+        found.extend(entry.filter(|_| !self.is_excluded(&path)));
+        Ok(())
+    }
+
+    /// `folders` and every folder below them. As in a shell, links are not followed.
+    fn with_descendants(&mut self, mut folders: Vec<Entry>) -> Result<Vec<Entry>> {
+        let mut found = std::collections::BTreeMap::new();
+        while let Some(folder) = folders.pop() {
+            if found.contains_key(&folder.path) {
+                continue;
+            }
+            let below = entries(self.store, &folder, "")?;
+            for entry in &*below {
+                if matches!(
+                    entry.kind,
+                    EntryKind::Folder {
+                        link_target: None,
+                        ..
+                    }
+                ) && !entry.path.file_name().is_some_and(filter::is_hidden)
+                    && !self.is_excluded(&entry.path)
+                {
+                    folders.push(entry.clone());
+                }
+            }
+            found.insert(folder.path.clone(), Entry::folder(folder.path, Some(below)));
+        }
+        Ok(found.into_values().collect())
+    }
 }
 
 /// Multiplies out the braces, whose choices may hold slashes, as in `{2023/12,2024/01}/*`.
-pub(super) fn alternatives(glob: &str) -> Result<Vec<String>, String> {
+fn alternatives(glob: &str) -> Result<Vec<String>, String> {
     let (mut pending, mut done) = (vec![glob.to_owned()], Vec::new());
     while let Some(glob) = pending.pop() {
         match first_group(&glob).as_deref() {

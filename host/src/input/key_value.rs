@@ -1,9 +1,7 @@
 //! Hadoop's `KeyValueTextInputFormat`: each line is cut at its first separator.
 
-use std::path::Path;
-
 use super::delimiter::Delimiter;
-use super::format::{InputFormat, RecordReader};
+use super::format::{FileFormat, RecordReader};
 use super::split::FileSplit;
 use super::text::{LineReader, Text};
 use crate::format::batch::{Batch, Column, Kind};
@@ -14,9 +12,9 @@ pub(crate) struct KeyValue {
     pub separator: Delimiter,
 }
 
-impl InputFormat for KeyValue {
-    fn is_splittable(&self, path: &Path) -> Result<bool> {
-        self.text.is_splittable(path)
+impl FileFormat for KeyValue {
+    fn is_splittable(&self, whole: &FileSplit) -> Result<bool> {
+        self.text.is_splittable(whole)
     }
 
     fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>> {

@@ -1,9 +1,7 @@
 //! Hadoop's `NLineInputFormat`: text, with a fixed number of lines in each split.
 
-use std::path::Path;
-
 use super::delimiter::Delimiter;
-use super::format::{InputFormat, RecordReader};
+use super::format::{FileFormat, RecordReader};
 use super::signature;
 use super::source::Reading;
 use super::split::{self, FileSplit, MAX_SPLITS};
@@ -48,7 +46,7 @@ impl NLine {
             && split.start == 0
             && (1..split.file_length).contains(&split.length);
         Ok(may_be
-            && match signature::head(&split.path)?[..] {
+            && match signature::head(split)?[..] {
                 [b'\r', b'\n', ..] => false,
                 [first, ..] => first == b'\n' || first == b'\r',
                 [] => false,
@@ -56,20 +54,19 @@ impl NLine {
     }
 }
 
-impl InputFormat for NLine {
-    fn is_splittable(&self, path: &Path) -> Result<bool> {
-        self.text.is_splittable(path)
+impl FileFormat for NLine {
+    fn is_splittable(&self, whole: &FileSplit) -> Result<bool> {
+        self.text.is_splittable(whole)
     }
 
-    fn splits(&self, path: &Path, file_length: u64, split_size: u64) -> Result<Vec<FileSplit>> {
-        let whole = FileSplit::whole(path, file_length);
-        if split_size == u64::MAX || !self.is_splittable(path)? {
-            return Ok(vec![whole]);
+    fn splits(&self, whole: &FileSplit, split_size: u64) -> Result<Vec<FileSplit>> {
+        if split_size == u64::MAX || !self.is_splittable(whole)? {
+            return Ok(vec![whole.clone()]);
         }
         // A split reads the lines that follow a terminator within it, so each begins a byte early.
         let mut start = 0;
-        let splits = self.ends(&whole)?.into_iter().map(|end| {
-            let split = FileSplit::new(path, start, end - 1 - start, file_length);
+        let splits = self.ends(whole)?.into_iter().map(|end| {
+            let split = whole.range(start, end - 1 - start);
             start = end - 1;
             split
         });

@@ -3,9 +3,9 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::source::{self, Reading};
+use super::source::{Reading, Stored};
+use super::split::FileSplit;
 use crate::format::codec::Codec;
-use crate::store::s3;
 use crate::support::error::{Error, OrCannot, Result};
 
 /// Enough for every signature here.
@@ -36,23 +36,21 @@ pub(super) fn check_is_text(path: &Path, head: &[u8]) -> Result<()> {
     Err(Error::data(format!("{} is {what}, not text", path.display())).with_help(help))
 }
 
-/// The first bytes of a file as stored, which must not be empty.
-pub(super) fn head(path: &Path) -> Result<Vec<u8>> {
-    if s3::is_address(path) {
-        return s3::first_bytes(path, HEAD_BYTES as u64);
-    }
+/// The first bytes of the split's file, as stored.
+pub(super) fn head(split: &FileSplit) -> Result<Vec<u8>> {
     let mut head = Vec::with_capacity(HEAD_BYTES);
-    let mut file = source::open_file(path)?.take(HEAD_BYTES as u64);
-    file.read_to_end(&mut head).or_cannot("read", path)?;
+    let mut file = Stored::open(&split.range(0, HEAD_BYTES as u64), 0)?.take(HEAD_BYTES as u64);
+    file.read_to_end(&mut head).or_cannot("read", &split.path)?;
     Ok(head)
 }
 
 /// Whether a text file is stored as the very bytes that its reader frames.
-pub(super) fn is_plain_text(path: &Path, reading: &Reading) -> Result<bool> {
+pub(super) fn is_plain_text(whole: &FileSplit, reading: &Reading) -> Result<bool> {
+    let path = &whole.path;
     if Codec::for_path(path).is_some() || reading.encoding.is_some() {
         return Ok(false);
     }
-    let head = head(path)?;
+    let head = head(whole)?;
     check_is_text(path, &head)?;
     Ok(!matches!(head[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]))
 }

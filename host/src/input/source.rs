@@ -1,8 +1,6 @@
 //! A file's bytes as a stream: decompressed, decoded and buffered.
 
-use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -13,8 +11,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use super::split::FileSplit;
 use crate::format::batch::BATCH_BYTES;
 use crate::format::codec::Codec;
-use crate::store::s3;
-use crate::support::error::{Error, OrCannot, Result};
+use crate::store::ReadAt;
+use crate::support::error::{Error, Result};
 
 /// [`Source::padded`] has this many bytes after the real ones, for loads of a fixed size.
 pub(super) const PADDING: usize = 128;
@@ -47,14 +45,7 @@ impl Default for Reading {
     }
 }
 
-/// Opens an input. Should a named pipe have taken its place, this does not wait for a writer.
-pub(super) fn open_file(path: &Path) -> Result<File> {
-    let mut options = File::options();
-    options.read(true).custom_flags(libc::O_NONBLOCK);
-    options.open(path).or_cannot("read", path)
-}
-
-pub(super) fn shrank(path: &Path, file_length: u64) -> Error {
+fn shrank(path: &Path, file_length: u64) -> Error {
     let path = path.display();
     Error::data(format!(
         "{path} shrank during the job: it had {file_length} bytes when it was listed"
@@ -65,7 +56,7 @@ pub(super) fn shrank(path: &Path, file_length: u64) -> Error {
 /// A file from some offset up to the length that it had when listed.
 #[derive(Clone)]
 pub(super) struct Stored {
-    file: Arc<dyn FileExt + Send + Sync>,
+    file: Arc<dyn ReadAt>,
     path: Arc<Path>,
     offset: u64,
     file_length: u64,
@@ -75,14 +66,8 @@ pub(super) struct Stored {
 
 impl Stored {
     pub(super) fn open(split: &FileSplit, offset: u64) -> Result<Self> {
-        let file: Arc<dyn FileExt + Send + Sync> = match &split.path {
-            path if s3::is_address(path) => {
-                Arc::new(s3::open(path, split.file_length, split.end())?)
-            }
-            path => Arc::new(open_file(path)?),
-        };
         Ok(Self {
-            file,
+            file: split.file()?.open(split.end())?.into(),
             path: split.path.as_path().into(),
             offset,
             file_length: split.file_length,
@@ -106,7 +91,10 @@ impl Read for Stored {
         if wanted == 0 {
             return Ok(0);
         }
-        let count = self.file.read_at(&mut buffer[..wanted], self.offset)?;
+        let count = self
+            .file
+            .read_at(&mut buffer[..wanted], self.offset)
+            .map_err(io::Error::other)?;
         if count == 0 {
             return Err(io::Error::other(shrank(&self.path, self.file_length)));
         }

@@ -1,8 +1,11 @@
 //! The parts that input is cut into, one for each map task.
 
+use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
-use std::slice;
+use std::sync::Arc;
+use std::{fmt, slice};
 
+use crate::store::{StoredFile, Stores};
 use crate::support::error::{Error, Result};
 
 /// More tasks than this come from a mistaken flag, and their plan alone would fill memory.
@@ -22,6 +25,25 @@ pub struct FileSplit {
     pub file_length: u64,
     /// The machines that hold the bytes.
     pub hosts: Vec<String>,
+    pub(super) listed: Listed,
+}
+
+/// The version of the file that the job listed. It takes no part in comparing splits.
+#[derive(Clone)]
+pub(super) struct Listed(Option<Arc<AssertUnwindSafe<StoredFile>>>);
+
+impl PartialEq for Listed {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Listed {}
+
+impl fmt::Debug for Listed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
 }
 
 impl FileSplit {
@@ -33,11 +55,31 @@ impl FileSplit {
             length,
             file_length,
             hosts: vec!["localhost".into()],
+            listed: Listed(None),
         }
     }
 
-    pub(crate) fn whole(path: &Path, file_length: u64) -> Self {
-        Self::new(path, 0, file_length, file_length)
+    pub(crate) fn whole(file: StoredFile) -> Self {
+        let mut split = Self::new(file.path(), 0, file.version.length, file.version.length);
+        split.listed = Listed(Some(Arc::new(AssertUnwindSafe(file))));
+        split
+    }
+
+    /// Another range of the same version of the file.
+    pub(crate) fn range(&self, start: u64, length: u64) -> Self {
+        Self {
+            start,
+            length,
+            ..self.clone()
+        }
+    }
+
+    /// The version that the job listed. A split that a program has made reads the current one.
+    pub(crate) fn file(&self) -> Result<StoredFile> {
+        match &self.listed.0 {
+            Some(listed) if listed.path() == self.path => Ok(listed.0.clone()),
+            _ => Stores::default().locate(&self.path)?.current(),
+        }
     }
 
     pub(crate) fn end(&self) -> u64 {
@@ -105,7 +147,15 @@ pub(super) fn needs_cut(length: u64, split_size: u64) -> bool {
 }
 
 /// Cuts a file as Hadoop's `FileInputFormat.getSplits` does.
-pub(super) fn cut(path: &Path, file_length: u64, split_size: u64) -> Result<Vec<FileSplit>> {
+pub(super) fn cut(
+    whole: &FileSplit,
+    split_size: u64,
+    is_splittable: impl FnOnce() -> Result<bool>,
+) -> Result<Vec<FileSplit>> {
+    let (path, file_length) = (&whole.path, whole.file_length);
+    if !(needs_cut(file_length, split_size) && is_splittable()?) {
+        return Ok(vec![whole.clone()]);
+    }
     let split_size = split_size.max(1);
     if file_length / split_size > MAX_SPLITS as u64 {
         return Err(too_many(path, "--max-split-size or --block-size"));
@@ -113,11 +163,11 @@ pub(super) fn cut(path: &Path, file_length: u64, split_size: u64) -> Result<Vec<
     let mut splits = Vec::new();
     let mut start = 0;
     while needs_cut(file_length - start, split_size) {
-        splits.push(FileSplit::new(path, start, split_size, file_length));
+        splits.push(whole.range(start, split_size));
         start += split_size;
     }
     let rest = file_length - start;
-    splits.push(FileSplit::new(path, start, rest, file_length));
+    splits.push(whole.range(start, rest));
     Ok(splits)
 }
 

@@ -1,9 +1,7 @@
 //! Hadoop's `TextInputFormat`: the key is a byte offset, and the value a line.
 
-use std::path::Path;
-
 use super::delimiter::Delimiter;
-use super::format::{InputFormat, RecordReader};
+use super::format::{FileFormat, RecordReader};
 use super::frame::Window;
 use super::record;
 use super::signature::{self, HEAD_BYTES, UTF8_BOM};
@@ -50,9 +48,9 @@ impl Text {
     }
 }
 
-impl InputFormat for Text {
-    fn is_splittable(&self, path: &Path) -> Result<bool> {
-        signature::is_plain_text(path, &self.reading)
+impl FileFormat for Text {
+    fn is_splittable(&self, whole: &FileSplit) -> Result<bool> {
+        signature::is_plain_text(whole, &self.reading)
     }
 
     fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>> {

@@ -4,29 +4,30 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::format::{InputFormat, RecordReader};
+use super::format::{FileFormat, RecordReader};
 use super::source::Stored;
 use super::split::{self, FileSplit};
 use crate::format::batch::Batch;
 use crate::format::typed_file::{FrameHeader, HEADER_BYTES, MAGIC};
 use crate::support::error::{Error, Position, Result};
 
-pub(crate) fn typed_format() -> Arc<dyn InputFormat> {
+pub(crate) fn typed_format() -> Arc<dyn FileFormat> {
     Arc::new(Typed)
 }
 
 struct Typed;
 
-impl InputFormat for Typed {
-    fn is_splittable(&self, _: &Path) -> Result<bool> {
+impl FileFormat for Typed {
+    fn is_splittable(&self, _: &FileSplit) -> Result<bool> {
         Ok(true)
     }
 
     /// Every split but the first starts with a frame.
-    fn splits(&self, path: &Path, file_length: u64, split_size: u64) -> Result<Vec<FileSplit>> {
+    fn splits(&self, whole: &FileSplit, split_size: u64) -> Result<Vec<FileSplit>> {
+        let (path, file_length) = (&whole.path, whole.file_length);
         let mut splits = Vec::new();
         let (mut start, mut offset) = (0, MAGIC.len() as u64);
-        let file = Stored::open(&FileSplit::whole(path, file_length), 0)?;
+        let file = Stored::open(whole, 0)?;
         while split::needs_cut(file_length - start, split_size) {
             let header =
                 FrameHeader::read(&mut file.at(offset)).map_err(|error| unreadable(path, error))?;
@@ -34,16 +35,11 @@ impl InputFormat for Typed {
             if offset >= file_length.saturating_sub(HEADER_BYTES as u64) {
                 break;
             } else if offset - start >= split_size {
-                splits.push(FileSplit::new(path, start, offset - start, file_length));
+                splits.push(whole.range(start, offset - start));
                 start = offset;
             }
         }
-        splits.push(FileSplit::new(
-            path,
-            start,
-            file_length - start,
-            file_length,
-        ));
+        splits.push(whole.range(start, file_length - start));
         Ok(splits)
     }
 
@@ -159,7 +155,10 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, bytes).unwrap();
         let (mut batches, mut batch) = (Vec::new(), Batch::default());
-        for split in Typed.splits(file.path(), bytes.len() as u64, split_size)? {
+        for split in Typed.splits(
+            &FileSplit::new(file.path(), 0, bytes.len() as u64, bytes.len() as u64),
+            split_size,
+        )? {
             let mut reader = Typed.open(&split)?;
             while reader.read(&mut batch)? {
                 batches.push(batch.clone());

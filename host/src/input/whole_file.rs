@@ -2,9 +2,8 @@
 
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
-use super::format::{InputFormat, RecordReader};
+use super::format::{FileFormat, RecordReader};
 use super::record;
 use super::source::{self, Stored};
 use super::split::FileSplit;
@@ -15,8 +14,8 @@ pub(crate) struct WholeFile {
     pub max_record_size: usize,
 }
 
-impl InputFormat for WholeFile {
-    fn is_splittable(&self, _: &Path) -> Result<bool> {
+impl FileFormat for WholeFile {
+    fn is_splittable(&self, _: &FileSplit) -> Result<bool> {
         Ok(false)
     }
 

@@ -1,6 +1,9 @@
 //! Wires the data path together: [`plan`] turns settings into steps, [`run`] takes the steps in
-//! turn, and [`task`] does the work of one.
+//! turn, a [`runner`] places each [`task`], and the [`coordinator`] commits their outcomes.
 
+mod context;
+mod coordinator;
+mod overwrites;
 mod pipeline;
 mod plan;
 pub(crate) mod report;
@@ -13,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use plan::{FlagInfo, flag_reference, flags};
-pub use task::serve_spark_task;
+pub use runner::spark::serve_spark_task;
 
 use crate::input::{InputFormat, InputSplit, PathFilter};
 use crate::job::report::Report;
@@ -22,6 +25,7 @@ use crate::sandbox::Inspection;
 use crate::support::cancel::Cancel;
 use crate::support::error::{Error, Result};
 use crate::support::event::{Event, Observer};
+use context::JobContext;
 use plan::Setting;
 
 /// A job's description. Mistakes in it are reported when it runs.
@@ -132,9 +136,9 @@ impl Job {
     /// The splits that the first step would read. Runs nothing.
     pub fn splits(&self) -> Result<Vec<InputSplit>> {
         let steps = self.steps()?;
-        let mut splits = Vec::new();
+        let (context, mut splits) = (JobContext::new(self, &steps[0].options), Vec::new());
         for source in &steps[0].sources {
-            splits.append(&mut plan::Input::of_files(self, source, None)?.splits);
+            splits.append(&mut plan::Input::of_files(&context, source, None)?.splits);
         }
         Ok(splits)
     }
@@ -142,13 +146,14 @@ impl Job {
     /// Describes `module` within this job's limits, without running it.
     pub fn inspect(&self, module: impl AsRef<Path>) -> Result<Inspection> {
         let options = plan::Options::from_settings(&self.settings)?;
-        plan::sandbox(self, &options, &self.cancel)?.inspect(module.as_ref())
+        let context = JobContext::new(self, &options);
+        plan::sandbox(&context, &options)?.inspect(&context.stores.locate(module)?)
     }
 
     fn steps(&self) -> Result<Vec<plan::Step>> {
         self.unreadable_path
             .clone()
-            .map_or_else(|| plan::steps(&self.settings), Err)
+            .map_or_else(|| plan::steps(&self.settings, &self.cancel), Err)
     }
 
     fn observer(&self) -> Observer {

@@ -1,50 +1,57 @@
 //! Runs one step of a checked job, or reuses it, and passes its output on.
 
-use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Job;
+use super::context::JobContext;
+use super::coordinator::Coordinator;
 use super::plan::{Input, LoadedStep, Origin, Step};
-use super::resume::{self, StepStore};
-use super::task::{self, Context};
+use super::report::Recorder;
+use super::resume::{StepFacts, StepStore};
+use super::runner::Runner;
+use super::task::{self, TaskContext};
 use crate::format::batch::Batch;
-use crate::input::{self, FileSplit, InputFile};
-use crate::job::report::Recorder;
-use crate::job::runner::spark::Spark;
+use crate::input::{self, FileSplit};
 use crate::output::{self, Committer, Phase, TaskId};
-use crate::support::cancel::Cancel;
+use crate::store::StoredFile;
 use crate::support::counters::Counters;
 use crate::support::error::Result;
-use crate::support::escape;
-use crate::support::event::Event;
+use crate::support::threads::lock;
 
 /// What the files of a step's main output start with.
 const MAIN_OUTPUT: &str = "part";
 
 pub(super) struct Pipeline<'a> {
-    pub job: &'a Job,
+    pub context: &'a JobContext<'a>,
     pub steps: &'a [LoadedStep],
-    /// Before the store, so that it has stopped when that is removed.
-    pub spark: Option<RefCell<Spark>>,
     pub store: StepStore,
-    pub read_paths: Vec<PathBuf>,
+    /// All that the job reads, and `--overwrite` must therefore not remove.
+    pub reads: Vec<PathBuf>,
     pub scratch: &'a Path,
-    pub cancel: Cancel,
     pub recorder: &'a Recorder,
 }
 
 impl Pipeline<'_> {
-    pub(super) fn run_step(&self, index: usize, listed: Vec<Option<Input>>) -> Result<()> {
+    pub(super) fn run_step(
+        &self,
+        index: usize,
+        listed: Vec<Option<Input>>,
+        runner: &mut dyn Runner,
+    ) -> Result<()> {
         let name = &self.steps[index].step.name;
-        self.run_or_reuse(index, listed)
+        self.run_or_reuse(index, listed, runner)
             .map_err(|error| match self.steps.len() {
                 1 => error,
                 _ => error.within(format_args!("step {name}")),
             })
     }
 
-    fn run_or_reuse(&self, index: usize, listed: Vec<Option<Input>>) -> Result<()> {
+    fn run_or_reuse(
+        &self,
+        index: usize,
+        listed: Vec<Option<Input>>,
+        runner: &mut dyn Runner,
+    ) -> Result<()> {
         let loaded = &self.steps[index];
         let Step {
             name,
@@ -66,32 +73,36 @@ impl Pipeline<'_> {
                 });
         let inputs = inputs.collect::<Result<Vec<_>>>()?;
         if index + 1 == self.steps.len() {
-            return self.execute(loaded, &inputs, None).map(drop);
+            return self.execute(loaded, &inputs, None, runner).map(drop);
         }
-        let fingerprint = resume::fingerprint(loaded, &inputs)?;
+        let facts = StepFacts::of(loaded, &inputs)?;
         // A program's own format could have changed, for all that a fingerprint can tell.
-        let may_reuse = options.job.resume && self.job.input_format.is_none();
+        let may_reuse = options.job.resume && self.context.job.input_format.is_none();
         if let Some(counters) = may_reuse
-            .then(|| self.store.reusable(name, &fingerprint))
+            .then(|| self.store.reusable(name, &facts))
             .flatten()
         {
             self.recorder.step(name, true, counters);
             return Ok(());
         }
         self.store.forget(name)?;
-        let counters = self.execute(loaded, &inputs, Some(self.store.folder_of(name)))?;
-        self.store.keep(name, fingerprint, counters)
+        let counters = self.execute(
+            loaded,
+            &inputs,
+            Some(self.store.folder_of(name).path),
+            runner,
+        )?;
+        self.store.keep(name, &facts, counters)
     }
 
-    fn output_of(&self, step: &str, named: Option<&str>) -> Result<Vec<InputFile>> {
+    fn output_of(&self, step: &str, named: Option<&str>) -> Result<Vec<StoredFile>> {
         let mut files = self.store.files_of(step)?;
         files.retain(|file| output_name(file) == named.unwrap_or(MAIN_OUTPUT));
         // A misspelt name cannot be told from an output that got no records.
         if let Some(named) = named.filter(|_| files.is_empty()) {
-            let warning = format!("step {step} wrote nothing to the named output {named}");
-            self.job.observer()(Event::Warning {
-                message: &escape::line(warning.as_bytes()),
-            });
+            self.context.warn(&format!(
+                "step {step} wrote nothing to the named output {named}"
+            ));
         }
         Ok(files)
     }
@@ -102,11 +113,12 @@ impl Pipeline<'_> {
         loaded: &LoadedStep,
         inputs: &[Input],
         intermediate: Option<PathBuf>,
+        runner: &mut dyn Runner,
     ) -> Result<Counters> {
         let options = &loaded.step.options;
         let tasks = self.recorder.time(
             |timings| &mut timings.plan,
-            || task::plan(loaded, inputs, &self.cancel),
+            || task::plan(loaded, inputs, &self.context.cancel),
         )?;
         let parts = if options.job.reducers() == 0 {
             tasks.len()
@@ -114,6 +126,8 @@ impl Pipeline<'_> {
             options.job.reducers()
         };
         let setup = output::Setup {
+            stores: self.context.stores.clone(),
+            cancel: self.context.cancel.clone(),
             inputs: Vec::new(),
             scratch: self.scratch.into(),
             parts,
@@ -127,11 +141,15 @@ impl Pipeline<'_> {
                     .filter_map(|step| self.store.skipped_of(&step.name).transpose());
                 let earlier_skipped = skipped.collect::<Result<_>>()?;
                 let setup = output::Setup {
-                    inputs: self.read_paths.clone(),
+                    inputs: self.reads.clone(),
                     earlier_skipped,
                     ..setup
                 };
-                Committer::begin(&options.output, self.job.output_format.clone(), setup)?
+                Committer::begin(
+                    &options.output,
+                    self.context.job.output_format.clone(),
+                    setup,
+                )?
             }
         };
         if is_last {
@@ -142,27 +160,20 @@ impl Pipeline<'_> {
         } else {
             String::new()
         };
-        let context = Context::new(
-            loaded,
+        let context = TaskContext::new(self.context, loaded, Arc::clone(&committer), self.recorder);
+        let step = Coordinator {
+            context: &context,
+            map_tasks: &tasks,
+            is_last_step: is_last,
             label,
-            Arc::clone(&committer),
-            &self.cancel,
-            self.job.observer(),
-            self.recorder,
-        );
-        let ran = match &self.spark {
-            Some(spark) => context.run_on(&mut spark.borrow_mut(), &tasks, is_last),
-            None => context.run(&tasks, self.scratch),
+            counters: Default::default(),
         };
-        let outcome = ran.and_then(|()| {
-            self.recorder.time(
-                |timings| &mut timings.commit,
-                || committer.commit(&|| self.cancel.check()),
-            )
-        });
-        let counters = context.into_counters();
-        self.recorder
-            .add_time(|timings| &mut timings.fsync, committer.fsync_time());
+        let commit = || {
+            self.recorder
+                .time(|timings| &mut timings.commit, || committer.commit())
+        };
+        let outcome = runner.run_step(&step).and_then(|()| commit());
+        let counters = lock(&step.counters).clone();
         self.recorder
             .step(&loaded.step.name, false, counters.clone());
         outcome.map(|()| counters)
@@ -193,14 +204,13 @@ impl Pipeline<'_> {
                     },
                     false,
                 );
-                let mut reader =
-                    input::typed_format().open(&FileSplit::whole(&file.path, file.length))?;
+                let mut reader = input::typed_format().open(&FileSplit::whole(file.clone()))?;
                 let (name, mut batch) = (
                     format!("{}-{}", step.name, output_name(file)),
                     Batch::default(),
                 );
                 while reader.read(&mut batch)? {
-                    self.cancel.check()?;
+                    self.context.cancel.check()?;
                     attempt.write_named(&name, &batch)?;
                 }
                 attempt.finish()?.commit()?;
@@ -211,9 +221,9 @@ impl Pipeline<'_> {
 }
 
 /// `part` for `part-r-00000`.
-fn output_name(file: &InputFile) -> &str {
+fn output_name(file: &StoredFile) -> &str {
     let name = file
-        .path
+        .path()
         .file_name()
         .and_then(|name| name.to_str())
         .unwrap_or_default();

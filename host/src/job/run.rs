@@ -1,113 +1,112 @@
-//! Checks all of a job's steps, then runs them in turn.
+//! Checks all of a job's steps, runs them in turn, and writes the reports.
 
-use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
 use super::Job;
+use super::context::JobContext;
+use super::overwrites::WrittenFiles;
 use super::pipeline::Pipeline;
-use super::plan::{Input, LoadedStep, Options, Origin, Spooler, Step};
+use super::plan::{Input, LoadedStep, Options, Origin, Setting, Spooler, Step};
+use super::report::{Recorder, Report};
 use super::resume::StepStore;
-use crate::job::report::{Recorder, Report};
-use crate::job::runner::spark::Spark;
-use crate::store::s3;
+use crate::store;
 use crate::support::error::{Error, Result};
-use crate::support::escape;
-use crate::support::event::Event;
+use crate::support::flag::PathKind;
 use crate::support::scratch::ScratchDir;
 
 pub(super) fn run(job: &Job) -> Result<Report> {
     let recorder = Recorder::start();
     let steps = recorder.time(|timings| &mut timings.plan, || job.steps());
-    let report_paths: Vec<PathBuf> = match &steps {
-        Ok(steps) => steps[0].options.job.reports.clone(),
-        // An earlier run's report must not stand as this one's.
-        Err(_) => job
-            .settings
-            .iter()
-            .filter(|setting| setting.name == "report")
-            .map(|setting| (&setting.value).into())
-            .collect(),
+    // A job that is described wrongly gets a report too, so that an earlier one does not stand.
+    let options = match &steps {
+        Ok(steps) => steps[steps.len() - 1].options.clone(),
+        Err(_) => Options::from_valid_settings(&job.settings),
     };
-    for source in steps.iter().flatten().flat_map(|step| &step.sources) {
-        check_reports_spare(&report_paths, &source.options)?;
-    }
-    let outcome = steps.and_then(|steps| run_steps(job, steps, &recorder));
+    let context = JobContext::new(job, &options);
+    let mut written = WrittenFiles::of(&options);
+    let outcome =
+        steps.and_then(|steps| run_steps(&context, steps, &options, &mut written, &recorder));
+    recorder.add_time(|timings| &mut timings.fsync, context.stores.fsync_time());
     let report = recorder.finish(outcome.as_ref().err());
-    let written = report_paths.iter().try_for_each(|path| report.write(path));
-    outcome
-        .and(written.map_err(|error| error.within("the job succeeded")))
-        .map(|()| report)
+    for path in &options.job.reports {
+        // The exit code says whether the output was committed, so this cannot fail the job.
+        let safe = written.check_report(&context, path);
+        if let Err(error) = safe.and_then(|()| report.write(path, &context.cancel))
+            && outcome.as_ref().err().map(Error::message) != Some(error.message())
+        {
+            context.warn(&format!("no report was written: {}", error.message()));
+        }
+    }
+    outcome.map(|()| report)
 }
 
-fn run_steps(job: &Job, steps: Vec<Step>, recorder: &Recorder) -> Result<()> {
-    let options = steps[steps.len() - 1].options.clone();
-    check(&steps, &options)?;
-    let binary = binary_for_spark(job, &options)?;
-    let cancel = job.cancel.for_run(options.job.timeout);
-    let scratch = ScratchDir::create(
-        &options
-            .job
-            .temp_dir
-            .clone()
-            .unwrap_or_else(std::env::temp_dir),
-    )?;
+fn run_steps(
+    context: &JobContext<'_>,
+    steps: Vec<Step>,
+    options: &Options,
+    written: &mut WrittenFiles,
+    recorder: &Recorder,
+) -> Result<()> {
+    check(&steps, options)?;
+    (options.runner.check)(context, options)?;
+    let mut reads = named_reads(&steps);
+    written.check_reads(&reads)?;
+    written.check_targets(options)?;
+    let temp_dir = options.job.temp_dir.clone();
+    let scratch = ScratchDir::create(&temp_dir.unwrap_or_else(std::env::temp_dir))?;
+    let scratch = scratch.path();
 
-    let (inputs, read_paths) = recorder.time(
-        |timings| &mut timings.plan,
-        || {
-            let inputs = list_files(job, &steps, &mut Spooler::new(scratch.path(), &cancel))?;
-            let read_paths = read_paths(&steps, &inputs);
-            options.output.check_destination(&read_paths)?;
-            if steps.len() > 1 {
-                options.output.check_database()?;
-            }
-            Ok::<_, Error>((inputs, read_paths))
-        },
-    )?;
-    let load = |(index, step)| {
-        let side_files = scratch.path().join(format!("side-files-{index}"));
-        LoadedStep::new(job, step, &side_files, &cancel)
+    let list_and_check = || {
+        let inputs = list_files(context, &steps, &mut Spooler::new(scratch, &context.cancel))?;
+        let files = inputs
+            .iter()
+            .flatten()
+            .flatten()
+            .flat_map(|input| &input.files);
+        reads.extend(files.map(|file| file.path().to_owned()));
+        written.check_all_reads(&reads)?;
+        let checked = options.output.check_destination(&context.stores, &reads);
+        checked.map_err(|error| options.locate_flags(error))?;
+        if steps.len() > 1 {
+            StepStore::check_spares(options, &reads)?;
+            options.output.check_database()?;
+        }
+        Ok::<_, Error>(inputs)
     };
-    let steps: Vec<_> = recorder.time(
-        |timings| &mut timings.compile,
-        || {
-            steps
-                .into_iter()
-                .enumerate()
-                .map(load)
-                .collect::<Result<_>>()
-        },
-    )?;
+    let inputs = recorder.time(|timings| &mut timings.plan, list_and_check)?;
+    let load = |(index, step)| {
+        LoadedStep::new(context, step, &scratch.join(format!("side-files-{index}")))
+    };
+    let load_all = || {
+        steps
+            .into_iter()
+            .enumerate()
+            .map(load)
+            .collect::<Result<Vec<_>>>()
+    };
+    let steps = recorder.time(|timings| &mut timings.compile, load_all)?;
     for (role, guest) in steps.iter().flat_map(|loaded| loaded.roles.guests()) {
         recorder.module(role.name(), &guest.path, &guest.sha256);
     }
-    let store = open_store(job, &options, steps.len(), scratch.path())?;
-    let folder = scratch.path().join("spark");
-    let submit = |binary| Spark::submit(&options.spark, binary, &folder, job.observer());
     let pipeline = Pipeline {
-        job,
+        context,
         steps: &steps,
-        spark: binary.map(submit).transpose()?.map(RefCell::new),
-        store,
-        read_paths,
-        scratch: scratch.path(),
-        cancel,
+        store: open_store(context, options, steps.len(), scratch)?,
+        reads,
+        scratch,
         recorder,
     };
-    inputs
-        .into_iter()
-        .enumerate()
-        .try_for_each(|(index, inputs)| pipeline.run_step(index, inputs))
+    // After the store, so that it has stopped when that is removed.
+    let mut runner = (options.runner.start)(context, options, scratch)?;
+    let mut inputs = inputs.into_iter().enumerate();
+    inputs.try_for_each(|(index, inputs)| pipeline.run_step(index, inputs, &mut *runner))
 }
 
 /// Finds the mistakes that would otherwise show only at the end.
 fn check(steps: &[Step], last: &Options) -> Result<()> {
     last.check_output()?;
-    if last.output.folder.is_none()
-        && steps
-            .iter()
-            .any(|step| step.options.job.skip_bad_records > 0)
-    {
+    let skips = |step: &Step| step.options.job.skip_bad_records > 0;
+    if last.output.folder.is_none() && steps.iter().any(skips) {
         return Err(Error::usage(
             "--skip-bad-records needs --output, where the records are set aside",
         ));
@@ -117,72 +116,22 @@ fn check(steps: &[Step], last: &Options) -> Result<()> {
             "--resume needs --job, a file of several steps",
         ));
     }
-    let steps_dir = last.job.steps_dir.iter().map(|path| ("steps-dir", path));
-    let temp_dir = last.job.temp_dir.iter().map(|path| ("temp-dir", path));
-    let reports = last.job.reports.iter().map(|path| ("report", path));
-    let mut local = steps_dir.chain(temp_dir).chain(reports);
-    if let Some((flag, _)) = local.find(|(_, path)| s3::is_address(path)) {
-        return Err(Error::usage(format!("--{flag} needs a local path, not S3")));
+    let is_misplaced = |setting: &&Setting| matches!(setting.path(), Some((PathKind::Written | PathKind::WorkFolder, path)) if store::is_url(path));
+    match last.settings.iter().find(is_misplaced) {
+        Some(setting) => Err(setting.refuse("needs a local path, not a URL")),
+        None => Ok(()),
     }
-    for report in &last.job.reports {
-        let folder = report
-            .parent()
-            .filter(|folder| !folder.as_os_str().is_empty());
-        if report.is_dir()
-            || folder.is_some_and(|folder| {
-                !folder.is_dir() && Some(folder) != last.output.folder.as_deref()
-            })
-        {
-            return Err(Error::usage(format!(
-                "--report {} is not a file in a folder that exists",
-                report.display()
-            )));
-        }
-    }
-    Ok(())
-}
-
-/// What executors are to run, if the job is for Spark.
-fn binary_for_spark<'a>(job: &'a Job, options: &Options) -> Result<Option<&'a Path>> {
-    options.spark.check()?;
-    if !options.spark.is_chosen {
-        return Ok(None);
-    }
-    if job.input_format.is_some() || job.output_format.is_some() {
-        return Err(Error::usage(
-            "Spark's executors cannot run a program's own input or output format",
-        ));
-    }
-    if options.job.resume && options.job.steps_dir.is_none() && options.output.folder.is_some() {
-        return Err(Error::usage("--resume on Spark needs --steps-dir")
-            .with_help("name a folder that the executors share"));
-    }
-    let missing =
-        || Error::usage("the Spark runner needs the mrhost binary, from Job::compile_with");
-    job.compiler.as_deref().map(Some).ok_or_else(missing)
-}
-
-fn check_reports_spare(reports: &[PathBuf], options: &Options) -> Result<()> {
-    for report in reports.iter().filter(|report| report.is_file()) {
-        if named_paths(options).any(|path| path.canonicalize().ok() == report.canonicalize().ok()) {
-            return Err(Error::usage(format!(
-                "--report {} would replace a file that the job reads",
-                report.display()
-            )));
-        }
-    }
-    Ok(())
 }
 
 /// For each source of each step, its input, unless an earlier step has yet to write that.
 fn list_files(
-    job: &Job,
+    context: &JobContext<'_>,
     steps: &[Step],
     spooler: &mut Spooler<'_>,
 ) -> Result<Vec<Vec<Option<Input>>>> {
     let mut of_step = |step: &Step| {
         let listed = step.sources.iter().map(|source| match source.origin {
-            Origin::Files(_) => Input::of_files(job, source, Some(spooler)).map(Some),
+            Origin::Files(_) => Input::of_files(context, source, Some(spooler)).map(Some),
             Origin::Step { .. } => Ok(None),
         });
         listed.collect()
@@ -190,56 +139,36 @@ fn list_files(
     steps.iter().map(&mut of_step).collect()
 }
 
-/// All that the job reads, and `--overwrite` must therefore not remove.
-fn read_paths(steps: &[Step], inputs: &[Vec<Option<Input>>]) -> Vec<PathBuf> {
-    let files = inputs
-        .iter()
-        .flatten()
-        .flatten()
-        .flat_map(|input| &input.files);
+/// The files and folders that the settings name for the job to read.
+fn named_reads(steps: &[Step]) -> Vec<PathBuf> {
     let sources = steps.iter().flat_map(|step| &step.sources);
-    let named = sources.flat_map(|source| named_paths(&source.options));
-    named.chain(files.map(|file| file.path.clone())).collect()
+    let settings = sources.flat_map(|source| &source.options.settings);
+    settings.filter_map(Setting::read_path).collect()
 }
 
-/// The files and folders that `options` tell the job to read.
-fn named_paths(options: &Options) -> impl Iterator<Item = PathBuf> {
-    const READ: [&str; 7] = [
-        "input",
-        "file",
-        "job",
-        "mapper",
-        "combiner",
-        "partitioner",
-        "reducer",
-    ];
-    let named = options
-        .settings
-        .iter()
-        .filter(|setting| READ.contains(&setting.name.as_str()));
-    named
-        .map(|setting| PathBuf::from(&setting.value))
-        .filter(|path| path.exists())
-}
-
-fn open_store(job: &Job, options: &Options, steps: usize, scratch: &Path) -> Result<StepStore> {
-    let Some(job_file) = options.job.job_file.as_ref().filter(|_| steps > 1) else {
-        return Ok(StepStore::temporary(scratch));
-    };
-    let is_on_spark = options.spark.is_chosen;
-    if let (true, None, Some(output)) =
-        (is_on_spark, &options.job.steps_dir, &options.output.folder)
-    {
-        return StepStore::beside(output);
+fn open_store(
+    context: &JobContext<'_>,
+    options: &Options,
+    steps: usize,
+    scratch: &Path,
+) -> Result<StepStore> {
+    let temporary = || StepStore::temporary(&context.stores, scratch);
+    if steps == 1 {
+        return temporary();
     }
-    StepStore::open(options, job_file).or_else(|error| {
-        if is_on_spark || options.job.resume || options.job.steps_dir.is_some() {
+    let is_remote = options.runner.is_remote;
+    if let (true, None, Some(output)) = (is_remote, &options.job.steps_dir, &options.output.folder)
+    {
+        return StepStore::beside(&context.stores.locate(output)?);
+    }
+    StepStore::open(&context.stores, options).or_else(|error| {
+        if is_remote || options.job.resume || options.job.steps_dir.is_some() {
             return Err(error.with_help("--steps-dir chooses another place for finished steps"));
         }
-        let warning = format!("steps are not kept for --resume: {}", error.message());
-        job.observer()(Event::Warning {
-            message: &escape::line(warning.as_bytes()),
-        });
-        Ok(StepStore::temporary(scratch))
+        context.warn(&format!(
+            "steps are not kept for --resume: {}",
+            error.message()
+        ));
+        temporary()
     })
 }

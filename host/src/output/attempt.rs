@@ -11,9 +11,10 @@ use super::format::Format;
 use super::named::NamedOutputs;
 use super::skipped;
 use super::spool::Spool;
-use super::staging::{Sink, StagedFile, Staging};
+use super::staging::{PendingFile, Staging};
 use super::stream::RecordFile;
 use crate::format::batch::Batch;
+use crate::store::FileWriter;
 use crate::support::error::{Error, OrCannot, Position, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -53,7 +54,7 @@ pub(crate) struct Attempt {
 }
 
 enum Part {
-    Staged(RecordFile<Sink>, String),
+    Staged(RecordFile<Box<dyn FileWriter>>),
     Spooled(RecordFile<Spool>),
 }
 
@@ -77,7 +78,7 @@ impl Attempt {
         }
         self.committer.note_types(batch);
         match self.part()? {
-            Some(Part::Staged(file, _)) => file.write(batch),
+            Some(Part::Staged(file)) => file.write(batch),
             Some(Part::Spooled(file)) => file.write(batch),
             None => Ok(()),
         }
@@ -86,7 +87,7 @@ impl Attempt {
     /// As [`Self::write`], for what [`Committer::encoder`] made.
     pub(crate) fn write_encoded(&mut self, bytes: &[u8]) -> Result<()> {
         match self.part()? {
-            Some(Part::Staged(file, _)) => file.write_encoded(bytes),
+            Some(Part::Staged(file)) => file.write_encoded(bytes),
             Some(Part::Spooled(file)) => file.write_encoded(bytes),
             None => Ok(()),
         }
@@ -134,12 +135,12 @@ impl Attempt {
             self.part = Some(match (&committer.parts, &committer.staging) {
                 (Parts::Files, Some(staging)) => {
                     let name = self.task.file_name("part", format);
-                    Part::Staged(open_staged(staging, self.number, &name, format)?, name)
+                    Part::Staged(committer.open_staged(staging, self.number, &name, format)?)
                 }
                 _ => {
                     let spool = Spool::new(&committer.spools);
                     let place = spool.place().to_owned();
-                    Part::Spooled(RecordFile::open(format, spool, place)?)
+                    Part::Spooled(RecordFile::open(format, spool, place, &committer.cancel)?)
                 }
             });
         }
@@ -156,8 +157,8 @@ impl Attempt {
         }
         let (mut files, mut spooled_part) = (Vec::new(), None);
         match (self.part, &committer.staging) {
-            (Some(Part::Staged(file, name)), Some(staging)) => {
-                files.push(staging.close(file.finish()?, name)?);
+            (Some(Part::Staged(file)), Some(staging)) => {
+                files.push(staging.close(file.finish()?)?);
             }
             (Some(Part::Spooled(file)), _) => spooled_part.insert(file.finish()?).close(),
             _ => {}
@@ -165,53 +166,64 @@ impl Attempt {
         if let (Some(staging), Some(format)) = (&committer.staging, &committer.named_format) {
             while let Some((name, output)) = self.named.pop() {
                 let file_name = self.task.file_name(&name, format);
-                let mut file = open_staged(staging, self.number, &file_name, format)?;
+                let mut file = committer.open_staged(staging, self.number, &file_name, format)?;
                 let replayed = self.named.replay(output, |batch| file.write(batch));
                 let file = replayed.and_then(|()| file.finish());
                 let file = file.map_err(|error| error.within(format!("named output {name}")))?;
-                files.push(staging.close(file, file_name)?);
+                files.push(staging.close(file)?);
             }
         }
         self.skipped.close();
-        let output = TaskOutput {
+        Ok(FinishedAttempt {
             task: self.task,
             files,
             spooled_part,
             part_is_deferred,
             skipped: self.skipped,
-        };
-        Ok(FinishedAttempt { output, committer })
+            committer,
+        })
     }
 }
 
-pub(super) fn open_staged(
-    staging: &Staging,
-    attempt: u64,
-    name: &str,
-    format: &Format,
-) -> Result<RecordFile<Sink>> {
-    RecordFile::open(format, staging.create(attempt, name)?, staging.shown(name))
+impl Committer {
+    pub(super) fn open_staged(
+        &self,
+        staging: &Staging,
+        attempt: u64,
+        name: &str,
+        format: &Format,
+    ) -> Result<RecordFile<Box<dyn FileWriter>>> {
+        RecordFile::open(
+            format,
+            staging.create(attempt, name)?,
+            staging.shown(name),
+            &self.cancel,
+        )
+    }
 }
 
 /// What a finished attempt wrote. It holds no open file, and dropping it discards it.
-pub(crate) struct TaskOutput {
+pub(crate) struct FinishedAttempt {
     pub(super) task: TaskId,
-    pub(super) files: Vec<StagedFile>,
+    pub(super) files: Vec<PendingFile>,
     pub(super) spooled_part: Option<Spool>,
     pub(super) part_is_deferred: bool,
     pub(super) skipped: Spool,
-}
-
-pub(crate) struct FinishedAttempt {
-    output: TaskOutput,
-    committer: Arc<Committer>,
+    pub(super) committer: Arc<Committer>,
 }
 
 impl FinishedAttempt {
-    /// Makes this the task's output, and counts its bytes. After a failure the task may be repeated.
+    /// Whether committing it may write to standard output.
+    pub(crate) fn prints(&self) -> bool {
+        self.spooled_part.is_some() && matches!(self.committer.parts, Parts::Stdout(_))
+    }
+
+    /// Makes this the task's output, and counts its bytes.
     pub(crate) fn commit(self) -> Result<u64> {
-        let in_files: u64 = self.output.files.iter().map(|file| file.len).sum();
-        let bytes = in_files + self.output.spooled_part.as_ref().map_or(0, Spool::len);
-        self.committer.commit_task(self.output).map(|()| bytes)
+        let in_files: u64 = self.files.iter().map(PendingFile::length).sum();
+        let bytes = in_files + self.spooled_part.as_ref().map_or(0, Spool::len);
+        Arc::clone(&self.committer)
+            .commit_task(self)
+            .map(|()| bytes)
     }
 }

@@ -5,23 +5,27 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
 
-use super::attempt::{self, Attempt, TaskId, TaskOutput};
+use super::attempt::{Attempt, FinishedAttempt, TaskId};
 use super::db::Database;
 use super::format::{Encoder, Format};
 use super::named::Names;
 use super::options::OutputOptions;
 use super::spool::{Spool, SpoolArea};
-use super::staging::{Staging, Workspace};
+use super::staging::{PendingFile, Staging};
 use super::stdout::OrderedOutput;
 use super::{OutputFormat, lock, skipped};
 use crate::format::batch::Batch;
+use crate::store::{Location, Stores, Workspace};
+use crate::support::cancel::Cancel;
 use crate::support::error::{Error, OrCannot, Result};
 use crate::support::retry::retry;
 use crate::support::scratch::random_number;
+use crate::support::stream::CancellableWriter;
 
 pub(crate) struct Setup {
+    pub stores: Stores,
+    pub cancel: Cancel,
     /// Everything that the job reads, which `--overwrite` must not remove.
     pub inputs: Vec<PathBuf>,
     /// A private folder that outlives the committer.
@@ -29,7 +33,7 @@ pub(crate) struct Setup {
     /// How many tasks have a part of the main output.
     pub parts: usize,
     /// The `_skipped` files of a pipeline's earlier steps, with which this job's begins.
-    pub earlier_skipped: Vec<PathBuf>,
+    pub earlier_skipped: Vec<Location>,
 }
 
 /// Dropping it without [`Self::commit`] removes all that the job wrote.
@@ -39,7 +43,7 @@ pub(crate) struct Committer {
     pub(super) named_format: Option<Format>,
     pub(super) parts: Parts,
     /// Is there if the job has an output folder.
-    pub(super) staging: Option<Staging>,
+    pub(super) staging: Option<Arc<Staging>>,
     pub(super) spools: Arc<SpoolArea>,
     names: Names,
     /// No records, with the types of the first that were written to the main output.
@@ -47,9 +51,8 @@ pub(crate) struct Committer {
     /// See [`Self::defers_empty_parts`].
     empty_parts: Mutex<BTreeSet<TaskId>>,
     skipped: Mutex<BTreeMap<TaskId, Spool>>,
-    earlier_skipped: Vec<PathBuf>,
-    /// In a [delegate](Self::delegate), what its tasks have committed.
-    pub(super) held: Option<Mutex<Vec<TaskOutput>>>,
+    earlier_skipped: Vec<Location>,
+    pub(super) cancel: Cancel,
     attempts: AtomicU64,
 }
 
@@ -63,7 +66,7 @@ pub(super) enum Parts {
 }
 
 impl Committer {
-    /// Claims the output, and finds what it can of the faults that would fail the commit.
+    /// Locks the output, and finds what it can of the faults that would fail the commit.
     pub(crate) fn begin(
         options: &OutputOptions,
         custom: Option<Arc<dyn OutputFormat>>,
@@ -71,7 +74,7 @@ impl Committer {
     ) -> Result<Arc<Self>> {
         options.check()?;
         let database = Database::of(options)?;
-        let mut this = Self::new(options, database.as_ref(), setup.scratch)?;
+        let mut this = Self::new(options, database.as_ref(), &setup)?;
         if let Some(custom) = custom {
             if database.is_some() {
                 return Err(Error::usage("--db cannot take a custom output format"));
@@ -79,8 +82,14 @@ impl Committer {
             this.format = Some(Format::custom(custom, options.codec));
             this.named_format = this.format.clone();
         }
-        let claim = |folder| Staging::claim(folder, options.overwrite, &setup.inputs);
-        this.staging = options.folder.as_deref().map(claim).transpose()?;
+        let take = |folder| {
+            Staging::lock(
+                setup.stores.locate(folder)?,
+                options.overwrite,
+                &setup.inputs,
+            )
+        };
+        this.staging = options.folder.as_deref().map(take).transpose()?;
         this.parts = match (database, &this.staging) {
             (Some(database), _) => {
                 database.rehearse()?;
@@ -91,43 +100,46 @@ impl Committer {
                 if let Some(format) = &this.format {
                     check_printable(format, setup.parts)?;
                 }
-                Parts::Stdout(Mutex::new(OrderedOutput::new(Box::new(io::stdout()))))
+                let out = CancellableWriter::new(io::stdout(), &setup.cancel)
+                    .map_err(crate::support::threads::refused)?;
+                Parts::Stdout(Mutex::new(OrderedOutput::new(Box::new(out))))
             }
         };
         this.earlier_skipped = setup.earlier_skipped;
         Ok(Arc::new(this))
     }
 
-    /// For a process that runs some of a job's tasks, and [hands their output over](Self::hand_over).
+    /// For a process that runs some of a job's tasks, and [hands their output over](super::Handover).
     pub(crate) fn delegate(
         options: &OutputOptions,
         workspace: Option<Workspace>,
-        scratch: PathBuf,
+        setup: &Setup,
     ) -> Result<Arc<Self>> {
         let database = Database::of(options)?;
-        let mut this = Self::new(options, database.as_ref(), scratch)?;
+        let mut this = Self::new(options, database.as_ref(), setup)?;
         if workspace.is_some() && database.is_none() {
             this.parts = Parts::Files;
         }
-        this.staging = workspace.map(Staging::join);
-        this.held = Some(Mutex::default());
+        this.staging = workspace
+            .map(|it| Staging::join(&setup.stores, it))
+            .transpose()?;
         this.attempts = random_number().into();
         Ok(Arc::new(this))
     }
 
-    fn new(options: &OutputOptions, database: Option<&Database>, scratch: PathBuf) -> Result<Self> {
+    fn new(options: &OutputOptions, database: Option<&Database>, setup: &Setup) -> Result<Self> {
         Ok(Self {
             format: Format::of_parts(options, database)?,
             named_format: Format::of_named_outputs(options)?,
             parts: Parts::Elsewhere,
             staging: None,
-            spools: SpoolArea::new(scratch),
+            spools: SpoolArea::new(setup.scratch.clone()),
             names: Names::new(options.max_named_outputs),
             types: OnceLock::new(),
             empty_parts: Mutex::default(),
             skipped: Mutex::default(),
             earlier_skipped: Vec::new(),
-            held: None,
+            cancel: setup.cancel.clone(),
             attempts: AtomicU64::new(0),
         })
     }
@@ -165,20 +177,13 @@ impl Committer {
         states_types && matches!(self.parts, Parts::Files)
     }
 
-    pub(crate) fn prints(&self) -> bool {
-        matches!(self.parts, Parts::Stdout(_)) && self.format.is_some()
+    /// Learns the types of the main output from records that were written, here or elsewhere.
+    pub(crate) fn note_types(&self, batch: &Batch) {
+        self.types.get_or_init(|| batch.slice(0..0));
     }
 
-    pub(crate) fn commit_task(&self, output: TaskOutput) -> Result<()> {
-        if let Some(held) = &self.held {
-            let held = &mut *lock(held);
-            held.retain(|earlier| earlier.task != output.task);
-            held.push(output);
-            return Ok(());
-        }
-        if let Some(staging) = &self.staging {
-            (output.files.into_iter()).try_for_each(|file| staging.commit_file(file))?;
-        }
+    pub(super) fn commit_task(&self, output: FinishedAttempt) -> Result<()> {
+        output.files.into_iter().try_for_each(PendingFile::commit)?;
         match (output.spooled_part, &self.parts) {
             (Some(part), Parts::Stdout(printer)) => lock(printer).add(output.task.index, part)?,
             (Some(part), Parts::Rows(_, parts)) => drop(lock(parts).insert(output.task, part)),
@@ -193,45 +198,48 @@ impl Committer {
         Ok(())
     }
 
-    /// Publishes what the tasks committed, unless `stopped` fails, even as a database loads.
-    pub(crate) fn commit(&self, stopped: &dyn Fn() -> Result<()>) -> Result<()> {
+    /// Publishes what the tasks committed, unless the job is cancelled first.
+    pub(crate) fn commit(&self) -> Result<()> {
         if let Some(staging) = &self.staging {
             for &task in &*lock(&self.empty_parts) {
                 retry(|| self.write_empty_part(staging, task))?;
             }
             retry(|| self.write_skipped(staging))?;
-            retry(|| staging.seal())?;
+            retry(|| staging.output_lock().seal())?;
         }
-        stopped()?;
+        self.cancel.check()?;
         match &self.parts {
             Parts::Files | Parts::Elsewhere => {}
             Parts::Stdout(output) => lock(output).finish()?,
             Parts::Rows(database, parts) => {
                 let parts = std::mem::take(&mut *lock(parts));
                 let parts: Vec<_> = parts.into_values().collect();
-                database.load(self.types.get(), &parts, stopped)?;
+                database.load(self.types.get(), &parts, &|| self.cancel.check())?;
             }
         }
-        let published = self.staging.as_ref().map_or(Ok(()), Staging::publish);
+        let published = self
+            .staging
+            .as_ref()
+            .map_or(Ok(()), |it| it.output_lock().publish());
         published.map_err(|error| match self.parts {
             Parts::Rows(..) => error.within("the rows are in the table, but not the output folder"),
             _ => error,
         })
     }
 
-    fn write_empty_part(&self, staging: &Staging, task: TaskId) -> Result<()> {
+    fn write_empty_part(&self, staging: &Arc<Staging>, task: TaskId) -> Result<()> {
         let Some(format) = &self.format else {
             return Ok(());
         };
         let name = task.file_name("part", format);
-        let mut file = attempt::open_staged(staging, self.next_attempt(), &name, format)?;
+        let mut file = self.open_staged(staging, self.next_attempt(), &name, format)?;
         if let Some(types) = self.types.get() {
             file.write(types)?;
         }
-        staging.commit_file(staging.close(file.finish()?, name)?)
+        staging.close(file.finish()?)?.commit()
     }
 
-    fn write_skipped(&self, staging: &Staging) -> Result<()> {
+    fn write_skipped(&self, staging: &Arc<Staging>) -> Result<()> {
         let spools = lock(&self.skipped);
         if spools.is_empty() && self.earlier_skipped.is_empty() {
             return Ok(());
@@ -239,19 +247,16 @@ impl Committer {
         let shown = staging.shown(skipped::FILE_NAME);
         let mut file = staging.create(self.next_attempt(), skipped::FILE_NAME)?;
         for earlier in &self.earlier_skipped {
-            let (mut lines, _) = crate::store::s3::open_object_or_file(earlier, "read")?;
+            let (mut lines, _) = earlier.read("read")?;
             io::copy(&mut lines, &mut file).or_cannot("write", &shown)?;
         }
         for spool in spools.values() {
-            spool.copy(|lines| file.write_all(lines).or_cannot("write", &shown))?;
+            spool.copy(|lines| {
+                self.cancel.check()?;
+                file.write_all(lines).or_cannot("write", &shown)
+            })?;
         }
-        staging.commit_file(staging.close(file, skipped::FILE_NAME.into())?)
-    }
-
-    /// The time spent in fsync, summed over the threads.
-    pub(crate) fn fsync_time(&self) -> Duration {
-        let staging = self.staging.as_ref();
-        staging.map_or(Duration::ZERO, Staging::fsync_time)
+        staging.close(file)?.commit()
     }
 }
 

@@ -1,17 +1,17 @@
 //! What a process that ran tasks for a job passes to the process that commits them.
 
 use std::io::Write;
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 
-use super::attempt::{TaskId, TaskOutput};
+use super::attempt::{FinishedAttempt, TaskId};
 use super::committer::Committer;
-use super::lock;
 use super::spool::Spool;
-use super::staging::FileTicket;
-use crate::format::batch::Batch;
+use super::staging::PendingFile;
+use crate::store::StagedFile;
 use crate::support::error::{Error, OrCannot, Result};
 use crate::support::flag::show_size;
 
@@ -19,24 +19,22 @@ use crate::support::flag::show_size;
 const MAX_RETURNED_BYTES: u64 = 64 << 20;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Handover(Vec<TaskTicket>);
+pub(crate) struct Handover(Vec<AttemptRecord>);
 
-/// A [`TaskOutput`], with its spools in Base64.
+/// A [`FinishedAttempt`], with its spools in Base64.
 #[derive(Serialize, Deserialize)]
-struct TaskTicket {
+struct AttemptRecord {
     task: TaskId,
-    files: Vec<FileTicket>,
+    files: Vec<StagedFile>,
     spooled_part: Option<String>,
     part_is_deferred: bool,
     skipped: String,
 }
 
-impl Committer {
-    /// All that the tasks of a [delegate](Self::delegate) have committed.
-    pub(crate) fn hand_over(&self) -> Result<Handover> {
-        let held = self.held.as_ref().expect("only a delegate hands over");
-        let outputs = std::mem::take(&mut *lock(held));
-        let spools = (outputs.iter()).flat_map(|it| it.spooled_part.iter().chain([&it.skipped]));
+impl Handover {
+    /// The attempts' files stay in the workspace.
+    pub(crate) fn of(attempts: Vec<FinishedAttempt>) -> Result<Self> {
+        let spools = (attempts.iter()).flat_map(|it| it.spooled_part.iter().chain([&it.skipped]));
         if spools.map(Spool::len).sum::<u64>() > MAX_RETURNED_BYTES {
             return Err(Error::limit(format!(
                 "a task on Spark has more than {} for standard output, --db or _skipped",
@@ -44,48 +42,48 @@ impl Committer {
             ))
             .with_help("write files with --output, or make the tasks smaller with --reducers"));
         }
-        let ticket = |output: TaskOutput| {
-            Ok(TaskTicket {
-                task: output.task,
-                spooled_part: output.spooled_part.as_ref().map(encode).transpose()?,
-                part_is_deferred: output.part_is_deferred,
-                skipped: encode(&output.skipped)?,
-                files: (output.files.into_iter().map(|file| file.into_ticket())).collect(),
+        let record = |attempt: FinishedAttempt| {
+            Ok(AttemptRecord {
+                task: attempt.task,
+                spooled_part: attempt.spooled_part.as_ref().map(encode).transpose()?,
+                part_is_deferred: attempt.part_is_deferred,
+                skipped: encode(&attempt.skipped)?,
+                files: (attempt.files.into_iter().filter_map(PendingFile::hand_over)).collect(),
             })
         };
-        let tickets: Result<_> = outputs.into_iter().map(ticket).collect();
-        tickets.map(Handover)
+        attempts
+            .into_iter()
+            .map(record)
+            .collect::<Result<_>>()
+            .map(Self)
     }
 
-    /// Takes charge of another process's files. Dropping the result discards them.
-    pub(crate) fn take_over(&self, handover: Handover) -> Result<Vec<TaskOutput>> {
-        let output = |ticket: TaskTicket| {
+    /// Takes charge of another process's attempts. Dropping the result discards their files.
+    pub(crate) fn adopt(self, committer: &Arc<Committer>) -> Result<Vec<FinishedAttempt>> {
+        let attempt = |record: AttemptRecord| {
             // A straggler of an earlier step may have files, where this step has no folder.
-            let files = ticket.files.into_iter();
-            let files = files.filter_map(|file| Some(self.staging.as_ref()?.redeem(file)));
-            Ok(TaskOutput {
-                task: ticket.task,
-                files: files.collect::<Result<_>>()?,
-                spooled_part: (ticket.spooled_part.map(|text| self.decode(&text))).transpose()?,
-                part_is_deferred: ticket.part_is_deferred,
-                skipped: self.decode(&ticket.skipped)?,
+            let files = record.files.into_iter();
+            let files = files.filter_map(|file| Some(committer.staging.as_ref()?.adopt(file)));
+            Ok(FinishedAttempt {
+                task: record.task,
+                files: files.collect(),
+                spooled_part: (record.spooled_part.map(|text| decode(committer, &text)))
+                    .transpose()?,
+                part_is_deferred: record.part_is_deferred,
+                skipped: decode(committer, &record.skipped)?,
+                committer: Arc::clone(committer),
             })
         };
-        handover.0.into_iter().map(output).collect()
+        self.0.into_iter().map(attempt).collect()
     }
+}
 
-    /// Learns the types of the main output from records that were written, here or elsewhere.
-    pub(crate) fn note_types(&self, batch: &Batch) {
-        self.types.get_or_init(|| batch.slice(0..0));
-    }
-
-    fn decode(&self, text: &str) -> Result<Spool> {
-        let mut spool = Spool::new(&self.spools);
-        let bytes = BASE64_STANDARD.decode(text).map_err(std::io::Error::other);
-        (bytes.and_then(|bytes| spool.write_all(&bytes))).or_cannot("write", spool.place())?;
-        spool.close();
-        Ok(spool)
-    }
+fn decode(committer: &Committer, text: &str) -> Result<Spool> {
+    let mut spool = Spool::new(&committer.spools);
+    let bytes = BASE64_STANDARD.decode(text).map_err(std::io::Error::other);
+    (bytes.and_then(|bytes| spool.write_all(&bytes))).or_cannot("write", spool.place())?;
+    spool.close();
+    Ok(spool)
 }
 
 fn encode(spool: &Spool) -> Result<String> {

@@ -8,8 +8,6 @@ mod attempt;
 mod chunked;
 mod committer;
 mod db;
-mod destination;
-mod durable;
 mod format;
 mod handover;
 mod jsonl;
@@ -37,7 +35,6 @@ pub(crate) use format::Encoder;
 pub(crate) use handover::Handover;
 pub(crate) use options::{FLAGS, OutputOptions};
 pub(crate) use skipped::FILE_NAME as SKIPPED_FILE;
-pub(crate) use staging::{TEMPORARY, Workspace};
 
 use crate::format::batch::Batch;
 use crate::support::error::{Error, Result};

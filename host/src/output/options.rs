@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use super::db::{Database, Url};
 use super::format::{Format, FormatName};
 use super::layout::Layout;
-use super::staging;
 use crate::format::codec::Codec;
-use crate::store::s3;
+use crate::store::{self, OutputTarget, Stores};
 use crate::support::error::{Error, Result};
 use crate::support::flag::{self, Flag, Parsed, PathKind, Rules, Scope, SetBy, set};
 
@@ -45,7 +44,6 @@ impl OutputOptions {
     /// For a pipeline's intermediate step, whose output is read back with its types.
     pub(crate) fn typed(&self, folder: PathBuf) -> Self {
         Self {
-            overwrite: !s3::is_address(&folder),
             folder: Some(folder),
             format: Some(FormatName::Typed),
             max_named_outputs: self.max_named_outputs,
@@ -67,13 +65,6 @@ impl OutputOptions {
                     .about("output-separator"),
             );
         }
-        if self.overwrite && self.folder.as_deref().is_some_and(s3::is_address) {
-            return Err(Error::usage(
-                "--overwrite is not for S3, where nothing can be replaced in one step",
-            )
-            .about("overwrite")
-            .with_help("choose a new --output, or delete the old objects first"));
-        }
         let about_database = |error: Error| error.about("db").about("table").about("output-format");
         let database = Database::of(self).map_err(about_database)?;
         if database.is_some() && self.overwrite && self.folder.is_none() {
@@ -93,11 +84,16 @@ impl OutputOptions {
     }
 
     /// Refuses an output folder that the job could not replace, and changes nothing.
-    pub(crate) fn check_destination(&self, inputs: &[PathBuf]) -> Result<()> {
-        match &self.folder {
-            Some(folder) => staging::check(folder, self.overwrite, inputs),
-            None => Ok(()),
-        }
+    pub(crate) fn check_destination(&self, stores: &Stores, inputs: &[PathBuf]) -> Result<()> {
+        let Some(path) = &self.folder else {
+            return Ok(());
+        };
+        let target = OutputTarget {
+            path,
+            overwrite: self.overwrite,
+            inputs,
+        };
+        stores.locate(path)?.store.check_output(&target)
     }
 }
 
@@ -177,10 +173,7 @@ fn folder(text: &str) -> Parsed<Option<PathBuf>> {
     match text {
         "-" => Ok(None),
         "" => Err("expected the path of a folder".into()),
-        _ if text.contains("://") && !s3::is_address(text.as_ref()) => {
-            Err("expected a folder or s3://BUCKET/PREFIX".into())
-        }
-        _ => Ok(Some(text.into())),
+        _ => store::check_scheme(text).map(|()| Some(text.into())),
     }
 }
 

@@ -107,7 +107,7 @@ fn records(chunk: &Batch) -> Vec<u8> {
     out
 }
 
-fn block(chunk: &Batch, codec: Codec) -> io::Result<Vec<u8>> {
+fn block(chunk: &Batch, codec: Codec, file: &mut dyn Write) -> io::Result<Vec<u8>> {
     let mut out = Vec::new();
     vint::write(chunk.len, &mut out);
     for fields in [&chunk.keys, &chunk.values] {
@@ -117,7 +117,11 @@ fn block(chunk: &Batch, codec: Codec) -> io::Result<Vec<u8>> {
         }
         for section in [lengths, objects] {
             let mut encoder = codec.encoder(Vec::new())?;
-            encoder.write_all(&section)?;
+            for piece in section.chunks(Sequence::CHUNK_BYTES) {
+                // Fails if the job is cancelled.
+                file.flush()?;
+                encoder.write_all(piece)?;
+            }
             let compressed = encoder.finish()?;
             vint::write(compressed.len(), &mut out);
             out.extend(compressed);
@@ -137,7 +141,7 @@ impl RecordWriter for SequenceWriter {
     fn write(&mut self, chunk: &Batch) -> Result<()> {
         let bytes = match self.codec {
             None => records(chunk),
-            Some(codec) => block(chunk, codec).map_err(write_failed)?,
+            Some(codec) => block(chunk, codec, &mut self.out).map_err(write_failed)?,
         };
         if i32::try_from(bytes.len().max(chunk.byte_len())).is_err() {
             return Err(Error::data("a SequenceFile cannot hold a record of 2G"));

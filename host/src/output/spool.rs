@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::durable::TempPath;
+use crate::store::local::TempPath;
 use crate::support::error::{OrCannot, Result};
 use crate::support::retry::retry;
 

@@ -40,16 +40,15 @@ impl OrderedOutput {
         while let Some((_, part)) = self.waiting.pop_first() {
             self.print(&part);
         }
-        self.failure.clone().map_or(Ok(()), Err)
+        self.failure
+            .clone()
+            .map_or_else(|| self.out.flush().map_err(failed), Err)
     }
 
     fn print(&mut self, part: &Spool) {
         if self.failure.is_none() {
             let copied = part.copy(|bytes| self.out.write_all(bytes).map_err(failed));
-            let flushed = copied.and_then(|()| self.out.flush().map_err(failed));
-            // Made anew without the mark of a passing fault: a repeat would print lines twice.
-            let lasting = |error: Error| Error::new(error.kind(), error.message());
-            self.failure = flushed.err().map(lasting);
+            self.failure = copied.err();
         }
     }
 }

@@ -8,6 +8,7 @@ use super::format::Format;
 use super::{RecordWriter, lock, write_failed};
 use crate::format::batch::Batch;
 use crate::format::codec::Encoder;
+use crate::support::cancel::Cancel;
 use crate::support::error::{Error, OrCannot, Result};
 
 /// Larger writes, such as those of lines encoded in parallel, pass without a copy.
@@ -20,7 +21,7 @@ pub(super) struct RecordFile<W: Write> {
 
 impl<W: Write + Send + 'static> RecordFile<W> {
     /// Errors name `path`.
-    pub(super) fn open(format: &Format, sink: W, path: PathBuf) -> Result<Self> {
+    pub(super) fn open(format: &Format, sink: W, path: PathBuf, cancel: &Cancel) -> Result<Self> {
         let layer = match format.codec {
             None => Layer::Plain(BufWriter::with_capacity(BUFFER_BYTES, sink)),
             Some(codec) => {
@@ -31,6 +32,7 @@ impl<W: Write + Send + 'static> RecordFile<W> {
             layer: Some(layer),
             path,
             fault: None,
+            cancel: cancel.clone(),
         })));
         let opened = format.records.open(Box::new(Stream(stream.0.clone())));
         Ok(Self {
@@ -69,6 +71,7 @@ struct State<W: Write> {
     path: PathBuf,
     /// The first failure of the sink.
     fault: Option<Error>,
+    cancel: Cancel,
 }
 
 enum Layer<W: Write> {
@@ -83,22 +86,36 @@ impl<W: Write> Stream<W> {
     }
 }
 
+impl<W: Write> State<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.cancel.check().map_err(io::Error::other)?;
+        match &mut self.layer {
+            Some(Layer::Plain(buffer)) => buffer.write_all(bytes).map(|()| bytes.len()),
+            // It takes one piece at a time, so a large record cannot hold up a cancellation.
+            Some(Layer::Compressed(encoder)) => encoder.write(bytes),
+            None => Err(closed()),
+        }
+    }
+}
+
 impl<W: Write> Write for Stream<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let state = &mut *lock(&self.0);
-        let written = match &mut state.layer {
-            Some(Layer::Plain(buffer)) => buffer.write_all(bytes),
-            Some(Layer::Compressed(encoder)) => encoder.write_all(bytes),
-            None => Err(closed()),
-        };
+        let mut written = state.write(bytes);
+        while let Ok(done) = written
+            && done < bytes.len()
+        {
+            written = state.write(&bytes[done..]).map(|count| done + count);
+        }
         if let (Err(error), None) = (&written, &state.fault) {
             state.fault = Some(Error::io("write", &state.path, error));
         }
-        written.map(|()| bytes.len())
+        written
     }
 
+    /// Flushes nothing, but fails once the job is cancelled. A writer calls it during long work.
     fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+        lock(&self.0).cancel.check().map_err(io::Error::other)
     }
 }
 

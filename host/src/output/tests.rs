@@ -90,6 +90,8 @@ impl Job {
             (flag.apply)(&mut options, value).unwrap();
         }
         let setup = Setup {
+            stores: Default::default(),
+            cancel: Default::default(),
             inputs: Vec::new(),
             scratch: self.scratch.path().to_owned(),
             parts: 2,
@@ -138,7 +140,7 @@ fn only_committed_attempts_appear_and_only_with_the_job() {
     commit(attempt(&committer, Phase::Map, 0));
     assert!(!job.out().exists());
 
-    committer.commit(&|| Ok(())).unwrap();
+    committer.commit().unwrap();
     assert_eq!(names(job.folder.path()), ["out"]);
     assert_eq!(
         names(&job.out()),
@@ -172,7 +174,7 @@ fn named_outputs_keep_their_order_through_the_spool() {
     }
     assert_eq!(names(job.scratch.path()).len(), 1);
     commit(task);
-    committer.commit(&|| Ok(())).unwrap();
+    committer.commit().unwrap();
     assert!([job.read("even-m-00003"), job.read("odd-m-00003")] == expected);
     assert!(names(job.scratch.path()).is_empty());
 }
@@ -206,7 +208,7 @@ fn skipped_records_are_escaped_and_in_task_order() {
             .unwrap();
         commit(task);
     }
-    committer.commit(&|| Ok(())).unwrap();
+    committer.commit().unwrap();
     let expected = "a\\tb\t0\tx\\\\n\\r\\n\na\\tb\t1\tx\\\\n\\r\\n\n";
     assert_eq!(job.read("_skipped"), expected);
 }
@@ -240,7 +242,7 @@ fn a_custom_format_names_and_fills_its_files() {
     let job = Job::new();
     let committer = job.begin(&[], Some(Arc::new(Careless(None))));
     commit(attempt(&committer, Phase::Reduce, 0));
-    committer.commit(&|| Ok(())).unwrap();
+    committer.commit().unwrap();
     assert!(job.read("part-r-00000.own") == "word".repeat(100_000));
 }
 

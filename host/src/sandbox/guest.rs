@@ -15,7 +15,7 @@ use wasmtime::{Engine, Module};
 use super::instance::Exports;
 use super::state::State;
 use super::{Role, Sandbox, cache, clock, command, compiler, context};
-use crate::store::s3;
+use crate::store::Location;
 use crate::support::error::{Error, OrCannot, Result};
 use crate::support::escape;
 use crate::support::event::Event;
@@ -69,13 +69,13 @@ impl Guest {
 }
 
 impl Sandbox {
-    /// Loads `path`. `approve` sees its hash before anything is compiled.
+    /// Loads `module`. `approve` sees its hash before anything is compiled.
     pub(crate) fn load(
         self: &Arc<Self>,
-        path: &Path,
+        module: &Location,
         approve: impl FnOnce(&str) -> Result<()>,
     ) -> Result<Guest> {
-        let (wasm, sha256) = self.read(path)?;
+        let (path, (wasm, sha256)) = (&module.path, self.read(module)?);
         approve(&sha256)?;
         let program = link(&self.runtime.engine, &self.compiled(path, &wasm, &sha256)?).map_err(
             |problem| {
@@ -92,9 +92,9 @@ impl Sandbox {
         })
     }
 
-    pub(crate) fn inspect(&self, path: &Path) -> Result<Inspection> {
+    pub(crate) fn inspect(&self, module: &Location) -> Result<Inspection> {
         let engine = &self.runtime.engine;
-        let (wasm, sha256) = self.read(path)?;
+        let (path, (wasm, sha256)) = (&module.path, self.read(module)?);
         let compiled = self.compiled(path, &wasm, &sha256)?;
         let (imports, mut roles, is_command): (BTreeSet<String>, Vec<_>, _) = match &compiled {
             Compiled::Component(component) => (
@@ -136,9 +136,10 @@ impl Sandbox {
         })
     }
 
-    fn read(&self, path: &Path) -> Result<(Vec<u8>, String)> {
+    fn read(&self, module: &Location) -> Result<(Vec<u8>, String)> {
+        let path = &module.path;
         let allowed = self.budget.limits.max_module_size;
-        let (file, length) = s3::open_object_or_file(path, "open the module")?;
+        let (file, length) = module.read("open the module")?;
         let mut wasm = Vec::new();
         if length <= allowed {
             wasm.reserve_exact(length as usize);

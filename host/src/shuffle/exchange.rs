@@ -1,6 +1,6 @@
 //! Carries sorted records from the process that mapped them to the one that reduces them.
 //!
-//! A parcel is its sender's number, its own number, and a block of entries. Parcels may arrive in
+//! A map output block is its sender's number, its own number, and sorted entries. Blocks may arrive in
 //! any order, because any stretch of a sorted run is a sorted run too.
 
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::support::error::{Error, ErrorKind, Result};
 
 const LABEL_BYTES: usize = 12;
 
-/// Orders parcels as their records were in the input.
+/// Orders blocks as their records were in the input.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Label {
     sender: u32,
@@ -30,9 +30,9 @@ impl Label {
         .concat()
     }
 
-    fn of(parcel: &[u8]) -> Result<Self> {
+    fn of(block: &[u8]) -> Result<Self> {
         let read = || {
-            let (sender, rest) = parcel.split_first_chunk()?;
+            let (sender, rest) = block.split_first_chunk()?;
             Some(Self {
                 sender: u32::from_le_bytes(*sender),
                 number: u64::from_le_bytes(*rest.first_chunk()?),
@@ -48,7 +48,7 @@ impl Label {
 }
 
 impl Sorted {
-    /// Gives `send` each parcel and its partition. Senders are numbered in input order.
+    /// Gives `send` each block and its partition. Senders are numbered in input order.
     pub(crate) fn send(
         &self,
         sender: u32,
@@ -68,22 +68,22 @@ impl Sorted {
     pub(crate) fn receive(
         shuffle: &Arc<Shuffle>,
         types: Option<&Batch>,
-        parcels: impl Iterator<Item = Result<Vec<u8>>>,
+        blocks: impl Iterator<Item = Result<Vec<u8>>>,
     ) -> Result<Self> {
-        let mut parcels = parcels.peekable();
+        let mut blocks = blocks.peekable();
         let mut runs: Vec<(Label, Run)> = Vec::new();
-        while let Some(parcel) = parcels.next() {
-            let first = Label::of(parcel.as_ref().map_err(Error::clone)?)?;
+        while let Some(block) = blocks.next() {
+            let first = Label::of(block.as_ref().map_err(Error::clone)?)?;
             let types = types.expect("whoever sent records has reported their types");
             let layout = shuffle.layout_for(types, "the mapper's output")?;
             let mut run = BlockWriter::on_disk(shuffle, &layout)?;
-            let (mut next, mut label, mut records) = (parcel.ok(), first, 0);
-            while let Some(parcel) = next {
-                records += count_records(&parcel[LABEL_BYTES..]);
-                run.push_block(0, &parcel[LABEL_BYTES..])?;
+            let (mut next, mut label, mut records) = (block.ok(), first, 0);
+            while let Some(block) = next {
+                records += count_records(&block[LABEL_BYTES..]);
+                run.push_block(0, &block[LABEL_BYTES..])?;
                 label = label.next();
                 let follows = |it: &Vec<u8>| Label::of(it).is_ok_and(|its| its == label);
-                next = (parcels.next_if(|it| it.as_ref().is_ok_and(follows))).transpose()?;
+                next = (blocks.next_if(|it| it.as_ref().is_ok_and(follows))).transpose()?;
             }
             runs.push((first, run.finish(records)?));
         }

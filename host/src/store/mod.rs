@@ -1,3 +1,130 @@
-//! Where files are.
+//! Where files are: this machine's file system, or S3.
+//!
+//! A job owns a registry of [`Stores`], which turns a path or URL into a [`Location`]. The rest of
+//! the crate calls the location's [`Store`], and never asks which kind it is. A new store is a
+//! folder that implements the trait, and a line in [`registry`].
 
-pub(crate) mod s3;
+mod commit;
+mod file;
+pub(crate) mod local;
+mod registry;
+mod s3;
+
+use std::io::Read;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use commit::{
+    FileWriter, OutputLock, OutputTarget, SUCCESS, StagedFile, TempFolder, Workspace,
+};
+pub(crate) use file::{Entry, EntryKind, ReadAt, StoredFile, Version};
+pub(crate) use registry::{FLAGS, StoreOptions, Stores, check_scheme, is_url};
+
+use crate::support::error::Result;
+
+/// Every path here is whole, as the user would write it: `data/a.txt` or `s3://bucket/a.txt`.
+/// Every wait ends when the job is cancelled.
+pub(crate) trait Store: Send + Sync {
+    /// How many small requests are worth having under way at once.
+    fn parallel_requests(&self) -> usize;
+
+    /// What is at `path`, if anything.
+    fn find(&self, path: &Path) -> Result<Option<Entry>>;
+
+    /// What is directly in `folder`, in any order, or nothing if it is no folder.
+    /// Names that do not begin with `name_start` may be left out.
+    fn list(&self, folder: &Path, name_start: &str) -> Result<Vec<Entry>>;
+
+    /// The version that the file has now.
+    fn version(&self, path: &Path) -> Result<Version>;
+
+    /// Opens that version of a file. Any read that would see another fails.
+    /// Nothing past the offset `horizon` is worth reading ahead.
+    fn open(&self, path: &Path, version: &Version, horizon: u64) -> Result<Box<dyn ReadAt>>;
+
+    /// A file to be read once, and its length, which is 0 for a pipe.
+    /// A failure says "cannot `action`".
+    fn read(&self, path: &Path, action: &str) -> Result<(Box<dyn Read>, u64)>;
+
+    /// The machines that hold these bytes. Hadoop says `localhost` of local files and of S3.
+    fn block_hosts(&self, _path: &Path, _bytes: Range<u64>) -> Result<Vec<String>> {
+        Ok(vec!["localhost".into()])
+    }
+
+    /// Refuses an output that the job could not write, and changes nothing.
+    fn check_output(&self, target: &OutputTarget<'_>) -> Result<()>;
+
+    /// As [`Self::check_output`], and keeps other jobs away from the output.
+    fn lock_output(&self, target: &OutputTarget<'_>) -> Result<Box<dyn OutputLock>>;
+
+    /// Starts the output's file `name`, which stays hidden. `attempt` is unique in the job.
+    fn stage(&self, workspace: &Workspace, attempt: u64, name: &str)
+    -> Result<Box<dyn FileWriter>>;
+
+    /// Removes a staged file that will not be committed, or warns that it is left.
+    fn discard(&self, workspace: &Workspace, file: &StagedFile);
+
+    /// A new folder that whoever can write `output` can reach.
+    fn temp_folder(&self, output: &Path) -> Result<Box<dyn TempFolder>>;
+
+    /// `path` as another process must name it.
+    fn absolute(&self, path: &Path) -> Result<PathBuf> {
+        Ok(path.into())
+    }
+
+    /// The variables that a task on another machine must have, or must not, to use this store.
+    fn task_environment(&self) -> Result<Vec<(String, Option<String>)>> {
+        Ok(Vec::new())
+    }
+
+    /// `text` without this store's credentials.
+    fn redact(&self, text: String) -> String {
+        text
+    }
+
+    /// The time spent in fsync so far, summed over the threads.
+    fn fsync_time(&self) -> Duration {
+        Duration::ZERO
+    }
+}
+
+/// A path, and the store that it is in.
+#[derive(Clone)]
+pub(crate) struct Location {
+    pub store: Arc<dyn Store>,
+    pub path: PathBuf,
+}
+
+impl Location {
+    /// Another path in the same store.
+    pub(crate) fn with_path(&self, path: PathBuf) -> Self {
+        Self {
+            store: Arc::clone(&self.store),
+            path,
+        }
+    }
+
+    pub(crate) fn join(&self, name: impl AsRef<Path>) -> Self {
+        self.with_path(self.path.join(name))
+    }
+
+    pub(crate) fn find(&self) -> Result<Option<Entry>> {
+        self.store.find(&self.path)
+    }
+
+    /// See [`Store::read`].
+    pub(crate) fn read(&self, action: &str) -> Result<(Box<dyn Read>, u64)> {
+        self.store.read(&self.path, action)
+    }
+
+    /// The file as it is now.
+    pub(crate) fn current(self) -> Result<StoredFile> {
+        let version = self.store.version(&self.path)?;
+        Ok(StoredFile {
+            location: self,
+            version,
+        })
+    }
+}

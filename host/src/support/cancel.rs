@@ -1,10 +1,17 @@
 //! Stops every task of a job, and remembers the first reason.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use crate::support::error::{Error, ErrorKind, Result};
-use crate::support::flag::show_duration;
+use super::error::{Error, ErrorKind, Result};
+use super::flag::show_duration;
+use super::threads::{self, lock};
+
+/// How often a wait looks for a cancellation.
+pub(crate) const POLL: Duration = Duration::from_millis(20);
+/// Work in flight may end this long after the job stops, so that its outcome is known.
+const GRACE: Duration = Duration::from_millis(300);
 
 /// A handle that stops a running job from another thread. Its clones stop the same job.
 #[derive(Clone, Debug, Default)]
@@ -12,9 +19,11 @@ pub struct Cancel(Arc<Shared>);
 
 #[derive(Debug, Default)]
 struct Shared {
-    reason: OnceLock<Error>,
+    reason: OnceLock<(Error, Instant)>,
     deadline: Option<(Instant, Duration)>,
     parent: Option<Cancel>,
+    /// The deadline of the run that was last started with this handle.
+    run_deadline: Mutex<Option<Instant>>,
 }
 
 impl Cancel {
@@ -28,20 +37,26 @@ impl Cancel {
 
     /// A handle for one run, which also stops with this one or after `timeout`.
     pub(crate) fn for_run(&self, timeout: Option<Duration>) -> Self {
-        Self(Arc::new(Shared {
-            reason: OnceLock::new(),
+        let run = Arc::new(Shared {
             deadline: timeout.map(|timeout| (Instant::now() + timeout, timeout)),
             parent: Some(self.clone()),
-        }))
+            ..Shared::default()
+        });
+        *lock(&self.0.run_deadline) = run.deadline.map(|(end, _)| end);
+        Self(run)
     }
 
     /// Stops the job, and gives the reason that came first.
     pub(crate) fn fail(&self, error: Error) -> Error {
-        self.0.reason.get_or_init(|| error).clone()
+        self.0
+            .reason
+            .get_or_init(|| (error, Instant::now()))
+            .0
+            .clone()
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        if let Some(reason) = self.0.reason.get() {
+        if let Some((reason, _)) = self.0.reason.get() {
             return Err(reason.clone());
         }
         if let Some((_, timeout)) = self.0.deadline.filter(|(end, _)| Instant::now() >= *end) {
@@ -50,4 +65,46 @@ impl Cancel {
         }
         self.0.parent.as_ref().map_or(Ok(()), Self::check)
     }
+
+    /// How long ago `--timeout` or the caller stopped this run. A task's failure does not count.
+    pub(crate) fn overdue(&self) -> Option<Duration> {
+        let parent = self.0.parent.as_ref();
+        let cancelled = parent.and_then(|parent| parent.0.reason.get());
+        let ends = [self.0.deadline.map(|it| it.0), cancelled.map(|it| it.1)];
+        Instant::now().checked_duration_since(ends.into_iter().flatten().min()?)
+    }
+
+    /// The next message, or none if its sender is gone.
+    pub(crate) fn receive<T>(&self, receiver: &Receiver<T>) -> Result<Option<T>> {
+        loop {
+            let stopped_for = self
+                .overdue()
+                .max(self.0.reason.get().map(|it| it.1.elapsed()));
+            let is_late = stopped_for.is_some_and(|time| time > GRACE);
+            match receiver.recv_timeout(if is_late { Duration::ZERO } else { POLL }) {
+                Err(RecvTimeoutError::Timeout) if is_late => self.check()?,
+                Err(RecvTimeoutError::Timeout) => {}
+                received => return Ok(received.ok()),
+            }
+        }
+    }
+
+    /// Runs a call that cannot be interrupted on a thread that can be left behind.
+    pub(crate) fn run_blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T> {
+        let (sender, receiver) = mpsc::channel();
+        let spawned = threads::builder().spawn(move || drop(sender.send(work())));
+        let thread = spawned.map_err(threads::refused)?;
+        Ok(self.receive(&receiver)?.unwrap_or_else(|| {
+            std::panic::resume_unwind(thread.join().expect_err("it ended without an answer"))
+        }))
+    }
+}
+
+/// Whether `cancel` was used, or its latest run has passed its `--timeout`.
+pub fn is_stopping(cancel: &Cancel) -> bool {
+    let deadline = *lock(&cancel.0.run_deadline);
+    cancel.0.reason.get().is_some() || deadline.is_some_and(|end| Instant::now() >= end)
 }

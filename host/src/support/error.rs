@@ -131,6 +131,15 @@ impl Error {
         self
     }
 
+    /// As [`Self::with_help`], unless the error has a remedy already.
+    pub(crate) fn or_help(self, help: &str) -> Self {
+        if self.0.help.is_some() {
+            self
+        } else {
+            self.with_help(help)
+        }
+    }
+
     /// Adds a labelled detail, such as `record` or `cause`. It may have several lines.
     pub(crate) fn with_detail(
         mut self,

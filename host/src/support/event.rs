@@ -2,6 +2,10 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
+use super::escape;
+
 /// Something that happened during a job. Its text is one line, safe to show on a terminal.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -43,3 +47,27 @@ pub enum Event<'a> {
 }
 
 pub(crate) type Observer = Arc<dyn Fn(Event<'_>) + Send + Sync>;
+
+/// Tells the user of something that does not stop the job.
+pub(crate) fn warn(observer: &Observer, message: &str) {
+    observer(Event::Warning {
+        message: &escape::line(message.as_bytes()),
+    });
+}
+
+/// An [`Event`] that a task in another process sends to its job. The others follow from its outcome.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum OwnedEvent {
+    Log(String),
+    Warning(String),
+}
+
+impl OwnedEvent {
+    pub(crate) fn of(event: Event<'_>) -> Option<Self> {
+        match event {
+            Event::Log { line } => Some(Self::Log(line.into())),
+            Event::Warning { message } => Some(Self::Warning(message.into())),
+            _ => None,
+        }
+    }
+}

@@ -9,6 +9,7 @@ pub(crate) mod flag;
 pub(crate) mod machine;
 pub(crate) mod retry;
 pub(crate) mod scratch;
+pub(crate) mod stream;
 #[cfg(test)]
 pub(crate) mod testing;
 pub(crate) mod threads;

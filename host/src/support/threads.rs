@@ -4,6 +4,8 @@ use std::fmt::Display;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{panic, thread};
 
+use rayon::prelude::*;
+
 use crate::support::error::{Error, ErrorKind, Result};
 
 /// Overflowing the native stack aborts the process, so there is ample room beyond the 512 KiB
@@ -34,6 +36,19 @@ pub(crate) fn beside<There: Send, Here>(
             here,
         ))
     })
+}
+
+/// Maps `items` in order, on every core if they are enough to be worth the threads.
+pub(crate) fn try_map<T: Sync, U: Send>(
+    items: &[T],
+    map: impl Fn(&T) -> Result<U> + Sync + Send,
+) -> Result<Vec<U>> {
+    if items.len() < 512 {
+        return items.iter().map(map).collect();
+    }
+    let pool = rayon::ThreadPoolBuilder::new().build().map_err(refused)?;
+    let mapped: Vec<_> = pool.install(|| items.par_iter().map(map).collect());
+    mapped.into_iter().collect()
 }
 
 /// A panic elsewhere fails the job anyway, and cleaning up must still work.

@@ -41,24 +41,6 @@ mod host {
     }
 }
 
-/// Stands in for the host's, since the fuzzers read files only.
-mod s3 {
-    use std::fs::File;
-    use std::path::Path;
-
-    use crate::error::Result;
-
-    pub(crate) fn is_address(_: &Path) -> bool {
-        false
-    }
-
-    pub(crate) fn open(_: &Path, _: u64, _: u64) -> Result<File> {
-        unreachable!("no path is an address")
-    }
-
-    pub(crate) fn first_bytes(_: &Path, _: u64) -> Result<Vec<u8>> {
-        unreachable!("no path is an address")
-    }
-}
+mod store;
 
 use host::{format, input, sandbox, support};

@@ -4,10 +4,9 @@ mod dialect;
 mod rows;
 
 use std::collections::HashSet;
-use std::path::Path;
 
 use self::rows::{Flaw, MAX_FIELDS, Rows};
-use super::format::{InputFormat, RecordReader};
+use super::format::{FileFormat, RecordReader};
 use super::json::{self, Json};
 use super::record::{self, EXCERPT_BYTES};
 use super::source::{Reading, Source};
@@ -30,9 +29,9 @@ pub(crate) struct Csv {
     pub reading: Reading,
 }
 
-impl InputFormat for Csv {
+impl FileFormat for Csv {
     /// Only a reader that began at the top knows whether a line end is inside quotes.
-    fn is_splittable(&self, _: &Path) -> Result<bool> {
+    fn is_splittable(&self, _: &FileSplit) -> Result<bool> {
         Ok(false)
     }
 

@@ -7,7 +7,6 @@ use std::sync::Once;
 
 use ::parquet::errors::ParquetError;
 
-use crate::input::source;
 use crate::input::split::FileSplit;
 use crate::support::error::{Error, Result};
 
@@ -53,7 +52,10 @@ fn explain(file: &FileSplit, error: ParquetError) -> Error {
                 return ours.clone();
             }
             match error.downcast_ref::<io::Error>() {
-                Some(error) if error.raw_os_error().is_some() => {
+                Some(error)
+                    if error.raw_os_error().is_some()
+                        || error.get_ref().is_some_and(|it| it.is::<Error>()) =>
+                {
                     return Error::io("read", path, error);
                 }
                 _ => error.to_string(),
@@ -62,12 +64,6 @@ fn explain(file: &FileSplit, error: ParquetError) -> Error {
         ParquetError::General(cause) | ParquetError::EOF(cause) => cause,
         other => other.to_string(),
     };
-    if path
-        .metadata()
-        .is_ok_and(|now| now.len() < file.file_length)
-    {
-        return source::shrank(path, file.file_length);
-    }
     Error::data(format!("cannot read {} as Parquet", path.display()))
         .with_detail("cause", cause)
         .with_help("the file is cut short or damaged, or --input-format is wrong for it")

@@ -2,7 +2,6 @@
 
 use std::io::{BufReader, Read};
 use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 
 use ::parquet::file::metadata::{
@@ -26,8 +25,8 @@ pub(super) struct Chunks {
 }
 
 impl Chunks {
-    pub(super) fn open(path: &Path, file_length: u64) -> Result<Self> {
-        let whole = FileSplit::whole(path, file_length);
+    pub(super) fn open(split: &FileSplit) -> Result<Self> {
+        let whole = split.range(0, split.file_length);
         let stored = Stored::open(&whole, 0)?;
         Ok(Self { whole, stored })
     }

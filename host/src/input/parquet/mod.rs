@@ -8,13 +8,12 @@ mod shape;
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use self::column::Cursor;
 use self::file::{Chunks, Footer};
 use self::shape::Row;
-use super::format::{InputFormat, RecordReader};
+use super::format::{FileFormat, RecordReader};
 use super::json::Json;
 use super::record;
 use super::source::Reading;
@@ -55,26 +54,26 @@ impl Parquet {
     }
 }
 
-impl InputFormat for Parquet {
-    fn is_splittable(&self, _: &Path) -> Result<bool> {
+impl FileFormat for Parquet {
+    fn is_splittable(&self, _: &FileSplit) -> Result<bool> {
         Ok(true)
     }
 
     /// One for each row group: rows as JSON are many times their stored size.
-    fn splits(&self, path: &Path, file_length: u64, split_size: u64) -> Result<Vec<FileSplit>> {
+    fn splits(&self, whole: &FileSplit, split_size: u64) -> Result<Vec<FileSplit>> {
         let mut cuts = vec![0];
         if split_size != u64::MAX {
-            let footer = self.footer(&Chunks::open(path, file_length)?)?;
+            let footer = self.footer(&Chunks::open(whole)?)?;
             cuts.extend(footer.groups.iter().skip(1).map(|group| group.start));
             cuts.dedup();
         }
-        cuts.push(file_length);
-        let split = |cut: &[u64]| FileSplit::new(path, cut[0], cut[1] - cut[0], file_length);
+        cuts.push(whole.file_length);
+        let split = |cut: &[u64]| whole.range(cut[0], cut[1] - cut[0]);
         Ok(cuts.windows(2).map(split).collect())
     }
 
     fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>> {
-        let chunks = Arc::new(Chunks::open(&split.path, split.file_length)?);
+        let chunks = Arc::new(Chunks::open(split)?);
         let footer = self.footer(&chunks)?;
         let before = |offset| footer.groups.partition_point(|group| group.start < offset);
         let groups = before(split.start)..before(split.end());

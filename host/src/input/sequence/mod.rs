@@ -11,7 +11,7 @@ mod tests;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::format::{InputFormat, RecordReader};
+use super::format::{FileFormat, RecordReader};
 use super::record;
 use super::source::{Reading, Stored};
 use super::split::FileSplit;
@@ -24,8 +24,8 @@ pub(crate) struct Sequence {
     pub reading: Reading,
 }
 
-impl InputFormat for Sequence {
-    fn is_splittable(&self, _: &Path) -> Result<bool> {
+impl FileFormat for Sequence {
+    fn is_splittable(&self, _: &FileSplit) -> Result<bool> {
         Ok(true)
     }
 

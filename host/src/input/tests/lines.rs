@@ -86,7 +86,7 @@ proptest! {
         reading in any_buffers(),
     ) {
         let sample = Sample::new("a", &content);
-        let whole = FileSplit::whole(&sample.path, sample.length);
+        let whole = sample.whole.clone();
         let read = |reading| batches(&text(delimiter.as_deref(), reading), &whole).unwrap();
         prop_assert_eq!(read(reading), read(Reading { buffer_size: 1 << 16, ..reading }));
     }

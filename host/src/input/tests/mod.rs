@@ -11,8 +11,9 @@ use proptest::prelude::*;
 use tempfile::TempDir;
 
 use super::source::Reading;
-use super::{FileSplit, InputFormat};
+use super::{FileFormat, FileSplit};
 use crate::format::batch::{Batch, Field};
+use crate::store::Stores;
 use crate::support::error::{Position, Result};
 
 /// A record's place, and its value unless the reader refused it and went on.
@@ -21,6 +22,7 @@ type Record = (u64, Option<Vec<u8>>);
 struct Sample {
     path: PathBuf,
     length: u64,
+    whole: FileSplit,
     _folder: TempDir,
 }
 
@@ -29,18 +31,20 @@ impl Sample {
         let folder = TempDir::new().unwrap();
         let path = folder.path().join(name);
         fs::write(&path, content).unwrap();
+        let listed = Stores::default().locate(&path).unwrap().current().unwrap();
         Self {
+            whole: FileSplit::whole(listed),
             path,
             length: content.len() as u64,
             _folder: folder,
         }
     }
 
-    fn splits(&self, format: &dyn InputFormat, split_size: u64) -> Result<Vec<FileSplit>> {
-        format.splits(&self.path, self.length, split_size)
+    fn splits(&self, format: &dyn FileFormat, split_size: u64) -> Result<Vec<FileSplit>> {
+        format.splits(&self.whole, split_size)
     }
 
-    fn records(&self, format: &dyn InputFormat, split_size: u64) -> Result<Vec<Record>> {
+    fn records(&self, format: &dyn FileFormat, split_size: u64) -> Result<Vec<Record>> {
         let mut records = Vec::new();
         for split in self.splits(format, split_size)? {
             records.extend(batches(format, &split)?.concat());
@@ -49,7 +53,7 @@ impl Sample {
     }
 
     /// The records as `place:value`, with spaces between them.
-    fn show(&self, format: &dyn InputFormat, split_size: u64) -> String {
+    fn show(&self, format: &dyn FileFormat, split_size: u64) -> String {
         let shown = |(place, value): Record| {
             let value = value.unwrap_or_else(|| b"(refused)".into());
             format!("{place}:{}", crate::support::escape::line(&value))
@@ -60,7 +64,7 @@ impl Sample {
 }
 
 /// Reads a split, and checks what every reader promises. A refused record is a batch of its own.
-fn batches(format: &dyn InputFormat, split: &FileSplit) -> Result<Vec<Vec<Record>>> {
+fn batches(format: &dyn FileFormat, split: &FileSplit) -> Result<Vec<Vec<Record>>> {
     let number = |(Position::Byte(number) | Position::Row(number))| number;
     let mut reader = format.open(split)?;
     let (mut batch, mut batches, mut progress) = (Batch::default(), Vec::new(), 0);

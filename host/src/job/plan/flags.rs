@@ -7,7 +7,7 @@ use super::options::{HOST_FLAGS, JOB_FLAGS, PIN_FLAGS};
 use super::settings::Options;
 use crate::job::runner;
 use crate::support::flag::{Flag, Parsed, Rules, Scope, SetBy};
-use crate::{input, output, sandbox, shuffle};
+use crate::{input, output, sandbox, shuffle, store};
 
 type Apply = Box<dyn Fn(&mut Options, &str) -> Parsed + Send + Sync>;
 
@@ -38,6 +38,8 @@ pub fn flags() -> &'static [FlagInfo] {
             section("Order", shuffle::FLAGS, |it| &mut it.order),
             section("Output", output::FLAGS, |it| &mut it.output),
             section("Host", HOST_FLAGS, |it| &mut it.job),
+            section("Host", store::FLAGS, |it| &mut it.stores),
+            section("Cluster", runner::FLAGS, |it| &mut it.runner),
             section("Cluster", runner::spark::FLAGS, |it| &mut it.spark),
             section("Sandbox", sandbox::FLAGS, |it| &mut it.limits),
             section("Sandbox", PIN_FLAGS, |it| &mut it.job),

@@ -2,23 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
 
 use super::steps::{Origin, StepInput};
-use crate::input::{self, InputFile, InputFormat, InputOptions, InputSplit};
-use crate::job::Job;
+use crate::input::{self, FileFormat, InputOptions, InputSplit};
+use crate::job::context::JobContext;
+use crate::store::StoredFile;
 use crate::support::cancel::Cancel;
 use crate::support::error::{Error, OrCannot, Result};
-use crate::support::threads;
+use crate::support::stream::CancellableReader;
 
 pub(crate) struct Input {
-    pub format: Arc<dyn InputFormat>,
-    pub files: Vec<InputFile>,
+    pub format: Arc<dyn FileFormat>,
+    pub files: Vec<StoredFile>,
     pub splits: Vec<InputSplit>,
     /// The key says only where the record was.
     pub keys_are_positions: bool,
@@ -29,15 +28,15 @@ pub(crate) struct Input {
 impl Input {
     /// Without a `spooler`, only files can be read.
     pub(crate) fn of_files(
-        job: &Job,
+        context: &JobContext<'_>,
         source: &StepInput,
         mut spooler: Option<&mut Spooler<'_>>,
     ) -> Result<Self> {
-        let options = &source.options.input;
+        let (job, options) = (context.job, &source.options.input);
         let format = job
             .input_format
             .clone()
-            .map_or_else(|| input::format(options), Ok)
+            .map_or_else(|| input::format(options), |it| Ok(input::custom_format(it)))
             .map_err(|error| source.options.locate_flags(error))?;
         let (mut files, mut aliases) = (Vec::new(), BTreeMap::new());
         let Origin::Files(paths) = &source.origin else {
@@ -48,21 +47,28 @@ impl Input {
             let is_pipe = || fs::metadata(&path).is_ok_and(|found| found.file_type().is_fifo());
             let listed = match (&mut spooler, setting.value == "-") {
                 (Some(spooler), is_standard) if is_standard || is_pipe() => {
-                    if source.options.spark.is_chosen {
+                    if source.options.runner.is_remote {
                         let refusal =
-                            setting.refuse("is a stream, which Spark's executors cannot read");
+                            setting.refuse("is a stream, which a cluster's executors cannot read");
                         return Err(
                             refusal.with_help("save it to a file that they share, or to S3")
                         );
                     }
                     let (copy, shown) = spooler.copy((!is_standard).then_some(path))?;
                     aliases.insert(copy.clone(), shown);
-                    input::list(&[copy], &InputOptions::default(), None)
+                    context
+                        .stores
+                        .locate(copy)?
+                        .current()
+                        .map(|file| vec![file])
                 }
                 (None, true) => Err(Error::usage(
                     "standard input has no splits until it has been read",
                 )),
-                _ => input::list(&[path], options, job.path_filter.as_deref()),
+                _ => context
+                    .stores
+                    .locate(path)
+                    .and_then(|it| input::list(&it, options, job.path_filter.as_deref())),
             };
             files.append(&mut listed.map_err(|error| setting.locate(error))?);
         }
@@ -78,15 +84,15 @@ impl Input {
     /// `files` are what the step named `step` wrote.
     pub(crate) fn of_step(
         step: &str,
-        files: Vec<InputFile>,
+        files: Vec<StoredFile>,
         options: &InputOptions,
     ) -> Result<Self> {
-        let alias = |file: &InputFile| {
-            Path::new(&format!("step://{step}")).join(file.path.file_name().unwrap_or_default())
+        let alias = |file: &StoredFile| {
+            Path::new(&format!("step://{step}")).join(file.path().file_name().unwrap_or_default())
         };
         let aliases = files
             .iter()
-            .map(|file| (file.path.clone(), alias(file)))
+            .map(|file| (file.path().to_owned(), alias(file)))
             .collect();
         Self::new(input::typed_format(), files, options, false, aliases)
     }
@@ -112,8 +118,8 @@ impl Input {
     }
 
     fn new(
-        format: Arc<dyn InputFormat>,
-        files: Vec<InputFile>,
+        format: Arc<dyn FileFormat>,
+        files: Vec<StoredFile>,
         options: &InputOptions,
         keys_are_positions: bool,
         aliases: BTreeMap<PathBuf, PathBuf>,
@@ -171,26 +177,14 @@ impl<'a> Spooler<'a> {
             .join(format!("stream-{}", self.copies))
             .with_extension(shown.extension().unwrap_or_default());
         let mut file = File::create(&copy).or_cannot("create", &copy)?;
-        let (finished, waiting) = mpsc::channel();
-        // A read of a silent stream cannot be interrupted, so it gets a thread that can be left behind.
-        let reading = move || {
-            let stream = pipe.map(File::open).transpose().map(|pipe| match pipe {
-                Some(pipe) => Box::new(pipe) as Box<dyn Read>,
-                None => Box::new(io::stdin()),
-            });
-            drop(finished.send(stream.and_then(|mut stream| io::copy(&mut stream, &mut file))));
+        let stream = match &pipe {
+            Some(pipe) => CancellableReader::open(pipe, self.cancel),
+            None => CancellableReader::stdin(self.cancel),
         };
-        threads::builder()
-            .spawn(reading)
-            .map_err(threads::refused)?;
-        let copied = loop {
-            self.cancel.check()?;
-            match waiting.recv_timeout(Duration::from_millis(20)) {
-                Err(RecvTimeoutError::Timeout) => {}
-                ended => break ended.map_err(io::Error::other).flatten(),
-            }
-        };
+        let copied = stream
+            .and_then(|it| io::copy(&mut io::BufReader::with_capacity(1 << 20, it), &mut file));
         let help = "a stream is first copied to a temporary file; --temp-dir chooses where";
+        self.cancel.check()?;
         copied
             .or_cannot("copy", &shown)
             .map_err(|error| error.with_help(help))?;

@@ -1,6 +1,5 @@
 //! Reads a job file into settings that remember their lines.
 
-use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -10,8 +9,10 @@ use toml::de::{DeTable, DeValue};
 
 use super::settings::{Options, Setting, with_properties};
 use crate::input::GLOB_MARKS;
+use crate::support::cancel::Cancel;
 use crate::support::error::{Error, Result};
 use crate::support::flag::PathKind;
+use crate::support::stream::CancellableReader;
 
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -26,6 +27,16 @@ pub(super) struct Table {
 }
 
 impl Table {
+    /// Its own, and those of the tables in it.
+    pub(super) fn all_settings(&self) -> Vec<Setting> {
+        let inner = self
+            .inputs
+            .iter()
+            .chain(&self.steps)
+            .flat_map(Self::all_settings);
+        self.settings.iter().cloned().chain(inner).collect()
+    }
+
     pub(super) fn refuse(&self, message: String) -> Error {
         self.place.iter().fold(Error::usage(message), Error::within)
     }
@@ -38,9 +49,11 @@ enum Level {
     Input,
 }
 
-pub(super) fn read(path: &Path) -> Result<Table> {
+pub(super) fn read(path: &Path, cancel: &Cancel) -> Result<Table> {
     let mut text = String::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_string(&mut text));
+    let read = CancellableReader::open(path, cancel)
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_string(&mut text));
+    cancel.check()?;
     read.map_err(|error| {
         Error::usage(format!(
             "cannot read the job file {}: {error}",

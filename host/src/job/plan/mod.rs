@@ -18,11 +18,10 @@ pub(super) use input::{Input, Spooler};
 pub(super) use portable::PortableStep;
 pub(super) use roles::{GuestRole, RoleImpl, Roles};
 pub(super) use settings::{MAP_KEY_FIELDS, Options, REDUCE_KEY_FIELDS, Setting};
-pub(super) use steps::{Origin, Step, steps};
+pub(super) use steps::{Origin, Step, job_file_settings, steps};
 
-use super::Job;
+use super::context::JobContext;
 use crate::sandbox::{InstanceSpec, Limits, Role, Sandbox};
-use crate::support::cancel::Cancel;
 use crate::support::error::Result;
 
 /// A step whose modules are loaded, and whose drivers' defaults are applied.
@@ -37,10 +36,9 @@ pub(super) struct LoadedStep {
 impl LoadedStep {
     /// `folder` is a path of the step's own, for its side files.
     pub(super) fn new(
-        job: &Job,
+        context: &JobContext<'_>,
         mut step: Step,
         folder: &std::path::Path,
-        cancel: &Cancel,
     ) -> Result<Self> {
         let spec = InstanceSpec {
             role: Role::Driver,
@@ -48,13 +46,13 @@ impl LoadedStep {
             count: 1,
             segment: 0,
             config: Arc::new(step.options.job.config.clone().into_iter().collect()),
-            side_files: side_files::copy(&step.options, folder)?,
+            side_files: side_files::copy(&context.stores, &step.options, folder)?,
             input_name: None,
             input_path: None,
             replay: false,
         };
-        let sandbox = sandbox(job, &step.options, cancel)?;
-        let roles = Roles::resolve(&mut step, &sandbox, &spec)?;
+        let sandbox = sandbox(context, &step.options)?;
+        let roles = Roles::resolve(&mut step, &context.stores, &sandbox, &spec)?;
         let checked = step.options.order.check();
         checked.map_err(|error| step.options.locate_flags(error))?;
         Ok(Self {
@@ -66,7 +64,7 @@ impl LoadedStep {
     }
 }
 
-pub(super) fn sandbox(job: &Job, options: &Options, cancel: &Cancel) -> Result<Arc<Sandbox>> {
+pub(super) fn sandbox(context: &JobContext<'_>, options: &Options) -> Result<Arc<Sandbox>> {
     let limits = Limits {
         max_record_size: options.input.max_record_size,
         ..options.limits.clone()
@@ -74,8 +72,8 @@ pub(super) fn sandbox(job: &Job, options: &Options, cancel: &Cancel) -> Result<A
     Sandbox::new(
         limits,
         options.job.threads(),
-        job.compiler.clone(),
-        cancel.clone(),
-        job.observer(),
+        context.job.compiler.clone(),
+        context.cancel.clone(),
+        Arc::clone(&context.observer),
     )
 }

@@ -262,7 +262,9 @@ pub(super) const HOST_FLAGS: &[Flag<JobOptions>] = &[
         name: "timeout",
         value: "TIME",
         help: "Longest that the whole job may take",
-        rules: Rules::new(Scope::Job, SetBy::Submitter).no_effect_on_output(),
+        rules: Rules::new(Scope::Job, SetBy::Submitter)
+            .no_effect_on_output()
+            .not_sent_to_tasks(),
         apply: |options, text| set(&mut options.timeout, flag::duration(text)),
     },
 ];

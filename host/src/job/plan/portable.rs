@@ -11,11 +11,10 @@ use serde::{Deserialize, Serialize};
 use super::LoadedStep;
 use super::settings::{Options, Setting};
 use super::steps::{Origin, Step, StepInput};
-use crate::job::Job;
-use crate::job::runner::spark::Spark;
-use crate::store::s3;
+use crate::job::context::JobContext;
+use crate::store::Stores;
 use crate::support::error::{Error, OrCannot, Result};
-use crate::support::flag::{PathKind, Scope};
+use crate::support::flag::PathKind;
 
 /// Many tasks share a machine, so none can take a quarter of it.
 const DEFAULT_MEMORY: &str = "256M";
@@ -49,19 +48,22 @@ fn sorted_hashes(loaded: &LoadedStep) -> Vec<String> {
     hashes
 }
 
+/// Has its argument create a file that tasks will get, and gives the file's name there.
+pub(crate) type Ship<'a> = &'a mut dyn FnMut(&dyn Fn(&Path) -> Result<()>) -> Result<String>;
+
 impl PortableStep {
-    /// Has `spark` ship the modules and side files.
-    pub(crate) fn ship(loaded: &LoadedStep, spark: &mut Spark) -> Result<Self> {
+    /// Also ships the modules and side files.
+    pub(crate) fn ship(loaded: &LoadedStep, stores: &Stores, ship: Ship<'_>) -> Result<Self> {
         let mut modules = BTreeMap::new();
         for path in loaded.roles.modules.keys() {
-            modules.insert(&**path, spark.ship(|copy| copy_module(path, copy))?);
+            modules.insert(&**path, ship(&|copy| copy_module(stores, path, copy))?);
         }
         let mut side_files = Vec::new();
         for original in &loaded.step.options.job.side_files {
             let name = original.file_name().unwrap_or_default();
             let copy = (loaded.spec.side_files.clone().unwrap_or_default()).join(name);
             let link = |path: &Path| fs::hard_link(&copy, path).or_cannot("create", path);
-            side_files.push((name.to_string_lossy().into(), spark.ship(link)?));
+            side_files.push((name.to_string_lossy().into(), ship(&link)?));
         }
         let settings = |options: &Options| portable_settings(options, &modules);
         let source = |source: &StepInput| PortableInput {
@@ -78,16 +80,25 @@ impl PortableStep {
         })
     }
 
+    /// As much of the step's options as a worker needs before it loads the step.
+    pub(crate) fn options(&self) -> Options {
+        Options::from_valid_settings(&self.settings)
+    }
+
     pub(crate) fn temp_dir(&self) -> PathBuf {
-        let given = self.settings.iter().rfind(|it| it.name == "temp-dir");
-        let given = given.map(|setting| PathBuf::from(&setting.value));
+        let given = self.options().job.temp_dir;
         // It may be a folder of the submitting machine alone.
         let usable = given.filter(|folder| folder.is_absolute() && folder.is_dir());
         usable.unwrap_or_else(std::env::temp_dir)
     }
 
-    /// `shipped` is the folder that Spark has put the files in.
-    pub(crate) fn load(&self, job: &Job, shipped: &Path, scratch: &Path) -> Result<LoadedStep> {
+    /// `shipped` is the folder that the runner has put the files in.
+    pub(crate) fn load(
+        &self,
+        context: &JobContext<'_>,
+        shipped: &Path,
+        scratch: &Path,
+    ) -> Result<LoadedStep> {
         let mut own = vec![Setting::new("memory", DEFAULT_MEMORY.into())];
         let links = scratch.join("shipped");
         fs::create_dir(&links).or_cannot("create", &links)?;
@@ -122,7 +133,7 @@ impl PortableStep {
             options: options(&self.settings)?,
             sources: self.sources.iter().map(source).collect::<Result<_>>()?,
         };
-        let loaded = LoadedStep::new(job, step, &scratch.join("side-files"), &job.cancel)?;
+        let loaded = LoadedStep::new(context, step, &scratch.join("side-files"))?;
         if sorted_hashes(&loaded) != self.hashes {
             return Err(Error::data("a module changed after the job had checked it")
                 .with_help("run the job again; a module must be a file or an object, not a pipe"));
@@ -135,7 +146,7 @@ fn portable_settings(options: &Options, modules: &BTreeMap<&Path, String>) -> Ve
     let is_needed = |setting: &&Setting| match setting.rules().path {
         Some(PathKind::Module | PathKind::Database | PathKind::WorkFolder) => true,
         Some(_) => false,
-        None => setting.rules().scope != Scope::Job,
+        None => setting.rules().is_sent_to_tasks,
     };
     let mut settings: Vec<_> = options.settings.iter().filter(is_needed).cloned().collect();
     for setting in &mut settings {
@@ -151,8 +162,8 @@ fn portable_settings(options: &Options, modules: &BTreeMap<&Path, String>) -> Ve
     settings
 }
 
-fn copy_module(path: &Path, copy: &Path) -> Result<()> {
-    let (mut module, _) = s3::open_object_or_file(path, "open the module")?;
+fn copy_module(stores: &Stores, path: &Path, copy: &Path) -> Result<()> {
+    let (mut module, _) = stores.locate(path)?.read("open the module")?;
     let copied = File::create(copy).and_then(|mut file| io::copy(&mut module, &mut file));
     copied.map(drop).or_cannot("copy", path)
 }

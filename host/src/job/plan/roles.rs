@@ -12,6 +12,7 @@ use super::settings::Options;
 use super::steps::Step;
 use crate::sandbox::{Guest, InstanceSpec, Role, Sandbox};
 use crate::shuffle::Fold;
+use crate::store::Stores;
 use crate::support::error::{Error, Result};
 
 #[derive(Clone)]
@@ -81,6 +82,7 @@ impl Module {
 
 /// Loads each module once.
 struct Loader<'a> {
+    stores: &'a Stores,
     sandbox: &'a Arc<Sandbox>,
     spec: &'a InstanceSpec,
     loaded: BTreeMap<PathBuf, Rc<Module>>,
@@ -98,9 +100,9 @@ impl Loader<'_> {
             return Ok(None);
         };
         if !self.loaded.contains_key(path) {
-            let loaded = self
-                .sandbox
-                .load(path, |sha256| check_pin(role, wanted, path, sha256));
+            let loaded = self.sandbox.load(&self.stores.locate(path)?, |sha256| {
+                check_pin(role, wanted, path, sha256)
+            });
             let guest = loaded.map_err(|error| locate(role, options, error))?;
             let defaults = driver::defaults(&guest, self.spec)?;
             self.loaded.insert(
@@ -143,10 +145,12 @@ impl Roles {
     /// Also gives `step` the defaults of its drivers.
     pub(super) fn resolve(
         step: &mut Step,
+        stores: &Stores,
         sandbox: &Arc<Sandbox>,
         spec: &InstanceSpec,
     ) -> Result<Self> {
         let mut loader = Loader {
+            stores,
             sandbox,
             spec,
             loaded: BTreeMap::new(),

@@ -1,16 +1,19 @@
 //! Names and values as users give them, and the options that they add up to.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::flags::{self, flags};
 use super::options::{JobOptions, is_built_in};
 use crate::input::InputOptions;
+use crate::job::runner::RunnerKind;
 use crate::job::runner::spark::SparkOptions;
 use crate::output::OutputOptions;
 use crate::sandbox::Limits;
 use crate::shuffle::Order;
+use crate::store::StoreOptions;
 use crate::support::error::{Error, Result};
 use crate::support::flag::{self, Parsed, PathKind, Rules, Scope, SetBy};
 
@@ -56,6 +59,16 @@ impl Setting {
             _ => value,
         };
         (!path.is_empty()).then_some((kind, path))
+    }
+
+    /// The file or folder that it names for the job to read.
+    pub(crate) fn read_path(&self) -> Option<PathBuf> {
+        match self.path() {
+            Some((PathKind::Input | PathKind::Read | PathKind::Module, path)) => Some(path.into()),
+            // The shell may have opened a file as standard input.
+            None if self.rules().path == Some(PathKind::Input) => Some("/dev/stdin".into()),
+            _ => None,
+        }
     }
 
     /// As the user wrote its name.
@@ -138,6 +151,8 @@ pub(crate) struct Options {
     pub order: Order,
     pub output: OutputOptions,
     pub limits: Limits,
+    pub stores: StoreOptions,
+    pub runner: RunnerKind,
     pub spark: SparkOptions,
     /// What the user gave, which a driver cannot override.
     pub settings: Vec<Setting>,
@@ -156,6 +171,18 @@ impl Options {
             applied.map_err(|why| setting.invalid(&why))?;
         }
         Ok(options)
+    }
+
+    /// What can still be known of a job whose settings have a mistake.
+    pub(crate) fn from_valid_settings(settings: &[Setting]) -> Self {
+        let mut options = Self {
+            settings: settings.to_vec(),
+            ..Self::default()
+        };
+        for setting in settings {
+            options.apply(&setting.name, &setting.value);
+        }
+        options
     }
 
     pub(super) fn given(&self, name: &str) -> Option<&Setting> {

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use super::settings::{Options, Setting};
-use crate::store::s3;
+use crate::store::Stores;
 use crate::support::error::{Error, OrCannot, Result};
 
 /// Gives `folder`, once it has made and filled it, or none if there are no side files.
-pub(super) fn copy(options: &Options, folder: &Path) -> Result<Option<PathBuf>> {
+pub(super) fn copy(stores: &Stores, options: &Options, folder: &Path) -> Result<Option<PathBuf>> {
     let files = &options.job.side_files;
     if files.is_empty() {
         return Ok(None);
@@ -19,7 +19,7 @@ pub(super) fn copy(options: &Options, folder: &Path) -> Result<Option<PathBuf>> 
     for path in files {
         let names_it =
             |setting: &Setting| setting.name == "file" && path == Path::new(&setting.value);
-        copy_one(path, folder).map_err(|error| options.locate(names_it, error))?;
+        copy_one(stores, path, folder).map_err(|error| options.locate(names_it, error))?;
     }
     File::open(folder)
         .and_then(|folder| fix_times(&folder))
@@ -27,8 +27,8 @@ pub(super) fn copy(options: &Options, folder: &Path) -> Result<Option<PathBuf>> 
     Ok(Some(folder.into()))
 }
 
-fn copy_one(path: &Path, folder: &Path) -> Result<()> {
-    let (mut original, _) = s3::open_object_or_file(path, "read the side file")?;
+fn copy_one(stores: &Stores, path: &Path, folder: &Path) -> Result<()> {
+    let (mut original, _) = stores.locate(path)?.read("read the side file")?;
     let Some(name) = path.file_name().filter(|_| !path.is_dir()) else {
         return Err(
             Error::usage(format!("--file {} is a folder", path.display()))

@@ -2,6 +2,7 @@
 
 use super::job_file::{self, Table};
 use super::settings::{Options, Setting, overlay, with_properties};
+use crate::support::cancel::Cancel;
 use crate::support::error::{Error, Result};
 use crate::support::flag::Scope;
 
@@ -32,12 +33,14 @@ pub(crate) enum Origin {
 }
 
 /// At least one step. Touches no file but the job file.
-pub(crate) fn steps(flags: &[Setting]) -> Result<Vec<Step>> {
+pub(crate) fn steps(flags: &[Setting], cancel: &Cancel) -> Result<Vec<Step>> {
     let flags = with_properties(flags)?;
-    let job_file = Options::from_settings(&flags)?.job.job_file;
-    let mut file = job_file
+    let given = Options::from_settings(&flags)?.job;
+    let read = |path| job_file::read(path, &cancel.for_run(given.timeout));
+    let mut file = given
+        .job_file
         .as_deref()
-        .map(job_file::read)
+        .map(read)
         .transpose()?
         .unwrap_or_default();
     if file.steps.is_empty() {
@@ -64,6 +67,16 @@ pub(crate) fn steps(flags: &[Setting]) -> Result<Vec<Step>> {
         }
     }
     Ok(steps)
+}
+
+/// Every setting in the job file that `flags` name, whether or not they make a valid job.
+pub(crate) fn job_file_settings(flags: &[Setting], cancel: &Cancel) -> Result<Vec<Setting>> {
+    match Options::from_valid_settings(flags).job.job_file {
+        Some(path) if path.is_file() => Ok(job_file::read(&path, cancel)?.all_settings()),
+        // A pipe cannot be read again.
+        Some(path) if path.exists() => Err(Error::usage("the job file is not a regular file")),
+        _ => Ok(Vec::new()),
+    }
 }
 
 /// Gives each `--input NAME=PATH` to the inputs of that name, in any step. Returns the other flags.

@@ -3,7 +3,8 @@
 mod html;
 mod recorder;
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use html::thousands;
 pub(crate) use recorder::Recorder;
 
+use crate::support::cancel::Cancel;
 use crate::support::counters::Counters;
 use crate::support::error::{Error, ErrorKind, OrCannot, Position, Result};
 
@@ -178,7 +180,15 @@ impl Report {
         serde_json::to_string_pretty(self).expect("a report's keys are all strings") + "\n"
     }
 
-    pub(crate) fn write(&self, path: &Path) -> Result<()> {
+    /// Whether the file is empty or begins as a report does, so that nothing else is lost with it.
+    pub(crate) fn is_stored_at(path: &Path) -> bool {
+        let mut start = String::new();
+        let read = File::open(path).and_then(|file| file.take(400).read_to_string(&mut start));
+        let is_json = start.starts_with("{\n  \"version\"") && start.contains("\"status\"");
+        read.is_ok_and(|length| length == 0 || is_json || start.contains("<title>mrhost"))
+    }
+
+    pub(crate) fn write(&self, path: &Path, cancel: &Cancel) -> Result<()> {
         let is_page = path.extension().is_some_and(|extension| {
             extension.eq_ignore_ascii_case("html") || extension.eq_ignore_ascii_case("htm")
         });
@@ -187,6 +197,12 @@ impl Report {
         } else {
             self.to_json()
         };
-        fs::write(path, text).or_cannot("write the report", path)
+        let owned = path.to_owned();
+        let write = move || fs::write(&owned, text).or_cannot("write", &owned);
+        // A pipe may have no reader.
+        match fs::metadata(path) {
+            Ok(found) if !found.is_file() => cancel.run_blocking(write)?,
+            _ => write(),
+        }
     }
 }

@@ -55,10 +55,6 @@ impl Recorder {
         lock(&self.report).tasks.append(&mut tasks);
     }
 
-    pub(crate) fn take_tasks(&self) -> Vec<TaskReport> {
-        std::mem::take(&mut lock(&self.report).tasks)
-    }
-
     pub(crate) fn step(&self, name: &str, reused: bool, counters: Counters) {
         let report = &mut *lock(&self.report);
         report.counters.merge(&counters);

@@ -1,3 +1,51 @@
-//! Where tasks run.
+//! Decides where tasks run. A new runner is a folder that implements [`Runner`], and a line in
+//! [`RUNNERS`]. [`remote`] has the messages for one whose tasks run in other processes.
 
-pub(crate) mod spark;
+mod local;
+mod remote;
+pub(super) mod spark;
+
+use std::path::Path;
+
+use super::context::JobContext;
+use super::coordinator::Coordinator;
+use super::plan::Options;
+use crate::support::error::Result;
+use crate::support::flag::{self, Flag, Rules, Scope, SetBy, set};
+
+pub(super) trait Runner {
+    /// Runs the step's tasks, and gives it one outcome for each. When it returns an error, or from
+    /// the last step, no task is still writing.
+    fn run_step(&mut self, step: &Coordinator<'_>) -> Result<()>;
+}
+
+/// Starts a runner for a job, which has this scratch folder.
+type Start = fn(&JobContext<'_>, &Options, &Path) -> Result<Box<dyn Runner>>;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RunnerKind {
+    /// Its tasks may run on other machines, which have neither this process's scratch folder nor
+    /// its standard input.
+    pub is_remote: bool,
+    /// Refuses a job that it cannot run, before any work.
+    pub(super) check: fn(&JobContext<'_>, &Options) -> Result<()>,
+    pub(super) start: Start,
+}
+
+const RUNNERS: &[(&str, RunnerKind)] = &[("local", local::KIND), ("spark", spark::KIND)];
+
+impl Default for RunnerKind {
+    fn default() -> Self {
+        local::KIND
+    }
+}
+
+pub(super) const FLAGS: &[Flag<RunnerKind>] = &[Flag {
+    name: "runner",
+    value: "RUNNER",
+    help: "Where tasks run: local or spark [default: local]",
+    rules: Rules::new(Scope::Job, SetBy::Operator)
+        .no_effect_on_output()
+        .not_sent_to_tasks(),
+    apply: |runner, text| set(runner, flag::one_of(text, RUNNERS)),
+}];

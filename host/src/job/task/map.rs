@@ -1,76 +1,54 @@
-//! The map phase: runs each split through its mapper, into the shuffle or a part file.
+//! Runs splits through their mapper, into the shuffle or a part file.
 
 use std::sync::{Arc, Mutex};
 
-use super::feed::MapTask;
+use super::collector::{TaskCollector, ToShuffle};
 use super::mapper::{MapError, Mapping};
-use super::outlet::{TaskOutlet, ToShuffle};
 use super::partitioner::GuestPartitioner;
 use super::reducer::GuestCombiner;
 use super::skips::Skips;
-use super::{Context, Done, streaming};
+use super::split_reader::MapTask;
+use super::{Outcome, TaskContext, streaming};
 use crate::job::plan::RoleImpl;
 use crate::job::report::TaskReport;
-use crate::output::{Phase, TaskId};
+use crate::output::{FinishedAttempt, Phase, TaskId};
 use crate::sandbox::{GuestReport, Role};
 use crate::shuffle::{Collected, Collector, Combine, Fold, Partitioner, Shuffle};
 use crate::support::error::{Error, Result};
 use crate::support::retry::retry;
 use crate::support::threads::lock;
 
-pub(super) const COUNTERS: [&str; 6] = [
-    "MAP_INPUT_RECORDS",
-    "MAP_OUTPUT_RECORDS",
-    "MAP_OUTPUT_BYTES",
-    "MAP_SKIPPED_RECORDS",
-    "BYTES_READ",
-    "BYTES_WRITTEN",
-];
 /// What starting a task is worth in bytes of input, when work is shared out.
 const TASK_WEIGHT: u64 = 4 << 10;
 /// Bounds what a retry repeats, and what waits to be committed.
 const MAX_BUNDLE_WEIGHT: u64 = 256 << 20;
 
-/// Gives the sorted runs in input order, if there is a shuffle. The phase has `count` tasks in all.
-pub(super) fn run(
-    context: &Context<'_>,
+/// Runs one of the [`bundles`], of a phase that has `count` tasks. Also gives its sorted runs.
+pub(crate) fn run(
+    context: &TaskContext<'_>,
     tasks: &[MapTask<'_>],
     count: usize,
     shuffle: Option<&Arc<Shuffle>>,
-) -> Result<Vec<Collected>> {
-    context.begin_phase(
-        "map",
-        tasks.iter().map(|task| task.split.length()).sum(),
-        &COUNTERS,
-    );
-    // A skip starts its task again, which would cost a whole bundle.
-    let can_bundle = shuffle.is_some() && context.loaded.step.options.job.skip_bad_records == 0;
-    let bundles = if can_bundle {
-        // Fewer bundles combine more, and more bundles even out slow ones.
-        let combines = !matches!(context.loaded.roles.combiner, RoleImpl::Plain);
-        let per_thread = if combines { 1 } else { 4 };
-        bundles(tasks, per_thread * rayon::current_num_threads() as u64)
-    } else {
-        tasks.chunks(1).collect()
+) -> (Outcome, Collected) {
+    let mut bundle = Bundle {
+        context,
+        tasks,
+        count,
+        shuffle,
+        attempts: 0,
+        reports: Vec::new(),
     };
-    context.for_each(bundles.len(), |index| {
-        let mut bundle = Bundle {
-            context,
-            tasks: bundles[index],
-            count,
-            shuffle,
-            attempts: 0,
-            reports: Vec::new(),
-        };
-        let outcome = retry(|| bundle.attempt());
-        context.record(bundle.reports, outcome.as_ref().err());
+    let mut collected = Collected::default();
+    let ended = retry(|| bundle.attempt()).map(|(outcome, runs)| {
+        collected = runs;
         outcome
-    })
+    });
+    (context.conclude(bundle.reports, ended), collected)
 }
 
 /// Neighbouring tasks share a buffer, so that each key is combined and sorted once for them all.
 /// Each still has its own instance. The bundles weigh alike, and are a multiple of `least`.
-pub(super) fn bundles<'a, 'b>(tasks: &'a [MapTask<'b>], least: u64) -> Vec<&'a [MapTask<'b>]> {
+pub(crate) fn bundles<'a, 'b>(tasks: &'a [MapTask<'b>], least: u64) -> Vec<&'a [MapTask<'b>]> {
     let weight = |task: &MapTask<'_>| task.split.length() + TASK_WEIGHT;
     let total: u64 = tasks.iter().map(weight).sum();
     let share = total.div_ceil(
@@ -89,7 +67,7 @@ pub(super) fn bundles<'a, 'b>(tasks: &'a [MapTask<'b>], least: u64) -> Vec<&'a [
 }
 
 struct Bundle<'a> {
-    context: &'a Context<'a>,
+    context: &'a TaskContext<'a>,
     tasks: &'a [MapTask<'a>],
     /// Of the whole phase.
     count: usize,
@@ -100,11 +78,11 @@ struct Bundle<'a> {
 }
 
 impl Bundle<'_> {
-    fn attempt(&mut self) -> Result<Collected> {
+    fn attempt(&mut self) -> Result<(Outcome, Collected)> {
         self.attempts += 1;
         let mut skips = Skips::new(self.context);
-        let collected = match self.pass(&[], &mut skips) {
-            Ok(collected) => collected,
+        let (mut outcome, collected) = match self.pass(&[], &mut skips) {
+            Ok(passed) => passed,
             Err(MapError::Fatal(error)) => return Err(error),
             Err(MapError::Record(failed)) => {
                 let bad = self
@@ -113,23 +91,29 @@ impl Bundle<'_> {
                 self.pass(&bad, &mut skips).map_err(Error::from)?
             }
         };
-        self.context.count("MAP_SKIPPED_RECORDS", skips.taken());
+        outcome
+            .counters
+            .add_host("MAP_SKIPPED_RECORDS", skips.taken());
         skips.keep();
-        Ok(collected)
+        Ok((outcome, collected))
     }
 
     fn mapping<'a>(&'a self, task: &'a MapTask<'a>) -> Mapping<'a> {
         Mapping::new(self.context, task, self.count)
     }
 
-    /// Runs and commits the tasks. `bad` numbers the records to leave out, of a task that is alone.
-    fn pass(&mut self, bad: &[u64], skips: &mut Skips<'_>) -> Result<Collected, MapError> {
+    /// Runs the tasks. `bad` numbers the records to leave out, of a task that is alone.
+    fn pass(
+        &mut self,
+        bad: &[u64],
+        skips: &mut Skips<'_>,
+    ) -> Result<(Outcome, Collected), MapError> {
         let context = self.context;
         let combiner_report = Arc::new(Mutex::new(GuestReport::default()));
         let to_shuffle = self
             .shuffle
             .map(|shuffle| self.to_shuffle(shuffle, &combiner_report));
-        let mut done = Vec::new();
+        let mut outcome = Outcome::default();
         self.reports.clear();
         for task in self.tasks {
             let id = TaskId {
@@ -140,21 +124,21 @@ impl Bundle<'_> {
                 input: Some(task.describe()),
                 ..context.begin_task(id, self.attempts)
             };
-            let outcome = self.run_task(task, to_shuffle.clone(), bad, skips, &mut report);
+            let ended = self.run_task(task, to_shuffle.clone(), bad, skips, &mut report);
+            let ended = ended.map(|(attempt, guest)| outcome.add(attempt, guest, &mut report));
             context.end_task(&mut report);
             self.reports.push(report);
-            done.push(outcome?);
+            ended?;
         }
         let mut collected = Collected::default();
         if let Some(ToShuffle { collector, .. }) = to_shuffle {
             collected = lock(&collector).finish()?;
-            let counters = &mut done[0].guest_report.counters;
+            let counters = &mut outcome.counters;
             counters.merge(&lock(&combiner_report).counters);
             counters.add_host("COMBINE_INPUT_RECORDS", collected.combine_input_records);
             counters.add_host("COMBINE_OUTPUT_RECORDS", collected.combine_output_records);
         }
-        context.commit(done, &mut self.reports, self.shuffle.is_none())?;
-        Ok(collected)
+        Ok((outcome, collected))
     }
 
     fn run_task(
@@ -164,7 +148,7 @@ impl Bundle<'_> {
         bad: &[u64],
         skips: &mut Skips<'_>,
         report: &mut TaskReport,
-    ) -> Result<Done, MapError> {
+    ) -> Result<(FinishedAttempt, GuestReport), MapError> {
         to_shuffle
             .iter()
             .for_each(|shuffle| lock(&shuffle.collector).start_task(task.index));
@@ -175,10 +159,10 @@ impl Bundle<'_> {
             },
             to_shuffle.is_none(),
         );
-        let outlet = TaskOutlet::new(Role::Mapper, attempt, to_shuffle, &self.context.types);
+        let outlet = TaskCollector::new(Role::Mapper, attempt, to_shuffle, &self.context.types);
         let mut mapping = self.mapping(task);
         let outcome = mapping.run(&outlet, bad, skips);
-        report.input_records = mapping.feed.records_read();
+        report.input_records = mapping.reader.records_read();
         let mut guest_report = outcome?;
         let (attempt, written) = outlet.finish()?;
         report.input_records -= bad.len() as u64;
@@ -194,11 +178,8 @@ impl Bundle<'_> {
             .add_host("MAP_OUTPUT_BYTES", written.bytes);
         guest_report
             .counters
-            .add_host("BYTES_READ", mapping.feed.bytes_read());
-        Ok(Done {
-            attempt,
-            guest_report,
-        })
+            .add_host("BYTES_READ", mapping.reader.bytes_read());
+        Ok((attempt, guest_report))
     }
 
     fn to_shuffle(

@@ -7,10 +7,10 @@
 use std::mem;
 use std::ops::Range;
 
-use super::feed::{Feed, MapTask};
-use super::outlet::TaskOutlet;
+use super::collector::TaskCollector;
 use super::skips::Skips;
-use super::{Context, streaming};
+use super::split_reader::{MapTask, SplitReader};
+use super::{TaskContext, streaming};
 use crate::format::batch::Batch;
 use crate::job::plan::GuestRole;
 use crate::sandbox::{
@@ -50,16 +50,16 @@ impl From<MapError> for Error {
 }
 
 pub(super) struct Mapping<'a> {
-    context: &'a Context<'a>,
+    context: &'a TaskContext<'a>,
     task: &'a MapTask<'a>,
     spec: InstanceSpec,
-    pub feed: Feed<'a>,
+    pub reader: SplitReader<'a>,
     /// The bytes that the progress display knows of.
     announced: u64,
 }
 
 impl<'a> Mapping<'a> {
-    pub(super) fn new(context: &'a Context<'a>, task: &'a MapTask<'a>, count: usize) -> Self {
+    pub(super) fn new(context: &'a TaskContext<'a>, task: &'a MapTask<'a>, count: usize) -> Self {
         let input_name = context.loaded.step.sources[task.source].name.clone();
         let spec = InstanceSpec {
             input_name,
@@ -69,7 +69,7 @@ impl<'a> Mapping<'a> {
             context,
             task,
             spec,
-            feed: task.feed(context.cancel),
+            reader: task.reader(context.cancel),
             announced: 0,
         }
     }
@@ -81,7 +81,7 @@ impl<'a> Mapping<'a> {
     /// Maps all the records but those that `bad` numbers, in rising order.
     pub(super) fn run(
         &mut self,
-        outlet: &TaskOutlet,
+        outlet: &TaskCollector,
         bad: &[u64],
         skips: &mut Skips<'_>,
     ) -> Result<GuestReport, MapError> {
@@ -91,9 +91,9 @@ impl<'a> Mapping<'a> {
             }
             Some(guest_role) => self.run_component(guest_role, outlet, bad, skips),
             None => {
-                while self.feed.next_file()? {
+                while self.reader.next_file()? {
                     while self.next_batch(outlet, skips)? {
-                        outlet.clone().write(&self.feed.batch)?;
+                        outlet.clone().write(&self.reader.batch)?;
                     }
                 }
                 Ok(GuestReport::default())
@@ -101,8 +101,8 @@ impl<'a> Mapping<'a> {
         }
     }
 
-    fn next_batch(&mut self, outlet: &TaskOutlet, skips: &mut Skips<'_>) -> Result<bool> {
-        let has_batch = self.feed.next_batch(&mut |error| {
+    fn next_batch(&mut self, outlet: &TaskCollector, skips: &mut Skips<'_>) -> Result<bool> {
+        let has_batch = self.reader.next_batch(&mut |error| {
             skips.take(|| error.clone())?;
             let Some((path, position)) = error.place() else {
                 return Err(error);
@@ -114,8 +114,8 @@ impl<'a> Mapping<'a> {
             self.context
                 .loaded
                 .sandbox
-                .credit_input(self.feed.batch.byte_len());
-            let read = self.feed.bytes_read();
+                .credit_input(self.reader.batch.byte_len());
+            let read = self.reader.bytes_read();
             (self.context.observer)(Event::Progress {
                 amount: read.saturating_sub(mem::replace(&mut self.announced, read)),
             });
@@ -127,20 +127,20 @@ impl<'a> Mapping<'a> {
     fn run_command(
         &mut self,
         guest_role: &GuestRole,
-        outlet: &TaskOutlet,
+        outlet: &TaskCollector,
         skips: &mut Skips<'_>,
     ) -> Result<GuestReport> {
         let mut guest_report = GuestReport::default();
         let mut spec = self.spec.clone();
-        while self.feed.next_file()? {
+        while self.reader.next_file()? {
             let mut protocol = streaming::protocol(&self.context.loaded.step.options, &spec);
             protocol.values_only = self.task.input.keys_are_positions;
             protocol
                 .properties
-                .extend(streaming::input_properties(&self.feed, &spec));
+                .extend(streaming::input_properties(&self.reader, &spec));
             let mut source = |batch: &mut Batch| {
                 let has_batch = self.next_batch(outlet, skips)?;
-                batch.clone_from(&self.feed.batch);
+                batch.clone_from(&self.reader.batch);
                 Ok(has_batch)
             };
             let ran =
@@ -156,33 +156,34 @@ impl<'a> Mapping<'a> {
     fn run_component(
         &mut self,
         guest_role: &GuestRole,
-        outlet: &TaskOutlet,
+        outlet: &TaskCollector,
         bad: &[u64],
         skips: &mut Skips<'_>,
     ) -> Result<GuestReport, MapError> {
         let mut guest_report = GuestReport::default();
         let mut bad = bad.iter().peekable();
         let mut instance = self.start(guest_role, Box::new(outlet.clone()))?;
-        while self.feed.next_file()? {
-            instance.set_input_path(self.feed.path().display().to_string());
+        while self.reader.next_file()? {
+            instance.set_input_path(self.reader.path().display().to_string());
             while self.next_batch(outlet, skips)? {
                 let mut start = 0;
-                while let Some(number) = bad.next_if(|number| **number < self.feed.records_read()) {
-                    let index = (number - self.feed.first) as usize;
+                while let Some(number) = bad.next_if(|number| **number < self.reader.records_read())
+                {
+                    let index = (number - self.reader.first) as usize;
                     self.map(&mut instance, start..index)?;
                     guest_report.merge(self.clean_up(instance)?);
-                    let feed = &self.feed;
+                    let reader = &self.reader;
                     outlet.with_attempt(|attempt| {
                         attempt.write_skipped(
-                            feed.path(),
-                            feed.position(index),
-                            &feed.record(index),
+                            reader.path(),
+                            reader.position(index),
+                            &reader.record(index),
                         )
                     })?;
                     instance = self.start(guest_role, Box::new(outlet.clone()))?;
                     start = index + 1;
                 }
-                self.map(&mut instance, start..self.feed.batch.len)?;
+                self.map(&mut instance, start..self.reader.batch.len)?;
             }
         }
         guest_report.merge(self.clean_up(instance)?);
@@ -203,7 +204,7 @@ impl<'a> Mapping<'a> {
         // A guest that does not trace can be pinned down only by giving it one record a call.
         for singly in [None, Some(if may_skip { 0 } else { failed.first })] {
             skips.give_back();
-            (self.feed, self.spec.segment) = (self.task.feed(self.context.cancel), 0);
+            (self.reader, self.spec.segment) = (self.task.reader(self.context.cancel), 0);
             match self.replay(singly, skips) {
                 Ok(bad) if bad.is_empty() => break,
                 Ok(bad) => return Ok(bad),
@@ -221,20 +222,20 @@ impl<'a> Mapping<'a> {
             .expect("only a component fails on a record");
         let mut bad = Vec::new();
         let mut instance = self.start(guest_role, Box::new(Discard))?;
-        while self.feed.next_file()? {
-            instance.set_input_path(self.feed.path().display().to_string());
-            while self.feed.next_batch(&mut |_| Ok(()))? {
+        while self.reader.next_file()? {
+            instance.set_input_path(self.reader.path().display().to_string());
+            while self.reader.next_batch(&mut |_| Ok(()))? {
                 self.context
                     .loaded
                     .sandbox
-                    .credit_input(self.feed.batch.byte_len());
-                let is_single = singly.is_some_and(|first| self.feed.first >= first);
+                    .credit_input(self.reader.batch.byte_len());
+                let is_single = singly.is_some_and(|first| self.reader.first >= first);
                 let mut start = 0;
-                while start < self.feed.batch.len {
+                while start < self.reader.batch.len {
                     let end = if is_single {
                         start + 1
                     } else {
-                        self.feed.batch.len
+                        self.reader.batch.len
                     };
                     start = match self.map(&mut instance, start..end) {
                         Err(MapError::Record(BadRecord {
@@ -250,7 +251,7 @@ impl<'a> Mapping<'a> {
                             bad.push(number);
                             drop(instance);
                             instance = self.start(guest_role, Box::new(Discard))?;
-                            (number - self.feed.first) as usize + 1
+                            (number - self.reader.first) as usize + 1
                         }
                         outcome => outcome.map(|()| end)?,
                     };
@@ -261,7 +262,7 @@ impl<'a> Mapping<'a> {
     }
 
     fn start(&mut self, guest_role: &GuestRole, outlet: Box<dyn Outlet>) -> Result<Instance> {
-        self.spec.input_path = Some(self.feed.path().display().to_string());
+        self.spec.input_path = Some(self.reader.path().display().to_string());
         let started = guest_role
             .guest
             .start(guest_role.export, &self.spec, outlet);
@@ -278,8 +279,8 @@ impl<'a> Mapping<'a> {
     fn map(&self, instance: &mut Instance, rows: Range<usize>) -> Result<(), MapError> {
         let outcome = match rows.len() {
             0 => Ok(()),
-            length if length == self.feed.batch.len => instance.map(&self.feed.batch),
-            _ => instance.map(&self.feed.batch.slice(rows.clone())),
+            length if length == self.reader.batch.len => instance.map(&self.reader.batch),
+            _ => instance.map(&self.reader.batch.slice(rows.clone())),
         };
         outcome.map_err(|fault| match fault {
             Fault::Host(error) => MapError::Fatal(error),
@@ -288,26 +289,29 @@ impl<'a> Mapping<'a> {
     }
 
     fn record_error(&self, failure: GuestFailure, rows: Range<usize>) -> MapError {
-        let (feed, is_repeatable) = (&self.feed, failure.repeatable);
+        let (reader, is_repeatable) = (&self.reader, failure.repeatable);
         let index = failure.index.map(|index| rows.start + index);
-        let position = feed.position(index.unwrap_or(rows.start));
-        let mut headline = format!("the mapper failed on {}, {position}", feed.path().display());
+        let position = reader.position(index.unwrap_or(rows.start));
+        let mut headline = format!(
+            "the mapper failed on {}, {position}",
+            reader.path().display()
+        );
         if index.is_none() {
-            headline += &format!(" to {}", feed.position(rows.end - 1));
+            headline += &format!(" to {}", reader.position(rows.end - 1));
         }
         let subject = index.map(|index| {
             (
                 "record",
-                escape::excerpt(&feed.record(index), EXCERPT_BYTES),
+                escape::excerpt(&reader.record(index), EXCERPT_BYTES),
             )
         });
         let error = failure
             .into_error(headline, subject)
-            .at(feed.path(), position);
+            .at(reader.path(), position);
         if !is_repeatable {
             return MapError::Fatal(error);
         }
-        let number = |index: usize| feed.first + index as u64;
+        let number = |index: usize| reader.first + index as u64;
         MapError::Record(BadRecord {
             first: number(rows.start),
             record: index.map(number),
@@ -316,6 +320,6 @@ impl<'a> Mapping<'a> {
     }
 
     fn explain(&self, fault: Fault, when: &str) -> Error {
-        fault.into_error(|| format!("the mapper failed {when} {}", self.feed.path().display()))
+        fault.into_error(|| format!("the mapper failed {when} {}", self.reader.path().display()))
     }
 }

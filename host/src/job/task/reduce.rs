@@ -1,20 +1,19 @@
-//! The reduce phase: merges each partition, and runs it through its reducer into a part file.
+//! Merges a partition, and runs it through its reducer into a part file.
 //!
 //! With fewer partitions than threads, the spare threads merge ranges of keys side by side. If the
 //! host is the reducer, they also reduce and format them.
 
 use std::mem;
-use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+use super::collector::TaskCollector;
 use super::ordered::{Emit, Ordered};
-use super::outlet::TaskOutlet;
 use super::reducer::Reducing;
-use super::{Context, Done, streaming};
+use super::{Outcome, TaskContext, streaming};
 use crate::format::batch::Batch;
 use crate::job::plan::RoleImpl;
 use crate::job::report::TaskReport;
-use crate::output::{Encoder, Phase, TaskId};
+use crate::output::{Encoder, FinishedAttempt, Phase, TaskId};
 use crate::sandbox::{GuestReport, Outlet, Role};
 use crate::shuffle::{Blocks, Fold, KeyRange, Records, Sorted};
 use crate::support::error::Result;
@@ -22,13 +21,6 @@ use crate::support::event::{Event, Observer};
 use crate::support::retry::retry;
 use crate::support::threads::lock;
 
-const COUNTERS: [&str; 5] = [
-    "COMBINE_INPUT_RECORDS",
-    "COMBINE_OUTPUT_RECORDS",
-    "REDUCE_INPUT_GROUPS",
-    "REDUCE_INPUT_RECORDS",
-    "REDUCE_OUTPUT_RECORDS",
-];
 /// Formatted records are passed on in pieces that are worth a system call.
 const PIECE_BYTES: usize = 256 << 10;
 
@@ -47,36 +39,36 @@ impl Counts {
     }
 }
 
-pub(super) fn run(context: &Context<'_>, sorted: Sorted, partitions: Range<usize>) -> Result<()> {
-    context.begin_phase("reduce", sorted.bytes(), &COUNTERS);
-    context.count("SPILLED_RECORDS", sorted.spilled_records);
-    let count = partitions.len();
+/// Reduces one partition, on up to so many `threads`.
+pub(crate) fn run(
+    context: &TaskContext<'_>,
+    sorted: &Arc<Sorted>,
+    partition: usize,
+    threads: usize,
+) -> Outcome {
     let merger = Merger {
-        sorted: Arc::new(sorted),
+        sorted: Arc::clone(sorted),
         observer: Arc::clone(&context.observer),
     };
-    let threads = rayon::current_num_threads().div_ceil(count);
-    let outcomes = context.for_each(count, |index| {
-        let id = TaskId {
-            phase: Phase::Reduce,
-            index: partitions.start + index,
-        };
-        let mut reports = vec![context.begin_task(id, 0)];
-        let outcome = retry(|| {
-            reports[0].attempts += 1;
-            let done = Partition {
-                context,
-                merger: &merger,
-                id,
-                threads,
-            }
-            .reduce(&mut reports[0])?;
-            context.commit(vec![done], &mut reports, true)
-        });
-        context.record(reports, outcome.as_ref().err());
-        outcome
+    let id = TaskId {
+        phase: Phase::Reduce,
+        index: partition,
+    };
+    let partition = Partition {
+        context,
+        merger: &merger,
+        id,
+        threads,
+    };
+    let mut report = context.begin_task(id, 0);
+    let ended = retry(|| {
+        report.attempts += 1;
+        let (attempt, guest) = partition.reduce(&mut report)?;
+        let mut outcome = Outcome::default();
+        outcome.add(attempt, guest, &mut report);
+        Ok(outcome)
     });
-    outcomes.map(drop)
+    context.conclude(vec![report], ended)
 }
 
 #[derive(Clone)]
@@ -98,7 +90,7 @@ impl Merger {
 }
 
 struct Partition<'a> {
-    context: &'a Context<'a>,
+    context: &'a TaskContext<'a>,
     merger: &'a Merger,
     id: TaskId,
     /// Its share of the threads.
@@ -106,9 +98,9 @@ struct Partition<'a> {
 }
 
 impl Partition<'_> {
-    fn reduce(&self, report: &mut TaskReport) -> Result<Done> {
+    fn reduce(&self, report: &mut TaskReport) -> Result<(FinishedAttempt, GuestReport)> {
         let context = self.context;
-        let mut outlet = TaskOutlet::new(
+        let mut outlet = TaskCollector::new(
             Role::Reducer,
             context.committer.attempt(self.id, true),
             None,
@@ -161,10 +153,7 @@ impl Partition<'_> {
         guest_report
             .counters
             .add_host("REDUCE_OUTPUT_RECORDS", report.output_records);
-        Ok(Done {
-            attempt,
-            guest_report,
-        })
+        Ok((attempt, guest_report))
     }
 
     fn ranges(&self) -> Vec<KeyRange> {
@@ -205,7 +194,7 @@ impl Partition<'_> {
         &self,
         fold: Option<Fold>,
         encoder: Encoder,
-        outlet: &TaskOutlet,
+        outlet: &TaskCollector,
     ) -> Result<Counts> {
         let total = Arc::new(Mutex::new(Counts::default()));
         let (merger, shared) = (self.merger.clone(), Arc::clone(&total));

@@ -2,21 +2,21 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Context;
+use super::TaskContext;
 use crate::support::error::{Error, Result};
 
-pub(super) fn too_many(allowed: u64) -> String {
+pub(crate) fn too_many(allowed: u64) -> String {
     format!("more than {allowed} records are bad; --skip-bad-records sets this limit")
 }
 
 /// Gives back on drop what was taken and not kept, since another try will take it again.
 pub(super) struct Skips<'a> {
-    context: &'a Context<'a>,
+    context: &'a TaskContext<'a>,
     taken: u64,
 }
 
 impl<'a> Skips<'a> {
-    pub(super) fn new(context: &'a Context<'a>) -> Self {
+    pub(super) fn new(context: &'a TaskContext<'a>) -> Self {
         Self { context, taken: 0 }
     }
 

@@ -1,6 +1,6 @@
 //! What Hadoop Streaming tells a program about its task.
 
-use super::feed::Feed;
+use super::split_reader::SplitReader;
 use crate::job::plan::{MAP_KEY_FIELDS, Options, REDUCE_KEY_FIELDS};
 use crate::sandbox::command::Protocol;
 use crate::sandbox::{InstanceSpec, Role};
@@ -33,16 +33,16 @@ pub(super) fn protocol(options: &Options, spec: &InstanceSpec) -> Protocol {
 }
 
 pub(super) fn input_properties(
-    feed: &Feed<'_>,
+    reader: &SplitReader<'_>,
     spec: &InstanceSpec,
 ) -> impl Iterator<Item = (&'static str, String)> + use<> {
     let file = [
         (
             "mapreduce.map.input.file",
-            feed.path().display().to_string(),
+            reader.path().display().to_string(),
         ),
-        ("mapreduce.map.input.start", feed.file.start.to_string()),
-        ("mapreduce.map.input.length", feed.file.length.to_string()),
+        ("mapreduce.map.input.start", reader.file.start.to_string()),
+        ("mapreduce.map.input.length", reader.file.length.to_string()),
     ];
     file.into_iter().chain(
         spec.input_name

@@ -1,74 +1,197 @@
-//! One client for each bucket, and the threads on which requests run.
+//! One job's settings and connections for S3, from the `AWS_` variables and the profile.
 
 use std::collections::BTreeMap;
 use std::env;
-use std::sync::{Arc, Mutex, OnceLock, mpsc};
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
 
 use futures_util::{Stream, StreamExt};
-use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::{BackoffConfig, ClientConfigKey, RetryConfig};
-use tokio::runtime::{self, Runtime};
-use tokio::task::AbortHandle;
 
-use super::without_secrets;
+use super::bucket::Bucket;
+use super::profile::Profile;
+use super::request;
+use crate::support::cancel::{Cancel, POLL};
 use crate::support::error::{Error, Result};
+use crate::support::event::{Observer, warn};
 use crate::support::flag;
-use crate::support::threads::{self, lock};
+use crate::support::threads::lock;
 
 const DEFAULT_ATTEMPTS: u64 = 10;
 /// The library's own 30 s is too short for many parts on their way over one slow link.
 const DEFAULT_TIMEOUT: &str = "2m";
 /// Tidying up must not hold a failed job back for as long as the server is away.
-const TIDYING_PATIENCE: Duration = Duration::from_secs(4);
+const TIDY_STEP_TIMEOUT: Duration = Duration::from_secs(4);
+/// After `--timeout` or a signal, only steps that end at once go on past this.
+const TIDY_DEADLINE: Duration = Duration::from_millis(1500);
+const TIDY_LATE_STEP_TIMEOUT: Duration = Duration::from_millis(250);
+const SECRETS: [&str; 6] = [
+    "AWS_SESSION_TOKEN",
+    "AWS_TOKEN",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_ACCESS_KEY_ID",
+    "AWS_CONTAINER_AUTHORIZATION_TOKEN",
+    "AWS_SSE_CUSTOMER_KEY_BASE64",
+];
+/// Variables with these words name a file, an address or a role of the submitting machine.
+const MACHINE_SPECIFIC: [&str; 5] = ["_FILE", "_CONTAINER_", "_ROLE_", "_METADATA_", "_PROFILE"];
 
-static RUNTIME: OnceLock<Runtime> = OnceLock::new();
-
-pub(super) fn store(bucket: &str) -> Result<Arc<AmazonS3>> {
-    static STORES: Mutex<BTreeMap<String, Arc<AmazonS3>>> = Mutex::new(BTreeMap::new());
-    let mut stores = lock(&STORES);
-    if let Some(store) = stores.get(bucket) {
-        return Ok(Arc::clone(store));
-    }
-    if RUNTIME.get().is_none() {
-        let built = runtime::Builder::new_multi_thread().enable_all().build();
-        let _ = RUNTIME.set(built.map_err(threads::refused)?);
-        // A program that embeds the library may have chosen another already.
-        #[allow(deprecated, reason = "the other provider adds minutes to every build")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-    }
-    let store = Arc::new(configure(bucket)?);
-    stores.insert(bucket.into(), Arc::clone(&store));
-    Ok(store)
+pub(super) struct Client {
+    pub cancel: Cancel,
+    observer: Observer,
+    /// Is read when the job first uses S3.
+    profile: OnceLock<Profile>,
+    buckets: Mutex<BTreeMap<String, Arc<Bucket>>>,
+    /// A tidy-up has stalled after `--timeout` or a signal, so later ones are not tried.
+    is_unreachable: AtomicBool,
 }
 
-fn configure(bucket: &str) -> Result<AmazonS3> {
-    let attempts = env::var("AWS_MAX_ATTEMPTS").map_or(Ok(DEFAULT_ATTEMPTS), |text| {
-        let count = flag::count(&text, 1..=100);
-        count.map_err(|why| Error::usage(format!("invalid AWS_MAX_ATTEMPTS '{text}': {why}")))
-    })?;
-    let mut builder = AmazonS3Builder::from_env()
-        .with_bucket_name(bucket)
-        .with_retry(RetryConfig {
-            max_retries: attempts as usize - 1,
-            retry_timeout: Duration::from_secs(300),
-            backoff: BackoffConfig {
-                base: 3.0,
-                ..BackoffConfig::default()
-            },
+impl Client {
+    pub(super) fn new(cancel: &Cancel, observer: &Observer) -> Self {
+        Self {
+            cancel: cancel.clone(),
+            observer: Arc::clone(observer),
+            profile: OnceLock::new(),
+            buckets: Mutex::default(),
+            is_unreachable: AtomicBool::new(false),
+        }
+    }
+
+    pub(super) fn bucket(&self, name: &str) -> Result<Arc<Bucket>> {
+        let mut buckets = lock(&self.buckets);
+        if let Some(bucket) = buckets.get(name) {
+            return Ok(Arc::clone(bucket));
+        }
+        request::start_runtime()?;
+        if self.profile.get().is_none() {
+            let _ = self
+                .profile
+                .set(Profile::load(&self.cancel, &self.observer)?);
+        }
+        let bucket = Arc::new(self.connect(name)?);
+        buckets.insert(name.into(), Arc::clone(&bucket));
+        Ok(bucket)
+    }
+
+    fn connect(&self, bucket: &str) -> Result<Bucket> {
+        let attempts = env::var("AWS_MAX_ATTEMPTS").map_or(Ok(DEFAULT_ATTEMPTS), |text| {
+            let count = flag::count(&text, 1..=100);
+            count.map_err(|why| Error::usage(format!("invalid AWS_MAX_ATTEMPTS '{text}': {why}")))
+        })?;
+        let mut builder = AmazonS3Builder::from_env()
+            .with_bucket_name(bucket)
+            .with_retry(RetryConfig {
+                max_retries: attempts as usize - 1,
+                retry_timeout: Duration::from_secs(300),
+                backoff: BackoffConfig {
+                    base: 3.0,
+                    ..BackoffConfig::default()
+                },
+            });
+        if env::var_os("AWS_TIMEOUT").is_none() {
+            let timeout = AmazonS3ConfigKey::Client(ClientConfigKey::Timeout);
+            builder = builder.with_config(timeout, DEFAULT_TIMEOUT);
+        }
+        if let Some(profile) = self.profile.get() {
+            builder = profile.configure(builder);
+        }
+        let endpoints = [AmazonS3ConfigKey::S3Endpoint, AmazonS3ConfigKey::Endpoint];
+        if let Some(endpoint) = (endpoints.iter()).find_map(|key| builder.get_config_value(key)) {
+            builder = builder.with_allow_http(scheme_of(&endpoint)? == "http");
+        }
+        Bucket::new(builder).map_err(|error| {
+            Error::usage("the AWS_ variables do not describe an S3 client")
+                .with_detail("cause", self.redact(error.to_string()))
+        })
+    }
+
+    /// Nothing, unless the job has used S3.
+    pub(super) fn task_environment(&self) -> Result<Vec<(String, Option<String>)>> {
+        let Some(profile) = self.profile.get() else {
+            return Ok(Vec::new());
+        };
+        let own = env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, Some(value.into_string().ok()?)))
         });
-    if env::var_os("AWS_TIMEOUT").is_none() {
-        let timeout = AmazonS3ConfigKey::Client(ClientConfigKey::Timeout);
-        builder = builder.with_config(timeout, DEFAULT_TIMEOUT);
+        let is_shared = |name: &str| {
+            name.starts_with("AWS_") && !MACHINE_SPECIFIC.iter().any(|word| name.contains(word))
+        };
+        let mut shared: BTreeMap<_, _> = own.filter(|(name, _)| is_shared(name)).collect();
+        let of_profile = profile.variables().into_iter();
+        shared.extend(of_profile.map(|(name, value)| (name.into(), value)));
+        if shared.contains_key("AWS_ACCESS_KEY_ID") {
+            // An executor's own token would not belong to these keys.
+            shared.entry("AWS_SESSION_TOKEN".into()).or_default();
+        }
+        Ok(shared.into_iter().collect())
     }
-    let endpoints = [AmazonS3ConfigKey::S3Endpoint, AmazonS3ConfigKey::Endpoint];
-    if let Some(endpoint) = (endpoints.iter()).find_map(|key| builder.get_config_value(key)) {
-        builder = builder.with_allow_http(scheme_of(&endpoint)? == "http");
+
+    /// `text`, with the name of each secret variable in place of its value.
+    pub(super) fn redact(&self, text: String) -> String {
+        let of_profile = self.profile.get().map(Profile::variables);
+        let own = SECRETS.map(|name| (name, env::var(name).ok()));
+        let all = own.into_iter().chain(of_profile.into_iter().flatten());
+        all.fold(text, |text, (name, value)| match value {
+            // A stand-in of a few letters, which some servers accept, would match ordinary words.
+            Some(value) if value.len() >= 8 && SECRETS.contains(&name) => {
+                text.replace(&value, &format!("${name}"))
+            }
+            _ => text,
+        })
     }
-    builder.build().map_err(|error| {
-        Error::usage("the AWS_ variables do not describe an S3 client")
-            .with_detail("cause", without_secrets(&error.to_string()))
-    })
+
+    /// Goes through `steps` while they keep ending soon. Unless all succeed, it warns of what is
+    /// `left`, and gives false. It also runs once the job is cancelled.
+    pub(super) fn tidy<T: Send>(
+        &self,
+        steps: impl Stream<Item = object_store::Result<T>> + Send + 'static,
+        left: impl FnOnce() -> String,
+    ) -> bool {
+        let is_done = !self.is_unreachable.load(Relaxed) && self.run_steps(steps);
+        if !is_done {
+            warn(&self.observer, &left());
+        }
+        is_done
+    }
+
+    fn run_steps<T: Send>(
+        &self,
+        steps: impl Stream<Item = object_store::Result<T>> + Send + 'static,
+    ) -> bool {
+        let (sender, outcomes) = mpsc::channel();
+        let task = request::spawn(steps.for_each(move |step| {
+            let is_gone = matches!(step, Ok(_) | Err(object_store::Error::NotFound { .. }));
+            let _ = sender.send(is_gone);
+            async {}
+        }));
+        let (mut all_succeeded, mut last_step) = (true, Instant::now());
+        loop {
+            let is_late = self
+                .cancel
+                .overdue()
+                .is_some_and(|time| time > TIDY_DEADLINE);
+            let timeout = if is_late {
+                TIDY_LATE_STEP_TIMEOUT
+            } else {
+                TIDY_STEP_TIMEOUT
+            };
+            match outcomes.recv_timeout(POLL) {
+                Ok(succeeded) => {
+                    (all_succeeded, last_step) = (all_succeeded && succeeded, Instant::now())
+                }
+                Err(RecvTimeoutError::Disconnected) => return all_succeeded,
+                Err(RecvTimeoutError::Timeout) if last_step.elapsed() < timeout => {}
+                Err(RecvTimeoutError::Timeout) => break,
+            }
+        }
+        task.abort();
+        self.is_unreachable
+            .store(self.cancel.overdue().is_some(), Relaxed);
+        false
+    }
 }
 
 /// The library would panic on an endpoint that is no URL.
@@ -79,60 +202,6 @@ fn scheme_of(endpoint: &str) -> Result<String> {
             && endpoint.bytes().all(|byte| byte.is_ascii_graphic())
     });
     url.map(|url| url.scheme().into()).ok_or_else(|| {
-        Error::usage("AWS_ENDPOINT_URL must be http://HOST:PORT or https://HOST, with no password")
+        Error::usage("AWS_ENDPOINT_URL, or the profile's endpoint_url, must be http://HOST:PORT or https://HOST, with no password")
     })
-}
-
-/// Goes through `steps` while they keep ending soon, and says whether all have succeeded.
-pub(super) fn tidy<T: Send>(
-    steps: impl Stream<Item = object_store::Result<T>> + Send + 'static,
-) -> bool {
-    let tidying = Request::start(async move {
-        let (mut steps, mut all_succeeded) = (std::pin::pin!(steps), true);
-        loop {
-            match tokio::time::timeout(TIDYING_PATIENCE, steps.next()).await {
-                Ok(Some(step)) => all_succeeded &= step.is_ok(),
-                Ok(None) => return Ok(all_succeeded),
-                Err(_) => return Ok(false),
-            }
-        }
-    });
-    tidying.wait().unwrap_or(false)
-}
-
-/// A request under way. Dropping it gives it up.
-///
-/// It is awaited through a channel, because the caller may itself be inside a runtime.
-pub(super) struct Request<T> {
-    answer: mpsc::Receiver<object_store::Result<T>>,
-    task: AbortHandle,
-}
-
-impl<T: Send + 'static> Request<T> {
-    pub(super) fn start(
-        work: impl Future<Output = object_store::Result<T>> + Send + 'static,
-    ) -> Self {
-        let (sender, answer) = mpsc::channel();
-        let runtime = RUNTIME.get().expect("an address has started it");
-        let task = runtime.spawn(async move { drop(sender.send(work.await)) });
-        Self {
-            answer,
-            task: task.abort_handle(),
-        }
-    }
-
-    pub(super) fn wait(&self) -> object_store::Result<T> {
-        self.answer.recv().unwrap_or_else(|lost| {
-            Err(object_store::Error::Generic {
-                store: "S3",
-                source: lost.into(),
-            })
-        })
-    }
-}
-
-impl<T> Drop for Request<T> {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
 }

@@ -2,17 +2,18 @@
 //!
 //! Text is one such run. Parquet is one for each column, taken in turns.
 
-use std::io;
+use std::io::{self, Read};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 
 use bytes::Bytes;
 use object_store::{GetOptions, ObjectMeta, ObjectStore};
 
-use super::Address;
-use super::client::Request;
-use crate::support::error::{Error, Result};
+use super::address::Address;
+use super::list;
+use super::request::Request;
+use crate::store::{ReadAt, Version};
+use crate::support::error::Result;
 use crate::support::threads::lock;
 
 /// A run's windows double from the first size to the last, so a short run wastes little.
@@ -25,10 +26,8 @@ const OVERRUN: u64 = 16 << 10;
 
 pub(super) struct Object {
     address: Address,
-    length: u64,
+    version: Version,
     horizon: u64,
-    /// Of the first answer, which all the others must share.
-    e_tag: OnceLock<Option<String>>,
     /// The one that was used longest ago comes first.
     windows: Mutex<Vec<Window>>,
 }
@@ -46,12 +45,11 @@ impl Window {
 }
 
 impl Object {
-    pub(super) fn new(address: Address, length: u64, horizon: u64) -> Self {
+    pub(super) fn new(address: Address, version: Version, horizon: u64) -> Self {
         Self {
             address,
-            length,
-            horizon: horizon.saturating_add(OVERRUN).min(length),
-            e_tag: OnceLock::new(),
+            horizon: horizon.saturating_add(OVERRUN).min(version.length),
+            version,
             windows: Mutex::default(),
         }
     }
@@ -60,14 +58,22 @@ impl Object {
         let limit = if start < self.horizon {
             self.horizon
         } else {
-            self.length
+            self.version.length
         };
         let range = start..limit.min(start + size.min(LAST_WINDOW));
-        let options = GetOptions::new().with_range(Some(range.clone()));
-        let request = self.address.start(|store, key| async move {
-            let answer = store.get_opts(&key, options).await?;
-            let whole = answer.meta.clone();
-            Ok((answer.bytes().await?, whole))
+        let e_tag = str::from_utf8(&self.version.tag)
+            .ok()
+            .filter(|tag| !tag.is_empty());
+        let options = GetOptions::new()
+            .with_range(Some(range.clone()))
+            .with_if_match(e_tag.map(|tag| format!("\"{tag}\"")));
+        let request = self.address.start(move |store, key| {
+            let options = options.clone();
+            async move {
+                let answer = store.get_opts(&key, options).await?;
+                let whole = answer.meta.clone();
+                Ok((answer.bytes().await?, whole))
+            }
         });
         Window {
             range,
@@ -91,15 +97,16 @@ impl Object {
     }
 
     fn receive(&self, window: &Window) -> Result<Bytes> {
-        let (bytes, whole) = (window.request.wait()).map_err(self.address.failed("read"))?;
-        let is_same = *self.e_tag.get_or_init(|| whole.e_tag.clone()) == whole.e_tag;
-        if !is_same || whole.size != self.length || bytes.len() as u64 != window.size() {
-            let (path, listed) = (self.address.path(), self.length);
-            return Err(Error::data(format!(
-                "{} changed during the job: it had {listed} bytes when it was listed",
-                path.display()
-            ))
-            .with_help("run the job on objects that nothing is changing"));
+        let changed = || self.version.changed(&self.address.path(), None);
+        let (bytes, whole) = window.request.wait().map_err(|error| match error {
+            object_store::Error::Precondition { .. } => changed(),
+            error => self.address.failed("read")(error),
+        })?;
+        // Not every server honours If-Match, and not every one gives an ETag.
+        let (listed, found) = (&self.version, list::version(&whole));
+        let is_same = listed.tag.is_empty() || found.tag.is_empty() || found.tag == listed.tag;
+        if !is_same || found.length != listed.length || bytes.len() as u64 != window.size() {
+            return Err(changed());
         }
         Ok(bytes)
     }
@@ -131,16 +138,38 @@ impl Object {
     }
 }
 
-impl FileExt for Object {
-    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        if offset >= self.length || buffer.is_empty() {
+impl ReadAt for Object {
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize> {
+        self.address.client.cancel.check()?;
+        if offset >= self.version.length || buffer.is_empty() {
             return Ok(0);
         }
-        let bytes = self.bytes_at(offset, buffer.len() as u64);
-        io::Read::read(&mut &bytes.map_err(io::Error::other)?[..], buffer)
+        let bytes = self.bytes_at(offset, buffer.len() as u64)?;
+        let count = bytes.len().min(buffer.len());
+        buffer[..count].copy_from_slice(&bytes[..count]);
+        Ok(count)
     }
+}
 
-    fn write_at(&self, _: &[u8], _: u64) -> io::Result<usize> {
-        Err(io::ErrorKind::Unsupported.into())
+/// Reads an object from its start to its end.
+pub(super) struct Sequential {
+    object: Object,
+    offset: u64,
+}
+
+impl Sequential {
+    pub(super) fn new(object: Object) -> Self {
+        Self { object, offset: 0 }
+    }
+}
+
+impl Read for Sequential {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self
+            .object
+            .read_at(buffer, self.offset)
+            .map_err(io::Error::other)?;
+        self.offset += count as u64;
+        Ok(count)
     }
 }

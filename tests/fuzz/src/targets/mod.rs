@@ -10,9 +10,9 @@ use std::sync::Mutex;
 
 use crate::format::batch::{Batch, print};
 use crate::format::codec::Codec;
-use crate::support::error::{Position, Result};
 use crate::input::format::RecordReader;
 use crate::sandbox::validate::validate;
+use crate::support::error::{Position, Result};
 
 /// A record's place, and its printed form unless the reader refused it and went on.
 type Record = (Position, Option<Vec<u8>>);

@@ -5,15 +5,16 @@ use std::path::Path;
 
 use super::{Record, compress, drain, pick};
 use crate::format::codec::Codec;
-use crate::support::error::Result;
 use crate::input::csv::Csv;
 use crate::input::delimiter::Delimiter;
 use crate::input::fixed_length::FixedLength;
-use crate::input::format::InputFormat;
+use crate::input::format::FileFormat;
 use crate::input::key_value::KeyValue;
 use crate::input::n_line::NLine;
 use crate::input::source::Reading;
+use crate::input::split::FileSplit;
 use crate::input::text::Text;
+use crate::support::error::Result;
 
 /// Settings, a delimiter, and the file.
 pub type Case<'a> = ([u8; 7], &'a [u8], &'a [u8]);
@@ -49,7 +50,7 @@ pub fn check((settings, delimiter, content): Case<'_>) {
     }
 }
 
-fn format(kind: u8, option: u8, delimiter: &[u8], reading: Reading) -> Box<dyn InputFormat> {
+fn format(kind: u8, option: u8, delimiter: &[u8], reading: Reading) -> Box<dyn FileFormat> {
     let delimiter = match delimiter {
         [] => Delimiter::Newline,
         bytes => Delimiter::new(&bytes[..bytes.len().min(8)]),
@@ -76,13 +77,14 @@ fn format(kind: u8, option: u8, delimiter: &[u8], reading: Reading) -> Box<dyn I
 }
 
 fn records(
-    format: &dyn InputFormat,
+    format: &dyn FileFormat,
     path: &Path,
     reading: &Reading,
     split_size: u64,
 ) -> Result<Vec<Record>> {
     let mut records = Vec::new();
-    for split in format.splits(path, path.metadata().unwrap().len(), split_size)? {
+    let length = path.metadata().unwrap().len();
+    for split in format.splits(&FileSplit::new(path, 0, length, length), split_size)? {
         drain(
             &mut *format.open(&split)?,
             reading.max_record_size,

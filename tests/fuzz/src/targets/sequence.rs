@@ -5,10 +5,10 @@
 
 use super::{compress, drain, pick};
 use crate::format::codec::Codec;
+use crate::format::sequence::{Compression, Header, SYNC_ESCAPE, Writable, vint};
 use crate::input::sequence::Reader;
 use crate::input::source::Reading;
 use crate::input::split::FileSplit;
-use crate::format::sequence::{Compression, Header, SYNC_ESCAPE, Writable, vint};
 
 /// Settings, and the pieces: a kind and two strings each.
 pub type Case<'a> = ([u8; 6], Vec<(u8, &'a [u8], &'a [u8])>);

@@ -1,4 +1,4 @@
-"""Runs mrhost's tasks on Spark. It moves their orders and blocks, and looks inside neither.
+"""Runs mrhost's tasks on Spark. It moves their specs and blocks, and looks inside neither.
 
 mrhost submits this file with a folder of two named pipes. Each line of `commands` is the path of a
 stage to run, and the end of that pipe stops Spark. `link.rs` and `pipe.rs` are the other ends.
@@ -23,8 +23,6 @@ from pyspark import AccumulatorParam, SparkConf, SparkContext, SparkFiles, TaskC
 
 OUTCOME, RETRY = -1, -2
 FRAME, FRAME_BYTES = "<iI", 8
-# These name a file, an address or a role of the submitting machine.
-OWN_TO_A_MACHINE = ("_FILE", "_CONTAINER_", "_ROLE_", "_METADATA_")
 
 
 class Replies:
@@ -51,12 +49,11 @@ class Outcomes(AccumulatorParam):  # type: ignore[misc]
         return value1
 
 
-def environment(shared: dict[str, str]) -> dict[str, str]:
+def environment(shared: dict[str, str | None]) -> dict[str, str]:
     scratch = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0] or tempfile.gettempdir()
     variables = {"MRHOST_CACHE_DIR": SparkFiles.get("mrhost-compiled"), **os.environ}
-    if "AWS_ACCESS_KEY_ID" in shared:
-        variables.pop("AWS_SESSION_TOKEN", None)
-    return {**variables, **shared, "TMPDIR": scratch}
+    merged = {**variables, **shared, "TMPDIR": scratch}
+    return {name: value for name, value in merged.items() if value is not None}
 
 
 def run_task(
@@ -64,7 +61,7 @@ def run_task(
 ) -> Iterator[tuple[int, bytes]]:
     attempt = TaskContext.get().attemptNumber()
     command = [SparkFiles.get("mrhost"), "--spark-task", stage["kind"], str(index), str(attempt)]
-    variables = {**environment(stage["shared"]), "MRHOST_BRIEF": SparkFiles.get(stage["brief"])}
+    variables = {**environment(stage["shared"]), "MRHOST_STAGE_SPEC": SparkFiles.get(stage["spec"])}
     pipe = subprocess.PIPE
     # The task ends when its input is closed, even by the death of this process.
     with tempfile.TemporaryFile() as log:
@@ -100,7 +97,7 @@ def run_stage(spark: Any, stage: dict[str, Any], outcomes: Any, shuffled: Any) -
     """Gives what the stage has shuffled, if it has."""
     for path in stage.pop("files"):
         spark.addFile(path)
-    orders, partitions = stage.pop("orders"), stage["partitions"]
+    tasks, partitions = stage.pop("tasks"), stage["partitions"]
     spark.setJobDescription(stage["title"])
 
     def work(index: int, inputs: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
@@ -110,10 +107,10 @@ def run_stage(spark: Any, stage: dict[str, Any], outcomes: Any, shuffled: Any) -
         reduced = shuffled.values().mapPartitionsWithIndex(work)
         spark.runJob(reduced, list, list(range(partitions)))
         return None
-    mapped = spark.parallelize(orders, max(len(orders), 1)).map(str.encode)
+    mapped = spark.parallelize(tasks, max(len(tasks), 1)).map(str.encode)
     mapped = mapped.mapPartitionsWithIndex(work)
     if not partitions:
-        spark.runJob(mapped, list, list(range(len(orders))))
+        spark.runJob(mapped, list, list(range(len(tasks))))
         return None
     # Asking for one more partition, which is empty, runs the mappers and no reducer.
     shuffled = mapped.partitionBy(partitions + 1, int)
@@ -142,8 +139,6 @@ def serve(commands: IO[str], replies: Replies) -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     outcomes, shuffled = spark.accumulator(replies, Outcomes()), None
-    aws = {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
-    shared = {name: aws[name] for name in aws if not any(w in name for w in OWN_TO_A_MACHINE)}
     try:
         # Until a task has run, Spark may know of no executor, and so not of its cores.
         spark.setJobDescription("waiting for executors")
@@ -152,7 +147,8 @@ def serve(commands: IO[str], replies: Replies) -> None:
         for path in iter(stages.get, ""):
             with open(path, encoding="utf-8") as file:
                 stage = json.load(file)
-            stage["shared"] = shared if stage["uses_s3"] else {}
+            names = stage["variables"] if stage["needs_credentials"] else []
+            stage["shared"] = {name: os.environ.get(name) for name in names}
             shuffled = run_stage(spark, stage, outcomes, shuffled)
             replies.send("done", spark.defaultParallelism)
     except Exception as error:

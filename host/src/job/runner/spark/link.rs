@@ -1,4 +1,4 @@
-//! Tells the driver which stages to run, and hears what comes of them.
+//! Tells the driver which stages to run, and reads their outcomes.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
@@ -13,11 +13,11 @@ use serde_json::json;
 
 use super::SparkOptions;
 use super::submit::{POLL, Submission, is_telling};
-use crate::store::s3;
+use crate::job::context::JobContext;
+use crate::store::Stores;
 use crate::support::cancel::Cancel;
 use crate::support::error::{Error, ErrorKind, OrCannot, Result};
 use crate::support::escape;
-use crate::support::event::Observer;
 use crate::support::threads;
 
 /// How long Spark gets to stop by itself. After a signal the whole process has ten seconds.
@@ -25,7 +25,7 @@ const STOPPING: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Kind {
+pub(crate) enum StageKind {
     /// Maps only to sample the keys.
     Sample,
     Map,
@@ -35,16 +35,16 @@ pub(crate) enum Kind {
 
 #[derive(Serialize)]
 pub(crate) struct Stage {
-    pub kind: Kind,
+    pub kind: StageKind,
     pub title: String,
     /// The name of the shipped file that tells all the tasks what they are part of.
-    pub brief: String,
+    pub spec: String,
     /// One for each task that maps.
-    pub orders: Vec<String>,
+    pub tasks: Vec<String>,
     /// Of the shuffle that it writes or reads, or else 0.
     pub partitions: usize,
-    /// Its tasks get this process's credentials.
-    pub uses_s3: bool,
+    /// Its tasks get the variables that the job's stores need, such as credentials.
+    pub needs_credentials: bool,
 }
 
 pub(crate) enum StageError {
@@ -61,6 +61,9 @@ impl From<Error> for StageError {
 
 /// A Spark application. Dropping it cancels what it is running.
 pub(crate) struct Spark {
+    pub stores: Stores,
+    /// The names only: the values reach the driver in its environment, and so stay off the disk.
+    store_variables: Vec<String>,
     folder: PathBuf,
     /// The two pipes, until Spark is told to stop. The driver stops at the end of the first.
     pipes: Option<[File; 2]>,
@@ -75,10 +78,10 @@ pub(crate) struct Spark {
 impl Spark {
     /// Does not wait for Spark. `binary` is the mrhost for executors, and `folder` a new path.
     pub(crate) fn submit(
+        context: &JobContext<'_>,
         options: &SparkOptions,
         binary: &Path,
         folder: &Path,
-        observer: Observer,
     ) -> Result<Self> {
         let folder = std::path::absolute(folder).or_cannot("find", folder)?;
         fs::create_dir(&folder).or_cannot("create", &folder)?;
@@ -94,10 +97,13 @@ impl Spark {
         let mut lines = BufReader::new(replied).lines().map_while(Result::ok);
         let listening = threads::builder().spawn(move || lines.try_for_each(|it| sender.send(it)));
         listening.map_err(threads::refused)?;
-        let submission = Submission::start(options, &folder, observer)?;
+        let variables = context.stores.task_environment()?;
+        let submission = Submission::start(context, options, &folder, &variables)?;
         let copy = folder.join("mrhost");
         fs::copy(binary, &copy).or_cannot("copy", binary)?;
         Ok(Self {
+            stores: context.stores.clone(),
+            store_variables: variables.into_iter().map(|(name, _)| name).collect(),
             folder,
             pipes: Some(pipes),
             replies,
@@ -137,6 +143,7 @@ impl Spark {
         let files = std::mem::take(&mut self.unshipped);
         let mut command = json!(stage);
         command["files"] = files.iter().map(|file| file.to_string_lossy()).collect();
+        command["variables"] = json!(self.store_variables);
         fs::write(&path, command.to_string()).or_cannot("write", &path)?;
         let [commands, _] = self.pipes.as_mut().expect("no stage follows a stop");
         writeln!(commands, "{}", path.display()).or_cannot("write to a pipe in", &self.folder)?;
@@ -164,7 +171,7 @@ impl Spark {
                     self.cores = cores.parse().ok();
                     return Ok(());
                 }
-                (_, text) => return Err(explain(text)),
+                (_, text) => return Err(explain(text, &self.stores)),
             }
         }
     }
@@ -191,8 +198,8 @@ impl Drop for Spark {
 }
 
 /// `exception` is what ended a stage, as a JSON string.
-fn explain(exception: &str) -> StageError {
-    let text = s3::without_secrets(&serde_json::from_str::<String>(exception).unwrap_or_default());
+fn explain(exception: &str, stores: &Stores) -> StageError {
+    let text = stores.redact(serde_json::from_str::<String>(exception).unwrap_or_default());
     let ours = (text.split("mrhost-failure=").skip(1))
         .find_map(|rest| BASE64_STANDARD.decode(rest.lines().next()?).ok());
     ours.map(StageError::Retried).unwrap_or_else(|| {

@@ -1,16 +1,55 @@
-//! Apache Spark as a carrier of tasks, which it schedules, retries and joins by a shuffle.
+//! Runs tasks on Apache Spark, which schedules them, retries them and carries their shuffle.
 //!
 //! ```text
-//! mrhost ──link──► driver.py ══Spark══► driver.py on an executor ──pipe──► mrhost --spark-task
+//! dispatch ──link──► driver.py ══Spark══► driver.py on an executor ──pipe──► worker
 //! ```
-//!
-//! What the tasks are is the business of `job::task::remote`.
 
+mod dispatch;
 mod link;
 mod options;
 mod pipe;
 mod submit;
+mod worker;
 
-pub(crate) use link::{Kind, Spark, Stage, StageError};
 pub(crate) use options::{FLAGS, SparkOptions};
-pub(crate) use pipe::{Invocation, Reply, inputs, reply};
+pub use worker::serve_spark_task;
+
+use super::RunnerKind;
+use crate::job::context::JobContext;
+use crate::job::plan::Options;
+use crate::support::error::{Error, Result};
+
+pub(super) const KIND: RunnerKind = RunnerKind {
+    is_remote: true,
+    check,
+    start: |context, options, scratch| {
+        let folder = scratch.join("spark");
+        Ok(Box::new(link::Spark::submit(
+            context,
+            &options.spark,
+            binary(context)?,
+            &folder,
+        )?))
+    },
+};
+
+fn check(context: &JobContext<'_>, options: &Options) -> Result<()> {
+    options.spark.check()?;
+    if context.job.input_format.is_some() || context.job.output_format.is_some() {
+        return Err(Error::usage(
+            "Spark's executors cannot run a program's own input or output format",
+        ));
+    }
+    if options.job.resume && options.job.steps_dir.is_none() && options.output.folder.is_some() {
+        return Err(Error::usage("--resume on Spark needs --steps-dir")
+            .with_help("name a folder that the executors share"));
+    }
+    binary(context).map(drop)
+}
+
+/// What executors are to run.
+fn binary<'a>(context: &JobContext<'a>) -> Result<&'a std::path::Path> {
+    let missing =
+        || Error::usage("the Spark runner needs the mrhost binary, from Job::compile_with");
+    context.job.compiler.as_deref().ok_or_else(missing)
+}

@@ -1,22 +1,25 @@
-//! The flags that choose where tasks run.
+//! The flags for spark-submit.
 
 use crate::support::error::{Error, Result};
-use crate::support::flag::{self, Flag, Rules, Scope, SetBy, set};
+use crate::support::flag::{Flag, Rules, Scope, SetBy, set};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct SparkOptions {
-    pub is_chosen: bool,
     pub(super) master: Option<String>,
     pub(super) arguments: Vec<String>,
 }
 
 impl SparkOptions {
-    pub(crate) fn check(&self) -> Result<()> {
-        if !self.is_chosen && (self.master.is_some() || !self.arguments.is_empty()) {
+    pub(crate) fn check_unused(&self) -> Result<()> {
+        if self.master.is_some() || !self.arguments.is_empty() {
             return Err(Error::usage(
                 "--master and arguments for spark-submit need --runner spark",
             ));
         }
+        Ok(())
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
         let words = self.arguments.join("=");
         if words.contains("--deploy-mode=cluster") || words.contains(".deployMode=cluster") {
             return Err(Error::usage(
@@ -30,20 +33,12 @@ impl SparkOptions {
 
 pub(crate) const FLAGS: &[Flag<SparkOptions>] = &[
     Flag {
-        name: "runner",
-        value: "RUNNER",
-        help: "Where tasks run: local or spark [default: local]",
-        rules: Rules::new(Scope::Job, SetBy::Operator).no_effect_on_output(),
-        apply: |options, text| {
-            let runners = [("local", false), ("spark", true)];
-            set(&mut options.is_chosen, flag::one_of(text, &runners))
-        },
-    },
-    Flag {
         name: "master",
         value: "URL",
         help: "The Spark cluster, such as spark://HOST:7077 or yarn [default: spark-submit's]",
-        rules: Rules::new(Scope::Job, SetBy::Operator).no_effect_on_output(),
+        rules: Rules::new(Scope::Job, SetBy::Operator)
+            .no_effect_on_output()
+            .not_sent_to_tasks(),
         apply: |options, text| set(&mut options.master, Ok(text.to_owned())),
     },
     Flag {
@@ -52,7 +47,8 @@ pub(crate) const FLAGS: &[Flag<SparkOptions>] = &[
         help: "An argument for spark-submit, as is all that follows --; repeats",
         rules: Rules::new(Scope::Job, SetBy::Operator)
             .repeats()
-            .no_effect_on_output(),
+            .no_effect_on_output()
+            .not_sent_to_tasks(),
         apply: |options, text| {
             options.arguments.push(text.into());
             Ok(())

@@ -9,7 +9,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use std::{env, process, thread};
 
-use super::Kind;
+use super::link::StageKind;
 use crate::support::cancel::Cancel;
 use crate::support::error::{OrCannot, Result};
 use crate::support::threads;
@@ -19,11 +19,11 @@ const GRACE: Duration = Duration::from_secs(10);
 
 /// What `driver.py` started this process for.
 pub(crate) struct Invocation {
-    pub kind: Kind,
+    pub kind: StageKind,
     pub index: usize,
     pub earlier_attempts: u32,
     /// The other shipped files are beside it.
-    pub brief: PathBuf,
+    pub spec: PathBuf,
 }
 
 impl Invocation {
@@ -32,21 +32,21 @@ impl Invocation {
         let mut next = || arguments.next()?.into_string().ok();
         next().filter(|first| first == "--spark-task")?;
         let kind = match &*next()? {
-            "sample" => Kind::Sample,
-            "map" => Kind::Map,
-            "reduce" => Kind::Reduce,
+            "sample" => StageKind::Sample,
+            "map" => StageKind::Map,
+            "reduce" => StageKind::Reduce,
             _ => return None,
         };
         Some(Self {
             kind,
             index: next()?.parse().ok()?,
             earlier_attempts: next()?.parse().ok()?,
-            brief: env::var_os("MRHOST_BRIEF")?.into(),
+            spec: env::var_os("MRHOST_STAGE_SPEC")?.into(),
         })
     }
 }
 
-/// A map task's order, or a reducer's parcels. Once nobody waits for the task, `cancel` stops it.
+/// A map task's spec, or a reducer's blocks. Once nobody waits for the task, `cancel` stops it.
 pub(crate) fn inputs(
     cancel: &Cancel,
 ) -> Result<impl Iterator<Item = Result<Vec<u8>>> + Send + use<>> {

@@ -12,7 +12,8 @@ use std::{env, fs, thread};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::SparkOptions;
-use crate::store::s3;
+use crate::job::context::JobContext;
+use crate::store::Stores;
 use crate::support::error::{Error, ErrorKind, OrCannot, Result};
 use crate::support::escape;
 use crate::support::event::{Event, Observer};
@@ -33,7 +34,12 @@ pub(super) struct Submission {
 }
 
 impl Submission {
-    pub(super) fn start(options: &SparkOptions, folder: &Path, observer: Observer) -> Result<Self> {
+    pub(super) fn start(
+        context: &JobContext<'_>,
+        options: &SparkOptions,
+        folder: &Path,
+        variables: &[(String, Option<String>)],
+    ) -> Result<Self> {
         let driver = folder.join("mrhost_driver.py");
         fs::write(&driver, DRIVER).or_cannot("write", &driver)?;
         let home = env::var_os("SPARK_HOME").filter(|home| !home.is_empty());
@@ -42,7 +48,14 @@ impl Submission {
         });
         let start = || {
             let (log, writer) = io::pipe()?;
-            let child = Command::new(&program)
+            let mut command = Command::new(&program);
+            for (name, value) in variables {
+                match value {
+                    Some(value) => command.env(name, value),
+                    None => command.env_remove(name),
+                };
+            }
+            let child = command
                 .args(options.master.iter().flat_map(|url| ["--master", url]))
                 .args(["--deploy-mode", "client"])
                 .args(&options.arguments)
@@ -65,8 +78,9 @@ impl Submission {
             child,
             last_lines: Arc::default(),
         };
+        let (observer, stores) = (Arc::clone(&context.observer), context.stores.clone());
         let kept = Arc::clone(&this.last_lines);
-        let listening = threads::builder().spawn(move || listen(log, &kept, &observer));
+        let listening = threads::builder().spawn(move || listen(log, &kept, &observer, &stores));
         listening.map(|_| this).map_err(threads::refused)
     }
 
@@ -101,9 +115,9 @@ impl Drop for Submission {
     }
 }
 
-fn listen(log: PipeReader, kept: &Mutex<VecDeque<String>>, observer: &Observer) {
+fn listen(log: PipeReader, kept: &Mutex<VecDeque<String>>, observer: &Observer, stores: &Stores) {
     for line in BufReader::new(log).split(b'\n').map_while(io::Result::ok) {
-        let line = s3::without_secrets(&String::from_utf8_lossy(&line));
+        let line = stores.redact(String::from_utf8_lossy(&line).into());
         if !is_telling(&line) {
             continue;
         }

@@ -11,26 +11,26 @@ use crate::sandbox::Usage;
 use crate::shuffle::Sample;
 use crate::support::counters::Counters;
 use crate::support::error::{Error, ErrorKind, Position};
+use crate::support::event::OwnedEvent;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Outcome {
-    /// The name of its stage's brief, and its place in that stage.
-    pub brief: String,
+pub(crate) struct RemoteOutcome {
+    /// The name of its stage's spec, and its place in that stage.
+    pub stage: String,
     pub index: usize,
     /// How long the worker ran. Its tasks' times count from its start.
     pub seconds: f64,
     pub tasks: Vec<TaskReport>,
     pub counters: Counters,
     pub usage: Usage,
-    pub log: Vec<String>,
-    pub warnings: Vec<String>,
+    pub events: Vec<OwnedEvent>,
     pub shuffled_types: Option<Types>,
     pub main_types: Option<Types>,
     pub named_types: BTreeMap<String, Types>,
     pub sample: Option<Sample>,
     pub output: Handover,
     pub fsync_seconds: f64,
-    pub failure: Option<Failure>,
+    pub failure: Option<ErrorRecord>,
 }
 
 const KINDS: [Kind; 4] = [Kind::Text, Kind::Bytes, Kind::Integer, Kind::Float];
@@ -50,15 +50,15 @@ fn place_in<T: PartialEq>(all: &[T], wanted: &T) -> usize {
 
 /// Of the keys and of the values.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Types([Vec<usize>; 2]);
+pub(crate) struct Types([Vec<usize>; 2]);
 
 impl Types {
-    pub(super) fn of(schema: &Schema) -> Self {
+    pub(crate) fn of(schema: &Schema) -> Self {
         let places = |kinds: &[Kind]| kinds.iter().map(|kind| place_in(&KINDS, kind)).collect();
         Self([places(&schema.keys), places(&schema.values)])
     }
 
-    pub(super) fn empty_batch(&self) -> Batch {
+    pub(crate) fn empty_batch(&self) -> Batch {
         let kinds = |places: &Vec<usize>| places.iter().map(|place| KINDS[*place]).collect();
         let [keys, values]: [Vec<_>; 2] = self.0.each_ref().map(kinds);
         let mut batch = Batch::default();
@@ -68,7 +68,7 @@ impl Types {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Failure {
+pub(crate) struct ErrorRecord {
     kind: usize,
     message: String,
     details: Vec<(String, String)>,
@@ -77,8 +77,8 @@ pub(super) struct Failure {
     place: Option<(String, bool, u64)>,
 }
 
-impl Failure {
-    pub(super) fn of(error: &Error) -> Self {
+impl ErrorRecord {
+    pub(crate) fn of(error: &Error) -> Self {
         let place = error.place().map(|(path, position)| {
             let (Position::Byte(number) | Position::Row(number)) = *position;
             let is_row = matches!(position, Position::Row(_));
@@ -94,7 +94,7 @@ impl Failure {
         }
     }
 
-    pub(super) fn into_error(self) -> Error {
+    pub(crate) fn into_error(self) -> Error {
         let mut error = Error::new(ERROR_KINDS[self.kind], self.message);
         for (label, text) in self.details {
             error = error.with_detail(label, text);

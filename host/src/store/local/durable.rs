@@ -3,8 +3,12 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
+
+use crate::store::{FileWriter, StagedFile, Workspace};
+use crate::support::error::{OrCannot, Result};
 
 /// Writing to disk starts each time this much has gathered, so that the final fsync is short.
 const WRITEBACK_BYTES: u64 = 4 << 20;
@@ -12,31 +16,20 @@ const WRITEBACK_BYTES: u64 = 4 << 20;
 /// The path of a file that is removed on drop.
 ///
 /// The tempfile crate's errors hide the code by which a passing fault is known.
-pub(super) struct TempPath(Option<PathBuf>);
+pub(crate) struct TempPath(Option<PathBuf>);
 
 impl TempPath {
-    pub(super) fn create(path: PathBuf) -> io::Result<(Self, File)> {
+    pub(crate) fn create(path: PathBuf) -> io::Result<(Self, File)> {
         let file = File::create_new(&path)?;
         Ok((Self(Some(path)), file))
     }
 
-    /// Takes on a file that another process [kept](Self::keep).
-    pub(super) fn adopt(path: PathBuf) -> Self {
-        Self(Some(path))
-    }
-
-    pub(super) fn keep(mut self) -> PathBuf {
+    fn keep(mut self) -> PathBuf {
         self.0.take().unwrap_or_default()
     }
 
-    pub(super) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         self.0.as_deref().unwrap_or(Path::new(""))
-    }
-
-    pub(super) fn rename(mut self, to: &Path) -> io::Result<()> {
-        fs::rename(self.path(), to)?;
-        self.0 = None;
-        Ok(())
     }
 }
 
@@ -84,30 +77,58 @@ impl Syncer {
 pub(super) struct DurableFile {
     path: TempPath,
     file: File,
+    name: String,
+    /// What messages call it.
+    shown: PathBuf,
+    syncer: Arc<Syncer>,
     written: u64,
     /// Writeback has been started for the bytes before this.
     started: u64,
 }
 
 impl DurableFile {
-    pub(super) fn create(path: PathBuf) -> io::Result<Self> {
-        let (path, file) = TempPath::create(path)?;
+    pub(super) fn create(
+        workspace: &Workspace,
+        attempt: u64,
+        name: &str,
+        syncer: &Arc<Syncer>,
+    ) -> Result<Self> {
+        let shown = workspace.output().join(name);
+        let created = TempPath::create(workspace.folder().join(format!("{attempt}-{name}")));
+        let (path, file) = created.or_cannot("create", &shown)?;
         Ok(Self {
             path,
             file,
+            name: name.into(),
+            shown,
+            syncer: Arc::clone(syncer),
             written: 0,
             started: 0,
         })
     }
+}
 
-    /// Syncs and closes the file, and gives its length.
-    pub(super) fn close(self, syncer: &Syncer) -> io::Result<(TempPath, u64)> {
+impl FileWriter for DurableFile {
+    fn close(self: Box<Self>) -> Result<StagedFile> {
         // An empty file is only a name, which is synced with its folder.
         if self.written > 0 {
-            syncer.file(&self.file)?;
+            self.syncer
+                .file(&self.file)
+                .or_cannot("write", &self.shown)?;
         }
-        Ok((self.path, self.written))
+        let path = self.path.keep();
+        let staged_name = path.file_name().unwrap_or_default().to_string_lossy();
+        Ok(StagedFile {
+            name: self.name,
+            length: self.written,
+            handle: vec![staged_name.into()],
+        })
     }
+}
+
+/// Where a closed [`DurableFile`] waits.
+pub(super) fn staged_path(workspace: &Path, file: &StagedFile) -> PathBuf {
+    workspace.join(file.handle.concat())
 }
 
 impl Write for DurableFile {

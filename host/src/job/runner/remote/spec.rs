@@ -1,21 +1,20 @@
 //! What a worker is told: about its stage, and about its own splits.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::outcome::Types;
 use crate::input::{self, FileSplit};
 use crate::job::plan::PortableStep;
-use crate::job::task::feed::MapTask;
-use crate::output::Workspace;
+use crate::job::task::MapTask;
 use crate::shuffle::Bounds;
-use crate::store::s3;
-use crate::support::error::{OrCannot, Result};
+use crate::store::{StoredFile, Stores, Version, Workspace};
+use crate::support::error::Result;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct StageSpec {
+pub(crate) struct StageSpec {
     pub step: PortableStep,
     /// It writes the job's output, and not typed files for a later step.
     pub is_last: bool,
@@ -36,7 +35,7 @@ pub(super) struct StageSpec {
 
 /// A [`MapTask`] for another machine.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Order {
+pub(crate) struct MapTaskSpec {
     pub index: usize,
     pub source: usize,
     pub limit: u64,
@@ -44,24 +43,25 @@ pub(super) struct Order {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Range {
+pub(crate) struct Range {
     /// Does not depend on the working folder.
     path: OsString,
     shown: OsString,
     start: u64,
     length: u64,
-    file_length: u64,
+    version: Version,
 }
 
-impl Order {
-    pub(super) fn of(task: &MapTask<'_>) -> Result<Self> {
+impl MapTaskSpec {
+    pub(crate) fn of(task: &MapTask<'_>) -> Result<Self> {
         let range = |file: &FileSplit| {
+            let StoredFile { location, version } = file.file()?;
             Ok(Range {
-                path: absolute(&file.path)?.into(),
+                path: location.store.absolute(&location.path)?.into(),
                 shown: task.input.shown(&file.path).into(),
                 start: file.start,
                 length: file.length,
-                file_length: file.file_length,
+                version,
             })
         };
         let ranges: Result<_> = task.split.files().iter().map(range).collect();
@@ -73,22 +73,22 @@ impl Order {
         })
     }
 
-    pub(super) fn split(&self) -> input::InputSplit {
-        let file = |it: &Range| FileSplit::new(&it.path, it.start, it.length, it.file_length);
-        input::InputSplit::Combine(input::CombineFileSplit::new(
-            self.ranges.iter().map(file).collect(),
-        ))
+    pub(crate) fn split(&self, stores: &Stores) -> Result<input::InputSplit> {
+        let file = |it: &Range| {
+            let file = StoredFile {
+                location: stores.locate(&it.path)?,
+                version: it.version.clone(),
+            };
+            Ok(FileSplit::whole(file).range(it.start, it.length))
+        };
+        let files = self.ranges.iter().map(file).collect::<Result<_>>()?;
+        Ok(input::InputSplit::Combine(input::CombineFileSplit::new(
+            files,
+        )))
     }
 
     /// Each file, and what the user knows it as.
-    pub(super) fn aliases(&self) -> impl Iterator<Item = (PathBuf, PathBuf)> {
+    pub(crate) fn aliases(&self) -> impl Iterator<Item = (PathBuf, PathBuf)> {
         (self.ranges.iter()).map(|it| (it.path.clone().into(), it.shown.clone().into()))
     }
-}
-
-fn absolute(path: &Path) -> Result<PathBuf> {
-    if s3::is_address(path) {
-        return Ok(path.into());
-    }
-    std::path::absolute(path).or_cannot("find", path)
 }

@@ -11,13 +11,13 @@ use crate::support::error::{Error, Result};
 use crate::support::threads::lock;
 
 #[derive(Default)]
-pub(super) struct OutputTypes {
+pub(crate) struct OutputTypes {
     pub main: StageTypes,
     pub named: Mutex<BTreeMap<String, StageTypes>>,
 }
 
 impl OutputTypes {
-    pub(super) fn check_named(&self, name: &str, batch: &Batch) -> Result<()> {
+    pub(crate) fn check_named(&self, name: &str, batch: &Batch) -> Result<()> {
         lock(&self.named)
             .entry(name.into())
             .or_default()
@@ -26,9 +26,9 @@ impl OutputTypes {
     }
 }
 
-/// Its clones are the same outlet, so that a task can lend it to one guest instance after another.
+/// Its clones share one state, so that one guest instance after another can write to it.
 #[derive(Clone)]
-pub(super) struct TaskOutlet(Arc<Mutex<Inner>>);
+pub(super) struct TaskCollector(Arc<Mutex<Inner>>);
 
 struct Inner {
     role: Role,
@@ -52,7 +52,7 @@ pub(super) struct Written {
     pub bytes: u64,
 }
 
-impl TaskOutlet {
+impl TaskCollector {
     pub(super) fn new(
         role: Role,
         attempt: Attempt,
@@ -88,7 +88,7 @@ impl Inner {
     }
 }
 
-impl Outlet for TaskOutlet {
+impl Outlet for TaskCollector {
     fn write(&mut self, batch: &Batch) -> Result<()> {
         let inner = &mut *lock(&self.0);
         inner.written.records += batch.len as u64;

@@ -11,32 +11,40 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
-use super::{Claim, Content, StagedFile};
-use crate::output::destination::{Destination, SUCCESS};
-use crate::output::durable::Syncer;
+use super::destination::Destination;
+use super::durable::{Syncer, staged_path};
+use crate::store::{OutputLock, SUCCESS, StagedFile, Workspace};
 use crate::support::error::{Error, OrCannot, Result};
+use crate::support::event::{Observer, warn};
 use crate::support::retry::retry;
 use crate::support::scratch::LockedDir;
 use crate::support::threads::lock;
 
-pub(super) struct Folder {
+pub(super) struct FolderLock {
     destination: Destination,
-    pub root: PathBuf,
+    root: PathBuf,
     new: PathBuf,
     old: PathBuf,
     /// How many folders above the output this job made.
     made_parents: usize,
     /// Is `None` once the staging folder is given up.
     held: Mutex<Option<LockedDir>>,
+    syncer: Arc<Syncer>,
+    observer: Observer,
 }
 
-impl Folder {
-    pub(super) fn begin(destination: Destination, inputs: &[PathBuf]) -> Result<Self> {
+impl FolderLock {
+    pub(super) fn take(
+        destination: Destination,
+        inputs: &[PathBuf],
+        syncer: &Arc<Syncer>,
+        observer: &Observer,
+    ) -> Result<Self> {
         let mut name = OsString::from(".");
         name.push(destination.path.file_name().unwrap_or_default());
         name.push(".mrhost-tmp");
@@ -49,6 +57,8 @@ impl Folder {
             old: root.join("old"),
             root,
             held: Mutex::new(None),
+            syncer: Arc::clone(syncer),
+            observer: Arc::clone(observer),
         };
         // The claim comes first because it may bring back an old output. Its failure comes second
         // because a wrong --output is the likelier cause.
@@ -107,30 +117,45 @@ impl Folder {
     fn release(&self) {
         if let Some(folder) = lock(&self.held).take() {
             let restored = retry(|| self.restore_old().or_cannot("restore", &self.old));
-            if restored.is_err() {
-                folder.abandon();
+            let removed = match restored {
+                Ok(()) => folder.clear().or_cannot("remove", &self.root),
+                Err(error) => {
+                    folder.abandon();
+                    Err(error)
+                }
+            };
+            if let Err(error) = removed {
+                warn(
+                    &self.observer,
+                    &format!(
+                        "{}; the next job with this --output tries again",
+                        error.message()
+                    ),
+                );
             }
         }
     }
 }
 
-impl Claim for Folder {
-    fn commit_file(&self, file: StagedFile) -> Result<()> {
-        let Content::File(path) = file.content else {
-            unreachable!("this workspace is a folder")
-        };
-        let renamed = path.rename(&self.new.join(&file.name));
-        renamed.or_cannot("commit", &self.destination.shown.join(&file.name))
+impl OutputLock for FolderLock {
+    fn workspace(&self) -> Workspace {
+        Workspace::new(&self.destination.shown, &self.root)
     }
 
-    fn seal(&self, syncer: &Syncer) -> Result<()> {
+    fn commit_file(&self, file: &StagedFile) -> Result<()> {
+        let (from, to) = (staged_path(&self.root, file), self.new.join(&file.name));
+        let shown = self.destination.shown.join(&file.name);
+        retry(|| fs::rename(&from, &to).or_cannot("commit", &shown))
+    }
+
+    fn seal(&self) -> Result<()> {
         let shown = &self.destination.shown;
         File::create(self.new.join(SUCCESS)).or_cannot("create", &shown.join(SUCCESS))?;
-        syncer.folder(&self.new).or_cannot("write", shown)
+        self.syncer.folder(&self.new).or_cannot("write", shown)
     }
 
     /// Also removes the staging folder. A failure changes nothing.
-    fn publish(&self, syncer: &Syncer) -> Result<()> {
+    fn publish(&self) -> Result<()> {
         let (target, shown) = (&self.destination.path, &self.destination.shown);
         let replacing = retry(|| self.destination.is_replacing(&[]))?;
         let swap = |from: &Path, to: &Path| {
@@ -139,7 +164,7 @@ impl Claim for Folder {
         swap(&self.new, target)?;
         let mut parents = target.ancestors().skip(1).take(1 + self.made_parents);
         let synced = parents
-            .try_for_each(|parent| retry(|| syncer.folder(parent).or_cannot("commit", shown)));
+            .try_for_each(|parent| retry(|| self.syncer.folder(parent).or_cannot("commit", shown)));
         if synced.is_err() {
             // The job will report failure, so its output must not look complete.
             let _ = swap(target, &self.new);
@@ -149,7 +174,7 @@ impl Claim for Folder {
     }
 }
 
-impl Drop for Folder {
+impl Drop for FolderLock {
     fn drop(&mut self) {
         self.release();
     }

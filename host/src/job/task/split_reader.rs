@@ -11,13 +11,13 @@ use crate::support::error::{Error, Position, Result};
 use crate::support::retry::retry;
 
 pub(crate) struct MapTask<'a> {
-    pub(super) index: usize,
+    pub index: usize,
     /// Its place among the step's sources.
-    pub(super) source: usize,
-    pub(super) input: &'a Input,
-    pub(super) split: &'a InputSplit,
+    pub source: usize,
+    pub input: &'a Input,
+    pub split: &'a InputSplit,
     /// How many records `--limit` leaves to it.
-    pub(super) limit: u64,
+    pub limit: u64,
 }
 
 /// One task for each split. Under `--limit`, only for the splits that hold the first records.
@@ -54,9 +54,9 @@ pub(crate) fn plan<'a>(
 }
 
 impl<'a> MapTask<'a> {
-    pub(super) fn feed<'b>(&'b self, cancel: &'b Cancel) -> Feed<'b> {
+    pub(super) fn reader<'b>(&'b self, cancel: &'b Cancel) -> SplitReader<'b> {
         let files = self.split.files();
-        Feed {
+        SplitReader {
             task: self,
             cancel,
             file: &files[0],
@@ -69,11 +69,11 @@ impl<'a> MapTask<'a> {
     }
 
     fn count_records(&self, cancel: &Cancel) -> Result<u64> {
-        let mut feed = self.feed(cancel);
-        while feed.next_file()? {
-            while feed.next_batch(&mut |_| Ok(()))? {}
+        let mut reader = self.reader(cancel);
+        while reader.next_file()? {
+            while reader.next_batch(&mut |_| Ok(()))? {}
         }
-        Ok(feed.records_read())
+        Ok(reader.records_read())
     }
 
     /// The split, as a report names it.
@@ -94,7 +94,7 @@ impl<'a> MapTask<'a> {
     }
 }
 
-pub(super) struct Feed<'a> {
+pub(super) struct SplitReader<'a> {
     task: &'a MapTask<'a>,
     cancel: &'a Cancel,
     /// The first file, until another is opened.
@@ -107,7 +107,7 @@ pub(super) struct Feed<'a> {
     finished_bytes: u64,
 }
 
-impl Feed<'_> {
+impl SplitReader<'_> {
     pub(super) fn next_file(&mut self) -> Result<bool> {
         if self.records_read() == self.task.limit {
             return Ok(false);

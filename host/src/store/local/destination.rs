@@ -6,9 +6,8 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use crate::store::SUCCESS;
 use crate::support::error::{Error, OrCannot, Result};
-
-pub(super) const SUCCESS: &str = "_SUCCESS";
 
 pub(super) struct Destination {
     /// As the user wrote it, for messages.

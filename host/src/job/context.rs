@@ -1,0 +1,32 @@
+//! What all the parts of one run of a job share.
+
+use super::Job;
+use super::plan::Options;
+use crate::store::Stores;
+use crate::support::cancel::Cancel;
+use crate::support::event::{self, Observer};
+
+pub(super) struct JobContext<'a> {
+    pub job: &'a Job,
+    /// Also stops at `--timeout`, and when a task fails.
+    pub cancel: Cancel,
+    pub observer: Observer,
+    pub stores: Stores,
+}
+
+impl<'a> JobContext<'a> {
+    pub(super) fn new(job: &'a Job, options: &Options) -> Self {
+        let (cancel, observer) = (job.cancel.for_run(options.job.timeout), job.observer());
+        let stores = Stores::new(&options.stores, &cancel, &observer);
+        Self {
+            job,
+            cancel,
+            observer,
+            stores,
+        }
+    }
+
+    pub(super) fn warn(&self, message: &str) {
+        event::warn(&self.observer, message);
+    }
+}

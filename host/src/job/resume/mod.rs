@@ -1,0 +1,190 @@
+//! The output of a pipeline's earlier steps, kept so that `--resume` can reuse it.
+
+mod fingerprint;
+mod version_1;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+pub(super) use fingerprint::StepFacts;
+
+use super::overwrites::resolve;
+use super::plan::Options;
+use crate::input::{self, InputOptions};
+use crate::output::SKIPPED_FILE;
+use crate::store::{Location, StoredFile, Stores, TempFolder};
+use crate::support::counters::Counters;
+use crate::support::error::{Error, OrCannot, Result};
+use crate::support::scratch::LockedDir;
+use fingerprint::{FileFacts, OutputFacts, digest};
+
+const RECEIPT_VERSION: u32 = 2;
+
+pub(super) struct StepStore {
+    folder: Location,
+    /// Is there if the folder outlasts the run.
+    lock: Option<LockedDir>,
+    _temporary: Option<Box<dyn TempFolder>>,
+}
+
+/// Written beside a step's folder once that is complete.
+#[derive(Serialize, Deserialize)]
+struct Receipt {
+    version: Option<u32>,
+    fingerprint: String,
+    /// Tells if the output has been touched since.
+    output: String,
+    counters: Counters,
+}
+
+fn steps_dir(options: &Options) -> PathBuf {
+    let beside = || job_file(options).with_file_name(".mrhost-steps");
+    options.job.steps_dir.clone().unwrap_or_else(beside)
+}
+
+fn job_file(options: &Options) -> &Path {
+    options.job.job_file.as_deref().unwrap_or(Path::new(""))
+}
+
+fn lasting_folder(options: &Options) -> PathBuf {
+    let mut name = job_file(options).file_name().unwrap_or_default().to_owned();
+    // A trial on a few records must not replace the steps of a whole run.
+    name.push(if options.job.limit.is_some() {
+        ".limit"
+    } else {
+        ".steps"
+    });
+    steps_dir(options).join(name)
+}
+
+impl StepStore {
+    /// The lasting store of the job file, which one run can use at a time.
+    pub(super) fn open(stores: &Stores, options: &Options) -> Result<Self> {
+        let (parent, folder) = (steps_dir(options), lasting_folder(options));
+        if !parent.exists() {
+            let made = fs::create_dir_all(&parent)
+                .and_then(|()| fs::write(parent.join(".gitignore"), "*\n"));
+            made.or_cannot("create", &parent)?;
+        }
+        let location = stores.locate(&folder)?;
+        let lock = LockedDir::claim(&folder).or_cannot("use", &folder)?;
+        let in_use = || Error::usage(format!("another run is using {}", folder.display()));
+        Ok(Self {
+            folder: location,
+            lock: Some(lock.ok_or_else(in_use)?),
+            _temporary: None,
+        })
+    }
+
+    /// Refuses a job that `reads` the kept steps which it would replace.
+    pub(super) fn check_spares(options: &Options, reads: &[PathBuf]) -> Result<()> {
+        let folder = lasting_folder(options);
+        let Ok(real) = folder.canonicalize() else {
+            return Ok(());
+        };
+        match reads.iter().find(|read| resolve(read).starts_with(&real)) {
+            Some(read) => Err(Error::usage(format!(
+                "the job reads {}, which its steps in {} would replace",
+                read.display(),
+                folder.display()
+            ))
+            .with_help("--steps-dir chooses another place for finished steps")),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn temporary(stores: &Stores, scratch: &Path) -> Result<Self> {
+        Ok(Self {
+            folder: stores.locate(scratch)?,
+            lock: None,
+            _temporary: None,
+        })
+    }
+
+    /// A temporary store that whoever can write `output` can reach.
+    pub(super) fn beside(output: &Location) -> Result<Self> {
+        let temporary = output.store.temp_folder(&output.path)?;
+        Ok(Self {
+            folder: output.with_path(temporary.path().into()),
+            lock: None,
+            _temporary: Some(temporary),
+        })
+    }
+
+    pub(super) fn folder_of(&self, step: &str) -> Location {
+        self.folder.join(format!("step-{step}"))
+    }
+
+    fn receipt_of(&self, step: &str) -> PathBuf {
+        self.folder_of(step).path.with_extension("json")
+    }
+
+    /// A step's part files and named outputs.
+    pub(super) fn files_of(&self, step: &str) -> Result<Vec<StoredFile>> {
+        input::list(&self.folder_of(step), &InputOptions::default(), None)
+    }
+
+    /// The records that the step set aside, if there are any.
+    pub(super) fn skipped_of(&self, step: &str) -> Result<Option<Location>> {
+        let skipped = self.folder_of(step).join(SKIPPED_FILE);
+        Ok(skipped.find()?.map(|_| skipped))
+    }
+
+    /// The step's counters, if it was finished with these `facts` and is still whole.
+    pub(super) fn reusable(&self, step: &str, facts: &StepFacts) -> Option<Counters> {
+        let receipt: Receipt =
+            serde_json::from_slice(&fs::read(self.receipt_of(step)).ok()?).ok()?;
+        let output = self.output_facts(step).ok()?;
+        let expected = match receipt.version {
+            None => (
+                version_1::step_digest(facts),
+                version_1::output_digest(&output),
+            ),
+            Some(RECEIPT_VERSION) => (digest(facts), digest(&output)),
+            Some(_) => return None,
+        };
+        (expected == (receipt.fingerprint, receipt.output)).then_some(receipt.counters)
+    }
+
+    /// Removes what an earlier run left of the step, which may not even look like an output.
+    pub(super) fn forget(&self, step: &str) -> Result<()> {
+        let folder = self.folder_of(step).path;
+        if self.lock.is_some() && folder.exists() {
+            fs::remove_dir_all(&folder).or_cannot("remove", &folder)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn keep(&self, step: &str, facts: &StepFacts, counters: Counters) -> Result<()> {
+        if self.lock.is_none() {
+            return Ok(());
+        }
+        let receipt = Receipt {
+            version: Some(RECEIPT_VERSION),
+            fingerprint: digest(facts),
+            output: digest(&self.output_facts(step)?),
+            counters,
+        };
+        let path = self.receipt_of(step);
+        let json = serde_json::to_vec(&receipt).or_cannot("write", &path)?;
+        fs::write(&path, json).or_cannot("write", &path)
+    }
+
+    fn output_facts(&self, step: &str) -> Result<OutputFacts> {
+        let skipped = self.skipped_of(step)?.map(Location::current).transpose()?;
+        Ok(OutputFacts {
+            files: FileFacts::of(&self.files_of(step)?),
+            skipped_length: skipped.map(|file| file.version.length),
+        })
+    }
+}
+
+impl Drop for StepStore {
+    fn drop(&mut self) {
+        if let Some(lock) = self.lock.take() {
+            lock.abandon();
+        }
+    }
+}

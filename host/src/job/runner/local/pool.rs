@@ -1,0 +1,88 @@
+//! A step's pool of threads, and the shuffle that they share.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::job::task::TaskContext;
+use crate::shuffle::{self, Shuffle};
+use crate::support::cancel::Cancel;
+use crate::support::error::Result;
+use crate::support::event::warn;
+use crate::support::flag::show_size;
+use crate::support::{machine, threads};
+
+/// Does `work` in a new pool, with a shuffle if there are `partitions`.
+pub(crate) fn with_threads(
+    context: &TaskContext<'_>,
+    scratch: &Path,
+    partitions: usize,
+    work: impl FnOnce(Option<&Arc<Shuffle>>) -> Result<()> + Send,
+) -> Result<()> {
+    let options = &context.loaded.step.options;
+    let memory = options
+        .job
+        .memory
+        .unwrap_or_else(|| machine::allowed_memory() / 4);
+    let threads = threads_that_fit(context, memory);
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .stack_size(threads::STACK_BYTES);
+    let pool = pool.build().map_err(threads::refused)?;
+    let shuffle = (partitions > 0).then(|| {
+        Shuffle::new(shuffle::Setup {
+            order: options.order.clone(),
+            partitions,
+            memory: memory as usize,
+            threads,
+            folder: scratch.into(),
+            cancel: context.cancel.clone(),
+        })
+    });
+    pool.install(|| work(shuffle.as_ref()))
+}
+
+/// Even if every live guest takes all that it may, the machine has the memory.
+fn threads_that_fit(context: &TaskContext<'_>, shuffle_memory: u64) -> usize {
+    let (options, roles) = (&context.loaded.step.options, &context.loaded.roles);
+    let wanted = options.job.threads();
+    if roles.guests().next().is_none() {
+        return wanted;
+    }
+    let others = [&roles.combiner, &roles.partitioner];
+    let beside_mapper = others.iter().filter_map(|it| it.guest_role()).count();
+    let per_thread = options.limits.guest_memory * (1 + beside_mapper as u64);
+    let fitting = (machine::allowed_memory().saturating_sub(shuffle_memory) / per_thread).max(1);
+    if fitting >= wanted as u64 {
+        return wanted;
+    }
+    let message = format!(
+        "using {fitting} of {wanted} threads, because each may need {} for its guests; lower --guest-memory for more",
+        show_size(per_thread)
+    );
+    warn(&context.observer, &message);
+    fitting as usize
+}
+
+/// Does `work` for each index in turn, on all the pool's threads, until one fails.
+pub(super) fn for_each<T: Send>(
+    cancel: &Cancel,
+    count: usize,
+    work: impl Fn(usize) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let next = AtomicUsize::new(0);
+    let by_thread = rayon::broadcast(|_| {
+        let indices = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+        let wanted = indices.take_while(|index| *index < count && cancel.check().is_ok());
+        let outcomes = wanted.map(|index| {
+            work(index)
+                .map(|result| (index, result))
+                .map_err(|error| cancel.fail(error))
+        });
+        outcomes.flatten().collect::<Vec<_>>()
+    });
+    cancel.check()?;
+    let mut results: Vec<_> = by_thread.into_iter().flatten().collect();
+    results.sort_unstable_by_key(|(index, _)| *index);
+    Ok(results.into_iter().map(|(_, result)| result).collect())
+}

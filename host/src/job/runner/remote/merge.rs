@@ -1,0 +1,126 @@
+//! Applies the step's limits and types across processes, each of which knew only its own tasks.
+
+use std::mem;
+use std::time::Duration;
+
+use super::outcome::{RemoteOutcome, Types};
+use crate::format::batch::StageTypes;
+use crate::job::coordinator::Coordinator;
+use crate::job::report::TaskReport;
+use crate::job::task::{self, Outcome};
+use crate::support::counters::HOST_GROUP;
+use crate::support::error::{Error, Result};
+use crate::support::event::{Event, OwnedEvent};
+use crate::support::threads::lock;
+
+pub(crate) struct OutcomeMerger<'a> {
+    step: &'a Coordinator<'a>,
+    /// Of the map output.
+    pub shuffled: StageTypes,
+    /// For each row of the report's timeline, when its last task ended.
+    lanes: Vec<f64>,
+    /// Every task may give the same ones.
+    warnings: Vec<String>,
+}
+
+impl<'a> OutcomeMerger<'a> {
+    pub(crate) fn new(step: &'a Coordinator<'a>) -> Self {
+        Self {
+            step,
+            shuffled: StageTypes::default(),
+            lanes: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Commits `remote` if it `counts`, and else discards its files. Its failure fails the step.
+    pub(crate) fn accept(&mut self, mut remote: RemoteOutcome, counts: bool) -> Result<()> {
+        let attempts = mem::take(&mut remote.output).adopt(&self.step.context.committer)?;
+        if !counts && remote.failure.is_none() {
+            return Ok(());
+        }
+        mem::take(&mut remote.events)
+            .into_iter()
+            .for_each(|event| self.show(event));
+        let failure = remote.failure.take().map(|it| it.into_error());
+        self.step.accept(Outcome {
+            failure: failure.or_else(|| self.check(&remote).err()),
+            tasks: self.on_timeline(remote.tasks, remote.seconds),
+            counters: remote.counters,
+            attempts,
+        })
+    }
+
+    fn show(&mut self, event: OwnedEvent) {
+        let context = self.step.context;
+        match event {
+            OwnedEvent::Log(line) => context.loaded.sandbox.log(line),
+            OwnedEvent::Warning(message) if self.warnings.contains(&message) => {}
+            OwnedEvent::Warning(message) => {
+                (context.observer)(Event::Warning { message: &message });
+                self.warnings.push(message);
+            }
+        }
+    }
+
+    /// The worker's clock is not ours, but it has only just ended, after so many `seconds`.
+    fn on_timeline(&mut self, tasks: Vec<TaskReport>, seconds: f64) -> Vec<TaskReport> {
+        let now = self.step.context.recorder.seconds();
+        let began = (now - seconds).max(0.0);
+        let free = self.lanes.iter().position(|end| *end <= began);
+        let thread = free.unwrap_or(self.lanes.len());
+        self.lanes.resize(self.lanes.len().max(thread + 1), now);
+        self.lanes[thread] = now;
+        let place = |task: TaskReport| TaskReport {
+            phase: if task.input.is_some() {
+                "map"
+            } else {
+                "reduce"
+            },
+            start: began + task.start,
+            thread,
+            ..task
+        };
+        tasks.into_iter().map(place).collect()
+    }
+
+    fn check(&self, remote: &RemoteOutcome) -> Result<()> {
+        let context = self.step.context;
+        if let Some(types) = &remote.shuffled_types {
+            self.shuffled
+                .check(&types.empty_batch(), "the mapper's output")?;
+        }
+        if let Some(types) = remote.main_types.as_ref().map(Types::empty_batch) {
+            let role = if self.step.partitions() == 0 {
+                "mapper"
+            } else {
+                "reducer"
+            };
+            context
+                .types
+                .main
+                .check(&types, format_args!("the {role}'s output"))?;
+            context.committer.note_types(&types);
+        }
+        for (name, types) in &remote.named_types {
+            context.committer.admit_name(name)?;
+            context.types.check_named(name, &types.empty_batch())?;
+        }
+        context.loaded.sandbox.charge(&remote.usage)?;
+        let fsync = Duration::from_secs_f64(remote.fsync_seconds);
+        context
+            .recorder
+            .add_time(|timings| &mut timings.fsync, fsync);
+        let all = [&*lock(&self.step.counters), &remote.counters]
+            .map(|counters| counters.get(HOST_GROUP, "MAP_SKIPPED_RECORDS").unwrap_or(0));
+        let (skipped, allowed) = (
+            all[0] + all[1],
+            context.loaded.step.options.job.skip_bad_records,
+        );
+        if skipped as u64 > allowed {
+            let message = format!("the map tasks have set {skipped} records aside");
+            return Err(Error::guest(message).with_help(task::too_many_skips(allowed)));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,236 @@
+//! Has Spark run a step's stages, and commits the first good attempt of each of their tasks.
+
+use std::fs;
+use std::path::Path;
+
+use super::link::{Spark, Stage, StageError, StageKind};
+use crate::job::coordinator::Coordinator;
+use crate::job::plan::{PortableStep, RoleImpl};
+use crate::job::runner::Runner;
+use crate::job::runner::remote::merge::OutcomeMerger;
+use crate::job::runner::remote::outcome::{ErrorRecord, RemoteOutcome, Types};
+use crate::job::runner::remote::spec::{MapTaskSpec, StageSpec};
+use crate::job::runner::remote::to_json;
+use crate::job::task::{self, MapTask};
+use crate::output::Phase;
+use crate::shuffle::Sample;
+use crate::store;
+use crate::support::error::{Error, ErrorKind, OrCannot, Result};
+use crate::support::event::Event;
+
+/// Each task costs a process, so splits below the split size, or below this, share one.
+const LEAST_TASK_BYTES: u64 = 1 << 20;
+const MOST_TASK_BYTES: u64 = 64 << 20;
+/// Sampling goes in waves that grow by this, and later waves send only keys that can still win.
+const WAVE_GROWTH: usize = 16;
+
+impl Runner for Spark {
+    fn run_step(&mut self, step: &Coordinator<'_>) -> Result<()> {
+        let ended = Dispatch::new(step, self).and_then(|it| it.run(self));
+        if step.is_last_step || ended.is_err() {
+            // No straggler may still write when the output is committed or removed.
+            self.stop(|late| {
+                drop(parse(late).and_then(|it| it.output.adopt(&step.context.committer)))
+            });
+        }
+        ended
+    }
+}
+
+struct Dispatch<'a> {
+    step: &'a Coordinator<'a>,
+    spec: StageSpec,
+    merger: OutcomeMerger<'a>,
+    sample: Sample,
+}
+
+impl<'a> Dispatch<'a> {
+    fn new(step: &'a Coordinator<'a>, spark: &mut Spark) -> Result<Self> {
+        let (context, stores) = (step.context, spark.stores.clone());
+        Ok(Self {
+            step,
+            spec: StageSpec {
+                step: PortableStep::ship(context.loaded, &stores, &mut |make| spark.ship(make))?,
+                is_last: step.is_last_step,
+                workspace: context.committer.workspace(),
+                map_tasks: step.map_tasks.len(),
+                partitions: step.partitions(),
+                cutoff: u64::MAX,
+                mapped_bytes: 0,
+                bounds: None,
+                types: None,
+            },
+            merger: OutcomeMerger::new(step),
+            sample: Sample::new(step.partitions()),
+        })
+    }
+
+    fn run(mut self, spark: &mut Spark) -> Result<()> {
+        let (context, partitions) = (self.step.context, self.spec.partitions);
+        self.step.announce("starting Spark", 0);
+        let cores = spark.cores(context.cancel).map_err(explain)? as u64;
+        let bundles = task::bundles(self.step.map_tasks, self.least_tasks(cores));
+        let map = || {
+            if context.loaded.step.options.order.total_order && partitions > 0 {
+                if partitions > 1 {
+                    self.sample(spark, &bundles)?;
+                }
+                self.spec.bounds = Some(self.sample.bounds(partitions));
+            }
+            self.stage(spark, StageKind::Map, &bundles)
+        };
+        context.recorder.time(|timings| &mut timings.map, map)?;
+        if partitions == 0 {
+            return Ok(());
+        }
+        (self.spec.bounds, self.spec.types) = (None, self.merger.shuffled.schema().map(Types::of));
+        self.spec.mapped_bytes = context.loaded.sandbox.usage().input_bytes;
+        let reduce = || self.stage(spark, StageKind::Reduce, &[]);
+        context.recorder.time(|timings| &mut timings.reduce, reduce)
+    }
+
+    fn least_tasks(&self, cores: u64) -> u64 {
+        let loaded = self.step.context.loaded;
+        let sizes = loaded
+            .step
+            .sources
+            .iter()
+            .map(|it| it.options.input.split_size());
+        let share = sizes.fold(MOST_TASK_BYTES, u64::min).max(LEAST_TASK_BYTES);
+        let bytes: u64 = self
+            .step
+            .map_tasks
+            .iter()
+            .map(|task| task.split.length())
+            .sum();
+        let mut tasks = bytes.div_ceil(share);
+        // Larger tasks combine more, which is worth it while every core still has several.
+        if !matches!(loaded.roles.combiner, RoleImpl::Plain) {
+            tasks = (4 * cores).clamp(tasks.div_ceil(4), tasks);
+        }
+        tasks.max(2 * cores)
+    }
+
+    fn sample(&mut self, spark: &mut Spark, mut bundles: &[&[MapTask<'_>]]) -> Result<()> {
+        let mut wave = 1;
+        while !bundles.is_empty() {
+            wave *= WAVE_GROWTH;
+            let (now, later) = bundles.split_at(wave.min(bundles.len()));
+            self.stage(spark, StageKind::Sample, now)?;
+            (self.spec.cutoff, bundles) = (self.sample.cutoff(), later);
+        }
+        Ok(())
+    }
+
+    fn stage(
+        &mut self,
+        spark: &mut Spark,
+        kind: StageKind,
+        bundles: &[&[MapTask<'_>]],
+    ) -> Result<()> {
+        let (context, partitions) = (self.step.context, self.spec.partitions);
+        let length = |bundle: &&[MapTask<'_>]| bundle.iter().map(|it| it.split.length()).sum();
+        let lengths = bundles.iter().map(length).map(Some);
+        // What each task adds to the progress, until it has.
+        let (name, phase, mut awaited): (_, _, Vec<Option<u64>>) = match kind {
+            StageKind::Sample => ("sample", None, lengths.collect()),
+            StageKind::Map => ("map", Some(Phase::Map), lengths.collect()),
+            StageKind::Reduce => ("reduce", Some(Phase::Reduce), vec![Some(1); partitions]),
+        };
+        let total = awaited.iter().flatten().sum();
+        match phase {
+            Some(phase) => self.step.begin_phase(phase, total),
+            None => self.step.announce(name, total),
+        }
+        let task_spec = |bundle: &&[MapTask<'_>]| {
+            let specs = bundle
+                .iter()
+                .map(MapTaskSpec::of)
+                .collect::<Result<Vec<_>>>()?;
+            Ok(String::from_utf8_lossy(&to_json(&specs)).into_owned())
+        };
+        let spec = to_json(&self.spec);
+        let stage = Stage {
+            kind,
+            title: format!("{}{name}", self.step.label),
+            spec: spark.ship(|path| fs::write(path, spec).or_cannot("write", path))?,
+            tasks: bundles.iter().map(task_spec).collect::<Result<_>>()?,
+            partitions: if kind == StageKind::Sample {
+                0
+            } else {
+                partitions
+            },
+            needs_credentials: self.needs_credentials(),
+        };
+        let mut take = |text: &str| {
+            let outcome = parse(text)?;
+            let is_of_stage = outcome.stage == stage.spec;
+            // A stage without splits still has a task, which nobody awaits.
+            let slot = awaited.get_mut(outcome.index).filter(|_| is_of_stage);
+            let progress = slot.and_then(Option::take);
+            self.take(outcome, kind, progress)
+        };
+        spark
+            .run(&stage, context.cancel, &mut take)
+            .map_err(explain)?;
+        match awaited.iter().position(Option::is_some) {
+            Some(index) => Err(Error::new(
+                ErrorKind::Io,
+                format!("Spark lost the outcome of its {name} task {index}"),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn needs_credentials(&self) -> bool {
+        let mut files = self
+            .step
+            .map_tasks
+            .iter()
+            .flat_map(|task| task.split.files());
+        files.any(|file| store::is_url(&file.path))
+            || (self.spec.workspace.as_ref()).is_some_and(|it| store::is_url(it.output()))
+    }
+
+    /// `progress` is None for a task that has been counted already.
+    fn take(
+        &mut self,
+        mut outcome: RemoteOutcome,
+        kind: StageKind,
+        progress: Option<u64>,
+    ) -> Result<()> {
+        if let Some(sample) = outcome.sample.take() {
+            self.sample.merge(&sample);
+        }
+        // Even a repeat's failure ends the job, because Spark may shuffle that attempt's output.
+        self.merger
+            .accept(outcome, progress.is_some() && kind != StageKind::Sample)?;
+        (self.step.context.observer)(Event::Progress {
+            amount: progress.unwrap_or(0),
+        });
+        Ok(())
+    }
+}
+
+fn parse(outcome: &str) -> Result<RemoteOutcome> {
+    serde_json::from_str(outcome).or_cannot("read an outcome from", Path::new("Spark"))
+}
+
+fn explain(error: StageError) -> Error {
+    let failure = match error {
+        StageError::Other(error) => return error,
+        StageError::Retried(failure) => serde_json::from_slice::<ErrorRecord>(&failure),
+    };
+    let read = failure.or_cannot("read a failure from", Path::new("Spark"));
+    match read.map_or_else(|error| error, ErrorRecord::into_error) {
+        // An executor that was shut down is no Ctrl-C.
+        error if error.kind() == ErrorKind::Interrupted => Error::new(
+            ErrorKind::Io,
+            "Spark stopped a task each time that it tried it",
+        ),
+        error if error.help().is_none() => error.with_help(
+            "this happened on an executor, which must see the same files at the same paths",
+        ),
+        error => error,
+    }
+}

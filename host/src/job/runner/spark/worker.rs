@@ -1,0 +1,221 @@
+//! The process that runs one of Spark's tasks.
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::{Arc, Mutex};
+use std::{env, fs, mem};
+
+use super::link::StageKind;
+use super::pipe::{self, Invocation, Reply};
+use crate::job::Job;
+use crate::job::context::JobContext;
+use crate::job::plan::Input;
+use crate::job::report::Recorder;
+use crate::job::runner::local;
+use crate::job::runner::remote::outcome::{ErrorRecord, RemoteOutcome, Types};
+use crate::job::runner::remote::spec::{MapTaskSpec, StageSpec};
+use crate::job::runner::remote::to_json;
+use crate::job::task::{self, MapTask, Outcome, TaskContext};
+use crate::output::{self, Committer, Handover};
+use crate::shuffle::{Shuffle, Sorted};
+use crate::store::Stores;
+use crate::support::error::{ErrorKind, OrCannot, Result};
+use crate::support::event::OwnedEvent;
+use crate::support::scratch::ScratchDir;
+use crate::support::threads::lock;
+
+/// Runs a task and gives the exit code, if Spark started this process for one.
+pub fn serve_spark_task() -> Option<ExitCode> {
+    let invocation = Invocation::of_this_process()?;
+    let (recorder, outcome) = (
+        Recorder::start(),
+        Arc::new(Mutex::new(RemoteOutcome::default())),
+    );
+    let mut partitions = 0;
+    let ended = read_spec(&invocation.spec).and_then(|spec| {
+        partitions = spec.partitions;
+        let worker = Worker {
+            invocation: &invocation,
+            spec: &spec,
+            recorder: &recorder,
+            outcome: &outcome,
+            finished: Mutex::default(),
+        };
+        worker.run()
+    });
+    let replied = match ended {
+        // Another executor may have the disk space, or reach the server.
+        Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Interrupted) => {
+            pipe::reply(Reply::Retry, &to_json(&ErrorRecord::of(&error)))
+        }
+        ended => {
+            let mut outcome = mem::take(&mut *lock(&outcome));
+            let name = invocation.spec.file_name().unwrap_or_default();
+            (outcome.stage, outcome.index) = (name.to_string_lossy().into(), invocation.index);
+            outcome.seconds = recorder.seconds();
+            (outcome.tasks.iter_mut()).for_each(|it| it.attempts += invocation.earlier_attempts);
+            outcome.failure = ended.as_ref().err().map(ErrorRecord::of);
+            // Spark takes this task for a success, so no reducer must take its output for whole.
+            let spoils = ended.is_err() && invocation.kind == StageKind::Map;
+            (0..if spoils { partitions } else { 0 })
+                .try_for_each(|partition| pipe::reply(Reply::MapOutputBlock(partition), b""))
+                .and_then(|()| pipe::reply(Reply::Outcome, &to_json(&outcome)))
+        }
+    };
+    Some(replied.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS))
+}
+
+fn read_spec(path: &Path) -> Result<StageSpec> {
+    let text = fs::read(path).or_cannot("read", path)?;
+    serde_json::from_slice(&text).or_cannot("read", path)
+}
+
+struct Worker<'a> {
+    invocation: &'a Invocation,
+    spec: &'a StageSpec,
+    recorder: &'a Recorder,
+    outcome: &'a Arc<Mutex<RemoteOutcome>>,
+    /// Of the tasks that have ended.
+    finished: Mutex<Outcome>,
+}
+
+impl Worker<'_> {
+    fn run(&self) -> Result<()> {
+        let outcome = Arc::clone(self.outcome);
+        let binary = env::current_exe().or_cannot("find", Path::new("mrhost"))?;
+        let job = Job::new()
+            .compile_with(binary)
+            .on_event(move |event| lock(&outcome).events.extend(OwnedEvent::of(event)));
+        let inputs = pipe::inputs(&job.cancel)?;
+        let StageSpec { step, .. } = self.spec;
+        let job = JobContext::new(&job, &step.options());
+        let scratch = ScratchDir::create(&step.temp_dir())?;
+        let shipped = self.invocation.spec.parent().unwrap_or(Path::new(""));
+        let loaded = step.load(&job, shipped, scratch.path())?;
+        let output = &loaded.step.options.output;
+        let committer = Committer::delegate(
+            &(if self.spec.is_last {
+                output.clone()
+            } else {
+                output.typed(scratch.path().into())
+            }),
+            self.spec.workspace.clone(),
+            &output::Setup {
+                stores: job.stores.clone(),
+                cancel: job.cancel.clone(),
+                scratch: scratch.path().into(),
+                inputs: Vec::new(),
+                parts: 0,
+                earlier_skipped: Vec::new(),
+            },
+        )?;
+        let context = TaskContext::new(&job, &loaded, committer, self.recorder);
+        let ran = match self.invocation.kind {
+            StageKind::Reduce => self.reduce(&context, scratch.path(), inputs),
+            _ => self.map(&context, &job.stores, scratch.path(), inputs),
+        };
+        let mut finished = mem::take(&mut *lock(&self.finished));
+        lock(self.outcome).tasks = mem::take(&mut finished.tasks);
+        ran?;
+        if self.invocation.kind != StageKind::Sample {
+            self.sum_up(&context, &job.stores, finished)?;
+        }
+        Ok(())
+    }
+
+    /// Keeps an outcome for the job to commit.
+    fn keep(&self, mut outcome: Outcome) -> Result<()> {
+        let failure = outcome.failure.take();
+        lock(&self.finished).append(outcome);
+        failure.map_or(Ok(()), Err)
+    }
+
+    fn map(
+        &self,
+        context: &TaskContext<'_>,
+        stores: &Stores,
+        scratch: &Path,
+        inputs: impl Iterator<Item = Result<Vec<u8>>>,
+    ) -> Result<()> {
+        let mut specs: Vec<MapTaskSpec> = Vec::new();
+        for input in inputs {
+            let read = serde_json::from_slice::<Vec<_>>(&input?);
+            specs.append(&mut read.or_cannot("read from", Path::new("Spark"))?);
+        }
+        let input = |task_spec: &MapTaskSpec| {
+            let source = &context.loaded.step.sources[task_spec.source];
+            Input::of_split(
+                source,
+                task_spec.split(stores)?,
+                task_spec.aliases().collect(),
+            )
+        };
+        let inputs = specs.iter().map(input).collect::<Result<Vec<_>>>()?;
+        let tasks: Vec<_> = (specs.iter().zip(&inputs))
+            .map(|(task_spec, input)| MapTask {
+                index: task_spec.index,
+                source: task_spec.source,
+                input,
+                split: &input.splits[0],
+                limit: task_spec.limit,
+            })
+            .collect();
+        local::with_threads(context, scratch, self.spec.partitions, |shuffle| {
+            let collected = local::map(context, &tasks, self.spec.map_tasks, shuffle, &|it| {
+                self.keep(it)
+            })?;
+            let Some(shuffle) = shuffle else {
+                return Ok(());
+            };
+            if self.invocation.kind == StageKind::Sample {
+                lock(self.outcome).sample = Some(shuffle.take_sample().up_to(self.spec.cutoff));
+                return Ok(());
+            }
+            lock(self.outcome).shuffled_types = shuffle.schema().map(Types::of);
+            let sorted = Sorted::with_bounds(shuffle, collected, self.spec.bounds.clone())?;
+            lock(&self.finished)
+                .counters
+                .add_host("SPILLED_RECORDS", sorted.spilled_records);
+            sorted.send(self.invocation.index as u32, |partition, block| {
+                pipe::reply(Reply::MapOutputBlock(partition), block)
+            })
+        })
+    }
+
+    fn reduce(
+        &self,
+        context: &TaskContext<'_>,
+        scratch: &Path,
+        blocks: impl Iterator<Item = Result<Vec<u8>>> + Send,
+    ) -> Result<()> {
+        (context.loaded.sandbox).credit_input(self.spec.mapped_bytes as usize);
+        let types = self.spec.types.as_ref().map(Types::empty_batch);
+        local::with_threads(context, scratch, 1, |shuffle: Option<&Arc<Shuffle>>| {
+            let shuffle = shuffle.expect("there is a partition");
+            let sorted = Sorted::receive(shuffle, types.as_ref(), blocks)?;
+            lock(&self.finished)
+                .counters
+                .add_host("SPILLED_RECORDS", sorted.spilled_records);
+            self.keep(task::run_reduce(
+                context,
+                &Arc::new(sorted),
+                self.invocation.index,
+                1,
+            ))
+        })
+    }
+
+    fn sum_up(&self, context: &TaskContext<'_>, stores: &Stores, finished: Outcome) -> Result<()> {
+        let outcome = &mut *lock(self.outcome);
+        outcome.main_types = context.types.main.schema().map(Types::of);
+        outcome.named_types = (lock(&context.types.named).iter())
+            .filter_map(|(name, types)| Some((name.clone(), Types::of(types.schema()?))))
+            .collect();
+        outcome.usage = context.loaded.sandbox.usage();
+        outcome.usage.input_bytes -= self.spec.mapped_bytes;
+        outcome.counters = finished.counters;
+        outcome.fsync_seconds = stores.fsync_time().as_secs_f64();
+        outcome.output = Handover::of(finished.attempts)?;
+        Ok(())
+    }
+}

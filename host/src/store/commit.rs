@@ -1,0 +1,82 @@
+//! How an output's files wait, hidden, until the whole job has succeeded.
+//!
+//! Any process can stage files in a job's [`Workspace`]. Only the one with the [`OutputLock`]
+//! commits them.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::support::error::Result;
+
+/// The empty file that marks a whole output.
+pub(crate) const SUCCESS: &str = "_SUCCESS";
+
+pub(crate) struct OutputTarget<'a> {
+    pub path: &'a Path,
+    pub overwrite: bool,
+    /// All that the job reads, which `overwrite` must not remove.
+    pub inputs: &'a [PathBuf],
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Workspace {
+    /// As the user wrote it.
+    output: OsString,
+    /// Where staged files are, whatever the working folder.
+    folder: OsString,
+}
+
+impl Workspace {
+    pub(super) fn new(output: &Path, folder: &Path) -> Self {
+        Self {
+            output: output.into(),
+            folder: folder.into(),
+        }
+    }
+
+    pub(crate) fn output(&self) -> &Path {
+        self.output.as_ref()
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        self.folder.as_ref()
+    }
+}
+
+/// A file being staged. Dropping it discards it.
+pub(crate) trait FileWriter: Write + Send {
+    /// Makes the bytes durable. The caller must then commit or discard the file.
+    fn close(self: Box<Self>) -> Result<StagedFile>;
+}
+
+/// A whole file that is still hidden. It can be sent to the process that commits.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct StagedFile {
+    /// Its path within the output.
+    pub name: String,
+    pub length: u64,
+    /// What the store finds it by: a temporary name, or an upload and its parts.
+    pub(super) handle: Vec<String>,
+}
+
+/// The sole right to an output. Dropping it before [`Self::publish`] removes all that was committed.
+pub(crate) trait OutputLock: Send + Sync {
+    fn workspace(&self) -> Workspace;
+
+    /// Makes the file part of the output, in place of any earlier one of that name.
+    fn commit_file(&self, file: &StagedFile) -> Result<()>;
+
+    /// Does all that it can while the output stays hidden.
+    fn seal(&self) -> Result<()>;
+
+    /// Makes the output appear.
+    fn publish(&self) -> Result<()>;
+}
+
+/// Dropping it removes it.
+pub(crate) trait TempFolder {
+    fn path(&self) -> &Path;
+}

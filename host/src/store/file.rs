@@ -1,0 +1,104 @@
+//! What a listing finds, and one version of a file to read.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::Location;
+use crate::support::error::{Error, Result};
+
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub path: PathBuf,
+    pub kind: EntryKind,
+}
+
+#[derive(Clone)]
+pub(crate) enum EntryKind {
+    /// With its version, if the listing gave that.
+    File(Option<Version>),
+    Folder {
+        /// Its entries, if the listing gave those. S3 lists a whole tree at once.
+        entries: Option<Arc<[Entry]>>,
+        /// The real path, if this is a symbolic link.
+        link_target: Option<PathBuf>,
+    },
+    /// A broken link, a pipe or a device, which is a fault only if the job would read it.
+    Unreadable(Error),
+}
+
+impl Entry {
+    pub(crate) fn folder(path: PathBuf, entries: Option<Arc<[Self]>>) -> Self {
+        Self {
+            path,
+            kind: EntryKind::Folder {
+                entries,
+                link_target: None,
+            },
+        }
+    }
+
+    pub(crate) fn is_folder(&self) -> bool {
+        matches!(self.kind, EntryKind::Folder { .. })
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Version {
+    pub length: u64,
+    /// Nanoseconds since 1970.
+    pub modified: i128,
+    /// What the store knows this version by, such as an ETag.
+    pub tag: Box<[u8]>,
+}
+
+impl Version {
+    pub(super) fn new(length: u64, modified: SystemTime, tag: &[u8]) -> Self {
+        let modified = match modified.duration_since(SystemTime::UNIX_EPOCH) {
+            Ok(after) => after.as_nanos() as i128,
+            Err(before) => -(before.duration().as_nanos() as i128),
+        };
+        Self {
+            length,
+            modified,
+            tag: tag.into(),
+        }
+    }
+
+    pub(super) fn changed(&self, path: &Path, length_now: Option<u64>) -> Error {
+        let has_shrunk = length_now.is_some_and(|now| now < self.length);
+        let (path, length) = (path.display(), self.length);
+        let how = if has_shrunk { "shrank" } else { "changed" };
+        Error::data(format!(
+            "{path} {how} during the job: it had {length} bytes when it was listed"
+        ))
+        .with_help("run the job on files that nothing is replacing or rewriting")
+    }
+}
+
+/// A file as it was when the job listed it.
+#[derive(Clone)]
+pub(crate) struct StoredFile {
+    pub location: Location,
+    pub version: Version,
+}
+
+impl StoredFile {
+    pub(crate) fn path(&self) -> &Path {
+        &self.location.path
+    }
+
+    /// See [`Store::open`](super::Store::open).
+    pub(crate) fn open(&self, horizon: u64) -> Result<Box<dyn ReadAt>> {
+        self.location
+            .store
+            .open(self.path(), &self.version, horizon)
+    }
+}
+
+pub(crate) trait ReadAt: Send + Sync {
+    /// Reads some bytes from `offset`. It gives none only at the end of the version.
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize>;
+}

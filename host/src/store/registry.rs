@@ -1,0 +1,124 @@
+//! The stores of one job, by the scheme of a URL.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::local::Local;
+use super::s3::{self, S3};
+use super::{Location, Store};
+use crate::support::cancel::Cancel;
+use crate::support::error::{Error, Result};
+use crate::support::event::Observer;
+use crate::support::flag::{self, Flag, Parsed, Rules, Scope, SetBy, set};
+
+/// Makes a store. It must do no work until the store is used.
+type Constructor = fn(&StoreOptions, &Cancel, &Observer) -> Arc<dyn Store>;
+
+const REMOTE: &[(&[&str], Constructor)] = &[(s3::SCHEMES, |options, cancel, observer| {
+    Arc::new(S3::new(options.s3_part_size, cancel, observer))
+})];
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct StoreOptions {
+    s3_part_size: Option<u64>,
+}
+
+pub(crate) const FLAGS: &[Flag<StoreOptions>] = &[Flag {
+    name: "s3-part-size",
+    value: "SIZE",
+    help: "Upload to S3 in equal parts of this size, as R2 needs [default: 8M, and larger past 3.9G]",
+    rules: Rules::new(Scope::Job, SetBy::Operator).no_effect_on_output(),
+    apply: |options, text| {
+        set(
+            &mut options.s3_part_size,
+            flag::size_in(text, 5 << 20..=5 << 30),
+        )
+    },
+}];
+
+#[derive(Clone)]
+pub(crate) struct Stores {
+    local: Arc<dyn Store>,
+    /// In the order of [`REMOTE`].
+    remote: Arc<[Arc<dyn Store>]>,
+}
+
+impl Stores {
+    pub(crate) fn new(options: &StoreOptions, cancel: &Cancel, observer: &Observer) -> Self {
+        let remote = REMOTE.iter().map(|(_, new)| new(options, cancel, observer));
+        Self {
+            local: Arc::new(Local::new(cancel, observer)),
+            remote: remote.collect(),
+        }
+    }
+
+    /// Connects to nothing.
+    pub(crate) fn locate(&self, path: impl AsRef<Path>) -> Result<Location> {
+        let path = path.as_ref();
+        let store = match scheme(&path.to_string_lossy()) {
+            None => &self.local,
+            Some(scheme) => &self.remote[position(scheme).map_err(Error::usage)?],
+        };
+        Ok(Location {
+            store: Arc::clone(store),
+            path: path.into(),
+        })
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Arc<dyn Store>> {
+        self.remote.iter().chain([&self.local])
+    }
+
+    /// See [`Store::task_environment`].
+    pub(crate) fn task_environment(&self) -> Result<Vec<(String, Option<String>)>> {
+        let each = self.all().map(|store| store.task_environment());
+        Ok(each.collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// `text` without any store's credentials.
+    pub(crate) fn redact(&self, text: String) -> String {
+        self.all().fold(text, |text, store| store.redact(text))
+    }
+
+    pub(crate) fn fsync_time(&self) -> Duration {
+        self.all().map(|store| store.fsync_time()).sum()
+    }
+}
+
+/// For work outside any job: nothing cancels it, and nobody hears its warnings.
+impl Default for Stores {
+    fn default() -> Self {
+        let observer: Observer = Arc::new(|_| {});
+        Self::new(&StoreOptions::default(), &Cancel::default(), &observer)
+    }
+}
+
+/// Whether `path` is not one of this machine's.
+pub(crate) fn is_url(path: impl AsRef<Path>) -> bool {
+    scheme(&path.as_ref().to_string_lossy()).is_some()
+}
+
+/// Refuses a URL that no store takes.
+pub(crate) fn check_scheme(text: &str) -> Parsed {
+    scheme(text).map(position).transpose().map(drop)
+}
+
+fn scheme(text: &str) -> Option<&str> {
+    let (scheme, _) = text.split_once("://")?;
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "+-.".contains(c);
+    let starts_well = scheme.starts_with(|c: char| c.is_ascii_alphabetic());
+    (starts_well && scheme.chars().all(is_allowed)).then_some(scheme)
+}
+
+fn position(scheme: &str) -> Parsed<usize> {
+    let found = REMOTE
+        .iter()
+        .position(|(schemes, _)| schemes.contains(&scheme));
+    // The rest of the URL may hold a password, so it is not shown.
+    found.ok_or_else(|| {
+        let known: Vec<_> = REMOTE.iter().map(|(schemes, _)| schemes[0]).collect();
+        let known = known.join(":// or ");
+        format!("paths at {scheme}:// are not supported: give a local path, or {known}://")
+    })
+}

@@ -1,0 +1,125 @@
+//! A bucket's connection, which moves to the bucket's own region once the server names that.
+
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use object_store::ClientOptions;
+use object_store::aws::{AmazonS3, AmazonS3Builder};
+use object_store::client::{
+    HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
+};
+use object_store::list::{PaginatedListOptions, PaginatedListStore};
+
+use super::error::element;
+use crate::support::threads::lock;
+
+pub(super) struct Bucket {
+    builder: AmazonS3Builder,
+    /// The region that the server named, if it has, and a connection for it.
+    connection: Mutex<(Option<String>, Arc<AmazonS3>)>,
+    hint: Arc<Mutex<Hint>>,
+}
+
+/// What refused requests have said about the region.
+#[derive(Clone, Debug, Default, PartialEq)]
+enum Hint {
+    #[default]
+    None,
+    /// A HEAD was refused, and its answer has no body to say why.
+    MayBeWrong,
+    Region(String),
+}
+
+impl Bucket {
+    pub(super) fn new(builder: AmazonS3Builder) -> object_store::Result<Self> {
+        let hint = Arc::default();
+        let builder = builder.with_http_connector(Connector(Arc::clone(&hint)));
+        let store = Arc::new(builder.clone().build()?);
+        Ok(Self {
+            builder,
+            connection: Mutex::new((None, store)),
+            hint,
+        })
+    }
+
+    pub(super) fn store(&self) -> Arc<AmazonS3> {
+        Arc::clone(&lock(&self.connection).1)
+    }
+
+    pub(super) async fn call<T, F: Future<Output = object_store::Result<T>>>(
+        &self,
+        call: impl Fn(Arc<AmazonS3>) -> F,
+    ) -> object_store::Result<T> {
+        let store = self.store();
+        let error = match call(Arc::clone(&store)).await {
+            Ok(answer) => return Ok(answer),
+            Err(error) => error,
+        };
+        let may_be_wrong = *lock(&self.hint) == Hint::MayBeWrong;
+        if may_be_wrong {
+            let one = PaginatedListOptions {
+                max_keys: Some(1),
+                ..Default::default()
+            };
+            let _ = store.list_paginated(None, one).await;
+        }
+        let moved = self.follow_hint()?;
+        if Arc::ptr_eq(&moved, &store) {
+            return Err(error);
+        }
+        call(moved).await
+    }
+
+    fn follow_hint(&self) -> object_store::Result<Arc<AmazonS3>> {
+        let mut connection = lock(&self.connection);
+        if let Hint::Region(region) = lock(&self.hint).clone()
+            && connection.0.as_ref() != Some(&region)
+        {
+            let store = self.builder.clone().with_region(&region).build()?;
+            *connection = (Some(region), Arc::new(store));
+        }
+        Ok(Arc::clone(&connection.1))
+    }
+}
+
+/// The library's errors leave out the header that names the region, so answers are watched here.
+#[derive(Debug)]
+struct Connector(Arc<Mutex<Hint>>);
+
+#[derive(Debug)]
+struct Watcher(HttpClient, Arc<Mutex<Hint>>);
+
+impl HttpConnector for Connector {
+    fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
+        let client = ReqwestConnector::default().connect(options)?;
+        Ok(HttpClient::new(Watcher(client, Arc::clone(&self.0))))
+    }
+}
+
+#[async_trait]
+impl HttpService for Watcher {
+    async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        let response = self.0.execute(request).await?;
+        if !matches!(response.status().as_u16(), 301 | 307 | 400) {
+            return Ok(response);
+        }
+        let (head, body) = response.into_parts();
+        let body = body.bytes().await?;
+        let text = String::from_utf8_lossy(&body);
+        let header = head.headers.get("x-amz-bucket-region");
+        let named = (header.and_then(|it| it.to_str().ok())).or_else(|| element(&text, "Region"));
+        // It becomes part of a host's name.
+        let is_plain = |name: &&str| {
+            !name.is_empty()
+                && name
+                    .bytes()
+                    .all(|it| it.is_ascii_alphanumeric() || it == b'-')
+        };
+        match (named.filter(is_plain), &mut *lock(&self.1)) {
+            (Some(region), hint) => *hint = Hint::Region(region.into()),
+            (None, hint @ Hint::None) if body.is_empty() => *hint = Hint::MayBeWrong,
+            _ => {}
+        }
+        Ok(HttpResponse::from_parts(head, body.into()))
+    }
+}
