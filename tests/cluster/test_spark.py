@@ -43,6 +43,16 @@ def test_two_executors_give_the_local_runners_bytes(mrhost, spark, store, make):
     assert spark.logs_with(KEY, SECRET) == []
 
 
+def test_a_readers_warning_is_shown_once_with_the_count_of_all_tasks(mrhost, spark):
+    for index in range(4):
+        mrhost.write(f"in/{index}.csv", "a,b\n1,2\n,\n")
+    job = ["--input", "in", "--input-format", "csv", "--reducers", 2, "--quiet"]
+    _, stderr = spark.run(THREADS, *job, "--output", "out")
+    assert stderr.count("left out") == 1
+    assert "4 rows were left out because all their fields are empty, the first at " in stderr
+    assert "in/0.csv, byte 8" in stderr
+
+
 def test_a_map_only_job_with_a_side_file_named_outputs_and_bad_records(mrhost, spark, s3):
     s3.write({f"in/{n}": b"a%d\n!write-named\n!fail\n!read-file\n!print\n" % n for n in range(6)})
     s3.write({"in/empty": b"", "rates": b"EUR,1.1"})

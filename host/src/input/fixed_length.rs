@@ -2,6 +2,7 @@
 
 use super::format::{FileFormat, RecordReader};
 use super::record;
+use super::signature::{HEAD_BYTES, Signature};
 use super::source::{Reading, Source};
 use super::split::FileSplit;
 use crate::format::batch::{Batch, Kind};
@@ -22,8 +23,16 @@ impl FileFormat for FixedLength {
     fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>> {
         let start = split.start.next_multiple_of(self.record_length as u64);
         let is_last = split.end() >= split.file_length;
+        let mut source = Source::binary(split, start, &self.reading)?;
+        // Records may hold any bytes, so only other formats of records are refused.
+        if start == 0
+            && let Some(found) = Signature::of(source.peek(HEAD_BYTES)?)
+            && found.holds_records()
+        {
+            return Err(found.refusal(&split.path, "records of a fixed length"));
+        }
         Ok(Box::new(Reader {
-            source: Source::binary(split, start, &self.reading)?,
+            source,
             record_length: self.record_length,
             batch_records: self.reading.batch_size.div_ceil(self.record_length + 8),
             stop: if is_last { u64::MAX } else { split.end() },

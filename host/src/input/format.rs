@@ -5,6 +5,7 @@ use std::path::Path;
 use super::split::{self, FileSplit};
 use crate::format::batch::Batch;
 use crate::support::error::{Position, Result};
+use crate::support::warnings::ReaderWarnings;
 
 /// Cuts files into splits and reads their records.
 pub trait InputFormat: Send + Sync {
@@ -48,4 +49,10 @@ pub trait RecordReader {
 
     /// How many of the split's bytes have been read so far.
     fn progress(&self) -> u64;
+
+    /// What the user should be told about the records so far. Only for the built-in formats.
+    #[doc(hidden)]
+    fn warnings(&self) -> ReaderWarnings {
+        ReaderWarnings::default()
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::csv::Csv;
+use super::csv::{Csv, Dialect};
 use super::delimiter::Delimiter;
 use super::fixed_length::FixedLength;
 use super::format::FileFormat;
@@ -64,12 +64,33 @@ pub(crate) fn format(options: &InputOptions) -> Result<Arc<dyn FileFormat>> {
         Format::WholeFile => Arc::new(WholeFile { max_record_size }),
         Format::Sequence => Arc::new(Sequence { reading }),
         Format::Csv => Arc::new(Csv {
-            delimiter: options.csv_delimiter,
+            dialect: csv_dialect(options)?,
+            is_delimiter_given: options.csv_delimiter.is_some(),
+            keeps_empty_rows: options.csv_keep_empty_rows,
             has_header: !options.csv_no_header,
             skip_rows: options.csv_skip_rows.unwrap_or(0),
             reading,
         }),
         Format::Parquet => Arc::new(Parquet::new(options.columns.clone(), reading)),
+    })
+}
+
+fn csv_dialect(options: &InputOptions) -> Result<Dialect> {
+    let usual = Dialect::default();
+    let quote = options.csv_quote.unwrap_or(usual.quote);
+    let escape = options.csv_escape.filter(|&escape| Some(escape) != quote);
+    let delimiter = options.csv_delimiter.clone().unwrap_or(usual.delimiter);
+    for (flag, character) in [("csv-quote", quote), ("csv-escape", escape)] {
+        if character.is_some_and(|it| delimiter.contains(&it)) {
+            let message = format!("--csv-delimiter holds the character of --{flag}");
+            return Err(Error::usage(message).about("csv-delimiter").about(flag));
+        }
+    }
+    Ok(Dialect {
+        delimiter,
+        quote,
+        escape,
+        skips_spaces: options.csv_skip_spaces,
     })
 }
 
@@ -122,6 +143,10 @@ fn check_flags_apply(options: &InputOptions) -> Result<()> {
     check("lines-per-split", it.lines_per_split.is_some(), &[NLine])?;
     check("record-length", it.record_length.is_some(), &[FixedLength])?;
     check("csv-delimiter", it.csv_delimiter.is_some(), &[Csv])?;
+    check("csv-quote", it.csv_quote.is_some(), &[Csv])?;
+    check("csv-escape", it.csv_escape.is_some(), &[Csv])?;
+    check("csv-skip-spaces", it.csv_skip_spaces, &[Csv])?;
+    check("csv-keep-empty-rows", it.csv_keep_empty_rows, &[Csv])?;
     check("csv-no-header", it.csv_no_header, &[Csv])?;
     check("csv-skip-rows", it.csv_skip_rows.is_some(), &[Csv])?;
     check("columns", it.columns.is_some(), &[Parquet])

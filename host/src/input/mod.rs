@@ -2,6 +2,7 @@
 //! read each split with the [`format`]'s `RecordReader`.
 
 mod csv;
+mod decompress;
 mod delimiter;
 mod filter;
 mod fixed_length;

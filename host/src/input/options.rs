@@ -29,7 +29,12 @@ pub(crate) struct InputOptions {
     pub(super) key_separator: Option<Vec<u8>>,
     pub(super) lines_per_split: Option<u64>,
     pub(super) record_length: Option<u64>,
-    pub(super) csv_delimiter: Option<u8>,
+    pub(super) csv_delimiter: Option<Vec<u8>>,
+    /// `Some(None)` is `--csv-quote none`.
+    pub(super) csv_quote: Option<Option<u8>>,
+    pub(super) csv_escape: Option<u8>,
+    pub(super) csv_skip_spaces: bool,
+    pub(super) csv_keep_empty_rows: bool,
     pub(super) csv_no_header: bool,
     pub(super) csv_skip_rows: Option<u64>,
     pub(super) columns: Option<Vec<String>>,
@@ -54,6 +59,10 @@ impl Default for InputOptions {
             lines_per_split: None,
             record_length: None,
             csv_delimiter: None,
+            csv_quote: None,
+            csv_escape: None,
+            csv_skip_spaces: false,
+            csv_keep_empty_rows: false,
             csv_no_header: false,
             csv_skip_rows: None,
             columns: None,
@@ -214,10 +223,41 @@ pub(crate) const FLAGS: &[Flag<InputOptions>] = &[
     },
     Flag {
         name: "csv-delimiter",
-        value: "CHAR",
-        help: "csv: what separates fields, such as ';' or '\\t' [default: ,]",
+        value: "TEXT",
+        help: "csv: what separates fields, such as ';', '\\t' or '||' [default: ,]",
         rules: READING,
         apply: |options, text| set(&mut options.csv_delimiter, csv_delimiter(text)),
+    },
+    Flag {
+        name: "csv-quote",
+        value: "CHAR",
+        help: "csv: what encloses a field, or none if quotes are plain text [default: \"]",
+        rules: READING,
+        apply: |options, text| {
+            let quote = (text != "none").then(|| csv_character(text)).transpose();
+            set(&mut options.csv_quote, quote)
+        },
+    },
+    Flag {
+        name: "csv-escape",
+        value: "CHAR",
+        help: "csv: what makes the next quote plain text, such as '\\' [default: a second quote]",
+        rules: READING,
+        apply: |options, text| set(&mut options.csv_escape, csv_character(text)),
+    },
+    Flag {
+        name: "csv-skip-spaces",
+        value: "",
+        help: "csv: drop the spaces after each delimiter",
+        rules: READING,
+        apply: |options, text| set(&mut options.csv_skip_spaces, switch(text)),
+    },
+    Flag {
+        name: "csv-keep-empty-rows",
+        value: "",
+        help: "csv: keep the rows whose fields are all empty",
+        rules: READING,
+        apply: |options, text| set(&mut options.csv_keep_empty_rows, switch(text)),
     },
     Flag {
         name: "csv-no-header",
@@ -250,10 +290,20 @@ fn delimiter(text: &str) -> Parsed<Vec<u8>> {
     }
 }
 
-fn csv_delimiter(text: &str) -> Parsed<u8> {
-    match delimiter(text)?[..] {
-        [byte] if byte.is_ascii() && !b"\"\r\n".contains(&byte) => Ok(byte),
-        _ => Err(r"expected one ASCII character, such as ';' or '\t'".into()),
+fn csv_delimiter(text: &str) -> Parsed<Vec<u8>> {
+    let bytes = delimiter(text)?;
+    match bytes.iter().any(|byte| b"\r\n".contains(byte)) {
+        true => Err(r"expected characters other than a line end, such as ';' or '\t'".into()),
+        false => Ok(bytes),
+    }
+}
+
+fn csv_character(text: &str) -> Parsed<u8> {
+    // A backslash alone starts no escape.
+    let bytes = escaped_bytes(if text == r"\" { r"\\" } else { text })?;
+    match bytes[..] {
+        [byte] if byte.is_ascii() && !b" \r\n".contains(&byte) => Ok(byte),
+        _ => Err("expected one ASCII character, other than a space or a line end".into()),
     }
 }
 

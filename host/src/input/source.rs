@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use super::decompress::{self, decompress};
+use super::signature::{self, HEAD_BYTES};
 use super::split::FileSplit;
 use crate::format::batch::BATCH_BYTES;
 use crate::format::codec::Codec;
@@ -16,9 +18,6 @@ use crate::support::error::{Error, Result};
 
 /// [`Source::padded`] has this many bytes after the real ones, for loads of a fixed size.
 pub(super) const PADDING: usize = 128;
-
-/// A compressed file counts as at least this large when its expansion is judged.
-const EXPANSION_FLOOR: u64 = 1 << 20;
 
 /// The settings that all formats share.
 #[derive(Clone, Copy, Debug)]
@@ -75,6 +74,11 @@ impl Stored {
         })
     }
 
+    /// How many bytes this reader and its copies have read, now and later.
+    pub(super) fn bytes_read(&self) -> Arc<AtomicU64> {
+        self.bytes_read.clone()
+    }
+
     /// Another reader of the same open file.
     pub(super) fn at(&self, offset: u64) -> Self {
         Self {
@@ -104,40 +108,6 @@ impl Read for Stored {
     }
 }
 
-/// Stops a decompression bomb.
-struct Expansion {
-    decoder: Box<dyn Read + Send>,
-    path: PathBuf,
-    max_ratio: u64,
-    compressed: Arc<AtomicU64>,
-    expanded: u64,
-}
-
-impl Read for Expansion {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.decoder.read(buffer)?;
-        self.expanded += count as u64;
-        let compressed = self.compressed.load(Relaxed).max(EXPANSION_FLOOR);
-        if self.expanded > compressed.saturating_mul(self.max_ratio) {
-            let (path, ratio) = (self.path.display(), self.max_ratio);
-            let message = format!("{path} expands to more than {ratio} times its size");
-            let error = Error::limit(message).with_help("if that is right, raise --max-expansion");
-            return Err(io::Error::other(error));
-        }
-        Ok(count)
-    }
-}
-
-/// Tells our own errors, the system's and a decoder's apart.
-pub(super) fn read_error(path: &Path, error: io::Error) -> Error {
-    match error.downcast::<Error>() {
-        Ok(ours) => ours,
-        Err(error) if error.raw_os_error().is_some() => Error::io("read", path, &error),
-        Err(error) => Error::data(format!("cannot decompress {}: {error}", path.display()))
-            .with_help("the file is cut short or damaged, or its extension names the wrong codec"),
-    }
-}
-
 /// A window on the stream that a split's records are framed from. It runs to the file's end.
 pub(super) struct Source {
     stream: Box<dyn Read + Send>,
@@ -159,20 +129,12 @@ impl Source {
     pub(super) fn binary(split: &FileSplit, offset: u64, reading: &Reading) -> Result<Self> {
         let path = &split.path;
         let stored = Stored::open(split, offset)?;
-        let bytes_read = stored.bytes_read.clone();
-        let mut stream: Box<dyn Read + Send> = Box::new(stored);
-        // A small split gets a small buffer, with room for the record that runs past its end.
-        let mut capacity = (split.length.saturating_add(256)).min(reading.buffer_size as u64);
-        if let Some(codec) = Codec::for_path(path) {
-            capacity = reading.buffer_size as u64;
-            stream = Box::new(Expansion {
-                decoder: (codec.decoder(stream)).map_err(|error| read_error(path, error))?,
-                path: path.clone(),
-                max_ratio: reading.max_expansion,
-                compressed: bytes_read.clone(),
-                expanded: 0,
-            });
-        }
+        let (bytes_read, full) = (stored.bytes_read(), reading.buffer_size as u64);
+        let (stream, capacity): (Box<dyn Read + Send>, _) = match Codec::for_path(path) {
+            Some(codec) => (decompress(split, stored, codec, reading)?, full),
+            // A small split gets a small buffer, with room for the record that runs past its end.
+            None => (Box::new(stored), split.length.saturating_add(256).min(full)),
+        };
         Ok(Self {
             stream,
             path: path.clone(),
@@ -186,14 +148,18 @@ impl Source {
         })
     }
 
-    /// As [`Self::binary`], but text in UTF-16 or `reading.encoding` comes as UTF-8.
+    /// As [`Self::binary`], but text in UTF-16 or `reading.encoding` comes as UTF-8,
+    /// and a known binary format is refused.
     pub(super) fn text(split: &FileSplit, offset: u64, reading: &Reading) -> Result<Self> {
         let mut source = Self::binary(split, offset, reading)?;
         if split.start == 0 {
+            let head = source.peek(HEAD_BYTES)?.to_vec();
+            signature::check_is_text(&split.path, &head)?;
+            source.end = source.start;
             let mut decoding = DecodeReaderBytesBuilder::new();
             decoding.encoding(reading.encoding).bom_override(true);
             decoding.utf8_passthru(reading.encoding.is_none());
-            source.stream = Box::new(decoding.build(source.stream));
+            source.stream = Box::new(decoding.build(io::Cursor::new(head).chain(source.stream)));
         }
         Ok(source)
     }
@@ -246,7 +212,7 @@ impl Source {
                 Ok(0) => break,
                 Ok(read) => self.end += read,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(read_error(&self.path, error)),
+                Err(error) => return Err(decompress::read_error(&self.path, error)),
             }
         }
         Ok(())

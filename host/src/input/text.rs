@@ -4,7 +4,7 @@ use super::delimiter::Delimiter;
 use super::format::{FileFormat, RecordReader};
 use super::frame::Window;
 use super::record;
-use super::signature::{self, HEAD_BYTES, UTF8_BOM};
+use super::signature::{self, UTF8_BOM};
 use super::source::{Reading, Source};
 use super::split::FileSplit;
 use crate::format::batch::{Batch, Kind, Strings};
@@ -30,10 +30,7 @@ impl Text {
             delimiter.clear_offset(split, split.end(), u64::MAX, reading)?
                 + delimiter.reach() as u64
         };
-        let mut source = Source::text(split, start, reading)?;
-        if start == 0 {
-            signature::check_is_text(&split.path, source.peek(HEAD_BYTES)?)?;
-        }
+        let source = Source::text(split, start, reading)?;
         let lines = Lines {
             source,
             delimiter: delimiter.clone(),

@@ -5,10 +5,10 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::format::{FileFormat, RecordReader};
 use super::record;
-use super::source::{self, Stored};
+use super::source::Stored;
 use super::split::FileSplit;
 use crate::format::batch::{Batch, Column, Field, Kind};
-use crate::support::error::{Position, Result};
+use crate::support::error::{OrCannot, Position, Result};
 
 pub(crate) struct WholeFile {
     pub max_record_size: usize,
@@ -50,7 +50,7 @@ impl RecordReader for Reader {
         };
         contents.data.resize(self.split.file_length as usize, 0);
         let outcome = file.read_exact(&mut contents.data);
-        outcome.map_err(|error| source::read_error(path, error))?;
+        outcome.or_cannot("read", path)?;
         contents.end_item();
         batch.keys[0].push(Field::Text(name));
         batch.len = 1;

@@ -8,6 +8,7 @@ use crate::support::counters::Counters;
 use crate::support::error::Result;
 use crate::support::event::Event;
 use crate::support::threads::lock;
+use crate::support::warnings::Warnings;
 
 /// These are in the report even when they are 0.
 const MAP_COUNTERS: &[&str] = &[
@@ -36,6 +37,7 @@ pub(super) struct Coordinator<'a> {
     /// Goes before the name of a phase.
     pub label: String,
     pub counters: Mutex<Counters>,
+    pub warnings: Mutex<Warnings>,
 }
 
 impl Coordinator<'_> {
@@ -65,6 +67,13 @@ impl Coordinator<'_> {
         lock(&self.counters).add_host(name, amount);
     }
 
+    /// Shows what the readers of the committed tasks have counted.
+    pub(super) fn show_warnings(&self) {
+        for message in lock(&self.warnings).lines() {
+            (self.context.observer)(Event::Warning { message: &message });
+        }
+    }
+
     /// Takes the one outcome of these tasks that is to count, and gives its failure if it has one.
     pub(super) fn accept(&self, mut outcome: Outcome) -> Result<()> {
         let mut tasks = std::mem::take(&mut outcome.tasks);
@@ -88,6 +97,7 @@ impl Coordinator<'_> {
         Outcome {
             attempts,
             mut counters,
+            warnings,
             ..
         }: Outcome,
     ) -> Result<()> {
@@ -99,6 +109,7 @@ impl Coordinator<'_> {
             counters.add_host("BYTES_WRITTEN", attempt.commit()?);
         }
         lock(&self.counters).merge(&counters);
+        lock(&self.warnings).merge(&warnings);
         Ok(())
     }
 }

@@ -167,12 +167,14 @@ impl Pipeline<'_> {
             is_last_step: is_last,
             label,
             counters: Default::default(),
+            warnings: Default::default(),
         };
         let commit = || {
             self.recorder
                 .time(|timings| &mut timings.commit, || committer.commit())
         };
         let outcome = runner.run_step(&step).and_then(|()| commit());
+        step.show_warnings();
         let counters = lock(&step.counters).clone();
         self.recorder
             .step(&loaded.step.name, false, counters.clone());

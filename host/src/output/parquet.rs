@@ -30,7 +30,7 @@ impl Parquet {
             Some(Codec::Zstd) => Compression::ZSTD(Default::default()),
             Some(Codec::Snappy) => Compression::SNAPPY,
             Some(Codec::Lz4) => Compression::LZ4_RAW,
-            Some(Codec::Bzip2 | Codec::Deflate | Codec::Xz) => {
+            Some(Codec::Bzip2 | Codec::Deflate | Codec::Xz | Codec::Brotli) => {
                 return Err(Error::usage(
                     "with --output-format parquet, --compress takes gzip, zstd, snappy or lz4",
                 ));

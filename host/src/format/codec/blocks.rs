@@ -1,12 +1,26 @@
-//! Hadoop's framing of snappy and lz4.
-//!
-//! A block is its uncompressed length, then chunks until that length is reached. A chunk is its
-//! compressed length, then raw snappy or lz4. Lengths are 32 bits, big-endian.
+//! The framings of snappy and lz4 that are only lengths and raw chunks.
 
 use std::io::{self, BufRead, Read, Write};
 
+use super::members::{Input, LZ4_LEGACY_FRAME, SNAPPY_JAVA};
+
 /// The most that a chunk may hold, compressed or not. Hadoop's default is 256 KiB.
 const MAX_CHUNK: usize = 32 << 20;
+
+/// What the `lz4 -l` command puts in each chunk but the last.
+const LZ4_LEGACY_CHUNK: usize = 8 << 20;
+
+/// A chunk is its compressed length in 32 bits, then raw snappy or lz4.
+#[derive(Clone, Copy)]
+pub(super) enum Framing {
+    /// Blocks, each its uncompressed length and then chunks until that is reached. Big-endian.
+    HadoopSnappy,
+    HadoopLz4,
+    /// snappy-java's stream, as from Spark and Kafka: a header of 16 bytes, then chunks. Big-endian.
+    SnappyJava,
+    /// A magic number, then chunks. Little-endian.
+    Lz4Legacy,
+}
 
 #[derive(Clone, Copy)]
 pub(super) enum BlockCodec {
@@ -44,8 +58,9 @@ impl BlockCodec {
 }
 
 pub(super) struct BlockReader<R> {
-    codec: BlockCodec,
-    input: R,
+    framing: Framing,
+    pub input: Input<R>,
+    has_begun: bool,
     /// Uncompressed bytes of the current block that are in chunks not yet read.
     block_left: usize,
     chunk: Vec<u8>,
@@ -55,10 +70,11 @@ pub(super) struct BlockReader<R> {
 }
 
 impl<R: BufRead> BlockReader<R> {
-    pub(super) fn new(codec: BlockCodec, input: R) -> Self {
+    pub(super) fn new(framing: Framing, input: Input<R>) -> Self {
         Self {
-            codec,
+            framing,
             input,
+            has_begun: false,
             block_left: 0,
             chunk: Vec::new(),
             plain: Vec::new(),
@@ -69,10 +85,46 @@ impl<R: BufRead> BlockReader<R> {
     fn read_length(&mut self) -> io::Result<usize> {
         let mut bytes = [0; 4];
         self.input.read_exact(&mut bytes)?;
-        Ok(u32::from_be_bytes(bytes) as usize)
+        Ok(match self.framing {
+            Framing::Lz4Legacy => u32::from_le_bytes(bytes),
+            _ => u32::from_be_bytes(bytes),
+        } as usize)
     }
 
-    fn read_chunk(&mut self) -> io::Result<()> {
+    /// Reads what stands between two blocks, or the next chunk. Returns `false` at the end.
+    fn advance(&mut self) -> io::Result<bool> {
+        let next = self.input.peek(SNAPPY_JAVA.len())?;
+        let is_zero = next.iter().take(4).all(|&byte| byte == 0);
+        let header = match self.framing {
+            Framing::SnappyJava if next == SNAPPY_JAVA => 16,
+            Framing::Lz4Legacy if next.starts_with(LZ4_LEGACY_FRAME) => 4,
+            _ => 0,
+        };
+        // Hadoop writes a length of zero for an empty block, which padding is taken for too.
+        let is_padding = self.has_begun && is_zero && next.len() < 4;
+        let is_at_end = next.is_empty() || is_padding;
+        self.has_begun = true;
+        match self.framing {
+            _ if header > 0 => self.input.read_exact(&mut [0; 16][..header])?,
+            Framing::HadoopSnappy if self.block_left > 0 => self.read_part(BlockCodec::Snappy)?,
+            Framing::HadoopLz4 if self.block_left > 0 => self.read_part(BlockCodec::Lz4)?,
+            Framing::HadoopSnappy | Framing::HadoopLz4 if !is_at_end => {
+                self.block_left = self.read_length()?;
+            }
+            Framing::SnappyJava if !is_zero => self.read_chunk(BlockCodec::Snappy, MAX_CHUNK)?,
+            Framing::Lz4Legacy if !is_zero => self.read_chunk(BlockCodec::Lz4, LZ4_LEGACY_CHUNK)?,
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn read_part(&mut self, codec: BlockCodec) -> io::Result<()> {
+        self.read_chunk(codec, self.block_left.min(MAX_CHUNK))?;
+        self.block_left -= self.unread.len();
+        Ok(())
+    }
+
+    fn read_chunk(&mut self, codec: BlockCodec, limit: usize) -> io::Result<()> {
         let length = self.read_length()?;
         if length > MAX_CHUNK {
             return Err(corrupt(format!("a chunk claims {length} bytes")));
@@ -82,9 +134,7 @@ impl<R: BufRead> BlockReader<R> {
         if chunk.read_to_end(&mut self.chunk)? < length {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
-        let limit = self.block_left.min(MAX_CHUNK);
-        self.unread = 0..self.codec.decompress(&self.chunk, limit, &mut self.plain)?;
-        self.block_left -= self.unread.len();
+        self.unread = 0..codec.decompress(&self.chunk, limit, &mut self.plain)?;
         Ok(())
     }
 }
@@ -92,12 +142,8 @@ impl<R: BufRead> BlockReader<R> {
 impl<R: BufRead> Read for BlockReader<R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         while self.unread.is_empty() {
-            if self.block_left > 0 {
-                self.read_chunk()?;
-            } else if self.input.fill_buf()?.is_empty() {
+            if !self.advance()? {
                 return Ok(0);
-            } else {
-                self.block_left = self.read_length()?;
             }
         }
         let count = (&self.plain[self.unread.clone()]).read(out)?;
@@ -107,6 +153,6 @@ impl<R: BufRead> Read for BlockReader<R> {
 }
 
 fn corrupt(cause: impl std::fmt::Display) -> io::Error {
-    let message = format!("corrupt, or not in Hadoop's block framing: {cause}");
+    let message = format!("corrupt, or in an unknown framing: {cause}");
     io::Error::new(io::ErrorKind::InvalidData, message)
 }

@@ -44,6 +44,7 @@ impl<W: Write> Encoder<W> {
             Codec::Xz => Compressor::Xz(liblzma::write::XzEncoder::new(out, XZ_LEVEL)),
             Codec::Snappy => Compressor::Blocks(BlockCodec::Snappy, out),
             Codec::Lz4 => Compressor::Blocks(BlockCodec::Lz4, out),
+            Codec::Brotli => return Err(io::ErrorKind::Unsupported.into()),
         };
         Ok(Self {
             compressor,

@@ -1,19 +1,30 @@
-//! Compression, in the framings that Hadoop's codecs read and write.
-//!
-//! This module names nothing else in the crate, so that a fuzzer can include it alone.
+//! Compression. It is written in the framings of Hadoop's codecs, and read in others too.
 
 mod blocks;
 mod encoder;
 mod members;
+mod window;
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 
-use blocks::{BlockCodec, BlockReader};
 pub(crate) use encoder::Encoder;
+use members::Members;
 
-/// The largest window that a zstd or xz file may ask for is 128 MiB, as in `zstd --long`.
-const MAX_WINDOW_LOG: u32 = 27;
+/// The extensions that other tools use, beside [`Codec::extension`].
+const OTHER_EXTENSIONS: [(Codec, &[&str]); 6] = [
+    (Codec::Gzip, &["gzip", "bgz", "bgzf", "tgz"]),
+    (Codec::Bzip2, &["bzip2", "tbz", "tbz2"]),
+    (Codec::Zstd, &["zstd", "tzst"]),
+    (Codec::Deflate, &["zlib", "zz"]),
+    (Codec::Xz, &["lzma", "txz", "tlz"]),
+    (Codec::Snappy, &["sz"]),
+];
+
+/// Brotli has no magic number, and `.br` also ends names such as `example.com.br`.
+const BEFORE_BROTLI: [&str; 10] = [
+    "csv", "html", "json", "jsonl", "log", "ndjson", "tar", "tsv", "txt", "xml",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Codec {
@@ -25,10 +36,12 @@ pub(crate) enum Codec {
     Xz,
     Snappy,
     Lz4,
+    /// Only read.
+    Brotli,
 }
 
 impl Codec {
-    /// Every codec, under the name that `--compress` takes.
+    /// Every codec that is written, under the name that `--compress` takes.
     pub(crate) const ALL: [(&str, Self); 7] = [
         ("gzip", Self::Gzip),
         ("bzip2", Self::Bzip2),
@@ -49,55 +62,50 @@ impl Codec {
             Self::Xz => ".xz",
             Self::Snappy => ".snappy",
             Self::Lz4 => ".lz4",
+            Self::Brotli => ".br",
         }
     }
 
-    /// The codec that the extension of `path` names, in either case.
+    /// The codec that the extension of `path` names, in any letter case.
     pub(crate) fn for_path(path: &Path) -> Option<Self> {
-        let extension = path.extension()?;
-        let mut codecs = Self::ALL.into_iter().map(|(_, codec)| codec);
-        codecs.find(|codec| extension.eq_ignore_ascii_case(&codec.extension()[1..]))
+        let is_named = |name: &str| {
+            path.extension()
+                .is_some_and(|it| it.eq_ignore_ascii_case(name))
+        };
+        if is_named("br") {
+            let inner = Path::new(path.file_stem()?).extension()?;
+            let is_data = BEFORE_BROTLI
+                .iter()
+                .any(|it| inner.eq_ignore_ascii_case(it));
+            return is_data.then_some(Self::Brotli);
+        }
+        let mut usual = Self::ALL.into_iter().map(|(_, codec)| codec);
+        let mut others = OTHER_EXTENSIONS.into_iter();
+        (usual.find(|codec| is_named(&codec.extension()[1..]))).or_else(|| {
+            Some(
+                others
+                    .find(|(_, names)| names.iter().any(|it| is_named(it)))?
+                    .0,
+            )
+        })
     }
 
-    /// Reads all the members of `input`. Truncation and corruption are errors.
+    /// Reads all the members of a file. Truncation and corruption are errors, but an empty file
+    /// and zeros after a member are not. A window that is too long is `OutOfMemory`.
     pub(crate) fn decoder(self, input: Box<dyn Read + Send>) -> io::Result<Box<dyn Read + Send>> {
-        self.buffered_decoder(BufReader::with_capacity(64 << 10, input))
+        let mut input = BufReader::with_capacity(64 << 10, input);
+        if input.fill_buf()?.is_empty() {
+            return Ok(Box::new(io::empty()));
+        }
+        Ok(Box::new(Members::new(self, input, window::LONGEST_LOG)?))
     }
 
-    /// As [`Self::decoder`], for input that needs no further buffer.
+    /// As [`Self::decoder`], for a block within a file, which has no need of a long window.
     pub(crate) fn buffered_decoder<'a>(
         self,
-        mut input: impl BufRead + Send + 'a,
+        input: impl BufRead + Send + 'a,
     ) -> io::Result<Box<dyn Read + Send + 'a>> {
-        Ok(match self {
-            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
-            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
-            Self::Zstd => {
-                let mut decoder = zstd::Decoder::with_buffer(input)?;
-                decoder.window_log_max(MAX_WINDOW_LOG)?;
-                Box::new(decoder)
-            }
-            Self::Deflate => Box::new(members::ZlibStreams::new(input)),
-            Self::Xz => {
-                let memory = (1 << MAX_WINDOW_LOG) + (1 << 20);
-                let flags = liblzma::stream::CONCATENATED;
-                let stream = liblzma::stream::Stream::new_stream_decoder(memory, flags)?;
-                Box::new(liblzma::bufread::XzDecoder::new_stream(input, stream))
-            }
-            Self::Snappy => Box::new(BlockReader::new(BlockCodec::Snappy, input)),
-            // Hadoop and the lz4 tool give one extension to two framings.
-            Self::Lz4 => {
-                let mut magic = Vec::new();
-                input.by_ref().take(4).read_to_end(&mut magic)?;
-                let is_frame = magic == members::LZ4_FRAME_MAGIC;
-                let input = io::Cursor::new(magic).chain(input);
-                if is_frame {
-                    Box::new(members::Lz4Frames::new(input))
-                } else {
-                    Box::new(BlockReader::new(BlockCodec::Lz4, input))
-                }
-            }
-        })
+        Ok(Box::new(Members::new(self, input, window::USUAL_LOG)?))
     }
 
     /// Compresses into `out`, which is whole only after [`Encoder::finish`].

@@ -26,6 +26,64 @@ fn lz4_frame(data: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
+/// A file of `data` in each framing that is read.
+fn files(data: &[u8]) -> Vec<(Codec, Vec<u8>)> {
+    let mut snappy_frames = snap::write::FrameEncoder::new(Vec::new());
+    snappy_frames.write_all(data).unwrap();
+    let snappy = snap::raw::Encoder::new().compress_vec(data).unwrap();
+    let snappy_length = (snappy.len() as u32).to_be_bytes();
+    let snappy_java = [
+        members::SNAPPY_JAVA,
+        &[0, 0, 0, 1, 0, 0, 0, 1],
+        &snappy_length,
+        &snappy,
+    ];
+    let lz4 = lz4_flex::block::compress(data);
+    let lz4_length = (lz4.len() as u32).to_le_bytes();
+    let written = Codec::ALL.map(|(_, codec)| (codec, compress(codec, data, 999)));
+    let others = [
+        (Codec::Lz4, lz4_frame(data)),
+        (
+            Codec::Lz4,
+            [members::LZ4_LEGACY_FRAME, &lz4_length, &lz4].concat(),
+        ),
+        (Codec::Snappy, snappy_frames.into_inner().unwrap()),
+        (Codec::Snappy, snappy_java.concat()),
+    ];
+    written.into_iter().chain(others).collect()
+}
+
+#[test]
+fn padding_and_empty_files_hold_nothing() {
+    let data = sample(30);
+    for (codec, file) in files(&data) {
+        assert_eq!(decompress(codec, b"").unwrap(), b"");
+        for zeros in [0, 1, 3, 4, 7, 100_001] {
+            let padded = [&file[..], &file, &vec![0; zeros]].concat();
+            assert_eq!(
+                decompress(codec, &padded).unwrap(),
+                data.repeat(2),
+                "{codec:?}"
+            );
+            let hidden = [&padded[..], b"trailing garbage"].concat();
+            assert!(decompress(codec, &hidden).is_err(), "{codec:?} {zeros}");
+        }
+    }
+}
+
+#[test]
+fn skippable_frames_are_passed_over() {
+    let skippable = b"\x5e\x2a\x4d\x18\x02\0\0\0ab";
+    for (codec, frame) in [
+        (Codec::Zstd, compress(Codec::Zstd, b"x", 1)),
+        (Codec::Lz4, lz4_frame(b"x")),
+    ] {
+        let file = [skippable, &frame[..], skippable, &frame, skippable].concat();
+        assert_eq!(decompress(codec, &file).unwrap(), b"xx");
+        assert!(decompress(codec, &file[..file.len() - 1]).is_err());
+    }
+}
+
 #[test]
 fn the_extension_names_the_codec() {
     for (_, codec) in Codec::ALL {
@@ -83,7 +141,9 @@ fn forged_lengths_and_windows_are_refused() {
         let error = decompress(codec, &[0x7f; 64]).unwrap_err();
         assert!(error.to_string().contains("a chunk claims"), "{error}");
     }
-    let window_of_2_gib = [0x28, 0xb5, 0x2f, 0xfd, 0, 21 << 3, 1, 0, 0];
-    let error = decompress(Codec::Zstd, &window_of_2_gib).unwrap_err();
-    assert!(error.to_string().contains("too much memory"), "{error}");
+    let empty_frame = |window_log: u8| [0x28, 0xb5, 0x2f, 0xfd, 0, (window_log - 10) << 3, 1, 0, 0];
+    assert_eq!(decompress(Codec::Zstd, &empty_frame(31)).unwrap(), b"");
+    let error = decompress(Codec::Zstd, &empty_frame(32)).unwrap_err();
+    assert_eq!(error.kind(), io::ErrorKind::OutOfMemory);
+    assert!(Codec::Zstd.buffered_decoder(&empty_frame(28)[..]).is_err());
 }

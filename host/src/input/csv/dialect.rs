@@ -2,35 +2,55 @@
 
 use std::path::Path;
 
+use super::tokenizer::{Dialect, Tokenizer};
+use super::{Csv, advice};
 use crate::input::delimiter::Delimiter;
-use crate::input::signature::{self, HEAD_BYTES, UTF8_BOM};
+use crate::input::signature::{HEAD_BYTES, UTF8_BOM};
 use crate::input::source::Source;
-use crate::support::error::{Error, Result};
+use crate::support::error::{Error, Position, Result};
+use crate::support::warnings::ReaderWarnings;
 
 const SAMPLE_BYTES: usize = 16 << 10;
 const SAMPLE_ROWS: usize = 10;
 
-/// Moves `source` to the table, and returns the delimiter of its fields.
-pub(super) fn find_table(source: &mut Source, delimiter: Option<u8>, skip_rows: u64) -> Result<u8> {
+/// Delimiters that stop the job until one is chosen. Each comes before those that it contains.
+const USUAL_DELIMITERS: [&str; 6] = [";", "\t", "||", "|~|", "~|~", "|"];
+
+/// Moves `source` to the table. Returns its dialect, and whether it has only one column.
+pub(super) fn find_table(
+    source: &mut Source,
+    csv: &Csv,
+    warnings: &mut ReaderWarnings,
+) -> Result<(Dialect, bool)> {
     let path = source.path().to_owned();
     let head = source.peek(HEAD_BYTES)?;
-    signature::check_is_text(&path, head)?;
     if head.starts_with(UTF8_BOM) {
         source.consume(UTF8_BOM.len());
     }
     let declared = declared_delimiter(source.peek(HEAD_BYTES)?);
-    for _ in 0..skip_rows.max(declared.is_some().into()) {
+    for _ in 0..csv.skip_rows.max(declared.is_some().into()) {
         if !skip_line(source)? {
             break;
         }
     }
+    let position = Position::Byte(source.offset());
     let sample = source.peek(SAMPLE_BYTES)?;
     let sample = &sample[..sample.len().min(SAMPLE_BYTES)];
     check_encoding(&path, sample)?;
-    match delimiter.or(declared) {
-        Some(delimiter) => Ok(delimiter),
-        None => check_commas(&path, sample).map(|()| b','),
+    let mut dialect = csv.dialect.clone();
+    let declared = declared.filter(|&it| Some(it) != dialect.quote && Some(it) != dialect.escape);
+    match declared {
+        _ if csv.is_delimiter_given => {}
+        Some(byte) => dialect.delimiter = vec![byte],
+        None => {
+            check_commas(&path, sample, &dialect)?;
+            if has_unusual_delimiter(sample, &dialect) {
+                warnings.add_once(&advice::OTHER_DELIMITER, position);
+            }
+        }
     }
+    let is_one_column = widths(sample, &dialect, &dialect.delimiter).first() == Some(&1);
+    Ok((dialect, is_one_column))
 }
 
 /// Excel's `sep=;` line.
@@ -69,10 +89,18 @@ fn check_encoding(path: &Path, sample: &[u8]) -> Result<()> {
     Err(Error::data(message).with_help(format!("if it is UTF-16, use --encoding {name}")))
 }
 
-fn check_commas(path: &Path, sample: &[u8]) -> Result<()> {
-    for (rival, name) in [(b';', ";"), (b'\t', r"\t"), (b'|', "|")] {
-        if sample.contains(&rival) && fits(&widths(sample, rival), &widths(sample, b',')) {
-            let path = path.display();
+fn check_commas(path: &Path, sample: &[u8], dialect: &Dialect) -> Result<()> {
+    let commas = widths(sample, dialect, b",");
+    for rival in USUAL_DELIMITERS {
+        let is_present = memchr::memmem::find(sample, rival.as_bytes()).is_some();
+        let rival_widths = || widths(sample, dialect, rival.as_bytes());
+        // In `a|b||c`, the two bars enclose an empty field.
+        let is_whole = || {
+            let bars = widths(sample, dialect, b"|");
+            rival != "||" || bars.first().copied() == rival_widths().first().map(|it| 2 * it - 1)
+        };
+        if is_present && fits(&rival_widths(), &commas) && is_whole() {
+            let (path, name) = (path.display(), rival.escape_default());
             let message = format!("the fields of {path} seem to be separated by '{name}'");
             return Err(Error::data(message).with_help(format!(
                 "use --csv-delimiter '{name}', or --csv-delimiter ',' if commas are right"
@@ -94,13 +122,39 @@ fn fits(rival: &[usize], commas: &[usize]) -> bool {
     }
 }
 
-/// The number of fields in each of the first rows.
-fn widths(sample: &[u8], delimiter: u8) -> Vec<usize> {
-    let mut builder = ::csv::ReaderBuilder::new();
-    builder
-        .delimiter(delimiter)
-        .has_headers(false)
-        .flexible(true);
-    let rows = builder.from_reader(sample).into_byte_records().flatten();
-    rows.take(SAMPLE_ROWS).map(|row| row.len()).collect()
+/// Whether commas give one column, and the header's first run of marks, such as `::`, gives a table.
+fn has_unusual_delimiter(sample: &[u8], dialect: &Dialect) -> bool {
+    let text = String::from_utf8_lossy(sample);
+    let header = text
+        .trim_start()
+        .split(['\r', '\n'])
+        .next()
+        .unwrap_or_default();
+    let is_text = |it: char| it.is_alphanumeric() || " _-./\\()[]\"',\u{fffd}".contains(it);
+    let Some(marks) = header.split(is_text).find(|marks| !marks.is_empty()) else {
+        return false;
+    };
+    let rows = widths(sample, dialect, marks.as_bytes());
+    widths(sample, dialect, b",").first() == Some(&1)
+        && matches!(rows[..], [first, second, ..] if first > 1 && first == second)
+}
+
+/// The number of fields in each of the first rows, if `delimiter` separates them.
+fn widths(mut sample: &[u8], dialect: &Dialect, delimiter: &[u8]) -> Vec<usize> {
+    let mut tokenizer = Tokenizer::new(Dialect {
+        delimiter: delimiter.into(),
+        ..dialect.clone()
+    });
+    let mut widths = Vec::new();
+    while !sample.is_empty() && widths.len() < SAMPLE_ROWS {
+        tokenizer.clear();
+        let pushed = tokenizer.push(sample, true);
+        // The sample may end inside a quoted field.
+        let width = tokenizer.fields().len() + usize::from(pushed.line_end.is_none());
+        if width > 1 || !tokenizer.is_empty() {
+            widths.push(width);
+        }
+        sample = &sample[pushed.length + pushed.line_end.unwrap_or(0)..];
+    }
+    widths
 }

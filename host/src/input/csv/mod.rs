@@ -1,11 +1,16 @@
 //! CSV: the key is a row's byte offset, and the value its fields as JSON strings.
 
+mod advice;
 mod dialect;
 mod rows;
+mod tokenizer;
 
 use std::collections::HashSet;
 
-use self::rows::{Flaw, MAX_FIELDS, Rows};
+use self::advice::{ENCODING, LAYOUT};
+use self::rows::{Flaw, Rows};
+pub(crate) use self::tokenizer::Dialect;
+use self::tokenizer::MAX_FIELDS;
 use super::format::{FileFormat, RecordReader};
 use super::json::{self, Json};
 use super::record::{self, EXCERPT_BYTES};
@@ -14,16 +19,13 @@ use super::split::FileSplit;
 use crate::format::batch::{Batch, Kind, Strings};
 use crate::support::error::{Error, ErrorKind, Position, Result};
 use crate::support::escape;
-
-const QUOTING: &str =
-    "a field that holds a quote must be quoted, with that quote doubled: \"5\"\" disk\"";
-const ENCODING: &str = "name the file's encoding, as in --encoding windows-1252";
-const LAYOUT: &str = "--csv-skip-rows N passes over a title above the header, \
-    --csv-no-header reads a file without one, and --csv-delimiter sets the separator";
+use crate::support::warnings::ReaderWarnings;
 
 pub(crate) struct Csv {
-    /// `None` is the one that the file declares, or else a comma.
-    pub delimiter: Option<u8>,
+    pub dialect: Dialect,
+    /// If not, the file may declare one, and is checked for signs of another.
+    pub is_delimiter_given: bool,
+    pub keeps_empty_rows: bool,
     pub has_header: bool,
     pub skip_rows: u64,
     pub reading: Reading,
@@ -37,16 +39,23 @@ impl FileFormat for Csv {
 
     fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>> {
         let mut source = Source::text(split, 0, &self.reading)?;
-        let delimiter = dialect::find_table(&mut source, self.delimiter, self.skip_rows)?;
-        let mut rows = Rows::new(source, delimiter, self.reading.max_record_size);
+        let mut warnings = ReaderWarnings::default();
+        let (dialect, is_one_column) = dialect::find_table(&mut source, self, &mut warnings)?;
+        let mut rows = Rows::new(source, dialect, self.reading.max_record_size);
         let mut layout = None;
-        if self.has_header && rows.advance()? {
-            layout = Some(Layout::of_header(&rows)?);
+        while self.has_header && layout.is_none() && rows.advance()? {
+            if !rows.is_empty() {
+                layout = Some(Layout::of_header(&rows)?);
+                advice::check_dialect(&rows, 0, &mut warnings);
+            }
         }
         let table = Table {
             rows,
             layout,
-            is_first_row: true,
+            rows_read: 0,
+            is_one_column,
+            keeps_empty_rows: self.keeps_empty_rows,
+            warnings,
             reading: self.reading,
         };
         Ok(Box::new(Reader {
@@ -65,7 +74,7 @@ impl RecordReader for Reader {
     fn read(&mut self, batch: &mut Batch) -> Result<bool> {
         let table = &mut self.table;
         record::refill(batch, Kind::Text, &mut self.deferred, |offsets, values| {
-            while values.data.len() < table.reading.batch_size && table.rows.advance()? {
+            while values.data.len() < table.reading.batch_size && table.advance()? {
                 table.write_row(values)?;
                 offsets.push(table.rows.offset as i64);
             }
@@ -79,6 +88,10 @@ impl RecordReader for Reader {
 
     fn progress(&self) -> u64 {
         self.table.rows.source.progress()
+    }
+
+    fn warnings(&self) -> ReaderWarnings {
+        self.table.warnings.clone()
     }
 }
 
@@ -95,7 +108,7 @@ struct Layout {
 impl Layout {
     fn of_header(rows: &Rows) -> Result<Self> {
         let refuse = |fault: &str, help: &str| {
-            let (path, position) = (rows.source.path(), Position::Byte(rows.offset));
+            let (path, position) = (rows.source.path(), rows.position());
             Error::data(format!("the header of {} {fault}", path.display()))
                 .with_detail("record", escape::excerpt(&rows.raw, EXCERPT_BYTES))
                 .at(path, position)
@@ -104,7 +117,7 @@ impl Layout {
         match rows.flaw {
             Some(Flaw::TooLong) => Err(refuse("is longer than --max-record-size", LAYOUT)),
             Some(Flaw::TooWide) => Err(refuse(&format!("has over {MAX_FIELDS} fields"), LAYOUT)),
-            Some(Flaw::Misquoted) => Err(refuse("has a stray quote", LAYOUT)),
+            Some(Flaw::Misquoted) => Err(refuse("has a stray quote", advice::for_quotes(rows))),
             None => Ok(()),
         }?;
         let (mut prefixes, mut names) = (Vec::new(), HashSet::new());
@@ -167,14 +180,35 @@ struct Table {
     rows: Rows,
     /// Without a header, the first row decides it.
     layout: Option<Layout>,
-    is_first_row: bool,
+    /// Not counting the header.
+    rows_read: u64,
+    /// Then a blank line is a row, whose one field is empty.
+    is_one_column: bool,
+    keeps_empty_rows: bool,
+    warnings: ReaderWarnings,
     reading: Reading,
 }
 
 impl Table {
+    /// Moves to the next row that is not left out. Returns `false` at the end of the file.
+    fn advance(&mut self) -> Result<bool> {
+        while self.rows.advance()? {
+            let is_empty = self.rows.is_empty();
+            if is_empty && self.rows.fields().len() == 1 && !self.is_one_column {
+                continue;
+            }
+            if !is_empty || self.keeps_empty_rows {
+                self.rows_read += 1;
+                return Ok(true);
+            }
+            self.warnings.add(&advice::EMPTY_ROW, self.rows.position());
+        }
+        Ok(false)
+    }
+
     fn write_row(&mut self, values: &mut Strings) -> Result<()> {
         let (rows, limit) = (&self.rows, self.reading.max_record_size);
-        let (path, position) = (rows.source.path(), Position::Byte(rows.offset));
+        let (path, position) = (rows.source.path(), rows.position());
         let bad = |fault: &str, help: &str| {
             record::bad(ErrorKind::Data, path, position, fault, &rows.raw).with_help(help)
         };
@@ -186,24 +220,36 @@ impl Table {
                 .with_help(help)
         };
         match rows.flaw {
-            Some(Flaw::TooLong) => Err(record::too_long(path, position, limit, &rows.raw)),
-            Some(Flaw::TooWide) => Err(bad(&format!("has over {MAX_FIELDS} fields"), LAYOUT)),
-            Some(Flaw::Misquoted) if memchr::memchr2(b'\n', b'\r', &rows.raw).is_some() => {
-                Err(fatal("has a stray quote", QUOTING))
+            Some(Flaw::TooLong) => {
+                let error = record::too_long(path, position, limit, &rows.raw);
+                Err(match advice::spans_lines(rows) {
+                    true => error.with_help(format!(
+                        "raise --max-record-size; or, {}",
+                        advice::for_quotes(rows)
+                    )),
+                    false => error,
+                })
             }
-            Some(Flaw::Misquoted) => Err(bad("has a stray quote", QUOTING)),
+            Some(Flaw::TooWide) => Err(bad(&format!("has over {MAX_FIELDS} fields"), LAYOUT)),
+            Some(Flaw::Misquoted) if advice::spans_lines(rows) => {
+                Err(fatal("has a stray quote", advice::for_quotes(rows)))
+            }
+            Some(Flaw::Misquoted) => Err(bad("has a stray quote", advice::for_quotes(rows))),
             None => Ok(()),
         }?;
-        let is_first_row = std::mem::take(&mut self.is_first_row);
         let layout = (self.layout).get_or_insert_with(|| Layout::of_width(rows.fields().len()));
         if let Some(fault) = layout.misfit(rows) {
-            let is_under_title = is_first_row && layout.least_width == 1;
+            let is_under_title = self.rows_read == 1 && layout.least_width == 1;
             return Err(if is_under_title {
                 fatal(&fault, LAYOUT)
             } else {
-                bad(&fault, LAYOUT)
+                bad(&fault, advice::for_width(rows))
             });
         }
+        if self.rows_read <= advice::CHECKED_ROWS {
+            advice::check_dialect(rows, self.rows_read, &mut self.warnings);
+        }
+        advice::check_merged_lines(rows, &mut self.warnings);
         let mut json = Json::new(&mut values.data, limit);
         for (prefix, field) in layout.prefixes.iter().zip(rows.fields()) {
             let Some(prefix) = prefix else { continue };

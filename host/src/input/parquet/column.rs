@@ -9,8 +9,11 @@ use ::parquet::data_type::DataType;
 use ::parquet::file::metadata::ColumnChunkMetaData;
 use ::parquet::schema::types::ColumnDescPtr;
 
-use super::damage::{Outcome, damaged};
+use super::calendar::Rebase;
+use super::damage::{Outcome, damaged, unsupported};
 use super::scalar::{Physical, Scalar};
+use crate::input::source::Reading;
+use crate::support::warnings::Warning;
 
 /// A refill decodes this many rows, or as many as make about this many bytes.
 const REFILL_ROWS: u64 = 256;
@@ -32,25 +35,18 @@ pub(super) struct Cursor {
     refill_rows: usize,
     /// Shared with [`CheckedPages`].
     refill_items: Arc<AtomicUsize>,
+    rebase: Option<Rebase>,
 }
 
 impl Cursor {
     pub(super) fn new(
         chunk: &ColumnChunkMetaData,
         rows: usize,
-        pages: impl PageReader + 'static,
-        max_record_size: usize,
+        pages: CheckedPages<impl PageReader + 'static>,
+        rebase: Option<Rebase>,
     ) -> Self {
         let column = chunk.column_descr_ptr();
-        let refill_items = Arc::<AtomicUsize>::default();
-        let pages = CheckedPages {
-            pages,
-            max_items: match column.max_rep_level() {
-                0 => usize::MAX,
-                _ => PAGE_ITEMS.max(max_record_size),
-            },
-            refill_items: refill_items.clone(),
-        };
+        let refill_items = pages.refill_items.clone();
         let bytes = (chunk.uncompressed_size()).max(chunk.num_values().saturating_mul(8));
         let row_bytes = (bytes as u64 / rows as u64).max(1);
         Self {
@@ -63,7 +59,13 @@ impl Cursor {
             next_value: 0,
             refill_rows: (REFILL_BYTES / row_bytes).clamp(1, REFILL_ROWS) as usize,
             refill_items,
+            rebase,
         }
+    }
+
+    /// The warning that a value taken since the last call deserves.
+    pub(super) fn take_doubt(&mut self) -> Option<&'static Warning> {
+        self.rebase.as_mut()?.doubt.take()
     }
 
     pub(super) fn start_row(&mut self) -> Outcome {
@@ -113,7 +115,8 @@ impl Cursor {
     pub(super) fn take(&mut self) -> Outcome<Scalar<'_>> {
         self.step(true)?;
         self.next_value += 1;
-        (self.values.get(self.next_value - 1)).ok_or_else(disagreement)
+        let value = (self.values.get(self.next_value - 1)).ok_or_else(disagreement)?;
+        Ok(self.rebase.as_mut().map_or(value, |it| it.apply(value)))
     }
 
     fn step(&mut self, expects_value: bool) -> Outcome {
@@ -175,15 +178,39 @@ fn values(reader: ColumnReader) -> Box<dyn Values> {
 }
 
 /// Refuses counts for which the library would allocate without a second look.
-struct CheckedPages<P> {
+pub(super) struct CheckedPages<P> {
     pages: P,
     max_items: usize,
     /// In the pages read since the cursor's refill began.
     refill_items: Arc<AtomicUsize>,
+    /// The values still to come, if only their number tells where the chunk ends.
+    values_left: Option<usize>,
+}
+
+impl<P> CheckedPages<P> {
+    pub(super) fn new(
+        pages: P,
+        chunk: &ColumnChunkMetaData,
+        ends_by_count: bool,
+        reading: &Reading,
+    ) -> Self {
+        Self {
+            pages,
+            max_items: match chunk.column_descr().max_rep_level() {
+                0 => usize::MAX,
+                _ => PAGE_ITEMS.max(reading.max_record_size),
+            },
+            refill_items: Arc::default(),
+            values_left: ends_by_count.then_some(chunk.num_values() as usize),
+        }
+    }
 }
 
 impl<P: PageReader> PageReader for CheckedPages<P> {
     fn get_next_page(&mut self) -> Outcome<Option<Page>> {
+        if self.values_left == Some(0) {
+            return Ok(None);
+        }
         let Some(page) = self.pages.get_next_page()? else {
             return Ok(None);
         };
@@ -193,15 +220,20 @@ impl<P: PageReader> PageReader for CheckedPages<P> {
                 return Err(damaged("a dictionary has more entries than bytes"));
             }
         } else if items.max(self.refill_items.fetch_add(items, Relaxed)) > self.max_items {
-            return Err(damaged(
+            return Err(unsupported(
                 "a page has more list items than --max-record-size allows",
             ));
+        } else if let Some(left) = &mut self.values_left {
+            *left = left.saturating_sub(items);
         }
         Ok(Some(page))
     }
 
     fn peek_next_page(&mut self) -> Outcome<Option<PageMetadata>> {
-        self.pages.peek_next_page()
+        match self.values_left {
+            Some(0) => Ok(None),
+            _ => self.pages.peek_next_page(),
+        }
     }
 
     fn skip_next_page(&mut self) -> Outcome {

@@ -21,6 +21,11 @@ pub(super) fn damaged(what: &str) -> ParquetError {
     ParquetError::General(what.into())
 }
 
+/// For a file that is sound, as far as can be told.
+pub(super) fn unsupported(what: &str) -> ParquetError {
+    ParquetError::NYI(what.into())
+}
+
 thread_local! {
     static IS_CONTAINED: Cell<bool> = const { Cell::new(false) };
 }
@@ -60,6 +65,14 @@ fn explain(file: &FileSplit, error: ParquetError) -> Error {
                 }
                 _ => error.to_string(),
             }
+        }
+        ParquetError::NYI(cause) => {
+            let message = format!(
+                "{} is Parquet of a kind that mrhost cannot read",
+                path.display()
+            );
+            return (Error::data(message).with_detail("cause", cause))
+                .with_help("write the file again with another tool, such as pyarrow or Spark");
         }
         ParquetError::General(cause) | ParquetError::EOF(cause) => cause,
         other => other.to_string(),

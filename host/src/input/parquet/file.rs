@@ -4,15 +4,16 @@ use std::io::{BufReader, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
-use ::parquet::file::metadata::{
-    ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
-};
+use ::parquet::basic::Compression;
+use ::parquet::file::metadata::ParquetMetaData;
 use ::parquet::file::reader::{ChunkReader, Length};
 use ::parquet::file::serialized_reader::SerializedPageReader;
 use bytes::Bytes;
 
-use super::column::Cursor;
-use super::damage::{self, Outcome, damaged};
+use super::calendar::Calendar;
+use super::column::{CheckedPages, Cursor};
+use super::damage::{self, Outcome, damaged, unsupported};
+use super::metadata::{self, Metadata};
 use super::shape::Shape;
 use crate::input::source::{Reading, Stored};
 use crate::input::split::FileSplit;
@@ -72,27 +73,36 @@ pub(super) struct Footer {
     pub shape: Shape,
     /// The file's column for each leaf of `shape`.
     leaves: Vec<usize>,
+    pub calendar: Calendar,
+    has_short_chunks: bool,
 }
 
 impl Footer {
     pub(super) fn read(chunks: &Chunks, columns: Option<&[String]>) -> Result<Self> {
         damage::contain(&chunks.whole, || {
-            let options = ParquetMetaDataOptions::new()
-                .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
-                .with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
-            let reader = ParquetMetaDataReader::new().with_metadata_options(Some(options));
-            let metadata = reader.parse_and_finish(chunks)?;
+            let Metadata {
+                parsed: metadata,
+                calendar,
+                has_short_chunks,
+                encrypted_columns,
+            } = metadata::read(chunks)?;
             let schema = metadata.file_metadata().schema_descr();
             let (shape, leaves) = Shape::of_row(schema, columns, &chunks.whole.path)?;
+            if let Some(&leaf) = leaves.iter().find(|it| encrypted_columns.contains(it)) {
+                let name = schema.column(leaf);
+                return Err(unsupported(&format!("column {} is encrypted", name.path())));
+            }
             let groups = groups(&metadata, chunks.len())?;
             if leaves.is_empty() && groups.iter().any(|group| !group.rows.is_empty()) {
-                return Err(damaged("it has rows but no columns"));
+                return Err(unsupported("it has rows but no columns"));
             }
             Ok(Self {
                 metadata,
                 groups,
                 shape,
                 leaves,
+                calendar,
+                has_short_chunks,
             })
         })
     }
@@ -106,8 +116,13 @@ impl Footer {
         let rows = (group.rows.end - group.rows.start) as usize;
         let cursor = |&leaf: &usize| {
             let column = self.metadata.row_group(group.index).column(leaf);
+            if column.compression() == Compression::LZO {
+                return Err(unsupported("it is compressed with LZO"));
+            }
             let pages = SerializedPageReader::new(chunks.clone(), column, rows, None)?;
-            Ok(Cursor::new(column, rows, pages, reading.max_record_size))
+            let pages = CheckedPages::new(pages, column, self.has_short_chunks, reading);
+            let rebase = self.calendar.rebase(column.column_descr());
+            Ok(Cursor::new(column, rows, pages, rebase))
         };
         self.leaves.iter().map(cursor).collect()
     }

@@ -1,10 +1,13 @@
 //! Parquet: the key is a row's number in its file, and the value the row as a JSON object.
 
+mod calendar;
 mod column;
 mod damage;
 mod file;
+mod metadata;
 mod scalar;
 mod shape;
+mod thrift;
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -15,11 +18,12 @@ use self::file::{Chunks, Footer};
 use self::shape::Row;
 use super::format::{FileFormat, RecordReader};
 use super::json::Json;
-use super::record;
 use super::source::Reading;
 use super::split::FileSplit;
+use super::{record, signature};
 use crate::format::batch::{Batch, Kind, Strings};
 use crate::support::error::{Error, ErrorKind, Position, Result};
+use crate::support::warnings::ReaderWarnings;
 
 const CACHED_FOOTERS: usize = 8;
 
@@ -44,7 +48,8 @@ impl Parquet {
         if let Some((_, footer)) = footers().iter().find(|(file, _)| *file == chunks.whole) {
             return Ok(footer.clone());
         }
-        let footer = Arc::new(Footer::read(chunks, self.columns.as_deref())?);
+        let explain = |error| signature::explain(error, &chunks.whole, "parquet", "Parquet");
+        let footer = Arc::new(Footer::read(chunks, self.columns.as_deref()).map_err(explain)?);
         if footer.groups.len() > 1 {
             let mut footers = footers();
             footers.truncate(CACHED_FOOTERS - 1);
@@ -88,6 +93,7 @@ impl FileFormat for Parquet {
             groups,
             numbers: 0..0,
             cursors: Vec::new(),
+            warnings: ReaderWarnings::default(),
             reading: self.reading,
         };
         Ok(Box::new(Reader {
@@ -120,6 +126,10 @@ impl RecordReader for Reader {
         let scaled = u128::from(self.split_length) * u128::from(self.rows.done);
         (scaled.checked_div(self.rows.total.into())).map_or(self.split_length, |it| it as u64)
     }
+
+    fn warnings(&self) -> ReaderWarnings {
+        self.rows.warnings.clone()
+    }
 }
 
 struct Rows {
@@ -131,6 +141,7 @@ struct Rows {
     numbers: Range<u64>,
     /// One for each leaf of the footer's shape.
     cursors: Vec<Cursor>,
+    warnings: ReaderWarnings,
     done: u64,
     total: u64,
     reading: Reading,
@@ -142,6 +153,7 @@ impl Rows {
             if let Some(number) = self.numbers.next() {
                 self.done += 1;
                 self.write_row(number, values)?;
+                self.note_doubts(number);
                 numbers.push(number as i64);
                 continue;
             }
@@ -157,6 +169,16 @@ impl Rows {
             }
         }
         Ok(())
+    }
+
+    /// Warns of the row just read if its dates may not be Spark's.
+    fn note_doubts(&mut self, number: u64) {
+        if self.footer.calendar.may_be_legacy() {
+            let cursors = self.cursors.iter_mut();
+            if let Some(warning) = cursors.filter_map(Cursor::take_doubt).reduce(|it, _| it) {
+                self.warnings.add(warning, Position::Row(number));
+            }
+        }
     }
 
     fn write_row(&mut self, number: u64, values: &mut Strings) -> damage::Outcome {

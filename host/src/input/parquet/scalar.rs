@@ -12,7 +12,7 @@ use jiff::civil::{self, DateTime};
 
 use crate::input::json::Json;
 
-const NANOS_PER_DAY: i128 = 86_400_000_000_000;
+pub(super) const NANOS_PER_DAY: i128 = 86_400_000_000_000;
 const JULIAN_DAY_OF_1970: i128 = 2_440_588;
 /// Twice the widest decimals in use, which have 76 digits in 32 bytes.
 const MAX_DECIMAL_BYTES: usize = 64;

@@ -10,7 +10,7 @@ use ::parquet::basic::{ConvertedType, Repetition};
 use ::parquet::schema::types::{SchemaDescriptor, Type};
 
 use super::column::Cursor;
-use super::damage::{Outcome, damaged, ours};
+use super::damage::{Outcome, ours, unsupported};
 use super::scalar::Meaning;
 use crate::input::json::{self, Json};
 use crate::support::error::Error;
@@ -192,13 +192,15 @@ impl Builder {
         levels.repetition += i16::from(repetition == Repetition::REPEATED);
         levels.depth += 1;
         if levels.depth > MAX_DEPTH {
-            return Err(damaged(&format!("its columns nest over {MAX_DEPTH} deep")));
+            return Err(unsupported(&format!(
+                "its columns nest over {MAX_DEPTH} deep"
+            )));
         }
         let first = self.leaves;
         let shape = content(self, levels)?;
         let leaves = first..self.leaves;
         Ok(match repetition {
-            _ if leaves.is_empty() => return Err(damaged("a group has no columns")),
+            _ if leaves.is_empty() => return Err(unsupported("a group has no columns")),
             Repetition::REQUIRED => shape,
             Repetition::OPTIONAL => Shape::Optional {
                 inner: Box::new(shape),

@@ -12,9 +12,9 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use super::format::{FileFormat, RecordReader};
-use super::record;
 use super::source::{Reading, Stored};
 use super::split::FileSplit;
+use super::{record, signature};
 use crate::format::batch::Batch;
 use crate::format::sequence::{Header, Writable};
 use crate::support::error::{Error, Position, Result};
@@ -31,7 +31,8 @@ impl FileFormat for Sequence {
 
     fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>> {
         let reader = Reader::open(split, self.reading, |offset| Stored::open(split, offset));
-        Ok(Box::new(reader?))
+        let explain = |error| signature::explain(error, split, "sequence", "a SequenceFile");
+        Ok(Box::new(reader.map_err(explain)?))
     }
 }
 

@@ -17,6 +17,7 @@ use crate::shuffle::{Collected, Collector, Combine, Fold, Partitioner, Shuffle};
 use crate::support::error::{Error, Result};
 use crate::support::retry::retry;
 use crate::support::threads::lock;
+use crate::support::warnings::Warnings;
 
 /// What starting a task is worth in bytes of input, when work is shared out.
 const TASK_WEIGHT: u64 = 4 << 10;
@@ -125,7 +126,10 @@ impl Bundle<'_> {
                 ..context.begin_task(id, self.attempts)
             };
             let ended = self.run_task(task, to_shuffle.clone(), bad, skips, &mut report);
-            let ended = ended.map(|(attempt, guest)| outcome.add(attempt, guest, &mut report));
+            let ended = ended.map(|(attempt, guest, warnings)| {
+                outcome.add(attempt, guest, &mut report);
+                outcome.warnings.merge(&warnings);
+            });
             context.end_task(&mut report);
             self.reports.push(report);
             ended?;
@@ -148,7 +152,7 @@ impl Bundle<'_> {
         bad: &[u64],
         skips: &mut Skips<'_>,
         report: &mut TaskReport,
-    ) -> Result<(FinishedAttempt, GuestReport), MapError> {
+    ) -> Result<(FinishedAttempt, GuestReport, Warnings), MapError> {
         to_shuffle
             .iter()
             .for_each(|shuffle| lock(&shuffle.collector).start_task(task.index));
@@ -179,7 +183,7 @@ impl Bundle<'_> {
         guest_report
             .counters
             .add_host("BYTES_READ", mapping.reader.bytes_read());
-        Ok((attempt, guest_report))
+        Ok((attempt, guest_report, mapping.reader.warnings))
     }
 
     fn to_shuffle(

@@ -30,6 +30,7 @@ use crate::support::cancel::Cancel;
 use crate::support::counters::Counters;
 use crate::support::error::{Error, Result};
 use crate::support::event::Observer;
+use crate::support::warnings::Warnings;
 use collector::OutputTypes;
 
 /// What the tasks of a step share within one process.
@@ -49,6 +50,7 @@ pub(super) struct TaskContext<'a> {
 pub(super) struct Outcome {
     pub tasks: Vec<TaskReport>,
     pub counters: Counters,
+    pub warnings: Warnings,
     pub attempts: Vec<FinishedAttempt>,
     pub failure: Option<Error>,
 }
@@ -63,6 +65,7 @@ impl Outcome {
     pub(super) fn append(&mut self, mut other: Self) {
         self.tasks.append(&mut other.tasks);
         self.counters.merge(&other.counters);
+        self.warnings.merge(&other.warnings);
         self.attempts.append(&mut other.attempts);
         self.failure = self.failure.take().or(other.failure);
     }

@@ -9,6 +9,7 @@ use crate::job::plan::{Input, LoadedStep};
 use crate::support::cancel::Cancel;
 use crate::support::error::{Error, Position, Result};
 use crate::support::retry::retry;
+use crate::support::warnings::Warnings;
 
 pub(crate) struct MapTask<'a> {
     pub index: usize,
@@ -65,6 +66,7 @@ impl<'a> MapTask<'a> {
             batch: Batch::default(),
             first: 0,
             finished_bytes: 0,
+            warnings: Warnings::default(),
         }
     }
 
@@ -105,15 +107,22 @@ pub(super) struct SplitReader<'a> {
     /// How many records came before `batch`.
     pub first: u64,
     finished_bytes: u64,
+    /// Of the files that are finished.
+    pub warnings: Warnings,
 }
 
 impl SplitReader<'_> {
     pub(super) fn next_file(&mut self) -> Result<bool> {
+        if let Some(reader) = self.reader.take() {
+            let path = self.task.input.shown(&self.file.path);
+            self.warnings.add(&reader.warnings(), self.task.index, path);
+            self.finished_bytes += match self.records_read() == self.task.limit {
+                true => reader.progress().min(self.file.length),
+                false => self.file.length,
+            };
+        }
         if self.records_read() == self.task.limit {
             return Ok(false);
-        }
-        if self.reader.take().is_some() {
-            self.finished_bytes += self.file.length;
         }
         let Some(file) = self.later.next() else {
             return Ok(false);

@@ -47,6 +47,7 @@ impl<'a> OutcomeMerger<'a> {
             failure: failure.or_else(|| self.check(&remote).err()),
             tasks: self.on_timeline(remote.tasks, remote.seconds),
             counters: remote.counters,
+            warnings: remote.warnings,
             attempts,
         })
     }

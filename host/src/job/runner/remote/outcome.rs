@@ -12,6 +12,7 @@ use crate::shuffle::Sample;
 use crate::support::counters::Counters;
 use crate::support::error::{Error, ErrorKind, Position};
 use crate::support::event::OwnedEvent;
+use crate::support::warnings::Warnings;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct RemoteOutcome {
@@ -22,6 +23,7 @@ pub(crate) struct RemoteOutcome {
     pub seconds: f64,
     pub tasks: Vec<TaskReport>,
     pub counters: Counters,
+    pub warnings: Warnings,
     pub usage: Usage,
     pub events: Vec<OwnedEvent>,
     pub shuffled_types: Option<Types>,

@@ -214,6 +214,7 @@ impl Worker<'_> {
         outcome.usage = context.loaded.sandbox.usage();
         outcome.usage.input_bytes -= self.spec.mapped_bytes;
         outcome.counters = finished.counters;
+        outcome.warnings = finished.warnings;
         outcome.fsync_seconds = stores.fsync_time().as_secs_f64();
         outcome.output = Handover::of(finished.attempts)?;
         Ok(())

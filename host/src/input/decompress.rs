@@ -1,0 +1,96 @@
+//! Decompresses an input file, within `--max-expansion`.
+
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::signature::{HEAD_BYTES, Signature};
+use super::source::{Reading, Stored};
+use super::split::FileSplit;
+use crate::format::codec::Codec;
+use crate::support::error::{Error, Result};
+
+/// A compressed file counts as at least this large when its expansion is judged.
+const EXPANSION_FLOOR: u64 = 1 << 20;
+
+/// What `compressed` bytes may expand to.
+pub(super) fn max_expanded(compressed: u64, reading: &Reading) -> u64 {
+    (compressed.max(EXPANSION_FLOOR)).saturating_mul(reading.max_expansion)
+}
+
+pub(super) fn expands_too_much(path: &Path, reading: &Reading) -> Error {
+    let (path, ratio) = (path.display(), reading.max_expansion);
+    Error::limit(format!(
+        "{path} expands to more than {ratio} times its size"
+    ))
+    .with_help("if that is right, raise --max-expansion")
+}
+
+/// The decompressed bytes of `split`'s file, which `stored` reads from the start.
+pub(super) fn decompress(
+    split: &FileSplit,
+    mut stored: Stored,
+    codec: Codec,
+    reading: &Reading,
+) -> Result<Box<dyn Read + Send>> {
+    let (path, compressed) = (&split.path, stored.bytes_read());
+    let mut head = Vec::new();
+    let read = stored
+        .by_ref()
+        .take(HEAD_BYTES as u64)
+        .read_to_end(&mut head);
+    read.map_err(|error| read_error(path, error))?;
+    match Signature::of(&head) {
+        // lz4 may start with a skippable frame, which is the same as zstd's.
+        Some(Signature::Compressed(_, Codec::Zstd)) if codec == Codec::Lz4 && head[0] != 0x28 => {}
+        Some(Signature::Compressed(_, found)) if found == codec => {}
+        Some(other) => return Err(other.refusal(path, "what its extension says")),
+        None => {}
+    }
+    let decoder = codec.decoder(Box::new(io::Cursor::new(head).chain(stored)));
+    Ok(Box::new(Limited {
+        decoder: decoder.map_err(|error| read_error(path, error))?,
+        split: split.clone(),
+        reading: *reading,
+        compressed,
+        expanded: 0,
+    }))
+}
+
+/// Stops a decompression bomb.
+struct Limited {
+    decoder: Box<dyn Read + Send>,
+    split: FileSplit,
+    reading: Reading,
+    compressed: Arc<AtomicU64>,
+    expanded: u64,
+}
+
+impl Read for Limited {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.decoder.read(buffer)?;
+        self.expanded += count as u64;
+        if self.expanded > max_expanded(self.compressed.load(Relaxed), &self.reading) {
+            return Err(io::Error::other(expands_too_much(
+                &self.split.path,
+                &self.reading,
+            )));
+        }
+        Ok(count)
+    }
+}
+
+/// Tells our own errors, the system's and a decoder's apart.
+pub(super) fn read_error(path: &Path, error: io::Error) -> Error {
+    let message = format!("cannot decompress {}: {error}", path.display());
+    match error.downcast::<Error>() {
+        Ok(ours) => ours,
+        Err(error) if error.raw_os_error().is_some() => Error::io("read", path, &error),
+        Err(error) if error.kind() == io::ErrorKind::OutOfMemory => {
+            Error::limit(message).with_help("decompress it first")
+        }
+        Err(_) => Error::data(message)
+            .with_help("the file is cut short or damaged, or its extension names the wrong codec"),
+    }
+}
