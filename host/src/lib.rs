@@ -21,19 +21,20 @@
 mod format;
 mod input;
 mod job;
+mod library;
 mod output;
 mod sandbox;
 mod shuffle;
 mod store;
 mod support;
 
-pub use format::batch::{Batch, Column, Field, Kind, Strings};
-pub use input::{
-    CombineFileSplit, FileSplit, InputFormat, InputSplit, PathFilter, RecordReader, text_format,
-};
+pub use format::batch::Strings;
+pub use input::{CombineFileSplit, FileSplit, InputSplit, PathFilter};
 pub use job::Job;
 pub use job::report::Report;
-pub use output::{OutputFormat, RecordWriter};
+pub use library::{
+    Batch, Column, Field, InputFormat, Kind, OutputFormat, RecordReader, RecordWriter, text_format,
+};
 pub use sandbox::Inspection;
 pub use support::cancel::Cancel;
 pub use support::error::{Error, ErrorKind, Position, Result};

@@ -1,21 +1,27 @@
 //! The file that carries batches with their types, between the steps of a pipeline.
 //!
 //! After [`MAGIC`] come frames, and last a frame with no payload, so that truncation shows.
-//! Numbers are little-endian.
+//! Numbers are little-endian. Each frame has its own types. A flat is a `column` of wit/job.wit.
 //!
 //! ```text
 //! frame:   payload length u64, CRC-32 of the payload, CRC-32 of those 12 bytes, payload
 //! payload: records u32, key columns u32, value columns u32, columns
-//! column:  kind u8, then 8 bytes for each number, or a u32 end for each string and the strings
+//! column:  kind u8 from 0 to 3, then 8 bytes for each number, or a u32 end for each string and
+//!          the strings; or, for any other type, 4 u8, version 1 u8, a count u32 and so many flats
+//! flat:    kind u8, precision u8, scale u8, nullable u8, children u32, length u32, then the name,
+//!          presence, ends and data, each after its size as a u32
 //! ```
 
 use std::io::{self, Read};
 
-use crate::format::batch::{Batch, Column, Strings};
+use crate::format::batch::flat::{self, Flat, Tag};
+use crate::format::batch::{Batch, Column, Schema, Strings};
 
 /// The last byte is the version of the format.
 pub(crate) const MAGIC: [u8; 8] = *b"\x89MRHOST\x01";
 pub(crate) const HEADER_BYTES: usize = 16;
+const FLATS: u8 = 4;
+const FLATS_VERSION: u8 = 1;
 
 /// What stands before a frame's payload.
 pub(crate) struct FrameHeader {
@@ -58,7 +64,8 @@ impl FrameHeader {
         if crc32fast::hash(buffer) != self.checksum {
             return Err(corrupt());
         }
-        Payload(buffer).batch()
+        let batch = Payload(buffer).batch()?;
+        (batch.len > 0).then_some(batch).ok_or_else(corrupt)
     }
 }
 
@@ -89,10 +96,40 @@ pub(crate) fn encode_frame(batch: &Batch, out: &mut Vec<u8>) {
                 out.push(3);
                 out.extend(numbers.iter().flat_map(|number| number.to_le_bytes()));
             }
+            other => encode_flats(other, out),
         }
     }
     let (header, payload) = out.split_at_mut(HEADER_BYTES);
     header.copy_from_slice(&FrameHeader::encode(payload));
+}
+
+fn encode_flats(column: &Column, out: &mut Vec<u8>) {
+    let flats = flat::flatten(std::slice::from_ref(column));
+    out.extend([FLATS, FLATS_VERSION]);
+    out.extend((flats.len() as u32).to_le_bytes());
+    for it in flats {
+        out.extend([it.tag as u8, it.precision, it.scale, it.nullable.into()]);
+        out.extend(
+            [it.children, it.length]
+                .map(u32::to_le_bytes)
+                .as_flattened(),
+        );
+        for buffer in [it.name.as_bytes(), it.presence, it.ends, it.data] {
+            out.extend((buffer.len() as u32).to_le_bytes());
+            out.extend_from_slice(buffer);
+        }
+    }
+}
+
+/// A schema for another process: the frame of no records. Equal schemas give equal bytes.
+pub(crate) fn encode_schema(schema: &Schema) -> Vec<u8> {
+    let mut frame = Vec::new();
+    encode_frame(&schema.empty_batch(), &mut frame);
+    frame.split_off(HEADER_BYTES)
+}
+
+pub(crate) fn decode_schema(bytes: &[u8]) -> io::Result<Schema> {
+    Payload(bytes).batch().map(|batch| Schema::of(&batch))
 }
 
 /// The bytes not yet decoded.
@@ -136,15 +173,40 @@ impl<'a> Payload<'a> {
             [1] => self.strings(len).map(Column::Bytes),
             [2] => self.numbers(len, i64::from_le_bytes).map(Column::Integers),
             [3] => self.numbers(len, f64::from_le_bytes).map(Column::Floats),
+            [FLATS] if self.array()? == [FLATS_VERSION] => {
+                let flats: io::Result<Vec<_>> = (0..self.u32()?).map(|_| self.flat()).collect();
+                let mut columns = Vec::new();
+                flat::rebuild(&flats?, len, &mut columns).map_err(|_| corrupt())?;
+                let [column] = columns.try_into().map_err(|_| corrupt())?;
+                Ok(column)
+            }
             _ => Err(corrupt()),
         }
     }
 
+    fn buffer(&mut self) -> io::Result<&'a [u8]> {
+        let size = self.u32()?;
+        self.bytes(size as usize)
+    }
+
+    fn flat(&mut self) -> io::Result<Flat<'a>> {
+        let [tag, precision, scale, nullable] = self.array()?;
+        Ok(Flat {
+            tag: *Tag::ALL.get(usize::from(tag)).ok_or_else(corrupt)?,
+            precision,
+            scale,
+            nullable: nullable != 0,
+            children: self.u32()?,
+            length: self.u32()?,
+            name: str::from_utf8(self.buffer()?).map_err(|_| corrupt())?,
+            presence: self.buffer()?,
+            ends: self.buffer()?,
+            data: self.buffer()?,
+        })
+    }
+
     fn batch(mut self) -> io::Result<Batch> {
         let (len, keys, values) = (self.u32()? as usize, self.u32()?, self.u32()?);
-        if len == 0 {
-            return Err(corrupt());
-        }
         let mut columns =
             |count| -> io::Result<_> { (0..count).map(|_| self.column(len)).collect() };
         Ok(Batch {

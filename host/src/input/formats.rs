@@ -40,6 +40,14 @@ impl Format {
     ];
 }
 
+/// Text, with the default settings.
+pub(crate) fn default_format() -> Arc<dyn FileFormat> {
+    Arc::new(Text {
+        delimiter: Delimiter::Newline,
+        reading: InputOptions::default().reading(),
+    })
+}
+
 /// The format that `options` describe.
 pub(crate) fn format(options: &InputOptions) -> Result<Arc<dyn FileFormat>> {
     check_flags_apply(options)?;

@@ -25,12 +25,12 @@ pub struct FileSplit {
     pub file_length: u64,
     /// The machines that hold the bytes.
     pub hosts: Vec<String>,
-    pub(super) listed: Listed,
+    pub(crate) listed: Listed,
 }
 
 /// The version of the file that the job listed. It takes no part in comparing splits.
 #[derive(Clone)]
-pub(super) struct Listed(Option<Arc<AssertUnwindSafe<StoredFile>>>);
+pub(crate) struct Listed(Option<Arc<AssertUnwindSafe<StoredFile>>>);
 
 impl PartialEq for Listed {
     fn eq(&self, _: &Self) -> bool {
@@ -147,7 +147,7 @@ pub(super) fn needs_cut(length: u64, split_size: u64) -> bool {
 }
 
 /// Cuts a file as Hadoop's `FileInputFormat.getSplits` does.
-pub(super) fn cut(
+pub(crate) fn cut(
     whole: &FileSplit,
     split_size: u64,
     is_splittable: impl FnOnce() -> Result<bool>,

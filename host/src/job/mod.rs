@@ -18,8 +18,9 @@ use std::sync::Arc;
 pub use plan::{FlagInfo, flag_reference, flags};
 pub use runner::spark::serve_spark_task;
 
-use crate::input::{InputFormat, InputSplit, PathFilter};
+use crate::input::{FileFormat, InputSplit, PathFilter};
 use crate::job::report::Report;
+use crate::library::{self, CustomInput, CustomOutput};
 use crate::output::OutputFormat;
 use crate::sandbox::Inspection;
 use crate::support::cancel::Cancel;
@@ -35,7 +36,7 @@ pub struct Job {
     settings: Vec<Setting>,
     unreadable_path: Option<Error>,
     path_filter: Option<Arc<dyn PathFilter>>,
-    input_format: Option<Arc<dyn InputFormat>>,
+    input_format: Option<Arc<dyn FileFormat>>,
     output_format: Option<Arc<dyn OutputFormat>>,
     observer: Option<Observer>,
     cancel: Cancel,
@@ -95,14 +96,14 @@ impl Job {
     }
 
     /// Reads the input files with `format`, in place of `--input-format`.
-    pub fn input_format(mut self, format: impl InputFormat + 'static) -> Self {
-        self.input_format = Some(Arc::new(format));
+    pub fn input_format(mut self, format: impl library::InputFormat + 'static) -> Self {
+        self.input_format = Some(Arc::new(CustomInput(format)));
         self
     }
 
     /// Writes the results with `format`, in place of `--output-format`.
-    pub fn output_format(mut self, format: impl OutputFormat + 'static) -> Self {
-        self.output_format = Some(Arc::new(format));
+    pub fn output_format(mut self, format: impl library::OutputFormat + 'static) -> Self {
+        self.output_format = Some(Arc::new(CustomOutput(format)));
         self
     }
 

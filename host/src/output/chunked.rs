@@ -14,6 +14,8 @@ use crate::support::error::{Error, Result};
 /// A format that states its types first, and then holds records in chunks.
 pub(super) trait ChunkFormat: Clone + Send + Sync + 'static {
     const EXTENSION: &str = "";
+    /// Each chunk states its own types, which may be any.
+    const TAKES_ALL_TYPES: bool = false;
     /// A chunk ends with the record that brings it to this size.
     const CHUNK_BYTES: usize;
 
@@ -84,6 +86,10 @@ impl<F: ChunkFormat> ChunkFile<F> {
 impl<F: ChunkFormat> RecordWriter for ChunkedWriter<F> {
     fn write(&mut self, batch: &Batch) -> Result<()> {
         let batch = self.file.chunked.layout.conform(batch)?;
+        if !F::TAKES_ALL_TYPES && !batch.is_basic() {
+            let message = format!("this output format cannot hold {}", Schema::of(&batch));
+            return Err(Error::data(message).with_help("use --output-format jsonl"));
+        }
         self.chunker.push(&batch, |chunk| self.file.write(chunk))
     }
 
@@ -116,6 +122,12 @@ impl Chunker {
         mut emit: impl FnMut(&Batch) -> Result<()>,
     ) -> Result<()> {
         let pending = self.pending.get_or_insert_with(|| batch.slice(0..0));
+        if !Schema::of(pending).matches(batch) {
+            let earlier = std::mem::replace(pending, batch.slice(0..0));
+            if earlier.len > 0 {
+                emit(&earlier)?;
+            }
+        }
         let mut start = 0;
         while start < batch.len {
             let room = self.chunk_bytes - weight(pending, 0..pending.len);
@@ -149,7 +161,7 @@ fn weight(batch: &Batch, rows: Range<usize>) -> usize {
         Column::Text(strings) | Column::Bytes(strings) => {
             strings.start(rows.end) - strings.start(rows.start) + 4 * rows.len()
         }
-        Column::Integers(_) | Column::Floats(_) => 8 * rows.len(),
+        _ => column.size(rows.clone()),
     };
     rows.len() + batch.columns().map(of_column).sum::<usize>()
 }
@@ -168,27 +180,12 @@ fn first_where(mut range: Range<usize>, holds: impl Fn(usize) -> bool) -> usize 
 }
 
 fn append(to: &mut Batch, from: &Batch, rows: Range<usize>) -> Result<()> {
-    let before = Schema::of(to);
-    if !before.matches(from) {
-        let after = Schema::of(from);
-        let message = format!("the types of an output changed from {before} to {after}");
-        return Err(Error::guest(message));
+    if u32::try_from(weight(to, 0..to.len) + weight(from, rows.clone())).is_err() {
+        return Err(Error::limit("a record of the output is over 4G"));
     }
     to.len += rows.len();
     for (to, from) in to.keys.iter_mut().chain(&mut to.values).zip(from.columns()) {
-        match (to, from) {
-            (Column::Text(to), Column::Text(from)) | (Column::Bytes(to), Column::Bytes(from)) => {
-                let bytes = from.start(rows.start)..from.start(rows.end);
-                if u32::try_from(to.data.len() + bytes.len()).is_err() {
-                    return Err(Error::limit("a record of the output is over 4G"));
-                }
-                let (old, new) = (bytes.start as u32, to.data.len() as u32);
-                let ends = from.ends[rows.clone()].iter();
-                to.ends.extend(ends.map(|end| end - old + new));
-                to.data.extend_from_slice(&from.data[bytes]);
-            }
-            (to, from) => rows.clone().for_each(|row| to.push(from.get(row))),
-        }
+        to.extend(from, rows.clone());
     }
     Ok(())
 }

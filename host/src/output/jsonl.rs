@@ -1,14 +1,7 @@
 //! JSON Lines: one object per record, with a member for each field.
-//!
-//! What JSON lacks is written as Protocol Buffers' JSON mapping has it: bytes in base64, and the
-//! strings "NaN", "Infinity" and "-Infinity".
-
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::Serialize;
 
 use super::layout::{self, Layout};
-use super::write_failed;
-use crate::format::batch::{Batch, Field, print};
+use crate::format::batch::{Batch, Field, json, print};
 use crate::support::error::Result;
 
 pub(super) fn encode(batch: &Batch, layout: &Layout, out: &mut Vec<u8>) -> Result<()> {
@@ -23,7 +16,7 @@ pub(super) fn encode(batch: &Batch, layout: &Layout, out: &mut Vec<u8>) -> Resul
         } else {
             vec![b',']
         };
-        json(&name, &mut lead)?;
+        json::any_bytes(Field::Text(name.as_bytes()), &mut lead);
         lead.push(b':');
         members.push((lead, name, column));
     }
@@ -31,23 +24,13 @@ pub(super) fn encode(batch: &Batch, layout: &Layout, out: &mut Vec<u8>) -> Resul
         out.push(b'{');
         for (lead, name, column) in &members {
             out.extend_from_slice(lead);
-            match column.get(row) {
-                Field::Text(text) => json(layout::utf8(text, name, "JSON")?, out)?,
-                Field::Bytes(bytes) => json(BASE64_STANDARD.encode(bytes), out)?,
-                Field::Integer(number) => json(number, out)?,
-                Field::Float(number) if number.is_finite() => json(number, out)?,
-                special @ Field::Float(_) => {
-                    out.push(b'"');
-                    print::field(special, out);
-                    out.push(b'"');
-                }
+            if json::field(column.get(row), out).is_err() {
+                let mut text = Vec::new();
+                print::field(column.get(row), &mut text);
+                return Err(layout::unfit_text(&text, name, "JSON", "is not UTF-8"));
             }
         }
         out.extend_from_slice(b"}\n");
     }
     Ok(())
-}
-
-fn json(value: impl Serialize, out: &mut Vec<u8>) -> Result<()> {
-    serde_json::to_writer(out, &value).map_err(|error| write_failed(error.into()))
 }

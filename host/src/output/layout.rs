@@ -35,7 +35,11 @@ impl Layout {
             if !seen.insert(name.to_lowercase()) {
                 return Err(format!("the name {name} is used twice"));
             }
-            let kind = flag::one_of(kind, &TYPES);
+            let kind = flag::one_of(
+                kind,
+                &std::array::from_fn::<_, 5, _>(|at| (TYPES[at].0, at)),
+            )
+            .map(|at| TYPES[at].1.clone());
             let kind = kind.map_err(|expected| format!("for the type of {name}, {expected}"))?;
             Ok((name.to_owned(), kind))
         });
@@ -63,7 +67,7 @@ impl Layout {
 
     /// The types of an output that has no record to take them from.
     pub(super) fn empty_batch(&self) -> Batch {
-        let kinds: Vec<_> = self.0.iter().map(|(_, kind)| *kind).collect();
+        let kinds: Vec<_> = self.0.iter().map(|(_, kind)| kind.clone()).collect();
         let (keys, values) = kinds
             .split_at_checked(1)
             .unwrap_or((&[Kind::Text], &[Kind::Text]));
@@ -75,7 +79,7 @@ impl Layout {
     /// `batch` with the declared types. Only text converts, since it is all that a Streaming job
     /// can write.
     pub(super) fn conform<'a>(&self, batch: &'a Batch) -> Result<Cow<'a, Batch>> {
-        let declared = self.0.iter().map(|(_, kind)| *kind);
+        let declared = self.0.iter().map(|(_, kind)| kind.clone());
         if !self.is_declared() || batch.columns().map(Column::kind).eq(declared) {
             return Ok(Cow::Borrowed(batch));
         }
@@ -95,8 +99,8 @@ impl Layout {
             columns.push(match (column, kind) {
                 _ if column.kind() == *kind => column.clone(),
                 (Column::Text(text), Kind::Bytes) => Column::Bytes(text.clone()),
-                (Column::Text(text), Kind::Integer) => Column::Integers(parse(text, name, *kind)?),
-                (Column::Text(text), Kind::Float) => Column::Floats(parse(text, name, *kind)?),
+                (Column::Text(text), Kind::Integer) => Column::Integers(parse(text, name, kind)?),
+                (Column::Text(text), Kind::Float) => Column::Floats(parse(text, name, kind)?),
                 _ => {
                     let problem =
                         format!("says that {name} is {kind}, but it is {}", column.kind());
@@ -113,7 +117,7 @@ impl Layout {
     }
 }
 
-fn parse<T: FromStr>(texts: &Strings, name: &str, kind: Kind) -> Result<Vec<T>> {
+fn parse<T: FromStr>(texts: &Strings, name: &str, kind: &Kind) -> Result<Vec<T>> {
     let number = |text| {
         let parsed = str::from_utf8(text).ok().and_then(|text| text.parse().ok());
         parsed.ok_or_else(|| {

@@ -41,36 +41,7 @@ use crate::support::error::{Error, Result};
 use crate::support::threads::lock;
 
 /// Turns records into the bytes of a file. The job names, compresses and commits the files.
-///
-/// ```
-/// use std::io::Write;
-/// use std::path::Path;
-///
-/// use mrhost::{Batch, Error, OutputFormat, RecordWriter, Result};
-///
-/// /// Writes only the number of records.
-/// struct Count;
-///
-/// struct CountWriter(Box<dyn Write + Send>, usize);
-///
-/// impl OutputFormat for Count {
-///     fn open(&self, out: Box<dyn Write + Send>) -> Result<Box<dyn RecordWriter>> {
-///         Ok(Box::new(CountWriter(out, 0)))
-///     }
-/// }
-///
-/// impl RecordWriter for CountWriter {
-///     fn write(&mut self, batch: &Batch) -> Result<()> {
-///         self.1 += batch.len;
-///         Ok(())
-///     }
-///
-///     fn finish(mut self: Box<Self>) -> Result<()> {
-///         writeln!(self.0, "{}", self.1).map_err(|e| Error::io("write", Path::new("a count"), &e))
-///     }
-/// }
-/// ```
-pub trait OutputFormat: Send + Sync {
+pub(crate) trait OutputFormat: Send + Sync {
     /// What follows `part-r-00000` in a file's name, with the dot.
     fn extension(&self) -> &str {
         ""
@@ -84,8 +55,8 @@ pub trait OutputFormat: Send + Sync {
 }
 
 /// Writes one file. If its task fails it is dropped unfinished, and the file is discarded.
-pub trait RecordWriter: Send {
-    /// Writes records, in order. All the batches of a file have the same types.
+pub(crate) trait RecordWriter: Send {
+    /// Writes records, in order. The types of one batch unify with those of the next.
     fn write(&mut self, batch: &Batch) -> Result<()>;
 
     /// Writes whatever is left. A file with no records is finished too.

@@ -69,6 +69,7 @@ fn schema(names: &[String], batch: &Batch) -> ParquetResult<Type> {
             Kind::Bytes => (PhysicalType::BYTE_ARRAY, None),
             Kind::Integer => (PhysicalType::INT64, None),
             Kind::Float => (PhysicalType::DOUBLE, None),
+            _ => unreachable!("other types have been refused"),
         };
         Type::primitive_type_builder(name, physical)
             .with_logical_type(logical)
@@ -132,6 +133,7 @@ fn write_column(column: &Column, mut writer: SerializedColumnWriter<'_>) -> Parq
                 .typed::<DoubleType>()
                 .write_batch(numbers, None, None)?;
         }
+        _ => unreachable!("other types have been refused"),
     }
     writer.close()
 }

@@ -41,7 +41,7 @@ pub(super) fn batches() -> impl Strategy<Value = Batch> {
                     Kind::Text => Field::Text(bytes),
                     Kind::Bytes => Field::Bytes(bytes),
                     Kind::Integer => Field::Integer(*number),
-                    Kind::Float => Field::Float(*number as f64 / 8.0),
+                    _ => Field::Float(*number as f64 / 8.0),
                 });
             }
         }
@@ -50,7 +50,7 @@ pub(super) fn batches() -> impl Strategy<Value = Batch> {
 }
 
 fn pair(word: &str, count: i64) -> Batch {
-    let mut words = Column::new(Kind::Text);
+    let mut words = Column::new(&Kind::Text);
     words.push(Field::Text(word.as_bytes()));
     Batch {
         len: 1,

@@ -1,6 +1,7 @@
 //! Hadoop's `TextOutputFormat`: key, separator, value, newline.
 //!
-//! An absent key or value takes its separator with it, and a record with neither writes nothing.
+//! A key or value that is absent or null takes its separator with it, and a record with neither
+//! writes nothing.
 
 use crate::format::batch::{Batch, Column, Strings, print};
 
@@ -54,10 +55,12 @@ fn integer(out: &mut Vec<u8>, number: i64) {
 }
 
 fn any_fields(batch: &Batch, separator: &[u8], out: &mut Vec<u8>) {
-    let columns: Vec<_> = batch.columns().collect();
     for row in 0..batch.len {
-        print::row(columns.iter().copied(), row, separator, out);
-        out.push(b'\n');
+        let sides = [&batch.keys, &batch.values].map(|side| print::unless_null(side, row));
+        if sides.iter().any(|side| !side.is_empty()) {
+            print::row(sides.into_iter().flatten(), row, separator, out);
+            out.push(b'\n');
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use crate::support::error::Result;
 pub(super) struct Typed;
 
 impl ChunkFormat for Typed {
+    const TAKES_ALL_TYPES: bool = true;
     const CHUNK_BYTES: usize = BATCH_BYTES;
 
     fn start(

@@ -2,15 +2,17 @@
 
 use std::mem;
 
-use wasmtime::component::Linker;
+use wasmtime::component::{Lift, Linker, LinkerInstance, Lower};
 use wasmtime::{AsContext, StoreContextMut};
 
-use super::Role;
 use super::fault::Violation;
 use super::state::State;
-use super::validate::{Defect, MAX_FIELDS, validate};
-use super::wire::{self, Offered, Pairs};
-use crate::format::batch::Batch;
+use super::validate::{Defect, MAX_FIELDS, check_record_size};
+use super::wire::{self, Pairs, Written};
+use super::{Role, typed_wire};
+use crate::format::batch::{Batch, Column};
+use crate::support::error::Result;
+use crate::support::escape;
 use crate::support::threads::lock;
 
 type Store<'a> = StoreContextMut<'a, State>;
@@ -19,23 +21,13 @@ type Store<'a> = StoreContextMut<'a, State>;
 const BYTES_PER_RECORD: usize = 8;
 
 pub(super) fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> {
-    let mut context = linker.instance("mrhost:job/context@1.0.0")?;
-    context.func_wrap("write", |store: Store, (pairs,): (Pairs<Offered>,)| {
-        write(store, None, &pairs)
-    })?;
-    context.func_wrap(
-        "write-named",
-        |store: Store, (name, pairs): (String, Pairs<Offered>)| write(store, Some(&name), &pairs),
+    let mut typed = linker.instance("mrhost:job/typed-context@1.0.0")?;
+    add_record_functions::<Pairs<typed_wire::Offered>, typed_wire::Given>(
+        &mut typed,
+        |columns, _| typed_wire::lower(columns),
     )?;
-    context.func_wrap("more-items", |mut store: Store, (): ()| {
-        let state = store.data_mut();
-        let mut items = Batch::default();
-        if !state.outlet.more_items(&mut items)? {
-            return Ok((None,));
-        }
-        state.watch.progress();
-        Ok((Some(wire::give(items)),))
-    })?;
+    let mut context = linker.instance("mrhost:job/context@1.0.0")?;
+    add_record_functions::<Pairs<wire::Offered>, _>(&mut context, wire::give)?;
     context.func_wrap(
         "increment",
         |store: Store, (group, name, amount): (String, String, i64)| {
@@ -58,20 +50,45 @@ pub(super) fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> 
     })
 }
 
-fn write(mut store: Store, name: Option<&str>, pairs: &Pairs<Offered>) -> wasmtime::Result<()> {
-    if pairs.widest() > MAX_FIELDS {
-        let cause = format!(
-            "it wrote a batch with {} fields in a tuple, and {MAX_FIELDS} are allowed",
-            pairs.widest()
-        );
-        return Err(Violation::contract(cause).into());
-    }
+/// The functions that `context` and `typed-context` both have, each with its own columns.
+fn add_record_functions<Offered: Written + Lift + 'static, Given: Lower + 'static>(
+    interface: &mut LinkerInstance<'_, State>,
+    give: fn(&[Column], Role) -> Result<Given>,
+) -> wasmtime::Result<()> {
+    interface.func_wrap("write", |store: Store, (pairs,): (Offered,)| {
+        write(store, None, &pairs)
+    })?;
+    interface.func_wrap(
+        "write-named",
+        |store: Store, (name, pairs): (String, Offered)| write(store, Some(&name), &pairs),
+    )?;
+    interface.func_wrap("more-items", move |mut store: Store, (): ()| {
+        let state = store.data_mut();
+        let mut items = Batch::default();
+        if !state.outlet.more_items(&mut items)? {
+            return Ok((None,));
+        }
+        state.watch.progress();
+        Ok((Some(Pairs::of(&items, |columns| {
+            give(columns, state.role)
+        })?),))
+    })
+}
+
+fn write(mut store: Store, name: Option<&str>, pairs: &impl Written) -> wasmtime::Result<()> {
     let mut batch = mem::take(&mut store.data_mut().scratch);
-    pairs.copy_to(&mut batch, &store.as_context());
+    let copied = pairs.copy_to(&mut batch, &store.as_context());
     let state = store.data_mut();
     let max_record_size = state.budget.limits.max_record_size;
-    validate(&batch, max_record_size as usize).map_err(|defect| match defect {
-        Defect::Malformed(how) => Violation::contract(format!("it wrote a malformed batch: {how}")),
+    let checked = copied.and_then(|()| check_record_size(&batch, max_record_size as usize));
+    checked.map_err(|defect| match defect {
+        Defect::Malformed(how) => Violation::contract(format!(
+            "it wrote a malformed batch: {}",
+            escape::excerpt(how.as_bytes(), 400)
+        )),
+        Defect::TooWide(fields) => Violation::contract(format!(
+            "it wrote a batch with {fields} fields in a tuple, and {MAX_FIELDS} are allowed"
+        )),
         Defect::RecordTooLarge => Violation::record_too_large(max_record_size),
     })?;
     if batch.len > 0 {

@@ -10,7 +10,8 @@ use wasmtime::error::Context;
 use super::fault::Violation;
 use super::guest::Program;
 use super::state::State;
-use super::wire::{self, Failure, Lent, Pairs};
+use super::typed_wire::{self, lower};
+use super::wire::{self, Failure, Lent, Pairs, lend};
 use super::{Discard, Fault, Guest, GuestReport, InstanceSpec, Outlet, Role};
 use crate::format::batch::{Batch, Column, Groups};
 use crate::support::threads::lock;
@@ -24,6 +25,8 @@ type Defaulted = (Result<Settings, String>,);
 /// The functions of one exported interface, whose types have been checked.
 pub(super) struct Exports {
     pub role: Role,
+    /// The interface is the `typed-` one, which takes every type.
+    is_typed: bool,
     setup: Option<ComponentExportIndex>,
     work: ComponentExportIndex,
     cleanup: Option<ComponentExportIndex>,
@@ -35,12 +38,10 @@ impl Exports {
     }
 
     pub(super) fn find(pre: &InstancePre<State>, role: Role) -> wasmtime::Result<Self> {
-        let work = match role {
-            Role::Mapper => function::<(Pairs<Lent>,), Processed>(pre, role, "map"),
-            Role::Reducer => function::<(wire::Groups,), Processed>(pre, role, "reduce"),
-            Role::Combiner => function::<(wire::Groups,), Processed>(pre, role, "combine"),
-            Role::Partitioner => function::<(Lent, u32, u32), Partitioned>(pre, role, "partition"),
-            Role::Driver => function::<(Settings,), Defaulted>(pre, role, "defaults"),
+        let is_typed = typed_interface(pre.component(), role).is_some();
+        let work = match is_typed {
+            true => work_function::<typed_wire::Lent>(pre, role),
+            false => work_function::<Lent>(pre, role),
         }?;
         let setup =
             (role != Role::Driver).then(|| function::<(wire::Task,), Done>(pre, role, "setup"));
@@ -48,6 +49,7 @@ impl Exports {
             .then(|| function::<(), Done>(pre, role, "cleanup"));
         Ok(Self {
             role,
+            is_typed,
             setup: setup.transpose()?,
             work,
             cleanup: cleanup.transpose()?,
@@ -55,8 +57,27 @@ impl Exports {
     }
 }
 
+fn typed_interface(component: &Component, role: Role) -> Option<ComponentExportIndex> {
+    component.get_export_index(None, format!("mrhost:job/typed-{role}@1.0.0"))
+}
+
 fn interface(component: &Component, role: Role) -> Option<ComponentExportIndex> {
-    component.get_export_index(None, format!("mrhost:job/{role}@1.0.0"))
+    let first = || component.get_export_index(None, format!("mrhost:job/{role}@1.0.0"));
+    typed_interface(component, role).or_else(first)
+}
+
+fn work_function<Fields: Lower>(
+    pre: &InstancePre<State>,
+    role: Role,
+) -> wasmtime::Result<ComponentExportIndex> {
+    type Reduced<Fields> = (wire::Groups<Fields, Vec<u32>>,);
+    match role {
+        Role::Mapper => function::<(Pairs<Fields>,), Processed>(pre, role, "map"),
+        Role::Reducer => function::<Reduced<Fields>, Processed>(pre, role, "reduce"),
+        Role::Combiner => function::<Reduced<Fields>, Processed>(pre, role, "combine"),
+        Role::Partitioner => function::<(Fields, u32, u32), Partitioned>(pre, role, "partition"),
+        Role::Driver => function::<(Settings,), Defaulted>(pre, role, "defaults"),
+    }
 }
 
 fn function<Params, Results>(
@@ -82,6 +103,7 @@ where
 pub(crate) struct Instance {
     store: Store<State>,
     instance: component::Instance,
+    is_typed: bool,
     work: ComponentExportIndex,
     cleanup: Option<ComponentExportIndex>,
 }
@@ -108,6 +130,7 @@ impl Guest {
         let mut instance = Instance {
             store,
             instance,
+            is_typed: exports.is_typed,
             work: exports.work,
             cleanup: exports.cleanup,
         };
@@ -139,12 +162,22 @@ impl Instance {
     }
 
     pub(crate) fn map(&mut self, batch: &Batch) -> Result<(), Fault> {
-        let result = self.call::<_, Processed>(self.work, (wire::lend_pairs(batch),));
+        let result: Result<Processed, _> = match self.is_typed {
+            true => self.call(self.work, (Pairs::<typed_wire::Lent>::of(batch, lower)?,)),
+            false => self.call(self.work, (Pairs::of(batch, |it| lend(it, Role::Mapper))?,)),
+        };
         self.settle(result, batch.len)
     }
 
     pub(crate) fn reduce(&mut self, groups: &Groups) -> Result<(), Fault> {
-        let result = self.call::<_, Processed>(self.work, (wire::lend_groups(groups),));
+        let role = self.store.data().role;
+        let result: Result<Processed, _> = match self.is_typed {
+            true => self.call(
+                self.work,
+                (wire::Groups::<typed_wire::Lent, _>::of(groups, lower)?,),
+            ),
+            false => self.call(self.work, (wire::Groups::of(groups, |it| lend(it, role))?,)),
+        };
         self.settle(result, groups.len())
     }
 
@@ -155,8 +188,14 @@ impl Instance {
         length: usize,
         partitions: u32,
     ) -> Result<Vec<u32>, Fault> {
-        let result =
-            self.call::<_, Partitioned>(self.work, (wire::lend(keys), length as u32, partitions));
+        let count = length as u32;
+        let result: Result<Partitioned, _> = match self.is_typed {
+            true => self.call(self.work, (lower::<&str, &[u8]>(keys)?, count, partitions)),
+            false => self.call(
+                self.work,
+                (lend(keys, Role::Partitioner)?, count, partitions),
+            ),
+        };
         let numbers = self.settle(result, length)?;
         let (index, cause) = match numbers.iter().position(|number| *number >= partitions) {
             _ if numbers.len() != length => (

@@ -20,6 +20,7 @@ mod memory;
 mod state;
 mod stdio;
 mod streaming;
+mod typed_wire;
 mod validate;
 mod wire;
 

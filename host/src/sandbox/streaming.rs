@@ -8,7 +8,8 @@ pub(super) fn to_lines(batch: &Batch, values_only: bool) -> Vec<u8> {
     let keys = if values_only { &[] } else { &batch.keys[..] };
     let mut lines = Vec::with_capacity(batch.byte_len() + batch.len);
     for row in 0..batch.len {
-        print::row(keys.iter().chain(&batch.values), row, b"\t", &mut lines);
+        let fields = [keys, &batch.values].map(|side| print::unless_null(side, row));
+        print::row(fields.into_iter().flatten(), row, b"\t", &mut lines);
         lines.push(b'\n');
     }
     lines

@@ -1,27 +1,42 @@
 //! Checks a batch from a guest. wasmtime promises only that its lists were in bounds.
 
-use crate::format::batch::{Batch, Column};
+use crate::format::batch::flat::{self, Flat};
+use crate::format::batch::{Batch, Column, check_ends};
 
 /// Fields in a key or a value.
 pub(crate) const MAX_FIELDS: usize = 256;
 /// Records in a batch. Records without fields take no bytes, so size alone does not bound them.
 pub(crate) const MAX_RECORDS: usize = 1 << 22;
+/// Items in all the columns of a batch, for the same reason.
+pub(crate) const MAX_ITEMS: u64 = 1 << 26;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Defect {
     Malformed(String),
-
+    /// So many fields.
+    TooWide(usize),
     RecordTooLarge,
 }
 
-/// A batch that passes upholds the invariants of [`Batch`] and its columns.
-pub(crate) fn validate(batch: &Batch, max_record_size: usize) -> Result<(), Defect> {
-    if batch.len > MAX_RECORDS {
-        return Err(Defect::Malformed(format!(
-            "it has {} records, and {MAX_RECORDS} are allowed",
-            batch.len
-        )));
+pub(crate) fn check_width(fields: usize) -> Result<(), Defect> {
+    match fields {
+        ..=MAX_FIELDS => Ok(()),
+        _ => Err(Defect::TooWide(fields)),
     }
+}
+
+fn check_length(records: usize) -> Result<(), Defect> {
+    match records {
+        ..=MAX_RECORDS => Ok(()),
+        _ => Err(Defect::Malformed(format!(
+            "it has {records} records, and {MAX_RECORDS} are allowed"
+        ))),
+    }
+}
+
+/// A batch of the four basic types that passes upholds the invariants of [`Batch`].
+pub(crate) fn check_basic(batch: &Batch) -> Result<(), Defect> {
+    check_length(batch.len)?;
     for (side, columns) in [("key", &batch.keys), ("value", &batch.values)] {
         for (index, column) in columns.iter().enumerate() {
             check_column(column, batch.len).map_err(|fault| {
@@ -29,54 +44,61 @@ pub(crate) fn validate(batch: &Batch, max_record_size: usize) -> Result<(), Defe
             })?;
         }
     }
-    if batch.byte_len() > max_record_size {
-        let size = |row| {
-            batch
-                .columns()
-                .map(|column| item_size(column, row))
-                .sum::<usize>()
-        };
-        if (0..batch.len).any(|row| size(row) > max_record_size) {
-            return Err(Defect::RecordTooLarge);
-        }
-    }
     Ok(())
 }
 
 fn check_column(column: &Column, length: usize) -> Result<(), String> {
-    if column.len() != length {
-        return Err(format!(
+    match column {
+        _ if column.len() != length => Err(format!(
             "has {} items, but the batch's length is {length}",
             column.len()
-        ));
-    }
-    let (Column::Text(strings) | Column::Bytes(strings)) = column else {
-        return Ok(());
-    };
-    let ends = &strings.ends;
-    // No early exit, so that the loop becomes vector instructions.
-    let following = ends.get(1..).unwrap_or_default();
-    if ends
-        .iter()
-        .zip(following)
-        .fold(false, |falls, (end, next)| falls | (end > next))
-    {
-        return Err("has ends that decrease".into());
-    }
-    match strings.start(length) {
-        last if last == strings.data.len() => Ok(()),
-        last => Err(format!(
-            "ends at {last}, but its data has {} bytes",
-            strings.data.len()
         )),
+        Column::Text(it) | Column::Bytes(it) => check_ends(&it.ends, it.data.len(), "bytes"),
+        _ => Ok(()),
     }
 }
 
-fn item_size(column: &Column, row: usize) -> usize {
-    match column {
-        Column::Text(strings) | Column::Bytes(strings) => strings.get(row).len(),
-        Column::Integers(_) | Column::Floats(_) => 8,
+/// Makes `batch` of columns of any type, if they uphold its invariants.
+pub(crate) fn rebuild(
+    len: usize,
+    keys: &[Flat<'_>],
+    values: &[Flat<'_>],
+    batch: &mut Batch,
+) -> Result<(), Defect> {
+    check_length(len)?;
+    let items: u64 = keys
+        .iter()
+        .chain(values)
+        .map(|it| u64::from(it.length))
+        .sum();
+    if items > MAX_ITEMS {
+        let fault = format!("its columns have {items} items, and {MAX_ITEMS} are allowed");
+        return Err(Defect::Malformed(fault));
     }
+    batch.len = len;
+    for (side, flats, columns) in [
+        ("key", keys, &mut batch.keys),
+        ("value", values, &mut batch.values),
+    ] {
+        let rebuilt = flat::rebuild(flats, len, columns);
+        rebuilt.map_err(|fault| Defect::Malformed(format!("{side} {fault}")))?;
+        check_width(columns.len())?;
+    }
+    Ok(())
+}
+
+/// For a batch that is well formed.
+pub(crate) fn check_record_size(batch: &Batch, max_record_size: usize) -> Result<(), Defect> {
+    let size = |row| {
+        batch
+            .columns()
+            .map(|it| it.size(row..row + 1))
+            .sum::<usize>()
+    };
+    if batch.byte_len() > max_record_size && (0..batch.len).any(|row| size(row) > max_record_size) {
+        return Err(Defect::RecordTooLarge);
+    }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -121,7 +143,8 @@ mod tests {
             let expected = sizes.is_some_and(|sizes| {
                 (0..len).all(|row| sizes.iter().map(|column| column[row]).sum::<usize>() <= limit)
             });
-            prop_assert_eq!(validate(&batch, limit).is_ok(), expected);
+            let checked = check_basic(&batch).and_then(|()| check_record_size(&batch, limit));
+            prop_assert_eq!(checked.is_ok(), expected);
         }
     }
 }

@@ -4,7 +4,12 @@
 use wasmtime::StoreContext;
 use wasmtime::component::{ComponentType, Lift, Lower, WasmList};
 
+use super::Role;
+use super::state::State;
+use super::validate::{self, Defect};
 use crate::format::batch::{self, Batch, Column, Kind};
+use crate::support::error::{Error, Result};
+use crate::support::escape;
 
 #[cfg(target_endian = "big")]
 compile_error!(
@@ -50,17 +55,17 @@ pub(super) enum WireColumn<Strings, Integers, Floats> {
 #[derive(ComponentType, Lift, Lower)]
 #[component(record)]
 pub(super) struct Pairs<Fields> {
-    length: u32,
-    keys: Fields,
-    values: Fields,
+    pub length: u32,
+    pub keys: Fields,
+    pub values: Fields,
 }
 
 #[derive(ComponentType, Lower)]
 #[component(record)]
-pub(super) struct Groups<'a> {
-    keys: Lent<'a>,
-    ends: &'a [u32],
-    items: Pairs<Lent<'a>>,
+pub(super) struct Groups<Fields, Ends> {
+    keys: Fields,
+    ends: Ends,
+    items: Pairs<Fields>,
 }
 
 /// Columns on their way to a guest.
@@ -71,67 +76,91 @@ pub(super) type Given = Vec<WireColumn<Strings<Vec<u8>, Vec<u32>>, Vec<i64>, Vec
 pub(super) type Offered =
     Vec<WireColumn<Strings<WasmList<u8>, WasmList<u32>>, WasmList<i64>, Vec<f64>>>;
 
-pub(super) fn lend(columns: &[Column]) -> Lent<'_> {
+impl<Fields> Pairs<Fields> {
+    pub(super) fn of<'a>(
+        batch: &'a Batch,
+        fields: impl Fn(&'a [Column]) -> Result<Fields>,
+    ) -> Result<Self> {
+        Ok(Self {
+            length: batch.len as u32,
+            keys: fields(&batch.keys)?,
+            values: fields(&batch.values)?,
+        })
+    }
+}
+
+impl<'a, Fields> Groups<Fields, &'a [u32]> {
+    pub(super) fn of(
+        groups: &'a batch::Groups,
+        fields: impl Fn(&'a [Column]) -> Result<Fields>,
+    ) -> Result<Self> {
+        Ok(Self {
+            keys: fields(&groups.keys)?,
+            ends: &groups.ends,
+            items: Pairs::of(&groups.items, fields)?,
+        })
+    }
+}
+
+/// For a guest of the first interfaces, which gets a row as a tuple, and no other new type.
+pub(super) fn lend(columns: &[Column], role: Role) -> Result<Lent<'_>> {
     fn strings(strings: &batch::Strings) -> Strings<&[u8], &[u32]> {
         Strings {
             data: &strings.data,
             ends: &strings.ends,
         }
     }
+    let columns = match columns {
+        [Column::Tuple(row)] => &row.fields,
+        _ => columns,
+    };
     let lent = columns.iter().map(|column| match column {
-        Column::Text(text) => WireColumn::Text(strings(text)),
-        Column::Bytes(bytes) => WireColumn::Bytes(strings(bytes)),
-        Column::Integers(numbers) => WireColumn::Integers(numbers.as_slice()),
-        Column::Floats(numbers) => WireColumn::Floats(numbers.as_slice()),
+        Column::Text(text) => Ok(WireColumn::Text(strings(text))),
+        Column::Bytes(bytes) => Ok(WireColumn::Bytes(strings(bytes))),
+        Column::Integers(numbers) => Ok(WireColumn::Integers(numbers.as_slice())),
+        Column::Floats(numbers) => Ok(WireColumn::Floats(numbers.as_slice())),
+        other => {
+            let kind = escape::excerpt(other.kind().to_string().as_bytes(), 200);
+            Err(
+                Error::guest(format!("the {role} cannot take a field of the type {kind}"))
+                    .with_detail(
+                        "cause",
+                        "its module knows only text, bytes, integers and floats, without nulls",
+                    )
+                    .with_help("build it again with this version's SDK"),
+            )
+        }
     });
     lent.collect()
 }
 
-pub(super) fn lend_pairs(batch: &Batch) -> Pairs<Lent<'_>> {
-    Pairs {
-        length: batch.len as u32,
-        keys: lend(&batch.keys),
-        values: lend(&batch.values),
-    }
-}
-
-pub(super) fn lend_groups(groups: &batch::Groups) -> Groups<'_> {
-    Groups {
-        keys: lend(&groups.keys),
-        ends: &groups.ends,
-        items: lend_pairs(&groups.items),
-    }
-}
-
-pub(super) fn give(batch: Batch) -> Pairs<Given> {
-    let give = |columns: Vec<Column>| {
-        let given = columns.into_iter().map(|column| match column {
-            Column::Text(batch::Strings { data, ends }) => WireColumn::Text(Strings { data, ends }),
-            Column::Bytes(batch::Strings { data, ends }) => {
-                WireColumn::Bytes(Strings { data, ends })
-            }
-            Column::Integers(numbers) => WireColumn::Integers(numbers),
-            Column::Floats(numbers) => WireColumn::Floats(numbers),
-        });
-        given.collect()
+pub(super) fn give(columns: &[Column], role: Role) -> Result<Given> {
+    let strings = |it: Strings<&[u8], &[u32]>| Strings {
+        data: it.data.to_vec(),
+        ends: it.ends.to_vec(),
     };
-    Pairs {
-        length: batch.len as u32,
-        keys: give(batch.keys),
-        values: give(batch.values),
-    }
+    let given = lend(columns, role)?.into_iter().map(|column| match column {
+        WireColumn::Text(text) => WireColumn::Text(strings(text)),
+        WireColumn::Bytes(bytes) => WireColumn::Bytes(strings(bytes)),
+        WireColumn::Integers(numbers) => WireColumn::Integers(numbers.to_vec()),
+        WireColumn::Floats(numbers) => WireColumn::Floats(numbers.to_vec()),
+    });
+    Ok(given.collect())
 }
 
-impl Pairs<Offered> {
-    pub(super) fn widest(&self) -> usize {
-        self.keys.len().max(self.values.len())
-    }
+/// A batch that a guest has written, and that is still in its memory.
+pub(super) trait Written {
+    /// Copies the records to `batch`, and checks that they uphold its invariants.
+    fn copy_to(&self, batch: &mut Batch, store: &StoreContext<'_, State>) -> Result<(), Defect>;
+}
 
-    /// Copies the records out of guest memory, unchecked: `validate` must see them next.
-    pub(super) fn copy_to<T: 'static>(&self, batch: &mut Batch, store: &StoreContext<'_, T>) {
+impl Written for Pairs<Offered> {
+    fn copy_to(&self, batch: &mut Batch, store: &StoreContext<'_, State>) -> Result<(), Defect> {
+        validate::check_width(self.keys.len().max(self.values.len()))?;
         batch.len = self.length as usize;
         copy_columns(&self.keys, &mut batch.keys, store);
         copy_columns(&self.values, &mut batch.values, store);
+        validate::check_basic(batch)
     }
 }
 
@@ -140,7 +169,7 @@ fn copy_columns<T: 'static>(
     columns: &mut Vec<Column>,
     store: &StoreContext<'_, T>,
 ) {
-    columns.resize_with(offered.len(), || Column::new(Kind::Text));
+    columns.resize_with(offered.len(), || Column::new(&Kind::Text));
     for (offered, column) in offered.iter().zip(columns) {
         let kind = match offered {
             WireColumn::Text(_) => Kind::Text,
@@ -148,8 +177,8 @@ fn copy_columns<T: 'static>(
             WireColumn::Integers(_) => Kind::Integer,
             WireColumn::Floats(_) => Kind::Float,
         };
-        if column.kind() != kind {
-            *column = Column::new(kind);
+        if !column.has_kind(&kind) {
+            *column = Column::new(&kind);
         }
         match (offered, column) {
             (WireColumn::Text(from), Column::Text(to))

@@ -14,7 +14,7 @@ use super::sample::{self, Sample};
 use super::sort_buffer::SortBuffer;
 use super::table::KeyTable;
 use super::{Records, Shuffle};
-use crate::format::batch::{Batch, Column, Kind, Strings};
+use crate::format::batch::{Batch, Column, Kind, Schema, Strings};
 use crate::support::error::{Error, Result};
 use crate::support::threads::lock;
 
@@ -54,6 +54,10 @@ pub(super) struct Buffers {
 #[derive(Default)]
 pub(crate) struct Collected {
     pub(super) runs: Vec<Run>,
+    /// One for each run.
+    pub(super) layouts: Vec<Arc<Layout>>,
+    /// Of the records that other processes reduce.
+    pub(super) other_types: Vec<Schema>,
     pub combine_input_records: u64,
     pub combine_output_records: u64,
 }
@@ -63,6 +67,7 @@ pub(crate) struct Collector {
     /// It takes a combiner's output, which mostly has each key once and in order.
     is_after_combine: bool,
     memory: usize,
+    /// For the narrowest types that hold all its records so far.
     layout: Option<Arc<Layout>>,
     buffers: Buffers,
     combine: Option<Combine>,
@@ -126,10 +131,7 @@ impl Collector {
                 .len
                 .div_ceil(PIECE_RECORDS)
                 .max(batch.byte_len().div_ceil(PIECE_BYTES));
-            let rows = batch.len.div_ceil(pieces);
-            let mut starts = (0..batch.len).step_by(rows);
-            return starts
-                .try_for_each(|start| self.add(&batch.slice(start..batch.len.min(start + rows))));
+            return batch.in_pieces(batch.len.div_ceil(pieces), &mut |piece| self.add(piece));
         }
         if batch.byte_len() > MAX_RECORD_BYTES {
             return Err(Error::limit("a record larger than 256M cannot be shuffled")
@@ -137,7 +139,10 @@ impl Collector {
         }
         let layout = match &self.layout {
             Some(layout) if layout.schema.matches(batch) => Arc::clone(layout),
-            _ => self.settle_layout(batch)?,
+            _ => {
+                let layout = self.layout_for(batch)?;
+                return layout.schema.widen(batch, &mut |piece| self.add(piece));
+            }
         };
         if self.is_full(batch.len) {
             self.flush()?;
@@ -151,18 +156,32 @@ impl Collector {
         buffered
     }
 
-    /// Decides how to combine, now that the types are known.
-    fn settle_layout(&mut self, batch: &Batch) -> Result<Arc<Layout>> {
+    /// A layout that holds `batch` too. The records so far become runs if it is a new one.
+    fn layout_for(&mut self, batch: &Batch) -> Result<Arc<Layout>> {
         let stage = if self.is_after_combine {
             "the combiner's output"
         } else {
             "the mapper's output"
         };
-        let layout = self.shuffle.layout_for(batch, stage)?;
+        self.shuffle.types.check(batch, stage)?;
+        let mut schema = Schema::of(batch);
+        if let Some(layout) = &self.layout {
+            schema = self.shuffle.unify(&layout.schema, &schema)?;
+            if schema == layout.schema {
+                return Ok(Arc::clone(layout));
+            }
+        }
+        self.drain()?;
+        let layout = Arc::new(Layout::new(&schema, &self.shuffle.setup.order)?);
+        self.choose_combining(&layout)?;
+        Ok(Arc::clone(self.layout.insert(layout)))
+    }
+
+    fn choose_combining(&mut self, layout: &Arc<Layout>) -> Result<()> {
         let combines = layout.can_combine()
             && match &self.combine {
                 Some(Combine::Fold(fold)) => fold
-                    .check(&layout.schema)
+                    .check(&layout.schema, Pass::Combine)
                     .map(|()| fold.is_associative(&layout.schema))?,
                 other => other.is_some(),
             };
@@ -173,10 +192,11 @@ impl Collector {
         } else if !folds_in_table {
             // The other thirds are for the combiner's input and its output.
             self.memory /= 3;
-            let output = Self::plain(&self.shuffle, true, self.memory, self.partitioner.take());
+            let mut output = Self::plain(&self.shuffle, true, self.memory, self.partitioner.take());
+            output.layout = Some(Arc::clone(layout));
             self.after_combine = Some(Arc::new(Mutex::new(output)));
         }
-        Ok(Arc::clone(self.layout.insert(layout)))
+        Ok(())
     }
 
     fn is_full(&self, more: usize) -> bool {
@@ -280,6 +300,7 @@ impl Collector {
                     0
                 };
                 collected.runs.push(run);
+                collected.layouts.push(Arc::clone(&layout));
                 Ok::<_, Error>(())
             };
         if folded.len() > 0 {
@@ -328,15 +349,24 @@ impl Collector {
         }
     }
 
-    /// Writes what is still buffered. The collector is empty afterwards.
-    pub(crate) fn finish(&mut self) -> Result<Collected> {
+    /// Writes what is buffered, here and after the combiner, and undoes `choose_combining`.
+    fn drain(&mut self) -> Result<()> {
         self.flush()?;
         if let Some(output) = self.after_combine.take() {
             let mut output = lock(&output);
             output.flush()?;
-            self.collected.runs = mem::take(&mut output.collected.runs);
-            self.collected.combine_output_records = output.records;
+            self.collected.runs.append(&mut output.collected.runs);
+            self.collected.layouts.append(&mut output.collected.layouts);
+            self.collected.combine_output_records += output.records;
+            self.partitioner = output.partitioner.take();
+            self.memory *= 3;
         }
+        Ok(())
+    }
+
+    /// Writes what is still buffered. The collector is empty afterwards.
+    pub(crate) fn finish(&mut self) -> Result<Collected> {
+        self.drain()?;
         if let Some(sample) = self.sample.take() {
             lock(&self.shuffle.sample).merge(&sample);
         }

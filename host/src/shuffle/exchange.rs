@@ -1,23 +1,35 @@
 //! Carries sorted records from the process that mapped them to the one that reduces them.
 //!
-//! A map output block is its sender's number, its own number, and sorted entries. Blocks may arrive in
-//! any order, because any stretch of a sorted run is a sorted run too.
+//! A map output block is its sender's number, its own number, a hash of its types, and sorted
+//! entries. Blocks may arrive in any order, because any stretch of a sorted run is one too.
 
 use std::sync::Arc;
 
+use sha2::{Digest, Sha256};
+
 use super::entry::Entry;
+use super::layout::Layout;
 use super::run::{BlockWriter, Run};
 use super::{Collected, Shuffle, Sorted};
-use crate::format::batch::Batch;
+use crate::format::batch::Schema;
+use crate::format::typed_file;
 use crate::support::error::{Error, ErrorKind, Result};
 
-const LABEL_BYTES: usize = 12;
+const LABEL_BYTES: usize = 20;
 
 /// Orders blocks as their records were in the input.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Label {
     sender: u32,
     number: u64,
+    types: TypesHash,
+}
+
+type TypesHash = [u8; 8];
+
+fn hash_of(schema: &Schema) -> TypesHash {
+    let digest = Sha256::digest(typed_file::encode_schema(schema));
+    std::array::from_fn(|index| digest[index])
 }
 
 impl Label {
@@ -25,6 +37,7 @@ impl Label {
         [
             &self.sender.to_le_bytes()[..],
             &self.number.to_le_bytes(),
+            &self.types,
             entries,
         ]
         .concat()
@@ -33,9 +46,11 @@ impl Label {
     fn of(block: &[u8]) -> Result<Self> {
         let read = || {
             let (sender, rest) = block.split_first_chunk()?;
+            let (number, rest) = rest.split_first_chunk()?;
             Some(Self {
                 sender: u32::from_le_bytes(*sender),
-                number: u64::from_le_bytes(*rest.first_chunk()?),
+                number: u64::from_le_bytes(*number),
+                types: *rest.first_chunk()?,
             })
         };
         read().ok_or_else(|| Error::new(ErrorKind::Io, "a map task's output is incomplete"))
@@ -54,29 +69,49 @@ impl Sorted {
         sender: u32,
         mut send: impl FnMut(usize, &[u8]) -> Result<()>,
     ) -> Result<()> {
+        let types = self.schema().map(hash_of).unwrap_or_default();
         for partition in 0..self.shuffle.setup.partitions {
             let blocks =
                 self.merge_in_blocks(&self.partition(partition), self.shuffle.block_bytes())?;
             for (block, number) in blocks.zip(0..) {
-                send(partition, &Label { sender, number }.before(&block?))?;
+                send(
+                    partition,
+                    &Label {
+                        sender,
+                        number,
+                        types,
+                    }
+                    .before(&block?),
+                )?;
             }
         }
         Ok(())
     }
 
-    /// One reducer's records, for a `shuffle` of one partition. `types` are the map output's.
+    /// One reducer's records, for a `shuffle` of one partition. `types` are those of all the
+    /// senders, in their order, so that every reducer unifies them alike.
     pub(crate) fn receive(
         shuffle: &Arc<Shuffle>,
-        types: Option<&Batch>,
+        types: &[Schema],
         blocks: impl Iterator<Item = Result<Vec<u8>>>,
     ) -> Result<Self> {
         let mut blocks = blocks.peekable();
-        let mut runs: Vec<(Label, Run)> = Vec::new();
+        let layout = |it| {
+            Ok((
+                hash_of(it),
+                Arc::new(Layout::new(it, &shuffle.setup.order)?),
+            ))
+        };
+        let layouts: Vec<_> = types.iter().map(layout).collect::<Result<_>>()?;
+        let mut runs: Vec<(Label, Run, Arc<Layout>)> = Vec::new();
         while let Some(block) = blocks.next() {
             let first = Label::of(block.as_ref().map_err(Error::clone)?)?;
-            let types = types.expect("whoever sent records has reported their types");
-            let layout = shuffle.layout_for(types, "the mapper's output")?;
-            let mut run = BlockWriter::on_disk(shuffle, &layout)?;
+            let Some((_, layout)) = layouts.iter().find(|(hash, _)| *hash == first.types) else {
+                let message = "a map task wrote other types when it was run again";
+                return Err(Error::guest(message)
+                    .with_help("have the combiner write the types that it reads"));
+            };
+            let mut run = BlockWriter::on_disk(shuffle, layout)?;
             let (mut next, mut label, mut records) = (block.ok(), first, 0);
             while let Some(block) = next {
                 records += count_records(&block[LABEL_BYTES..]);
@@ -85,13 +120,12 @@ impl Sorted {
                 let follows = |it: &Vec<u8>| Label::of(it).is_ok_and(|its| its == label);
                 next = (blocks.next_if(|it| it.as_ref().is_ok_and(follows))).transpose()?;
             }
-            runs.push((first, run.finish(records)?));
+            runs.push((first, run.finish(records)?, Arc::clone(layout)));
         }
-        runs.sort_unstable_by_key(|(label, _)| *label);
-        let collected = Collected {
-            runs: runs.into_iter().map(|(_, run)| run).collect(),
-            ..Collected::default()
-        };
+        runs.sort_unstable_by_key(|(label, ..)| *label);
+        let mut collected = Collected::default();
+        (collected.runs, collected.layouts) = runs.into_iter().map(|it| (it.1, it.2)).unzip();
+        collected.other_types = types.to_vec();
         Self::of_one_partition(shuffle, collected)
     }
 }

@@ -1,9 +1,9 @@
-//! The reducers that the host runs itself. Each folds a tuple of values field by field.
+//! The reducers that the host runs itself. Each folds tuples and structs field by field.
 
 use super::Records;
-use super::sort_key::float_rank;
 use super::table::KeyTable;
-use crate::format::batch::{Batch, Column, Field, Groups, Kind, Schema, Strings, print};
+use super::total::{self, Total};
+use crate::format::batch::{Batch, Column, Groups, Kind, Member, Schema, Strings, print};
 use crate::support::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,14 +21,6 @@ pub(super) enum Pass {
     Reduce,
 }
 
-/// One field's result so far. Only the member for the field's type is used.
-#[derive(Clone, Default)]
-struct Total {
-    integer: i128,
-    float: f64,
-    bytes: Vec<u8>,
-}
-
 impl Fold {
     pub(crate) const NAMES: &[(&str, Self)] = &[
         ("sum", Self::Sum),
@@ -37,21 +29,56 @@ impl Fold {
         ("first", Self::First),
     ];
 
-    pub(super) fn check(self, schema: &Schema) -> Result<()> {
-        let is_number = |kind: &Kind| matches!(kind, Kind::Integer | Kind::Float);
-        if self == Self::Sum && (schema.values.is_empty() || !schema.values.iter().all(is_number)) {
-            let values = Schema::describe(&schema.values);
-            return Err(Error::data(format!(
-                "sum needs numbers, but the mapper's value is {values}"
-            ))
-            .with_help("have the mapper write integers or floats; text is read as integers only if --reducer is sum and --combiner is no .wasm"));
+    /// A value of no fields is let through a combiner, since later values may have one.
+    pub(super) fn check(self, schema: &Schema, pass: Pass) -> Result<()> {
+        let values = || Schema::describe(&schema.values);
+        let is_number = |kind: &Kind| {
+            matches!(
+                kind,
+                Kind::Integer | Kind::Float | Kind::Decimal(_) | Kind::Unknown
+            )
+        };
+        let is_nothing = schema.values.is_empty() && pass == Pass::Reduce;
+        match self {
+            Self::Sum if is_nothing || any_leaf(&schema.values, &|kind| !is_number(kind)) => {
+                Err(Error::data(format!("sum needs numbers, but the mapper's value is {}", values()))
+                .with_help("have the mapper write integers or floats; text is read as integers only if --reducer is sum and --combiner is no .wasm"))
+            }
+            Self::Min | Self::Max if any_leaf(&schema.values, &Kind::is_nested) => {
+                Err(Error::data(format!("min and max take no list or map, but the mapper's value is {}", values()))
+                    .with_help("use first, or a --reducer of your own"))
+            }
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     /// Floats are summed only by the reducer, in input order, so that the rounding never varies.
+    /// So are the integers of a struct or a nested tuple, where a later record may have a float.
     pub(super) fn is_associative(self, schema: &Schema) -> bool {
-        self != Self::Sum || !schema.values.contains(&Kind::Float)
+        let may_be_float = |kind: &Kind| match kind.is_nested() {
+            true => any_leaf([kind], &|leaf| matches!(leaf, Kind::Integer | Kind::Float)),
+            false => *kind.required() == Kind::Float,
+        };
+        self != Self::Sum || !schema.values.iter().any(may_be_float)
+    }
+
+    /// A sum of decimals may need more digits than any of them.
+    fn result_kind(self, kind: &Kind) -> Kind {
+        let members = |members: &[Member]| {
+            let member = |it: &Member| Member {
+                name: it.name.clone(),
+                kind: self.result_kind(&it.kind),
+            };
+            members.iter().map(member).collect()
+        };
+        match kind {
+            _ if self != Self::Sum => kind.clone(),
+            Kind::Decimal(decimal) => Kind::Decimal(decimal.widest()),
+            Kind::Optional(kind) => self.result_kind(kind).optional(),
+            Kind::Struct(fields) => Kind::Struct(members(fields)),
+            Kind::Tuple(fields) => Kind::Tuple(members(fields)),
+            _ => kind.clone(),
+        }
     }
 
     /// Folds integers into their keys' words. `overflowed` gets each row that was left out.
@@ -77,7 +104,7 @@ impl Fold {
         });
     }
 
-    fn prefers<T: PartialOrd>(self, new: T, kept: T) -> bool {
+    pub(super) fn prefers<T: PartialOrd>(self, new: T, kept: T) -> bool {
         match self {
             Self::Min => new < kept,
             Self::Max => new > kept,
@@ -102,7 +129,6 @@ impl Fold {
     ) -> Result<()> {
         let (mut groups, mut more, mut out) =
             (Groups::default(), Batch::default(), Batch::default());
-        let mut totals = Vec::new();
         while records.next_groups(&mut groups)? {
             // `first` keeps a whole record, so under --group-by it keeps the full key.
             let keeps_full_key = self == Self::First && !groups.items.keys.is_empty();
@@ -115,34 +141,37 @@ impl Fold {
                 keys: keys.iter().map(Column::kind).collect(),
                 ..Schema::of(&groups.items)
             };
-            self.check(&schema)?;
-            out.reset(&schema.keys, &schema.values);
-            totals.resize(schema.values.len(), Total::default());
+            self.check(&schema, pass)?;
+            let results: Vec<_> = schema
+                .values
+                .iter()
+                .map(|it| self.result_kind(it))
+                .collect();
+            out.reset(&schema.keys, &results);
+            let mut totals: Vec<_> = schema.values.iter().map(Total::new).collect();
             for group in 0..groups.len() {
                 let rows = groups.rows(group);
-                for (total, column) in totals.iter_mut().zip(&groups.items.values) {
-                    total.start(self, column.get(rows.start));
-                    (rows.start + 1..rows.end).for_each(|row| total.add(self, column.get(row)));
-                }
-                while group + 1 == groups.len()
-                    && self != Self::First
-                    && records.more_items(&mut more)?
-                {
-                    for (total, column) in totals.iter_mut().zip(&more.values) {
-                        (0..more.len).for_each(|row| total.add(self, column.get(row)));
-                    }
-                }
                 let key_row = if keeps_full_key { rows.start } else { group };
-                while push_totals(keys, key_row, &mut totals, &mut out) {
-                    if pass == Pass::Reduce {
-                        return Err(Error::data(
-                            "a sum does not fit a 64-bit integer: it would overflow",
-                        )
-                        .with_detail("key", print::excerpt(keys, key_row))
-                        .with_help(
-                            "have the mapper write floats, or use a --reducer of your own",
-                        ));
+                push_key(keys, key_row, &mut out);
+                if self == Self::First {
+                    let pairs = out.values.iter_mut().zip(&groups.items.values);
+                    pairs.for_each(|(to, from)| to.push_from(from, rows.start));
+                    continue;
+                }
+                for (total, column) in totals.iter_mut().zip(&groups.items.values) {
+                    total.reset();
+                    total.add(self, column, rows.clone());
+                }
+                while group + 1 == groups.len() && records.more_items(&mut more)? {
+                    for (total, column) in totals.iter_mut().zip(&more.values) {
+                        total.add(self, column, 0..more.len);
                     }
+                }
+                while total::push_all(&mut totals, &mut out.values) {
+                    if pass == Pass::Reduce {
+                        return Err(overflow(&results, print::excerpt(keys, key_row)));
+                    }
+                    push_key(keys, key_row, &mut out);
                 }
             }
             write(&out)?;
@@ -151,56 +180,27 @@ impl Fold {
     }
 }
 
-/// Adds a record with as much of each total as fits, and says whether any is left over.
-fn push_totals(keys: &[Column], row: usize, totals: &mut [Total], out: &mut Batch) -> bool {
-    out.len += 1;
-    keys.iter()
-        .zip(&mut out.keys)
-        .for_each(|(key, column)| column.push(key.get(row)));
-    for (total, column) in totals.iter_mut().zip(&mut out.values) {
-        match column {
-            Column::Text(strings) | Column::Bytes(strings) => strings.push(&total.bytes),
-            Column::Floats(numbers) => numbers.push(total.float),
-            Column::Integers(numbers) => {
-                let fitting = total.integer.clamp(i64::MIN.into(), i64::MAX.into());
-                total.integer -= fitting;
-                numbers.push(fitting as i64);
-            }
-        }
-    }
-    totals.iter().any(|total| total.integer != 0)
+/// Whether `test` holds for any of `kinds`, looking through structs and tuples.
+fn any_leaf<'a>(kinds: impl IntoIterator<Item = &'a Kind>, test: &dyn Fn(&Kind) -> bool) -> bool {
+    kinds.into_iter().any(|kind| match kind.required() {
+        Kind::Struct(_) | Kind::Tuple(_) => any_leaf(kind.children(), test),
+        leaf => test(leaf),
+    })
 }
 
-impl Total {
-    #[inline]
-    fn start(&mut self, fold: Fold, field: Field<'_>) {
-        match field {
-            Field::Integer(number) => self.integer = number.into(),
-            // A sum starts from 0.0, which turns a lone -0.0 into 0.0.
-            Field::Float(number) => {
-                self.float = if fold == Fold::Sum {
-                    0.0 + number
-                } else {
-                    number
-                }
-            }
-            Field::Text(bytes) | Field::Bytes(bytes) => bytes.clone_into(&mut self.bytes),
-        }
-    }
+/// Starts a record.
+#[inline]
+fn push_key(keys: &[Column], row: usize, out: &mut Batch) {
+    out.len += 1;
+    (keys.iter().zip(&mut out.keys)).for_each(|(key, column)| column.push(key.get(row)));
+}
 
-    #[inline]
-    fn add(&mut self, fold: Fold, field: Field<'_>) {
-        let replaces = match field {
-            Field::Integer(number) if fold == Fold::Sum => {
-                return self.integer += i128::from(number);
-            }
-            Field::Float(number) if fold == Fold::Sum => return self.float += number,
-            Field::Integer(number) => fold.prefers(number.into(), self.integer),
-            Field::Float(number) => fold.prefers(float_rank(number), float_rank(self.float)),
-            Field::Text(bytes) | Field::Bytes(bytes) => fold.prefers(bytes, &self.bytes),
-        };
-        if replaces {
-            self.start(fold, field);
-        }
-    }
+fn overflow(kinds: &[Kind], key: String) -> Error {
+    let room = match any_leaf(kinds, &|kind| matches!(kind, Kind::Decimal(_))) {
+        true => "a 64-bit integer or a decimal of 38 digits",
+        false => "a 64-bit integer",
+    };
+    Error::data(format!("a sum does not fit {room}: it would overflow"))
+        .with_detail("key", key)
+        .with_help("have the mapper write floats, or use a --reducer of your own")
 }

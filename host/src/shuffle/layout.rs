@@ -1,10 +1,10 @@
 //! Turns typed records into sort keys and payloads, and back.
 
-use super::entry::{read_integer, read_varint, write_integer, write_varint};
-use super::order::{Order, SortField};
-use super::sort_key;
+use super::order::{Order, SortField, has_text_fields};
+use super::sort_key::{self, Reader};
+use super::{numeric_text, payload};
 use crate::format::batch::{Batch, Column, Field, Kind, Schema, Strings};
-use crate::support::error::{Error, Result};
+use crate::support::error::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum FieldSource {
@@ -15,14 +15,14 @@ enum FieldSource {
 }
 
 /// One field of a sort key.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 struct Part {
     source: FieldSource,
     kind: Kind,
     descending: bool,
     numeric: bool,
-    /// An ascending string at the very end needs no escaping.
-    raw: bool,
+    /// It is ascending and ends the sort key, and so has a shorter encoding.
+    is_last: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -48,27 +48,27 @@ pub(super) fn text_field(text: &[u8], index: usize) -> &[u8] {
 
 impl Layout {
     pub(super) fn new(schema: &Schema, order: &Order) -> Result<Self> {
-        let has_text_fields = schema.keys == [Kind::Text];
-        if !has_text_fields && order.fields_named() > schema.keys.len() {
-            let (field, key) = (order.fields_named(), Schema::describe(&schema.keys));
-            return Err(Error::data(format!(
-                "the mapper's key is {key}, which has no field {field}"
-            ))
-            .with_help("check the numbers in --sort-by, --group-by and --partition-by"));
-        }
+        // A key or a value of no fields sorts as one null, since later ones may have a field.
+        let or_null = |kinds: &[Kind]| match kinds {
+            [] => vec![Kind::Unknown],
+            _ => kinds.to_vec(),
+        };
+        let keys = or_null(&schema.keys);
+        order.check_key(&keys)?;
+        let has_text_fields = has_text_fields(&keys);
         let ascending = |source, kind| Part {
             source,
             kind,
             descending: false,
             numeric: false,
-            raw: false,
+            is_last: false,
         };
         let chosen = |field: SortField| {
             let (source, kind) = match has_text_fields {
                 true => (FieldSource::TextField(field.index), Kind::Text),
-                false => (FieldSource::Key(field.index), schema.keys[field.index]),
+                false => (FieldSource::Key(field.index), keys[field.index].clone()),
             };
-            let numeric = field.numeric && matches!(kind, Kind::Text | Kind::Bytes);
+            let numeric = field.numeric && matches!(kind.required(), Kind::Text | Kind::Bytes);
             Part {
                 descending: field.descending,
                 numeric,
@@ -97,7 +97,7 @@ impl Layout {
                 kind,
                 numeric: true,
                 ..
-            } = parts[index]
+            } = parts[index].clone()
             {
                 parts.insert(grouped_parts, ascending(source, kind));
                 grouped_parts += 1;
@@ -105,9 +105,9 @@ impl Layout {
         }
         // Only with both flags do the fields that neither names stay in input order.
         if order.sort_by.is_empty() || order.group_by.is_empty() {
-            for (index, kind) in schema.keys.iter().enumerate() {
+            for (index, kind) in keys.into_iter().enumerate() {
                 if !holds(&parts, index) {
-                    parts.push(ascending(FieldSource::Key(index), *kind));
+                    parts.push(ascending(FieldSource::Key(index), kind));
                 }
             }
         }
@@ -117,11 +117,11 @@ impl Layout {
             grouped_parts
         };
         if order.sort_values {
-            let values = schema.values.iter().enumerate();
-            parts.extend(values.map(|(index, kind)| ascending(FieldSource::Value(index), *kind)));
+            let values = or_null(&schema.values).into_iter().enumerate();
+            parts.extend(values.map(|(index, kind)| ascending(FieldSource::Value(index), kind)));
         }
         if let Some(last) = parts.last_mut() {
-            last.raw = matches!(last.kind, Kind::Text | Kind::Bytes) && !last.descending;
+            last.is_last = !last.descending;
         }
         let partition_by = if order.partition_by.is_empty() {
             &order.group_by
@@ -140,11 +140,8 @@ impl Layout {
 
     /// Whether equal sort keys mean equal keys and the reverse, which combining relies on.
     pub(super) fn can_combine(&self) -> bool {
-        !self.key_in_payload
-            && !self
-                .parts
-                .iter()
-                .any(|part| matches!(part.source, FieldSource::Value(_)))
+        let is_value = |part: &Part| matches!(part.source, FieldSource::Value(_));
+        !self.key_in_payload && (self.schema.values.is_empty() || !self.parts.iter().any(is_value))
     }
 
     /// The same bytes, grouped by the whole key as a combiner takes them.
@@ -156,8 +153,8 @@ impl Layout {
         }
     }
 
-    pub(super) fn has_text_fields(&self) -> bool {
-        self.schema.keys == [Kind::Text]
+    fn has_text_fields(&self) -> bool {
+        self.schema.keys.is_empty() || has_text_fields(&self.schema.keys)
     }
 
     pub(super) fn key_in_payload(&self) -> bool {
@@ -166,18 +163,10 @@ impl Layout {
 
     /// The sort key of each record: the key column itself where that will do, else `scratch`.
     pub(super) fn sort_keys<'a>(&self, batch: &'a Batch, scratch: &'a mut Strings) -> &'a Strings {
-        if let (
-            [
-                Part {
-                    source: FieldSource::Key(index),
-                    raw: true,
-                    numeric: false,
-                    ..
-                },
-            ],
-            keys,
-        ) = (&self.parts[..], &batch.keys)
-            && let Column::Text(strings) | Column::Bytes(strings) = &keys[*index]
+        if let ([part], [Column::Text(strings) | Column::Bytes(strings)]) =
+            (&self.parts[..], &batch.keys[..])
+            && (part.source, part.is_last, part.numeric) == (FieldSource::Key(0), true, false)
+            && sort_key::need_no_encoding(strings)
         {
             return strings;
         }
@@ -185,25 +174,22 @@ impl Layout {
         let mut rank = Vec::new();
         for row in 0..batch.len {
             for part in &self.parts {
-                let mut field = match (part.source, batch.keys.first()) {
-                    (FieldSource::Key(index), _) => batch.keys[index].get(row),
-                    (FieldSource::Value(index), _) => batch.values[index].get(row),
-                    (FieldSource::TextField(index), Some(Column::Text(keys))) => {
-                        Field::Text(text_field(keys.get(row), index))
-                    }
-                    (FieldSource::TextField(_), _) => {
-                        unreachable!("only a text key has such fields")
-                    }
+                let column = match part.source {
+                    FieldSource::Key(index) => batch.keys.get(index),
+                    FieldSource::Value(index) => batch.values.get(index),
+                    FieldSource::TextField(_) => batch.keys.first(),
                 };
+                let mut field = column.map_or(Field::Null, |column| column.get(row));
+                if let (FieldSource::TextField(index), Field::Text(text)) = (part.source, field) {
+                    field = Field::Text(text_field(text, index));
+                }
                 if let (true, Field::Text(text) | Field::Bytes(text)) = (part.numeric, field) {
-                    sort_key::decimal_rank(text, &mut rank);
+                    numeric_text::decimal_rank(text, &mut rank);
                     field = Field::Bytes(&rank);
                 }
-                match field {
-                    Field::Text(bytes) | Field::Bytes(bytes) if part.raw => {
-                        scratch.data.extend_from_slice(bytes)
-                    }
-                    _ => sort_key::encode(field, part.descending, &mut scratch.data),
+                match part.is_last {
+                    true => sort_key::encode_last(field, &mut scratch.data),
+                    false => sort_key::encode(field, part.descending, &mut scratch.data),
                 }
             }
             scratch.end_item();
@@ -217,10 +203,14 @@ impl Layout {
         if self.group_parts == self.parts.len() {
             return sort_key;
         }
-        let parts = self.parts[..self.group_parts].iter();
-        &sort_key[..parts.fold(0, |at, part| {
-            at + sort_key::length(&sort_key[at..], part.kind, part.descending)
-        })]
+        let rest = self.parts[..self.group_parts]
+            .iter()
+            .fold(sort_key, |rest, part| {
+                let mut reader = Reader::new(rest, part.descending);
+                reader.skip(&part.kind);
+                reader.rest
+            });
+        &sort_key[..sort_key.len() - rest.len()]
     }
 
     /// Adds a record's key to `keys`. `position` is at the record's payload in `block`, and is
@@ -234,23 +224,21 @@ impl Layout {
         keys: &mut [Column],
     ) {
         if self.key_in_payload {
-            return decode_fields(block, position, keys);
+            return payload::decode_fields(block, position, keys);
         }
         for part in &self.parts {
-            let length = if part.raw {
-                sort_key.len()
-            } else {
-                sort_key::length(sort_key, part.kind, part.descending)
+            let column = match part.source {
+                FieldSource::Key(index) if !part.numeric => keys.get_mut(index),
+                _ => None,
             };
-            let (encoded, rest) = sort_key.split_at(length);
-            sort_key = rest;
-            let (FieldSource::Key(index), false) = (part.source, part.numeric) else {
-                continue;
-            };
-            match &mut keys[index] {
-                Column::Text(strings) | Column::Bytes(strings) if part.raw => strings.push(encoded),
-                column => sort_key::decode(encoded, part.descending, column),
+            let mut reader = Reader::new(sort_key, part.descending);
+            match (column, part.is_last) {
+                (Some(column), true) => sort_key::decode_last(sort_key, column),
+                (Some(column), false) => reader.decode(column),
+                (None, true) => {}
+                (None, false) => reader.skip(&part.kind),
             }
+            sort_key = reader.rest;
         }
     }
 
@@ -261,26 +249,29 @@ impl Layout {
             false => self
                 .group_by
                 .iter()
-                .map(|index| self.schema.keys[*index])
+                .map(|index| self.schema.keys[*index].clone())
                 .collect(),
         }
     }
 
     /// Adds the `--group-by` fields of one of the full `keys` to `out`.
     pub(super) fn push_group_key(&self, keys: &[Column], row: usize, out: &mut [Column]) {
-        if let ([Column::Text(keys)], [Column::Text(out)]) = (keys, &mut *out) {
+        if !self.has_text_fields() {
+            let pairs = self.group_by.iter().zip(out);
+            return pairs.for_each(|(index, column)| column.push(keys[*index].get(row)));
+        }
+        let ([key], [out]) = (keys, out) else { return };
+        let Field::Text(text) = key.get(row) else {
+            return out.push_placeholder();
+        };
+        if let Column::Text(out) = out.present() {
             for index in &self.group_by {
-                out.data
-                    .extend_from_slice(text_field(keys.get(row), *index));
+                out.data.extend_from_slice(text_field(text, *index));
                 out.data.push(b'\t');
             }
             out.data.pop();
-            return out.end_item();
+            out.end_item();
         }
-        self.group_by
-            .iter()
-            .zip(out)
-            .for_each(|(index, column)| column.push(keys[*index].get(row)));
     }
 
     #[inline]
@@ -291,14 +282,7 @@ impl Layout {
             &[]
         };
         for column in keys.iter().chain(&batch.values) {
-            match column.get(row) {
-                Field::Integer(number) => write_integer(number, out),
-                Field::Float(number) => out.extend(number.to_le_bytes()),
-                Field::Text(bytes) | Field::Bytes(bytes) => {
-                    write_varint(bytes.len() as u64, out);
-                    out.extend_from_slice(bytes);
-                }
-            }
+            payload::encode(column, row, out);
         }
     }
 
@@ -311,35 +295,7 @@ impl Layout {
             &[]
         };
         for kind in keys.iter().chain(&self.schema.values) {
-            let number = if *kind == Kind::Float {
-                8
-            } else {
-                read_varint(bytes, position)
-            };
-            if *kind != Kind::Integer {
-                *position += number as usize;
-            }
-        }
-    }
-}
-
-/// Adds one item to each of `columns` from the payload at `position`.
-#[inline]
-pub(super) fn decode_fields(block: &[u8], position: &mut usize, columns: &mut [Column]) {
-    for column in columns {
-        match column {
-            Column::Integers(numbers) => numbers.push(read_integer(block, position)),
-            Column::Floats(numbers) => {
-                numbers.push(bytemuck::pod_read_unaligned(
-                    &block[*position..*position + 8],
-                ));
-                *position += 8;
-            }
-            Column::Text(strings) | Column::Bytes(strings) => {
-                let length = read_varint(block, position) as usize;
-                strings.push(&block[*position..*position + length]);
-                *position += length;
-            }
+            payload::skip(kind, bytes, position);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Takes map output in any order, and gives each reducer its keys sorted and grouped.
 //!
-//! A [`Layout`] turns each record into a sort key, whose plain byte order is the order that the
+//! A [`Layout`](layout::Layout) turns each record into a sort key, whose plain byte order is the order that the
 //! job asked for, and a payload. Nothing below it knows about types. A [`Collector`] gathers
 //! records in a buffer and drains it as a sorted [`Run`], in memory or on disk. [`Sorted`] merges
 //! the runs. Ties go to the earlier run, which keeps a key's values in input order. [`Records`]
@@ -13,9 +13,11 @@ mod fold;
 mod group_buffer;
 mod layout;
 mod merge;
+mod numeric_text;
 mod order;
 mod pages;
 mod partition;
+mod payload;
 mod records;
 mod run;
 mod sample;
@@ -27,10 +29,12 @@ mod storage;
 mod table;
 #[cfg(test)]
 mod tests;
+mod total;
+mod widen;
 
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 pub(crate) use collector::{Collected, Collector, Combine, Combiner};
 pub(crate) use fold::Fold;
@@ -40,11 +44,10 @@ pub(crate) use records::{Blocks, Records};
 pub(crate) use sample::{Bounds, Sample};
 pub(crate) use sorted::{KeyRange, Sorted};
 
-use crate::format::batch::{Batch, Schema, StageTypes};
+use crate::format::batch::{Schema, StageTypes};
 use crate::support::cancel::Cancel;
 use crate::support::error::Result;
 use crate::support::threads::lock;
-use layout::Layout;
 
 /// What a shuffle needs to know in advance.
 pub(crate) struct Setup {
@@ -62,8 +65,8 @@ pub(crate) struct Setup {
 /// The state that the collectors of one job share.
 pub(crate) struct Shuffle {
     setup: Setup,
+    /// Shows early that two collectors have types which do not unify.
     types: StageTypes,
-    layout: OnceLock<Result<Arc<Layout>>>,
     storage: Arc<storage::Storage>,
     /// Buffers between two tasks. Their pages are already mapped, and their tables grown.
     idle_buffers: Mutex<Vec<collector::Buffers>>,
@@ -78,17 +81,11 @@ impl Shuffle {
         Arc::new(Self {
             storage: storage::Storage::new(setup.folder.clone(), setup.memory / 8 * 3),
             sample: Mutex::new(Sample::new(setup.partitions)),
+            types: StageTypes::new(setup.order.compared()),
             setup,
-            types: StageTypes::default(),
-            layout: OnceLock::new(),
             idle_buffers: Mutex::default(),
             keys_are_distinct: AtomicBool::new(false),
         })
-    }
-
-    /// Of the records, once there are any.
-    pub(crate) fn schema(&self) -> Option<&Schema> {
-        self.types.schema()
     }
 
     /// The keys that the collectors have sampled for `--total-order`.
@@ -96,12 +93,8 @@ impl Shuffle {
         std::mem::replace(&mut lock(&self.sample), Sample::new(self.setup.partitions))
     }
 
-    /// The layout for the job's records, which its first batch settles.
-    fn layout_for(&self, batch: &Batch, stage: &str) -> Result<Arc<Layout>> {
-        let schema = self.types.check(batch, stage)?;
-        self.layout
-            .get_or_init(|| Layout::new(schema, &self.setup.order).map(Arc::new))
-            .clone()
+    fn unify(&self, earlier: &Schema, later: &Schema) -> Result<Schema> {
+        earlier.unify(later, self.setup.order.compared(), "the mapper's output")
     }
 
     /// What one thread may hold: buffers in the map phase, blocks in the reduce phase.

@@ -1,5 +1,6 @@
 //! How keys are sorted, grouped and partitioned, as the flags say it.
 
+use crate::format::batch::{Compared, Kind, Schema};
 use crate::support::error::{Error, Result};
 use crate::support::flag::{self, Flag, Parsed, Rules, Scope, SetBy, set};
 
@@ -52,6 +53,26 @@ impl Order {
         Ok(())
     }
 
+    /// Refuses a key that lacks a field which the flags name.
+    pub(super) fn check_key(&self, key: &[Kind]) -> Result<()> {
+        let field = self.fields_named();
+        if field <= key.len() || has_text_fields(key) {
+            return Ok(());
+        }
+        let key = Schema::describe(key);
+        Err(Error::data(format!(
+            "the mapper's key is {key}, which has no field {field}"
+        ))
+        .with_help("check the numbers in --sort-by, --group-by and --partition-by"))
+    }
+
+    pub(crate) fn compared(&self) -> Compared {
+        Compared {
+            keys: true,
+            values: self.sort_values,
+        }
+    }
+
     /// How many leading fields a key needs for the flags to make sense.
     pub(crate) fn fields_named(&self) -> usize {
         let sorted = self.sort_by.iter().map(|field| &field.index);
@@ -61,6 +82,11 @@ impl Order {
             .max()
             .map_or(0, |last| last + 1)
     }
+}
+
+/// Whether the fields of such a key are those between its tabs. One that is null may yet be text.
+pub(super) fn has_text_fields(key: &[Kind]) -> bool {
+    matches!(key, [kind] if matches!(kind.required(), Kind::Text | Kind::Unknown))
 }
 
 fn sort_fields(text: &str) -> Parsed<Vec<SortField>> {

@@ -4,6 +4,7 @@ use super::Shuffle;
 use super::entry::{Entry, write_head};
 use super::layout::{Layout, text_field};
 use super::run::BlockWriter;
+use super::sort_key::encode_decimal;
 use crate::format::batch::{Batch, Column, Field};
 use crate::support::error::Result;
 
@@ -18,13 +19,40 @@ fn hash_bytes(start: i32, bytes: &[u8]) -> i32 {
     })
 }
 
-/// The `hashCode` of the field's writable.
+/// For a type that Hadoop lacks. Whole seconds and round sums differ only in their higher bits.
+fn scatter(number: i64) -> i32 {
+    ((number as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as i32
+}
+
+fn hash_fields<'a>(start: i32, fields: impl Iterator<Item = Field<'a>>) -> i32 {
+    fields.fold(start, |hash, it| {
+        hash.wrapping_mul(31).wrapping_add(hash_field(it))
+    })
+}
+
+/// The `hashCode` of the field's writable. Equal values hash alike, whatever their decimal scale.
 fn hash_field(field: Field<'_>) -> i32 {
     match field {
         Field::Text(bytes) | Field::Bytes(bytes) => hash_bytes(1, bytes),
         Field::Integer(number) => number as i32,
         Field::Float(number) if number.is_nan() => 0,
         Field::Float(number) => number.to_bits() as i32,
+        Field::Null => 0,
+        Field::Bool(truth) => (!truth).into(),
+        Field::Date(days) => scatter(days.into()),
+        Field::Timestamp(micros) | Field::TimestampTz(micros) => scatter(micros),
+        Field::Decimal(units, scale) => {
+            scatter(hash_bytes(1, &encode_decimal(units, scale)).into())
+        }
+        Field::List(list, row) => hash_fields(1, list.span(row).map(|item| list.items.get(item))),
+        Field::Map(map, row) => hash_fields(
+            1,
+            map.span(row)
+                .flat_map(|it| [map.keys.get(it), map.values.get(it)]),
+        ),
+        Field::Struct(it, row) | Field::Tuple(it, row) => {
+            hash_fields(0, it.fields.iter().map(|field| field.get(row)))
+        }
     }
 }
 
@@ -35,16 +63,15 @@ pub(super) fn hash_partition(
     fields: &[usize],
     partitions: u32,
 ) -> u32 {
-    let combine = |hash: i32, column: &Column| {
-        hash.wrapping_mul(31)
-            .wrapping_add(hash_field(column.get(row)))
-    };
     let hash = match (keys, fields) {
-        (_, []) => keys.iter().fold(0, combine),
-        ([Column::Text(text)], _) => fields
-            .iter()
-            .fold(0, |hash, i| hash_bytes(hash, text_field(text.get(row), *i))),
-        _ => fields.iter().map(|index| &keys[*index]).fold(0, combine),
+        ([], _) | (_, []) => hash_fields(0, keys.iter().map(|key| key.get(row))),
+        ([key], _) => match key.get(row) {
+            Field::Text(text) => {
+                (fields.iter()).fold(0, |hash, i| hash_bytes(hash, text_field(text, *i)))
+            }
+            whole => hash_field(whole),
+        },
+        _ => hash_fields(0, fields.iter().map(|index| keys[*index].get(row))),
     };
     (hash & i32::MAX) as u32 % partitions
 }

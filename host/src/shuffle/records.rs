@@ -6,7 +6,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::entry::{Entry, read_integer};
-use super::layout::{Layout, decode_fields};
+use super::layout::Layout;
+use super::payload::decode_fields;
 use crate::format::batch::{BATCH_BYTES, Batch, Column, Groups, reset_columns};
 use crate::support::error::Result;
 

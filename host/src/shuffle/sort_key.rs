@@ -1,10 +1,19 @@
 //! Encodes fields so that comparing the bytes compares the fields.
 //!
 //! Numbers take 8 bytes. A string has each zero byte followed by 0xff, and ends with 0, 0.
-//! A descending field has all its bits flipped.
+//! A list has 2 before each item and ends with 1. A descending field has all its bits flipped.
+//!
+//! Null is 0, 0, and any other field that would start with 0 gets 0, 1 before it. So a value's bytes
+//! do not depend on whether its type allows null, which a task may learn only later, or never.
+//! For the same reason a decimal's do not depend on its scale.
 
-use crate::format::batch::{Column, Field, Kind};
+use crate::format::batch::{Column, DecimalType, Field, Kind, Strings, power_of_ten};
 
+const NULL: [u8; 2] = [0, 0];
+const ESCAPE: [u8; 2] = [0, 1];
+const END: u8 = 1;
+const ITEM: u8 = 2;
+const DECIMAL_BYTES: usize = 18;
 const SIGN: u64 = 1 << 63;
 
 /// The order of Java's `Double.compare`: -0.0 before 0.0, and every NaN last.
@@ -17,10 +26,22 @@ pub(super) fn float_rank(number: f64) -> u64 {
     if bits & SIGN == 0 { bits | SIGN } else { !bits }
 }
 
+#[inline]
 pub(super) fn encode(field: Field<'_>, descending: bool, out: &mut Vec<u8>) {
     let start = out.len();
+    encode_ascending(field, out);
+    if descending {
+        flip(&mut out[start..]);
+    }
+}
+
+fn encode_ascending(field: Field<'_>, out: &mut Vec<u8>) {
+    let start = out.len();
     match field {
-        Field::Integer(number) => out.extend((number as u64 ^ SIGN).to_be_bytes()),
+        Field::Null => return out.extend(NULL),
+        Field::Integer(number) | Field::Timestamp(number) | Field::TimestampTz(number) => {
+            out.extend((number as u64 ^ SIGN).to_be_bytes());
+        }
         Field::Float(number) => out.extend(float_rank(number).to_be_bytes()),
         Field::Text(mut rest) | Field::Bytes(mut rest) => {
             while let Some(zero) = memchr::memchr(0, rest) {
@@ -31,114 +52,224 @@ pub(super) fn encode(field: Field<'_>, descending: bool, out: &mut Vec<u8>) {
             out.extend_from_slice(rest);
             out.extend([0, 0]);
         }
-    }
-    if descending {
-        flip(&mut out[start..]);
-    }
-}
-
-/// The length of the field that `encoded` starts with.
-pub(super) fn length(encoded: &[u8], kind: Kind, descending: bool) -> usize {
-    if matches!(kind, Kind::Integer | Kind::Float) {
-        return 8;
-    }
-    let zero = if descending { 0xff } else { 0 };
-    let end = memchr::memchr_iter(zero, encoded).find(|at| encoded[at + 1] == zero);
-    end.expect("an encoded string has an end") + 2
-}
-
-/// Adds the one field that is `encoded` to `column`.
-pub(super) fn decode(encoded: &[u8], descending: bool, column: &mut Column) {
-    let mask = if descending { u64::MAX } else { 0 };
-    let word = || u64::from_be_bytes(encoded.try_into().expect("a number takes 8 bytes")) ^ mask;
-    match column {
-        Column::Integers(numbers) => numbers.push((word() ^ SIGN) as i64),
-        Column::Floats(numbers) => {
-            let rank = word();
-            numbers.push(f64::from_bits(if rank & SIGN == 0 {
-                !rank
-            } else {
-                rank ^ SIGN
-            }));
+        Field::Bool(truth) => out.push(1 + u8::from(truth)),
+        Field::Date(days) => out.extend((days ^ i32::MIN).to_be_bytes()),
+        Field::Decimal(units, scale) => out.extend(encode_decimal(units, scale)),
+        Field::List(list, row) => {
+            for item in list.span(row) {
+                out.push(ITEM);
+                encode_ascending(list.items.get(item), out);
+            }
+            out.push(END);
         }
+        Field::Map(map, row) => {
+            for entry in map.span(row) {
+                out.push(ITEM);
+                encode_ascending(map.keys.get(entry), out);
+                encode_ascending(map.values.get(entry), out);
+            }
+            out.push(END);
+        }
+        Field::Struct(it, row) | Field::Tuple(it, row) => {
+            out.push(ITEM);
+            (it.fields.iter()).for_each(|field| encode_ascending(field.get(row), out));
+        }
+    }
+    if out[start] == 0 {
+        out.splice(start..start, ESCAPE);
+    }
+}
+
+/// The sign, the place of the first digit, and the digits padded with zeros to 38.
+pub(super) fn encode_decimal(units: i128, scale: u8) -> [u8; DECIMAL_BYTES] {
+    let mut bytes = [0; DECIMAL_BYTES];
+    bytes[0] = (2 + units.signum()) as u8;
+    if units != 0 {
+        let digits = units.unsigned_abs().ilog10() as u8 + 1;
+        bytes[1] = DecimalType::MAX_PRECISION + digits - scale;
+        let padded = units.abs() * power_of_ten(DecimalType::MAX_PRECISION - digits);
+        bytes[2..].copy_from_slice(&padded.to_be_bytes());
+    }
+    if units < 0 {
+        flip(&mut bytes[1..]);
+    }
+    bytes
+}
+
+fn decode_decimal(mut bytes: [u8; DECIMAL_BYTES], scale: u8) -> i128 {
+    let sign = i128::from(bytes[0]) - 2;
+    match sign {
+        0 => return 0,
+        ..0 => flip(&mut bytes[1..]),
+        1.. => {}
+    }
+    let [_, place, padded @ ..] = bytes;
+    let digits = place + scale - DecimalType::MAX_PRECISION;
+    sign * (i128::from_be_bytes(padded) / power_of_ten(DecimalType::MAX_PRECISION - digits))
+}
+
+/// For an ascending field that ends the sort key. There null is no bytes, and a string is itself,
+/// with a 0 before it if it is empty or starts with 0.
+#[inline]
+pub(super) fn encode_last(field: Field<'_>, out: &mut Vec<u8>) {
+    match field {
+        Field::Null => {}
+        Field::Text(bytes) | Field::Bytes(bytes) => {
+            if matches!(bytes, [] | [0, ..]) {
+                out.push(0);
+            }
+            out.extend_from_slice(bytes);
+        }
+        _ => encode_ascending(field, out),
+    }
+}
+
+/// Whether [`encode_last`] would leave every one of `strings` as it is.
+pub(super) fn need_no_encoding(strings: &Strings) -> bool {
+    // No early exit, so that the loop becomes vector instructions.
+    let pairs = strings.ends.iter().zip(strings.ends.iter().skip(1));
+    let has_empty = pairs.fold(false, |found, (end, next)| found | (end == next));
+    !has_empty
+        && strings.ends.first() != Some(&0)
+        && (memchr::memchr(0, &strings.data).is_none() || strings.iter().all(|it| it[0] != 0))
+}
+
+#[inline]
+pub(super) fn decode_last(encoded: &[u8], column: &mut Column) {
+    if encoded.is_empty() {
+        return column.push_placeholder();
+    }
+    match column.present() {
         Column::Text(strings) | Column::Bytes(strings) => {
-            let start = strings.data.len();
-            let mut rest = &encoded[..encoded.len() - 2];
-            while let Some(zero) = memchr::memchr(mask as u8, rest) {
-                strings.data.extend_from_slice(&rest[..=zero]);
-                rest = &rest[zero + 2..];
+            strings.push(encoded.strip_prefix(&[0]).unwrap_or(encoded));
+        }
+        column => Reader::new(encoded, false).decode(column),
+    }
+}
+
+/// Takes fields from the start of a sort key.
+pub(super) struct Reader<'a> {
+    pub rest: &'a [u8],
+    /// What each byte has been flipped with.
+    mask: u8,
+}
+
+impl<'a> Reader<'a> {
+    #[inline]
+    pub(super) fn new(encoded: &'a [u8], descending: bool) -> Self {
+        Self {
+            rest: encoded,
+            mask: if descending { 0xff } else { 0 },
+        }
+    }
+
+    #[inline]
+    fn take<const N: usize>(&mut self) -> [u8; N] {
+        let (bytes, rest) = self.rest.split_first_chunk().expect("a sort key is whole");
+        self.rest = rest;
+        bytes.map(|byte| byte ^ self.mask)
+    }
+
+    /// Takes a null, or what stands before a value.
+    #[inline]
+    fn take_null(&mut self) -> bool {
+        self.rest[0] == self.mask && self.take() == NULL
+    }
+
+    /// Up to the next zero byte, and whether the string goes on after it.
+    #[inline]
+    fn take_piece(&mut self) -> (&'a [u8], bool) {
+        let zero = memchr::memchr(self.mask, self.rest).expect("an encoded string has an end");
+        let piece;
+        (piece, self.rest) = self.rest.split_at(zero);
+        (piece, self.take() != [0, 0])
+    }
+
+    pub(super) fn skip(&mut self, kind: &Kind) {
+        if self.take_null() {
+            return;
+        }
+        match kind.required() {
+            Kind::Text | Kind::Bytes => while self.take_piece().1 {},
+            Kind::Bool => _ = self.take::<1>(),
+            Kind::Date => _ = self.take::<4>(),
+            Kind::Decimal(_) => _ = self.take::<DECIMAL_BYTES>(),
+            Kind::List(item) => {
+                while self.take() == [ITEM] {
+                    self.skip(item);
+                }
             }
-            strings.data.extend_from_slice(rest);
-            if descending {
-                flip(&mut strings.data[start..]);
+            Kind::Map(key, value) => {
+                while self.take() == [ITEM] {
+                    self.skip(key);
+                    self.skip(value);
+                }
             }
-            strings.end_item();
+            Kind::Struct(members) | Kind::Tuple(members) => {
+                self.take::<1>();
+                members.iter().for_each(|member| self.skip(&member.kind));
+            }
+            _ => _ = self.take::<8>(),
+        }
+    }
+
+    pub(super) fn decode(&mut self, column: &mut Column) {
+        if self.take_null() {
+            return column.push_placeholder();
+        }
+        match column.present() {
+            Column::Integers(numbers)
+            | Column::Timestamps(numbers)
+            | Column::TimestampsTz(numbers) => {
+                numbers.push(i64::from_be_bytes(self.take()) ^ i64::MIN);
+            }
+            Column::Floats(numbers) => {
+                let rank = u64::from_be_bytes(self.take());
+                numbers.push(f64::from_bits(if rank & SIGN == 0 {
+                    !rank
+                } else {
+                    rank ^ SIGN
+                }));
+            }
+            Column::Text(strings) | Column::Bytes(strings) => {
+                let (start, mut goes_on) = (strings.data.len(), true);
+                while goes_on {
+                    let piece;
+                    (piece, goes_on) = self.take_piece();
+                    strings.data.extend_from_slice(piece);
+                    strings.data.extend(goes_on.then_some(self.mask));
+                }
+                if self.mask != 0 {
+                    flip(&mut strings.data[start..]);
+                }
+                strings.end_item();
+            }
+            Column::Bools(truths) => truths.push(self.take() == [2]),
+            Column::Dates(days) => days.push(i32::from_be_bytes(self.take()) ^ i32::MIN),
+            Column::Decimals(it, units) => units.push(decode_decimal(self.take(), it.scale)),
+            Column::List(list) => {
+                while self.take() == [ITEM] {
+                    self.decode(&mut list.items);
+                }
+                list.end_item();
+            }
+            Column::Map(map) => {
+                while self.take() == [ITEM] {
+                    self.decode(&mut map.keys);
+                    self.decode(&mut map.values);
+                }
+                map.end_item();
+            }
+            Column::Struct(it) | Column::Tuple(it) => {
+                self.take::<1>();
+                it.fields.iter_mut().for_each(|field| self.decode(field));
+                it.len += 1;
+            }
+            Column::Unknown(_) | Column::Optional(_) => unreachable!("they hold no value"),
         }
     }
 }
 
-/// Bytes that sort as Hadoop's `KeyFieldBasedComparator -n` sorts `text`: empty text first, then
-/// by the decimal number that the text starts with, of any length, or else as 0.
-pub(super) fn decimal_rank(text: &[u8], out: &mut Vec<u8>) {
-    fn digits(text: &[u8]) -> (&[u8], &[u8]) {
-        text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
-    }
-    out.clear();
-    let unsigned = text.strip_prefix(b"-");
-    let (mut whole, rest) = digits(unsigned.unwrap_or(text));
-    let mut fraction = digits(rest.strip_prefix(b".").unwrap_or_default()).0;
-    while let [b'0', rest @ ..] = whole {
-        whole = rest;
-    }
-    while let [rest @ .., b'0'] = fraction {
-        fraction = rest;
-    }
-    if whole.is_empty() && fraction.is_empty() {
-        out.extend((!text.is_empty()).then_some(2));
-        return;
-    }
-    out.push(if unsigned.is_some() { 1 } else { 3 });
-    out.extend((whole.len() as u32).to_be_bytes());
-    out.extend(whole.iter().chain(fraction).chain(&[1]));
-    if unsigned.is_some() {
-        flip(&mut out[1..]);
-    }
-}
-
-fn flip(bytes: &mut [u8]) {
+pub(super) fn flip(bytes: &mut [u8]) {
     bytes.iter_mut().for_each(|byte| *byte = !*byte);
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn decimals_sort_as_hadoop_sorts_them() {
-        let ascending: &[&[&str]] = &[
-            &[""],
-            &["-100000000000000000000001"],
-            &["-10"],
-            &["-1.55"],
-            &["-1.5", "-01.50"],
-            &["-.5"],
-            &["0", "-0", "abc", "+5", " 7", "-"],
-            &[".05"],
-            &["1", "1e3", "1."],
-            &["1.5"],
-            &["007", "7x"],
-            &["10"],
-        ];
-        let rank = |text: &str| {
-            let mut out = Vec::new();
-            decimal_rank(text.as_bytes(), &mut out);
-            out
-        };
-        assert!(
-            ascending
-                .iter()
-                .all(|equal| equal.iter().all(|text| rank(text) == rank(equal[0])))
-        );
-        assert!(ascending.is_sorted_by(|low, high| rank(low[0]) < rank(high[0])));
-    }
 }

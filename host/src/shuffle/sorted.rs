@@ -8,6 +8,7 @@ use super::layout::Layout;
 use super::merge::Merge;
 use super::run::{BlockWriter, Run};
 use super::{Blocks, Bounds, Collected, Records, Shuffle};
+use crate::format::batch::Schema;
 use crate::support::error::Result;
 use crate::support::retry::retry;
 use crate::support::threads::lock;
@@ -44,7 +45,7 @@ impl Sorted {
         let setup = &shuffle.setup;
         let bounds =
             (setup.order.total_order).then(|| shuffle.take_sample().bounds(setup.partitions));
-        Self::with_bounds(shuffle, collected, bounds)
+        Self::with_bounds(shuffle, collected, bounds)?.checked()
     }
 
     /// For a part of the map output, where the `bounds` of `--total-order` are those of all of it.
@@ -61,7 +62,13 @@ impl Sorted {
     }
 
     pub(super) fn of_one_partition(shuffle: &Arc<Shuffle>, collected: Collected) -> Result<Self> {
-        Self::merged(shuffle, vec![collected], Partitions::One)
+        Self::merged(shuffle, vec![collected], Partitions::One)?.checked()
+    }
+
+    /// Only once all the records have come is a key known to have no fields.
+    fn checked(self) -> Result<Self> {
+        let check = |schema: &Schema| self.shuffle.setup.order.check_key(&schema.keys);
+        self.schema().map_or(Ok(()), check).map(|()| self)
     }
 
     /// If the runs are too many to merge at once, it merges some in advance.
@@ -71,14 +78,10 @@ impl Sorted {
         partitions: Partitions,
     ) -> Result<Self> {
         lock(&shuffle.idle_buffers).clear();
-        let runs: Vec<_> = collected
-            .into_iter()
-            .flat_map(|task| task.runs)
-            .map(Arc::new)
-            .collect();
+        let (layout, runs) = shuffle.widen_runs(collected)?;
         let mut sorted = Self {
             shuffle: Arc::clone(shuffle),
-            layout: shuffle.layout.get().cloned().transpose()?,
+            layout,
             spilled_records: runs.iter().map(|run| spilled_records(run)).sum(),
             runs,
             partitions,
@@ -137,6 +140,11 @@ impl Sorted {
         })?;
         runs.iter().for_each(|run| run.release());
         Ok(Arc::new(merged))
+    }
+
+    /// Of the records, if there are any.
+    pub(crate) fn schema(&self) -> Option<&Schema> {
+        self.layout.as_ref().map(|layout| &layout.schema)
     }
 
     pub(crate) fn bytes(&self) -> u64 {

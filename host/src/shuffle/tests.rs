@@ -10,7 +10,7 @@ use rand::seq::SliceRandom;
 
 use super::partition::hash_partition;
 use super::*;
-use crate::format::batch::{Column, Field, Groups, Kind};
+use crate::format::batch::{Batch, Column, Field, Groups, Kind};
 
 /// The key is a text and an integer, and the value an integer.
 type Record = (Vec<u8>, i64, i64);
@@ -169,7 +169,7 @@ fn shuffle(
     let receive = |(index, mut parcels): (_, Vec<_>)| {
         parcels.shuffle(&mut StdRng::seed_from_u64(seed));
         let parcels = parcels.into_iter().map(Ok);
-        let sorted = Sorted::receive(&new_shuffle(1), Some(&batch_of(&[])), parcels);
+        let sorted = Sorted::receive(&new_shuffle(1), &[Schema::of(&batch_of(&[]))], parcels);
         ranges_of(&sorted.unwrap(), index)
     };
     let sent = parcels(&shuffle, tasks.collect());

@@ -1,210 +1,421 @@
 //! One field of every record in a batch.
 
-use std::fmt;
 use std::ops::Range;
 
-/// The type of a field, which decides its sort order and printed form.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    /// Bytes that print as they are: Hadoop's `Text`.
-    Text,
-    /// Bytes that print as hexadecimal pairs: `BytesWritable`.
-    Bytes,
-    /// `LongWritable`.
-    Integer,
-    /// `DoubleWritable`.
-    Float,
-}
+use super::strings::{extend_ends, span};
+use super::{DecimalType, Field, Kind, List, Map, Optional, Presence, Strings, Struct, parse};
 
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Text => "text",
-            Self::Bytes => "bytes",
-            Self::Integer => "integer",
-            Self::Float => "float",
-        })
-    }
-}
-
-/// Byte strings laid end to end, 4 GiB at most.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Strings {
-    pub(crate) data: Vec<u8>,
-    /// Never decreasing, and the last equals the length of `data`.
-    pub(crate) ends: Vec<u32>,
-}
-
-impl Strings {
-    /// Adds a string.
-    #[inline]
-    pub fn push(&mut self, bytes: &[u8]) {
-        self.data.extend_from_slice(bytes);
-        self.end_item();
-    }
-
-    /// Makes a string of what was added to `data` since the last one.
-    #[inline]
-    pub(crate) fn end_item(&mut self) {
-        self.ends
-            .push(u32::try_from(self.data.len()).expect("a batch holds under 4 GiB"));
-    }
-
-    /// The string at `index`. Panics if there is none.
-    #[inline]
-    pub fn get(&self, index: usize) -> &[u8] {
-        &self.data[self.start(index)..self.ends[index] as usize]
-    }
-
-    #[inline]
-    pub(crate) fn start(&self, index: usize) -> usize {
-        index
-            .checked_sub(1)
-            .map_or(0, |previous| self.ends[previous] as usize)
-    }
-
-    /// The strings in order.
-    #[inline]
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
-        let mut start = 0;
-        self.ends
-            .iter()
-            .map(move |&end| &self.data[std::mem::replace(&mut start, end as usize)..end as usize])
-    }
-
-    /// All the strings' bytes, end to end.
-    pub fn data(&self) -> &[u8] {
-        &self.data
-    }
-
-    /// Where each string ends in [`Self::data`].
-    pub fn ends(&self) -> &[u32] {
-        &self.ends
-    }
-
-    /// Replaces the strings. Panics unless `ends` never fall, and finish at the end of `data`.
-    pub fn assign(&mut self, data: &[u8], ends: &[u32]) {
-        assert!(ends.is_sorted() && ends.last().map_or(0, |end| *end as usize) == data.len());
-        data.clone_into(&mut self.data);
-        ends.clone_into(&mut self.ends);
-    }
-
-    pub(crate) fn clear(&mut self) {
-        self.data.clear();
-        self.ends.clear();
-    }
-
-    fn slice(&self, rows: Range<usize>) -> Self {
-        let start = self.start(rows.start);
-        Self {
-            data: self.data[start..self.start(rows.end)].to_vec(),
-            ends: self.ends[rows]
-                .iter()
-                .map(|end| end - start as u32)
-                .collect(),
-        }
-    }
-}
-
-/// One field of every record in a [`Batch`](super::Batch).
+/// One field of every record in a [`Batch`](super::Batch). Only `Optional` and `Unknown` hold nulls.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Column {
-    /// See [`Kind::Text`].
+#[repr(u8)] // A plain tag is quicker to match on than one packed into a vector's capacity.
+pub(crate) enum Column {
     Text(Strings),
-    /// See [`Kind::Bytes`].
     Bytes(Strings),
-    /// See [`Kind::Integer`].
     Integers(Vec<i64>),
-    /// See [`Kind::Float`].
     Floats(Vec<f64>),
+    /// So many nulls.
+    Unknown(usize),
+    Bools(Vec<bool>),
+    /// Within [`calendar::DAYS`](super::calendar::DAYS).
+    Dates(Vec<i32>),
+    /// Within [`calendar::MICROS`](super::calendar::MICROS), as are those with a zone.
+    Timestamps(Vec<i64>),
+    TimestampsTz(Vec<i64>),
+    /// The type [holds](DecimalType::holds) each number.
+    Decimals(DecimalType, Vec<i128>),
+    List(Box<List>),
+    Map(Box<Map>),
+    Struct(Struct),
+    Tuple(Struct),
+    Optional(Box<Optional>),
 }
 
-/// One item of a [`Column`].
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Field<'a> {
-    /// See [`Kind::Text`].
-    Text(&'a [u8]),
-    /// See [`Kind::Bytes`].
-    Bytes(&'a [u8]),
-    /// See [`Kind::Integer`].
-    Integer(i64),
-    /// See [`Kind::Float`].
-    Float(f64),
+/// A `match` on a column whose first arm serves every variant that is a plain vector.
+macro_rules! match_vectors {
+    ($column:expr, $items:ident => $body:expr, $($arms:tt)*) => {
+        match $column {
+            Column::Integers($items) | Column::Timestamps($items) | Column::TimestampsTz($items) => $body,
+            Column::Floats($items) => $body,
+            Column::Bools($items) => $body,
+            Column::Dates($items) => $body,
+            Column::Decimals(_, $items) => $body,
+            $($arms)*
+        }
+    };
 }
 
 impl Column {
-    pub(crate) fn new(kind: Kind) -> Self {
+    pub(crate) fn new(kind: &Kind) -> Self {
         match kind {
             Kind::Text => Self::Text(Strings::default()),
             Kind::Bytes => Self::Bytes(Strings::default()),
             Kind::Integer => Self::Integers(Vec::new()),
             Kind::Float => Self::Floats(Vec::new()),
+            Kind::Unknown => Self::Unknown(0),
+            Kind::Bool => Self::Bools(Vec::new()),
+            Kind::Date => Self::Dates(Vec::new()),
+            Kind::Timestamp => Self::Timestamps(Vec::new()),
+            Kind::TimestampTz => Self::TimestampsTz(Vec::new()),
+            Kind::Decimal(decimal) => Self::Decimals(*decimal, Vec::new()),
+            Kind::List(item) => Self::List(Box::new(List {
+                ends: Vec::new(),
+                items: Self::new(item),
+            })),
+            Kind::Map(key, value) => Self::Map(Box::new(Map {
+                ends: Vec::new(),
+                keys: Self::new(key),
+                values: Self::new(value),
+            })),
+            Kind::Struct(members) => Self::Struct(Struct::new(members)),
+            Kind::Tuple(members) => Self::Tuple(Struct::new(members)),
+            Kind::Optional(kind) => Self::new(kind).into_optional(),
         }
     }
 
-    /// The type of the items.
-    pub fn kind(&self) -> Kind {
+    /// The same items, in a column that could also hold nulls.
+    pub(crate) fn into_optional(self) -> Self {
+        let presence = match self {
+            Self::Optional(_) => return self,
+            Self::Unknown(len) => vec![Presence::Null; len],
+            _ => vec![Presence::Value; self.len()],
+        };
+        let values = self;
+        Self::Optional(Box::new(Optional { presence, values }))
+    }
+
+    pub(crate) fn kind(&self) -> Kind {
         match self {
             Self::Text(_) => Kind::Text,
             Self::Bytes(_) => Kind::Bytes,
             Self::Integers(_) => Kind::Integer,
             Self::Floats(_) => Kind::Float,
+            Self::Unknown(_) => Kind::Unknown,
+            Self::Bools(_) => Kind::Bool,
+            Self::Dates(_) => Kind::Date,
+            Self::Timestamps(_) => Kind::Timestamp,
+            Self::TimestampsTz(_) => Kind::TimestampTz,
+            Self::Decimals(decimal, _) => Kind::Decimal(*decimal),
+            Self::List(list) => Kind::List(list.items.kind().into()),
+            Self::Map(map) => Kind::Map(map.keys.kind().into(), map.values.kind().into()),
+            Self::Struct(fields) => Kind::Struct(fields.members()),
+            Self::Tuple(fields) => Kind::Tuple(fields.members()),
+            Self::Optional(optional) => optional.values.kind().optional(),
         }
     }
 
-    /// The item at `index`. Panics if there is none.
+    /// Compares without allocating.
+    pub(crate) fn has_kind(&self, kind: &Kind) -> bool {
+        match (self, kind) {
+            (Self::List(list), Kind::List(item)) => list.items.has_kind(item),
+            (Self::Map(map), Kind::Map(key, value)) => {
+                map.keys.has_kind(key) && map.values.has_kind(value)
+            }
+            (Self::Struct(fields), Kind::Struct(members))
+            | (Self::Tuple(fields), Kind::Tuple(members)) => fields.has_members(members),
+            (Self::Optional(optional), Kind::Optional(kind)) => optional.values.has_kind(kind),
+            _ => self.kind() == *kind,
+        }
+    }
+
+    /// Text, bytes, integers or floats, without nulls: all that the first release had.
     #[inline]
-    pub fn get(&self, index: usize) -> Field<'_> {
+    pub(crate) fn is_basic(&self) -> bool {
+        matches!(
+            self,
+            Self::Text(_) | Self::Bytes(_) | Self::Integers(_) | Self::Floats(_)
+        )
+    }
+
+    /// The column that holds the values, with a placeholder for each null.
+    #[inline]
+    pub(crate) fn required(&self) -> &Self {
         match self {
-            Self::Text(strings) => Field::Text(strings.get(index)),
-            Self::Bytes(strings) => Field::Bytes(strings.get(index)),
-            Self::Integers(numbers) => Field::Integer(numbers[index]),
-            Self::Floats(numbers) => Field::Float(numbers[index]),
+            Self::Optional(optional) => &optional.values,
+            _ => self,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn presence(&self, row: usize) -> Presence {
+        match self {
+            Self::Optional(optional) => optional.presence[row],
+            Self::Unknown(_) => Presence::Null,
+            _ => Presence::Value,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_null(&self, row: usize) -> bool {
+        self.presence(row) != Presence::Value
+    }
+
+    /// The item at `row`. Panics if there is none.
+    #[inline]
+    pub(crate) fn get(&self, row: usize) -> Field<'_> {
+        match self {
+            Self::Text(strings) => Field::Text(strings.get(row)),
+            Self::Bytes(strings) => Field::Bytes(strings.get(row)),
+            Self::Integers(numbers) => Field::Integer(numbers[row]),
+            Self::Floats(numbers) => Field::Float(numbers[row]),
+            _ => self.get_other(row),
+        }
+    }
+
+    fn get_other(&self, row: usize) -> Field<'_> {
+        match self {
+            Self::Bools(truths) => Field::Bool(truths[row]),
+            Self::Dates(days) => Field::Date(days[row]),
+            Self::Timestamps(micros) => Field::Timestamp(micros[row]),
+            Self::TimestampsTz(micros) => Field::TimestampTz(micros[row]),
+            Self::Decimals(decimal, units) => Field::Decimal(units[row], decimal.scale),
+            Self::List(list) => Field::List(list, row),
+            Self::Map(map) => Field::Map(map, row),
+            Self::Struct(fields) => Field::Struct(fields, row),
+            Self::Tuple(fields) => Field::Tuple(fields, row),
+            _ if self.is_null(row) => Field::Null,
+            _ => self.required().get(row),
         }
     }
 
     /// Adds an item. Panics if it has another type than the column.
     #[inline]
-    pub fn push(&mut self, field: Field<'_>) {
+    pub(crate) fn push(&mut self, field: Field<'_>) {
         match (self, field) {
             (Self::Text(strings), Field::Text(bytes))
             | (Self::Bytes(strings), Field::Bytes(bytes)) => strings.push(bytes),
             (Self::Integers(numbers), Field::Integer(number)) => numbers.push(number),
             (Self::Floats(numbers), Field::Float(number)) => numbers.push(number),
+            (column, field) => column.push_other(field),
+        }
+    }
+
+    fn push_other(&mut self, field: Field<'_>) {
+        match (self, field) {
+            (column @ (Self::Optional(_) | Self::Unknown(_)), Field::Null) => {
+                column.push_placeholder();
+            }
+            (column @ Self::Optional(_), _) => column.present().push(field),
+            (Self::Bools(truths), Field::Bool(truth)) => truths.push(truth),
+            (Self::Dates(dates), Field::Date(days)) => dates.push(days),
+            (Self::Timestamps(times), Field::Timestamp(micros))
+            | (Self::TimestampsTz(times), Field::TimestampTz(micros)) => times.push(micros),
+            (Self::Decimals(decimal, numbers), Field::Decimal(units, scale))
+                if scale == decimal.scale =>
+            {
+                numbers.push(units);
+            }
+            (Self::List(to), Field::List(from, row)) => extend_list(to, from, row..row + 1),
+            (Self::Map(to), Field::Map(from, row)) => extend_map(to, from, row..row + 1),
+            (Self::Struct(to), Field::Struct(from, row))
+            | (Self::Tuple(to), Field::Tuple(from, row)) => extend_struct(to, from, row..row + 1),
             (column, field) => panic!("{field:?} pushed to a {} column", column.kind()),
         }
     }
 
-    pub(crate) fn len(&self) -> usize {
+    /// Adds an item of a column of the same type.
+    #[inline]
+    pub(crate) fn push_from(&mut self, from: &Self, row: usize) {
+        match from.presence(row) {
+            Presence::Absent => self.extend(from, row..row + 1),
+            _ => self.push(from.get(row)),
+        }
+    }
+
+    /// Notes that the next item is not null, and gives the column to add it to.
+    #[inline]
+    pub(crate) fn present(&mut self) -> &mut Self {
         match self {
-            Self::Text(strings) | Self::Bytes(strings) => strings.ends.len(),
-            Self::Integers(numbers) => numbers.len(),
-            Self::Floats(numbers) => numbers.len(),
+            Self::Optional(optional) => {
+                optional.presence.push(Presence::Value);
+                &mut optional.values
+            }
+            _ => self,
+        }
+    }
+
+    /// Adds a null, or gives false if the column cannot hold one.
+    #[inline]
+    pub(crate) fn push_null(&mut self) -> bool {
+        self.push_missing(Presence::Null)
+    }
+
+    /// As [`Self::push_null`], for either kind of null.
+    pub(crate) fn push_missing(&mut self, presence: Presence) -> bool {
+        match self {
+            Self::Optional(optional) => {
+                optional.presence.push(presence);
+                optional.values.push_placeholder();
+            }
+            Self::Unknown(len) => *len += 1,
+            _ => return false,
+        }
+        true
+    }
+
+    /// Adds null, zero or an empty item.
+    pub(crate) fn push_placeholder(&mut self) {
+        match_vectors!(self, items => items.push(Default::default()),
+            Self::Text(strings) | Self::Bytes(strings) => strings.end_item(),
+            Self::List(list) => list.end_item(),
+            Self::Map(map) => map.end_item(),
+            Self::Struct(it) | Self::Tuple(it) => {
+                it.len += 1;
+                it.fields.iter_mut().for_each(Self::push_placeholder);
+            }
+            Self::Unknown(_) | Self::Optional(_) => _ = self.push_null(),
+        )
+    }
+
+    /// Adds the scalar that `text` spells, or gives false and adds nothing.
+    #[inline]
+    pub(crate) fn push_parsed(&mut self, text: &[u8]) -> bool {
+        fn add<T>(items: &mut Vec<T>, item: Option<T>) -> bool {
+            item.map(|item| items.push(item)).is_some()
+        }
+        match self {
+            Self::Text(strings) | Self::Bytes(strings) => {
+                strings.push(text);
+                true
+            }
+            Self::Integers(items) => add(items, parse::integer(text)),
+            Self::Floats(items) => add(items, parse::float(text)),
+            Self::Bools(items) => add(items, parse::boolean(text)),
+            Self::Dates(items) => add(items, parse::date(text)),
+            Self::Timestamps(items) => add(items, parse::timestamp(text)),
+            Self::TimestampsTz(items) => add(items, parse::timestamptz(text)),
+            Self::Decimals(decimal, items) => add(items, parse::decimal(text, *decimal)),
+            Self::Optional(optional) => {
+                let fits = optional.values.push_parsed(text);
+                add(&mut optional.presence, fits.then_some(Presence::Value))
+            }
+            _ => false,
+        }
+    }
+
+    /// Adds items of a column of the same type.
+    pub(crate) fn extend(&mut self, from: &Self, rows: Range<usize>) {
+        match (self, from) {
+            (Self::Text(to), Self::Text(from)) | (Self::Bytes(to), Self::Bytes(from)) => {
+                to.extend(from, rows);
+            }
+            (Self::Integers(to), Self::Integers(from))
+            | (Self::Timestamps(to), Self::Timestamps(from))
+            | (Self::TimestampsTz(to), Self::TimestampsTz(from)) => to.extend(&from[rows]),
+            (Self::Floats(to), Self::Floats(from)) => to.extend(&from[rows]),
+            (Self::Unknown(len), Self::Unknown(_)) => *len += rows.len(),
+            (Self::Bools(to), Self::Bools(from)) => to.extend(&from[rows]),
+            (Self::Dates(to), Self::Dates(from)) => to.extend(&from[rows]),
+            (Self::Decimals(_, to), Self::Decimals(_, from)) => to.extend(&from[rows]),
+            (Self::List(to), Self::List(from)) => extend_list(to, from, rows),
+            (Self::Map(to), Self::Map(from)) => extend_map(to, from, rows),
+            (Self::Struct(to), Self::Struct(from)) | (Self::Tuple(to), Self::Tuple(from)) => {
+                extend_struct(to, from, rows);
+            }
+            (Self::Optional(to), Self::Optional(from)) => {
+                to.presence.extend(&from.presence[rows.clone()]);
+                to.values.extend(&from.values, rows);
+            }
+            (to, from) => panic!("{} added to a {} column", from.kind(), to.kind()),
         }
     }
 
     #[inline]
-    pub(crate) fn byte_len(&self) -> usize {
-        match self {
-            Self::Text(strings) | Self::Bytes(strings) => strings.data.len(),
-            Self::Integers(_) | Self::Floats(_) => 8 * self.len(),
+    pub(crate) fn len(&self) -> usize {
+        match_vectors!(self, items => items.len(),
+            Self::Text(strings) | Self::Bytes(strings) => strings.ends.len(),
+            Self::Unknown(len) => *len,
+            Self::List(list) => list.ends.len(),
+            Self::Map(map) => map.ends.len(),
+            Self::Struct(it) | Self::Tuple(it) => it.len,
+            Self::Optional(optional) => optional.presence.len(),
+        )
+    }
+
+    /// The bytes of some items. A null, a struct and an item of a list count for at least one.
+    pub(crate) fn size(&self, rows: Range<usize>) -> usize {
+        if rows.is_empty() {
+            return 0;
         }
+        match_vectors!(self, items => size_of_val(&items[rows]),
+            Self::Text(strings) | Self::Bytes(strings) => span(&strings.ends, rows).len(),
+            Self::Unknown(_) => rows.len(),
+            Self::List(list) => {
+                let items = span(&list.ends, rows.clone());
+                4 * rows.len() + items.len() + list.items.size(items)
+            }
+            Self::Map(map) => {
+                let entries = span(&map.ends, rows.clone());
+                let inside = map.keys.size(entries.clone()) + map.values.size(entries.clone());
+                4 * rows.len() + entries.len() + inside
+            }
+            Self::Struct(it) | Self::Tuple(it) => {
+                let inside: usize = it.fields.iter().map(|field| field.size(rows.clone())).sum();
+                rows.len() * it.fields.len().max(1) + inside
+            }
+            Self::Optional(optional) => rows.len() + optional.values.size(rows),
+        )
+    }
+
+    #[inline]
+    pub(crate) fn byte_len(&self) -> usize {
+        self.size(0..self.len())
+    }
+
+    /// Keeps the first `len` items, and drops any part of an unfinished one.
+    pub(crate) fn truncate(&mut self, len: usize) {
+        fn cut(ends: &mut Vec<u32>, len: usize) -> usize {
+            ends.truncate(len);
+            ends.last().map_or(0, |end| *end as usize)
+        }
+        match_vectors!(self, items => items.truncate(len),
+            Self::Text(strings) | Self::Bytes(strings) => strings.truncate(len),
+            Self::Unknown(own) => *own = len.min(*own),
+            Self::List(list) => list.items.truncate(cut(&mut list.ends, len)),
+            Self::Map(map) => {
+                let entries = cut(&mut map.ends, len);
+                map.keys.truncate(entries);
+                map.values.truncate(entries);
+            }
+            Self::Struct(it) | Self::Tuple(it) => {
+                it.len = it.len.min(len);
+                it.fields.iter_mut().for_each(|field| field.truncate(len));
+            }
+            Self::Optional(optional) => {
+                optional.presence.truncate(len);
+                optional.values.truncate(len);
+            }
+        )
     }
 
     pub(crate) fn clear(&mut self) {
-        match self {
-            Self::Text(strings) | Self::Bytes(strings) => strings.clear(),
-            Self::Integers(numbers) => numbers.clear(),
-            Self::Floats(numbers) => numbers.clear(),
-        }
+        self.truncate(0);
     }
 
     pub(crate) fn slice(&self, rows: Range<usize>) -> Self {
-        match self {
-            Self::Text(strings) => Self::Text(strings.slice(rows)),
-            Self::Bytes(strings) => Self::Bytes(strings.slice(rows)),
-            Self::Integers(numbers) => Self::Integers(numbers[rows].to_vec()),
-            Self::Floats(numbers) => Self::Floats(numbers[rows].to_vec()),
-        }
+        let mut slice = Self::new(&self.kind());
+        slice.extend(self, rows);
+        slice
+    }
+}
+
+fn extend_list(to: &mut List, from: &List, rows: Range<usize>) {
+    let items = extend_ends(&mut to.ends, &from.ends, rows);
+    if !items.is_empty() {
+        to.items.extend(&from.items, items);
+    }
+}
+
+fn extend_map(to: &mut Map, from: &Map, rows: Range<usize>) {
+    let entries = extend_ends(&mut to.ends, &from.ends, rows);
+    if !entries.is_empty() {
+        to.keys.extend(&from.keys, entries.clone());
+        to.values.extend(&from.values, entries);
+    }
+}
+
+fn extend_struct(to: &mut Struct, from: &Struct, rows: Range<usize>) {
+    to.len += rows.len();
+    for (to, from) in to.fields.iter_mut().zip(&from.fields) {
+        to.extend(from, rows.clone());
     }
 }

@@ -1,15 +1,35 @@
 //! The one type that moves along the data path: records as key columns and value columns.
 
+pub(crate) mod calendar;
+mod cast;
 mod column;
+mod field;
+pub(crate) mod flat;
 mod groups;
+pub(crate) mod json;
+mod kind;
+pub(crate) mod language;
+mod nested;
+pub(crate) mod parse;
 pub(crate) mod print;
 mod schema;
+mod strings;
+mod unify;
 
 use std::ops::Range;
 
-pub use column::{Column, Field, Kind, Strings};
+pub(crate) use cast::{Cast, Misfit};
+pub(crate) use column::Column;
+pub(crate) use field::Field;
 pub(crate) use groups::Groups;
+pub(crate) use kind::{
+    DecimalType, Kind, MAX_COLUMNS, MAX_DEPTH, MAX_MEMBERS, Member, power_of_ten,
+};
+pub(crate) use nested::{List, Map, Optional, Presence, Struct};
 pub(crate) use schema::{Schema, StageTypes};
+pub use strings::Strings;
+pub(crate) use strings::check_ends;
+pub(crate) use unify::Compared;
 
 /// Readers and the shuffle end a batch once it holds about this many bytes, so that it stays in
 /// the processor's cache on its way through a guest.
@@ -17,8 +37,7 @@ pub(crate) const BATCH_BYTES: usize = 32 << 10;
 
 /// Records in columns. No column is Hadoop's `NullWritable`, and several are a tuple.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Batch {
+pub(crate) struct Batch {
     /// The number of records, and so of items in every column.
     pub len: usize,
     /// The fields of the keys.
@@ -29,7 +48,7 @@ pub struct Batch {
 
 impl Batch {
     /// Empties the batch and gives it these types, keeping the memory that it can.
-    pub fn reset(&mut self, keys: &[Kind], values: &[Kind]) {
+    pub(crate) fn reset(&mut self, keys: &[Kind], values: &[Kind]) {
         self.len = 0;
         reset_columns(&mut self.keys, keys);
         reset_columns(&mut self.values, values);
@@ -45,6 +64,25 @@ impl Batch {
         self.columns().map(Column::byte_len).sum()
     }
 
+    /// Whether every column has one of the four types of the first release.
+    pub(crate) fn is_basic(&self) -> bool {
+        self.columns().all(Column::is_basic)
+    }
+
+    /// Gives the records to `take`, at most `rows` at a time, but at least one.
+    pub(crate) fn in_pieces<E>(
+        &self,
+        rows: usize,
+        take: &mut dyn FnMut(&Self) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let rows = rows.max(1);
+        if self.len <= rows {
+            return take(self);
+        }
+        let mut starts = (0..self.len).step_by(rows);
+        starts.try_for_each(|start| take(&self.slice(start..self.len.min(start + rows))))
+    }
+
     /// A copy of some of the records.
     pub(crate) fn slice(&self, rows: Range<usize>) -> Self {
         let slice = |columns: &[Column]| columns.iter().map(|c| c.slice(rows.clone())).collect();
@@ -57,9 +95,18 @@ impl Batch {
 }
 
 pub(crate) fn reset_columns(columns: &mut Vec<Column>, kinds: &[Kind]) {
-    if columns.iter().map(Column::kind).eq(kinds.iter().copied()) {
+    if have_kinds(columns, kinds) {
         columns.iter_mut().for_each(Column::clear);
     } else {
-        *columns = kinds.iter().copied().map(Column::new).collect();
+        *columns = kinds.iter().map(Column::new).collect();
     }
+}
+
+#[inline]
+fn have_kinds(columns: &[Column], kinds: &[Kind]) -> bool {
+    columns.len() == kinds.len()
+        && columns
+            .iter()
+            .zip(kinds)
+            .all(|(it, kind)| it.has_kind(kind))
 }

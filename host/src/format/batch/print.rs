@@ -1,9 +1,12 @@
 //! The printed form of fields, as the `toString` of Hadoop's writables gives it.
+//! Types that Hadoop lacks print as ISO 8601 or JSON, and null as Hive's `\N`.
 
 use std::io::Write;
 
-use super::{Column, Field};
+use super::{Column, Field, calendar, json};
 use crate::support::escape;
+
+pub(crate) const NULL: &[u8] = b"\\N";
 
 #[inline]
 pub(crate) fn field(field: Field<'_>, out: &mut Vec<u8>) {
@@ -14,10 +17,35 @@ pub(crate) fn field(field: Field<'_>, out: &mut Vec<u8>) {
             out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
         }
         Field::Float(number) => java_double(number, out),
+        Field::Null => out.extend_from_slice(NULL),
+        Field::Bool(truth) => out.extend_from_slice(if truth { b"true" } else { b"false" }),
+        Field::Date(days) => calendar::print_date(days, out),
+        Field::Timestamp(micros) => calendar::print_timestamp(micros, b'T', out),
+        Field::TimestampTz(micros) => {
+            calendar::print_timestamp(micros, b'T', out);
+            out.push(b'Z');
+        }
+        Field::Decimal(units, scale) => decimal(units, scale.into(), out),
+        Field::List(..) | Field::Map(..) | Field::Struct(..) | Field::Tuple(..) => {
+            json::any_bytes(field, out);
+        }
     }
 }
 
-/// Item `row` of each column, with `separator` between them.
+fn decimal(units: i128, scale: usize, out: &mut Vec<u8>) {
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(units.unsigned_abs()).as_bytes();
+    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
+    out.extend((units < 0).then_some(b'-'));
+    out.extend_from_slice(if whole.is_empty() { b"0" } else { whole });
+    if scale > 0 {
+        out.push(b'.');
+        out.resize(out.len() + scale - fraction.len(), b'0');
+        out.extend_from_slice(fraction);
+    }
+}
+
+/// Item `row` of each column, with `separator` between them. A row's fields count as columns.
 #[inline]
 pub(crate) fn row<'a>(
     columns: impl IntoIterator<Item = &'a Column>,
@@ -31,7 +59,28 @@ pub(crate) fn row<'a>(
             [byte] => out.push(*byte),
             _ => out.extend_from_slice(separator),
         }
+        match column.get(row) {
+            Field::Tuple(tuple, _) if tuple.is_named() => {
+                fields_of_row(&tuple.fields, row, separator, out);
+            }
+            other => field(other, out),
+        }
+    }
+}
+
+fn fields_of_row(fields: &[Column], row: usize, separator: &[u8], out: &mut Vec<u8>) {
+    for (index, column) in fields.iter().enumerate() {
+        out.extend_from_slice(if index == 0 { b"" } else { separator });
         field(column.get(row), out);
+    }
+}
+
+/// The columns that print for one key or value: none if it is null as a whole, as in Hadoop.
+#[inline]
+pub(crate) fn unless_null(columns: &[Column], row: usize) -> &[Column] {
+    match columns {
+        [column] if column.is_null(row) => &[],
+        _ => columns,
     }
 }
 

@@ -1,10 +1,15 @@
 //! The types of a stage's keys and values.
 
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{Batch, Column, Kind};
+use super::unify::unify_fields;
+use super::{Batch, Cast, Column, Compared, Kind, Misfit, have_kinds, print};
 use crate::support::error::{Error, Result};
+use crate::support::escape;
+
+/// Items in all the columns of one piece of a batch that is being converted, not counting lists'.
+const PIECE_ITEMS: usize = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Schema {
@@ -22,10 +27,67 @@ impl Schema {
     }
 
     pub(crate) fn matches(&self, batch: &Batch) -> bool {
-        let same = |kinds: &[Kind], columns: &[Column]| {
-            columns.iter().map(Column::kind).eq(kinds.iter().copied())
+        have_kinds(&batch.keys, &self.keys) && have_kinds(&batch.values, &self.values)
+    }
+
+    pub(crate) fn empty_batch(&self) -> Batch {
+        let mut batch = Batch::default();
+        batch.reset(&self.keys, &self.values);
+        batch
+    }
+
+    /// The types that hold the records of both. Fields that only `later` has come last.
+    /// `stage` completes "the types of …", as "the mapper's output" does.
+    pub(crate) fn unify(
+        &self,
+        later: &Self,
+        compared: Compared,
+        stage: impl fmt::Display,
+    ) -> Result<Self> {
+        let side = |name: &str, own: &[Kind], later: &[Kind], is_compared| {
+            unify_fields(own, later, is_compared).map_err(|misfit| misfit.inside(name))
         };
-        same(&self.keys, &batch.keys) && same(&self.values, &batch.values)
+        let unified = side("key", &self.keys, &later.keys, compared.keys).and_then(|keys| {
+            let values = side("value", &self.values, &later.values, compared.values)?;
+            Ok(Self { keys, values })
+        });
+        let shown = |text: String| escape::excerpt(text.as_bytes(), 400);
+        unified.map_err(|misfit| {
+            Error::guest(format!("the types of {stage} changed"))
+                .with_detail("first", shown(self.to_string()))
+                .with_detail("then", shown(later.to_string()))
+                .with_detail("cause", shown(misfit.to_string()))
+                .with_help("all the keys of a stage need one type, and all its values another")
+        })
+    }
+
+    /// Gives `batch` to `take` with these types, which [unify](Self::unify) with its own. A wider
+    /// type takes more memory, so it may come in pieces.
+    pub(crate) fn widen(
+        &self,
+        batch: &Batch,
+        take: &mut dyn FnMut(&Batch) -> Result<()>,
+    ) -> Result<()> {
+        if self.matches(batch) {
+            return take(batch);
+        }
+        let width = self.keys.iter().chain(&self.values).map(Kind::column_count);
+        batch.in_pieces(PIECE_ITEMS / width.sum::<usize>().max(1), &mut |piece| {
+            let side = |name: &str, columns: &[Column], kinds: &[Kind]| {
+                widen_fields(columns, kinds, piece.len).map_err(|(row, misfit)| {
+                    let misfit = misfit.inside(name);
+                    Error::data(format!(
+                        "records have no one type that holds them all: {misfit}"
+                    ))
+                    .with_detail("record", print::excerpt(piece.columns(), row))
+                })
+            };
+            take(&Batch {
+                len: piece.len,
+                keys: side("key", &piece.keys, &self.keys)?,
+                values: side("value", &piece.values, &self.values)?,
+            })
+        })
     }
 
     /// A key's or a value's type as messages name it: `nothing`, `text` or `(text, integer)`.
@@ -50,24 +112,44 @@ impl fmt::Display for Schema {
     }
 }
 
-/// Holds all the tasks of a stage to the types that were written first.
+fn widen_fields(
+    columns: &[Column],
+    kinds: &[Kind],
+    len: usize,
+) -> Result<Vec<Column>, (usize, Misfit)> {
+    let nulls = [Column::Unknown(len)];
+    let columns = if columns.is_empty() { &nulls } else { columns };
+    let pairs = columns.iter().zip(kinds);
+    pairs.map(|(it, kind)| Cast::column(it, kind)).collect()
+}
+
+/// The types that hold all that the tasks of a stage have written so far. Tasks run side by side,
+/// so the order of a struct's fields here may vary from run to run.
 #[derive(Debug, Default)]
-pub(crate) struct StageTypes(OnceLock<Schema>);
+pub(crate) struct StageTypes {
+    compared: Compared,
+    schema: Mutex<Option<Arc<Schema>>>,
+}
 
 impl StageTypes {
-    pub(crate) fn schema(&self) -> Option<&Schema> {
-        self.0.get()
+    pub(crate) fn new(compared: Compared) -> Self {
+        let schema = Mutex::default();
+        Self { compared, schema }
     }
 
-    /// `stage` completes "the types of …", as "the mapper's output" does.
-    pub(crate) fn check(&self, batch: &Batch, stage: impl fmt::Display) -> Result<&Schema> {
-        let first = self.0.get_or_init(|| Schema::of(batch));
-        if first.matches(batch) {
-            return Ok(first);
-        }
-        Err(Error::guest(format!("the types of {stage} changed"))
-            .with_detail("first", first.to_string())
-            .with_detail("then", Schema::of(batch).to_string())
-            .with_help("all the keys of a stage need one type, and all its values another"))
+    pub(crate) fn schema(&self) -> Option<Arc<Schema>> {
+        let schema = self.schema.lock();
+        schema.unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Takes in the types of `batch`, or fails as [`Schema::unify`] does.
+    pub(crate) fn check(&self, batch: &Batch, stage: impl fmt::Display) -> Result<()> {
+        let mut schema = self.schema.lock().unwrap_or_else(PoisonError::into_inner);
+        *schema = Some(Arc::new(match &*schema {
+            Some(known) if known.matches(batch) => return Ok(()),
+            Some(known) => known.unify(&Schema::of(batch), self.compared, stage)?,
+            None => Schema::of(batch),
+        }));
+        Ok(())
     }
 }

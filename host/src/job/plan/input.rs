@@ -36,7 +36,7 @@ impl Input {
         let format = job
             .input_format
             .clone()
-            .map_or_else(|| input::format(options), |it| Ok(input::custom_format(it)))
+            .map_or_else(|| input::format(options), Ok)
             .map_err(|error| source.options.locate_flags(error))?;
         let (mut files, mut aliases) = (Vec::new(), BTreeMap::new());
         let Origin::Files(paths) = &source.origin else {

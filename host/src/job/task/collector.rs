@@ -22,7 +22,6 @@ impl OutputTypes {
             .entry(name.into())
             .or_default()
             .check(batch, format_args!("the named output {name}"))
-            .map(drop)
     }
 }
 

@@ -163,8 +163,8 @@ fn replay(part: &Spool, mut insert: impl FnMut(&Batch) -> Result<()>) -> Result<
 
 impl Load<'_> {
     /// The quoted names, each followed by what `suffix` gives for its type.
-    fn column_list(&self, suffix: impl Fn(Kind) -> &'static str) -> String {
-        let column = |(name, kind): &(String, Kind)| format!("{}{}", quote(name), suffix(*kind));
+    fn column_list(&self, suffix: impl Fn(&Kind) -> &'static str) -> String {
+        let column = |(name, kind): &(String, Kind)| format!("{}{}", quote(name), suffix(kind));
         let columns: Vec<_> = self.columns.iter().map(column).collect();
         columns.join(", ")
     }

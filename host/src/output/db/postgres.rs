@@ -87,6 +87,7 @@ fn create_if_absent(
             Kind::Bytes => " bytea",
             Kind::Integer => " bigint",
             Kind::Float => " double precision",
+            _ => unreachable!("other types have been refused"),
         });
         let create = format!("CREATE TABLE IF NOT EXISTS {table} ({definitions})");
         transaction.execute(&create, &[])?;
@@ -131,6 +132,7 @@ fn copy(
         Kind::Bytes => Type::BYTEA.oid(),
         Kind::Integer => Type::INT8.oid(),
         Kind::Float => Type::FLOAT8.oid(),
+        _ => unreachable!("other types have been refused"),
     });
     let is_binary = own_types.eq(types.iter().copied());
     let (format, header, trailer) = if is_binary {
@@ -176,6 +178,7 @@ fn binary_rows(batch: &Batch, out: &mut Vec<u8>) {
                 Field::Text(bytes) | Field::Bytes(bytes) => bytes,
                 Field::Integer(number) => &number.to_be_bytes(),
                 Field::Float(number) => &number.to_be_bytes(),
+                _ => unreachable!("other types have been refused"),
             };
             out.extend((bytes.len() as u32).to_be_bytes());
             out.extend_from_slice(bytes);

@@ -49,6 +49,7 @@ pub(super) fn run(shown: &Path, load: &Load<'_>) -> Result<()> {
         Kind::Bytes => " BLOB",
         Kind::Integer => " INTEGER",
         Kind::Float => " REAL",
+        _ => unreachable!("other types have been refused"),
     });
     let create = format!("CREATE TABLE IF NOT EXISTS {table} ({definitions})");
     transaction.execute(&create, []).map_err(failed)?;
@@ -94,5 +95,6 @@ fn value(field: Field<'_>) -> ValueRef<'_> {
         Field::Bytes(bytes) => ValueRef::Blob(bytes),
         Field::Integer(number) => ValueRef::Integer(number),
         Field::Float(number) => ValueRef::Real(number),
+        _ => unreachable!("other types have been refused"),
     }
 }

@@ -1,5 +1,6 @@
 //! Applies the step's limits and types across processes, each of which knew only its own tasks.
 
+use std::collections::BTreeMap;
 use std::mem;
 use std::time::Duration;
 
@@ -16,7 +17,9 @@ use crate::support::threads::lock;
 pub(crate) struct OutcomeMerger<'a> {
     step: &'a Coordinator<'a>,
     /// Of the map output.
-    pub shuffled: StageTypes,
+    shuffled: StageTypes,
+    /// The same, by the number of the task that wrote it.
+    shuffled_by_task: BTreeMap<usize, Types>,
     /// For each row of the report's timeline, when its last task ended.
     lanes: Vec<f64>,
     /// Every task may give the same ones.
@@ -27,7 +30,8 @@ impl<'a> OutcomeMerger<'a> {
     pub(crate) fn new(step: &'a Coordinator<'a>) -> Self {
         Self {
             step,
-            shuffled: StageTypes::default(),
+            shuffled: StageTypes::new(step.context.loaded.step.options.order.compared()),
+            shuffled_by_task: BTreeMap::new(),
             lanes: Vec::new(),
             warnings: Vec::new(),
         }
@@ -50,6 +54,17 @@ impl<'a> OutcomeMerger<'a> {
             warnings: remote.warnings,
             attempts,
         })
+    }
+
+    /// The types that the map tasks wrote, in their order and without repeats.
+    pub(crate) fn shuffled_types(&self) -> Vec<Types> {
+        let mut distinct = Vec::new();
+        for types in self.shuffled_by_task.values() {
+            if !distinct.contains(types) {
+                distinct.push(types.clone());
+            }
+        }
+        distinct
     }
 
     fn show(&mut self, event: OwnedEvent) {
@@ -85,13 +100,19 @@ impl<'a> OutcomeMerger<'a> {
         tasks.into_iter().map(place).collect()
     }
 
-    fn check(&self, remote: &RemoteOutcome) -> Result<()> {
+    fn check(&mut self, remote: &RemoteOutcome) -> Result<()> {
         let context = self.step.context;
         if let Some(types) = &remote.shuffled_types {
             self.shuffled
-                .check(&types.empty_batch(), "the mapper's output")?;
+                .check(&types.empty_batch()?, "the mapper's output")?;
+            self.shuffled_by_task.insert(remote.index, types.clone());
         }
-        if let Some(types) = remote.main_types.as_ref().map(Types::empty_batch) {
+        if let Some(types) = remote
+            .main_types
+            .as_ref()
+            .map(Types::empty_batch)
+            .transpose()?
+        {
             let role = if self.step.partitions() == 0 {
                 "mapper"
             } else {
@@ -105,7 +126,7 @@ impl<'a> OutcomeMerger<'a> {
         }
         for (name, types) in &remote.named_types {
             context.committer.admit_name(name)?;
-            context.types.check_named(name, &types.empty_batch())?;
+            context.types.check_named(name, &types.empty_batch()?)?;
         }
         context.loaded.sandbox.charge(&remote.usage)?;
         let fsync = Duration::from_secs_f64(remote.fsync_seconds);

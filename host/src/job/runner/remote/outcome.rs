@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::format::batch::{Batch, Kind, Schema};
+use crate::format::batch::{Batch, Schema};
+use crate::format::typed_file;
 use crate::job::report::TaskReport;
 use crate::output::Handover;
 use crate::sandbox::Usage;
 use crate::shuffle::Sample;
 use crate::support::counters::Counters;
-use crate::support::error::{Error, ErrorKind, Position};
+use crate::support::error::{Error, ErrorKind, OrCannot, Position, Result};
 use crate::support::event::OwnedEvent;
 use crate::support::warnings::Warnings;
 
@@ -35,7 +36,6 @@ pub(crate) struct RemoteOutcome {
     pub failure: Option<ErrorRecord>,
 }
 
-const KINDS: [Kind; 4] = [Kind::Text, Kind::Bytes, Kind::Integer, Kind::Float];
 const ERROR_KINDS: [ErrorKind; 7] = [
     ErrorKind::Io,
     ErrorKind::Usage,
@@ -51,21 +51,20 @@ fn place_in<T: PartialEq>(all: &[T], wanted: &T) -> usize {
 }
 
 /// Of the keys and of the values.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Types([Vec<usize>; 2]);
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Types(Vec<u8>);
 
 impl Types {
     pub(crate) fn of(schema: &Schema) -> Self {
-        let places = |kinds: &[Kind]| kinds.iter().map(|kind| place_in(&KINDS, kind)).collect();
-        Self([places(&schema.keys), places(&schema.values)])
+        Self(typed_file::encode_schema(schema))
     }
 
-    pub(crate) fn empty_batch(&self) -> Batch {
-        let kinds = |places: &Vec<usize>| places.iter().map(|place| KINDS[*place]).collect();
-        let [keys, values]: [Vec<_>; 2] = self.0.each_ref().map(kinds);
-        let mut batch = Batch::default();
-        batch.reset(&keys, &values);
-        batch
+    pub(crate) fn schema(&self) -> Result<Schema> {
+        typed_file::decode_schema(&self.0).or_cannot("read", "a task's types".as_ref())
+    }
+
+    pub(crate) fn empty_batch(&self) -> Result<Batch> {
+        Ok(self.schema()?.empty_batch())
     }
 }
 

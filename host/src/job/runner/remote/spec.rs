@@ -29,8 +29,8 @@ pub(crate) struct StageSpec {
     pub mapped_bytes: u64,
     /// Under `--total-order`, once the keys have been sampled.
     pub bounds: Option<Bounds>,
-    /// Of the map output, once there is any.
-    pub types: Option<Types>,
+    /// Of the map output: each task's in their order, without repeats.
+    pub types: Vec<Types>,
 }
 
 /// A [`MapTask`] for another machine.

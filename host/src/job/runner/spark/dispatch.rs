@@ -8,7 +8,7 @@ use crate::job::coordinator::Coordinator;
 use crate::job::plan::{PortableStep, RoleImpl};
 use crate::job::runner::Runner;
 use crate::job::runner::remote::merge::OutcomeMerger;
-use crate::job::runner::remote::outcome::{ErrorRecord, RemoteOutcome, Types};
+use crate::job::runner::remote::outcome::{ErrorRecord, RemoteOutcome};
 use crate::job::runner::remote::spec::{MapTaskSpec, StageSpec};
 use crate::job::runner::remote::to_json;
 use crate::job::task::{self, MapTask};
@@ -58,7 +58,7 @@ impl<'a> Dispatch<'a> {
                 cutoff: u64::MAX,
                 mapped_bytes: 0,
                 bounds: None,
-                types: None,
+                types: Vec::new(),
             },
             merger: OutcomeMerger::new(step),
             sample: Sample::new(step.partitions()),
@@ -83,7 +83,7 @@ impl<'a> Dispatch<'a> {
         if partitions == 0 {
             return Ok(());
         }
-        (self.spec.bounds, self.spec.types) = (None, self.merger.shuffled.schema().map(Types::of));
+        (self.spec.bounds, self.spec.types) = (None, self.merger.shuffled_types());
         self.spec.mapped_bytes = context.loaded.sandbox.usage().input_bytes;
         let reduce = || self.stage(spark, StageKind::Reduce, &[]);
         context.recorder.time(|timings| &mut timings.reduce, reduce)

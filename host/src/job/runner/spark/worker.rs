@@ -171,8 +171,8 @@ impl Worker<'_> {
                 lock(self.outcome).sample = Some(shuffle.take_sample().up_to(self.spec.cutoff));
                 return Ok(());
             }
-            lock(self.outcome).shuffled_types = shuffle.schema().map(Types::of);
             let sorted = Sorted::with_bounds(shuffle, collected, self.spec.bounds.clone())?;
+            lock(self.outcome).shuffled_types = sorted.schema().map(Types::of);
             lock(&self.finished)
                 .counters
                 .add_host("SPILLED_RECORDS", sorted.spilled_records);
@@ -189,10 +189,15 @@ impl Worker<'_> {
         blocks: impl Iterator<Item = Result<Vec<u8>>> + Send,
     ) -> Result<()> {
         (context.loaded.sandbox).credit_input(self.spec.mapped_bytes as usize);
-        let types = self.spec.types.as_ref().map(Types::empty_batch);
+        let types = self
+            .spec
+            .types
+            .iter()
+            .map(Types::schema)
+            .collect::<Result<Vec<_>>>()?;
         local::with_threads(context, scratch, 1, |shuffle: Option<&Arc<Shuffle>>| {
             let shuffle = shuffle.expect("there is a partition");
-            let sorted = Sorted::receive(shuffle, types.as_ref(), blocks)?;
+            let sorted = Sorted::receive(shuffle, &types, blocks)?;
             lock(&self.finished)
                 .counters
                 .add_host("SPILLED_RECORDS", sorted.spilled_records);
@@ -207,9 +212,9 @@ impl Worker<'_> {
 
     fn sum_up(&self, context: &TaskContext<'_>, stores: &Stores, finished: Outcome) -> Result<()> {
         let outcome = &mut *lock(self.outcome);
-        outcome.main_types = context.types.main.schema().map(Types::of);
+        outcome.main_types = context.types.main.schema().as_deref().map(Types::of);
         outcome.named_types = (lock(&context.types.named).iter())
-            .filter_map(|(name, types)| Some((name.clone(), Types::of(types.schema()?))))
+            .filter_map(|(name, types)| Some((name.clone(), Types::of(&*types.schema()?))))
             .collect();
         outcome.usage = context.loaded.sandbox.usage();
         outcome.usage.input_bytes -= self.spec.mapped_bytes;

@@ -1,0 +1,367 @@
+//! Converts values to another type, never losing anything: to the type that a stage's batches
+//! share, or to a declared schema.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use super::{Column, Field, Kind, Map, Member, Presence, Struct, language, print};
+use crate::support::escape;
+
+/// Nulls that may be added to one column for the fields that its structs lack. A few bytes from a
+/// guest could otherwise ask for any amount of memory.
+const MAX_PADDING: usize = 1 << 24;
+
+/// Why a value does not fit a type. It prints as "`path` `problem`".
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Misfit {
+    /// As `.geo.city` or `[2]`. Is empty for the value itself.
+    pub path: String,
+    pub problem: String,
+}
+
+impl Misfit {
+    pub(crate) fn new(problem: impl Into<String>) -> Self {
+        Self {
+            path: String::new(),
+            problem: problem.into(),
+        }
+    }
+
+    pub(crate) fn inside(mut self, step: &str) -> Self {
+        self.path.insert_str(0, step);
+        self
+    }
+
+    pub(crate) fn in_field(self, name: &str) -> Self {
+        self.inside(&format!(".{}", language::quote(name)))
+    }
+
+    /// In the field of a tuple that has this index.
+    pub(crate) fn in_place(self, index: usize) -> Self {
+        self.inside(&format!(".{}", index + 1))
+    }
+
+    pub(crate) fn in_item(self, index: usize) -> Self {
+        self.inside(&format!("[{index}]"))
+    }
+}
+
+impl fmt::Display for Misfit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path = self.path.strip_prefix('.').unwrap_or(&self.path);
+        write!(f, "{path} {}", self.problem)
+    }
+}
+
+/// A conversion between two types. Whether a value fits shows only when it is converted.
+pub(crate) struct Cast {
+    plan: Plan,
+    padding: usize,
+}
+
+struct Plan {
+    how: How,
+    /// The columns of the new type, all of which a null may need a placeholder in.
+    width: usize,
+}
+
+enum How {
+    Copy,
+    /// Also refuses what nothing else is for.
+    Scalar,
+    List(Box<Plan>),
+    Map(Box<[Plan; 2]>),
+    /// The old field for each new one, and the old ones that have no place.
+    Fields(Vec<(Option<usize>, Plan)>, Vec<usize>),
+    /// The fields, in the order of the entries or items that they become.
+    Spread(Vec<(usize, Plan)>),
+    /// From a map's values to each field.
+    Gather(HashMap<Vec<u8>, usize>, Vec<Plan>),
+}
+
+impl Cast {
+    pub(crate) fn new(from: &Kind, to: &Kind) -> Self {
+        let plan = Plan::new(from, to);
+        Self { plan, padding: 0 }
+    }
+
+    /// Adds one item. After a misfit, `to` must be truncated or dropped.
+    pub(crate) fn push(
+        &mut self,
+        from: &Column,
+        row: usize,
+        to: &mut Column,
+    ) -> Result<(), Misfit> {
+        if to.len() == 0 {
+            self.padding = 0;
+        }
+        self.plan.push(from, row, to, &mut self.padding)
+    }
+
+    /// Converts all of a column, or gives the row of a misfit.
+    pub(crate) fn column(from: &Column, to: &Kind) -> Result<Column, (usize, Misfit)> {
+        let has_nulls = || (0..from.len()).any(|row| from.is_null(row));
+        if from.required().has_kind(to.required()) {
+            if to.is_optional() {
+                return Ok(from.clone().into_optional());
+            } else if !has_nulls() {
+                return Ok(from.required().clone());
+            }
+        }
+        let (mut cast, mut column) = (Self::new(&from.kind(), to), Column::new(to));
+        for row in 0..from.len() {
+            (cast.push(from, row, &mut column)).map_err(|misfit| (row, misfit))?;
+        }
+        Ok(column)
+    }
+}
+
+impl Plan {
+    fn new(from: &Kind, to: &Kind) -> Self {
+        let spread = |members: &[Member], to| -> Vec<_> {
+            let plans = members.iter().map(|it| Self::new(&it.kind, to));
+            plans.enumerate().collect()
+        };
+        let how = match (from.required(), to.required()) {
+            (from, to) if from == to => How::Copy,
+            (Kind::List(from), Kind::List(to)) => How::List(Self::new(from, to).into()),
+            (Kind::Map(from_key, from), Kind::Map(to_key, to)) => {
+                How::Map([Self::new(from_key, to_key), Self::new(from, to)].into())
+            }
+            (Kind::Struct(old) | Kind::Tuple(old), Kind::Struct(new) | Kind::Tuple(new)) => {
+                match from.named_members().and(to.named_members()) {
+                    Some(_) => How::by_name(old, new),
+                    None if old.len() == new.len() => {
+                        let plans = old
+                            .iter()
+                            .zip(new)
+                            .map(|(a, b)| Self::new(&a.kind, &b.kind));
+                        How::Fields((0..).map(Some).zip(plans).collect(), Vec::new())
+                    }
+                    None => How::Scalar,
+                }
+            }
+            (Kind::Struct(old) | Kind::Tuple(old), Kind::Map(_, value))
+                if from.named_members().is_some() =>
+            {
+                // The order of a struct's fields depends on the records beside it.
+                let mut fields = spread(old, value);
+                fields.sort_by_key(|(index, _)| &old[*index].name);
+                How::Spread(fields)
+            }
+            (Kind::Tuple(old), Kind::List(item)) if from.named_members().is_none() => {
+                How::Spread(spread(old, item))
+            }
+            (Kind::Map(_, value), Kind::Struct(new) | Kind::Tuple(new)) => How::Gather(
+                (new.iter().map(|it| it.name.clone().into()).zip(0..)).collect(),
+                new.iter().map(|it| Self::new(value, &it.kind)).collect(),
+            ),
+            _ => How::Scalar,
+        };
+        let width = to.column_count();
+        Self { how, width }
+    }
+
+    fn push(
+        &self,
+        from: &Column,
+        row: usize,
+        to: &mut Column,
+        padding: &mut usize,
+    ) -> Result<(), Misfit> {
+        if from.is_null(row) {
+            return self.push_missing(from.presence(row), to, padding);
+        }
+        let field = from.get(row);
+        match &self.how {
+            How::Copy => to.push(field),
+            How::Scalar => scalar(field, from, to)?,
+            how => how.nested(field, to.present(), padding)?,
+        }
+        Ok(())
+    }
+
+    fn push_missing(
+        &self,
+        why: Presence,
+        to: &mut Column,
+        padding: &mut usize,
+    ) -> Result<(), Misfit> {
+        *padding += self.width;
+        if *padding > MAX_PADDING {
+            return Err(Misfit::new("is null or missing too often in one batch"));
+        } else if to.push_missing(why) {
+            return Ok(());
+        }
+        let state = if why == Presence::Absent {
+            "missing"
+        } else {
+            "null"
+        };
+        let kind = to.kind();
+        Err(Misfit::new(format!(
+            "is {state}, which needs {kind}? and not {kind}"
+        )))
+    }
+}
+
+impl How {
+    fn by_name(old: &[Member], new: &[Member]) -> Self {
+        let mut unmatched: HashMap<_, _> = old.iter().map(|it| &it.name).zip(0..).collect();
+        let source = |member: &Member| {
+            let index: Option<usize> = unmatched.remove(&member.name);
+            let from = index.map_or(&Kind::Unknown, |index| &old[index].kind);
+            (index, Plan::new(from, &member.kind))
+        };
+        let fields = new.iter().map(source).collect();
+        let mut extra: Vec<_> = unmatched.into_values().collect();
+        extra.sort_unstable();
+        Self::Fields(fields, extra)
+    }
+
+    fn nested(&self, from: Field<'_>, to: &mut Column, padding: &mut usize) -> Result<(), Misfit> {
+        use Column::{List, Map, Struct, Tuple};
+        match (self, from, to) {
+            (Self::List(plan), Field::List(from, row), List(to)) => {
+                for (index, item) in from.span(row).enumerate() {
+                    let pushed = plan.push(&from.items, item, &mut to.items, padding);
+                    pushed.map_err(|it| it.in_item(index))?;
+                }
+                to.end_item();
+            }
+            (Self::Map(plans), Field::Map(from, row), Map(to)) => {
+                for entry in from.span(row) {
+                    (plans[0].push(&from.keys, entry, &mut to.keys, padding))
+                        .map_err(|it| it.inside("[key]"))?;
+                    (plans[1].push(&from.values, entry, &mut to.values, padding)).map_err(
+                        |it| it.inside(&format!("[{}]", print::excerpt([&from.keys], entry))),
+                    )?;
+                }
+                to.end_item();
+            }
+            (
+                Self::Fields(plans, extra),
+                Field::Struct(from, row) | Field::Tuple(from, row),
+                Struct(to) | Tuple(to),
+            ) => {
+                if let Some(index) = extra.iter().find(|it| !from.fields[**it].is_null(row)) {
+                    return Err(Misfit::new(NOT_IN_SCHEMA).in_field(&from.names[*index]));
+                }
+                for (at, ((source, plan), field)) in plans.iter().zip(&mut to.fields).enumerate() {
+                    match source {
+                        Some(index) => plan.push(&from.fields[*index], row, field, padding),
+                        None => plan.push_missing(Presence::Absent, field, padding),
+                    }
+                    .map_err(|it| match &*to.names[at] {
+                        "" => it.in_place(at),
+                        name => it.in_field(name),
+                    })?;
+                }
+                to.len += 1;
+            }
+            (Self::Spread(plans), Field::Struct(from, row) | Field::Tuple(from, row), Map(to)) => {
+                for (index, plan) in plans {
+                    let (name, field) = (&from.names[*index], &from.fields[*index]);
+                    if field.presence(row) == Presence::Absent {
+                        continue;
+                    } else if !to.keys.push_parsed(name.as_bytes()) {
+                        let problem = format!("cannot be a key of the type {}", to.keys.kind());
+                        return Err(Misfit::new(problem).in_field(name));
+                    }
+                    // A name that stood once in its batch now stands in every record.
+                    *padding += name.len() / 16;
+                    (plan.push(field, row, &mut to.values, padding))
+                        .map_err(|it| it.in_field(name))?;
+                }
+                if *padding > MAX_PADDING {
+                    return Err(Misfit::new("has too many long names in one batch"));
+                }
+                to.end_item();
+            }
+            (Self::Spread(plans), Field::Tuple(from, row), List(to)) => {
+                for (index, plan) in plans {
+                    let pushed = plan.push(&from.fields[*index], row, &mut to.items, padding);
+                    pushed.map_err(|it| it.in_item(*index))?;
+                }
+                to.end_item();
+            }
+            (Self::Gather(places, plans), Field::Map(from, row), Struct(to) | Tuple(to)) => {
+                gather(places, plans, (from, row), to, padding)?;
+            }
+            _ => unreachable!("a cast is used for the types that it was made for"),
+        }
+        Ok(())
+    }
+}
+
+const NOT_IN_SCHEMA: &str = "is not in the schema";
+
+fn gather(
+    places: &HashMap<Vec<u8>, usize>,
+    plans: &[Plan],
+    (from, row): (&Map, usize),
+    to: &mut Struct,
+    padding: &mut usize,
+) -> Result<(), Misfit> {
+    let (mut entries, mut name) = (vec![None; plans.len()], Vec::new());
+    for entry in from.span(row) {
+        name.clear();
+        print::field(from.keys.get(entry), &mut name);
+        let problem = match places.get(&name).map(|at| entries[*at].replace(entry)) {
+            Some(None) => continue,
+            Some(Some(_)) => "is there twice",
+            None => NOT_IN_SCHEMA,
+        };
+        return Err(Misfit::new(problem).in_field(&escape::excerpt(&name, 80)));
+    }
+    for (at, (plan, field)) in plans.iter().zip(&mut to.fields).enumerate() {
+        match entries[at] {
+            Some(entry) => plan.push(&from.values, entry, field, padding),
+            None => plan.push_missing(Presence::Absent, field, padding),
+        }
+        .map_err(|it| it.in_field(&to.names[at]))?;
+    }
+    to.len += 1;
+    Ok(())
+}
+
+/// Text is parsed, since it is all that a Streaming job can write. A number becomes any number
+/// that equals it.
+fn scalar(field: Field<'_>, from: &Column, to: &mut Column) -> Result<(), Misfit> {
+    let converted = match (field, to.required()) {
+        (Field::Text(text), _) => {
+            let spells_null = text.is_empty() || text == print::NULL;
+            if to.push_parsed(text) || (spells_null && to.push_null()) {
+                return Ok(());
+            }
+            None
+        }
+        (Field::Integer(number), Column::Floats(_)) => {
+            (number as f64 as i128 == number.into()).then_some(Field::Float(number as f64))
+        }
+        (Field::Float(number), Column::Integers(_)) => {
+            let is_whole = number.fract() == 0.0 && number as i128 == (number as i64).into();
+            is_whole.then_some(Field::Integer(number as i64))
+        }
+        (Field::Integer(number), Column::Decimals(decimal, _)) => {
+            (decimal.rescale(number.into(), 0)).map(|it| Field::Decimal(it, decimal.scale))
+        }
+        (Field::Decimal(units, scale), Column::Decimals(decimal, _)) => {
+            (decimal.rescale(units, scale)).map(|it| Field::Decimal(it, decimal.scale))
+        }
+        (Field::Float(number), Column::Decimals(decimal, _)) => {
+            let units = super::parse::decimal(format!("{number:e}").as_bytes(), *decimal);
+            units.map(|it| Field::Decimal(it, decimal.scale))
+        }
+        (_, to) => {
+            let (from, to) = (from.required().kind(), to.kind());
+            return Err(Misfit::new(format!("is {from}, not {to}")));
+        }
+    };
+    converted.map(|field| to.push(field)).ok_or_else(|| {
+        let mut text = Vec::new();
+        print::field(field, &mut text);
+        let (text, kind) = (escape::excerpt(&text, 200), to.required().kind());
+        Misfit::new(format!("is \"{text}\", which does not fit {kind}"))
+    })
+}

@@ -1,0 +1,123 @@
+//! Columns that hold other columns.
+
+use std::ops::Range;
+
+use super::strings::span;
+use super::{Column, Member};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct List {
+    /// Never decreasing, and the last equals the length of `items`.
+    pub ends: Vec<u32>,
+    pub items: Column,
+}
+
+impl List {
+    /// Makes a list of the items that were added since the last one.
+    #[inline]
+    pub(crate) fn end_item(&mut self) {
+        push_end(&mut self.ends, &self.items);
+    }
+
+    /// The items of the list at `row`.
+    #[inline]
+    pub(crate) fn span(&self, row: usize) -> Range<usize> {
+        span(&self.ends, row..row + 1)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Map {
+    /// Never decreasing, and the last equals the length of `keys` and of `values`.
+    pub ends: Vec<u32>,
+    pub keys: Column,
+    pub values: Column,
+}
+
+impl Map {
+    /// Makes a map of the entries that were added since the last one.
+    #[inline]
+    pub(crate) fn end_item(&mut self) {
+        push_end(&mut self.ends, &self.keys);
+    }
+
+    /// The entries of the map at `row`.
+    #[inline]
+    pub(crate) fn span(&self, row: usize) -> Range<usize> {
+        span(&self.ends, row..row + 1)
+    }
+}
+
+#[inline]
+fn push_end(ends: &mut Vec<u32>, items: &Column) {
+    ends.push(u32::try_from(items.len()).expect("a batch holds under 2^32 items"));
+}
+
+/// The columns of a struct or a tuple.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Struct {
+    /// Of every field. Whoever adds to the fields raises it.
+    pub len: usize,
+    /// One for each field. They differ, unless this is a tuple whose names are all empty.
+    pub names: Vec<String>,
+    pub fields: Vec<Column>,
+}
+
+impl Struct {
+    pub(super) fn new(members: &[Member]) -> Self {
+        Self {
+            len: 0,
+            names: members.iter().map(|it| it.name.clone()).collect(),
+            fields: members.iter().map(|it| Column::new(&it.kind)).collect(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_named(&self) -> bool {
+        self.names.iter().any(|name| !name.is_empty())
+    }
+
+    pub(crate) fn members(&self) -> Vec<Member> {
+        let member = |(name, field): (&String, &Column)| Member {
+            name: name.clone(),
+            kind: field.kind(),
+        };
+        self.names.iter().zip(&self.fields).map(member).collect()
+    }
+
+    pub(super) fn has_members(&self, members: &[Member]) -> bool {
+        let mut pairs = self.names.iter().zip(&self.fields).zip(members);
+        self.fields.len() == members.len()
+            && pairs.all(|((name, field), it)| *name == it.name && field.has_kind(&it.kind))
+    }
+}
+
+/// The numbers are those of wit/job.wit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::NoUninit)]
+#[repr(u8)]
+pub(crate) enum Presence {
+    Null = 0,
+    Value = 1,
+    /// A null that stands for a field which its struct lacks.
+    Absent = 2,
+}
+
+impl Presence {
+    /// For a byte of up to 2.
+    #[inline]
+    pub(crate) fn from_byte(byte: u8) -> Self {
+        match byte {
+            0 => Self::Null,
+            1 => Self::Value,
+            _ => Self::Absent,
+        }
+    }
+}
+
+/// A column with nulls.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Optional {
+    pub presence: Vec<Presence>,
+    /// As long as `presence`: a null has a placeholder here. Is never itself optional.
+    pub values: Column,
+}

@@ -1,0 +1,163 @@
+//! Finds the one type that holds the values of two. A guest without declared types infers each
+//! batch's on its own, so that a field may be null in one batch and text in the next.
+
+use std::collections::HashMap;
+
+use super::{DecimalType, Kind, MAX_COLUMNS, MAX_MEMBERS, Member, Misfit};
+
+/// What the shuffle sorts by. There a wider type must not change a value's place or partition.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Compared {
+    pub keys: bool,
+    pub values: bool,
+}
+
+/// For the fields of a key or a value. No field at all counts as one that is null.
+pub(super) fn unify_fields(a: &[Kind], b: &[Kind], is_compared: bool) -> Result<Vec<Kind>, Misfit> {
+    let unifier = Unifier { is_compared };
+    let kinds: Vec<_> = match (a, b) {
+        ([], [one]) | ([one], []) => vec![one.clone().optional()],
+        _ if a.len() != b.len() => return Err(Misfit::new("has another number of fields")),
+        ([a], [b]) => vec![unifier.kinds(a, b, false)?],
+        _ => (a.iter().zip(b).enumerate())
+            .map(|(at, (a, b))| unifier.kinds(a, b, false).map_err(|it| it.in_place(at)))
+            .collect::<Result<_, _>>()?,
+    };
+    match kinds.iter().map(Kind::column_count).sum() {
+        ..=MAX_COLUMNS => Ok(kinds),
+        _ => Err(Misfit::new(format!("has over {MAX_COLUMNS} columns"))),
+    }
+}
+
+struct Unifier {
+    is_compared: bool,
+}
+
+impl Unifier {
+    /// Integers give way to floats and decimals only `inside` a nested type, as in JSON.
+    fn kinds(&self, a: &Kind, b: &Kind, inside: bool) -> Result<Kind, Misfit> {
+        use Kind::{Decimal, Float, Integer, List, Map, Tuple, Unknown};
+        const ANY_INTEGER: DecimalType = DecimalType {
+            precision: 19,
+            scale: 0,
+        };
+        let mixes_numbers = inside && !self.is_compared;
+        let kind = match (a.required(), b.required()) {
+            (a, b) if a == b => a.clone(),
+            (Unknown, known) | (known, Unknown) => known.clone(),
+            (Decimal(a), Decimal(b)) => Decimal(decimals(*a, *b)),
+            (Integer, Float) | (Float, Integer) if mixes_numbers => Float,
+            (Integer, Decimal(it)) | (Decimal(it), Integer) if mixes_numbers => {
+                Decimal(decimals(*it, ANY_INTEGER))
+            }
+            (List(a), List(b)) => List(self.items(a, b)?.into()),
+            (Map(a_key, a), Map(b_key, b)) => {
+                let key = self.kinds(a_key, b_key, false);
+                let key = key.map_err(|it| it.inside("[key]"))?;
+                Map(key.into(), self.items(a, b)?.into())
+            }
+            (Tuple(x), Tuple(y)) if x.len() == y.len() && !names_differ(a, b) => {
+                Tuple(self.by_position(x, y)?)
+            }
+            (a, b) => self.by_name(a, b)?,
+        };
+        let is_optional = a.is_optional() || b.is_optional();
+        Ok(if is_optional { kind.optional() } else { kind })
+    }
+
+    fn items(&self, a: &Kind, b: &Kind) -> Result<Kind, Misfit> {
+        self.kinds(a, b, true).map_err(|it| it.inside("[]"))
+    }
+
+    fn by_position(&self, a: &[Member], b: &[Member]) -> Result<Vec<Member>, Misfit> {
+        let member = |(at, (a, b)): (usize, (&Member, &Member))| {
+            let name = (&a.name).max(&b.name).clone();
+            match self.kinds(&a.kind, &b.kind, true) {
+                Ok(kind) => Ok(Member { name, kind }),
+                Err(misfit) if name.is_empty() => Err(misfit.in_place(at)),
+                Err(misfit) => Err(misfit.in_field(&name)),
+            }
+        };
+        a.iter().zip(b).enumerate().map(member).collect()
+    }
+
+    /// For structs, rows and maps in any pair but two maps. It refuses all else.
+    fn by_name(&self, a: &Kind, b: &Kind) -> Result<Kind, Misfit> {
+        let clash = || Misfit::new(format!("was {a}, and then {b}"));
+        let (members, key, value) = match (a.named_members(), b.named_members(), a, b) {
+            (Some(x), Some(y), ..) if !self.is_compared => return self.structs(x, y),
+            (Some(x), Some(y), ..) if !names_differ(a, b) => {
+                return self.by_position(x, y).map(Kind::Struct);
+            }
+            (Some(_), Some(_), ..) => {
+                return Err(Misfit::new(
+                    "is sorted, so it needs the same fields in the same order every time",
+                ));
+            }
+            (Some(members), _, _, Kind::Map(key, value))
+            | (_, Some(members), Kind::Map(key, value), _)
+                if !self.is_compared =>
+            {
+                (members, key, value)
+            }
+            _ => return Err(clash()),
+        };
+        match **key {
+            // An empty dictionary may be written as either.
+            Kind::Unknown => self.structs(members, &[]),
+            _ if members.is_empty() => Ok(Kind::Map(key.clone(), value.clone())),
+            Kind::Text => self.map_of(members, value),
+            _ => Err(clash()),
+        }
+    }
+
+    /// The fields of `a`, then those that only `b` has.
+    fn structs(&self, a: &[Member], b: &[Member]) -> Result<Kind, Misfit> {
+        let mut unmatched: HashMap<_, _> = b.iter().map(|it| (&it.name, &it.kind)).collect();
+        let lacking = |member: &Member| Member {
+            name: member.name.clone(),
+            kind: member.kind.clone().optional(),
+        };
+        let mut members = Vec::new();
+        for member @ Member { name, kind } in a {
+            members.push(match unmatched.remove(name) {
+                None => lacking(member),
+                Some(other) => Member {
+                    name: name.clone(),
+                    kind: (self.kinds(kind, other, true)).map_err(|it| it.in_field(name))?,
+                },
+            });
+        }
+        members.extend((b.iter().filter(|it| unmatched.contains_key(&it.name))).map(lacking));
+        if members.len() <= MAX_MEMBERS {
+            return Ok(Kind::Struct(members));
+        }
+        self.map_of(&members, &Kind::Unknown).map_err(|_| {
+            Misfit::new(format!(
+                "has over {MAX_MEMBERS} names, and its values do not have the one type of a map"
+            ))
+        })
+    }
+
+    fn map_of(&self, members: &[Member], value: &Kind) -> Result<Kind, Misfit> {
+        let value = members
+            .iter()
+            .try_fold(value.clone().optional(), |value, it| {
+                (self.kinds(&value, &it.kind, true)).map_err(|misfit| misfit.in_field(&it.name))
+            })?;
+        Ok(Kind::Map(Kind::Text.into(), value.into()))
+    }
+}
+
+/// Whether both have names, and not the same ones in the same order.
+fn names_differ(a: &Kind, b: &Kind) -> bool {
+    let both = a.named_members().zip(b.named_members());
+    both.is_some_and(|(a, b)| a.iter().map(|it| &it.name).ne(b.iter().map(|it| &it.name)))
+}
+
+fn decimals(a: DecimalType, b: DecimalType) -> DecimalType {
+    let scale = a.scale.max(b.scale);
+    let whole = (a.precision - a.scale).max(b.precision - b.scale);
+    let precision = (whole + scale).min(DecimalType::MAX_PRECISION);
+    DecimalType { precision, scale }
+}
