@@ -21,6 +21,8 @@ def own_settings():
             ours = name.startswith(("AWS_", "SPARK_", "PYSPARK_", "HADOOP_", "YARN_"))
             if ours or name.lower().endswith("_proxy"):
                 patch.delenv(name)
+        for name in ["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"]:
+            patch.setenv(name, os.devnull)
         yield
 
 

@@ -1,14 +1,13 @@
 """A loopback proxy in front of the S3 server, which notes each request and fails chosen ones."""
 
+import re
 import threading
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
-
-SLOW_DOWN = b"<Error><Code>SlowDown</Code><Message>Reduce your request rate.</Message></Error>"
 
 
 class Fault(Enum):
@@ -17,6 +16,23 @@ class Fault(Enum):
     LOSE_REPLY = auto()  # No reply, though the server has acted.
     CUT_REPLY = auto()  # Half of the reply's body.
     STOP = auto()  # Hangs up on this request and all later ones.
+    STALL = auto()  # No reply for as long as the client waits, and the server never sees it.
+
+
+@dataclass
+class Reply:
+    """An answer that the proxy gives in the server's place."""
+
+    status: int
+    body: bytes
+    headers: list = field(default_factory=list)
+
+    @classmethod
+    def error(cls, status, code, more=""):
+        return cls(status, f"<Error><Code>{code}</Code>{more}</Error>".encode())
+
+
+SLOW_DOWN = Reply.error(503, "SlowDown", "<Message>Reduce your request rate.</Message>")
 
 
 @dataclass(frozen=True)
@@ -25,6 +41,9 @@ class Request:
     name: str  # The last part of the key.
     target: str
     range: str | None
+    if_match: str | None
+    region: str | None  # That it is signed for.
+    length: int
 
     @classmethod
     def parse(cls, method, target, headers):
@@ -35,7 +54,10 @@ class Request:
         else:
             marks = {"uploads": "begin", "list-type": "list", "delete": "delete"}
             action = next((marks[mark] for mark in marks if mark in query), method.lower())
-        return cls(action, unquote(url.path).rpartition("/")[2], target, headers["Range"])
+        scope = re.search(r"/([^/]+)/s3/aws4_request", headers.get("Authorization", ""))
+        name, length = unquote(url.path).rpartition("/")[2], int(headers.get("Content-Length", 0))
+        conditions = headers["Range"], headers["If-Match"]
+        return cls(action, name, target, *conditions, scope and scope[1], length)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -50,9 +72,13 @@ class Handler(BaseHTTPRequestHandler):
         length = int(self.headers.get("Content-Length", 0))
         body = self.rfile.read(length)
         fault = self.server.judge(Request.parse(self.command, self.path, self.headers))
-        self.close_connection = fault not in (None, Fault.BUSY) or len(body) < length
-        if fault is Fault.BUSY:
-            self.reply(503, [("Content-Length", len(SLOW_DOWN))], SLOW_DOWN)
+        fault = SLOW_DOWN if fault is Fault.BUSY else fault
+        self.close_connection = isinstance(fault, Fault) or len(body) < length
+        if isinstance(fault, Reply):
+            headers = [*fault.headers, ("Content-Length", len(fault.body))]
+            self.reply(fault.status, headers, fault.body)
+        elif fault is Fault.STALL:
+            self.rfile.read()
         elif fault not in (Fault.HANG_UP, Fault.STOP) and len(body) == length:
             status, headers, content = self.forward(body)
             if fault is not Fault.LOSE_REPLY:
@@ -81,7 +107,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Proxy(ThreadingHTTPServer):
-    """Set `rule` to a function that gives a request's `Fault`, or None to let it pass."""
+    """Set `rule` to a function that gives a request's `Fault` or `Reply`, or else None."""
 
     request_queue_size = 128
 

@@ -15,7 +15,7 @@ from cluster.jobs import (
     running,
     word_count,
 )
-from cluster.proxy import Fault, relaying
+from cluster.proxy import Fault, Reply, relaying
 from cluster.seaweed import BUCKET, variables
 from e2e.checks import MAP_ONLY, source
 from guests.probes import probe
@@ -136,10 +136,12 @@ def test_a_marker_that_cannot_be_removed_keeps_its_files(mrhost, s3, proxy, job)
         if (request.action, request.name) == ("put", "_SUCCESS"):
             return Fault.LOSE_REPLY
         is_first_delete = request.action == "delete" and not proxy.seen("delete")
-        return Fault.BUSY if is_first_delete else None
+        is_unanswered = (request.action, request.name) == ("head", "_SUCCESS")
+        return Fault.BUSY if is_first_delete or is_unanswered else None
 
     proxy.rule = rule
-    failure(mrhost, *job, "--output", s3.path("out"), env={"AWS_MAX_ATTEMPTS": "1"})
+    outcome = mrhost.run(*job, "--output", s3.path("out"), env={"AWS_MAX_ATTEMPTS": "1"}, code=1)
+    assert "may have _SUCCESS" in outcome.stderr
     assert_same(s3.read("out"), expected)
 
 
@@ -171,6 +173,67 @@ def test_a_passing_fault_changes_nothing(mrhost, s3, proxy, job, fault, action, 
     assert len(proxy.failed) == times
     assert_same(s3.read("out"), expected)
     assert s3.leftovers() == []
+
+
+@pytest.mark.parametrize(
+    ("action", "name"), [("put", "_LOCK"), ("complete", "part-r-00001"), ("put", "_SUCCESS")]
+)
+@pytest.mark.parametrize("attempts", ["1", "3"])
+def test_after_a_lost_reply_the_server_is_asked(mrhost, s3, proxy, job, action, name, attempts):
+    expected, _ = run_locally(mrhost, *job)
+
+    def rule(request):
+        if (request.action, request.name) == (action, name):
+            is_repeat = action == "complete" and proxy.failed
+            return Reply.error(404, "NoSuchUpload") if is_repeat else Fault.LOSE_REPLY
+
+    proxy.rule = rule
+    outcome = mrhost.run(*job, "--output", s3.path("out"), env={"AWS_MAX_ATTEMPTS": attempts})
+    assert proxy.failed and "warning" not in outcome.stderr
+    assert_same(s3.read("out"), expected)
+
+
+def test_a_lock_whose_reply_never_came_is_removed(mrhost, s3, proxy):
+    def rule(request):
+        if request.name == "_LOCK" and len(proxy.failed) < 2:
+            return Fault.LOSE_REPLY
+
+    proxy.rule = rule
+    failure(mrhost, *source(mrhost), "--output", s3.path("out"), env={"AWS_MAX_ATTEMPTS": "1"})
+    assert s3.read("out") == {}
+
+
+def test_what_cannot_be_tidied_is_named(mrhost, s3, proxy):
+    denied = Reply.error(403, "AccessDenied")
+    proxy.rule = lambda request: denied if request.action in ("delete", "abort") else None
+    stderr = mrhost.run(*source(mrhost), "--output", s3.path("good"), "--quiet").stderr
+    assert f"warning: {s3.path('good/_LOCK')}" in stderr
+    s3.write({"in/1": b"a\n", "in/2": b"!fail\n"})
+    job = [*probe(), "--input", s3.path("in"), *MAP_ONLY, "--threads", 1]
+    stderr = mrhost.run(*job, "--output", s3.path("bad"), code=1).stderr
+    assert f"incomplete uploads may be left in {s3.path('bad')}" in stderr and s3.leftovers()
+
+
+@pytest.mark.parametrize("action", ["head", "list", "get", *WRITES])
+def test_the_timeout_ends_a_wait_for_a_server_that_has_stalled(mrhost, s3, proxy, action):
+    s3.write({"in": b"a\n"})
+    proxy.rule = lambda request: Fault.STALL if proxy.failed or request.action == action else None
+    job = ["--input", s3.path("in"), "--output", s3.path("out"), "--timeout", "2s"]
+    assert "--timeout" in failure(mrhost, *job, timeout=9)
+    assert "_SUCCESS" not in s3.read("out")
+
+
+def test_an_object_that_is_replaced_between_splits_is_an_error(mrhost, s3, proxy):
+    s3.write({"in": b"a\n" * 1000})
+
+    def replace_for_the_second_split(request):
+        if request.range and not request.range.startswith("bytes=0-"):
+            s3.write({"in": b"b\n" * 1000})
+
+    proxy.rule = replace_for_the_second_split
+    job = ["--input", s3.path("in"), "--block-size", 1000, "--threads", 1]
+    assert f"{s3.path('in')} changed" in failure(mrhost, *job)
+    assert all(request.if_match for request in proxy.seen("get"))
 
 
 def test_a_request_has_only_so_many_tries(mrhost, s3, proxy, job):
