@@ -2,6 +2,7 @@
 
 use super::split::{self, FileSplit};
 use crate::format::batch::Batch;
+use crate::support::counters::Counters;
 use crate::support::error::{Position, Result};
 use crate::support::warnings::ReaderWarnings;
 
@@ -32,5 +33,10 @@ pub(crate) trait RecordReader {
     #[doc(hidden)]
     fn warnings(&self) -> ReaderWarnings {
         ReaderWarnings::default()
+    }
+
+    /// What a guest's reader has counted. It is asked once, when no more will be read.
+    fn take_counters(&mut self) -> Result<Counters> {
+        Ok(Counters::default())
     }
 }

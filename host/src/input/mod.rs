@@ -1,6 +1,7 @@
 //! Input, as Hadoop's `FileInputFormat` does it: [`list`] the files, [`plan`] their splits, and
 //! read each split with the [`format`]'s `RecordReader`.
 
+mod byte_stream;
 mod csv;
 mod decompress;
 mod delimiter;
@@ -28,6 +29,7 @@ mod text;
 mod typed;
 mod whole_file;
 
+pub(crate) use byte_stream::ByteStream;
 pub use filter::PathFilter;
 pub(crate) use format::{FileFormat, RecordReader};
 pub(crate) use formats::{default_format, format};

@@ -139,7 +139,8 @@ impl Job {
         let steps = self.steps()?;
         let (context, mut splits) = (JobContext::new(self, &steps[0].options), Vec::new());
         for source in &steps[0].sources {
-            splits.append(&mut plan::Input::of_files(&context, source, None)?.splits);
+            let input = plan::Input::of_files(&context, source, None)?;
+            splits.append(&mut input.plan_splits(&source.options.input)?.splits);
         }
         Ok(splits)
     }

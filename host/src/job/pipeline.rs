@@ -67,7 +67,7 @@ impl Pipeline<'_> {
                     (None, Origin::Step { index, named }) => {
                         let step = &self.steps[*index].step.name;
                         let files = self.output_of(step, named.as_deref())?;
-                        Input::of_step(step, files, &source.options.input)
+                        Input::of_step(step, files).plan_splits(&source.options.input)
                     }
                     (None, Origin::Files(_)) => unreachable!("files are listed in advance"),
                 });

@@ -88,6 +88,7 @@ fn run_steps(
     for (role, guest) in steps.iter().flat_map(|loaded| loaded.roles.guests()) {
         recorder.module(role.name(), &guest.path, &guest.sha256);
     }
+    let inputs = recorder.time(|timings| &mut timings.plan, || plan_splits(&steps, inputs))?;
     let pipeline = Pipeline {
         context,
         steps: &steps,
@@ -137,6 +138,26 @@ fn list_files(
         listed.collect()
     };
     steps.iter().map(&mut of_step).collect()
+}
+
+/// Only now is it known which modules have a reader of their own.
+fn plan_splits(
+    steps: &[LoadedStep],
+    inputs: Vec<Vec<Option<Input>>>,
+) -> Result<Vec<Vec<Option<Input>>>> {
+    let of_step = |(loaded, inputs): (&LoadedStep, Vec<Option<Input>>)| {
+        let sources = loaded.step.sources.iter().zip(&loaded.roles.readers);
+        let planned = inputs
+            .into_iter()
+            .zip(sources)
+            .map(|(input, (source, reader))| {
+                input
+                    .map(|it| it.with_reader(reader).plan_splits(&source.options.input))
+                    .transpose()
+            });
+        planned.collect()
+    };
+    steps.iter().zip(inputs).map(of_step).collect()
 }
 
 /// The files and folders that the settings name for the job to read.

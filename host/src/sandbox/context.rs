@@ -3,7 +3,7 @@
 use std::mem;
 
 use wasmtime::component::{Lift, Linker, LinkerInstance, Lower};
-use wasmtime::{AsContext, StoreContextMut};
+use wasmtime::{AsContext, StoreContext, StoreContextMut};
 
 use super::fault::Violation;
 use super::state::State;
@@ -77,20 +77,8 @@ fn add_record_functions<Offered: Written + Lift + 'static, Given: Lower + 'stati
 
 fn write(mut store: Store, name: Option<&str>, pairs: &impl Written) -> wasmtime::Result<()> {
     let mut batch = mem::take(&mut store.data_mut().scratch);
-    let copied = pairs.copy_to(&mut batch, &store.as_context());
+    copy_checked(pairs, &mut batch, &store.as_context())?;
     let state = store.data_mut();
-    let max_record_size = state.budget.limits.max_record_size;
-    let checked = copied.and_then(|()| check_record_size(&batch, max_record_size as usize));
-    checked.map_err(|defect| match defect {
-        Defect::Malformed(how) => Violation::contract(format!(
-            "it wrote a malformed batch: {}",
-            escape::excerpt(how.as_bytes(), 400)
-        )),
-        Defect::TooWide(fields) => Violation::contract(format!(
-            "it wrote a batch with {fields} fields in a tuple, and {MAX_FIELDS} are allowed"
-        )),
-        Defect::RecordTooLarge => Violation::record_too_large(max_record_size),
-    })?;
     if batch.len > 0 {
         check_role(state.role, name)?;
         lock(&state.journal).charge_output(cost(&batch))?;
@@ -107,11 +95,34 @@ fn write(mut store: Store, name: Option<&str>, pairs: &impl Written) -> wasmtime
     Ok(())
 }
 
+/// Copies a guest's batch out of its memory, if it is well formed and within the limits.
+pub(super) fn copy_checked(
+    pairs: &impl Written,
+    batch: &mut Batch,
+    store: &StoreContext<'_, State>,
+) -> Result<(), Violation> {
+    let max_record_size = store.data().budget.limits.max_record_size;
+    let copied = pairs.copy_to(batch, store);
+    let checked = copied.and_then(|()| check_record_size(batch, max_record_size as usize));
+    checked.map_err(|defect| match defect {
+        Defect::Malformed(how) => Violation::contract(format!(
+            "it wrote a malformed batch: {}",
+            escape::excerpt(how.as_bytes(), 400)
+        )),
+        Defect::TooWide(fields) => Violation::contract(format!(
+            "it wrote a batch with {fields} fields in a tuple, and {MAX_FIELDS} are allowed"
+        )),
+        Defect::RecordTooLarge => Violation::record_too_large(max_record_size),
+    })
+}
+
 fn check_role(role: Role, name: Option<&str>) -> Result<(), Violation> {
     match (role, name) {
         (Role::Mapper | Role::Reducer, _) | (Role::Combiner, None) => Ok(()),
         (Role::Combiner, Some(_)) => Err("a combiner cannot write to a named output".into()),
-        (Role::Partitioner | Role::Driver, _) => Err(format!("a {role} cannot write records")),
+        (Role::Partitioner | Role::Driver | Role::Reader, _) => {
+            Err(format!("a {role} cannot write records"))
+        }
     }
     .map_err(Violation::contract)
 }

@@ -228,6 +228,7 @@ fn link(engine: &Engine, compiled: &Compiled) -> Result<Program, String> {
             wasmtime_wasi::p2::add_to_linker_sync(&mut linker)?;
             clock::shadow_preview2(&mut linker)?;
             context::add_to_linker(&mut linker)?;
+            super::reader::add_to_linker(&mut linker)?;
             let pre = linker.instantiate_pre(component)?;
             let roles = Role::ALL
                 .into_iter()

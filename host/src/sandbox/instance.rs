@@ -12,12 +12,12 @@ use super::guest::Program;
 use super::state::State;
 use super::typed_wire::{self, lower};
 use super::wire::{self, Failure, Lent, Pairs, lend};
-use super::{Discard, Fault, Guest, GuestReport, InstanceSpec, Outlet, Role};
+use super::{Discard, Fault, Guest, GuestReport, InstanceSpec, Outlet, Role, reader};
 use crate::format::batch::{Batch, Column, Groups};
 use crate::support::threads::lock;
 
 type Settings = Vec<(String, String)>;
-type Done = (Result<(), String>,);
+pub(super) type Done = (Result<(), String>,);
 type Processed = (Result<(), Failure>,);
 type Partitioned = (Result<Vec<u32>, Failure>,);
 type Defaulted = (Result<Settings, String>,);
@@ -38,6 +38,16 @@ impl Exports {
     }
 
     pub(super) fn find(pre: &InstancePre<State>, role: Role) -> wasmtime::Result<Self> {
+        if role == Role::Reader {
+            let [open, work] = reader::functions(pre)?;
+            return Ok(Self {
+                role,
+                is_typed: true,
+                setup: Some(open),
+                work,
+                cleanup: None,
+            });
+        }
         let is_typed = typed_interface(pre.component(), role).is_some();
         let work = match is_typed {
             true => work_function::<typed_wire::Lent>(pre, role),
@@ -77,10 +87,11 @@ fn work_function<Fields: Lower>(
         Role::Combiner => function::<Reduced<Fields>, Processed>(pre, role, "combine"),
         Role::Partitioner => function::<(Fields, u32, u32), Partitioned>(pre, role, "partition"),
         Role::Driver => function::<(Settings,), Defaulted>(pre, role, "defaults"),
+        Role::Reader => unreachable!("a reader has functions of its own"),
     }
 }
 
-fn function<Params, Results>(
+pub(super) fn function<Params, Results>(
     pre: &InstancePre<State>,
     role: Role,
     name: &str,
@@ -101,10 +112,10 @@ where
 }
 
 pub(crate) struct Instance {
-    store: Store<State>,
+    pub(super) store: Store<State>,
     instance: component::Instance,
     is_typed: bool,
-    work: ComponentExportIndex,
+    pub(super) work: ComponentExportIndex,
     cleanup: Option<ComponentExportIndex>,
 }
 
@@ -116,6 +127,21 @@ impl Guest {
         spec: &InstanceSpec,
         outlet: Box<dyn Outlet>,
     ) -> Result<Instance, Fault> {
+        let (mut instance, setup) = self.instantiate(export, spec, outlet)?;
+        if let Some(setup) = setup {
+            let (result,): Done = instance.call(setup, (spec.task(),))?;
+            result.map_err(|message| Fault::reported(instance.store.data(), &message))?;
+        }
+        Ok(instance)
+    }
+
+    /// Also gives the function to call first, if the interface has one.
+    pub(super) fn instantiate(
+        &self,
+        export: Role,
+        spec: &InstanceSpec,
+        outlet: Box<dyn Outlet>,
+    ) -> Result<(Instance, Option<ComponentExportIndex>), Fault> {
         let Program::Job(pre, exports) = &self.program else {
             unreachable!("a command has no interfaces")
         };
@@ -127,24 +153,14 @@ impl Guest {
         let instance = pre
             .instantiate(&mut store)
             .map_err(|error| Fault::trapped(store.data(), &error))?;
-        let mut instance = Instance {
+        let instance = Instance {
             store,
             instance,
             is_typed: exports.is_typed,
             work: exports.work,
             cleanup: exports.cleanup,
         };
-        if let Some(setup) = exports.setup {
-            let task = wire::Task {
-                index: spec.index as u32,
-                count: spec.count as u32,
-                config: &spec.config,
-                tracing: spec.replay,
-            };
-            let (result,): Done = instance.call(setup, (task,))?;
-            result.map_err(|message| Fault::reported(instance.store.data(), &message))?;
-        }
-        Ok(instance)
+        Ok((instance, exports.setup))
     }
 
     /// What the guest's driver asks for.
@@ -255,7 +271,7 @@ impl Instance {
         Err(Fault::reported(state, &message).blaming(Some(index as usize)))
     }
 
-    fn call<Params, Results>(
+    pub(super) fn call<Params, Results>(
         &mut self,
         function: ComponentExportIndex,
         params: Params,

@@ -17,6 +17,7 @@ mod instance;
 mod journal;
 mod limits;
 mod memory;
+mod reader;
 mod state;
 mod stdio;
 mod streaming;
@@ -35,6 +36,7 @@ pub use guest::Inspection;
 pub(crate) use instance::Instance;
 pub(crate) use journal::GuestReport;
 pub(crate) use limits::{COMPILER_FLAGS, FLAGS, Limits};
+pub(crate) use reader::{GuestReader, InputStream, ReadFault, SplitRange};
 
 use crate::format::batch::Batch;
 use crate::support::cancel::Cancel;
@@ -49,15 +51,17 @@ pub(crate) enum Role {
     Partitioner,
     Reducer,
     Driver,
+    Reader,
 }
 
 impl Role {
-    pub(crate) const ALL: [Self; 5] = [
+    pub(crate) const ALL: [Self; 6] = [
         Self::Mapper,
         Self::Combiner,
         Self::Partitioner,
         Self::Reducer,
         Self::Driver,
+        Self::Reader,
     ];
 
     pub(crate) fn name(self) -> &'static str {
@@ -67,6 +71,7 @@ impl Role {
             Self::Partitioner => "partitioner",
             Self::Reducer => "reducer",
             Self::Driver => "driver",
+            Self::Reader => "reader",
         }
     }
 }
@@ -93,6 +98,17 @@ pub(crate) struct InstanceSpec {
     pub input_path: Option<String>,
     /// The host is looking for a failing record: the guest traces, and its log is not shown.
     pub replay: bool,
+}
+
+impl InstanceSpec {
+    fn task(&self) -> wire::Task<'_> {
+        wire::Task {
+            index: self.index as u32,
+            count: self.count as u32,
+            config: &self.config,
+            tracing: self.replay,
+        }
+    }
 }
 
 /// The task's side of a guest's `context`. Batches that arrive are well formed and not empty.

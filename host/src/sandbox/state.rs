@@ -15,6 +15,7 @@ use super::clock::Clock;
 use super::fault::Violation;
 use super::journal::Journal;
 use super::memory::MemoryLimiter;
+use super::reader::SplitInput;
 use super::stdio::Output;
 use super::{InstanceSpec, Outlet, Role, Sandbox};
 use crate::format::batch::Batch;
@@ -39,6 +40,8 @@ pub(super) struct State {
     pub outlet: Box<dyn Outlet>,
     /// Receives each batch that the guest writes.
     pub scratch: Batch,
+    /// Is there for a reader.
+    pub split_input: Option<SplitInput>,
     pub input_path: Option<String>,
     pub input_name: Option<String>,
     /// The record that the guest last said it had started on, in the current call.
@@ -151,6 +154,7 @@ impl Sandbox {
             role: spec.role,
             outlet,
             scratch: Batch::default(),
+            split_input: None,
             input_path: spec.input_path.clone(),
             input_name: spec.input_name.clone(),
             traced: None,

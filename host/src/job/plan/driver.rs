@@ -18,6 +18,8 @@ const MAX_VALUE_BYTES: usize = 64 << 10;
 pub(super) struct Defaults {
     /// The interfaces that the job really has.
     pub roles: Vec<Role>,
+    /// Its reader can start in the middle of a file.
+    pub is_splittable: bool,
     /// Names of flags, with values that they accept.
     pub flags: BTreeMap<String, String>,
 }
@@ -29,6 +31,7 @@ pub(super) fn defaults(guest: &Guest, spec: &InstanceSpec) -> Result<Defaults> {
         .collect();
     let mut defaults = Defaults {
         roles,
+        is_splittable: false,
         flags: BTreeMap::new(),
     };
     if !guest.exports(Role::Driver) {
@@ -53,6 +56,7 @@ impl Defaults {
     fn add(&mut self, name: &str, value: &str) -> flag::Parsed {
         match name {
             _ if value.len() > MAX_VALUE_BYTES => return Err("the value is too long".into()),
+            "splittable" => return flag::set(&mut self.is_splittable, flag::switch(value)),
             "roles" => {
                 let names = Role::ALL.map(|role| (role.name(), role));
                 let named = value.split(',').filter(|name| !name.is_empty());

@@ -7,6 +7,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::guest_format::GuestFormat;
 use super::steps::{Origin, StepInput};
 use crate::input::{self, FileFormat, InputOptions, InputSplit};
 use crate::job::context::JobContext;
@@ -17,7 +18,12 @@ use crate::support::stream::CancellableReader;
 
 pub(crate) struct Input {
     pub format: Arc<dyn FileFormat>,
+    /// Is there if `format` is a module's own.
+    pub guest_format: Option<Arc<GuestFormat>>,
+    /// `format` is that of a program which embeds the library.
+    is_custom: bool,
     pub files: Vec<StoredFile>,
+    /// Is empty until [`Self::plan_splits`].
     pub splits: Vec<InputSplit>,
     /// The key says only where the record was.
     pub keys_are_positions: bool,
@@ -72,21 +78,15 @@ impl Input {
             };
             files.append(&mut listed.map_err(|error| setting.locate(error))?);
         }
-        Self::new(
-            format,
-            files,
-            options,
-            job.input_format.is_none() && options.is_text(),
-            aliases,
-        )
+        let is_custom = job.input_format.is_some();
+        Ok(Self {
+            is_custom,
+            ..Self::new(format, files, !is_custom && options.is_text(), aliases)
+        })
     }
 
     /// `files` are what the step named `step` wrote.
-    pub(crate) fn of_step(
-        step: &str,
-        files: Vec<StoredFile>,
-        options: &InputOptions,
-    ) -> Result<Self> {
+    pub(crate) fn of_step(step: &str, files: Vec<StoredFile>) -> Self {
         let alias = |file: &StoredFile| {
             Path::new(&format!("step://{step}")).join(file.path().file_name().unwrap_or_default())
         };
@@ -94,7 +94,7 @@ impl Input {
             .iter()
             .map(|file| (file.path().to_owned(), alias(file)))
             .collect();
-        Self::new(input::typed_format(), files, options, false, aliases)
+        Self::new(input::typed_format(), files, false, aliases)
     }
 
     /// One split that another process has planned.
@@ -104,39 +104,53 @@ impl Input {
         aliases: BTreeMap<PathBuf, PathBuf>,
     ) -> Result<Self> {
         let (options, reads_files) = (&source.options.input, source.reads_files());
-        Ok(Self {
-            format: if reads_files {
-                input::format(options)?
-            } else {
-                input::typed_format()
-            },
-            files: Vec::new(),
-            splits: vec![split],
-            keys_are_positions: reads_files && options.is_text(),
+        let format = if reads_files {
+            input::format(options)?
+        } else {
+            input::typed_format()
+        };
+        let mut this = Self::new(
+            format,
+            Vec::new(),
+            reads_files && options.is_text(),
             aliases,
-        })
+        );
+        this.splits.push(split);
+        Ok(this)
     }
 
     fn new(
         format: Arc<dyn FileFormat>,
         files: Vec<StoredFile>,
-        options: &InputOptions,
         keys_are_positions: bool,
         aliases: BTreeMap<PathBuf, PathBuf>,
-    ) -> Result<Self> {
-        let rename = |error: Error| {
-            aliases
-                .iter()
-                .fold(error, |error, (stored, shown)| error.renamed(stored, shown))
-        };
-        let splits = input::plan(&files, &*format, options).map_err(rename)?;
-        Ok(Self {
+    ) -> Self {
+        Self {
             format,
+            guest_format: None,
+            is_custom: false,
             files,
-            splits,
+            splits: Vec::new(),
             keys_are_positions,
             aliases,
-        })
+        }
+    }
+
+    /// Reads with the mapper module's `reader`, if it has one.
+    pub(crate) fn with_reader(mut self, reader: &Option<GuestFormat>) -> Self {
+        if let Some(reader) = reader.clone().filter(|_| !self.is_custom).map(Arc::new) {
+            (self.format, self.guest_format) = (reader.clone(), Some(reader));
+            self.keys_are_positions = false;
+        }
+        self
+    }
+
+    pub(crate) fn plan_splits(mut self, options: &InputOptions) -> Result<Self> {
+        let rename = |error: Error| {
+            (self.aliases.iter()).fold(error, |error, (stored, shown)| error.renamed(stored, shown))
+        };
+        self.splits = input::plan(&self.files, &*self.format, options).map_err(rename)?;
+        Ok(self)
     }
 
     pub(crate) fn shown<'a>(&'a self, path: &'a Path) -> &'a Path {

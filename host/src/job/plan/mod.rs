@@ -2,6 +2,7 @@
 
 mod driver;
 mod flags;
+mod guest_format;
 mod input;
 mod job_file;
 mod options;
@@ -14,6 +15,7 @@ mod steps;
 use std::sync::Arc;
 
 pub use flags::{FlagInfo, flag_reference, flags};
+pub(super) use guest_format::ReadingTask;
 pub(super) use input::{Input, Spooler};
 pub(super) use portable::PortableStep;
 pub(super) use roles::{GuestRole, RoleImpl, Roles};

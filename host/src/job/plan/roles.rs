@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use super::driver::{self, Defaults};
 use super::flags::is_order;
+use super::guest_format::GuestFormat;
 use super::options::{Choice, RoleOptions};
 use super::settings::Options;
-use super::steps::Step;
+use super::steps::{Step, StepInput};
 use crate::sandbox::{Guest, InstanceSpec, Role, Sandbox};
 use crate::shuffle::Fold;
 use crate::store::Stores;
@@ -33,6 +34,8 @@ pub(crate) struct GuestRole {
 pub(crate) struct Roles {
     /// One for each source.
     pub mappers: Vec<RoleImpl>,
+    /// For each source, its mapper module's reader, if that reads it.
+    pub readers: Vec<Option<GuestFormat>>,
     pub combiner: RoleImpl,
     pub partitioner: RoleImpl,
     pub reducer: RoleImpl,
@@ -48,7 +51,8 @@ struct Module {
 impl Module {
     fn implement(&self, role: Role) -> Option<RoleImpl> {
         let can = self.defaults.roles.contains(&role)
-            || (self.guest.is_command() && role != Role::Partitioner);
+            || (self.guest.is_command()
+                && matches!(role, Role::Mapper | Role::Combiner | Role::Reducer));
         can.then(|| {
             RoleImpl::Guest(GuestRole {
                 guest: Arc::clone(&self.guest),
@@ -62,6 +66,38 @@ impl Module {
         self.implement(role).filter(|_| !self.guest.is_command())
     }
 
+    /// Its reader, unless `source` has a format already.
+    fn reader_of(&self, source: &StepInput, spec: &InstanceSpec) -> Result<Option<GuestFormat>> {
+        let options = &source.options;
+        if self.implement(Role::Reader).is_none()
+            || !source.reads_files()
+            || options.given("input-format").is_some()
+        {
+            return Ok(None);
+        }
+        if let Some(setting) = options
+            .given("encoding")
+            .or(options.given("record-delimiter"))
+        {
+            let why = format!(
+                "has no effect, because {} has its own reader",
+                self.guest.path.display()
+            );
+            return Err(setting
+                .refuse(&why)
+                .with_help("--input-format text reads in its place"));
+        }
+        Ok(Some(GuestFormat {
+            guest: Arc::clone(&self.guest),
+            is_splittable: self.defaults.is_splittable,
+            options: options.input.clone(),
+            spec: InstanceSpec {
+                input_name: source.name.clone(),
+                ..spec.clone()
+            },
+        }))
+    }
+
     fn resolve(&self, role: Role) -> Result<RoleImpl> {
         let substitute = || match role {
             Role::Combiner => self.implement(Role::Reducer),
@@ -73,10 +109,13 @@ impl Module {
         } else {
             self.implement(role).or_else(substitute)
         };
-        named.ok_or_else(|| {
-            Error::usage(format!("{} has no {role}", self.guest.path.display()))
-                .with_help("mrhost inspect shows what a module exports")
-        })
+        let only_reads = role == Role::Mapper && self.implement(Role::Reader).is_some();
+        named
+            .or(only_reads.then_some(RoleImpl::Plain))
+            .ok_or_else(|| {
+                Error::usage(format!("{} has no {role}", self.guest.path.display()))
+                    .with_help("mrhost inspect shows what a module exports")
+            })
     }
 }
 
@@ -155,13 +194,21 @@ impl Roles {
             spec,
             loaded: BTreeMap::new(),
         };
-        let mut mappers = Vec::new();
+        let (mut mappers, mut readers) = (Vec::new(), Vec::new());
         for source in &step.sources {
             let wanted = &source.options.job.mapper;
             let mapper = loader
                 .chosen(Role::Mapper, wanted, &source.options)?
                 .unwrap_or(RoleImpl::Plain);
-            match loader.load(Role::Mapper, wanted, &source.options)? {
+            let module = loader.load(Role::Mapper, wanted, &source.options)?;
+            readers.push(
+                module
+                    .as_ref()
+                    .map(|it| it.reader_of(source, spec))
+                    .transpose()?
+                    .flatten(),
+            );
+            match module {
                 Some(module) => check_pin(
                     Role::Mapper,
                     wanted,
@@ -190,6 +237,7 @@ impl Roles {
             check_map_only(options)?;
             return Ok(Self {
                 mappers,
+                readers,
                 combiner: RoleImpl::Plain,
                 partitioner: RoleImpl::Plain,
                 reducer: RoleImpl::Plain,
@@ -225,6 +273,7 @@ impl Roles {
         partitioner.check_pin(Role::Partitioner, &job.partitioner)?;
         Ok(Self {
             mappers,
+            readers,
             combiner,
             partitioner,
             reducer,
@@ -243,7 +292,12 @@ impl Roles {
             .iter()
             .map(|mapper| (Role::Mapper, mapper))
             .chain(others);
-        all.filter_map(|(role, role_impl)| Some((role, &*role_impl.guest_role()?.guest)))
+        let readers = self
+            .readers
+            .iter()
+            .flatten()
+            .map(|it| (Role::Reader, &*it.guest));
+        readers.chain(all.filter_map(|(role, it)| Some((role, &*it.guest_role()?.guest))))
     }
 }
 

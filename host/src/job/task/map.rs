@@ -183,6 +183,7 @@ impl Bundle<'_> {
         guest_report
             .counters
             .add_host("BYTES_READ", mapping.reader.bytes_read());
+        guest_report.counters.merge(&mapping.reader.counters);
         Ok((attempt, guest_report, mapping.reader.warnings))
     }
 

@@ -69,7 +69,7 @@ impl<'a> Mapping<'a> {
             context,
             task,
             spec,
-            reader: task.reader(context.cancel),
+            reader: task.reader(context.cancel, count, false),
             announced: 0,
         }
     }
@@ -114,7 +114,7 @@ impl<'a> Mapping<'a> {
             self.context
                 .loaded
                 .sandbox
-                .credit_input(self.reader.batch.byte_len());
+                .credit_input(self.reader.input_bytes());
             let read = self.reader.bytes_read();
             (self.context.observer)(Event::Progress {
                 amount: read.saturating_sub(mem::replace(&mut self.announced, read)),
@@ -204,7 +204,8 @@ impl<'a> Mapping<'a> {
         // A guest that does not trace can be pinned down only by giving it one record a call.
         for singly in [None, Some(if may_skip { 0 } else { failed.first })] {
             skips.give_back();
-            (self.reader, self.spec.segment) = (self.task.reader(self.context.cancel), 0);
+            self.reader = self.task.reader(self.context.cancel, self.spec.count, true);
+            self.spec.segment = 0;
             match self.replay(singly, skips) {
                 Ok(bad) if bad.is_empty() => break,
                 Ok(bad) => return Ok(bad),
@@ -228,7 +229,7 @@ impl<'a> Mapping<'a> {
                 self.context
                     .loaded
                     .sandbox
-                    .credit_input(self.reader.batch.byte_len());
+                    .credit_input(self.reader.input_bytes());
                 let is_single = singly.is_some_and(|first| self.reader.first >= first);
                 let mut start = 0;
                 while start < self.reader.batch.len {

@@ -5,8 +5,9 @@ use std::slice;
 
 use crate::format::batch::{Batch, print};
 use crate::input::{FileSplit, InputSplit, RecordReader};
-use crate::job::plan::{Input, LoadedStep};
+use crate::job::plan::{Input, LoadedStep, ReadingTask};
 use crate::support::cancel::Cancel;
+use crate::support::counters::Counters;
 use crate::support::error::{Error, Position, Result};
 use crate::support::retry::retry;
 use crate::support::warnings::Warnings;
@@ -55,10 +56,23 @@ pub(crate) fn plan<'a>(
 }
 
 impl<'a> MapTask<'a> {
-    pub(super) fn reader<'b>(&'b self, cancel: &'b Cancel) -> SplitReader<'b> {
+    /// The phase has `count` tasks.
+    pub(super) fn reader<'b>(
+        &'b self,
+        cancel: &'b Cancel,
+        count: usize,
+        is_replay: bool,
+    ) -> SplitReader<'b> {
         let files = self.split.files();
         SplitReader {
             task: self,
+            reading: ReadingTask {
+                index: self.index,
+                count,
+                file: 0,
+                is_replay,
+            },
+            counters: Counters::default(),
             cancel,
             file: &files[0],
             later: files.iter(),
@@ -71,7 +85,7 @@ impl<'a> MapTask<'a> {
     }
 
     fn count_records(&self, cancel: &Cancel) -> Result<u64> {
-        let mut reader = self.reader(cancel);
+        let mut reader = self.reader(cancel, self.input.splits.len(), true);
         while reader.next_file()? {
             while reader.next_batch(&mut |_| Ok(()))? {}
         }
@@ -98,6 +112,7 @@ impl<'a> MapTask<'a> {
 
 pub(super) struct SplitReader<'a> {
     task: &'a MapTask<'a>,
+    reading: ReadingTask,
     cancel: &'a Cancel,
     /// The first file, until another is opened.
     pub file: &'a FileSplit,
@@ -109,11 +124,18 @@ pub(super) struct SplitReader<'a> {
     finished_bytes: u64,
     /// Of the files that are finished.
     pub warnings: Warnings,
+    pub counters: Counters,
 }
 
 impl SplitReader<'_> {
     pub(super) fn next_file(&mut self) -> Result<bool> {
-        if let Some(reader) = self.reader.take() {
+        if let Some(mut reader) = self.reader.take() {
+            if !self.reading.is_replay {
+                let counted = reader.take_counters();
+                self.counters
+                    .merge(&counted.map_err(|error| self.rename(error))?);
+            }
+            self.reading.file += 1;
             let path = self.task.input.shown(&self.file.path);
             self.warnings.add(&reader.warnings(), self.task.index, path);
             self.finished_bytes += match self.records_read() == self.task.limit {
@@ -128,13 +150,11 @@ impl SplitReader<'_> {
             return Ok(false);
         };
         self.file = file;
-        self.reader = Some(
-            self.task
-                .input
-                .format
-                .open(file)
-                .map_err(|error| self.rename(error))?,
-        );
+        let opened = match &self.task.input.guest_format {
+            Some(format) => format.open_for(self.reading, file, self.path()),
+            None => self.task.input.format.open(file),
+        };
+        self.reader = Some(opened.map_err(|error| self.rename(error))?);
         Ok(true)
     }
 
@@ -164,6 +184,15 @@ impl SplitReader<'_> {
         }
         self.batch.len = 0;
         Ok(false)
+    }
+
+    /// How many of the batch's bytes are input. A guest's reader has counted its own.
+    pub(super) fn input_bytes(&self) -> usize {
+        if self.task.input.guest_format.is_some() {
+            0
+        } else {
+            self.batch.byte_len()
+        }
     }
 
     pub(super) fn records_read(&self) -> u64 {

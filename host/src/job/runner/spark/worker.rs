@@ -149,6 +149,7 @@ impl Worker<'_> {
                 task_spec.split(stores)?,
                 task_spec.aliases().collect(),
             )
+            .map(|it| it.with_reader(&context.loaded.roles.readers[task_spec.source]))
         };
         let inputs = specs.iter().map(input).collect::<Result<Vec<_>>>()?;
         let tasks: Vec<_> = (specs.iter().zip(&inputs))

@@ -1,0 +1,60 @@
+//! A file's decompressed bytes, for a job that frames its own records.
+
+use super::options::InputOptions;
+use super::source::{Reading, Source};
+use super::split::FileSplit;
+use crate::format::codec::Codec;
+use crate::support::error::Result;
+
+pub(crate) struct ByteStream {
+    split: FileSplit,
+    reading: Reading,
+    source: Source,
+    /// The most that was read before the last seek.
+    earlier_progress: u64,
+}
+
+impl ByteStream {
+    pub(crate) fn can_seek(split: &FileSplit) -> bool {
+        Codec::for_path(&split.path).is_none()
+    }
+
+    /// At the split's start.
+    pub(crate) fn open(split: &FileSplit, options: &InputOptions) -> Result<Self> {
+        let reading = options.reading();
+        let source = Source::binary(split, split.start, &reading)?;
+        Ok(Self {
+            split: split.clone(),
+            reading,
+            source,
+            earlier_progress: 0,
+        })
+    }
+
+    /// Up to `max` bytes, and none only at the end of the file.
+    pub(crate) fn read(&mut self, max: usize) -> Result<Vec<u8>> {
+        let at_hand = self.source.peek(1)?;
+        let bytes = at_hand[..max.min(at_hand.len())].to_vec();
+        self.source.consume(bytes.len());
+        Ok(bytes)
+    }
+
+    /// Only if the file [can seek](Self::can_seek).
+    pub(crate) fn seek(&mut self, offset: u64) -> Result<()> {
+        self.earlier_progress = self.progress();
+        self.source = Source::binary(
+            &self.split,
+            offset.min(self.split.file_length),
+            &self.reading,
+        )?;
+        Ok(())
+    }
+
+    pub(crate) fn offset(&self) -> u64 {
+        self.source.offset()
+    }
+
+    pub(crate) fn progress(&self) -> u64 {
+        self.earlier_progress.max(self.source.progress())
+    }
+}
