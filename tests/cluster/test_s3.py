@@ -17,6 +17,7 @@ from cluster.jobs import (
     word_count,
 )
 from cluster.seaweed import KEY, SECRET
+from e2e.archives import pack
 from e2e.checks import MAP_ONLY, printed
 from guests.probes import probe
 from support import example
@@ -232,3 +233,36 @@ def test_a_guest_sees_no_credentials(mrhost, s3, name):
     assert said.startswith("denied: ") and "read-variable" in said
     assert KEY not in said and SECRET not in said
     assert_no_credentials(mrhost, outcome.stderr)
+
+
+def test_archives(compare):
+    members = {f"d/{n}.txt": b"member %d\n" % n * 9000 * n for n in range(5)}
+
+    def make(store):
+        store.write({f"in/a.{kind}": pack(kind, members) for kind in ("tar", "tar.gz", "zip")})
+        return [
+            "--input",
+            store.path("in"),
+            "--exclude",
+            "d/2.txt",
+            "--block-size",
+            "100K",
+            *MAP_ONLY,
+        ]
+
+    assert sum(part.count(b"member") for part in compare(make).values()) == 3 * 9000 * (1 + 3 + 4)
+
+
+@pytest.mark.parametrize(
+    ("log", "named"),
+    [
+        ("_delta_log/0.json", "Delta"),
+        (".hoodie/x", "Hudi"),
+        ("metadata/v1.metadata.json", "Iceberg"),
+    ],
+)
+def test_a_table_is_refused(mrhost, s3, log, named):
+    s3.write({f"lake/t/{log}": b"{}", "lake/t/data/day=1/a": b"row\n"})
+    for path in ("lake", "lake/t/data/day=1", "lake/*/data/*/a"):
+        assert named in mrhost.run("--input", s3.path(path), code=1).stderr
+        assert printed(mrhost, "--input", s3.path(path), "--raw-table-files") == ["0\trow"]

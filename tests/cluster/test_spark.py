@@ -16,6 +16,7 @@ from cluster.jobs import (
 )
 from cluster.seaweed import KEY, SECRET
 from cluster.spark import THREADS, TWO_EXECUTORS, counters
+from e2e.archives import pack
 from e2e.checks import MAP_ONLY, source
 from guests.probes import probe
 from support import example
@@ -43,14 +44,17 @@ def test_two_executors_give_the_local_runners_bytes(mrhost, spark, store, make):
     assert spark.logs_with(KEY, SECRET) == []
 
 
-def test_a_readers_warning_is_shown_once_with_the_count_of_all_tasks(mrhost, spark):
-    for index in range(4):
-        mrhost.write(f"in/{index}.csv", "a,b\n1,2\n,\n")
+def test_archives_and_a_readers_warning_which_is_shown_once(mrhost, spark, files):
+    for kind in ("tar", "tar.gz", "zip"):
+        members = {f"{n}.csv": f"a,b\n{n},{kind}\n,\n".encode() for n in range(2)}
+        mrhost.write(f"in/a.{kind}", pack(kind, members))
     job = ["--input", "in", "--input-format", "csv", "--reducers", 2, "--quiet"]
-    _, stderr = spark.run(THREADS, *job, "--output", "out")
+    expected, _ = run_locally(mrhost, *job)
+    _, stderr = spark.run(THREADS, *job, "--output", files.path("out"))
+    assert_same(files.read("out"), expected)
     assert stderr.count("left out") == 1
-    assert "4 rows were left out because all their fields are empty, the first at " in stderr
-    assert "in/0.csv, byte 8" in stderr
+    assert "6 rows were left out because all their fields are empty" in stderr
+    assert "the first at in/a.tar/0.csv, byte 10" in stderr
 
 
 def test_a_map_only_job_with_a_side_file_named_outputs_and_bad_records(mrhost, spark, s3):

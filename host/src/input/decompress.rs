@@ -71,11 +71,17 @@ impl Read for Limited {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.decoder.read(buffer)?;
         self.expanded += count as u64;
-        if self.expanded > max_expanded(self.compressed.load(Relaxed), &self.reading) {
-            return Err(io::Error::other(expands_too_much(
-                &self.split.path,
-                &self.reading,
-            )));
+        let limit = match self.split.member() {
+            Some(member) => member.max_expanded,
+            None => max_expanded(self.compressed.load(Relaxed), &self.reading),
+        };
+        if self.expanded > limit {
+            let file = self.split.file().map_err(io::Error::other)?;
+            let mut error = expands_too_much(file.path(), &self.reading);
+            if self.split.member().is_some() {
+                error = error.with_detail("member", self.split.path.to_string_lossy());
+            }
+            return Err(io::Error::other(error));
         }
         Ok(count)
     }

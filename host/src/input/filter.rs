@@ -12,7 +12,8 @@ use crate::support::flag::Parsed;
 ///
 /// A closure that takes a `&Path` is one.
 pub trait PathFilter: Send + Sync {
-    /// Whether to read the file. It is not asked about folders.
+    /// Whether to read the file. It is not asked about folders, but about an archive and then
+    /// about each of its members.
     fn accept(&self, path: &Path) -> bool;
 }
 

@@ -10,6 +10,11 @@ use crate::support::warnings::ReaderWarnings;
 pub(crate) trait FileFormat: Send + Sync {
     fn is_splittable(&self, whole: &FileSplit) -> Result<bool>;
 
+    /// Whether it is given the members of an archive, and not the archive.
+    fn reads_members(&self) -> bool {
+        true
+    }
+
     fn splits(&self, whole: &FileSplit, split_size: u64) -> Result<Vec<FileSplit>> {
         split::cut(whole, split_size, || self.is_splittable(whole))
     }
@@ -29,8 +34,7 @@ pub(crate) trait RecordReader {
     /// How many of the split's bytes have been read so far.
     fn progress(&self) -> u64;
 
-    /// What the user should be told about the records so far. Only for the built-in formats.
-    #[doc(hidden)]
+    /// What the user should be told about the records so far.
     fn warnings(&self) -> ReaderWarnings {
         ReaderWarnings::default()
     }

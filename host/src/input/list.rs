@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::filter::{self, Globs, PathFilter};
-use super::glob;
+use super::format::FileFormat;
 use super::options::InputOptions;
+use super::table::{self, LogsAbove, Table};
+use super::{archive, glob};
 use crate::store::{self, Entry, EntryKind, Location, Store, StoredFile, Version};
 use crate::support::error::{Error, Result};
 use crate::support::threads;
@@ -16,28 +18,47 @@ pub(crate) fn list(
     options: &InputOptions,
     user_filter: Option<&dyn PathFilter>,
 ) -> Result<Vec<StoredFile>> {
-    let mut lister = Lister {
-        store: &*input.store,
-        globs: &options.globs,
-        user_filter,
-        links: Vec::new(),
-        files: Vec::new(),
-    };
+    let mut lister = Lister::new(input, options, user_filter);
     for root in roots(input, &options.globs)? {
         lister.add(&root)?;
     }
-    let mut files = lister.files;
-    files.sort_unstable_by(|a, b| a.0.as_os_str().cmp(b.0.as_os_str()));
-    files.dedup_by(|a, b| a.0.as_os_str() == b.0.as_os_str());
-    threads::try_map(&files, |(path, listed)| {
-        let version = listed
-            .clone()
-            .map_or_else(|| input.store.version(path), Ok)?;
-        Ok(StoredFile {
-            location: input.with_path(path.clone()),
-            version,
-        })
-    })
+    lister.finish()
+}
+
+/// As [`list`], for the user's input to `format`: a table is refused, and a MapFile's index left out.
+pub(crate) fn list_input(
+    input: &Location,
+    format: &dyn FileFormat,
+    options: &InputOptions,
+    user_filter: Option<&dyn PathFilter>,
+) -> Result<Vec<StoredFile>> {
+    let mut lister = Lister::new(input, options, user_filter);
+    lister.enters_archives = format.reads_members();
+    lister.refuses_tables = !options.raw_table_files;
+    let mut logs = LogsAbove::default();
+    for root in roots(input, &options.globs)? {
+        let before = lister.files.len();
+        lister.add(&root)?;
+        // Whoever names one file of a table wants that file.
+        let is_named = !root.is_folder() && root.path == input.path;
+        if lister.refuses_tables && lister.files.len() > before && !is_named {
+            // The glob `**` gives the working folder as an empty path.
+            let path = Some(&*root.path).filter(|it| !it.as_os_str().is_empty());
+            logs.add(&input.store.absolute(path.unwrap_or(".".as_ref()))?);
+            if let EntryKind::Folder {
+                link_target: Some(target),
+                ..
+            } = &root.kind
+            {
+                logs.add(target);
+            }
+        }
+    }
+    logs.check(&*input.store)?;
+    if options.reads_map_files() {
+        table::drop_map_file_indexes(&mut lister.files, |(path, _)| path);
+    }
+    lister.finish()
 }
 
 /// The file or folder at `input`, or else those that it matches as a glob.
@@ -75,15 +96,49 @@ pub(super) fn entries(store: &dyn Store, folder: &Entry, name_start: &str) -> Re
 }
 
 struct Lister<'a> {
-    store: &'a dyn Store,
+    input: &'a Location,
     globs: &'a Globs,
     user_filter: Option<&'a dyn PathFilter>,
+    /// Then `--include` chooses among an archive's members, and need not match the archive.
+    enters_archives: bool,
+    refuses_tables: bool,
     /// The links followed to the current folder, and their targets.
     links: Vec<(PathBuf, PathBuf)>,
     files: Vec<(PathBuf, Option<Version>)>,
 }
 
-impl Lister<'_> {
+impl<'a> Lister<'a> {
+    fn new(
+        input: &'a Location,
+        options: &'a InputOptions,
+        user_filter: Option<&'a dyn PathFilter>,
+    ) -> Self {
+        Self {
+            input,
+            globs: &options.globs,
+            user_filter,
+            enters_archives: true,
+            refuses_tables: false,
+            links: Vec::new(),
+            files: Vec::new(),
+        }
+    }
+
+    fn finish(self) -> Result<Vec<StoredFile>> {
+        let (input, mut files) = (self.input, self.files);
+        files.sort_unstable_by(|a, b| a.0.as_os_str().cmp(b.0.as_os_str()));
+        files.dedup_by(|a, b| a.0.as_os_str() == b.0.as_os_str());
+        threads::try_map(&files, |(path, listed)| {
+            let version = listed
+                .clone()
+                .map_or_else(|| input.store.version(path), Ok)?;
+            Ok(StoredFile {
+                location: input.with_path(path.clone()),
+                version,
+            })
+        })
+    }
+
     /// Adds a file, or all below a folder. `entry` itself may have a hidden name.
     fn add(&mut self, entry: &Entry) -> Result<()> {
         match &entry.kind {
@@ -109,18 +164,34 @@ impl Lister<'_> {
     }
 
     fn add_below(&mut self, folder: &Entry) -> Result<()> {
-        for entry in &*entries(self.store, folder, "")? {
+        let below = entries(&*self.input.store, folder, "")?;
+        let table = below.iter().find_map(|entry| self.table_logged_in(entry));
+        let (log, before) = (table.map(|it| it.log(&folder.path)), self.files.len());
+        for entry in &*below {
             let is_hidden = entry.path.file_name().is_some_and(filter::is_hidden);
-            if !is_hidden && !self.globs.excludes(&entry.path) {
+            if !is_hidden && log.as_ref() != Some(&entry.path) && !self.globs.excludes(&entry.path)
+            {
                 self.add(entry)
                     .map_err(|error| error.or_help("leave it out with --exclude"))?;
             }
         }
-        Ok(())
+        match table.filter(|_| self.refuses_tables && self.files.len() > before) {
+            Some(table) => Err(table.refusal(&folder.path)),
+            None => Ok(()),
+        }
+    }
+
+    /// The kind of table whose log `entry` is.
+    fn table_logged_in(&self, entry: &Entry) -> Option<Table> {
+        let table = Table::of_log(&entry.path)?;
+        let log = entries(&*self.input.store, entry, "").ok()?;
+        log.iter()
+            .any(|it| table.is_shown_by(&it.path))
+            .then_some(table)
     }
 
     fn accepts(&self, file: &Path) -> bool {
-        self.globs.includes(file)
+        (self.globs.includes(file) || (self.enters_archives && archive::is_archive(file)))
             && !self.globs.excludes(file)
             && self.user_filter.is_none_or(|filter| filter.accept(file))
     }

@@ -1,6 +1,7 @@
 //! Input, as Hadoop's `FileInputFormat` does it: [`list`] the files, [`plan`] their splits, and
 //! read each split with the [`format`]'s `RecordReader`.
 
+mod archive;
 mod byte_stream;
 mod csv;
 mod decompress;
@@ -14,6 +15,7 @@ mod glob;
 mod json;
 mod key_value;
 mod list;
+mod members;
 mod n_line;
 mod options;
 mod parquet;
@@ -23,18 +25,20 @@ mod sequence;
 mod signature;
 mod source;
 mod split;
+mod table;
 #[cfg(test)]
 mod tests;
 mod text;
 mod typed;
 mod whole_file;
 
+pub(crate) use archive::{ArchiveCursor, Member};
 pub(crate) use byte_stream::ByteStream;
 pub use filter::PathFilter;
 pub(crate) use format::{FileFormat, RecordReader};
 pub(crate) use formats::{default_format, format};
 pub(crate) use glob::MARKS as GLOB_MARKS;
-pub(crate) use list::{list, roots};
+pub(crate) use list::{list, list_input, roots};
 pub(crate) use options::{FLAGS, InputOptions};
 pub(crate) use plan::plan;
 pub(crate) use split::cut;

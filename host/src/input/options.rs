@@ -18,6 +18,7 @@ pub(crate) struct InputOptions {
     pub max_record_size: u64,
     pub(super) format: Format,
     pub(super) globs: Globs,
+    pub(super) raw_table_files: bool,
     pub(super) block_size: u64,
     pub(super) min_split_size: u64,
     pub(super) max_split_size: u64,
@@ -47,6 +48,7 @@ impl Default for InputOptions {
             max_record_size: reading.max_record_size as u64,
             format: Format::Text,
             globs: Globs::default(),
+            raw_table_files: false,
             block_size: 64 << 20,
             min_split_size: 1,
             max_split_size: u64::MAX,
@@ -79,6 +81,10 @@ impl InputOptions {
     pub(crate) fn is_text(&self) -> bool {
         use Format::{Csv, FixedLength, NLine, Parquet, Text};
         matches!(self.format, Text | NLine | FixedLength | Csv | Parquet)
+    }
+
+    pub(super) fn reads_map_files(&self) -> bool {
+        self.format == Format::Sequence
     }
 
     pub(super) fn reading(&self) -> Reading {
@@ -124,6 +130,13 @@ pub(crate) const FLAGS: &[Flag<InputOptions>] = &[
         help: "Leave out files and folders that match; repeats",
         rules: READING.repeats(),
         apply: |options, text| options.globs.exclude(text),
+    },
+    Flag {
+        name: "raw-table-files",
+        value: "",
+        help: "Read the files of a Delta, Iceberg or Hudi table, deleted rows included",
+        rules: READING.for_files(),
+        apply: |options, text| set(&mut options.raw_table_files, switch(text)),
     },
     Flag {
         name: "block-size",
@@ -179,7 +192,7 @@ pub(crate) const FLAGS: &[Flag<InputOptions>] = &[
     Flag {
         name: "max-expansion",
         value: "N",
-        help: "How many times its size a compressed file may expand to [default: 256]",
+        help: "How many times its size a compressed file or archive may expand to [default: 256]",
         rules: READING,
         apply: |options, text| set(&mut options.max_expansion, count(text, 1..=u64::MAX)),
     },

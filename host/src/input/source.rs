@@ -66,7 +66,7 @@ pub(super) struct Stored {
 impl Stored {
     pub(super) fn open(split: &FileSplit, offset: u64) -> Result<Self> {
         Ok(Self {
-            file: split.file()?.open(split.end())?.into(),
+            file: split.open()?.into(),
             path: split.path.as_path().into(),
             offset,
             file_length: split.file_length,

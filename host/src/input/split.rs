@@ -2,10 +2,11 @@
 
 use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::{fmt, slice};
 
-use crate::store::{StoredFile, Stores};
+use super::archive::{ArchiveCursor, Member};
+use crate::store::{ReadAt, StoredFile, Stores};
 use crate::support::error::{Error, Result};
 
 /// More tasks than this come from a mistaken flag, and their plan alone would fill memory.
@@ -15,7 +16,7 @@ pub(super) const MAX_SPLITS: usize = 5_000_000;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct FileSplit {
-    /// The file.
+    /// The file. For a member of an archive, the archive's path and then the member's.
     pub path: PathBuf,
     /// The offset of the first byte, in the file as stored.
     pub start: u64,
@@ -30,7 +31,26 @@ pub struct FileSplit {
 
 /// The version of the file that the job listed. It takes no part in comparing splits.
 #[derive(Clone)]
-pub(crate) struct Listed(Option<Arc<AssertUnwindSafe<StoredFile>>>);
+pub(crate) struct Listed(Option<Arc<AssertUnwindSafe<Origin>>>);
+
+#[derive(Clone)]
+struct Origin {
+    /// The split's own file, or the archive that holds it.
+    file: StoredFile,
+    member: Option<Member>,
+    /// Weak, so that a decoder's memory is freed when its task ends, whoever keeps the split.
+    cursor: Weak<ArchiveCursor>,
+}
+
+impl Listed {
+    fn new(file: StoredFile, member: Option<Member>, cursor: Weak<ArchiveCursor>) -> Self {
+        Self(Some(Arc::new(AssertUnwindSafe(Origin {
+            file,
+            member,
+            cursor,
+        }))))
+    }
+}
 
 impl PartialEq for Listed {
     fn eq(&self, _: &Self) -> bool {
@@ -61,7 +81,29 @@ impl FileSplit {
 
     pub(crate) fn whole(file: StoredFile) -> Self {
         let mut split = Self::new(file.path(), 0, file.version.length, file.version.length);
-        split.listed = Listed(Some(Arc::new(AssertUnwindSafe(file))));
+        split.listed = Listed::new(file, None, Weak::new());
+        split
+    }
+
+    /// All of one member of `archive`.
+    pub(crate) fn of_member(archive: StoredFile, member: Member) -> Self {
+        let path = archive.path().join(&member.name);
+        let mut split = Self::new(path, 0, member.length, member.length);
+        split.listed = Listed::new(archive, Some(member), Weak::new());
+        split
+    }
+
+    pub(crate) fn member(&self) -> Option<&Member> {
+        self.listed.0.as_ref()?.member.as_ref()
+    }
+
+    /// The same split, which if it is a member is read through `cursor` while that lives.
+    pub(crate) fn with_cursor(&self, cursor: &Arc<ArchiveCursor>) -> Self {
+        let mut split = self.clone();
+        if let Some(origin) = self.listed.0.as_ref().filter(|it| it.member.is_some()) {
+            let (file, member) = (origin.file.clone(), origin.member.clone());
+            split.listed = Listed::new(file, member, Arc::downgrade(cursor));
+        }
         split
     }
 
@@ -74,11 +116,20 @@ impl FileSplit {
         }
     }
 
-    /// The version that the job listed. A split that a program has made reads the current one.
+    /// The version that the job listed, which for a member is its archive's.
+    /// A split that a program has made reads the current one.
     pub(crate) fn file(&self) -> Result<StoredFile> {
         match &self.listed.0 {
-            Some(listed) if listed.path() == self.path => Ok(listed.0.clone()),
+            Some(it) if it.member.is_some() || it.file.path() == self.path => Ok(it.file.clone()),
             _ => Stores::default().locate(&self.path)?.current(),
+        }
+    }
+
+    /// The bytes of the whole file or member.
+    pub(crate) fn open(&self) -> Result<Box<dyn ReadAt>> {
+        match (&self.listed.0, self.member()) {
+            (Some(it), Some(member)) => member.open(&it.file, self.end(), it.cursor.upgrade()),
+            _ => self.file()?.open(self.end()),
         }
     }
 

@@ -15,6 +15,10 @@ pub(crate) struct WholeFile {
 }
 
 impl FileFormat for WholeFile {
+    fn reads_members(&self) -> bool {
+        false
+    }
+
     fn is_splittable(&self, _: &FileSplit) -> Result<bool> {
         Ok(false)
     }

@@ -85,6 +85,11 @@ impl RecordReader for BuiltIn<Box<dyn input::RecordReader>> {
 pub(crate) struct CustomInput<T>(pub T);
 
 impl<T: InputFormat> FileFormat for CustomInput<T> {
+    /// It opens files by their paths, which members lack.
+    fn reads_members(&self) -> bool {
+        false
+    }
+
     fn is_splittable(&self, whole: &FileSplit) -> Result<bool> {
         self.0.is_splittable(&whole.path)
     }

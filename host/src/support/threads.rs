@@ -51,6 +51,28 @@ pub(crate) fn try_map<T: Sync, U: Send>(
     mapped.into_iter().collect()
 }
 
+/// Does `work` on up to `at_once` items at a time, and gives each result to `take` in order.
+pub(crate) fn for_each_in_order<T: Sync, U: Send>(
+    items: &[T],
+    at_once: usize,
+    work: impl Fn(&T) -> Result<U> + Sync,
+    mut take: impl FnMut(&T, U) -> Result<()>,
+) -> Result<()> {
+    let at_once = at_once.min(items.len()).max(1);
+    let pool = (at_once > 1).then(|| rayon::ThreadPoolBuilder::new().num_threads(at_once).build());
+    let pool = pool.transpose().map_err(refused)?;
+    for some in items.chunks(at_once) {
+        let results: Vec<_> = match &pool {
+            Some(pool) => pool.install(|| some.par_iter().map(&work).collect()),
+            None => some.iter().map(&work).collect(),
+        };
+        for (item, result) in some.iter().zip(results) {
+            take(item, result?)?;
+        }
+    }
+    Ok(())
+}
+
 /// A panic elsewhere fails the job anyway, and cleaning up must still work.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

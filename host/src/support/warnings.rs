@@ -20,7 +20,7 @@ pub(crate) struct Warning {
 
 /// How often one reader met each kind, and where it first did.
 #[derive(Clone, Debug, Default)]
-pub struct ReaderWarnings(Vec<(&'static Warning, u64, Position)>);
+pub(crate) struct ReaderWarnings(Vec<(&'static Warning, u64, Position)>);
 
 impl ReaderWarnings {
     pub(crate) fn add(&mut self, warning: &'static Warning, position: Position) {

@@ -8,6 +8,8 @@ mod window;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 pub(crate) use encoder::Encoder;
 use members::Members;
 
@@ -26,7 +28,7 @@ const BEFORE_BROTLI: [&str; 10] = [
     "csv", "html", "json", "jsonl", "log", "ndjson", "tar", "tsv", "txt", "xml",
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Codec {
     Gzip,
     Bzip2,

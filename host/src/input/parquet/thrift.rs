@@ -23,7 +23,7 @@ const UUID: u8 = 13;
 
 /// What a field must be, in order to be kept.
 #[derive(Clone, Copy)]
-pub(super) enum Wanted {
+pub(crate) enum Wanted {
     Integer,
     Binary,
     /// A struct, with all its fields that are not collections.
@@ -34,9 +34,9 @@ pub(super) enum Wanted {
 }
 
 /// By field number.
-pub(super) type Fields<'a> = BTreeMap<i16, Value<'a>>;
+pub(crate) type Fields<'a> = BTreeMap<i16, Value<'a>>;
 
-pub(super) enum Value<'a> {
+pub(crate) enum Value<'a> {
     Bool(bool),
     Byte(u8),
     /// With the code of its type.
@@ -48,23 +48,23 @@ pub(super) enum Value<'a> {
 }
 
 impl Value<'_> {
-    pub(super) fn of(number: i64) -> Self {
+    pub(crate) fn of(number: i64) -> Self {
         Self::Integer(I64, number)
     }
 
-    pub(super) fn of_i32(number: i64) -> Self {
+    pub(crate) fn of_i32(number: i64) -> Self {
         Self::Integer(I32, number)
     }
 }
 
-pub(super) fn integer(fields: &Fields<'_>, id: i16) -> Option<i64> {
+pub(crate) fn integer(fields: &Fields<'_>, id: i16) -> Option<i64> {
     match fields.get(&id)? {
         Value::Integer(_, number) => Some(*number),
         _ => None,
     }
 }
 
-pub(super) fn binary<'a>(fields: &Fields<'a>, id: i16) -> Option<&'a [u8]> {
+pub(crate) fn binary<'a>(fields: &Fields<'a>, id: i16) -> Option<&'a [u8]> {
     match fields.get(&id)? {
         Value::Binary(bytes) => Some(bytes),
         _ => None,
@@ -73,11 +73,11 @@ pub(super) fn binary<'a>(fields: &Fields<'a>, id: i16) -> Option<&'a [u8]> {
 
 /// Is given each struct of a list, and the numbers of the fields that lead to that list.
 /// It may change the struct, and returns whether to keep it.
-pub(super) type Visitor<'a, 'b> = &'b mut dyn FnMut(&[i16], &mut Fields<'a>) -> Outcome<bool>;
+pub(crate) type Visitor<'a, 'b> = &'b mut dyn FnMut(&[i16], &mut Fields<'a>) -> Outcome<bool>;
 
 /// The `wanted` fields of the struct in `bytes`. As in Thrift's own readers, a field of another
 /// type than expected is passed over.
-pub(super) fn decode<'a>(
+pub(crate) fn decode<'a>(
     bytes: &'a [u8],
     wanted: &'static [(i16, Wanted)],
     visitor: Visitor<'a, '_>,
@@ -97,14 +97,14 @@ struct Decoder<'a, 'b> {
     visitor: Visitor<'a, 'b>,
 }
 
-fn malformed() -> ::parquet::errors::ParquetError {
-    damaged("its footer is malformed")
-}
+const MALFORMED: &str = "its footer is malformed";
 
 impl<'a> Decoder<'a, '_> {
     fn take(&mut self, count: u64) -> Outcome<&'a [u8]> {
-        let count = usize::try_from(count).map_err(|_| malformed())?;
-        self.bytes.split_off(..count).ok_or_else(malformed)
+        let count = usize::try_from(count).map_err(|_| damaged(MALFORMED))?;
+        self.bytes
+            .split_off(..count)
+            .ok_or_else(|| damaged(MALFORMED))
     }
 
     fn byte(&mut self) -> Outcome<u8> {
@@ -120,7 +120,7 @@ impl<'a> Decoder<'a, '_> {
                 return Ok(number);
             }
         }
-        Err(malformed())
+        Err(damaged(MALFORMED))
     }
 
     fn zigzag(&mut self) -> Outcome<i64> {
@@ -163,7 +163,7 @@ impl<'a> Decoder<'a, '_> {
 
     fn nested(&mut self, id: i16, code: u8, wanted: Option<Wanted>) -> Outcome<Option<Value<'a>>> {
         if self.path.len() == MAX_DEPTH {
-            return Err(malformed());
+            return Err(damaged(MALFORMED));
         }
         self.path.push(id);
         let value = self.value(code, wanted);
@@ -197,7 +197,7 @@ impl<'a> Decoder<'a, '_> {
                 Some(Wanted::Whole) => None,
                 _ => Some(&[]),
             })?),
-            _ => return Err(malformed()),
+            _ => return Err(damaged(MALFORMED)),
         }))
     }
 
@@ -225,7 +225,7 @@ impl<'a> Decoder<'a, '_> {
     }
 }
 
-pub(super) fn encode(fields: &Fields<'_>, out: &mut Vec<u8>) {
+pub(crate) fn encode(fields: &Fields<'_>, out: &mut Vec<u8>) {
     for (&id, value) in fields {
         // The long form of a header, which does not depend on the field before.
         out.push(match value {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::guest_format::GuestFormat;
 use super::steps::{Origin, StepInput};
-use crate::input::{self, FileFormat, InputOptions, InputSplit};
+use crate::input::{self, FileFormat, InputOptions, InputSplit, PathFilter};
 use crate::job::context::JobContext;
 use crate::store::StoredFile;
 use crate::support::cancel::Cancel;
@@ -22,6 +22,9 @@ pub(crate) struct Input {
     pub guest_format: Option<Arc<GuestFormat>>,
     /// `format` is that of a program which embeds the library.
     is_custom: bool,
+    /// For the members of archives, as is `temp_dir`.
+    user_filter: Option<Arc<dyn PathFilter>>,
+    pub temp_dir: PathBuf,
     pub files: Vec<StoredFile>,
     /// Is empty until [`Self::plan_splits`].
     pub splits: Vec<InputSplit>,
@@ -44,6 +47,7 @@ impl Input {
             .clone()
             .map_or_else(|| input::format(options), Ok)
             .map_err(|error| source.options.locate_flags(error))?;
+        let user_filter = job.path_filter.as_deref();
         let (mut files, mut aliases) = (Vec::new(), BTreeMap::new());
         let Origin::Files(paths) = &source.origin else {
             unreachable!("a step's output is not listed")
@@ -74,13 +78,15 @@ impl Input {
                 _ => context
                     .stores
                     .locate(path)
-                    .and_then(|it| input::list(&it, options, job.path_filter.as_deref())),
+                    .and_then(|it| input::list_input(&it, &*format, options, user_filter)),
             };
             files.append(&mut listed.map_err(|error| setting.locate(error))?);
         }
         let is_custom = job.input_format.is_some();
         Ok(Self {
             is_custom,
+            user_filter: job.path_filter.clone(),
+            temp_dir: temp_dir(source),
             ..Self::new(format, files, !is_custom && options.is_text(), aliases)
         })
     }
@@ -116,6 +122,7 @@ impl Input {
             aliases,
         );
         this.splits.push(split);
+        this.temp_dir = temp_dir(source);
         Ok(this)
     }
 
@@ -129,6 +136,8 @@ impl Input {
             format,
             guest_format: None,
             is_custom: false,
+            user_filter: None,
+            temp_dir: std::env::temp_dir(),
             files,
             splits: Vec::new(),
             keys_are_positions,
@@ -149,13 +158,30 @@ impl Input {
         let rename = |error: Error| {
             (self.aliases.iter()).fold(error, |error, (stored, shown)| error.renamed(stored, shown))
         };
-        self.splits = input::plan(&self.files, &*self.format, options).map_err(rename)?;
+        let user_filter = self.user_filter.as_deref();
+        self.splits =
+            input::plan(&self.files, &*self.format, options, user_filter).map_err(rename)?;
+        for split in self.splits.iter().flat_map(InputSplit::files) {
+            if let Some(member) = split.member()
+                && let Some(archive) = self.aliases.get(split.file()?.path())
+            {
+                (self.aliases).insert(split.path.clone(), archive.join(&member.name));
+            }
+        }
         Ok(self)
     }
 
     pub(crate) fn shown<'a>(&'a self, path: &'a Path) -> &'a Path {
         self.aliases.get(path).map_or(path, PathBuf::as_path)
     }
+}
+
+/// An executor may lack the folder that `--temp-dir` names.
+fn temp_dir(source: &StepInput) -> PathBuf {
+    let given = source.options.job.temp_dir.clone();
+    given
+        .filter(|it| it.is_dir())
+        .unwrap_or_else(std::env::temp_dir)
 }
 
 /// Copies streams to files, because a task may have to read its input again.

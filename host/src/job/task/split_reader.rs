@@ -2,9 +2,10 @@
 
 use std::path::Path;
 use std::slice;
+use std::sync::Arc;
 
 use crate::format::batch::{Batch, print};
-use crate::input::{FileSplit, InputSplit, RecordReader};
+use crate::input::{ArchiveCursor, FileSplit, InputSplit, RecordReader};
 use crate::job::plan::{Input, LoadedStep, ReadingTask};
 use crate::support::cancel::Cancel;
 use crate::support::counters::Counters;
@@ -76,6 +77,7 @@ impl<'a> MapTask<'a> {
             cancel,
             file: &files[0],
             later: files.iter(),
+            cursor: ArchiveCursor::new(self.input.temp_dir.clone()),
             reader: None,
             batch: Batch::default(),
             first: 0,
@@ -117,6 +119,7 @@ pub(super) struct SplitReader<'a> {
     /// The first file, until another is opened.
     pub file: &'a FileSplit,
     later: slice::Iter<'a, FileSplit>,
+    cursor: Arc<ArchiveCursor>,
     reader: Option<Box<dyn RecordReader>>,
     pub batch: Batch,
     /// How many records came before `batch`.
@@ -150,6 +153,7 @@ impl SplitReader<'_> {
             return Ok(false);
         };
         self.file = file;
+        let file = &file.with_cursor(&self.cursor);
         let opened = match &self.task.input.guest_format {
             Some(format) => format.open_for(self.reading, file, self.path()),
             None => self.task.input.format.open(file),

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::outcome::Types;
-use crate::input::{self, FileSplit};
+use crate::input::{self, FileSplit, Member};
 use crate::job::plan::PortableStep;
 use crate::job::task::MapTask;
 use crate::shuffle::Bounds;
@@ -50,6 +50,8 @@ pub(crate) struct Range {
     start: u64,
     length: u64,
     version: Version,
+    /// If there is one, `path` and `version` are its archive's.
+    member: Option<Member>,
 }
 
 impl MapTaskSpec {
@@ -62,6 +64,7 @@ impl MapTaskSpec {
                 start: file.start,
                 length: file.length,
                 version,
+                member: file.member().cloned(),
             })
         };
         let ranges: Result<_> = task.split.files().iter().map(range).collect();
@@ -79,7 +82,11 @@ impl MapTaskSpec {
                 location: stores.locate(&it.path)?,
                 version: it.version.clone(),
             };
-            Ok(FileSplit::whole(file).range(it.start, it.length))
+            let whole = match &it.member {
+                Some(member) => FileSplit::of_member(file, member.clone()),
+                None => FileSplit::whole(file),
+            };
+            Ok(whole.range(it.start, it.length))
         };
         let files = self.ranges.iter().map(file).collect::<Result<_>>()?;
         Ok(input::InputSplit::Combine(input::CombineFileSplit::new(
@@ -89,6 +96,10 @@ impl MapTaskSpec {
 
     /// Each file, and what the user knows it as.
     pub(crate) fn aliases(&self) -> impl Iterator<Item = (PathBuf, PathBuf)> {
-        (self.ranges.iter()).map(|it| (it.path.clone().into(), it.shown.clone().into()))
+        self.ranges.iter().map(|it| {
+            let mut path = PathBuf::from(&it.path);
+            path.extend(it.member.as_ref().map(|member| &member.name));
+            (path, it.shown.clone().into())
+        })
     }
 }

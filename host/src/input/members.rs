@@ -1,0 +1,59 @@
+//! Chooses the members of an archive, by the rules that choose the files of a folder.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::archive::{self, Archive};
+use super::filter::{self, PathFilter};
+use super::options::InputOptions;
+use super::split::FileSplit;
+use super::table::{self, Table};
+use crate::support::error::Result;
+
+/// All of each member of the archive `whole` that the job reads, in the order to read them in.
+pub(super) fn list(
+    whole: &FileSplit,
+    options: &InputOptions,
+    user_filter: Option<&dyn PathFilter>,
+) -> Result<Vec<FileSplit>> {
+    let (reading, globs) = (options.reading(), &options.globs);
+    let archive = Archive::open(whole, &reading)?;
+    let is_left_out = |name: &Path| {
+        let is_unwanted = |it| filter::is_hidden(it) || archive::is_litter(it);
+        name.file_name()
+            .is_some_and(|it| is_unwanted(it) || globs.excludes(&whole.path.join(name)))
+    };
+    let is_all_included = globs.includes(&whole.path);
+    let is_chosen = |name: &&Path| {
+        let path = whole.path.join(name);
+        !name.ancestors().any(is_left_out)
+            && (is_all_included || globs.includes(&path))
+            && user_filter.is_none_or(|filter| filter.accept(&path))
+    };
+    let mut names: Vec<_> = archive.names().filter(is_chosen).collect();
+    let tables: HashMap<_, _> = archive.names().filter_map(table_shown_by).collect();
+    let table_of = |name: &Path| name.ancestors().find_map(|it| tables.get_key_value(it));
+    if options.raw_table_files {
+        names.retain(|name| {
+            table_of(name).is_none_or(|(folder, it)| !name.starts_with(it.log(folder)))
+        });
+    } else if let Some((folder, table)) = names.iter().find_map(|name| table_of(name)) {
+        return Err(table.refusal(&whole.path.join(folder)));
+    }
+    if options.reads_map_files() {
+        table::drop_map_file_indexes(&mut names, |name| name);
+    }
+    let file = whole.file()?;
+    let members = archive.members(&names)?.into_iter();
+    Ok(members
+        .map(|member| FileSplit::of_member(file.clone(), member))
+        .collect())
+}
+
+/// The folder and kind of the table in whose log the member `name` lies.
+fn table_shown_by(name: &Path) -> Option<(&Path, Table)> {
+    name.ancestors().skip(1).find_map(|folder| {
+        let table = Table::of_log(folder).filter(|table| table.is_shown_by(name))?;
+        Some((folder.parent()?, table))
+    })
+}

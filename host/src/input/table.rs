@@ -1,0 +1,137 @@
+//! Recognizes the folders of Delta, Iceberg and Hudi tables, and Hadoop's MapFiles.
+//!
+//! Only a table's log says which of its files and rows are current, so its files must not be
+//! read as if they all were.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use crate::store::{Entry, Store};
+use crate::support::error::{Error, Result};
+use crate::support::threads;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Table {
+    Delta,
+    Hudi,
+    Iceberg,
+}
+
+impl Table {
+    const ALL: [Self; 3] = [Self::Delta, Self::Hudi, Self::Iceberg];
+
+    /// The folder directly in the table's that holds its log.
+    fn log_name(self) -> &'static str {
+        match self {
+            Self::Delta => "_delta_log",
+            Self::Hudi => ".hoodie",
+            Self::Iceberg => "metadata",
+        }
+    }
+
+    pub(super) fn log(self, table: &Path) -> PathBuf {
+        table.join(self.log_name())
+    }
+
+    /// The kind of table whose log a folder of this name may be.
+    pub(super) fn of_log(folder: &Path) -> Option<Self> {
+        let name = folder.file_name()?;
+        Self::ALL.into_iter().find(|table| name == table.log_name())
+    }
+
+    /// Whether `entry`, in a folder with the name of the log, shows that it is one.
+    pub(super) fn is_shown_by(self, entry: &Path) -> bool {
+        let name = entry.file_name().unwrap_or_default().to_string_lossy();
+        // As in `v3.metadata.json` and `00003-UUID.gz.metadata.json`.
+        let is_numbered = name
+            .trim_start_matches('v')
+            .starts_with(|it: char| it.is_ascii_digit());
+        self != Self::Iceberg
+            || (is_numbered && name.trim_end_matches(".gz").ends_with(".metadata.json"))
+    }
+
+    pub(super) fn refusal(self, folder: &Path) -> Error {
+        let what = match self {
+            Self::Delta => "a Delta table",
+            Self::Hudi => "a Hudi table",
+            Self::Iceberg => "an Iceberg table",
+        };
+        let folder = folder.display();
+        Error::data(format!(
+            "{folder} is {what}, whose files also hold deleted and replaced rows"
+        ))
+        .with_help(
+            "export the table to plain files with a tool that reads its log; \
+             or read all its files as they are, with --raw-table-files",
+        )
+    }
+}
+
+/// The places where a table's log would be, if a table held one of the inputs.
+#[derive(Default)]
+pub(super) struct LogsAbove(BTreeSet<(PathBuf, Table)>);
+
+impl LogsAbove {
+    /// `path` is absolute.
+    pub(super) fn add(&mut self, path: &Path) {
+        // In `a/../b`, `a` is not above `b`.
+        let mut steps_back = 0;
+        for (inner, folder) in path.ancestors().zip(path.ancestors().skip(1)) {
+            let Some(name) = inner.file_name() else {
+                steps_back += 1;
+                continue;
+            };
+            if steps_back > 0 {
+                steps_back -= 1;
+                continue;
+            }
+            // Reading the log itself is no mistake.
+            if Table::of_log(inner).is_some_and(|table| table != Table::Iceberg) {
+                return;
+            }
+            // Nothing is above a bucket.
+            if folder.as_os_str().as_encoded_bytes().ends_with(b":") {
+                return;
+            }
+            let may_be = |table: &Table| *table != Table::Iceberg || may_be_iceberg_data(name);
+            let tables = Table::ALL.into_iter().filter(may_be);
+            self.0.extend(tables.map(|table| (folder.into(), table)));
+        }
+    }
+
+    /// A folder that cannot be listed is taken for no log: a job may lack the right to look there.
+    pub(super) fn check(self, store: &dyn Store) -> Result<()> {
+        let places = Vec::from_iter(self.0);
+        let check = |(folder, table): &(PathBuf, Table)| {
+            let log = store.list(&table.log(folder), "").unwrap_or_default();
+            match log
+                .iter()
+                .any(|entry: &Entry| table.is_shown_by(&entry.path))
+            {
+                true => Err(table.refusal(folder)),
+                false => Ok(()),
+            }
+        };
+        threads::for_each_in_order(&places, store.parallel_requests(), check, |_, ()| Ok(()))
+    }
+}
+
+/// `metadata` is a common name, and may be a large folder, so it is not listed without cause.
+fn may_be_iceberg_data(name: &OsStr) -> bool {
+    let name = name.to_string_lossy();
+    name == "data"
+        || name.contains('=')
+        || [".parquet", ".orc", ".avro"]
+            .iter()
+            .any(|it| name.ends_with(it))
+}
+
+/// Leaves out the `index` and `bloom` that lie beside the `data` of a MapFile.
+pub(super) fn drop_map_file_indexes<T>(files: &mut Vec<T>, path: impl Fn(&T) -> &Path) {
+    let data = files.iter().map(&path).filter(|it| it.ends_with("data"));
+    let indexes: HashSet<_> = data
+        .flat_map(|it| ["index", "bloom"].map(|name| it.with_file_name(name)))
+        .collect();
+    files.retain(|file| !indexes.contains(path(file)));
+}

@@ -1,0 +1,251 @@
+"""Tar and zip archives are read as folders."""
+
+import gzip
+import io
+import json
+import random
+import tarfile
+import zipfile
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from e2e.archives import ZIP_METHODS, pack, special
+from e2e.checks import MAP_ONLY, error, printed
+from support import parts
+
+KINDS = ["tar", "tar.gz", "zip"]
+WORDS = {"a.txt": b"pear\nfig", "d/empty": b"", "d/b.log.gz": gzip.compress(b"plum\n")}
+
+
+def values(mrhost, name, content, *flags):
+    mrhost.write(name, content)
+    lines = printed(mrhost, "--input", name, *MAP_ONLY, *flags)
+    return [line.split("\t", 1)[1] for line in lines]
+
+
+def paths(mrhost, name, *flags):
+    """The files of each split."""
+    splits = json.loads(mrhost("splits", "--input", name, "--json", *flags).stdout)
+    return [[file["path"] for file in split["files"]] for split in splits]
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        *[(f"in.{kind}", kind) for kind in ["tar", "tar.gz", "tar.bz2", "tar.xz", *ZIP_METHODS]],
+        ("IN.TGZ", "tar.gz"),
+        ("in.tbz2", "tar.bz2"),
+        ("in.txz", "tar.xz"),
+        ("IN.ZIP", "zip"),
+        ("compressed.tar", "tar.gz"),
+        ("plain.tar.gz", "tar"),
+    ],
+)
+def test_each_kind_of_archive(mrhost, name, kind):
+    assert values(mrhost, name, pack(kind, WORDS), "--block-size", 3) == ["pear", "fig", "plum"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_empty_archive(mrhost, kind):
+    assert values(mrhost, f"in.{kind}", pack(kind, {})) == values(mrhost, f"in.{kind}", b"") == []
+
+
+def test_a_tar_compressed_with_zstd(mrhost):
+    content = pa.compress(pack("tar", WORDS), "zstd", asbytes=True)
+    assert values(mrhost, "in.tar.zst", content) == ["pear", "fig", "plum"]
+
+
+@pytest.mark.parametrize("form", [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+def test_long_names_in_each_form_of_tar(mrhost, form):
+    name = f"{'é' * 60}/{'b' * 90}"
+    mrhost.write("in.tar", pack("tar", {f"./{name}": b"x"}, format=form, pax_headers={"a": "b"}))
+    assert paths(mrhost, "in.tar") == [[f"in.tar/{name}"]]
+
+
+class Unseekable(io.BytesIO):
+    def seek(self, *_):
+        raise OSError
+
+
+def test_other_forms_of_zip(mrhost, monkeypatch):
+    stream = Unseekable()
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a", "streamed")
+        archive.comment = b"PK\x05\x06 starts the record that this comment ends"
+    assert values(mrhost, "in.zip", stream.getvalue()) == ["streamed"]
+    assert values(mrhost, "in.zip", b"#!/bin/sh\n" + pack("zip", {"a": b"x"})) == ["x"]
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 2)
+    wide = pack("zip", WORDS, force_zip64=True)
+    assert b"PK\x06\x06" in wide and values(mrhost, "in.zip", wide) == ["pear", "fig", "plum"]
+
+
+def test_a_zip_from_windows(mrhost):
+    # Deflate64 is method 9. It differs from Deflate only in long matches.
+    content = bytearray(pack("zip", {"d\\a.txt": b"pear"}))
+    directory = content.rindex(b"PK\x01\x02")
+    content[directory + 5], content[directory + 10] = 0, 9
+    assert values(mrhost, "in.zip", content, "--include", "d/a.txt") == ["pear"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_members_are_filtered_as_files_are(mrhost, kind):
+    litter = ["__MACOSX/d/._a.csv", "d/._a.csv", ".DS_Store", "d/_SUCCESS", "_tmp/a.csv"]
+    litter += ["pax_global_header", "d/PaxHeaders.12/a.csv", "Thumbs.db"]
+    names = ["README", "d/a.csv", "old/a.csv"]
+    mrhost.write(f"in/a.{kind}", pack(kind, {name: name.encode() for name in litter + names}))
+    for flags, expected in [
+        ([], names),
+        (["--include", "*.csv"], names[1:]),
+        (["--include", "*.csv", "--exclude", "old"], names[1:2]),
+        (["--include", f"*.{kind}"], names),
+        (["--exclude", f"*.{kind}"], []),
+    ]:
+        lines = printed(mrhost, "--input", "in", *MAP_ONLY, *flags)
+        assert lines == [f"0\t{name}" for name in expected]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_name_is_only_a_name(mrhost, kind):
+    outside = mrhost.folder / "outside"
+    mrhost.write(f"d/in.{kind}", pack(kind, {"../up": b"x", str(outside): b"y"}))
+    found = sorted(path for split in paths(mrhost, "d") for path in split)
+    assert found == sorted([f"d/in.{kind}/up", f"d/in.{kind}{outside}"])
+    assert len(printed(mrhost, "--input", "d")) == 2
+    assert sorted(path.name for path in mrhost.folder.rglob("*")) == ["d", f"in.{kind}"]
+
+
+@pytest.mark.parametrize("kind", ["tar", "tar.gz"])
+def test_links_and_repeated_names(mrhost, kind):
+    large = b"old\n" + b"x" * (3 << 20)
+    members = [("d/a", large), ("d", special(tarfile.DIRTYPE))]
+    members += [
+        ("hard", special(tarfile.LNKTYPE, "d/a")),
+        ("hard2", special(tarfile.LNKTYPE, "hard")),
+    ]
+    members += [("d/a", b"new"), ("d/soft", special(tarfile.SYMTYPE, "../d/a"))]
+    found = values(mrhost, f"in.{kind}", pack(kind, members))
+    assert sorted(found) == ["new", "new", "old", "old", "x" * (3 << 20), "x" * (3 << 20)]
+
+
+def test_archives_that_were_joined(mrhost):
+    content = pack("tar.gz", {"a": b"1"}) + pack("tar.gz", {"b": b"2"})
+    assert values(mrhost, "in.tar.gz", content) == ["1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("member", "named"),
+    [
+        (special(tarfile.SYMTYPE, "../in.tar"), "a link"),
+        (special(tarfile.SYMTYPE, "odd"), "a link"),
+        (special(tarfile.FIFOTYPE), "a pipe"),
+        (pack("zip", WORDS), "a zip archive"),
+    ],
+    ids=["outside", "loop", "pipe", "nested"],
+)
+def test_a_member_that_cannot_be_read_is_named_unless_excluded(mrhost, member, named):
+    content = pack("tar", {"a": b"x", "odd": member})
+    assert values(mrhost, "in.tar", content, "--exclude", "odd") == ["x"]
+    assert f"in.tar/odd is {named}" in error(mrhost, "--input", "in.tar")
+
+
+def test_an_encrypted_member_is_named(mrhost):
+    content = bytearray(pack("zip", {"a": b"x"}))
+    content[content.rindex(b"PK\x01\x02") + 8] |= 1
+    mrhost.write("in.zip", content)
+    assert "in.zip/a is encrypted" in error(mrhost, "--input", "in.zip")
+
+
+def parquet(numbers):
+    file = io.BytesIO()
+    pq.write_table(pa.table({"n": numbers}), file, row_group_size=max(2, len(numbers) // 3))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_row_formats(mrhost, kind):
+    tables = {"1.csv": b"a,b\n1,2\n", "2.csv": b"b,a\n3,4\n"}
+    rows = values(mrhost, f"in.{kind}", pack(kind, tables), "--input-format", "csv")
+    assert rows == ['{"a":"1","b":"2"}', '{"b":"3","a":"4"}']
+
+    tables = {f"{n}.parquet": parquet(list(range(5 * n, 5 * n + 5))) for n in range(3)}
+    rows = values(mrhost, f"in.{kind}", pack(kind, tables), "--input-format", "parquet")
+    assert rows == [f'{{"n":{n}}}' for n in range(15)]
+
+    mrhost.write("in.txt", "pear\nfig\n")
+    mrhost.run("--input", "in.txt", "--output-format", "sequence", "--output", "out")
+    content = pack(kind, parts(mrhost.folder / "out"))
+    assert values(mrhost, f"in.{kind}", content, "--input-format", "sequence") == ["pear", "fig"]
+
+
+@pytest.mark.parametrize("kind", ["tar.gz", "zip"])
+def test_a_large_parquet_member_goes_through_a_temporary_file(mrhost, kind):
+    blobs = [random.Random(n).randbytes(500_000).hex() for n in range(6)]
+    (mrhost.folder / "temp").mkdir()
+    flags = ["--input-format", "parquet", "--temp-dir", "temp"]
+    rows = values(mrhost, f"in.{kind}", pack(kind, {"a": parquet(blobs)}), *flags)
+    assert [json.loads(row)["n"] for row in rows] == blobs
+    assert not list((mrhost.folder / "temp").iterdir())
+
+
+def test_how_each_kind_is_split(mrhost):
+    for kind in KINDS:
+        mrhost.write(f"in.{kind}", pack(kind, {"b": b"1\n2\n", "a": b"3\n"}))
+    size = ["--block-size", 2]
+    assert paths(mrhost, "in.tar", *size) == [["in.tar/a"], ["in.tar/b"], ["in.tar/b"]]
+    assert paths(mrhost, "in.zip", *size) == [["in.zip/a"], ["in.zip/b"]]
+    assert paths(mrhost, "in.tar.gz", *size) == [["in.tar.gz/b", "in.tar.gz/a"]]
+
+
+@pytest.mark.parametrize("format", ["text", "parquet"])
+def test_thousands_of_members_are_decompressed_in_one_pass(mrhost, format):
+    # Starting again for each member would decompress 300 GB, and not end in time.
+    content = parquet([1]) if format == "parquet" else b"x\n"
+    members = {"_large": bytes(100 << 20), **{str(n): content for n in range(3000)}}
+    mrhost.write("in.tgz", pack("tar.gz", members, compresslevel=1))
+    flags = ["--input", "in.tgz", "--input-format", format, *MAP_ONLY]
+    assert len(printed(mrhost, *flags, timeout=60)) == 3000
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_bad_record_names_its_member_and_can_be_skipped(mrhost, kind):
+    mrhost.write(f"in.{kind}", pack(kind, {"a.csv": b"a,b\n1,2\n", "d/b.csv": b"a,b\n1,2\n3\n"}))
+    flags = ["--input", f"in.{kind}", "--input-format", "csv"]
+    assert f"in.{kind}/d/b.csv, byte 8" in error(mrhost, *flags)
+    mrhost.run(*flags, "--skip-bad-records", 1, "--output", "out")
+    assert f"in.{kind}/d/b.csv" in (mrhost.folder / "out/_skipped").read_text()
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "stored.zip"])
+def test_a_damaged_archive_is_an_error(mrhost, kind):
+    whole = pack(kind, {"a": random.Random(1).randbytes(500).hex().encode(), "b": b"x"})
+    flipped = whole[:140] + bytes([whole[140] ^ 1]) + whole[141:]
+    cuts = [1024, 1536, 100] if kind == "tar" else [len(whole) // 2, -1]
+    for damaged in [flipped, b"only text\n" * 99, *[whole[:cut] for cut in cuts]]:
+        mrhost.write(f"in.{kind}", damaged)
+        assert f"in.{kind}" in error(mrhost, "--input", f"in.{kind}")
+
+
+@pytest.mark.parametrize(
+    ("kind", "extension"), [("tar.gz", ""), ("zip", ""), ("tar", ".gz"), ("zip", ".gz")]
+)
+def test_the_expansion_limit_is_for_the_whole_archive(mrhost, kind, extension):
+    mebibyte = (b"a" * 1023 + b"\n") * 1024
+    content = gzip.compress(mebibyte) if extension else mebibyte
+    mrhost.write(f"in.{kind}", pack(kind, {f"{n}{extension}": content for n in range(8)}))
+    flags = ["--input", f"in.{kind}", *MAP_ONLY, "--output-format", "null", "--max-expansion"]
+    assert f"in.{kind} expands to more than 7 times" in mrhost.run(*flags, 7, code=1).stderr
+    mrhost.run(*flags, 9)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_whole_file_gives_the_archive_itself(mrhost, kind):
+    content = pack(kind, WORDS)
+    flags = ["--input-format", "whole-file"]
+    assert values(mrhost, f"in.{kind}", content, *flags) == [content.hex(" ")]
+    assert values(mrhost, f"in.{kind}", content, *flags, "--include", "*.txt") == []
+
+
+def test_an_archive_under_another_name_is_refused(mrhost):
+    mrhost.write("in.gz", pack("tar.gz", WORDS))
+    assert "ends in .tar" in error(mrhost, "--input", "in.gz")
