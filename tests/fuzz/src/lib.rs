@@ -17,10 +17,14 @@ mod host {
         pub(crate) mod error;
         pub(crate) mod escape;
         pub(crate) mod flag;
+        pub(crate) mod machine;
+        pub(crate) mod warnings;
     }
 
     pub(crate) mod input {
+        pub(crate) mod archive;
         pub(crate) mod csv;
+        mod decompress;
         pub(crate) mod delimiter;
         pub(crate) mod fixed_length;
         pub(crate) mod format;
@@ -28,6 +32,18 @@ mod host {
         mod json;
         pub(crate) mod key_value;
         pub(crate) mod n_line;
+        pub(crate) mod parquet {
+            pub(crate) mod thrift;
+
+            /// Stands in for the host's, which needs the Parquet library.
+            pub(crate) mod damage {
+                pub(crate) type Outcome<T> = Result<T, String>;
+
+                pub(crate) fn damaged(what: &str) -> String {
+                    what.into()
+                }
+            }
+        }
         mod record;
         pub(crate) mod sequence;
         mod signature;

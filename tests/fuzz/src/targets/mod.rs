@@ -1,6 +1,7 @@
 //! One module for each fuzzer, with the `Case` that it makes up and the `check` that it runs.
 
 pub mod batch;
+pub mod containers;
 pub mod readers;
 pub mod sequence;
 

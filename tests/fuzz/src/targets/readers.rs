@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::{Record, compress, drain, pick};
 use crate::format::codec::Codec;
-use crate::input::csv::Csv;
+use crate::input::csv::{Csv, Dialect};
 use crate::input::delimiter::Delimiter;
 use crate::input::fixed_length::FixedLength;
 use crate::input::format::FileFormat;
@@ -51,6 +51,7 @@ pub fn check((settings, delimiter, content): Case<'_>) {
 }
 
 fn format(kind: u8, option: u8, delimiter: &[u8], reading: Reading) -> Box<dyn FileFormat> {
+    let dialect = dialect(kind / 5, delimiter);
     let delimiter = match delimiter {
         [] => Delimiter::Newline,
         bytes => Delimiter::new(&bytes[..bytes.len().min(8)]),
@@ -68,11 +69,33 @@ fn format(kind: u8, option: u8, delimiter: &[u8], reading: Reading) -> Box<dyn F
             reading,
         }),
         _ => Box::new(Csv {
-            delimiter: pick(&[None, Some(b';')], option),
+            is_delimiter_given: dialect.delimiter != b",",
+            dialect,
+            keeps_empty_rows: option & 1 == 1,
             has_header: option & 2 == 0,
             skip_rows: u64::from(option >> 6),
             reading,
         }),
+    }
+}
+
+fn dialect(choice: u8, delimiter: &[u8]) -> Dialect {
+    let is_allowed = |byte: &u8| !b"\r\n\"'\\".contains(byte);
+    let delimiter: Vec<_> = delimiter
+        .iter()
+        .copied()
+        .filter(is_allowed)
+        .take(4)
+        .collect();
+    Dialect {
+        delimiter: if delimiter.is_empty() {
+            b",".into()
+        } else {
+            delimiter
+        },
+        quote: pick(&[Some(b'"'), Some(b'\''), None], choice),
+        escape: pick(&[None, Some(b'\\')], choice / 3),
+        skips_spaces: pick(&[false, true], choice / 6),
     }
 }
 
