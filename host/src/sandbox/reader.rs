@@ -2,9 +2,7 @@
 
 use std::mem;
 
-use wasmtime::component::{
-    ComponentExportIndex, ComponentType, InstancePre, Lift, Linker, Lower, WasmList,
-};
+use wasmtime::component::{ComponentExportIndex, ComponentType, InstancePre, Lift, Linker, Lower};
 use wasmtime::{AsContext, StoreContextMut};
 
 use super::fault::Violation;
@@ -50,8 +48,8 @@ pub(crate) struct SplitRange {
 #[derive(ComponentType, Lift)]
 #[component(record)]
 struct Records {
-    batch: Pairs<typed_wire::Offered>,
-    offsets: WasmList<u64>,
+    batch: Pairs<typed_wire::Given>,
+    offsets: Vec<u64>,
 }
 
 #[derive(ComponentType, Lift)]
@@ -205,7 +203,7 @@ impl GuestReader {
                 "it gave a batch of {count} records, with {given} offsets"
             )));
         }
-        records.offsets.as_le_slice(&store).clone_into(offsets);
+        offsets.clone_from(&records.offsets);
         let (state, cost) = (self.0.store.data_mut(), context::cost(batch) as u64);
         let credit = &mut input(state)?.credit;
         let before = mem::replace(credit, credit.saturating_sub(cost));

@@ -83,7 +83,7 @@ pub(super) struct WireColumn<Name, Bytes> {
 
 /// Columns on their way to a guest.
 pub(super) type Lent<'a> = Vec<WireColumn<&'a str, &'a [u8]>>;
-/// The same, where a host function must return them by value.
+/// Columns by value, as a function returns them: a guest frees its result when the call ends.
 pub(super) type Given = Vec<WireColumn<String, Vec<u8>>>;
 /// Columns that are still in the guest's memory.
 pub(super) type Offered = Vec<WireColumn<String, WasmList<u8>>>;
@@ -109,8 +109,11 @@ where
     Ok(flat::flatten(columns).into_iter().map(lower).collect())
 }
 
-fn view<'a>(columns: &'a Offered, store: &'a StoreContext<'_, State>) -> Vec<Flat<'a>> {
-    let view = |column: &'a WireColumn<String, WasmList<u8>>| Flat {
+fn view<'a, Bytes>(
+    columns: &'a [WireColumn<String, Bytes>],
+    slice: impl Fn(&'a Bytes) -> &'a [u8],
+) -> Vec<Flat<'a>> {
+    let view = |column: &'a WireColumn<String, Bytes>| Flat {
         tag: Tag::ALL[column.kind as usize],
         name: &column.name,
         precision: column.precision,
@@ -118,16 +121,24 @@ fn view<'a>(columns: &'a Offered, store: &'a StoreContext<'_, State>) -> Vec<Fla
         nullable: column.nullable,
         children: column.children,
         length: column.length,
-        presence: column.presence.as_le_slice(store),
-        ends: column.ends.as_le_slice(store),
-        data: column.data.as_le_slice(store),
+        presence: slice(&column.presence),
+        ends: slice(&column.ends),
+        data: slice(&column.data),
     };
     columns.iter().map(view).collect()
 }
 
 impl Written for Pairs<Offered> {
     fn copy_to(&self, batch: &mut Batch, store: &StoreContext<'_, State>) -> Result<(), Defect> {
-        let (keys, values) = (view(&self.keys, store), view(&self.values, store));
+        let [keys, values] =
+            [&self.keys, &self.values].map(|it| view(it, |list| list.as_le_slice(store)));
+        validate::rebuild(self.length as usize, &keys, &values, batch)
+    }
+}
+
+impl Written for Pairs<Given> {
+    fn copy_to(&self, batch: &mut Batch, _: &StoreContext<'_, State>) -> Result<(), Defect> {
+        let [keys, values] = [&self.keys, &self.values].map(|it| view(it, Vec::as_slice));
         validate::rebuild(self.length as usize, &keys, &values, batch)
     }
 }

@@ -99,10 +99,6 @@ impl Error {
 
     /// "cannot `action` `path`: `error`". A task is retried if the fault may pass.
     pub fn io(action: &str, path: &Path, error: &io::Error) -> Self {
-        use io::ErrorKind::{
-            ConnectionReset, Interrupted, ResourceBusy, StaleNetworkFileHandle, TimedOut,
-            WouldBlock,
-        };
         if let Some(ours) = error
             .get_ref()
             .and_then(|inner| inner.downcast_ref::<Self>())
@@ -111,16 +107,7 @@ impl Error {
         }
         let message = format!("cannot {action} {}: {error}", path.display());
         let mut this = Self::new(ErrorKind::Io, message);
-        this.0.transient = error.raw_os_error() == Some(libc::EIO)
-            || matches!(
-                error.kind(),
-                ConnectionReset
-                    | Interrupted
-                    | ResourceBusy
-                    | StaleNetworkFileHandle
-                    | TimedOut
-                    | WouldBlock
-            );
+        this.0.transient = is_transient(error);
         this
     }
 
@@ -243,6 +230,23 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// Whether the fault may pass.
+pub(super) fn is_transient(error: &io::Error) -> bool {
+    use io::ErrorKind::{
+        ConnectionReset, Interrupted, ResourceBusy, StaleNetworkFileHandle, TimedOut, WouldBlock,
+    };
+    error.raw_os_error() == Some(libc::EIO)
+        || matches!(
+            error.kind(),
+            ConnectionReset
+                | Interrupted
+                | ResourceBusy
+                | StaleNetworkFileHandle
+                | TimedOut
+                | WouldBlock
+        )
+}
 
 /// Turns an `io::Result` into ours, as `file.read(..).or_cannot("read", path)?`.
 pub(crate) trait OrCannot<T> {

@@ -10,6 +10,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::cancel::{Cancel, POLL};
+use super::retry::retry_io;
 use super::threads;
 
 /// Opens a file to read. If it is a named pipe, this does not wait for a writer.
@@ -79,7 +80,7 @@ impl CancellableWriter {
         let (done, written) = mpsc::channel();
         threads::builder().spawn(move || {
             to_write.iter().try_for_each(|piece| {
-                let outcome = out.write_all(&piece).and_then(|()| out.flush());
+                let outcome = write_fully(&mut out, &piece);
                 done.send(outcome.map(|()| piece))
             })
         })?;
@@ -103,6 +104,17 @@ impl CancellableWriter {
         self.is_writing = false;
         written.unwrap_or_else(|| Err(io::ErrorKind::BrokenPipe.into()))
     }
+}
+
+/// A write that fails has written nothing, so a passing fault can be retried without a repeat.
+fn write_fully(out: &mut impl Write, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match retry_io(|| out.write(bytes))? {
+            0 => return Err(io::ErrorKind::WriteZero.into()),
+            count => bytes = &bytes[count..],
+        }
+    }
+    retry_io(|| out.flush())
 }
 
 impl Write for CancellableWriter {

@@ -6,6 +6,8 @@
 //! A line is words: the name of an output or `-`, the length, the number of key columns, and ten
 //! words for each column, which are its members in order. Names and buffers are in hexadecimal.
 
+mod reader;
+
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 #[allow(unsafe_code, unreachable_pub, reason = "generated code")]
@@ -103,8 +105,14 @@ fn show(label: &str, batch: &Pairs) {
 
 impl driver::Guest for Probe {
     fn defaults(config: Vec<(String, String)>) -> Result<Vec<(String, String)>, String> {
-        let roles = config.into_iter().find(|(name, _)| name == "roles");
-        Ok(vec![roles.unwrap_or(("roles".into(), "mapper".into()))])
+        let given = |name: &str, default: &str| {
+            let found = config.iter().find(|(given, _)| given == name);
+            (
+                name.into(),
+                found.map_or(default, |(_, value)| value).into(),
+            )
+        };
+        Ok(vec![given("roles", "mapper"), given("splittable", "false")])
     }
 }
 
