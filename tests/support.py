@@ -46,10 +46,11 @@ class Mrhost:
     def start(self, *args, env=None, wrapper=(), **popen):
         """Starts the binary, after the words of `wrapper` if any, and does not wait."""
         streams = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        caches = {"MRHOST_CACHE_DIR": str(self.cache_dir), "XDG_CACHE_HOME": str(TOOLS)}
         return subprocess.Popen(
             [str(word) for word in (*wrapper, BINARY, *args)],
             cwd=self.folder,
-            env={**os.environ, "MRHOST_CACHE_DIR": str(self.cache_dir), **(env or {})},
+            env={**os.environ, **caches, **(env or {})},
             **{**streams, **popen},
         )
 

@@ -3,7 +3,7 @@
 import csv
 import io
 import random
-import shutil
+import re
 import textwrap
 
 import duckdb
@@ -115,16 +115,10 @@ def test_batches_are_freed(mrhost, job):
 def test_a_job_that_does_not_load_fails_the_build_with_its_traceback(mrhost):
     mrhost.write("bad/job.py", "import json\nimport numpy\n")
     error = mrhost("build", "bad", code=1, env=environment()).stderr
-    assert 'File "job.py", line 2, in <module>\n    import numpy\nModuleNotFoundError' in error
+    assert re.search(r'File "job.py", line 2, in <module>\s+import numpy\s+ModuleNotFound', error)
     assert "requirements.txt" in error
     assert "mrhost_entry" not in error
     assert not list(mrhost.folder.rglob("*.wasm"))
-
-
-def test_a_package_with_native_code_is_refused(mrhost):
-    shutil.copytree(ROOT / "examples/wc-python", mrhost.folder / "native")
-    mrhost.write("native/requirements.txt", "duckdb\n")
-    assert "pure-Python" in mrhost("build", "native", code=1, env=environment()).stderr
 
 
 def test_the_side_file_join_agrees_with_duckdb(mrhost, job):

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
+from ._native import native
+
 # The type of a key or a value: None, one kind of field, or a tuple of kinds.
 Shape = type | tuple[type, ...] | None
 
@@ -16,7 +18,7 @@ INTEGERS = range(-(2**63), 2**63)
 
 class Column(NamedTuple):
     kind: type
-    # The bytes of all the items if `kind` is str or bytes, and else a list of numbers.
+    # The bytes of all the items if `kind` is str or bytes, and else the numbers.
     data: Any
     ends: Sequence[int] = ()
 
@@ -120,6 +122,9 @@ def _decode_field(column: Column) -> list[Any]:
     kind, data, ends = column
     if kind is int or kind is float:
         return list(data)
+    if native:
+        items: list[Any] = native.strings(data, ends, kind is str)
+        return items
     spans = zip(chain((0,), ends), ends, strict=False)
     if kind is str:
         if not data.isascii():

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from operator import itemgetter
 from types import MappingProxyType
 from typing import Any, Protocol
 
 from ._columns import INTEGERS, Batch, Column, decode
 from ._job import Job, Pairs, Values
-from ._writer import BadPair, Writer
+from ._native import native
+from ._writer import Writer
 
 
 class Host(Protocol):
@@ -111,10 +111,7 @@ class Task:
             if not isinstance(output, str):
                 raise TypeError(f"an output's name is a str, not {output!r}")
             writer = self._named[output] = Writer(partial(self.host.write_named, printable(output)))
-        writer.check((key, value))
-        writer.pending.append((key, value))
-        if len(writer.pending) >= writer.limit:
-            writer.flush()
+        writer.add((key, value))
 
     def _run_hook(self, name: str) -> None:
         hook = getattr(self.job, f"{self._method}_{name}")
@@ -123,35 +120,12 @@ class Task:
     def _feed(
         self, method: Callable[[Any, Any], Pairs], records: Iterable[tuple[Any, Any]], tracing: bool
     ) -> None:
-        """The hot loop. No Python code of ours runs for each pair, only for each record."""
-        output = self._output
-        pending = output.pending
-        # The output of record `first + i` ends at `marks[i]` of what is pending.
-        first = 0
-        marks: list[int] = []
         try:
-            try:
-                for key, value in records:
-                    if tracing:
-                        self.host.trace(first + len(marks))
-                    pairs = method(key, value)
-                    if pairs is not None:
-                        pairs = iter(pairs)
-                        pending.extend(islice(pairs, output.limit))
-                        while len(pending) >= output.limit:
-                            output.flush()
-                            first += len(marks)
-                            marks.clear()
-                            pending.extend(islice(pairs, output.limit))
-                    marks.append(len(pending))
-            finally:
-                self.failed_at = first + len(marks)
-                # Even after an exception: an earlier record's bad pair takes the blame first.
-                output.flush()
-                self._flush_the_rest()
-        except BadPair as bad:
-            self.failed_at = first + bisect_right(marks, bad.position)
-            raise bad.error from None
+            loop = native.feed if native else feed
+            loop(self, method, records, self._output, self.host.trace if tracing else None)
+        finally:
+            self._output.flush()
+            self._flush_the_rest()
 
     def _flush_the_rest(self) -> None:
         for writer in self._named.values():
@@ -183,6 +157,22 @@ class Task:
                 return
             yield _rows(items)
         raise RuntimeError("a key's values are gone once its call has ended: keep list(values)")
+
+
+def feed(
+    task: Task,
+    method: Callable[..., Pairs],
+    records: Iterable[tuple[Any, ...]],
+    writer: Writer,
+    trace: Callable[[int], None] | None,
+) -> None:
+    """The loop over records. In a component, `native.feed` does the same in C."""
+    for task.failed_at, record in enumerate(records):
+        if trace:
+            trace(task.failed_at)
+        pairs = method(*record)
+        for pair in () if pairs is None else pairs:
+            writer.add(pair)
 
 
 _second = itemgetter(1)

@@ -40,7 +40,10 @@ pub(super) fn job(matches: &ArgMatches) -> Job {
             .flatten()
             .map(move |value| (flag.name, value))
     });
-    let job = given.fold(Job::new(), |job, (name, value)| job.set(name, value));
+    with_own_compiler(given.fold(Job::new(), |job, (name, value)| job.set(name, value)))
+}
+
+pub(super) fn with_own_compiler(job: Job) -> Job {
     // Unlike the binary's path, this still names the same code after an upgrade.
     let own = std::path::Path::new("/proc/self/exe");
     job.compile_with(if own.exists() {

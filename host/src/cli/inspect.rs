@@ -49,6 +49,9 @@ fn write_text(found: &Inspection, out: &mut dyn Write) -> io::Result<()> {
         "imports:  {}",
         or_none(found.imports.join("\n          "))
     )?;
+    if !found.packages.is_empty() {
+        writeln!(out, "packages: {}", found.packages.join("\n          "))?;
+    }
     match &found.problem {
         Some(problem) => writeln!(out, "runnable: no: {problem}"),
         None => writeln!(

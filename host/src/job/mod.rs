@@ -6,6 +6,7 @@ mod coordinator;
 mod overwrites;
 mod pipeline;
 mod plan;
+mod python;
 pub(crate) mod report;
 mod resume;
 mod run;
@@ -16,6 +17,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use plan::{FlagInfo, flag_reference, flags};
+pub use python::{SDK as PYTHON_SDK, build_python};
 pub use runner::spark::serve_spark_task;
 
 use crate::input::{FileFormat, InputSplit, PathFilter};
@@ -65,12 +67,12 @@ impl Job {
         self.set_path("output", folder.as_ref())
     }
 
-    /// A `.wasm` file, as `--mapper` takes.
+    /// A `.py` or `.wasm` file, as `--mapper` takes.
     pub fn mapper(self, module: impl AsRef<Path>) -> Self {
         self.set_path("mapper", module.as_ref())
     }
 
-    /// A `.wasm` file or a fold such as `sum`, as `--reducer` takes.
+    /// A `.py` or `.wasm` file, or a fold such as `sum`, as `--reducer` takes.
     pub fn reducer(self, module: impl AsRef<Path>) -> Self {
         self.set_path("reducer", module.as_ref())
     }
@@ -149,7 +151,11 @@ impl Job {
     pub fn inspect(&self, module: impl AsRef<Path>) -> Result<Inspection> {
         let options = plan::Options::from_settings(&self.settings)?;
         let context = JobContext::new(self, &options);
-        plan::sandbox(&context, &options)?.inspect(&context.stores.locate(module)?)
+        let (sandbox, module) = (
+            plan::sandbox(&context, &options)?,
+            context.stores.locate(module)?,
+        );
+        sandbox.inspect(&module.path, python::module(&sandbox, &module)?)
     }
 
     fn steps(&self) -> Result<Vec<plan::Step>> {

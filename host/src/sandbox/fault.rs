@@ -145,6 +145,13 @@ impl Fault {
         };
         if let Self::Guest(failure) = &mut fault {
             failure.backtrace = error.downcast_ref().map(frames).unwrap_or_default();
+            let python = state.python.traceback(SHOWN_FRAMES);
+            if !python.is_empty() {
+                // The interpreter's own frames say little, unless one of them trapped.
+                let kept = if error.is::<Trap>() { 3 } else { 0 };
+                let native = failure.backtrace.drain(..).take(kept).rev();
+                failure.backtrace = python.into_iter().chain(native).collect();
+            }
         }
         fault
     }

@@ -9,12 +9,14 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use sha2::{Digest, Sha256};
+use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, InstancePre, Linker};
 use wasmtime::{Engine, Module};
 
+use super::bundle::{self, Bundle, PACKAGE_LIST, SCRIPT_MARK};
 use super::instance::Exports;
 use super::state::State;
-use super::{Role, Sandbox, cache, clock, command, compiler, context};
+use super::{Role, Sandbox, cache, clock, command, compiler, context, python_stack};
 use crate::store::Location;
 use crate::support::error::{Error, OrCannot, Result};
 use crate::support::escape;
@@ -39,6 +41,30 @@ enum Compiled {
     Module(Module),
 }
 
+/// A `.wasm`, cut where the files that it carries start.
+struct Parts {
+    code: Vec<u8>,
+    bundle: Arc<Bundle>,
+    code_sha256: String,
+    sha256: String,
+}
+
+impl Parts {
+    fn of(path: &Path, mut code: Vec<u8>) -> Result<Self> {
+        let files = code.split_off(bundle::code_length(&code));
+        let hash = Sha256::new_with_prefix(&code);
+        Ok(Self {
+            code,
+            code_sha256: format!("{:x}", hash.clone().finalize()),
+            sha256: format!("{:x}", hash.chain_update(&files).finalize()),
+            bundle: Arc::new(Bundle::parse(files).map_err(|error| {
+                Error::guest(format!("cannot read the files in {}", path.display()))
+                    .with_detail("cause", describe(&error))
+            })?),
+        })
+    }
+}
+
 /// What a `.wasm` exports and asks for. Its text is safe to show on a terminal.
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
@@ -51,6 +77,9 @@ pub struct Inspection {
     pub roles: Vec<&'static str>,
     /// The interfaces or functions that it imports.
     pub imports: Vec<String>,
+    /// The Python packages that it holds, each with its version.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub packages: Vec<String>,
     /// Whether a job could start it.
     pub runnable: bool,
     /// Why not, if it is not runnable.
@@ -69,38 +98,39 @@ impl Guest {
 }
 
 impl Sandbox {
-    /// Loads `module`. `approve` sees its hash before anything is compiled.
+    /// Loads the module that `path` names. `approve` sees its hash before anything is compiled.
     pub(crate) fn load(
         self: &Arc<Self>,
-        module: &Location,
+        path: &Path,
+        wasm: Vec<u8>,
         approve: impl FnOnce(&str) -> Result<()>,
     ) -> Result<Guest> {
-        let (path, (wasm, sha256)) = (&module.path, self.read(module)?);
-        approve(&sha256)?;
-        let program = link(&self.runtime.engine, &self.compiled(path, &wasm, &sha256)?).map_err(
-            |problem| {
-                Error::guest(format!("cannot run {}", path.display()))
-                    .with_detail("cause", problem)
-                    .with_help("mrhost inspect shows what a module exports and asks for")
-            },
-        )?;
+        let parts = Parts::of(path, wasm)?;
+        approve(&parts.sha256)?;
+        let compiled = self.compiled(path, &parts)?;
+        let program = link(&self.runtime.engine, &compiled, &parts.bundle).map_err(|problem| {
+            Error::guest(format!("cannot run {}", path.display()))
+                .with_detail("cause", problem)
+                .with_help("mrhost inspect shows what a module exports and asks for")
+        })?;
         Ok(Guest {
             path: path.into(),
-            sha256,
+            sha256: parts.sha256,
             sandbox: Arc::clone(self),
             program,
         })
     }
 
-    pub(crate) fn inspect(&self, module: &Location) -> Result<Inspection> {
+    pub(crate) fn inspect(&self, path: &Path, wasm: Vec<u8>) -> Result<Inspection> {
         let engine = &self.runtime.engine;
-        let (path, (wasm, sha256)) = (&module.path, self.read(module)?);
-        let compiled = self.compiled(path, &wasm, &sha256)?;
+        let parts = Parts::of(path, wasm)?;
+        let compiled = self.compiled(path, &parts)?;
         let (imports, mut roles, is_command): (BTreeSet<String>, Vec<_>, _) = match &compiled {
             Compiled::Component(component) => (
                 component
                     .component_type()
                     .imports(engine)
+                    .filter(|(_, import)| !matches!(import.ty, ComponentItem::Type(_)))
                     .map(|(name, _)| name.into())
                     .collect(),
                 Role::ALL
@@ -118,13 +148,18 @@ impl Sandbox {
                 module.get_export("_start").is_some(),
             ),
         };
-        let is_command = is_command && roles.is_empty();
+        let is_command = is_command && (roles.is_empty() || parts.bundle.contains(SCRIPT_MARK));
         if is_command {
             roles = vec![Role::Mapper, Role::Combiner, Role::Reducer];
         }
-        let problem = link(engine, &compiled).err();
+        let problem = link(engine, &compiled, &parts.bundle).err();
+        let packages = parts.bundle.read(PACKAGE_LIST, 1 << 20).unwrap_or_default();
+        let packages = packages
+            .split(|byte| *byte == b'\n')
+            .filter(|line| !line.is_empty());
         Ok(Inspection {
-            sha256,
+            sha256: parts.sha256,
+            packages: packages.map(|line| escape::excerpt(line, 200)).collect(),
             kind: if is_command { "command" } else { "component" },
             roles: roles.into_iter().map(Role::name).collect(),
             imports: imports
@@ -136,7 +171,7 @@ impl Sandbox {
         })
     }
 
-    fn read(&self, module: &Location) -> Result<(Vec<u8>, String)> {
+    pub(crate) fn read(&self, module: &Location) -> Result<Vec<u8>> {
         let path = &module.path;
         let allowed = self.budget.limits.max_module_size;
         let (file, length) = module.read("open the module")?;
@@ -154,17 +189,17 @@ impl Sandbox {
         if !wasm.starts_with(b"\0asm") {
             return Err(
                 Error::guest(format!("{} is not a WebAssembly binary", path.display()))
-                    .with_help("mrhost build makes a .wasm from a project's source"),
+                    .with_help("name a .py file, or a .wasm that mrhost build has made"),
             );
         }
-        let sha256 = format!("{:x}", Sha256::digest(&wasm));
-        Ok((wasm, sha256))
+        Ok(wasm)
     }
 
-    fn compiled(&self, path: &Path, wasm: &[u8], sha256: &str) -> Result<Compiled> {
+    fn compiled(&self, path: &Path, parts: &Parts) -> Result<Compiled> {
+        let wasm = &parts.code;
         let engine = &self.runtime.engine;
         let is_component = compiler::is_component(wasm);
-        let entry = cache::Entry::locate(engine, sha256);
+        let entry = cache::Entry::locate(engine, &parts.code_sha256);
         let cached = entry.as_ref().ok().and_then(cache::Entry::open);
         if let Some(Ok(compiled)) = cached.map(|code| deserialize(engine, code, is_component)) {
             return Ok(compiled);
@@ -220,7 +255,7 @@ fn deserialize(engine: &Engine, mut code: File, is_component: bool) -> wasmtime:
 }
 
 /// Checks imports and exports against what the host offers and calls.
-fn link(engine: &Engine, compiled: &Compiled) -> Result<Program, String> {
+fn link(engine: &Engine, compiled: &Compiled, bundle: &Arc<Bundle>) -> Result<Program, String> {
     let linked = || match compiled {
         Compiled::Module(module) => command::link_module(engine, module).map(Program::Command),
         Compiled::Component(component) => {
@@ -229,6 +264,8 @@ fn link(engine: &Engine, compiled: &Compiled) -> Result<Program, String> {
             clock::shadow_preview2(&mut linker)?;
             context::add_to_linker(&mut linker)?;
             super::reader::add_to_linker(&mut linker)?;
+            bundle.add_to_linker(&mut linker)?;
+            python_stack::add_to_linker(&mut linker, bundle)?;
             let pre = linker.instantiate_pre(component)?;
             let roles = Role::ALL
                 .into_iter()
@@ -237,7 +274,9 @@ fn link(engine: &Engine, compiled: &Compiled) -> Result<Program, String> {
                 .map(|role| Exports::find(&pre, role))
                 .collect::<Result<_, _>>()?;
             match command::entry_point(component) {
-                _ if !exports.is_empty() => Ok(Program::Job(pre, exports)),
+                _ if !exports.is_empty() && !bundle.contains(SCRIPT_MARK) => {
+                    Ok(Program::Job(pre, exports))
+                }
                 Some(run) => Ok(Program::Command(command::Program::Preview2(pre, run))),
                 None => {
                     wasmtime::bail!("it exports no interface of mrhost:job@1, and no wasi:cli/run")

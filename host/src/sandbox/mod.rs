@@ -5,6 +5,7 @@
 //! writes is checked, charged to the job's budget and passed to the task's [`Outlet`].
 
 mod budget;
+pub(crate) mod bundle;
 mod cache;
 mod clock;
 pub(crate) mod command;
@@ -17,6 +18,8 @@ mod instance;
 mod journal;
 mod limits;
 mod memory;
+mod prepare;
+mod python_stack;
 mod reader;
 mod state;
 mod stdio;
@@ -41,7 +44,7 @@ pub(crate) use reader::{GuestReader, InputStream, ReadFault, SplitRange};
 use crate::format::batch::Batch;
 use crate::support::cancel::Cancel;
 use crate::support::error::Result;
-use crate::support::event::Observer;
+use crate::support::event::{Event, Observer};
 
 /// An interface of the contract that a guest may export.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -161,6 +164,18 @@ impl Sandbox {
             budget,
             compiler,
         }))
+    }
+
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.budget.limits
+    }
+
+    pub(crate) fn cancel(&self) -> &Cancel {
+        &self.budget.cancel
+    }
+
+    pub(crate) fn observe(&self, event: Event<'_>) {
+        (self.budget.observer)(event);
     }
 
     pub(crate) fn usage(&self) -> Usage {

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
-use wasmtime::{CallHook, Store, UpdateDeadline};
+use wasmtime::{AsContext, CallHook, Store, UpdateDeadline};
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder, WasiCtxView, WasiView};
 
@@ -15,6 +15,7 @@ use super::clock::Clock;
 use super::fault::Violation;
 use super::journal::Journal;
 use super::memory::MemoryLimiter;
+use super::python_stack::{self, PythonStack};
 use super::reader::SplitInput;
 use super::stdio::Output;
 use super::{InstanceSpec, Outlet, Role, Sandbox};
@@ -46,6 +47,7 @@ pub(super) struct State {
     pub input_name: Option<String>,
     /// The record that the guest last said it had started on, in the current call.
     pub traced: Option<usize>,
+    pub python: PythonStack,
 }
 
 impl WasiView for State {
@@ -158,6 +160,7 @@ impl Sandbox {
             input_path: spec.input_path.clone(),
             input_name: spec.input_name.clone(),
             traced: None,
+            python: PythonStack::default(),
         };
         let mut store = Store::new(&self.runtime.engine, state);
         store.limiter(|state| &mut state.memory);
@@ -174,6 +177,10 @@ impl Sandbox {
         // Epochs are checked in loops and wasm calls, which a long row of host calls avoids.
         store.call_hook(|mut store, hook| match hook {
             CallHook::ReturningFromHost => store.data_mut().watch.check_once_per_tick(),
+            CallHook::ReturningFromWasm => {
+                store.data_mut().python.last = python_stack::frames(&store.as_context());
+                Ok(())
+            }
             _ => Ok(()),
         });
         Ok(store)

@@ -24,10 +24,10 @@ pub enum Event<'a> {
         /// How much more of its total is done.
         amount: u64,
     },
-    /// A guest printed a line.
+    /// A guest printed a line, or a slow step of preparing a Python job began.
     #[non_exhaustive]
     Log {
-        /// It starts with the guest's role and task.
+        /// It starts with the guest's role and task, or with `python`.
         line: &'a str,
     },
     /// A guest set its status.

@@ -9,7 +9,8 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 use mrhost::{Error, ErrorKind, Result};
 
 use super::{
-    LANGUAGES, Language, chosen_language, create_parent, language_flag, project_name, quoted,
+    LANGUAGES, Language, chosen_language, create_parent, language_flag, project_name, python,
+    quoted,
 };
 
 pub(crate) fn build_command() -> Command {
@@ -17,7 +18,7 @@ pub(crate) fn build_command() -> Command {
         .value_name("DIR")
         .default_value(".")
         .value_parser(value_parser!(PathBuf))
-        .help("The project's folder");
+        .help("The project's folder, or a .py file");
     let output = Arg::new("output")
         .short('o')
         .long("output")
@@ -33,14 +34,21 @@ pub(crate) fn build_command() -> Command {
 
 pub(crate) fn run_build(matches: &ArgMatches) -> Result<()> {
     let folder: &PathBuf = matches.get_one("folder").expect("it has a default");
-    if !folder.is_dir() {
+    let is_file = folder.is_file() && folder.extension().is_some_and(|it| it == "py");
+    if !folder.is_dir() && !is_file {
         let message = format!("{} is not a folder", folder.display());
         let help = "name the project's folder, or make one with `mrhost new`";
         return Err(Error::new(ErrorKind::Usage, message).with_help(help));
     }
-    let language = chosen_language(matches).map_or_else(|| detect(folder), Ok)?;
+    let language = if is_file {
+        Some(&python::LANGUAGE)
+    } else {
+        chosen_language(matches)
+    };
+    let language = language.map_or_else(|| detect(folder), Ok)?;
     let output = match matches.get_one::<PathBuf>("output") {
         Some(output) => output.clone(),
+        None if is_file => folder.with_extension("wasm"),
         None => folder.join(format!("{}.wasm", project_name(folder)?)),
     };
     if output.is_dir() {
@@ -48,7 +56,12 @@ pub(crate) fn run_build(matches: &ArgMatches) -> Result<()> {
         return Err(Error::new(ErrorKind::Usage, message).with_help("name a .wasm file"));
     }
 
-    let project = canonical(folder)?;
+    // A linked file keeps its own name and neighbours.
+    let project = if is_file {
+        folder.clone()
+    } else {
+        canonical(folder)?
+    };
     let scratch = tempfile::Builder::new().prefix("mrhost-build-").tempdir();
     let scratch =
         scratch.map_err(|error| Error::io("make a folder in", &std::env::temp_dir(), &error))?;

@@ -28,6 +28,7 @@ pub(super) const LANGUAGE: Language = Language {
         from!("embedded/c/", "mrhost/testing.h"),
         from!("embedded/c/", "mrhost/write.h"),
     ],
+    sdk: &[],
     test: "make test",
     build,
 };

@@ -34,6 +34,7 @@ pub(super) const LANGUAGE: Language = Language {
         from!("embedded/js/", "mrhost/values.js"),
         from!("embedded/js/", "mrhost/writer.js"),
     ],
+    sdk: &[],
     test: "npm test",
     build,
 };

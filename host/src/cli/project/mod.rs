@@ -43,6 +43,8 @@ struct Language {
     marker: &'static str,
     /// A new project and its copy of the SDK. `{{name}}` stands for the project's name.
     files: Files,
+    /// The SDK's files, where the library holds them and `files` does not.
+    sdk: Files,
     /// The command that runs a project's tests.
     test: &'static str,
     /// Both paths are absolute. The output's folder is free for temporary files.

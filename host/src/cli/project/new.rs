@@ -40,16 +40,24 @@ pub(crate) fn run_new(matches: &ArgMatches) -> Result<()> {
     refuse_unless_empty(folder)?;
     create_folder(folder)?;
     let name = project_name(folder)?;
-    for (path, text) in COMMON.iter().chain(language.files) {
+    let run = match language.name {
+        "python" => vec!["mrhost run --mapper job.py --input data".into()],
+        _ => vec![
+            "mrhost build".into(),
+            format!("mrhost run --mapper {name}.wasm --input data"),
+        ],
+    };
+    for (path, text) in COMMON.iter().chain(language.files).chain(language.sdk) {
         let text = text
+            .replace("{{run}}", &run.join("\n"))
             .replace("{{name}}", &name)
             .replace("{{test}}", language.test);
         write(&folder.join(path), text)?;
     }
     eprintln!(
-        "Made a word count. Next:\n\n  cd {}\n  mrhost build\n  \
-         mrhost run --mapper {name}.wasm --input data\n  {}",
+        "Made a word count. Next:\n\n  cd {}\n  {}\n  {}",
         quoted(folder),
+        run.join("\n  "),
         language.test
     );
     Ok(())

@@ -51,6 +51,7 @@ pub(super) const LANGUAGE: Language = Language {
         from!("embedded/rust/", "mrhost/src/wasm/host.rs"),
         from!("embedded/rust/", "mrhost/src/wasm/mod.rs"),
     ],
+    sdk: &[],
     test: "cargo test",
     build,
 };

@@ -73,7 +73,10 @@ fn choice(text: &str, plain: &str, folds: &[(&str, Fold)]) -> Parsed<Choice> {
                 .into_iter()
                 .chain(folds.iter().map(|(name, _)| *name))
                 .collect();
-            Err(format!("expected a .wasm file or {}", words.join(", ")))
+            Err(format!(
+                "expected a .py or .wasm file, or {}",
+                words.join(", ")
+            ))
         }
     }
 }
@@ -109,7 +112,7 @@ pub(super) const JOB_FLAGS: &[Flag<JobOptions>] = &[
     Flag {
         name: "mapper",
         value: "X",
-        help: "A .wasm, or identity [default: identity]",
+        help: "A .py or .wasm, or identity [default: identity]",
         rules: Rules::new(Scope::OneStep, SetBy::Driver)
             .path(PathKind::Module)
             .per_input(),
@@ -118,7 +121,7 @@ pub(super) const JOB_FLAGS: &[Flag<JobOptions>] = &[
     Flag {
         name: "reducer",
         value: "X",
-        help: "A .wasm, identity, sum, min, max or first [default: the mapper's own, else identity]",
+        help: "A .py or .wasm, identity, sum, min, max or first [default: the mapper's own, else identity]",
         rules: Rules::new(Scope::OneStep, SetBy::Driver)
             .path(PathKind::Module)
             .needs_reducers(),
@@ -132,7 +135,7 @@ pub(super) const JOB_FLAGS: &[Flag<JobOptions>] = &[
     Flag {
         name: "combiner",
         value: "X",
-        help: "A .wasm, none, sum, min, max or first [default: the mapper's own, unless --reducer is given]",
+        help: "A .py or .wasm, none, sum, min, max or first [default: the mapper's own, unless --reducer is given]",
         rules: Rules::new(Scope::OneStep, SetBy::Driver)
             .path(PathKind::Module)
             .needs_reducers(),
@@ -146,7 +149,7 @@ pub(super) const JOB_FLAGS: &[Flag<JobOptions>] = &[
     Flag {
         name: "partitioner",
         value: "X",
-        help: "A .wasm, or hash [default: the mapper's own, else hash]",
+        help: "A .py or .wasm, or hash [default: the mapper's own, else hash]",
         rules: Rules::new(Scope::OneStep, SetBy::Driver)
             .path(PathKind::Module)
             .needs_reducers(),

@@ -1,8 +1,7 @@
 //! A loaded step in a form that another machine can load again.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io;
+use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
@@ -12,6 +11,7 @@ use super::LoadedStep;
 use super::settings::{Options, Setting};
 use super::steps::{Origin, Step, StepInput};
 use crate::job::context::JobContext;
+use crate::job::python;
 use crate::store::Stores;
 use crate::support::error::{Error, OrCannot, Result};
 use crate::support::flag::PathKind;
@@ -56,7 +56,9 @@ impl PortableStep {
     pub(crate) fn ship(loaded: &LoadedStep, stores: &Stores, ship: Ship<'_>) -> Result<Self> {
         let mut modules = BTreeMap::new();
         for path in loaded.roles.modules.keys() {
-            modules.insert(&**path, ship(&|copy| copy_module(stores, path, copy))?);
+            let module = python::module(&loaded.sandbox, &stores.locate(path)?)?;
+            let write = |copy: &Path| fs::write(copy, &module).or_cannot("copy", path);
+            modules.insert(&**path, ship(&write)?);
         }
         let mut side_files = Vec::new();
         for original in &loaded.step.options.job.side_files {
@@ -160,10 +162,4 @@ fn portable_settings(options: &Options, modules: &BTreeMap<&Path, String>) -> Ve
         }
     }
     settings
-}
-
-fn copy_module(stores: &Stores, path: &Path, copy: &Path) -> Result<()> {
-    let (mut module, _) = stores.locate(path)?.read("open the module")?;
-    let copied = File::create(copy).and_then(|mut file| io::copy(&mut module, &mut file));
-    copied.map(drop).or_cannot("copy", path)
 }

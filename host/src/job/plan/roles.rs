@@ -11,6 +11,7 @@ use super::guest_format::GuestFormat;
 use super::options::{Choice, RoleOptions};
 use super::settings::Options;
 use super::steps::{Step, StepInput};
+use crate::job::python;
 use crate::sandbox::{Guest, InstanceSpec, Role, Sandbox};
 use crate::shuffle::Fold;
 use crate::store::Stores;
@@ -139,7 +140,7 @@ impl Loader<'_> {
             return Ok(None);
         };
         if !self.loaded.contains_key(path) {
-            let loaded = self.sandbox.load(&self.stores.locate(path)?, |sha256| {
+            let loaded = python::load(self.sandbox, &self.stores.locate(path)?, |sha256| {
                 check_pin(role, wanted, path, sha256)
             });
             let guest = loaded.map_err(|error| locate(role, options, error))?;

@@ -1,9 +1,6 @@
-"""The conformance job, or one whose source comes from `-D map=METHOD` or `-D job=MODULE`.
+"""The conformance job, or one whose source comes from `-D map=METHOD` or `-D job=MODULE`."""
 
-Building and compiling Python takes most of a minute, so one component serves every test.
-"""
-
-import random  # noqa: F401 - Puts a seeded generator in the snapshot.
+import random  # noqa: F401 - The methods from -D use it.
 from types import ModuleType
 
 from conformance import Conformance

@@ -1,0 +1,89 @@
+//! The sources in guest-sdk/python that the binary carries.
+
+use std::path::Path;
+use std::{env, fs};
+
+use crate::sandbox::bundle::Files;
+
+/// Paths below a folder, each with its text.
+type Listing = &'static [(&'static str, &'static str)];
+
+macro_rules! listing {
+    ($folder:literal: $($path:literal),* $(,)?) => {
+        &[$(($path, include_str!(concat!("../../../embedded/python/", $folder, $path)))),*]
+    };
+}
+
+/// The package that jobs import.
+pub const SDK: Listing = listing!("":
+    "mrhost/__init__.py",
+    "mrhost/_columns.py",
+    "mrhost/_driver.py",
+    "mrhost/_job.py",
+    "mrhost/_native.py",
+    "mrhost/_task.py",
+    "mrhost/_traceback.py",
+    "mrhost/_writer.py",
+    "mrhost/py.typed",
+    "mrhost/testing.py",
+);
+
+const COMPONENT: Listing = listing!("component/":
+    "guest.wit",
+    "mrhost_abi.py",
+    "mrhost_entry.py",
+    "mrhost_prepare.py",
+    "mrhost_program.py",
+    "mrhost_wheel.py",
+);
+
+const NATIVE: Listing = listing!("component/native/":
+    "alloc.c",
+    "cpython.h",
+    "descriptors.c",
+    "files.c",
+    "loop.c",
+    "module.c",
+    "paths.c",
+    "runtime.h",
+    "start.c",
+    "system.c",
+);
+
+const INSTALLER: Listing = listing!("installer/":
+    "mrhost_compile.py",
+    "mrhost_fetch.py",
+    "mrhost_headers.py",
+);
+
+pub(super) const CONTRACT: &str = include_str!("../../../embedded/wit/job.wit");
+
+/// What the guest imports from /python/sdk.
+pub(super) fn python() -> Files {
+    let mut files = read("", SDK);
+    files.append(&mut read("component", COMPONENT));
+    files
+}
+
+pub(super) fn native() -> Files {
+    read("component/native", NATIVE)
+}
+
+/// The scripts that run on the host.
+pub(super) fn installer() -> Files {
+    read("installer", INSTALLER)
+}
+
+/// Whoever works on these files names their folder in `MRHOST_PYTHON_SDK`, and needs no rebuild.
+fn read(folder: &str, listing: Listing) -> Files {
+    let checkout = env::var_os("MRHOST_PYTHON_SDK");
+    let file = |(path, text): &(&str, &str)| {
+        let edited = (checkout.as_ref())
+            .and_then(|root| fs::read(Path::new(root).join(folder).join(path)).ok());
+        (
+            path.to_string(),
+            edited.unwrap_or_else(|| text.as_bytes().into()),
+        )
+    };
+    listing.iter().map(file).collect()
+}

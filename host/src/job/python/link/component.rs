@@ -1,0 +1,309 @@
+//! Wraps the core module as a component of the guest's world and of libc's WASI imports.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, bail, ensure};
+use wasm_encoder::{
+    Alias, CanonicalFunctionSection, CanonicalOption, Component, ComponentAliasSection,
+    ComponentExportKind as Kind, ComponentExportSection, ComponentImportSection,
+    ComponentInstanceSection, ComponentOuterAliasKind, ComponentSectionId, ComponentTypeRef,
+    ComponentTypeSection, ComponentValType, ConstExpr, ElementSection, Elements, EntityType,
+    ExportKind, ImportSection, InstanceSection, InstanceType, Module, ModuleArg, PrimitiveValType,
+    RawSection, StartSection, TypeBounds,
+};
+use wasmparser::{BinaryReader, ComponentTypeDeclaration, FuncType, Parser, Payload};
+use wit_parser::{Function, Type, TypeDefKind, TypeId};
+
+use super::core::{table_type, type_section};
+use super::world::{Item, World};
+
+/// The first core memory and function are the module's memory and its allocator.
+const OPTIONS: [CanonicalOption; 3] = [
+    CanonicalOption::UTF8,
+    CanonicalOption::Memory(0),
+    CanonicalOption::Realloc(0),
+];
+
+/// `imports` are those of the module's `host` table, and `wasi` is libc's `component-type`.
+pub(super) fn wrap(
+    world: &World,
+    module: &[u8],
+    imports: &[(String, String, FuncType)],
+    wasi: &[u8],
+) -> Result<Vec<u8>> {
+    let mut builder = Builder {
+        world,
+        component: Component::new(),
+        defined: HashMap::new(),
+        imported: HashMap::new(),
+        types: 0,
+        functions: 0,
+        instances: 0,
+        core_functions: 0,
+    };
+    builder.import_wasi(wasi)?;
+    for items in world.imports.chunk_by(|a, b| a.interface == b.interface) {
+        builder.import(items)?;
+    }
+    builder.instantiate(module, imports)?;
+    for items in world.exports.chunk_by(|a, b| a.interface == b.interface) {
+        builder.export(items)?;
+    }
+    Ok(builder.component.finish())
+}
+
+struct Builder<'a> {
+    world: &'a World,
+    component: Component,
+    defined: HashMap<TypeId, ComponentValType>,
+    /// The instance of each interface.
+    imported: HashMap<&'a str, u32>,
+    /// How many indices of each sort are taken.
+    types: u32,
+    functions: u32,
+    instances: u32,
+    core_functions: u32,
+}
+
+fn next(count: &mut u32) -> u32 {
+    *count += 1;
+    *count - 1
+}
+
+impl<'a> Builder<'a> {
+    fn raw(&mut self, id: ComponentSectionId, data: &[u8]) {
+        let id = id.into();
+        self.component.section(&RawSection { id, data });
+    }
+
+    fn alias(&mut self, alias: Alias<'_>) {
+        self.component
+            .section(ComponentAliasSection::new().alias(alias));
+    }
+
+    /// A world's declarations are encoded as the items of a component's sections are.
+    fn import_wasi(&mut self, component_type: &'a [u8]) -> Result<()> {
+        let section = Parser::new(0)
+            .parse_all(component_type)
+            .find_map(|payload| match payload {
+                Ok(Payload::ComponentTypeSection(section)) => Some(section.range()),
+                _ => None,
+            });
+        let bytes = &component_type[section.context("libc has no world")?];
+        let mut reader = BinaryReader::new(bytes, 0);
+        // One type: a component type that declares the world's, and then exports it.
+        ensure!(
+            reader.read_bytes(5)? == [1, 0x41, 2, 1, 0x41],
+            "libc has an odd world"
+        );
+        for _ in 0..reader.read_var_u32()? {
+            let start = reader.original_position();
+            let id = match reader.read()? {
+                ComponentTypeDeclaration::Type(_) => ComponentSectionId::Type,
+                ComponentTypeDeclaration::Alias(_) => ComponentSectionId::Alias,
+                ComponentTypeDeclaration::Import(import) => {
+                    (self.imported).insert(import.name.name, next(&mut self.instances));
+                    ComponentSectionId::Import
+                }
+                _ => continue,
+            };
+            self.types += u32::from(id != ComponentSectionId::Import);
+            // The count of items takes the place of the declaration's tag.
+            let item = &bytes[start + 1..reader.original_position()];
+            self.raw(id, &[&[1], item].concat());
+        }
+        Ok(())
+    }
+
+    fn import(&mut self, items: &'a [Item]) -> Result<()> {
+        let mut instance = InstanceType::new();
+        for (local, item) in (0..).zip(items) {
+            instance.alias(Alias::Outer {
+                kind: ComponentOuterAliasKind::Type,
+                count: 1,
+                index: self.function_type(&item.function)?,
+            });
+            instance.export(item.function.name.as_str(), ComponentTypeRef::Func(local));
+        }
+        (self.component).section(ComponentTypeSection::new().instance(&instance));
+        let ty = ComponentTypeRef::Instance(next(&mut self.types));
+        let name = items[0].interface.as_str();
+        (self.component).section(ComponentImportSection::new().import(name, ty));
+        self.imported.insert(name, next(&mut self.instances));
+        Ok(())
+    }
+
+    /// The host's functions need the module's memory, so a second module hands them over.
+    fn instantiate(&mut self, module: &[u8], imports: &[(String, String, FuncType)]) -> Result<()> {
+        self.raw(ComponentSectionId::CoreModule, module);
+        self.raw(ComponentSectionId::CoreModule, &starter(imports)?);
+        let no_arguments: [(&str, ModuleArg); 0] = [];
+        (self.component).section(InstanceSection::new().instantiate(0, no_arguments));
+        self.core_export(ExportKind::Memory, "memory");
+        self.core_function("cabi_realloc");
+
+        let mut lowered = Vec::new();
+        for (number, (interface, name, _)) in imports.iter().enumerate() {
+            let instance = self.imported.get(interface.as_str());
+            let instance = *instance.with_context(|| format!("{interface} is not in the world"))?;
+            let mut canonical = CanonicalFunctionSection::new();
+            let (kind, name) = if let Some(resource) = name.strip_prefix("[resource-drop]") {
+                canonical.resource_drop(next(&mut self.types));
+                (Kind::Type, resource)
+            } else {
+                canonical.lower(next(&mut self.functions), OPTIONS);
+                (Kind::Func, name.as_str())
+            };
+            self.alias(Alias::InstanceExport {
+                instance,
+                kind,
+                name,
+            });
+            self.component.section(&canonical);
+            let index = next(&mut self.core_functions);
+            lowered.push((number.to_string(), ExportKind::Func, index));
+        }
+        let arguments = [0, 1].map(ModuleArg::Instance);
+        let mut instances = InstanceSection::new();
+        instances.export_items(lowered);
+        instances.instantiate(1, ["guest", "host"].into_iter().zip(arguments));
+        self.component.section(&instances);
+        Ok(())
+    }
+
+    fn core_export(&mut self, kind: ExportKind, name: &str) {
+        self.alias(Alias::CoreInstanceExport {
+            instance: 0,
+            kind,
+            name,
+        });
+    }
+
+    fn core_function(&mut self, name: &str) -> u32 {
+        self.core_export(ExportKind::Func, name);
+        next(&mut self.core_functions)
+    }
+
+    fn export(&mut self, items: &[Item]) -> Result<()> {
+        let mut functions = Vec::new();
+        for item in items {
+            let ty = self.function_type(&item.function)?;
+            let core = self.core_function(&item.core_name());
+            (self.component).section(CanonicalFunctionSection::new().lift(core, ty, OPTIONS));
+            functions.push((
+                item.function.name.as_str(),
+                Kind::Func,
+                next(&mut self.functions),
+            ));
+        }
+        (self.component).section(ComponentInstanceSection::new().export_items(functions));
+        let (name, instance) = (items[0].interface.as_str(), next(&mut self.instances));
+        let mut exports = ComponentExportSection::new();
+        (self.component).section(exports.export(name, Kind::Instance, instance, None));
+        self.instances += 1;
+        Ok(())
+    }
+
+    fn function_type(&mut self, function: &Function) -> Result<u32> {
+        let types = self.all(function.params.iter().map(|parameter| &parameter.ty))?;
+        let names = function.params.iter().map(|it| it.name.as_str());
+        let result = self.optional(&function.result)?;
+        let mut section = ComponentTypeSection::new();
+        section.function().params(names.zip(types)).result(result);
+        self.component.section(&section);
+        Ok(next(&mut self.types))
+    }
+
+    fn all<'t>(&mut self, types: impl Iterator<Item = &'t Type>) -> Result<Vec<ComponentValType>> {
+        types.map(|ty| self.value_type(ty)).collect()
+    }
+
+    fn optional(&mut self, ty: &Option<Type>) -> Result<Option<ComponentValType>> {
+        ty.as_ref().map(|ty| self.value_type(ty)).transpose()
+    }
+
+    fn value_type(&mut self, ty: &Type) -> Result<ComponentValType> {
+        Ok(ComponentValType::Primitive(match ty {
+            Type::Id(id) => {
+                if !self.defined.contains_key(id) {
+                    let defined = self.define(&self.world.resolve.types[*id].kind)?;
+                    self.defined.insert(*id, defined);
+                }
+                return Ok(self.defined[id]);
+            }
+            Type::Bool => PrimitiveValType::Bool,
+            Type::U8 => PrimitiveValType::U8,
+            Type::U16 => PrimitiveValType::U16,
+            Type::U32 => PrimitiveValType::U32,
+            Type::U64 => PrimitiveValType::U64,
+            Type::S8 => PrimitiveValType::S8,
+            Type::S16 => PrimitiveValType::S16,
+            Type::S32 => PrimitiveValType::S32,
+            Type::S64 => PrimitiveValType::S64,
+            Type::F32 => PrimitiveValType::F32,
+            Type::F64 => PrimitiveValType::F64,
+            Type::String => PrimitiveValType::String,
+            other => bail!("a {other:?} cannot be passed to Python"),
+        }))
+    }
+
+    fn define(&mut self, kind: &TypeDefKind) -> Result<ComponentValType> {
+        let mut section = ComponentTypeSection::new();
+        let encoder = section.defined_type();
+        match kind {
+            TypeDefKind::Type(ty) => return self.value_type(ty),
+            TypeDefKind::List(item) => encoder.list(self.value_type(item)?),
+            TypeDefKind::Option(item) => encoder.option(self.value_type(item)?),
+            TypeDefKind::Tuple(tuple) => encoder.tuple(self.all(tuple.types.iter())?),
+            TypeDefKind::Result(result) => {
+                encoder.result(self.optional(&result.ok)?, self.optional(&result.err)?);
+            }
+            TypeDefKind::Enum(it) => encoder.enum_type(it.cases.iter().map(|it| it.name.as_str())),
+            TypeDefKind::Record(record) => {
+                let types = self.all(record.fields.iter().map(|field| &field.ty))?;
+                encoder.record(record.fields.iter().map(|it| it.name.as_str()).zip(types));
+            }
+            TypeDefKind::Variant(variant) => {
+                let cases = variant.cases.iter();
+                let cases = cases.map(|it| Ok((it.name.as_str(), self.optional(&it.ty)?)));
+                encoder.variant(cases.collect::<Result<Vec<_>>>()?);
+            }
+            other => bail!("a {} cannot be passed to Python", other.as_str()),
+        }
+        self.component.section(&section);
+        let mut index = next(&mut self.types);
+        // These must have a name before a function may use them, and an import gives one.
+        if let TypeDefKind::Enum(_) | TypeDefKind::Record(_) | TypeDefKind::Variant(_) = kind {
+            let (name, ty) = (format!("t{index}"), TypeBounds::Eq(index));
+            let mut imports = ComponentImportSection::new();
+            (self.component).section(imports.import(name.as_str(), ComponentTypeRef::Type(ty)));
+            index = next(&mut self.types);
+        }
+        Ok(ComponentValType::Type(index))
+    }
+}
+
+/// A module that puts the host's functions in the guest's table, and then starts the guest.
+fn starter(functions: &[(String, String, FuncType)]) -> Result<Vec<u8>> {
+    let count = functions.len() as u32;
+    let types = functions.iter().map(|(.., ty)| ty.clone());
+    let types: Vec<_> = types.chain([FuncType::new([], [])]).collect();
+    let mut imports = ImportSection::new();
+    for index in 0..count {
+        imports.import("host", &index.to_string(), EntityType::Function(index));
+    }
+    imports.import("guest", "mrhost_start", EntityType::Function(count));
+    imports.import("guest", "host", table_type(functions.len()));
+    let mut elements = ElementSection::new();
+    let all = Elements::Functions(Cow::Owned((0..count).collect()));
+    elements.active(None, &ConstExpr::i32_const(0), all);
+    let mut module = Module::new();
+    (module.section(&type_section(&types)?))
+        .section(&imports)
+        .section(&StartSection {
+            function_index: count,
+        })
+        .section(&elements);
+    Ok(module.finish())
+}

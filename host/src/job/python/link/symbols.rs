@@ -1,0 +1,109 @@
+//! Finds what each name means. The runtime's `__wrap_NAME` takes the place of `NAME` everywhere,
+//! even inside the library that defines it, and `__real_NAME` is the original.
+
+use std::collections::HashMap;
+
+use wasmparser::FuncType;
+
+use super::library::{Import, Library, Origin};
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Function {
+    /// A library's number, and the function's index there.
+    Defined(usize, u32),
+    /// An interface of the host and one of its functions.
+    Host(String, String, FuncType),
+    /// Traps if it is called.
+    Missing(String, FuncType),
+    /// Takes this many arguments, and calls the function with as many as that one takes.
+    Adapter(usize, Box<Function>),
+    /// Passes an export of the world, by its number, to Python.
+    Export(usize),
+    /// Lets Python call an import of the world, by its number.
+    Import(usize),
+}
+
+pub(super) struct Symbols<'a> {
+    libraries: &'a [Library<'a>],
+    /// Where several libraries export a name, the first.
+    functions: HashMap<&'a str, Function>,
+    wrappers: HashMap<Function, Function>,
+}
+
+impl<'a> Symbols<'a> {
+    pub(super) fn new(libraries: &'a [Library<'a>]) -> Self {
+        let mut functions = HashMap::new();
+        for (number, library) in libraries.iter().enumerate() {
+            let exports = (library.exported_functions.iter()).map(|(name, index)| (*name, *index));
+            // libc keeps the compiler's helpers to itself, and Emscripten's libraries import them.
+            let helpers = (library.names.iter())
+                .filter(|(_, name)| library.origin == Origin::System && is_compiler_helper(name))
+                .map(|(index, name)| (*name, *index));
+            for (name, index) in exports.chain(helpers) {
+                if library.body(index).is_some() {
+                    let function = Function::Defined(number, index);
+                    functions.entry(name).or_insert(function);
+                }
+            }
+        }
+        let is_trusted = |function: &Function| matches!(function, Function::Defined(number, _) if libraries[*number].origin == Origin::System);
+        let wrappers = functions.iter().filter_map(|(name, wrapper)| {
+            let wrapped = functions.get(name.strip_prefix("__wrap_")?)?;
+            is_trusted(wrapper).then(|| (wrapped.clone(), wrapper.clone()))
+        });
+        Self {
+            libraries,
+            wrappers: wrappers.collect(),
+            functions,
+        }
+    }
+
+    pub(super) fn exported(&self, name: &str) -> Option<Function> {
+        self.functions.get(name).cloned()
+    }
+
+    /// What `name` means in a library. An extension's own names hide all others.
+    pub(super) fn named(&self, number: usize, name: &str) -> Option<Function> {
+        if let Some(original) = name.strip_prefix("__real_") {
+            return self.exported(original);
+        }
+        let library = &self.libraries[number];
+        let own = (library.exported_functions.get(name))
+            .filter(|index| library.origin != Origin::System && library.body(**index).is_some())
+            .map(|index| Function::Defined(number, *index));
+        Some(self.wrapped(own.or_else(|| self.exported(name))?))
+    }
+
+    /// What a function's index means in a library.
+    pub(super) fn at(&self, number: usize, index: u32) -> Function {
+        let library = &self.libraries[number];
+        let Some(&Import { module, name }) = library.function_imports.get(index as usize) else {
+            return self.wrapped(Function::Defined(number, index));
+        };
+        let ty = library.type_of(index);
+        if module != "env" && library.origin == Origin::System {
+            return Function::Host(module.into(), name.into(), ty.clone());
+        }
+        let found = self.named(number, name);
+        let found = found.filter(|function| self.type_of(function) == Some(ty));
+        found.unwrap_or_else(|| Function::Missing(name.into(), ty.clone()))
+    }
+
+    pub(super) fn type_of(&self, function: &Function) -> Option<&'a FuncType> {
+        match function {
+            Function::Defined(number, index) => Some(self.libraries[*number].type_of(*index)),
+            _ => None,
+        }
+    }
+
+    fn wrapped(&self, function: Function) -> Function {
+        self.wrappers.get(&function).cloned().unwrap_or(function)
+    }
+}
+
+/// They work on 128-bit integers (`ti`) and floats (`tf`), as `__multi3` and `__fixtfsi` do.
+fn is_compiler_helper(name: &str) -> bool {
+    let stem = name.trim_end_matches(|last: char| last.is_ascii_digit());
+    let types = stem.get(stem.len().saturating_sub(4)..).unwrap_or_default();
+    name.starts_with("__") && (types.contains("ti") || types.contains("tf"))
+}

@@ -1,0 +1,85 @@
+//! Turns a Python file into a module, so that the rest of the host sees only modules.
+//!
+//! A module is a *base* followed by the job's own files. The base holds the interpreter, the SDK
+//! and the packages, with a snapshot of them all imported. It depends only on the requirements,
+//! and is cached, so an edit to the job costs no build.
+
+mod base;
+mod cache;
+mod embedded;
+mod link;
+mod packages;
+mod requirements;
+mod sources;
+mod tools;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use embedded::SDK;
+
+use super::context::JobContext;
+use super::{Job, plan};
+use crate::sandbox::{Guest, Sandbox, bundle};
+use crate::store::Location;
+use crate::support::error::{Error, Result};
+use crate::support::event::Event;
+use crate::support::flag::show_size;
+use sources::{Reach, Sources};
+
+/// The bytes of the module that `file` names: a `.wasm` as it is, or what a `.py` builds to.
+pub(super) fn module(sandbox: &Sandbox, file: &Location) -> Result<Vec<u8>> {
+    if file
+        .path
+        .extension()
+        .is_some_and(|extension| extension == "py")
+    {
+        assemble(sandbox, file, Reach::Imports)
+    } else {
+        sandbox.read(file)
+    }
+}
+
+/// `approve` sees the module's hash before any of the job's code runs.
+pub(super) fn load(
+    sandbox: &Arc<Sandbox>,
+    file: &Location,
+    approve: impl FnOnce(&str) -> Result<()>,
+) -> Result<Guest> {
+    sandbox.load(&file.path, module(sandbox, file)?, approve)
+}
+
+/// For `mrhost build`: the module for a `.py` file or a project's folder, once it is seen to load.
+pub fn build_python(job: &Job, source: &Path) -> Result<Vec<u8>> {
+    let options = plan::Options::from_settings(&job.settings)?;
+    let context = JobContext::new(job, &options);
+    let sandbox = plan::sandbox(&context, &options)?;
+    let (path, reach) = match source.is_dir() {
+        true => (source.join("job.py"), Reach::Project),
+        false => (source.into(), Reach::Imports),
+    };
+    let module = assemble(&sandbox, &context.stores.locate(&path)?, reach)?;
+    let guest = sandbox.load(&path, module.clone(), |_| Ok(()))?;
+    let checked = guest.prepare("check", "", false);
+    checked.map_err(|fault| fault.into_error(|| format!("cannot load {}", path.display())))?;
+    let packages = sandbox.inspect(&path, module.clone())?.packages;
+    if !packages.is_empty() {
+        let line = &format!("Packages: {}", packages.join(", "));
+        sandbox.observe(Event::Log { line });
+    }
+    Ok(module)
+}
+
+fn assemble(sandbox: &Sandbox, file: &Location, reach: Reach) -> Result<Vec<u8>> {
+    let (path, allowed) = (&file.path, sandbox.limits().max_module_size);
+    let sources = Sources::read(file, reach, allowed)?;
+    let base = base::base(sandbox, &sources.requirements);
+    let mut module = base.map_err(|error| error.within(path.display()))?;
+    module.extend(bundle::pack(&sources.files));
+    if module.len() as u64 > allowed {
+        let (path, allowed) = (path.display(), show_size(allowed));
+        let message = format!("{path} is larger than {allowed}, with Python and its packages");
+        return Err(Error::limit(message).with_help("--max-module-size sets this limit"));
+    }
+    Ok(module)
+}

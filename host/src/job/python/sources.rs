@@ -1,0 +1,330 @@
+//! Gathers the job's own files: the one that was named, and the modules beside it.
+
+use std::collections::BTreeSet;
+use std::io::Read;
+use std::path::Path;
+
+use super::requirements::Requirements;
+use crate::sandbox::bundle::{Files, SCRIPT_MARK};
+use crate::store::{EntryKind, Location};
+use crate::support::error::{Error, OrCannot, Result};
+use crate::support::flag::show_size;
+
+/// Holds the file's name, as [`SCRIPT_MARK`] does for a script.
+const JOB_MARK: &str = "job/.job";
+const MAX_DEPTH: usize = 32;
+
+/// Which of the files beside the job's it takes along.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reach {
+    /// The modules that it names, and no link. It may be a stranger's, or lie in a home folder.
+    Imports,
+    /// Every module of a project that the user is building, through links too.
+    Project,
+}
+
+pub(super) struct Sources {
+    /// As the bundle names them.
+    pub files: Files,
+    pub requirements: Requirements,
+}
+
+impl Sources {
+    /// Refuses more than `allowed` bytes.
+    pub(super) fn read(file: &Location, reach: Reach, allowed: u64) -> Result<Self> {
+        let path = &file.path;
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let mut folder = Folder {
+            root: file.with_path(path.parent().unwrap_or(path).into()),
+            reach,
+            allowed,
+            left: allowed,
+            files: Files::new(),
+        };
+        folder.take(&name)?;
+        folder.take_modules(&name)?;
+        let script = folder.files[&*name].clone();
+        let project =
+            (reach == Reach::Project).then(|| std::path::absolute(&folder.root.path).ok());
+        let requirements =
+            Requirements::find(&script, &mut |name| folder.beside(name), project.flatten());
+        let requirements = requirements.map_err(|error| error.within(path.display()))?;
+
+        let is_job = reach == Reach::Project || imports_sdk(&folder.files, &name);
+        let files = folder.files.into_iter();
+        let mut files: Files = files
+            .map(|(path, text)| (format!("job/{path}"), text))
+            .collect();
+        files.insert(
+            if is_job { JOB_MARK } else { SCRIPT_MARK }.into(),
+            name.as_bytes().into(),
+        );
+        Ok(Self {
+            files,
+            requirements,
+        })
+    }
+}
+
+struct Folder {
+    root: Location,
+    reach: Reach,
+    allowed: u64,
+    left: u64,
+    files: Files,
+}
+
+struct Entry {
+    name: String,
+    is_folder: bool,
+}
+
+impl Folder {
+    fn read(&mut self, name: &str) -> Result<Vec<u8>> {
+        let location = self.root.join(name);
+        let (path, (file, _)) = (&location.path, location.read("open the module")?);
+        let mut content = Vec::new();
+        let read = file
+            .take(self.left.saturating_add(1))
+            .read_to_end(&mut content);
+        self.left = self
+            .left
+            .checked_sub(read.or_cannot("read", path)? as u64)
+            .ok_or_else(|| {
+                let (path, allowed) = (path.display(), show_size(self.allowed));
+                Error::limit(format!(
+                    "with {path}, the job's files are larger than {allowed}"
+                ))
+                .with_help("keep data out of its packages; --max-module-size sets this limit")
+            })?;
+        Ok(content)
+    }
+
+    /// What a folder holds that could belong to a module. `prefix` is empty or ends with a slash.
+    fn list(&self, prefix: &str) -> Result<Vec<Entry>> {
+        let folder = self.root.join(prefix.trim_end_matches('/'));
+        let folder = if prefix.is_empty() {
+            &self.root
+        } else {
+            &folder
+        };
+        let entries = folder
+            .store
+            .list(&folder.path, "")?
+            .into_iter()
+            .filter_map(|entry| {
+                let is_refused = self.reach == Reach::Imports && entry.path.is_symlink();
+                let is_usable = !is_refused && !matches!(entry.kind, EntryKind::Unreadable(_));
+                let (name, is_folder) =
+                    (entry.path.file_name()?.to_str()?.into(), entry.is_folder());
+                is_usable.then_some(Entry { name, is_folder })
+            });
+        let is_wanted = |entry: &Entry| {
+            !entry.name.starts_with('.') && !["__pycache__", "node_modules"].contains(&&*entry.name)
+        };
+        Ok(entries.filter(is_wanted).collect())
+    }
+
+    fn beside(&mut self, path: &str) -> Result<Option<Vec<u8>>> {
+        let mut prefix = String::new();
+        for part in path.split_inclusive('/') {
+            let is_it = |entry: &Entry| {
+                entry.name == part.trim_end_matches('/') && entry.is_folder == part.ends_with('/')
+            };
+            if !self.list(&prefix)?.iter().any(is_it) {
+                return Ok(None);
+            }
+            prefix += part;
+        }
+        self.read(path).map(Some)
+    }
+
+    fn take(&mut self, path: &str) -> Result<()> {
+        let content = self.read(path)?;
+        self.files.insert(path.into(), content);
+        Ok(())
+    }
+
+    /// Modules, and whatever is inside a package. The rest may be gigabytes of data.
+    fn take_folder(&mut self, prefix: &str, mut is_package: bool) -> Result<()> {
+        let entries = self.list(prefix)?;
+        let has = |name| entries.iter().any(|entry| entry.name == name);
+        if has("pyvenv.cfg") || prefix.matches('/').count() > MAX_DEPTH || self.is_loop(prefix) {
+            return Ok(());
+        }
+        is_package |= has("__init__.py");
+        for Entry { name, is_folder } in entries {
+            if is_folder {
+                self.take_folder(&format!("{prefix}{name}/"), is_package)?;
+            } else if is_package || name.ends_with(".py") {
+                self.take(&format!("{prefix}{name}"))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a link leads to a folder that it lies in.
+    fn is_loop(&self, prefix: &str) -> bool {
+        let path = self.root.path.join(prefix);
+        self.reach == Reach::Project
+            && matches!((path.canonicalize(), path.parent().map(Path::canonicalize)),
+                (Ok(target), Some(Ok(parent))) if parent.starts_with(&target))
+    }
+
+    /// Takes what the files so far name, until they name nothing more.
+    fn take_modules(&mut self, first: &str) -> Result<()> {
+        let mut waiting = self.list("")?;
+        // A project's mrhost/ is a copy of the SDK, for its tests.
+        waiting.retain(|entry| entry.name != first && entry.name != "mrhost");
+        waiting.retain(|entry| entry.is_folder || entry.name.ends_with(".py"));
+        loop {
+            let sources = self.files.iter().filter(|(path, _)| path.ends_with(".py"));
+            let named: BTreeSet<_> = sources.flat_map(|(_, source)| imported(source)).collect();
+            let is_dynamic = named.contains("import_module") || named.contains("__import__");
+            let is_wanted = |entry: &mut Entry| {
+                let marker = self.root.join(&entry.name).join("__init__.py");
+                let is_package = || matches!(marker.find(), Ok(Some(_)));
+                self.reach == Reach::Project
+                    || named.contains(entry.name.trim_end_matches(".py"))
+                    || (is_dynamic && (!entry.is_folder || is_package()))
+            };
+            let wanted: Vec<_> = waiting.extract_if(.., is_wanted).collect();
+            if wanted.is_empty() {
+                return Ok(());
+            }
+            for Entry { name, is_folder } in wanted {
+                match is_folder {
+                    true => self.take_folder(&format!("{name}/"), false)?,
+                    false => self.take(&name)?,
+                }
+            }
+        }
+    }
+}
+
+/// The lines that might import something, without their comments.
+fn import_lines(source: &[u8]) -> Vec<String> {
+    let source = encoding_rs::UTF_8
+        .decode(source)
+        .0
+        .replace("\r\n", "\n")
+        .replace("\\\n", " ");
+    let lines = source
+        .lines()
+        .map(|line| line.split('#').next().unwrap_or(line).trim());
+    lines
+        .filter(|line| line.contains("import"))
+        .map(String::from)
+        .collect()
+}
+
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+}
+
+/// Every word on those lines. Taking a module too many does no harm.
+fn imported(source: &[u8]) -> Vec<String> {
+    let lines = import_lines(source);
+    lines
+        .iter()
+        .flat_map(|line| words(line))
+        .map(String::from)
+        .collect()
+}
+
+/// Whether the file imports `mrhost`, by itself or through the modules beside it.
+fn imports_sdk(files: &Files, first: &str) -> bool {
+    let mut reached = BTreeSet::from([first.trim_end_matches(".py").to_owned()]);
+    loop {
+        let is_reached = |path: &str| {
+            let top = path.split('/').next().unwrap_or(path);
+            path.ends_with(".py") && reached.contains(top.trim_end_matches(".py"))
+        };
+        let sources = files.iter().filter(|(path, _)| is_reached(path));
+        let lines: Vec<_> = sources
+            .flat_map(|(_, source)| import_lines(source))
+            .collect();
+        let statements = lines
+            .iter()
+            .filter(|line| line.starts_with("import ") || line.starts_with("from "));
+        let count = reached.len();
+        reached.extend(statements.flat_map(|line| words(line)).map(String::from));
+        if reached.len() == count {
+            return reached.contains("mrhost");
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::super::tools::write_tree;
+    use super::*;
+    use crate::store::Stores;
+
+    fn taken(job: &str, reach: Reach) -> Vec<String> {
+        let folder = tempfile::tempdir().unwrap();
+        let files = [
+            ("job.py", job),
+            ("base.py", "import os, \\\n  lib.x\nfrom mrhost import Job"),
+            ("lib/x.py", ""),
+            ("lib/table.csv", ""),
+            ("other.py", ""),
+            ("pkg/__init__.py", ""),
+            ("pkg/data/t.json", ""),
+            ("pkg/__pycache__/x.pyc", ""),
+            (".env", ""),
+            ("env/lib/six.py", ""),
+            ("env/pyvenv.cfg", ""),
+            ("mrhost/__init__.py", ""),
+        ];
+        write_tree(
+            folder.path(),
+            &files.map(|(path, text)| (path.into(), text.into())).into(),
+        )
+        .unwrap();
+        for (target, link) in [
+            (".env", "linked.py"),
+            ("nowhere", "broken.py"),
+            ("..", "pkg/loop"),
+        ] {
+            symlink(target, folder.path().join(link)).unwrap();
+        }
+        let sources = Sources::read(
+            &Stores::default()
+                .locate(folder.path().join("job.py"))
+                .unwrap(),
+            reach,
+            1000,
+        )
+        .unwrap();
+        sources
+            .files
+            .keys()
+            .map(|path| path["job/".len()..].into())
+            .collect()
+    }
+
+    #[test]
+    fn a_file_takes_what_it_imports_and_no_link() {
+        let script = taken(
+            "import pkg, linked  # not mrhost, nor other",
+            Reach::Imports,
+        );
+        assert_eq!(
+            script,
+            [".script", "job.py", "pkg/__init__.py", "pkg/data/t.json"]
+        );
+        let job = taken("from base import Base", Reach::Imports);
+        assert_eq!(job, [".job", "base.py", "job.py", "lib/x.py"]);
+        assert!(taken("import_module(name)", Reach::Imports).contains(&"other.py".into()));
+    }
+
+    #[test]
+    fn a_project_takes_every_module_and_package() {
+        let expected =
+            ".job base.py job.py lib/x.py linked.py other.py pkg/__init__.py pkg/data/t.json";
+        assert_eq!(taken("", Reach::Project).join(" "), expected);
+    }
+}
