@@ -1,5 +1,7 @@
 """Ways to run a small job and look at how it ended."""
 
+import os
+import shutil
 import sys
 
 from support import parts
@@ -12,6 +14,13 @@ pathlib.Path("peak").write_text(str(resource.getrusage(resource.RUSAGE_CHILDREN)
 sys.exit(code)
 """
 MAP_ONLY = ("--reducers", 0)
+
+
+def as_ordinary_user():
+    """A wrapper under which file permissions hold. Root has to give up its rights for that."""
+    dropped = "-dac_override,-dac_read_search"
+    setpriv = [shutil.which("setpriv"), f"--bounding-set={dropped}", f"--inh-caps={dropped}"]
+    return setpriv if os.geteuid() == 0 else []
 
 
 def source(mrhost, lines=("a", "b", "c")):

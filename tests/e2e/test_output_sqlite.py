@@ -1,10 +1,12 @@
 """Loading an SQLite table."""
 
+import signal
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
-from e2e.checks import MAP_ONLY, source
+from e2e.checks import MAP_ONLY, as_ordinary_user, source
 from guests.probes import probe
 from support import example
 
@@ -84,6 +86,93 @@ def test_a_value_that_would_change_is_refused(mrhost, kind, field, problem):
     mrhost.write("in.txt", field)
     job = [*probe(key=kind, value="none"), "--input", "in.txt", *DB, "--table", "t"]
     assert problem in mrhost.run(*job, code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("column", "kind", "kept", "changed"),
+    [
+        ("INTEGER", "text", ["123", "-7", "0.5", "0x10", "n/a"], "00123"),
+        ("BIGINT", "text", ["9223372036854775807"], "9223372036854775808"),
+        ("DECIMAL(5, 2)", "text", ["1.1"], "1.10"),
+        ("STRING", "text", ["1e", "inf", ""], "1e3"),
+        ("DATE", "text", ["2024-02-29"], " 12"),
+        ("REAL", "text", ["2.0", "0.1"], "9007199254740993"),
+        ("REAL", "int", [2**53 + 2, -(2**63)], 2**53 + 1),
+        ("DOUBLE", "int", [0], 2**63 - 1),
+    ],
+)
+def test_a_value_that_its_column_would_change_fails(mrhost, column, kind, kept, changed):
+    sql(mrhost, f"CREATE TABLE t (key {column})")
+    job = [*probe(key=kind, value="none"), *MAP_ONLY, *DB, "--table", "t"]
+    mrhost.run(*job, *source(mrhost, kept))
+    message = mrhost.run(*job, *source(mrhost, [*kept, changed]), code=1).stderr
+    assert f"the column key of the table t is {column}" in message and str(changed) in message
+    read = str if kind == "text" else int
+    assert [read(key) for (key,) in sql(mrhost, "SELECT key FROM t")] == kept
+
+
+@pytest.mark.parametrize("table", ["(key TEXT)", "(key)", "(key BLOB)", "(key ANY) STRICT"])
+def test_a_column_that_converts_no_text_takes_any(mrhost, table):
+    sql(mrhost, f"CREATE TABLE t {table}")
+    mrhost.run(*probe(key="text", value="none"), *source(mrhost, ["00123"]), *DB, "--table", "t")
+    assert sql(mrhost, "SELECT key FROM t") == [("00123",)]
+
+
+def test_a_float_keeps_every_digit_in_a_text_column(mrhost):
+    numbers = [0.1 + 0.2, 1e300, 5e-324, float("inf")]
+    sql(mrhost, "CREATE TABLE t (key TEXT)")
+    job = [*probe(key="float", value="none"), *source(mrhost, numbers), *MAP_ONLY]
+    mrhost.run(*job, *DB, "--table", "t")
+    assert [float(key) for (key,) in sql(mrhost, "SELECT key FROM t")] == numbers
+
+
+@pytest.mark.parametrize("journal", ["DELETE", "WAL"])
+@pytest.mark.parametrize("read_only", ["data/t.db", "data"])
+def test_a_read_only_file_or_folder_is_refused_before_any_task(mrhost, read_only, journal):
+    with closing(sqlite3.connect(mrhost.write("data/t.db", ""))) as connection:
+        connection.executescript(f"PRAGMA journal_mode = {journal}; CREATE TABLE t (key, value)")
+    (mrhost.folder / read_only).chmod(0o500)
+    job = [*probe(), *source(mrhost, ["!fail"]), "--db", "sqlite://data/t.db", "--table", "t"]
+    message = mrhost.run(*job, wrapper=as_ordinary_user(), code=1).stderr
+    (mrhost.folder / read_only).chmod(0o700)
+    assert "cannot load the table t in data/t.db" in message
+
+
+@pytest.mark.parametrize(
+    ("table", "problem"),
+    [("TABLE t (word, count)", "has no column key"), ("VIEW t AS SELECT 1 key", "is a view")],
+)
+def test_a_table_that_takes_no_record_is_refused_before_any_task(mrhost, table, problem):
+    sql(mrhost, f"CREATE {table}")
+    job = [*probe(), *source(mrhost, ["!fail"]), *DB, "--table", "t"]
+    assert problem in mrhost.run(*job, code=1).stderr
+
+
+def test_the_early_check_changes_nothing(mrhost):
+    sql(mrhost, "PRAGMA user_version = 7")
+    before = (mrhost.folder / "results.db").read_bytes()
+    mrhost.run(*probe(), *source(mrhost, ["!fail"]), *DB, "--table", "t", code=1)
+    assert (mrhost.folder / "results.db").read_bytes() == before
+
+
+# A writer holds up the early check, and a reader the commit.
+@pytest.mark.parametrize("lock", ["BEGIN EXCLUSIVE", "BEGIN IMMEDIATE", "BEGIN; SELECT * FROM t"])
+@pytest.mark.parametrize("ending", ["timeout", "signal", "release"])
+def test_a_wait_for_another_process_ends(mrhost, lock, ending):
+    sql(mrhost, "CREATE TABLE t (key, value)")
+    job = [*source(mrhost, ["a"]), *DB, "--table", "t"]
+    with closing(sqlite3.connect(mrhost.folder / "results.db")) as other:
+        other.executescript(lock)
+        timeout = ["--timeout", "500ms"] if ending == "timeout" else []
+        with mrhost.start("run", *job, *timeout) as process:
+            time.sleep(0.5)
+            if ending == "signal":
+                process.send_signal(signal.SIGTERM)
+            elif ending == "release":
+                other.rollback()
+            assert process.wait(5) == {"timeout": 1, "signal": 130, "release": 0}[ending]
+            assert (b"--timeout" in process.stderr.read()) == (ending == "timeout")
+    assert sql(mrhost, "SELECT value FROM t") == [("a",)] * (ending == "release")
 
 
 def test_skipped_records_go_to_the_folder_beside_the_table(mrhost):

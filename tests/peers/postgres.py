@@ -26,6 +26,7 @@ hostnossl all plain_only  all  scram-sha-256
 hostssl   all certified   all  cert
 host      all loader      all  scram-sha-256
 host      all inserter    all  scram-sha-256
+host      all odd         all  scram-sha-256
 """
 CERTIFICATES = {
     "authority": [],
@@ -36,18 +37,26 @@ CERTIFICATES = {
 }
 
 
+def into(url: str, table: str = "t") -> list[str]:
+    """The flags that load a table."""
+    return ["--output-format", "db", "--db", url, "--table", table]
+
+
 class Postgres:
     def __init__(self, folder: Path, port: int) -> None:
         self.folder, self.port = folder, port
 
     def run(self, *command: object, user: str | None = USER) -> str:
         words = [str(word) for word in command]
-        done = subprocess.run(words, cwd=self.folder, user=user, capture_output=True, text=True)
+        env = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
+        done = subprocess.run(
+            words, cwd=self.folder, user=user, env=env, capture_output=True, text=True
+        )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    def sql(self, statement: str) -> str:
-        target = ["-h", self.folder, "-p", self.port, "-U", "admin", "postgres"]
+    def sql(self, statement: str, database: str = "postgres") -> str:
+        target = ["-h", self.folder, "-p", self.port, "-U", "admin", database]
         return self.run(PROGRAMS / "psql", "-XAtq", "-c", statement, *target, user=None)
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:

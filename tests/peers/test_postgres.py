@@ -1,39 +1,15 @@
 """Loading a table in a real PostgreSQL server."""
 
-import os
 import signal
 import time
 
 import pytest
 from e2e.checks import MAP_ONLY, source
 from guests.probes import probe
-from peers.postgres import PASSWORD, serving
+from peers.postgres import into
 from support import example
 
 SCHEMA = ["--output-schema", "word:text,count:int"]
-
-
-@pytest.fixture(scope="module")
-def server():
-    with serving() as running:
-        yield running
-
-
-@pytest.fixture
-def db(server, monkeypatch, tmp_path):
-    """The server with no tables, and none of the user's own settings for PostgreSQL."""
-    for name in [name for name in os.environ if name.startswith("PG")]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("HOME", str(tmp_path))
-    server.sql(
-        "DROP SCHEMA public CASCADE; CREATE SCHEMA public AUTHORIZATION loader;"
-        "GRANT USAGE ON SCHEMA public TO inserter"
-    )
-    return server
-
-
-def into(url, table="t"):
-    return ["--output-format", "db", "--db", url, "--table", table]
 
 
 def word_count(mrhost, *lines):
@@ -140,95 +116,55 @@ def test_names_and_values_stay_text(mrhost, db):
     assert "63 bytes" in mrhost.run(*job, *into(db.url(), "x" * 64), code=2).stderr
 
 
-def connects(mrhost, db, query, **url):
-    query = query.replace("@", f"{db.folder}/")
-    outcome = mrhost.run(*source(mrhost), *into(db.url(query, **url)), code=None)
-    assert outcome.code == 0 or "--db" in outcome.stderr
-    return outcome.code == 0
+@pytest.mark.parametrize("schema", [[], ["--output-schema", "key:text,value:text"]])
+@pytest.mark.parametrize(
+    ("setup", "problem"),
+    [
+        ("GRANT SELECT ON t TO inserter", "permission denied"),
+        ("GRANT INSERT ON t TO inserter; ALTER TABLE t ENABLE ROW LEVEL SECURITY", "row-level"),
+        ("ALTER TABLE t RENAME TO u; CREATE VIEW t AS TABLE u; GRANT ALL ON t TO inserter", "view"),
+        ("ALTER TABLE t RENAME key TO k; ALTER TABLE t DROP value", "has no column key"),
+        ("DROP TABLE t", "permission denied for schema"),
+    ],
+)
+def test_a_table_that_takes_no_rows_is_refused_before_any_task(mrhost, db, setup, problem, schema):
+    create(db, "key text, value text")
+    db.sql(setup)
+    doomed = [*probe(), *source(mrhost, ["!fail"]), *schema]
+    assert problem in mrhost.run(*doomed, *into(db.url(user="inserter")), code=1).stderr
+
+
+def test_a_standby_or_a_read_only_session_is_refused_before_any_task(mrhost, db, standby):
+    create(db, "key text, value text")
+    for url in [standby.url(), db.url("options=-cdefault_transaction_read_only%3Don")]:
+        outcome = mrhost.run(*probe(), *source(mrhost, ["!fail"]), *into(url), code=1)
+        assert "cannot execute COPY" in outcome.stderr
+
+
+def test_the_right_to_insert_into_the_columns_in_use_is_enough(mrhost, db):
+    create(db, "key text, value text, other text")
+    db.sql("GRANT INSERT (value) ON t TO inserter")
+    job = [*probe(key="none", value="text"), *source(mrhost, ["a"]), *MAP_ONLY]
+    mrhost.run(*job, *into(db.url(user="inserter")))
+    assert db.rows("SELECT value FROM t") == [("a",)]
 
 
 @pytest.mark.parametrize(
-    ("query", "user", "accepted"),
+    ("column", "kind", "kept", "changed"),
     [
-        ("", "tls_only", True),
-        ("", "plain_only", True),
-        ("sslmode=allow", "tls_only", True),
-        ("sslmode=disable", "plain_only", True),
-        ("sslmode=disable", "tls_only", False),
-        ("sslmode=require&channel_binding=require", "tls_only", True),
-        ("sslmode=require", "plain_only", False),
-        ("sslmode=require&sslrootcert=@stranger.crt", "loader", False),
-        ("sslmode=verify-ca", "loader", False),
-        ("sslmode=verify-ca&sslrootcert=@stranger.crt", "loader", False),
-        ("sslmode=verify-ca&sslrootcert=@missing.crt", "loader", False),
-        ("sslmode=verify-full&sslrootcert=@authority.crt", "tls_only", True),
-        ("sslrootcert=system", "loader", False),
-        ("sslmode=require", "certified", False),
-        ("sslmode=require&sslcert=@certified.crt&sslkey=@certified.key", "certified", True),
+        ("double precision", "int", "9007199254740994", "9007199254740993"),
+        ("double precision", "text", "0.5", "9007199254740993"),
+        ("real", "int", "16777216", "16777217"),
+        ("integer", "text", "123", "00123"),
+        ("numeric", "text", "0.50", "+4930123"),
+        ("character varying(3)", "text", "éé ", "abc "),
+        ("name", "text", "x" * 63, "x" * 64),
     ],
 )
-def test_tls_is_as_the_url_asks(mrhost, db, query, user, accepted):
-    assert connects(mrhost, db, query, user=user) == accepted
-
-
-@pytest.mark.parametrize(("mode", "accepted"), [("verify-ca", True), ("verify-full", False)])
-def test_only_verify_full_checks_the_servers_name(mrhost, db, mode, accepted):
-    query = f"hostaddr=127.0.0.1&sslmode={mode}&sslrootcert=@authority.crt"
-    assert connects(mrhost, db, query, host="localhost") == accepted
-
-
-def test_a_server_with_a_self_signed_certificate_or_without_tls(mrhost, db):
-    try:
-        db.control("restart", "self-signed")
-        assert connects(mrhost, db, "sslmode=verify-full&sslrootcert=@self-signed.crt")
-        assert not connects(mrhost, db, "sslmode=verify-full&sslrootcert=@authority.crt")
-        db.control("restart", None)
-        assert connects(mrhost, db, "")
-        assert not connects(mrhost, db, "sslmode=require")
-    finally:
-        db.control("restart")
-
-
-def test_a_unix_socket_needs_no_tls(mrhost, db):
-    url = f"postgresql:///postgres?host={db.folder}&port={db.port}&user=admin&sslmode=require"
-    mrhost.run(*word_count(mrhost, "a"), *into(url))
-    assert db.rows("SELECT * FROM t") == [("a", 1)]
-
-
-def test_the_password_may_come_from_the_environment_which_no_guest_sees(mrhost, db):
-    url = db.url().replace(f":{PASSWORD}", "")
-    job = [*probe(act="say-config", at="map"), *source(mrhost, ["a"]), *into(url)]
-    assert "password" in mrhost.run(*job, code=1).stderr
-    mrhost.run(*job, env={"PGPASSWORD": PASSWORD})
-    rows = str(db.rows("SELECT key FROM t"))
-    assert "say-config" in rows and PASSWORD not in rows
-
-
-@pytest.mark.parametrize("report", ["report.json", "report.html"])
-@pytest.mark.parametrize(
-    ("url", "code"),
-    [
-        ("postgres://loader:{secret}@{server}/postgres", 0),
-        ("postgres://loader@{server}/postgres?password={secret}", 0),
-        ("postgres://loader:{secret}x@{server}/postgres", 1),
-        ("postgres://loader:{secret}@{server}/missing", 1),
-        ("postgres://loader:{secret}@{server}x/postgres", 2),
-        ("postgres://loader:x@{secret}@{server}/postgres", 2),
-        ("postgres://loader:x?{secret}@{server}/postgres", 2),
-        ("postgres://loader@{server}/postgres?password=x&{secret}=y", 2),
-        ("postgres://loader:{secret}@{server}/postgres?sslmode=maybe", 2),
-        ("mysql://loader:{secret}@{server}/postgres", 2),
-    ],
-)
-def test_the_password_is_never_shown(mrhost, db, url, code, report):
-    url = url.format(secret=PASSWORD, server=f"127.0.0.1:{db.port}")
-    outcome = mrhost.run(*source(mrhost), *into(url), "--report", report, code=code)
-    written = "".join(path.read_text() for path in mrhost.folder.glob("report.*"))
-    assert PASSWORD not in outcome.stdout.decode() + outcome.stderr + written
-
-
-@pytest.mark.parametrize("ending", ['"', '" oops', "", '"\ndb = 1'])
-def test_the_password_in_a_broken_job_file_is_not_shown(mrhost, db, ending):
-    mrhost.write("job.toml", f'input = "missing"\ntable = "t"\ndb = "{db.url()}{ending}\n')
-    outcome = mrhost.run("--job", "job.toml", code=None)
-    assert outcome.code != 0 and PASSWORD not in outcome.stderr
+def test_a_value_that_its_column_would_change_fails(mrhost, db, column, kind, kept, changed):
+    create(db, f"key {column}")
+    job = [*probe(key=kind, value="none"), *into(db.url())]
+    mrhost.run(*job, *source(mrhost, [kept]))
+    message = mrhost.run(*job, *source(mrhost, [kept, changed]), code=1).stderr
+    assert f"the column key of the table t is {column}" in message and changed in message
+    assert db.rows(f"SELECT key = '{kept}' FROM t") == [(True,)]

@@ -69,7 +69,7 @@ fn run_steps(
         checked.map_err(|error| options.locate_flags(error))?;
         if steps.len() > 1 {
             StepStore::check_spares(options, &reads)?;
-            options.output.check_database()?;
+            options.output.check_database(&context.cancel)?;
         }
         Ok::<_, Error>(inputs)
     };

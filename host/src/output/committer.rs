@@ -92,7 +92,7 @@ impl Committer {
         this.staging = options.folder.as_deref().map(take).transpose()?;
         this.parts = match (database, &this.staging) {
             (Some(database), _) => {
-                database.rehearse()?;
+                database.check(&this.cancel)?;
                 Parts::Rows(Box::new(database), Mutex::default())
             }
             (None, Some(_)) => Parts::Files,
@@ -214,7 +214,7 @@ impl Committer {
             Parts::Rows(database, parts) => {
                 let parts = std::mem::take(&mut *lock(parts));
                 let parts: Vec<_> = parts.into_values().collect();
-                database.load(self.types.get(), &parts, &|| self.cancel.check())?;
+                database.load(self.types.get(), &parts, &self.cancel)?;
             }
         }
         let published = self

@@ -7,6 +7,7 @@ use super::format::{Format, FormatName};
 use super::layout::Layout;
 use crate::format::codec::Codec;
 use crate::store::{self, OutputTarget, Stores};
+use crate::support::cancel::Cancel;
 use crate::support::error::{Error, Result};
 use crate::support::flag::{self, Flag, Parsed, PathKind, Rules, Scope, SetBy, set};
 
@@ -79,8 +80,8 @@ impl OutputOptions {
     }
 
     /// Tries the database, if there is one, and changes nothing.
-    pub(crate) fn check_database(&self) -> Result<()> {
-        Database::of(self)?.iter().try_for_each(Database::rehearse)
+    pub(crate) fn check_database(&self, cancel: &Cancel) -> Result<()> {
+        Database::of(self)?.map_or(Ok(()), |database| database.check(cancel))
     }
 
     /// Refuses an output folder that the job could not replace, and changes nothing.

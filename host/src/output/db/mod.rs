@@ -3,10 +3,8 @@
 //! Tasks only stage their rows. The job's commit loads them all in one transaction, so neither a
 //! failure nor a repeated task leaves a row behind.
 
-mod connect;
 mod postgres;
 mod sqlite;
-mod tls;
 
 use std::fmt;
 use std::io::{Seek, SeekFrom, Write};
@@ -19,10 +17,15 @@ use super::layout::{self, Layout};
 use super::options::OutputOptions;
 use super::spool::Spool;
 use super::typed::Typed;
-use crate::format::batch::{Batch, Column, Kind};
+use crate::format::batch::{Batch, Column, Field, Kind, print};
 use crate::format::typed_file::{FrameHeader, HEADER_BYTES, MAGIC};
+use crate::support::cancel::Cancel;
 use crate::support::error::{Error, OrCannot, Result};
+use crate::support::escape;
 use crate::support::retry::retry;
+
+/// Without `--output-schema`, a record's first field has one of these names.
+const FIRST_FIELD_NAMES: [&str; 4] = ["key", "key_1", "value", "value_1"];
 
 /// What `--db` was given. It may hold a password, so it cannot be printed.
 #[derive(Clone)]
@@ -48,7 +51,7 @@ pub(super) struct Database {
 
 enum Server {
     Sqlite(PathBuf),
-    Postgres(Box<connect::Settings>),
+    Postgres(Box<postgres::Settings>),
 }
 
 /// Gives every staged batch, in task order, to its argument.
@@ -58,10 +61,11 @@ type Feed<'a> = &'a dyn Fn(&mut dyn FnMut(&Batch) -> Result<()>) -> Result<()>;
 struct Load<'a> {
     table: &'a str,
     columns: Vec<(String, Kind)>,
-    /// The columns are a guess, good only for creating the table.
+    /// There is neither a schema nor a record, so `columns` serve only to create the table.
     is_guess: bool,
-    /// Is `None` in a rehearsal, which is rolled back.
+    /// Is `None` in the early check, which is rolled back.
     rows: Option<Feed<'a>>,
+    cancel: &'a Cancel,
 }
 
 impl Database {
@@ -82,7 +86,7 @@ impl Database {
                 Server::Sqlite(path.into())
             }
             Some(("postgres" | "postgresql", _)) => {
-                Server::Postgres(Box::new(connect::Settings::parse(url)?))
+                Server::Postgres(Box::new(postgres::Settings::parse(url)?))
             }
             _ => {
                 return Err(Error::usage(
@@ -106,25 +110,27 @@ impl Database {
     }
 
     /// Finds a wrong address, password, privilege or column before the job does its work.
-    pub(super) fn rehearse(&self) -> Result<()> {
-        self.run(None, None)
+    pub(super) fn check(&self, cancel: &Cancel) -> Result<()> {
+        self.run(None, None, cancel)
     }
 
     /// Commits the staged `parts`, whose records had `types` if there are any.
+    /// Succeeds if the transaction committed, even if the job was cancelled meanwhile.
     pub(super) fn load(
         &self,
         types: Option<&Batch>,
         parts: &[Spool],
-        stopped: &dyn Fn() -> Result<()>,
+        cancel: &Cancel,
     ) -> Result<()> {
         let feed = |insert: &mut dyn FnMut(&Batch) -> Result<()>| {
-            let mut insert = |batch: &Batch| insert(batch).and_then(|()| stopped());
-            parts.iter().try_for_each(|part| replay(part, &mut insert))
+            parts
+                .iter()
+                .try_for_each(|part| read_batches(part, &mut *insert))
         };
-        self.run(types, Some(&feed))
+        self.run(types, Some(&feed), cancel)
     }
 
-    fn run(&self, types: Option<&Batch>, rows: Option<Feed<'_>>) -> Result<()> {
+    fn run(&self, types: Option<&Batch>, rows: Option<Feed<'_>>, cancel: &Cancel) -> Result<()> {
         let unwritten = self.layout.empty_batch();
         let batch = self.layout.conform(types.unwrap_or(&unwritten))?;
         let names = self.layout.names(&batch).into_iter();
@@ -133,6 +139,7 @@ impl Database {
             columns: names.zip(batch.columns().map(Column::kind)).collect(),
             is_guess: types.is_none() && !self.layout.is_declared(),
             rows,
+            cancel,
         };
         if load.columns.is_empty() {
             return Err(Error::data("a table cannot hold records without fields"));
@@ -144,7 +151,7 @@ impl Database {
     }
 }
 
-fn replay(part: &Spool, mut insert: impl FnMut(&Batch) -> Result<()>) -> Result<()> {
+fn read_batches(part: &Spool, mut insert: impl FnMut(&Batch) -> Result<()>) -> Result<()> {
     let (mut reader, mut buffer) = (part.reader()?, Vec::new());
     let mut offset = MAGIC.len() as u64;
     while offset + (HEADER_BYTES as u64) < part.len() {
@@ -169,10 +176,32 @@ impl Load<'_> {
         columns.join(", ")
     }
 
-    fn no_such_column(&self, name: &str, existing: &[String]) -> Error {
+    fn no_such_column<'c>(&self, name: &str, existing: impl Iterator<Item = &'c str>) -> Error {
+        let existing: Vec<_> = existing.collect();
         Error::data(format!("the table {} has no column {name}", self.table))
             .with_detail("note", format!("it has {}", existing.join(", ")))
             .with_help("--output-schema names the column of each field")
+    }
+
+    fn would_change(&self, column: &str, column_type: &str, field: Field<'_>) -> Error {
+        let mut value = Vec::new();
+        print::field(field, &mut value);
+        let (table, value) = (self.table, escape::excerpt(&value, 200));
+        let (value, help) = match field {
+            Field::Text(_) => (
+                format!("the text \"{value}\""),
+                "load it into a text column or, if it is a number, declare it int or float in \
+                 --output-schema",
+            ),
+            _ => (
+                format!("the number {value}"),
+                "give the column the field's type",
+            ),
+        };
+        Error::data(format!(
+            "the column {column} of the table {table} is {column_type}, which would change {value}"
+        ))
+        .with_help(help)
     }
 }
 

@@ -1,6 +1,5 @@
-//! libpq's `sslmode`, `sslrootcert`, `sslcert` and `sslkey`, on rustls.
+//! libpq's `sslmode` and its other TLS parameters, on rustls.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,11 +11,12 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+    SupportedProtocolVersion, version,
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::parameters::{Parameters, in_home, invalid};
 use crate::support::error::{Error, Result};
-use crate::support::flag;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd)]
 pub(super) enum Mode {
@@ -38,48 +38,43 @@ const MODES: [(&str, Mode); 6] = [
 ];
 
 pub(super) struct Tls {
-    mode: Option<String>,
+    pub(super) mode: Mode,
     /// A file, or `system`.
     root: Option<String>,
-    certificate: Option<String>,
-    key: Option<String>,
+    certificate: Option<PathBuf>,
+    key: Option<PathBuf>,
+    versions: Vec<&'static SupportedProtocolVersion>,
+    sends_name: bool,
 }
 
 impl Tls {
-    pub(super) fn from_environment() -> Self {
-        let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
-        Self {
-            mode: variable("PGSSLMODE"),
-            root: variable("PGSSLROOTCERT"),
-            certificate: variable("PGSSLCERT"),
-            key: variable("PGSSLKEY"),
-        }
-    }
-
-    /// Takes a parameter of the URL, if it is one of these.
-    pub(super) fn set(&mut self, name: &str, value: &str) -> bool {
-        let field = match name {
-            "sslmode" => &mut self.mode,
-            "sslrootcert" => &mut self.root,
-            "sslcert" => &mut self.certificate,
-            "sslkey" => &mut self.key,
-            _ => return false,
-        };
-        *field = Some(value.to_owned());
-        true
-    }
-
-    pub(super) fn mode(&self) -> Result<Mode> {
-        let is_system = self.root.as_deref() == Some("system");
-        let default = if is_system { "verify-full" } else { "prefer" };
-        match flag::one_of(self.mode.as_deref().unwrap_or(default), &MODES) {
-            Err(expected) => Err(Error::usage(format!("for sslmode in --db, {expected}"))),
+    pub(super) fn new(parameters: &Parameters) -> Result<Self> {
+        let root = parameters.get("sslrootcert");
+        let mode = match (parameters.choice("sslmode", &MODES)?, root) {
+            (None | Some(Mode::VerifyFull), Some("system")) => Mode::VerifyFull,
             // Anyone can get a certificate from those roots, for some name.
-            Ok(mode) if is_system && mode != Mode::VerifyFull => Err(Error::usage(
-                "sslrootcert=system in --db needs sslmode=verify-full",
-            )),
-            Ok(mode) => Ok(mode),
-        }
+            (_, Some("system")) => {
+                return Err(invalid("sslmode", "sslrootcert=system needs verify-full"));
+            }
+            (mode, _) => mode.unwrap_or(Mode::Prefer),
+        };
+        let minors = [("TLSv1", 0), ("TLSv1.1", 1), ("TLSv1.2", 2), ("TLSv1.3", 3)];
+        let lowest = parameters.choice("ssl_min_protocol_version", &minors)?;
+        let highest = parameters.choice("ssl_max_protocol_version", &minors[2..])?;
+        let allowed = lowest.unwrap_or(2)..=highest.unwrap_or(3);
+        let versions = [(2, &version::TLS12), (3, &version::TLS13)].into_iter();
+        let versions = versions.filter(|(minor, _)| allowed.contains(minor));
+        let file = |name, default| {
+            (parameters.get(name).map(PathBuf::from)).or_else(|| default_file(default))
+        };
+        Ok(Self {
+            mode,
+            root: root.map(str::to_owned),
+            certificate: file("sslcert", "postgresql.crt"),
+            key: file("sslkey", "postgresql.key"),
+            versions: versions.map(|(_, version)| version).collect(),
+            sends_name: parameters.get("sslsni").is_none_or(|value| value == "1"),
+        })
     }
 
     pub(super) fn connector(&self) -> Result<MakeRustlsConnect> {
@@ -91,45 +86,52 @@ impl Tls {
         let verifier = Verifier {
             trusted,
             roots,
-            checks_name: self.mode()? == Mode::VerifyFull,
+            checks_name: self.mode == Mode::VerifyFull,
             algorithms: provider.signature_verification_algorithms,
         };
         let unusable = |error| Error::usage(format!("cannot set up TLS for --db: {error}"));
         let builder = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
+            .with_protocol_versions(&self.versions)
             .map_err(unusable)?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier));
         let mut config = match (&self.certificate, &self.key) {
-            (None, None) => builder.with_no_client_auth(),
+            (None, _) => builder.with_no_client_auth(),
             (Some(certificate), Some(key)) => {
-                let chain = certificates(certificate.as_ref(), "sslcert")?;
+                let chain = certificates(certificate, "sslcert")?;
                 let key = PrivateKeyDer::from_pem_file(key).map_err(|e| unreadable("sslkey", e))?;
                 builder
                     .with_client_auth_cert(chain, key)
                     .map_err(unusable)?
             }
-            _ => return Err(Error::usage("sslcert and sslkey in --db go together")),
+            (Some(_), None) => return Err(Error::usage("the sslcert of --db needs an sslkey")),
         };
+        config.enable_sni = self.sends_name;
         config.alpn_protocols = vec![b"postgresql".to_vec()];
         Ok(MakeRustlsConnect::new(config))
     }
 
     /// The certificates that the server's must lead to. With `None`, any is accepted.
     fn trusted(&self) -> Result<Option<Vec<CertificateDer<'static>>>> {
-        let default = env::home_dir().map(|home| home.join(".postgresql/root.crt"));
         let file = match self.root.as_deref() {
             Some("system") => return Ok(Some(rustls_native_certs::load_native_certs().certs)),
             Some(file) => Some(PathBuf::from(file)),
-            None => default.filter(|file| file.exists()),
+            None => default_file("root.crt"),
         };
         match file {
+            Some(_) if default_file("root.crl").is_some() => Err(Error::usage(
+                "--db cannot check the revoked certificates in ~/.postgresql/root.crl",
+            )),
             Some(file) => certificates(&file, "sslrootcert").map(Some),
-            None if self.mode()? < Mode::VerifyCa => Ok(None),
+            None if self.mode < Mode::VerifyCa => Ok(None),
             None => Err(Error::usage("the sslmode of --db needs a root certificate")
                 .with_help("add sslrootcert=FILE to the URL, or sslrootcert=system")),
         }
     }
+}
+
+fn default_file(name: &str) -> Option<PathBuf> {
+    Some(in_home(".postgresql")?.join(name)).filter(|file| file.exists())
 }
 
 fn certificates(file: &Path, parameter: &str) -> Result<Vec<CertificateDer<'static>>> {
