@@ -17,9 +17,9 @@ from cluster.jobs import (
 from cluster.seaweed import KEY, SECRET
 from cluster.spark import THREADS, TWO_EXECUTORS, counters
 from e2e.archives import pack
-from e2e.checks import MAP_ONLY, source
+from e2e.checks import MAP_ONLY, part_lines, source
 from guests.probes import probe
-from support import example
+from support import example, parts
 
 ON_SPARK = ("--runner", "spark", "--master", THREADS)
 
@@ -94,6 +94,17 @@ def test_a_total_order_that_is_sampled_in_several_waves(mrhost, spark, files):
     assert_same(files.read("out"), expected)
     titles = [event["Properties"]["spark.job.description"] for event in spark.events("JobStart")]
     assert titles[1:] == ["sample", "sample", "map", "reduce"]
+
+
+def test_a_total_order_of_keys_with_long_prefixes_is_balanced(mrhost, spark):
+    lines = [f"{'ab'[n % 2] * (700, 5000)[n % 2]}{n * 7919 % 5000:04}\tv" for n in range(5000)]
+    job = [*source(mrhost, lines), "--input-format", "key-value", "--max-split-size", "1M"]
+    job += ["--total-order", "--reducers", 4]
+    files = part_lines(mrhost, *job)
+    spark.run(THREADS, *job, "--output", "on-spark")
+    on_spark = parts(mrhost.folder / "on-spark").values()
+    assert [part.decode().splitlines() for part in on_spark] == files
+    assert all(1000 < len(part) < 1500 for part in files)
 
 
 def test_an_input_without_files_gives_empty_parts(mrhost, spark, files):

@@ -4,7 +4,7 @@ import random
 from collections import defaultdict
 
 import pytest
-from e2e.checks import MAP_ONLY, error, part_lines, printed, source
+from e2e.checks import MAP_ONLY, error, part_lines, peak_mebibytes, printed, source
 from guests.probes import defines, probe
 from support import example
 
@@ -210,6 +210,37 @@ def test_total_order_is_sorted_across_files_and_balanced(mrhost, shape):
     assert [line for part in files for line in part] == sorted(lines)
     assert all(7000 < len(part) < 13_000 for part in files)
     assert part_lines(mrhost, *job, "--threads", 4, "--memory", "1M") == files
+
+
+@pytest.mark.parametrize(
+    ("prefixes", "tail", "count", "flags"),
+    [
+        (["p" * 700], 0, 5000, []),
+        (["p" * 700], 0, 5000, ["--reducer", "sum"]),
+        (["p" * 700], 0, 5000, ["--sort-by", "1:desc"]),
+        (["", "a" * 250, "b" * 700, "b" * 700 + "c" * 5000, "d" * 4090], 0, 3000, []),
+        (["p" * 100_000], 0, 200, []),
+        (["p" * 700], 50_000, 400, []),
+    ],
+    ids=["shared", "combined", "descending", "several", "very long", "long tails"],
+)
+def test_total_order_balances_keys_with_long_prefixes(mrhost, prefixes, tail, count, flags):
+    rng = random.Random(7)
+    lines = [f"{rng.choice(prefixes)}{rng.random():.15f}{'t' * tail}\t1" for _ in range(count)]
+    job = [*source(mrhost, lines), *KEY_VALUE, "--total-order", "--reducers", 4, *flags]
+    job += ["--block-size", "1M"]
+    files = part_lines(mrhost, *job, "--threads", 1)
+    assert all(0.2 < len(part) / count < 0.3 for part in files)
+    assert [line for part in files for line in part] == sorted(lines, reverse="1:desc" in flags)
+    assert part_lines(mrhost, *job, "--threads", 4, "--memory", "1M") == files
+
+
+def test_the_sample_of_long_keys_takes_bounded_memory(mrhost):
+    lines = (f"{'p' * 5000}{n * 7919 % 2000:04}{'t' * 60_000}\t" for n in range(2000))
+    job = [*source(mrhost, lines), *KEY_VALUE, "--reducers", 4, "--memory", "8M", "--threads", 1]
+    job += ["--output-format", "null"]
+    hashed = peak_mebibytes(mrhost, *job, code=0)
+    assert peak_mebibytes(mrhost, *job, "--total-order", code=0) < hashed + 40
 
 
 def test_total_order_follows_the_sort_and_keeps_groups_whole(mrhost):

@@ -219,11 +219,11 @@ impl Collector {
             return;
         };
         for (key, ordinal) in keys.iter().zip(self.records - self.task.1..) {
-            let ticket = match self.combine {
-                Some(_) => sample::key_ticket(layout.group_prefix(key)),
-                None => sample::record_ticket(self.task.0, ordinal),
+            let priority = match self.combine {
+                Some(_) => sample::key_priority(layout.group_prefix(key)),
+                None => sample::record_priority(self.task.0, ordinal),
             };
-            sample.offer(ticket, || layout.group_prefix(key));
+            sample.offer(priority, || layout.group_prefix(key));
         }
     }
 
@@ -304,7 +304,7 @@ impl Collector {
                 Ok::<_, Error>(())
             };
         if folded.len() > 0 {
-            folded.sort();
+            folded.sort(&shuffle.setup.cancel)?;
             write_run(folded.key_bytes() + 13 * folded.len(), &mut |run| {
                 folded.visit(|key, total| {
                     payload.clear();
@@ -333,8 +333,10 @@ impl Collector {
         let (run, layout) = (Arc::new(run.finish()?), Arc::new(layout.ungrouped()));
         self.collected.combine_input_records += run.records;
         let open = || {
-            let run = Arc::clone(&run);
-            let blocks = (0..run.blocks.len()).map(move |block| run.read(block));
+            let (run, blocks) = (Arc::clone(&run), 0..run.blocks.len());
+            let cancel = self.shuffle.setup.cancel.clone();
+            let read = move |block| cancel.check().and_then(|()| run.read(block));
+            let blocks = blocks.map(read);
             Records::new(Some(Arc::clone(&layout)), Box::new(blocks))
         };
         match self

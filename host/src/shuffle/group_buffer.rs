@@ -6,7 +6,11 @@ use super::pages;
 use super::run::RunWriter;
 use super::table::KeyTable;
 use crate::format::batch::{Batch, Column, Strings};
+use crate::support::cancel::Cancel;
 use crate::support::error::Result;
+
+/// How many records pass between two checks for cancellation.
+const RECORDS_PER_CHECK: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
 struct Record {
@@ -101,13 +105,16 @@ impl GroupBuffer {
 
     pub(super) fn drain(&mut self, layout: &Layout, run: &mut RunWriter<'_>) -> Result<()> {
         let mut extents = vec![Extent::default(); self.keys()];
-        for record in &self.records {
-            let extent = &mut extents[record.key as usize];
-            extent.count += 1;
-            extent.bytes += record.payload_bytes;
+        for records in self.records.chunks(RECORDS_PER_CHECK) {
+            run.cancel().check()?;
+            for record in records {
+                let extent = &mut extents[record.key as usize];
+                extent.count += 1;
+                extent.bytes += record.payload_bytes;
+            }
         }
-        let ends = self.gather(&extents);
-        self.table.sort();
+        let ends = self.gather(&extents, run.cancel())?;
+        self.table.sort(run.cancel())?;
         self.table.visit(|sort_key, key| {
             let (Extent { count, bytes }, end) = (extents[key as usize], ends[key as usize]);
             let payloads = &self.gathered[(end - bytes) as usize..end as usize];
@@ -121,25 +128,30 @@ impl GroupBuffer {
     }
 
     /// A counting sort of the payloads by key. Gives where each key's payloads end.
-    fn gather(&mut self, extents: &[Extent]) -> Vec<u32> {
+    fn gather(&mut self, extents: &[Extent], cancel: &Cancel) -> Result<Vec<u32>> {
         let starts = extents.iter().scan(0, |next, extent| {
             Some(std::mem::replace(next, *next + extent.bytes))
         });
         let mut cursors: Vec<u32> = starts.collect();
         self.gathered.resize(self.payloads.len(), 0);
         let mut rest = &self.payloads[..];
-        for record in &self.records {
-            let (payload, cursor);
-            (payload, rest) = rest.split_at(record.payload_bytes as usize);
-            cursor = &mut cursors[record.key as usize];
-            match payload {
-                // A small count, for which a call of memcpy would be most of the work.
-                [byte] => self.gathered[*cursor as usize] = *byte,
-                _ => self.gathered[*cursor as usize..][..payload.len()].copy_from_slice(payload),
+        for records in self.records.chunks(RECORDS_PER_CHECK) {
+            cancel.check()?;
+            for record in records {
+                let (payload, cursor);
+                (payload, rest) = rest.split_at(record.payload_bytes as usize);
+                cursor = &mut cursors[record.key as usize];
+                match payload {
+                    // A small count, for which a call of memcpy would be most of the work.
+                    [byte] => self.gathered[*cursor as usize] = *byte,
+                    _ => {
+                        self.gathered[*cursor as usize..][..payload.len()].copy_from_slice(payload)
+                    }
+                }
+                *cursor += record.payload_bytes;
             }
-            *cursor += record.payload_bytes;
         }
-        cursors
+        Ok(cursors)
     }
 }
 

@@ -32,8 +32,8 @@ impl Cursor {
         if let Some(end) = &range.end {
             blocks.end = blocks.start + index.partition_point(|block| block.bound < *end);
         }
-        blocks.start += index
-            .partition_point(|block| block.bound < range.start)
+        blocks.start += run
+            .count_before(blocks.clone(), &range.start)?
             .saturating_sub(1);
         let mut cursor = Self {
             run: Arc::clone(run),
@@ -91,9 +91,9 @@ impl Cursor {
     }
 }
 
-/// A cursor's place in the tree, with the prefix that decides most matches.
+/// A cursor in the tree, with the prefix of its key, which decides most comparisons.
 #[derive(Clone, Copy, Default)]
-struct GuestRole {
+struct Head {
     prefix: u64,
     cursor: usize,
 }
@@ -102,7 +102,7 @@ struct GuestRole {
 pub(super) struct Merge {
     cursors: Vec<Cursor>,
     /// The winner, then the loser of each match. Cursor `i` enters at `(len + i) / 2`.
-    tree: Vec<GuestRole>,
+    tree: Vec<Head>,
     end: Option<(u64, Box<[u8]>)>,
     block_bytes: usize,
     cancel: Cancel,
@@ -117,20 +117,20 @@ impl Merge {
     ) -> Result<Self> {
         let mut cursors = runs
             .iter()
-            .map(|run| Cursor::seek(run, range))
+            .map(|run| cancel.check().and_then(|()| Cursor::seek(run, range)))
             .collect::<Result<Vec<_>>>()?;
         cursors.retain(|cursor| !cursor.ended);
         let count = cursors.len();
         let end = range.end.clone().map(|end| (prefix(&end), end));
         let mut merge = Self {
             cursors,
-            tree: vec![GuestRole::default(); count],
+            tree: vec![Head::default(); count],
             end,
             block_bytes,
             cancel,
         };
         let mut winners = merge.tree.clone();
-        winners.extend((0..count).map(|cursor| GuestRole {
+        winners.extend((0..count).map(|cursor| Head {
             prefix: merge.cursors[cursor].prefix(),
             cursor,
         }));
@@ -149,7 +149,7 @@ impl Merge {
     }
 
     #[inline]
-    fn beats(&self, a: GuestRole, b: GuestRole) -> bool {
+    fn beats(&self, a: Head, b: Head) -> bool {
         if a.prefix != b.prefix {
             return a.prefix < b.prefix;
         }
@@ -183,7 +183,7 @@ impl Merge {
             while node > 0 {
                 let other = self.tree[node];
                 let swaps = self.beats(other, winner);
-                // The outcome is a coin toss, so a branch would be mispredicted half the time.
+                // Either outcome is as likely, so a branch would be mispredicted half the time.
                 self.tree[node] = select_unpredictable(swaps, winner, other);
                 winner = select_unpredictable(swaps, other, winner);
                 node /= 2;

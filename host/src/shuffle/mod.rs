@@ -12,6 +12,7 @@ mod exchange;
 mod fold;
 mod group_buffer;
 mod layout;
+mod long_keys;
 mod merge;
 mod numeric_text;
 mod order;
@@ -72,7 +73,7 @@ pub(crate) struct Shuffle {
     idle_buffers: Mutex<Vec<collector::Buffers>>,
     /// Few keys repeat, so grouping them by hash before sorting would only cost time.
     keys_are_distinct: AtomicBool,
-    /// A task that is tried again adds the same tickets, which changes nothing.
+    /// A task that is tried again adds the same keys and priorities, which changes nothing.
     sample: Mutex<Sample>,
 }
 

@@ -12,10 +12,11 @@ use super::layout::Layout;
 use super::partition::Router;
 use super::storage::{self, Lease, SpillFile, Storage};
 use super::{Shuffle, pages};
+use crate::support::cancel::Cancel;
 use crate::support::error::Result;
 
-/// Keys in the index, and so the bounds of ranges, are cut to this length.
-pub(super) const MAX_BOUND_BYTES: usize = 256;
+/// Keys in the index are cut to this length.
+pub(super) const INDEX_KEY_BYTES: usize = 256;
 const WRITE_BYTES: usize = 256 << 10;
 
 pub(super) struct Block {
@@ -59,6 +60,29 @@ impl Run {
                 storage.read(file, offset, length as usize).map(Bytes::from)
             }
         }
+    }
+
+    /// How many of `blocks`, which are of one partition, start before `bound`.
+    pub(super) fn count_before(&self, blocks: Range<usize>, bound: &[u8]) -> Result<usize> {
+        let (index, cut) = (
+            &self.blocks[blocks.clone()],
+            &bound[..bound.len().min(INDEX_KEY_BYTES)],
+        );
+        let mut low = index.partition_point(|block| *block.bound < *cut);
+        if bound.len() > INDEX_KEY_BYTES {
+            // The index cannot order the blocks that agree with `bound` as far as it goes.
+            let mut high = index.partition_point(|block| *block.bound <= *cut);
+            while low < high {
+                let middle = low.midpoint(high);
+                let block = self.read(blocks.start + middle)?;
+                if block[Entry::at(&block, 0).key] < *bound {
+                    low = middle + 1;
+                } else {
+                    high = middle;
+                }
+            }
+        }
+        Ok(low)
     }
 
     pub(super) fn is_spilled(&self) -> bool {
@@ -148,6 +172,7 @@ impl<'a> BlockWriter<'a> {
         if block.is_empty() {
             return Ok(());
         }
+        self.shuffle.setup.cancel.check()?;
         let written = if let Target::Disk(spill) = &self.target {
             spill.length
         } else {
@@ -158,10 +183,9 @@ impl<'a> BlockWriter<'a> {
             partition,
             length: block.len() as u32,
             offset: written + self.block_start as u64,
-            bound: group[..group.len().min(MAX_BOUND_BYTES)].into(),
+            bound: group[..group.len().min(INDEX_KEY_BYTES)].into(),
         });
         if let (Target::Disk(spill), true) = (&mut self.target, self.bytes.len() >= WRITE_BYTES) {
-            self.shuffle.setup.cancel.check()?;
             self.shuffle.storage.append(spill, &self.bytes)?;
             self.bytes.clear();
         }
@@ -210,6 +234,10 @@ impl<'a> RunWriter<'a> {
             router,
             records: 0,
         }
+    }
+
+    pub(super) fn cancel(&self) -> &'a Cancel {
+        &self.blocks.shuffle.setup.cancel
     }
 
     #[inline]

@@ -1,11 +1,21 @@
-//! Samples keys for `--total-order`. Each candidate has a fixed pseudo-random ticket and the
-//! lowest tickets win, so the sample does not depend on threads, memory or arrival order.
+//! Samples keys for `--total-order`. Each candidate has a fixed pseudo-random priority and the
+//! lowest are kept, so the sample does not depend on threads, memory or arrival order.
+//!
+//! The first bytes of the keys place most bounds. Where a bound falls among keys that agree on all
+//! of those, a sample of longer keys places it.
 
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::run::MAX_BOUND_BYTES;
+use super::long_keys::LongKeys;
+use super::run::INDEX_KEY_BYTES;
+
+/// Keys are also kept to this length, so that long tails do not use up the room for a prefix.
+const MEDIUM_KEY_BYTES: usize = 4 << 10;
+/// The most that one bound may take, and that all may take unless they are of medium length.
+const LONG_KEY_BYTES: usize = 4 << 20;
+const ALL_BOUNDS_BYTES: usize = 64 << 20;
 
 /// Where each partition but the first starts.
 pub(crate) type Bounds = Vec<Box<[u8]>>;
@@ -13,8 +23,11 @@ pub(crate) type Bounds = Vec<Box<[u8]>>;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Sample {
     capacity: usize,
-    winners: BTreeSet<(u64, Box<[u8]>)>,
-    /// No higher ticket can win any more.
+    /// With their priorities, and cut to [`INDEX_KEY_BYTES`].
+    keys: BTreeSet<(u64, Box<[u8]>)>,
+    /// Each holds more of the keys that the one before has cut.
+    longer: [LongKeys; 2],
+    /// No key with a higher priority can enter any more.
     cutoff: u64,
 }
 
@@ -25,13 +38,13 @@ fn scramble(mut word: u64) -> u64 {
     word ^ (word >> 31)
 }
 
-/// A ticket for each record, which balances the records of the partitions.
-pub(super) fn record_ticket(task: usize, ordinal: u64) -> u64 {
+/// A priority for each record, which balances the records of the partitions.
+pub(super) fn record_priority(task: usize, ordinal: u64) -> u64 {
     scramble(scramble(task as u64 + 1).wrapping_add(ordinal))
 }
 
-/// A ticket for each distinct key, which balances what is left after combining.
-pub(super) fn key_ticket(key: &[u8]) -> u64 {
+/// A priority for each distinct key, which balances what is left after combining.
+pub(super) fn key_priority(key: &[u8]) -> u64 {
     key.chunks(8).fold(key.len() as u64, |hash, chunk| {
         scramble(hash ^ super::sort::prefix(chunk))
     })
@@ -39,25 +52,48 @@ pub(super) fn key_ticket(key: &[u8]) -> u64 {
 
 impl Sample {
     pub(crate) fn new(partitions: usize) -> Self {
+        let capacity = (partitions * 1000).min(100_000);
+        let longest = ALL_BOUNDS_BYTES / partitions.max(1);
+        let lengths = [
+            MEDIUM_KEY_BYTES,
+            longest.clamp(MEDIUM_KEY_BYTES, LONG_KEY_BYTES),
+        ];
+        let budget = 2 * LONG_KEY_BYTES + capacity * INDEX_KEY_BYTES;
         Self {
-            capacity: (partitions * 1000).min(100_000),
-            winners: BTreeSet::new(),
+            capacity,
+            keys: BTreeSet::new(),
+            longer: lengths.map(|length| LongKeys::new(length, budget)),
             cutoff: u64::MAX,
         }
     }
 
     #[inline]
-    pub(super) fn offer<'a>(&mut self, ticket: u64, group: impl FnOnce() -> &'a [u8]) {
-        if ticket <= self.cutoff {
-            let group = group();
-            self.winners
-                .insert((ticket, group[..group.len().min(MAX_BOUND_BYTES)].into()));
-            if self.winners.len() > self.capacity {
-                self.cutoff = self
-                    .winners
-                    .pop_last()
-                    .map_or(u64::MAX, |(ticket, _)| ticket);
+    pub(super) fn offer<'a>(&mut self, priority: u64, group: impl FnOnce() -> &'a [u8]) {
+        if priority <= self.cutoff {
+            let (group, mut cut) = (group(), INDEX_KEY_BYTES);
+            for longer in &mut self.longer {
+                if group.len() >= cut {
+                    longer.add(priority, group);
+                }
+                cut = longer.max_length;
             }
+            self.insert(priority, &group[..group.len().min(INDEX_KEY_BYTES)]);
+        }
+    }
+
+    fn insert(&mut self, priority: u64, key: &[u8]) {
+        self.keys.insert((priority, key.into()));
+        if self.keys.len() > self.capacity
+            && let Some((highest, _)) = self.keys.pop_last()
+        {
+            self.set_cutoff(highest);
+        }
+    }
+
+    fn set_cutoff(&mut self, cutoff: u64) {
+        self.cutoff = self.cutoff.min(cutoff);
+        for longer in &mut self.longer {
+            longer.keep_below(cutoff.saturating_add(1));
         }
     }
 
@@ -65,30 +101,92 @@ impl Sample {
         self.cutoff
     }
 
-    /// Without the keys that could not win in a sample with that `cutoff`.
+    /// Without the keys that could not enter a sample with that `cutoff`.
     pub(crate) fn up_to(mut self, cutoff: u64) -> Self {
-        self.winners.retain(|(ticket, _)| *ticket <= cutoff);
+        self.keys.retain(|(priority, _)| *priority <= cutoff);
+        self.set_cutoff(cutoff);
         self
     }
 
     pub(crate) fn merge(&mut self, other: &Self) {
-        other
-            .winners
-            .iter()
-            .for_each(|(ticket, group)| self.offer(*ticket, || group));
+        for (priority, key) in &other.keys {
+            if *priority <= self.cutoff {
+                self.insert(*priority, key);
+            }
+        }
+        for (longer, others) in self.longer.iter_mut().zip(&other.longer) {
+            longer.merge(others);
+        }
     }
 
-    pub(crate) fn bounds(&self, partitions: usize) -> Bounds {
-        let mut groups: Vec<_> = self.winners.iter().map(|(_, group)| group).collect();
-        groups.sort_unstable();
-        let bound = |partition: usize| {
-            groups
-                .get(partition * groups.len() / partitions)
-                .copied()
-                .cloned()
-        };
-        (1..partitions)
-            .map(|partition| bound(partition).unwrap_or_default())
-            .collect()
+    pub(crate) fn bounds(&mut self, partitions: usize) -> Bounds {
+        // How far the cutoff lies above the last key depends on the order of arrival.
+        if let Some(&(highest, _)) = self.keys.last() {
+            self.set_cutoff(highest);
+        }
+        let mut keys: Vec<&[u8]> = self.keys.iter().map(|(_, key)| &**key).collect();
+        keys.sort_unstable();
+        if keys.is_empty() {
+            return vec![Box::default(); partitions.saturating_sub(1)];
+        }
+        let rank = |partition| (partition * keys.len()) as f64 / partitions as f64;
+        let ranks: Vec<_> = (1..partitions).map(rank).collect();
+        let mut bounds = Bounds::new();
+        let key = |key: &&[u8]| key.to_vec();
+        pick(
+            &keys,
+            &key,
+            &ranks,
+            INDEX_KEY_BYTES,
+            &self.longer,
+            &mut bounds,
+        );
+        bounds
+    }
+}
+
+/// Adds to `bounds` the key at each of the ascending `ranks` in `sorted`. If that key was `cut` and
+/// has equals, it adds the key that lies equally far through their longer forms.
+fn pick<T: PartialEq>(
+    sorted: &[T],
+    key_of: &dyn Fn(&T) -> Vec<u8>,
+    mut ranks: &[f64],
+    cut: usize,
+    longer: &[LongKeys],
+    bounds: &mut Bounds,
+) {
+    let mut end = 0;
+    for equals in sorted.chunk_by(|a, b| a == b) {
+        let start = end;
+        end += equals.len();
+        let is_here = |rank: &f64| *rank < end as f64 || end == sorted.len();
+        let here;
+        (here, ranks) = ranks.split_at(ranks.partition_point(is_here));
+        if here.is_empty() {
+            continue;
+        }
+        let key = key_of(&equals[0]);
+        let next = longer
+            .first()
+            .filter(|_| key.len() == cut && equals.len() > 1);
+        match next.map(|next| (next, next.starting_with(&key))) {
+            Some((next, nodes)) if !nodes.is_empty() => {
+                let scale = nodes.len() as f64 / equals.len() as f64;
+                let ranks: Vec<_> = here
+                    .iter()
+                    .map(|rank| (rank - start as f64) * scale)
+                    .collect();
+                let key_of = |last: &u64| next.key(*last);
+                pick(
+                    &nodes,
+                    &key_of,
+                    &ranks,
+                    next.max_length,
+                    &longer[1..],
+                    bounds,
+                );
+            }
+            _ => bounds.extend(here.iter().map(|_| key.as_slice().into())),
+        }
     }
 }

@@ -1,5 +1,13 @@
 //! Sorts byte strings eight bytes at a time, so that comparisons touch no memory but the items.
 
+use crate::support::cancel::Cancel;
+use crate::support::error::Result;
+
+/// The most items that are sorted in one call, during which a cancellation is not seen.
+const MAX_UNCHECKED_ITEMS: usize = if cfg!(test) { 64 } else { 4 << 20 };
+/// Small ranges share one check for cancellation, until they add up to this many items.
+const ITEMS_PER_CHECK: usize = 16 << 10;
+
 /// Eight bytes of a key, then how many bytes it had from there (9 for more), then its handle.
 /// Comparing two as numbers compares the keys that far, and breaks ties by handle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,10 +49,20 @@ impl Item {
 }
 
 /// Orders `items` by their whole keys, then by handle.
-pub(super) fn sort<'a>(items: &mut [Item], key_of: impl Fn(u32) -> &'a [u8]) {
+pub(super) fn sort<'a>(
+    items: &mut [Item],
+    key_of: impl Fn(u32) -> &'a [u8],
+    cancel: &Cancel,
+) -> Result<()> {
     // Ranges whose keys agree on `depth` bytes. A list, since keys may agree on millions.
     let mut pending = vec![(0..items.len(), 0)];
+    let mut unchecked = 0;
     while let Some((range, depth)) = pending.pop() {
+        unchecked += range.len();
+        if unchecked >= ITEMS_PER_CHECK {
+            cancel.check()?;
+            unchecked = 0;
+        }
         let mut start = range.start;
         let items = &mut items[range];
         if depth > 0 {
@@ -52,7 +70,7 @@ pub(super) fn sort<'a>(items: &mut [Item], key_of: impl Fn(u32) -> &'a [u8]) {
                 *item = Item::new(&key_of(item.handle())[depth..], item.handle());
             }
         }
-        items.sort_unstable();
+        sort_items(items, cancel)?;
         for tied in items.chunk_by(|a, b| a.is_undecided_with(*b)) {
             if tied.len() > 1 {
                 pending.push((start..start + tied.len(), depth + 8));
@@ -60,6 +78,20 @@ pub(super) fn sort<'a>(items: &mut [Item], key_of: impl Fn(u32) -> &'a [u8]) {
             start += tied.len();
         }
     }
+    Ok(())
+}
+
+fn sort_items(items: &mut [Item], cancel: &Cancel) -> Result<()> {
+    if items.len() <= MAX_UNCHECKED_ITEMS {
+        items.sort_unstable();
+        return Ok(());
+    }
+    let (lower, _, upper) = items.select_nth_unstable(items.len() / 2);
+    for half in [lower, upper] {
+        cancel.check()?;
+        sort_items(half, cancel)?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -69,13 +101,27 @@ mod tests {
 
     use super::*;
 
+    #[test]
+    fn a_cancellation_ends_a_sort_of_keys_with_a_long_prefix() {
+        let (key, cancel) = (vec![7; 1 << 20], Cancel::default());
+        let mut items: Vec<_> = (0..50).map(|handle| Item::new(&key, handle)).collect();
+        let reads = std::cell::Cell::new(0);
+        let key_of = |_| {
+            cancel.cancel();
+            reads.set(reads.get() + 1);
+            &key[..]
+        };
+        assert!(sort(&mut items, key_of, &cancel).is_err());
+        assert!(reads.get() <= ITEMS_PER_CHECK);
+    }
+
     proptest! {
         #![proptest_config(crate::support::testing::seeded(300))]
 
         #[test]
         fn is_a_stable_sort(keys in vec(vec(prop_oneof![12 => Just(0u8), 1 => Just(1), 1 => Just(255)], 0..28), 0..400)) {
             let mut items: Vec<_> = keys.iter().zip(0..).map(|(key, handle)| Item::new(key, handle)).collect();
-            sort(&mut items, |handle| &keys[handle as usize]);
+            sort(&mut items, |handle| &keys[handle as usize], &Cancel::default()).unwrap();
             let mut expected: Vec<_> = (0..keys.len() as u32).collect();
             expected.sort_by_key(|handle| &keys[*handle as usize]);
             prop_assert_eq!(items.iter().map(|item| item.handle()).collect::<Vec<_>>(), expected);

@@ -70,9 +70,8 @@ impl SortBuffer {
 
     pub(super) fn drain(&mut self, run: &mut RunWriter<'_>) -> Result<()> {
         let entries = &self.entries[..];
-        sort(&mut self.items, |offset| {
-            &entries[Entry::at(entries, offset as usize).key]
-        });
+        let key_of = |offset| &entries[Entry::at(entries, offset as usize).key];
+        sort(&mut self.items, key_of, run.cancel())?;
         for (index, item) in self.items.iter().enumerate() {
             if let Some(ahead) = self.items.get(index + LOOKAHEAD) {
                 pages::prefetch(entries, ahead.handle() as usize);

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::layout::Layout;
 use super::merge::Merge;
 use super::run::{BlockWriter, Run};
+use super::sort::{Item, sort};
 use super::{Blocks, Bounds, Collected, Records, Shuffle};
 use crate::format::batch::Schema;
 use crate::support::error::Result;
@@ -156,7 +157,7 @@ impl Sorted {
         (2 * self.range_bytes()).min(self.shuffle.memory_per_thread() / 2)
     }
 
-    /// Starting a range reads about a block of each run in vain, so a range is several times that.
+    /// Starting a range reads about one extra block of each run, so a range is several times that.
     fn range_bytes(&self) -> usize {
         (4 * self.runs.len() * self.shuffle.block_bytes()).min(self.shuffle.memory_per_thread() / 2)
     }
@@ -184,16 +185,22 @@ impl Sorted {
 
     /// Cuts `whole` into consecutive ranges that threads can merge side by side.
     pub(crate) fn subdivide(&self, whole: &KeyRange) -> Vec<KeyRange> {
-        let mut blocks: Vec<_> = (self.runs.iter())
+        let blocks: Vec<_> = (self.runs.iter())
             .flat_map(|run| &run.blocks[run.blocks_of(whole.partition)])
             .filter(|block| {
                 block.bound >= whole.start
                     && whole.end.as_ref().is_none_or(|end| block.bound < *end)
             })
             .collect();
-        blocks.sort_by(|a, b| a.bound.cmp(&b.bound));
+        let bound_of = |index: u32| &*blocks[index as usize].bound;
+        let item = |index| Item::new(bound_of(index), index);
+        let mut order: Vec<_> = (0..blocks.len() as u32).map(item).collect();
+        if sort(&mut order, bound_of, &self.shuffle.setup.cancel).is_err() {
+            // The merge reports the cancellation.
+            return vec![whole.clone()];
+        }
         let (mut ranges, mut rest, mut bytes) = (Vec::new(), whole.clone(), 0);
-        for block in blocks {
+        for block in order.iter().map(|item| blocks[item.handle() as usize]) {
             if bytes >= self.range_bytes() && block.bound > rest.start {
                 let start = std::mem::replace(&mut rest.start, block.bound.clone());
                 ranges.push(KeyRange {

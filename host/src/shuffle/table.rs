@@ -8,6 +8,7 @@ use bytemuck::{Pod, Zeroable};
 use super::pages;
 use super::sort::{Item, sort};
 use crate::format::batch::Strings;
+use crate::support::cancel::Cancel;
 use crate::support::error::Result;
 
 const INLINE_BYTES: usize = 23;
@@ -239,7 +240,7 @@ impl KeyTable {
     }
 
     /// Puts the keys in order for [`Self::visit`].
-    pub(super) fn sort(&mut self) {
+    pub(super) fn sort(&mut self, cancel: &Cancel) -> Result<()> {
         let mut order = std::mem::take(&mut self.order);
         if order.capacity() < self.len {
             order = pages::vector(self.len);
@@ -256,8 +257,9 @@ impl KeyTable {
                     }
                 }),
         );
-        sort(&mut order, |at| self.bytes_of(at as usize));
+        sort(&mut order, |at| self.bytes_of(at as usize), cancel)?;
         self.order = order;
+        Ok(())
     }
 
     /// Gives each key and its word, in order.
@@ -307,7 +309,7 @@ mod tests {
                     *count += 1;
                 });
             }
-            table.sort();
+            table.sort(&Cancel::default()).unwrap();
             let mut counted = Vec::new();
             table.visit(|key, count| {
                 counted.push((key.to_vec(), count));

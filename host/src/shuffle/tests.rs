@@ -87,8 +87,9 @@ fn machine() -> impl Strategy<Value = Machine> {
 fn records() -> impl Strategy<Value = Vec<Record>> {
     let byte = || prop_oneof![Just(0u8), Just(b'a'), Just(255)];
     // Long keys agree past the length that a run's index keeps.
-    let long = vec(byte(), 0..3).prop_map(|tail| [vec![b'a'; 300], tail].concat());
-    let text = prop_oneof![8 => vec(byte(), 0..4), 2 => vec(byte(), 4..30), 1 => long];
+    let prefix = prop::sample::select(&[254, 256, 300, 4095][..]);
+    let long = (prefix, vec(byte(), 0..3)).prop_map(|(n, tail)| [vec![b'a'; n], tail].concat());
+    let text = prop_oneof![8 => vec(byte(), 0..4), 2 => vec(byte(), 4..30), 4 => long];
     vec(
         (text, prop_oneof![-2i64..2, Just(i64::MIN)], -999i64..999),
         0..1500,
