@@ -1,7 +1,7 @@
 """Calls between Python and the host, in the component model's canonical ABI.
 
 The linker describes each function of guest.wit in wit.json. A function's name is its interface's
-and its own, as in `context#write`. Values are:
+and its own, as in `context#status`. Values are:
 
     record, tuple         a tuple of the fields, in order
     variant, result       (case, payload), where a result's cases are "ok" and "err"
@@ -9,6 +9,7 @@ and its own, as in `context#write`. Values are:
     option                None, or the value
     list<u8>              bytes; any bytes-like object may be passed
     a list of numbers     array.array; any iterable of numbers may be passed
+    a list of columns     (address, length), which the C code makes and reads
     another list          list
 """
 
@@ -203,6 +204,8 @@ def type_of(description: Any) -> Any:
             return None
         case "string":
             return List(None)
+        case ["list", ["record", [["enum", ["unknown", *_]], *_]]]:
+            return Record([Number("I"), Number("I")])
         case ["list", item]:
             return List(type_of(item))
         case ["record", fields]:

@@ -2,46 +2,28 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from mrhost._columns import Batch, Column
+from _mrhost_native import decode
 from mrhost._driver import settings_of
-from mrhost._task import Task
+from mrhost._file import InputFile, Split, Stream
+from mrhost._task import Items, Task
+from mrhost._writer import Writer
 from mrhost_abi import host_function
+from mrhost_batches import Batch, BatchWriter, Fields
 from mrhost_program import describe, flush_streams, load_job, run_script
 
-CASES = {str: "text", bytes: "bytes", int: "integers", float: "floats"}
-KINDS = {case: kind for kind, case in CASES.items()}
+# The contract's `task`.
+TaskSpec = tuple[int, int, list[tuple[str, str]], bool]
 
-
-def lift(fields: list[Any]) -> list[Column]:
-    return [
-        Column(KINDS[case], *data) if isinstance(data, tuple) else Column(KINDS[case], data)
-        for case, data in fields
-    ]
-
-
-def lift_pairs(pairs: Any) -> Batch:
-    length, keys, values = pairs
-    return Batch(length, lift(keys), lift(values))
-
-
-def lower(columns: list[Column]) -> list[Any]:
-    return [
-        (CASES[kind], (data, ends) if kind in (str, bytes) else data)
-        for kind, data, ends in columns
-    ]
-
-
-def lower_pairs(batch: Batch) -> Any:
-    return batch.length, lower(batch.keys), lower(batch.values)
-
-
-write = host_function("context#write")
-write_named = host_function("context#write-named")
-more_items = host_function("context#more-items")
+write = host_function("typed-context#write")
+write_named = host_function("typed-context#write-named")
+more_items = host_function("typed-context#more-items")
+read_input = host_function("split-input#read")
+seek_input = host_function("split-input#seek")
 # A job may ask for each record, and the answers hold for a whole call.
 input_path = cache(host_function("context#input-path"))
 input_name = cache(host_function("context#input-name"))
@@ -54,15 +36,24 @@ class Context:
     input_path = staticmethod(input_path)
     input_name = staticmethod(input_name)
 
-    def write(self, batch: Batch) -> None:
-        write(lower_pairs(batch))
+    def writer(self, output: str | None) -> Writer:
+        if output is None:
+            return BatchWriter(lambda batch, _: write(batch))
+        return BatchWriter(lambda batch, _: write_named(output, batch))
 
-    def write_named(self, output: str, batch: Batch) -> None:
-        write_named(output, lower_pairs(batch))
+    def more_items(self) -> Items | None:
+        batch = more_items()
+        return None if batch is None else decode_items(batch)
 
-    def more_items(self) -> Batch | None:
-        pairs = more_items()
-        return None if pairs is None else lift_pairs(pairs)
+
+def decode_items(batch: Batch) -> Items:
+    length, keys, values = batch
+    return Items(decode(keys, length) if keys[1] else None, decode(values, length))
+
+
+def start_task(method: str, context: Context, spec: TaskSpec) -> Task:
+    index, count, config, tracing = spec
+    return Task(load_job(), method, context, dict(config), index, count, tracing)
 
 
 def export(function: Callable[..., Any], blame: Callable[[str], object] = str) -> Any:
@@ -86,22 +77,25 @@ class Role:
     def __init__(self, method: str) -> None:
         self.method = method
 
-    def setup(self, task: tuple[int, int, list[tuple[str, str]], bool]) -> None:
-        index, count, config, tracing = task
-        self.task = Task(load_job(), self.method, Context(), dict(config), index, count, tracing)
+    def setup(self, spec: TaskSpec) -> None:
+        self.task = start_task(self.method, Context(), spec)
         self.task.setup()
 
-    def map(self, batch: Any) -> None:
-        self.task.map(lift_pairs(batch))
+    def map(self, batch: Batch) -> None:
+        self.task.failed_at = 0
+        length, keys, values = batch
+        self.task.map(decode(keys, length), decode(values, length))
 
-    def reduce(self, groups: Any) -> None:
+    def reduce(self, groups: tuple[Fields, list[int], Batch]) -> None:
+        self.task.failed_at = 0
         keys, ends, items = groups
-        self.task.reduce(lift(keys), ends, lift_pairs(items))
+        self.task.reduce(decode(keys, len(ends)), ends, decode_items(items))
 
     combine = reduce
 
-    def partition(self, keys: list[Any], length: int, partitions: int) -> list[int]:
-        return self.task.partition(lift(keys), length, partitions)
+    def partition(self, keys: Fields, length: int, partitions: int) -> list[int]:
+        self.task.failed_at = 0
+        return self.task.partition(decode(keys, length), partitions)
 
     def exports(self, interface: str) -> dict[str, Any]:
         work = getattr(self, self.method)
@@ -112,15 +106,62 @@ class Role:
         }
 
 
+class Reader(Context):
+    """Its batches are the results of `next`, where those of the other roles are written."""
+
+    def open(self, spec: TaskSpec, split: tuple[int, int, int | None]) -> None:
+        start, length, file_length = split
+        stream = Stream(input_path(), start, file_length, read_input, seek_input)
+        self.file = InputFile(stream, Split(start, length))
+        self.ready: deque[tuple[Batch, object]] = deque()
+        self.offsets: list[int] = []
+        self.error: BaseException | None = None
+        self.task = start_task("read", self, spec)
+        self.records = self.task.read(self.file)
+
+    def writer(self, output: str | None) -> Writer:
+        return BatchWriter(lambda batch, buffer: self.ready.append((batch, buffer)))
+
+    def next(self) -> tuple[Batch, list[int]] | None:
+        if not self.ready:
+            self.fill()
+        if self.ready:
+            # The host copies from the buffer once this has returned.
+            batch, self.buffer = self.ready.popleft()
+            offsets, self.offsets = self.offsets[: batch[0]], self.offsets[batch[0] :]
+            return batch, offsets
+        if self.error:
+            raise self.error
+        return None
+
+    def fill(self) -> None:
+        try:
+            for offset in self.records:
+                self.offsets.append(offset)
+                if self.ready:
+                    break
+        except BaseException as error:
+            # The records before it come first: they may be all that --limit wants.
+            self.error = error
+        self.task.flush()
+
+    def exports(self) -> dict[str, Any]:
+        return {
+            "reader#open": export(self.open),
+            "reader#next": export(self.next, lambda text: (self.file._offset(), text)),
+        }
+
+
 def defaults(config: list[tuple[str, str]]) -> list[tuple[str, str]]:
     return settings_of(Task(load_job(), "defaults", Context(), dict(config)).job)
 
 
 EXPORTS = {
-    **Role("map").exports("mapper"),
-    **Role("combine").exports("combiner"),
-    **Role("partition").exports("partitioner"),
-    **Role("reduce").exports("reducer"),
+    **Reader().exports(),
+    **Role("map").exports("typed-mapper"),
+    **Role("combine").exports("typed-combiner"),
+    **Role("partition").exports("typed-partitioner"),
+    **Role("reduce").exports("typed-reducer"),
     "driver#defaults": export(defaults),
     "run#run": lambda: ("ok" if run_script() else "err", None),
 }

@@ -10,6 +10,8 @@ class Lengths(Job):
         yield length, sum(ones)
 """
 
+from ._file import InputFile
 from ._job import Job, Values
+from ._row import Row
 
-__all__ = ["Job", "Values"]
+__all__ = ["InputFile", "Job", "Row", "Values"]

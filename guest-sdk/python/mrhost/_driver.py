@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from inspect import isasyncgenfunction, iscoroutinefunction
-from types import ModuleType
+from dis import get_instructions
+from inspect import isasyncgenfunction, iscoroutinefunction, isfunction, signature
+from itertools import pairwise
+from types import CodeType, ModuleType
 
 from ._job import Job
 from ._task import printable
@@ -56,8 +58,9 @@ def roles_of(job_class: type[Job]) -> list[str]:
     if not callable(job_class.defaults):
         raise TypeError(f"{name}.defaults must be a method that returns a dict")
     roles = []
-    for role, methods in ROLES.items():
-        own = [m for m in methods if getattr(job_class, m) is not getattr(Job, m)]
+    reader = {"reader": ("read",)} if has_reader(job_class) else {}
+    for role, methods in (reader | ROLES).items():
+        own = [m for m in methods if getattr(job_class, m) is not getattr(Job, m, None)]
         for method in own:
             function = getattr(job_class, method)
             if iscoroutinefunction(function) or isasyncgenfunction(function):
@@ -65,16 +68,44 @@ def roles_of(job_class: type[Job]) -> list[str]:
         if own:
             roles.append(role)
     if not roles:
-        raise TypeError(f"{name} has no map, combine, partition or reduce method")
+        raise TypeError(f"{name} has no map, combine, partition, reduce or read method")
     return roles
 
 
-def settings_of(job: Job) -> list[tuple[str, str]]:
+def has_reader(job_class: type[Job]) -> bool:
+    """A `read` that cannot take a file, or that the job's other methods call, is only a helper."""
+    try:
+        signature(job_class.__new__(job_class).read).bind("file")
+    except (AttributeError, RuntimeError, TypeError, ValueError):
+        return False
+    members = (it for base in job_class.__mro__ for it in vars(base).items() if it[0] != "read")
+    # Through properties and decorators.
+    links = "fget", "func", "__func__", "__wrapped__"
+    functions = (getattr(member, link, member) for _, member in members for link in links)
+    return not any(_calls_read(it.__code__) for it in set(filter(isfunction, functions)))
+
+
+def _calls_read(code: CodeType) -> bool:
+    if any(isinstance(inner, CodeType) and _calls_read(inner) for inner in code.co_consts):
+        return True
+    for owner, member in pairwise(get_instructions(code) if "read" in code.co_names else ()):
+        # One instruction may load two variables.
+        variable = owner.argval[-1:] if isinstance(owner.argval, tuple) else (owner.argval,)
+        if variable in (("self",), ("cls",)) and member.argval == "read":
+            return True
+    return False
+
+
+def settings_of(job: Job, flags: Mapping[str, object] | None = None) -> list[tuple[str, str]]:
+    """A test's `flags` win over the job's defaults, as the command line's do."""
     defaults = job.defaults()
     if not isinstance(defaults, Mapping):
         raise TypeError(f"defaults must return a dict, not {defaults!r}")
-    settings = {"roles": ",".join(roles_of(type(job)))}
-    for name, value in defaults.items():
+    roles = roles_of(type(job))
+    settings = {"roles": ",".join(roles)}
+    if "reader" in roles and getattr(job, "splittable", False):
+        settings["splittable"] = "true"
+    for name, value in {**defaults, **(flags or {})}.items():
         text = str(value).lower() if isinstance(value, bool) else str(value)
         settings[printable(str(name))] = printable(text)
     return list(settings.items())

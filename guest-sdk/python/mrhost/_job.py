@@ -7,6 +7,7 @@ from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ._file import InputFile
     from ._task import Task
 
 Pairs = Iterable[tuple[Any, Any]] | None
@@ -41,11 +42,20 @@ class Values:
 class Job:
     """Override the methods that the job needs. Each task makes an instance of its own.
 
-    A key or a value is a `str`, `bytes`, `int`, `float`, a tuple of those, or `None`, and keeps
-    its type from one pair to the next. Setup and cleanup methods may yield pairs too.
+    A key or a value is `None`, a `str`, `bytes`, `int`, `float`, `bool`, `date`, `datetime` or
+    `Decimal`, or a list, tuple, dict or dataclass of those. Each field keeps its type from one
+    pair to the next, but may be `None`. Setup and cleanup methods may yield pairs too.
     """
 
     _mrhost: Task
+
+    # Declared only, so that a job may inherit a helper of either name from any of its bases.
+    if TYPE_CHECKING:
+        # Whether `read` gives just the records that start in `file.split`.
+        splittable: bool
+
+        def read(self, file: InputFile, /) -> Pairs:
+            """Yields the records of a file for `map`. It runs in an instance of its own."""
 
     def defaults(self) -> Mapping[str, str | int | bool]:
         """Flags that the job sets for itself, such as `{"reducer": "sum"}`."""
@@ -111,7 +121,7 @@ class Job:
 
     @property
     def input_path(self) -> str | None:
-        """The file that a mapper's current record came from."""
+        """The file that is being read, or that a mapper's current record came from."""
         return self.__task().host.input_path()
 
     @property

@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from operator import itemgetter
 from types import MappingProxyType
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from ._columns import INTEGERS, Batch, Column, decode
+from ._file import InputFile
 from ._job import Job, Pairs, Values
 from ._native import native
-from ._writer import Writer
+from ._values import INTEGERS
+from ._writer import Pair, Writer
+
+
+class Items(NamedTuple):
+    """Values of a reducer's groups. `keys` has their full keys, under `group-by`."""
+
+    keys: list[Any] | None
+    values: list[Any]
 
 
 class Host(Protocol):
-    """The contract's `context`."""
+    """The contract's `context` and `typed-context`."""
 
-    def write(self, batch: Batch) -> None: ...
-    def write_named(self, output: str, batch: Batch) -> None: ...
-    def more_items(self) -> Batch | None: ...
+    def writer(self, output: str | None) -> Writer: ...
+    def more_items(self) -> Items | None: ...
     def increment(self, group: str, counter: str, amount: int) -> None: ...
     def status(self, message: str) -> None: ...
     def input_path(self) -> str | None: ...
@@ -29,7 +35,7 @@ class Host(Protocol):
 
 
 class Task:
-    """`method` is the role's main method: map, combine, partition or reduce.
+    """`method` is the role's main method: read, map, combine, partition or reduce.
 
     The job's exceptions pass through, and `failed_at` then says which record is to blame.
     """
@@ -51,11 +57,12 @@ class Task:
         self.failed_at = 0
         self._method = method
         self._tracing = tracing
-        self._output = Writer(host.write)
+        self._output = host.writer(None)
         self._named: dict[str, Writer] = {}
         self._counters: dict[tuple[str, str], int] = {}
         self._status: str | None = None
         self._batches_reduced = 0
+        self._is_reading = False
         # In two steps, so that the job's `__init__` can use the task and needs no arguments.
         self.job = job_class.__new__(job_class)
         self.job._mrhost = self
@@ -67,29 +74,39 @@ class Task:
     def cleanup(self) -> None:
         self._run_hook("cleanup")
 
-    def map(self, batch: Batch) -> None:
-        self.failed_at = 0
-        keys, values = decode(batch.keys, batch.length), decode(batch.values, batch.length)
+    def read(self, file: InputFile) -> Iterator[int]:
+        """Writes one record at each step, and gives the offset that was reached before it."""
+        # The mapper has an instance of its own, whose setup is the one that counts.
+        for _ in self.job.map_setup() or ():
+            pass
+        self._counters.clear()
+        self._is_reading = True
+        offset, add = file._offset(), self._output.add
+        for pair in self.job.read(file) or ():
+            add(pair)
+            yield offset
+            offset = file._offset()
+
+    def map(self, keys: list[Any], values: list[Any]) -> None:
         self._feed(self.job.map, zip(keys, values, strict=True), self._tracing)
 
-    def reduce(self, keys: list[Column], ends: list[int], items: Batch) -> None:
-        self.failed_at = 0
-        groups = self._groups(decode(keys, len(ends)), ends, items)
+    def reduce(self, keys: list[Any], ends: Sequence[int], items: Items) -> None:
+        groups = self._groups(keys, ends, items)
         try:
             self._feed(getattr(self.job, self._method), groups, self._tracing)
         finally:
             self._batches_reduced += 1
 
-    def partition(self, keys: list[Column], length: int, partitions: int) -> list[int]:
+    def partition(self, keys: list[Any], partitions: int) -> list[int]:
         numbers = []
-        for self.failed_at, key in enumerate(decode(keys, length)):
+        for self.failed_at, key in enumerate(keys):
             if self._tracing:
                 self.host.trace(self.failed_at)
             number = self.job.partition(key, partitions)
             if not isinstance(number, int) or not 0 <= number < partitions:
                 raise ValueError(f"partition gave {number!r}, not an int in range({partitions})")
             numbers.append(int(number))
-        self._flush_the_rest()
+        self.flush()
         return numbers
 
     def increment(self, group: str, counter: str, amount: int) -> None:
@@ -110,7 +127,11 @@ class Task:
         if writer is None:
             if not isinstance(output, str):
                 raise TypeError(f"an output's name is a str, not {output!r}")
-            writer = self._named[output] = Writer(partial(self.host.write_named, printable(output)))
+            if self._is_reading:
+                raise RuntimeError("read cannot call write_named: yield the record to map")
+            if self._method == "read":
+                return
+            writer = self._named[output] = self.host.writer(printable(output))
         writer.add((key, value))
 
     def _run_hook(self, name: str) -> None:
@@ -124,19 +145,18 @@ class Task:
             loop = native.feed if native else feed
             loop(self, method, records, self._output, self.host.trace if tracing else None)
         finally:
-            self._output.flush()
-            self._flush_the_rest()
+            self.flush()
 
-    def _flush_the_rest(self) -> None:
-        for writer in self._named.values():
+    def flush(self) -> None:
+        for writer in self._output, *self._named.values():
             writer.flush()
         for (group, counter), amount in self._counters.items():
             self.host.increment(printable(group), printable(counter), amount)
         self._counters.clear()
 
-    def _groups(self, keys: list[Any], ends: list[int], items: Batch) -> Iterator[tuple[Any, Any]]:
+    def _groups(self, keys: list[Any], ends: Sequence[int], items: Items) -> Iterator[Pair]:
         rows = _rows(items)
-        has_full_keys = bool(items.keys)
+        has_full_keys = items.keys is not None
         last = len(keys) - 1
         start = 0
         for index, key in enumerate(keys):
@@ -178,12 +198,10 @@ def feed(
 _second = itemgetter(1)
 
 
-def _rows(items: Batch) -> list[Any]:
+def _rows(items: Items) -> list[Any]:
     """The values, each paired with its full key if the host gave those."""
-    values = decode(items.values, items.length)
-    if items.keys:
-        return list(zip(decode(items.keys, items.length), values, strict=True))
-    return values
+    keys, values = items
+    return values if keys is None else list(zip(keys, values, strict=True))
 
 
 def printable(text: str) -> str:

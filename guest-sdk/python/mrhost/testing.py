@@ -1,126 +1,225 @@
-"""Runs one role of a job in a unit test, with the checks on types that a real run has.
+"""Runs a job, or one of its roles, in a unit test, with the types and the order of a real run.
 
 An exception from the job passes through. Side files are opened from the current folder.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+import io
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
-from ._columns import Batch, Column, decode, encode, shape_of
-from ._driver import roles_of
+from ._driver import roles_of, settings_of
+from ._file import UNBOUNDED, InputFile, Split, Stream
 from ._job import Job
-from ._task import Task
+from ._kinds import NULL
+from ._recorder import Output, Recorder, received
+from ._row import Row
+from ._shuffle import FOLDS, Order, fold, rank
+from ._task import Items, Task
+from ._values import shown, to_bytes
+from ._writer import Pair
 
-__all__ = ["Output", "run_combine", "run_map", "run_reduce"]
+__all__ = ["Output", "check_splits", "run_combine", "run_job", "run_map", "run_read", "run_reduce"]
+
+Config = Mapping[str, str] | None
+Records = Iterable[str | tuple[Any, Any]]
 
 
-@dataclass
-class Output:
-    """What a task wrote. Counters are by group, then by name."""
+def run_job(
+    job: type[Job],
+    records: Records | bytes,
+    *,
+    config: Config = None,
+    flags: Mapping[str, str | int | bool] | None = None,
+    input_path: str | None = None,
+    input_name: str | None = None,
+) -> Output:
+    """Maps, combines, sorts and reduces, as the job's `defaults` and then `flags` say.
 
-    pairs: list[tuple[Any, Any]] = field(default_factory=list)
-    named: dict[str, list[tuple[Any, Any]]] = field(default_factory=dict)
-    counters: dict[str, dict[str, int]] = field(default_factory=dict)
-    status: str | None = None
+    `records` are those of `run_map`, or the bytes of a file for the job's `read`. There is one
+    map task, and one reduce task unless the job has a `partition` method.
+    """
+    run = _Run(job, config, input_path, input_name)
+    settings = dict(settings_of(Task(job, "defaults", Recorder(), run.config).job, flags))
+    if isinstance(records, bytes):
+        records = run.read(records, Split(0, len(records)))
+    pairs = run.map(records, is_identity=settings.get("mapper") == "identity")
+    run.host.path = run.host.name = None
+    if count := int(settings.get("reducers", 1)):
+        combiner = settings.get("combiner", "own" if "combiner" in run.roles else "none")
+        if combiner != "none" and settings.get("sort-values") != "true":
+            pairs = run.shuffle("combine", combiner, [pairs], Order({}))
+        is_own = "partitioner" in run.roles and settings.get("partitioner") != "hash"
+        partitions = run.partition(pairs, count) if is_own else [pairs]
+        pairs = run.shuffle("reduce", settings.get("reducer", "own"), partitions, Order(settings))
+    return run.host.output(pairs)
+
+
+def run_read(
+    job: type[Job], content: bytes, *, config: Config = None, input_path: str | None = None
+) -> Output:
+    """Runs `read` on a file that has this content."""
+    run = _Run(job, config, input_path)
+    return run.host.output(run.read(content, Split(0, len(content))))
+
+
+def check_splits(
+    job: type[Job], content: bytes, *, config: Config = None, input_path: str | None = None
+) -> None:
+    """Asserts that `read` gives the whole file's records at every split size.
+
+    It also reads the content as a compressed file is read: whole, and with no way to seek.
+    """
+    run = _Run(job, config, input_path)
+    if not getattr(Task(job, "defaults", run.host, run.config).job, "splittable", False):
+        raise TypeError(f"{job.__name__} needs `splittable = True`, or it never gets a split")
+    expected = run.read(content, Split(0, len(content)))
+    if not expected:
+        raise AssertionError("the whole file gives no record, so there is nothing to compare")
+
+    def compare(how: str, splits: list[Split]) -> None:
+        found = [(pair, split) for split in splits for pair in run.read(content, split)]
+        for index, (pair, split) in enumerate(found):
+            if rank([pair]) != rank(expected[index : index + 1]):
+                wanted = shown(expected[index]) if index < len(expected) else "no more"
+                raise AssertionError(
+                    f"{how}, record {index + 1} is {shown(pair)}, from the split at byte "
+                    f"{split.start}, where the whole file has {wanted}"
+                )
+        if len(found) < len(expected):
+            missing = shown(expected[len(found)])
+            raise AssertionError(f"{how}, record {len(found) + 1} is missing: {missing}")
+
+    for size in range(len(content) - 1, 0, -1):
+        starts = range(0, len(content), size)
+        splits = [Split(start, min(size, len(content) - start)) for start in starts]
+        compare(f"in splits of {size} bytes", splits)
+    compare("in a file that cannot seek", [Split(0, UNBOUNDED)])
 
 
 def run_map(
     job: type[Job],
-    records: Iterable[str | tuple[Any, Any]],
+    records: Records,
     *,
-    config: Mapping[str, str] | None = None,
+    config: Config = None,
     input_path: str | None = None,
     input_name: str | None = None,
 ) -> Output:
-    """Runs setup, `map` and cleanup. A record is a line of text or a `(key, value)` pair."""
-
-    def feed(task: Task) -> None:
-        offset = 0
-        for record in records:
-            key, value = (offset, record) if isinstance(record, str) else record
-            task.map(Batch(1, _columns([key]), _columns([value])))
-            if isinstance(record, str):
-                offset += len(record.encode("utf-8", "surrogateescape")) + 1
-
-    return _run(job, "map", _Recorder(Output(), input_path, input_name), config, feed)
+    """Runs setup, `map` and cleanup. A record is a line, a `(key, value)` pair or a `Row`."""
+    run = _Run(job, config, input_path, input_name)
+    return run.host.output(run.map(records))
 
 
-def run_reduce(
-    job: type[Job], groups: Iterable[Sequence[Any]], *, config: Mapping[str, str] | None = None
-) -> Output:
+def run_reduce(job: type[Job], groups: Iterable[Sequence[Any]], *, config: Config = None) -> Output:
     """Runs setup, `reduce` and cleanup. A group is `(key, values)`, and maybe the full keys."""
-    return _run(job, "reduce", _Recorder(Output()), config, lambda task: _reduce(task, groups))
+    run = _Run(job, config)
+    run.reduce("reduce", groups)
+    return run.host.output(run.host.take_pairs())
 
 
 def run_combine(
-    job: type[Job], groups: Iterable[Sequence[Any]], *, config: Mapping[str, str] | None = None
+    job: type[Job], groups: Iterable[Sequence[Any]], *, config: Config = None
 ) -> Output:
     """As `run_reduce`, for `combine`."""
-    return _run(job, "combine", _Recorder(Output()), config, lambda task: _reduce(task, groups))
+    run = _Run(job, config)
+    run.reduce("combine", groups)
+    return run.host.output(run.host.take_pairs())
 
 
-def _run(
-    job: type[Job],
-    method: str,
-    host: _Recorder,
-    config: Mapping[str, str] | None,
-    feed: Callable[[Task], None],
-) -> Output:
-    roles_of(job)
-    task = Task(job, method, host, config or {})
-    task.setup()
-    try:
-        feed(task)
-    finally:
-        task.cleanup()
-    return host.output
+class _Run:
+    def __init__(
+        self, job: type[Job], config: Config, path: str | None = None, name: str | None = None
+    ) -> None:
+        self.job = job
+        self.roles = roles_of(job)
+        self.config = config or {}
+        self.host = Recorder(path, name)
+
+    @contextmanager
+    def task(self, method: str, index: int = 0, count: int = 1) -> Iterator[Task]:
+        task = Task(self.job, method, self.host, self.config, index, count)
+        task.setup()
+        try:
+            yield task
+        finally:
+            task.cleanup()
+
+    def read(self, content: bytes, split: Split) -> list[Pair]:
+        if "reader" not in self.roles:
+            raise TypeError(f"{self.job.__name__} has no method `read(self, file)` for mrhost")
+        source = io.BytesIO(content)
+        source.seek(split.start)
+        length = None if split.length == UNBOUNDED else len(content)
+        stream = Stream(self.host.path or "input", split.start, length, source.read, source.seek)
+        task = Task(self.job, "read", self.host, self.config)
+        for _ in task.read(InputFile(stream, split)):
+            pass
+        task.flush()
+        return self.host.take_pairs()
+
+    def map(self, records: Records, is_identity: bool = False) -> list[Pair]:
+        if is_identity:
+            return _Run(_Identity, None).map(records)
+        with self.task("map") as task:
+            offset = 0
+            for number, record in enumerate(records):
+                value: Any
+                if isinstance(record, str):
+                    key, value = offset, record
+                    offset += len(to_bytes(record)) + 1
+                else:
+                    key, value = (number, record) if isinstance(record, Row) else record
+                task.map(received("key", [key])[0], received("value", [value])[0])
+        return self.host.take_pairs()
+
+    def partition(self, pairs: list[Pair], count: int) -> list[list[Pair]]:
+        task = Task(self.job, "partition", self.host, self.config)
+        task.setup()
+        partitions: list[list[Pair]] = [[] for _ in range(count)]
+        numbers = task.partition([key for key, _ in pairs], count)
+        for number, pair in zip(numbers, pairs, strict=True):
+            partitions[number].append(pair)
+        return partitions
+
+    def reduce(
+        self, method: str, groups: Iterable[Sequence[Any]], index: int = 0, count: int = 1
+    ) -> None:
+        with self.task(method, index, count) as task:
+            for key, values, *rest in groups:
+                keys = received("key", rest[0])[0] if rest else None
+                items = Items(keys, received("value", values)[0])
+                task.reduce(received("key", [key])[0], [len(items.values)], items)
+
+    def shuffle(
+        self, method: str, reducer: str, partitions: list[list[Pair]], order: Order
+    ) -> list[Pair]:
+        """`reducer` is "own", "identity" or a fold."""
+        if reducer not in ("own", "identity", *FOLDS):
+            raise ValueError(f"{reducer!r} is not identity, sum, min, max or first")
+        kind = received("value", (value for pairs in partitions for _, value in pairs))[1]
+        for index, pairs in enumerate(partitions):
+            groups = [(key, *_unzip(group)) for key, group in order.groups(pairs)]
+            if reducer == "own":
+                self.reduce(method, groups, index, len(partitions))
+                continue
+            for key, values, keys in groups:
+                if reducer == "identity":
+                    results = list(zip(keys, values, strict=True))
+                else:
+                    total = fold(reducer, values, kind or NULL)
+                    results = [(keys[0] if reducer == "first" else key, total)]
+                for pair in results:
+                    self.host.writer(None).add(pair)
+        return self.host.take_pairs()
 
 
-def _reduce(task: Task, groups: Iterable[Sequence[Any]]) -> None:
-    for key, values, *rest in groups:
-        values = list(values)
-        full_keys = _columns(list(rest[0])) if rest else []
-        task.reduce(_columns([key]), [len(values)], Batch(len(values), full_keys, _columns(values)))
+def _unzip(pairs: list[Pair]) -> tuple[list[Any], list[Any]]:
+    """The values, and then the keys."""
+    return [value for _, value in pairs], [key for key, _ in pairs]
 
 
-def _columns(items: list[Any]) -> list[Column]:
-    return encode(shape_of(items[0]), items) if items else []
-
-
-def _pairs(batch: Batch) -> Iterable[tuple[Any, Any]]:
-    return zip(decode(batch.keys, batch.length), decode(batch.values, batch.length), strict=True)
-
-
-@dataclass
-class _Recorder:
-    output: Output
-    path: str | None = None
-    name: str | None = None
-
-    def write(self, batch: Batch) -> None:
-        self.output.pairs.extend(_pairs(batch))
-
-    def write_named(self, output: str, batch: Batch) -> None:
-        self.output.named.setdefault(output, []).extend(_pairs(batch))
-
-    def more_items(self) -> Batch | None:
-        return None
-
-    def increment(self, group: str, counter: str, amount: int) -> None:
-        counters = self.output.counters.setdefault(group, {})
-        counters[counter] = counters.get(counter, 0) + amount
-
-    def status(self, message: str) -> None:
-        self.output.status = message
-
-    def input_path(self) -> str | None:
-        return self.path
-
-    def input_name(self) -> str | None:
-        return self.name
-
-    def trace(self, index: int) -> None:
-        """Only the real host looks for a failing record."""
+class _Identity(Job):
+    def map(self, key: Any, value: Any) -> Iterable[Pair]:
+        yield key, value

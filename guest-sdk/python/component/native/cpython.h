@@ -31,6 +31,45 @@ typedef struct {
 } PyASCIIObject;
 
 typedef struct {
+    PyObject base;
+    int32_t size;
+    PyObject **items;
+} PyListObject;
+
+typedef struct {
+    PyObject base;
+    // The number of digits times 8, plus 0, 1 or 2 for a positive number, zero or a negative one.
+    uint32_t tag;
+    uint32_t digits[];
+} PyLongObject;
+
+// A date is the same up to the first four bytes of `data`.
+typedef struct {
+    PyObject base;
+    int32_t hash;
+    bool has_zone;
+    // The year in two bytes, month, day, hour, minute, second, and the microsecond in three.
+    uint8_t data[10];
+    uint8_t fold;
+    // Is there only if `has_zone`.
+    PyObject *zone;
+} PyDateTime_DateTime;
+
+typedef struct {
+    PyObject base;
+    int32_t hash;
+    int days, seconds, micros;
+} PyDateTime_Delta;
+
+typedef struct {
+    PyTypeObject *date, *datetime, *time, *delta, *tzinfo;
+    PyObject *utc;
+    PyObject *(*new_date)(int year, int month, int day, PyTypeObject *);
+    PyObject *(*new_datetime)(int year, int month, int day, int hour, int minute, int second,
+                              int microsecond, PyObject *zone, PyTypeObject *);
+} PyDateTime_CAPI;
+
+typedef struct {
     void *data;
     PyObject *owner;
     int32_t length;
@@ -59,12 +98,15 @@ enum {
     // Of PyASCIIObject.state: the characters are ASCII, and follow the header.
     COMPACT_ASCII = 3 << 5,
     IMMORTAL = 1 << 30,
+    // Of PyLongObject.tag.
+    TWO_DIGITS = 2 << 3,
 };
 
-extern PyTypeObject PyBool_Type, PyBytes_Type, PyFloat_Type, PyLong_Type, PyTuple_Type,
-    PyUnicode_Type;
-extern PyObject _Py_NoneStruct, *PyExc_OSError, *PyExc_ValueError;
+extern PyTypeObject PyBool_Type, PyBytes_Type, PyDict_Type, PyFloat_Type, PyList_Type, PyLong_Type,
+    PyTuple_Type, PyUnicode_Type;
+extern PyObject _Py_NoneStruct, _Py_TrueStruct, *PyExc_OSError, *PyExc_ValueError;
 #define Py_None (&_Py_NoneStruct)
+#define Py_True (&_Py_TrueStruct)
 
 void Py_InitializeEx(int install_signal_handlers);
 void Py_IncRef(PyObject *);
@@ -72,6 +114,7 @@ void _Py_Dealloc(PyObject *);
 void *PyThreadState_Get(void);
 void PyMem_SetAllocator(int domain, PyMemAllocatorEx *);
 int PyType_IsSubtype(PyTypeObject *, PyTypeObject *);
+PyObject *PyType_GenericAlloc(PyTypeObject *, int32_t items);
 
 PyObject *PyImport_AddModule(const char *);
 PyObject *PyImport_ImportModule(const char *);
@@ -89,10 +132,12 @@ void PyErr_Clear(void);
 void PyErr_Print(void);
 
 PyObject *PyObject_Vectorcall(PyObject *, PyObject *const *arguments, size_t count, PyObject *);
+PyObject *PyObject_CallOneArg(PyObject *, PyObject *argument);
 PyObject *PyObject_CallFunction(PyObject *, const char *format, ...);
 PyObject *PyObject_CallMethod(PyObject *, const char *name, const char *format, ...);
 PyObject *PyObject_GetAttrString(PyObject *, const char *);
 int PyObject_SetAttrString(PyObject *, const char *, PyObject *);
+PyObject *PyObject_Str(PyObject *);
 PyObject *PyObject_GetIter(PyObject *);
 PyObject *PyIter_Next(PyObject *);
 int PyObject_GetBuffer(PyObject *, Py_buffer *, int flags);
@@ -100,21 +145,37 @@ void PyBuffer_Release(Py_buffer *);
 
 PyObject *PyCapsule_New(void *, const char *name, void (*destroy)(PyObject *));
 void *PyCapsule_GetPointer(PyObject *, const char *name);
+void *PyCapsule_Import(const char *name, int unused);
+PyObject *PyTuple_New(int32_t);
+PyObject *PyDict_New(void);
+PyObject *PyDict_Copy(PyObject *);
+PyObject *PyDict_GetItemWithError(PyObject *, PyObject *key);
+int PyDict_SetItem(PyObject *, PyObject *key, PyObject *value);
+int PyDict_Next(PyObject *, int32_t *cursor, PyObject **key, PyObject **value);
 PyObject *PyList_New(int32_t);
-int PyList_SetItem(PyObject *, int32_t, PyObject *);
+PyObject *PyList_GetSlice(PyObject *, int32_t start, int32_t end);
 int PyList_Append(PyObject *, PyObject *);
 PyObject *PyBytes_FromStringAndSize(const char *, int32_t);
 char *PyBytes_AsString(PyObject *);
 int32_t PyBytes_Size(PyObject *);
 PyObject *PyUnicode_DecodeUTF8(const char *, int32_t, const char *errors);
 PyObject *PyUnicode_AsEncodedString(PyObject *, const char *encoding, const char *errors);
+const char *PyUnicode_AsUTF8AndSize(PyObject *, int32_t *size);
+void PyUnicode_InternInPlace(PyObject **);
+PyObject *PyBool_FromLong(long);
 PyObject *PyLong_FromLong(long);
+PyObject *PyLong_FromLongLong(long long);
 PyObject *PyLong_FromUnsignedLong(unsigned long);
 unsigned long PyLong_AsUnsignedLongMask(PyObject *);
 long long PyLong_AsLongLongAndOverflow(PyObject *, int *overflow);
+PyObject *PyFloat_FromDouble(double);
 double PyFloat_AsDouble(PyObject *);
 
 #pragma GCC visibility pop
+
+static inline void Py_INCREF(PyObject *object) {
+    object->references += object->references < IMMORTAL;
+}
 
 static inline void Py_XDECREF(PyObject *object) {
     if (object && object->references < IMMORTAL && --object->references == 0) {
@@ -124,4 +185,12 @@ static inline void Py_XDECREF(PyObject *object) {
 
 static inline bool is_instance(PyObject *object, PyTypeObject *type) {
     return object->type == type || PyType_IsSubtype(object->type, type);
+}
+
+static inline int32_t tuple_size(PyObject *tuple) {
+    return ((PyTupleObject *)tuple)->size;
+}
+
+static inline PyObject **tuple_items(PyObject *tuple) {
+    return ((PyTupleObject *)tuple)->items;
 }

@@ -37,8 +37,8 @@ void *find_symbol(const char *library, const char *name);
 // alloc.c
 void install_allocator(void);
 
-// loop.c and module.c: the functions of the module `_mrhost_native`.
-extern PyMethodDef loop_functions[], abi_functions[];
+// The functions of the module `_mrhost_native`.
+extern PyMethodDef abi_functions[], buffer_functions[], decode_functions[], loop_functions[];
 
 // system.c
 // While it is set, every instance of every run gets the same random bytes.

@@ -102,6 +102,8 @@ static void start_python(void) {
     PyObject *native = PyImport_AddModule("_mrhost_native");
     if (!native || PyModule_AddFunctions(native, loop_functions) != 0 ||
         PyModule_AddFunctions(native, abi_functions) != 0 ||
+        PyModule_AddFunctions(native, buffer_functions) != 0 ||
+        PyModule_AddFunctions(native, decode_functions) != 0 ||
         !(abi = PyImport_ImportModule("mrhost_abi"))) {
         PyErr_Print();
         abort();

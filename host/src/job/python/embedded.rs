@@ -17,12 +17,18 @@ macro_rules! listing {
 /// The package that jobs import.
 pub const SDK: Listing = listing!("":
     "mrhost/__init__.py",
-    "mrhost/_columns.py",
+    "mrhost/_convert.py",
     "mrhost/_driver.py",
+    "mrhost/_file.py",
     "mrhost/_job.py",
+    "mrhost/_kinds.py",
     "mrhost/_native.py",
+    "mrhost/_recorder.py",
+    "mrhost/_row.py",
+    "mrhost/_shuffle.py",
     "mrhost/_task.py",
     "mrhost/_traceback.py",
+    "mrhost/_values.py",
     "mrhost/_writer.py",
     "mrhost/py.typed",
     "mrhost/testing.py",
@@ -31,6 +37,7 @@ pub const SDK: Listing = listing!("":
 const COMPONENT: Listing = listing!("component/":
     "guest.wit",
     "mrhost_abi.py",
+    "mrhost_batches.py",
     "mrhost_entry.py",
     "mrhost_prepare.py",
     "mrhost_program.py",
@@ -39,13 +46,18 @@ const COMPONENT: Listing = listing!("component/":
 
 const NATIVE: Listing = listing!("component/native/":
     "alloc.c",
+    "buffer.c",
+    "columns.h",
     "cpython.h",
+    "decode.c",
     "descriptors.c",
+    "encode.c",
     "files.c",
     "loop.c",
     "module.c",
     "paths.c",
     "runtime.h",
+    "scalars.c",
     "start.c",
     "system.c",
 );

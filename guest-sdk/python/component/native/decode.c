@@ -1,0 +1,196 @@
+// Turns the columns that the host has put in memory into Python's values, a column at a time.
+
+#include "columns.h"
+
+// The items of a column's children, and what its own items are made with.
+typedef struct {
+    uint32_t count;
+    // A tuple of lists, and a tuple of as many names.
+    PyObject *items, *names;
+    const Column **columns;
+    // Of a struct, a dict that has all its names. Of a row, its class.
+    PyObject *model;
+} Children;
+
+static PyObject *decode_column(const Column **cursor);
+
+static PyObject *child_item(const Children *children, uint32_t child, uint32_t index) {
+    return ((PyListObject *)tuple_items(children->items)[child])->items[index];
+}
+
+static Presence presence_of(const Column *column, uint32_t index) {
+    return column->is_nullable ? ((Presence *)column->presence.data)[index] : IS_VALUE;
+}
+
+static PyObject *new_map(const Children *children, uint32_t start, uint32_t end) {
+    PyObject *dict = PyDict_New();
+    for (uint32_t entry = start; dict && entry < end; entry++) {
+        if (PyDict_SetItem(dict, child_item(children, 0, entry), child_item(children, 1, entry))) {
+            Py_XDECREF(dict);
+            return NULL;
+        }
+    }
+    return dict;
+}
+
+static PyObject *new_struct(const Children *children, uint32_t index) {
+    // A copy has the right size and names at once. A dict that lacks many names would keep that
+    // size.
+    PyObject *dict = children->model ? PyDict_Copy(children->model) : PyDict_New();
+    for (uint32_t field = 0; dict && field < children->count; field++) {
+        PyObject *name = tuple_items(children->names)[field];
+        if (presence_of(children->columns[field], index) != IS_ABSENT &&
+            PyDict_SetItem(dict, name, child_item(children, field, index)) != 0) {
+            Py_XDECREF(dict);
+            return NULL;
+        }
+    }
+    return dict;
+}
+
+static PyObject *new_tuple(const Children *children, uint32_t index) {
+    PyObject *tuple = children->model
+                          ? PyType_GenericAlloc((PyTypeObject *)children->model, children->count)
+                          : PyTuple_New(children->count);
+    for (uint32_t field = 0; tuple && field < children->count; field++) {
+        ((PyTupleObject *)tuple)->hash = -1;
+        Py_INCREF(tuple_items(tuple)[field] = child_item(children, field, index));
+    }
+    return tuple;
+}
+
+static PyObject *new_item(const Column *column, const Children *children, uint32_t index) {
+    const uint32_t *ends = column->ends.data;
+    const char *data = column->data.data;
+    uint32_t start = has_ends(column->tag) && index ? ends[index - 1] : 0;
+    uint32_t units[4];
+    switch (column->tag) {
+    case UNKNOWN:
+        return Py_None;
+    case TEXT:
+        return PyUnicode_DecodeUTF8(data + start, ends[index] - start, "surrogateescape");
+    case BYTES:
+        return PyBytes_FromStringAndSize(data + start, ends[index] - start);
+    case INTEGER:
+        return PyLong_FromLongLong(((int64_t *)data)[index]);
+    case FLOAT:
+        return PyFloat_FromDouble(((double *)data)[index]);
+    case BOOLEAN:
+        return PyBool_FromLong(data[index]);
+    case DATE:
+        return new_date(((int32_t *)data)[index]);
+    case TIMESTAMP:
+    case TIMESTAMPTZ:
+        return new_datetime(((int64_t *)data)[index], column->tag == TIMESTAMPTZ);
+    case DECIMAL:
+        memcpy(units, data + index * sizeof units, sizeof units);
+        return new_decimal(units, column->scale);
+    case LIST:
+        return PyList_GetSlice(tuple_items(children->items)[0], start, ends[index]);
+    case MAP:
+        return new_map(children, start, ends[index]);
+    case STRUCT:
+        return new_struct(children, index);
+    case TUPLE:
+    case FIELDS:
+        return new_tuple(children, index);
+    }
+}
+
+static bool lacks_a_field(const Children *children) {
+    for (uint32_t field = 0; field < children->count; field++) {
+        List presence = children->columns[field]->presence;
+        if (memchr(presence.data, IS_ABSENT, presence.length)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// Sets an exception if it fails.
+static void decode_children(Tag tag, Children *children, const Column **cursor) {
+    if (!(children->columns = malloc(children->count * sizeof(Column *)))) {
+        PyErr_NoMemory();
+        return;
+    }
+    if (!(children->items = PyTuple_New(children->count)) ||
+        !(children->names = PyTuple_New(children->count))) {
+        return;
+    }
+    bool has_names = false;
+    for (uint32_t child = 0; child < children->count; child++) {
+        List name = (children->columns[child] = *cursor)->name;
+        has_names |= name.length > 0;
+        PyObject **slot = &tuple_items(children->names)[child];
+        if (!(*slot = PyUnicode_DecodeUTF8(name.data, name.length, NULL)) ||
+            !(tuple_items(children->items)[child] = decode_column(cursor))) {
+            return;
+        }
+        // The job's own literals then find their fields by identity.
+        PyUnicode_InternInPlace(slot);
+    }
+    if (tag == TUPLE && has_names) {
+        children->model = PyObject_CallOneArg(classes.row_class, children->names);
+    } else if (tag == STRUCT && !lacks_a_field(children)) {
+        children->model =
+            PyObject_CallMethod((PyObject *)&PyDict_Type, "fromkeys", "(O)", children->names);
+    }
+}
+
+// Gives a list of the column's items, and moves the cursor past its descendants.
+static PyObject *decode_items(const Column *column, const Column **cursor) {
+    Children children = {.count = column->children};
+    if (children.count > 0) {
+        decode_children(column->tag, &children, cursor);
+    }
+    PyObject *items = PyErr_Occurred() ? NULL : PyList_New(column->length);
+    for (uint32_t index = 0; items && index < column->length; index++) {
+        bool is_value = presence_of(column, index) == IS_VALUE;
+        PyObject *item = is_value ? new_item(column, &children, index) : Py_None;
+        if (!(((PyListObject *)items)->items[index] = item)) {
+            Py_XDECREF(items);
+            items = NULL;
+        }
+    }
+    Py_XDECREF(children.items);
+    Py_XDECREF(children.names);
+    Py_XDECREF(children.model);
+    free(children.columns);
+    return items;
+}
+
+static PyObject *decode_column(const Column **cursor) {
+    return decode_items((*cursor)++, cursor);
+}
+
+static void free_list(List list) {
+    if (list.length > 0) {
+        free(list.data);
+    }
+}
+
+// decode((address, count), length) gives the keys or the values of a batch, and frees its columns.
+static PyObject *decode(PyObject *, PyObject *arguments) {
+    Column *columns;
+    uint32_t count, length;
+    if (!PyArg_ParseTuple(arguments, "(II)I", &columns, &count, &length)) {
+        return NULL;
+    }
+    // Every column but those at the top is the child of one other.
+    Column whole = {.tag = count ? FIELDS : UNKNOWN, .children = count, .length = length};
+    for (uint32_t index = 0; index < count; index++) {
+        whole.children -= columns[index].children;
+    }
+    const Column *cursor = columns;
+    PyObject *items = whole.children == 1 ? decode_column(&cursor) : decode_items(&whole, &cursor);
+    for (Column *column = columns; column < columns + count; column++) {
+        free_list(column->name);
+        free_list(column->presence);
+        free_list(column->ends);
+        free_list(column->data);
+    }
+    free_list((List){columns, count});
+    return items;
+}
+
+PyMethodDef decode_functions[] = {{"decode", decode, METH_VARARGS, NULL}, {0}};

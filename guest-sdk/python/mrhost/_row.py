@@ -1,0 +1,68 @@
+"""A row of a table, as `--input-schema` gives it."""
+
+from __future__ import annotations
+
+from collections import namedtuple
+from functools import cache
+from typing import TYPE_CHECKING, Any, ClassVar
+
+_item = tuple.__getitem__
+
+
+class Row(tuple[Any, ...]):
+    """A tuple whose fields have names: `row.size`, `row["size"]` or `size, name = row`.
+
+    `Row(size=1, name="a")` makes one. A field hides the method of its name, such as `count`.
+    """
+
+    __slots__ = ()
+    _fields: ClassVar[tuple[str, ...]] = ()
+    _positions: ClassVar[dict[str, int]] = {}
+
+    def __new__(cls, /, **fields: Any) -> Row:
+        return tuple.__new__(row_class(tuple(fields)), fields.values())
+
+    def __getitem__(self, key: Any) -> Any:
+        return _item(self, self._positions[key] if isinstance(key, str) else key)
+
+    def keys(self) -> tuple[str, ...]:
+        """The names, so that `dict(row)` and `{**row}` work."""
+        return self._fields
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self._positions else default
+
+    def _asdict(self) -> dict[str, Any]:
+        return dict(zip(self._fields, self))  # noqa: B905 - a keyword would cost time in each row.
+
+    def _replace(self, /, **fields: Any) -> Row:
+        """A row with these fields changed or added."""
+        return Row(**{**self._asdict(), **fields})
+
+    def __repr__(self) -> str:
+        return f"Row({', '.join(f'{name}={item!r}' for name, item in self._asdict().items())})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return make_row, (self._fields, tuple(self))
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+
+@cache
+def row_class(names: tuple[str, ...]) -> type[Row]:
+    positions = {name: position for position, name in enumerate(names)}
+    members: dict[str, Any] = {"__slots__": (), "_fields": names, "_positions": positions}
+    for name, position in positions.items():
+        if not (name.startswith("__") or (name.startswith("_") and hasattr(Row, name))):
+            members[name] = _getter(position, None)
+    return type("Row", (Row,), members)
+
+
+def make_row(names: tuple[str, ...], items: Any) -> Row:
+    return tuple.__new__(row_class(names), items)
+
+
+# The class of a namedtuple's attributes, which is written in C.
+_getter: Any = type(vars(namedtuple("Pair", "first"))["first"])

@@ -1,0 +1,228 @@
+"""Python's values through the C loop and the host, with the test kit's Python as the model."""
+
+import json
+import runpy
+import textwrap
+from pathlib import Path
+
+import pytest
+from mrhost.testing import run_job
+from support import parts
+
+RANDOM_VALUES = Path(__file__).parent / "jobs/python-types/job.py"
+HEADER = """
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from mrhost import Job, Row
+"""
+
+
+@pytest.fixture
+def run(mrhost):
+    """Runs a job that has these methods, by default on one line."""
+
+    def run(methods, *flags, before="", stdin=b"line\n", **options):
+        body = textwrap.indent(textwrap.dedent(methods), "    ")
+        mrhost.write("job.py", f"{textwrap.dedent(before)}{HEADER}class Test(Job):\n{body}")
+        inputs = () if "--input" in flags else ("--input", "-")
+        return mrhost.run("--mapper", "job.py", *inputs, *flags, stdin=stdin, **options)
+
+    return run
+
+
+ORDERS = [
+    {},
+    {"group-by": "1"},
+    {"group-by": "2", "sort-by": "2:desc,1"},
+    {"sort-by": "1:desc"},
+    {"group-by": "1", "sort-by": "1"},
+]
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(5), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(5, 100))]
+)
+def test_random_values_reach_the_reducer_as_the_kit_says(mrhost, seed):
+    job = runpy.run_path(RANDOM_VALUES)["RandomValues"]
+    lines, order = [str(number % 250) for number in range(300)], ORDERS[seed % len(ORDERS)]
+    expected = run_job(job, lines, config={"seed": str(seed)}, flags=order).pairs
+    flags = [f"--{name}={value}" for name, value in order.items()]
+    flags += ["--mapper", RANDOM_VALUES, "-D", f"seed={seed}", "--input", "-"]
+    output = mrhost.run(*flags, stdin="\n".join(lines).encode()).stdout.decode()
+    assert [tuple(line.split("\t")) for line in output.splitlines()] == expected
+
+
+@pytest.mark.parametrize(("seed", "fold"), [*enumerate(["sum", "sum", "min", "max", "first"])])
+def test_the_kit_folds_as_the_host_does(mrhost, seed, fold):
+    names = runpy.run_path(RANDOM_VALUES)
+    lines, config = [str(number) for number in range(200)], {"seed": str(seed), "fold": ""}
+    flags = {"reducer": fold, "group-by": "1"}
+    expected = run_job(names["RandomValues"], lines, config=config, flags=flags).pairs
+    mrhost.write("in.txt", "\n".join(lines))
+    mrhost.write("source.py", RANDOM_VALUES.read_text())
+    mrhost.write(
+        "show.py",
+        "import mrhost, source\nclass Show(mrhost.Job):\n"
+        " def map(self, *pair): yield None, source.printed(pair)",
+    )
+    mrhost.write(
+        "job.toml",
+        f"""
+        [[step]]
+        name = "fold"
+        input = "in.txt"
+        mapper = "source.py"
+        reducer = "{fold}"
+        group-by = "1"
+        [[step]]
+        name = "show"
+        mapper = "show.py"
+        reducers = 0
+        """,
+    )
+    output = mrhost.run("--job", "job.toml", "-D", f"seed={seed}", "-D", "fold=").stdout.decode()
+    assert output.splitlines() == [names["printed"](pair) for pair in expected]
+
+
+def test_every_day_of_a_cycle_of_the_calendar_comes_back(run):
+    methods = """
+        def map(self, offset, line):
+            days = range(date(1899, 1, 1).toordinal(), date(2299, 1, 1).toordinal())
+            yield 0, (days[0], [date.fromordinal(day) for day in days])
+
+        def reduce(self, key, values):
+            [(first, days)] = values
+            yield len(days), all(day.toordinal() == n for n, day in enumerate(days, first))
+    """
+    assert run(methods).stdout == b"146097\ttrue\n"
+
+
+def test_the_host_sees_the_values_that_python_wrote(run):
+    methods = """
+        def map(self, offset, line):
+            from zoneinfo import ZoneInfo
+            twice = datetime(2024, 10, 27, 2, 30, fold=1, tzinfo=ZoneInfo("Europe/Berlin"))
+            yield date(1, 1, 1), (datetime(1969, 12, 31, 23, 59, 59, 999999), twice, False, None,
+                                  Decimal("-1" + "0" * 35 + ".01"), Decimal("12E-9"))
+    """
+    assert run(methods).stdout.decode().split() == [
+        *("0001-01-01", "1969-12-31T23:59:59.999999", "2024-10-27T01:30:00Z", "false", "\\N"),
+        *("-1" + "0" * 35 + ".01", "0.000000012"),
+    ]
+
+
+def test_a_value_is_written_as_it_was_when_yielded(run):
+    methods = """
+        def map(self, offset, line):
+            row = {"seen": [], "raw": bytearray()}
+            for letter in line[:3]:
+                row["seen"].append(letter)
+                row["raw"] += b"x"
+                yield 0, row
+
+        def reduce(self, key, rows):
+            yield None, repr(list(rows))
+    """
+    expected = [{"seen": list("lin"[:count]), "raw": b"x" * count} for count in (1, 2, 3)]
+    assert run(methods).stdout.decode() == f"{expected}\n"
+
+
+def test_a_dict_keeps_its_names_and_a_field_finds_its_type_in_another_task(mrhost, run):
+    mrhost.write("in/a", '{"z": null, "a": [], "n": 1}\n' * 3)
+    mrhost.write("in/b", '{"z": "text", "a": [{"b": true}], "n": 0.5, "more": 2}\n')
+    methods = """
+        def map(self, offset, line):
+            yield offset == 0, json.loads(line)
+
+        def reduce(self, is_first, rows):
+            yield from ((None, json.dumps(row)) for row in rows if is_first)
+    """
+    output = run(methods, "--input", "in", "--max-split-size", "10", before="import json")
+    assert output.stdout.decode().splitlines() == [
+        '{"z": null, "a": [], "n": 1.0}',
+        '{"z": "text", "a": [{"b": true}], "n": 0.5, "more": 2}',
+    ]
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "message"),
+    [
+        ('{"geo": {"city": "a"}}', '{"geo": {"city": 5}}', "value.geo.city is int, but was str"),
+        ("[0.5]", "[2**53 + 1]", "value[0] is 9007199254740993 among floats"),
+        ("[0.5]", "[2**63 - 1]", "among floats"),
+        ("(0.5, 1)", "(1, 1)", "value[0] is int, but was float"),
+        ("1", "True", "the value True is bool"),
+        ("1", "2**63", "an int of 64 bits"),
+        ('"a"', r'"\ud800"', "surrogates not allowed"),
+        ("date.min", "datetime.min", "is naive datetime, but earlier values were date"),
+        ("datetime.min", "datetime.now(UTC)", "is aware datetime, but earlier values were naive"),
+        ("Decimal('0.1')", "Decimal(10**37)", "takes over 38 digits"),
+        ("Decimal(1)", "Decimal('-Infinity')", "a decimal is finite"),
+        ("Row(a=1, b=2)", "(1, 2)", "is (int, int), but earlier values were Row"),
+        ("{'a': None}", "{'a': timedelta(1)}", "value.a is the timedelta"),
+    ],
+)
+def test_a_value_that_does_not_fit_names_its_path_and_record(run, good, bad, message):
+    methods = f"""
+        def map(self, offset, line):
+            yield line, {bad} if line == "bad" else {good}
+    """
+    error = run(methods, stdin=b"ok\n" * 3000 + b"bad\nok\n", code=1).stderr
+    assert message in error
+    assert "byte 9000" in error
+
+
+def test_a_refused_record_leaves_no_part_of_itself(mrhost, run):
+    methods = """
+        def map(self, offset, line):
+            yield line, {"list": [line, line], "last": line if line != "bad" else 1}
+    """
+    run(methods, "--skip-bad-records", 1, "--output", "out", stdin=b"a\nbad\nc\n")
+    [output] = parts(mrhost.folder / "out").values()
+    rows = [json.loads(line.split(b"\t")[1]) for line in output.splitlines()]
+    assert rows == [{"list": [word, word], "last": word} for word in "ac"]
+
+
+def test_columns_are_freed(mrhost, run):
+    mrhost.write("in.txt", "line\n" * 1500)
+    methods = """
+        def map(self, offset, line):
+            yield 0, {"a": [Row(b="é" * 4000, c=[Decimal(1)] * 9)] * 3, "d": {1: b"x" * 9000}}
+
+        def reduce(self, key, rows):
+            yield key, sum(len(row["a"][2].b) for row in rows)
+    """
+    assert run(methods, "--input", "in.txt", "--guest-memory", "48M").stdout == b"0\t6000000\n"
+
+
+def test_numpy_and_pydantic_values_are_written_as_pythons_own(run):
+    before = """
+        # /// script
+        # dependencies = ["numpy>=2.6.0rc1", "pydantic"]
+        # ///
+        import numpy as np
+        from pydantic import BaseModel
+
+        class Geo(BaseModel):
+            city: str | None = None
+    """
+    methods = """
+        def map(self, offset, line):
+            for _ in range(2):
+                yield np.uint8(7), {
+                    "scalars": (np.bool_(True), np.float32(0.5), np.str_("a"), np.array(3)),
+                    "matrix": np.arange(4).reshape(2, 2),
+                    "day": np.datetime64("2024-03-01"),
+                    "times": np.array(["2024-03-01T12:00", "NaT"], "datetime64[ns]"),
+                    "geo": Geo(),
+                }
+
+        def reduce(self, key, rows):
+            yield from ((key, repr(row)) for row in rows)
+    """
+    assert run(methods, before=before).stdout.decode() == 2 * (
+        "7\t{'scalars': (True, 0.5, 'a', 3), 'matrix': [[0, 1], [2, 3]], "
+        "'day': datetime.date(2024, 3, 1), "
+        "'times': [datetime.datetime(2024, 3, 1, 12, 0), None], 'geo': {'city': None}}\n"
+    )
