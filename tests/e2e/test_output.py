@@ -182,7 +182,7 @@ def test_a_schema_that_does_not_fit_is_an_error(mrhost, form, schema, problem):
     [
         ("--output-schema word", "--output-schema"),
         ("--output-schema a:int,A:int", "used twice"),
-        ("--output-schema a:date", "type of a"),
+        ("--output-schema a:string", "type of a"),
         ("--compress rar", "--compress"),
         ("--output-format parquet --compress xz", "--compress takes"),
         ("--output-format sequence --compress xz", "--compress takes"),

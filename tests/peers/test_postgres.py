@@ -2,9 +2,13 @@
 
 import signal
 import time
+from datetime import UTC, date, datetime
+from decimal import Decimal
 
 import pytest
 from e2e.checks import MAP_ONLY, source
+from guests.columns import job as columns_job
+from guests.columns import singly
 from guests.probes import probe
 from peers.postgres import into
 from support import example
@@ -47,6 +51,37 @@ def test_every_type_is_kept_in_a_new_table_or_one_of_other_types(mrhost, db, col
     mrhost.run(*probe(key="text,int", value="float,bytes"), *source(mrhost, lines), *into(db.url()))
     rows = db.rows("SELECT key_1, key_2, value_1, value_2 FROM t ORDER BY key_2")
     assert rows == [("é\\N\t\\.", -7, 1e-5, "\\x00ff5c"), ("", 0, "NaN", "\\x")]
+
+
+def test_nulls_times_decimals_lists_and_structs_get_their_own_types(mrhost, db):
+    row = dict(
+        day=date(2024, 3, 1),
+        start=datetime(2024, 3, 1, 12, 0, 0, 5),
+        until=datetime(2024, 3, 1, 12, tzinfo=UTC),
+        bot=True,
+        paid=Decimal("12.50"),
+        pages=['a"\\,\t}', None, "NULL"],
+        blobs=[b"\0\xff"],
+        geo=dict(city="a\tb", at=[[1], []]),
+    )
+    lines = singly([(None, row), (None, dict.fromkeys(row))])
+    for _ in range(2):
+        mrhost.run(*columns_job(mrhost, lines), *into(db.url()), "--output-rows")
+    types = "SELECT format_type(atttypid, atttypmod) FROM pg_attribute"
+    assert [it for (it,) in db.rows(f"{types} WHERE attrelid = 't'::regclass AND attnum > 0")] == [
+        *["date", "timestamp without time zone", "timestamp with time zone", "boolean"],
+        *["numeric(38,2)", "text[]", "bytea[]", "jsonb"],
+    ]
+    picked = "day, start, until = '2024-03-01 14:00+02' AS same, bot, paid, pages, blobs, geo"
+    times = ["2024-03-01", "2024-03-01T12:00:00.000005", True]
+    first = (*times, True, 12.5, row["pages"], ["\\x00ff"], row["geo"])
+    assert db.rows(f"SELECT {picked} FROM t") == [first, (None,) * 8] * 2
+
+
+def test_a_null_is_sent_in_binary_too(mrhost, db):
+    lines = singly([("a", None), ("b", 1)])
+    mrhost.run(*columns_job(mrhost, lines), *into(db.url()))
+    assert db.rows("SELECT key, value FROM t") == [("a", None), ("b", 1)]
 
 
 def test_the_server_parses_text_into_its_own_types(mrhost, db):

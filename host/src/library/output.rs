@@ -2,10 +2,10 @@
 
 use std::io::Write;
 
-use super::Batch;
+use super::{Batch, Column, Kind};
 use crate::format::batch as own;
 use crate::output;
-use crate::support::error::Result;
+use crate::support::error::{Error, Result};
 
 /// Turns records into the bytes of a file. The job names, compresses and commits the files.
 ///
@@ -53,14 +53,14 @@ pub trait OutputFormat: Send + Sync {
 /// Writes one file. If its task fails it is dropped unfinished, and the file is discarded.
 pub trait RecordWriter: Send {
     /// Writes records, in order. All the batches of a file have the same types.
-    /// A field that may be null, or of a type that [`Kind`](super::Kind) lacks, comes as printed text.
+    /// A field that may be null, or of a type that [`Kind`] lacks, comes as printed text.
     fn write(&mut self, batch: &Batch) -> Result<()>;
 
     /// Writes whatever is left. A file with no records is finished too.
     fn finish(self: Box<Self>) -> Result<()>;
 }
 
-/// A program's format or writer, as the crate sees it.
+/// A program's format, as the crate sees it.
 pub(crate) struct CustomOutput<T>(pub T);
 
 impl<T: OutputFormat> output::OutputFormat for CustomOutput<T> {
@@ -69,16 +69,36 @@ impl<T: OutputFormat> output::OutputFormat for CustomOutput<T> {
     }
 
     fn open(&self, out: Box<dyn Write + Send>) -> Result<Box<dyn output::RecordWriter>> {
-        Ok(Box::new(CustomOutput(self.0.open(out)?)))
+        Ok(Box::new(CustomWriter {
+            writer: self.0.open(out)?,
+            kinds: None,
+        }))
     }
 }
 
-impl output::RecordWriter for CustomOutput<Box<dyn RecordWriter>> {
-    fn write(&mut self, batch: &own::Batch) -> Result<()> {
-        self.0.write(&Batch::copy_of(batch))
+struct CustomWriter {
+    writer: Box<dyn RecordWriter>,
+    /// Of the keys and the values of the first batch.
+    kinds: Option<[Vec<Kind>; 2]>,
+}
+
+impl output::RecordWriter for CustomWriter {
+    fn write(&mut self, own: &own::Batch) -> Result<()> {
+        if own.len == 0 {
+            return Ok(());
+        }
+        let batch = Batch::copy_of(own);
+        let kinds = [&batch.keys, &batch.values].map(|it| it.iter().map(Column::kind).collect());
+        if *self.kinds.get_or_insert_with(|| kinds.clone()) != kinds {
+            let message = "a custom output format cannot take records whose types change";
+            return Err(
+                Error::data(message).with_help("write no null where earlier records had a number")
+            );
+        }
+        self.writer.write(&batch)
     }
 
     fn finish(self: Box<Self>) -> Result<()> {
-        self.0.finish()
+        self.writer.finish()
     }
 }

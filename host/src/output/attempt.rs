@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::committer::{Committer, Parts};
 use super::format::Format;
 use super::named::NamedOutputs;
-use super::skipped;
 use super::spool::Spool;
 use super::staging::{PendingFile, Staging};
 use super::stream::RecordFile;
-use crate::format::batch::Batch;
+use super::{inference, skipped};
+use crate::format::batch::{Batch, Schema};
 use crate::store::FileWriter;
 use crate::support::error::{Error, OrCannot, Position, Result};
 
@@ -47,6 +47,8 @@ pub(crate) struct Attempt {
     number: u64,
     has_part: bool,
     part: Option<Part>,
+    /// Hold all that has been written to the part.
+    types: Option<Schema>,
     named: NamedOutputs,
     skipped: Spool,
     /// Last, so that the files are gone before their folder is.
@@ -65,6 +67,7 @@ impl Attempt {
             number: committer.next_attempt(),
             has_part,
             part: None,
+            types: None,
             named: NamedOutputs::new(Spool::new(&committer.spools)),
             skipped: Spool::new(&committer.spools),
             committer,
@@ -76,7 +79,11 @@ impl Attempt {
         if batch.len == 0 {
             return Ok(());
         }
-        self.committer.note_types(batch);
+        self.types = Some(match self.types.take() {
+            Some(types) if types.matches(batch) => types,
+            Some(types) => inference::unify(&types, &Schema::of(batch))?,
+            None => Schema::of(batch),
+        });
         match self.part()? {
             Some(Part::Staged(file)) => file.write(batch),
             Some(Part::Spooled(file)) => file.write(batch),
@@ -102,14 +109,20 @@ impl Attempt {
         if !self.named.contains(name) {
             committer.admit_name(name)?;
         }
-        if committer.named_format.is_none() {
+        if committer.named_format(name).is_none() {
             return Ok(());
         }
         if committer.staging.is_none() {
             let message = format!("the job writes the named output {name}, which needs --output");
             return Err(Error::usage(message));
         }
+        // Its file is written when the task ends, too late to tell which record made a misfit.
+        committer.check_schema(Some(name), batch)?;
         self.named.write(name, batch)
+    }
+
+    pub(crate) fn committer(&self) -> &Arc<Committer> {
+        &self.committer
     }
 
     /// Sets an input record aside, for `_skipped`.
@@ -155,6 +168,9 @@ impl Attempt {
         if self.has_part && !part_is_deferred {
             self.part()?;
         }
+        if let Some(types) = self.types.take() {
+            committer.note_types(None, self.task.index, types)?;
+        }
         let (mut files, mut spooled_part) = (Vec::new(), None);
         match (self.part, &committer.staging) {
             (Some(Part::Staged(file)), Some(staging)) => {
@@ -163,8 +179,13 @@ impl Attempt {
             (Some(Part::Spooled(file)), _) => spooled_part.insert(file.finish()?).close(),
             _ => {}
         }
-        if let (Some(staging), Some(format)) = (&committer.staging, &committer.named_format) {
+        if let Some(staging) = &committer.staging {
             while let Some((name, output)) = self.named.pop() {
+                let (Some(format), Some(types)) = (committer.named_format(&name), output.types())
+                else {
+                    continue;
+                };
+                committer.note_types(Some(&name), self.task.index, types)?;
                 let file_name = self.task.file_name(&name, format);
                 let mut file = committer.open_staged(staging, self.number, &file_name, format)?;
                 let replayed = self.named.replay(output, |batch| file.write(batch));

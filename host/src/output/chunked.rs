@@ -3,30 +3,42 @@
 //! Where a task's batches end varies with threads and memory. Row groups, blocks and frames must
 //! not, or the same job would write different bytes.
 
+use std::borrow::Cow;
 use std::io::Write;
 use std::ops::Range;
 
+use super::inference::{self, Header};
 use super::layout::Layout;
+use super::table::Table;
 use super::{OutputFormat, RecordWriter};
-use crate::format::batch::{Batch, Column, Schema};
+use crate::format::batch::{Batch, Column, Member, Schema};
 use crate::support::error::{Error, Result};
 
 /// A format that states its types first, and then holds records in chunks.
 pub(super) trait ChunkFormat: Clone + Send + Sync + 'static {
     const EXTENSION: &str = "";
-    /// Each chunk states its own types, which may be any.
-    const TAKES_ALL_TYPES: bool = false;
+    const HEADER: Header = Header::Free;
+    /// It has keys and values, where others have columns. Its chunks have no names.
+    const HOLDS_PAIRS: bool = false;
     /// A chunk ends with the record that brings it to this size.
     const CHUNK_BYTES: usize;
 
-    /// Starts a file for chunks with the types of `first`, which is empty if the file will be.
+    /// Starts a file with `columns`. `first` is its first chunk, which is empty if the file will be.
     /// The writer is then given every chunk, `first` included, but no empty one.
     fn start(
         &self,
         out: Box<dyn Write + Send>,
-        names: Vec<String>,
-        first: &Batch,
-    ) -> Result<Box<dyn RecordWriter>>;
+        columns: &[Member],
+        first: &Table<'_>,
+    ) -> Result<Box<dyn ChunkWriter>>;
+}
+
+pub(super) trait ChunkWriter: Send {
+    /// A chunk's types may be wider than the last one's, as far as the format's [`Header`] allows.
+    /// A column that the file has as optional may come without nulls.
+    fn write(&mut self, chunk: &Table<'_>) -> Result<()>;
+
+    fn finish(self: Box<Self>) -> Result<()>;
 }
 
 #[derive(Clone)]
@@ -53,6 +65,7 @@ impl<F: ChunkFormat> OutputFormat for Chunked<F> {
                 chunked: self.clone(),
                 out: Some(out),
                 writer: None,
+                columns: Vec::new(),
             },
         }))
     }
@@ -67,17 +80,30 @@ struct ChunkedWriter<F> {
 struct ChunkFile<F> {
     chunked: Chunked<F>,
     out: Option<Box<dyn Write + Send>>,
-    writer: Option<Box<dyn RecordWriter>>,
+    writer: Option<Box<dyn ChunkWriter>>,
+    columns: Vec<Member>,
 }
 
 impl<F: ChunkFormat> ChunkFile<F> {
     fn write(&mut self, chunk: &Batch) -> Result<()> {
+        let Chunked { format, layout } = &self.chunked;
+        let (table, columns) = if F::HOLDS_PAIRS {
+            let (names, batch) = (Vec::new(), Cow::Borrowed(chunk));
+            (Table { names, batch }, Vec::new())
+        } else {
+            (
+                layout.table(chunk)?,
+                F::HEADER.columns(layout, &Schema::of(chunk))?,
+            )
+        };
         if let Some(out) = self.out.take() {
-            let Chunked { format, layout } = &self.chunked;
-            self.writer = Some(format.start(out, layout.names(chunk), chunk)?);
+            self.writer = Some(format.start(out, &columns, &table)?);
+            self.columns = columns;
+        } else {
+            F::HEADER.check_later(layout, &self.columns, &columns)?;
         }
         match &mut self.writer {
-            Some(writer) if chunk.len > 0 => writer.write(chunk),
+            Some(writer) if chunk.len > 0 => writer.write(&table),
             _ => Ok(()),
         }
     }
@@ -85,19 +111,29 @@ impl<F: ChunkFormat> ChunkFile<F> {
 
 impl<F: ChunkFormat> RecordWriter for ChunkedWriter<F> {
     fn write(&mut self, batch: &Batch) -> Result<()> {
-        let batch = self.file.chunked.layout.conform(batch)?;
-        if !F::TAKES_ALL_TYPES && !batch.is_basic() {
-            let message = format!("this output format cannot hold {}", Schema::of(&batch));
-            return Err(Error::data(message).with_help("use --output-format jsonl"));
-        }
-        self.chunker.push(&batch, |chunk| self.file.write(chunk))
+        let layout = self.file.chunked.layout.clone();
+        let mut push = |batch: &Batch| {
+            let key_count = self.chunker.pending.as_ref().map(|it| it.keys.len());
+            let mut batch = Cow::Borrowed(batch);
+            // The declared columns are the same, but a null key may have counted for none of them.
+            if let Some(count) =
+                key_count.filter(|it| layout.is_declared() && *it != batch.keys.len())
+            {
+                let Batch { keys, values, .. } = batch.to_mut();
+                keys.append(values);
+                *values = keys.split_off(count);
+            }
+            self.chunker
+                .push(&batch, &mut |chunk| self.file.write(chunk))
+        };
+        layout.conform(batch, &mut push)
     }
 
     fn finish(self: Box<Self>) -> Result<()> {
         let Self { chunker, mut file } = *self;
         let rest = chunker.into_rest();
         file.write(&rest.unwrap_or_else(|| file.chunked.layout.empty_batch()))?;
-        file.writer.map_or(Ok(()), RecordWriter::finish)
+        file.writer.map_or(Ok(()), ChunkWriter::finish)
     }
 }
 
@@ -115,18 +151,22 @@ impl Chunker {
         }
     }
 
-    /// Adds records, and gives each chunk that they complete to `emit`.
+    /// Adds records, and gives each chunk that they complete to `emit`. A chunk has the narrowest
+    /// types that hold its records and all before them.
     pub(super) fn push(
         &mut self,
         batch: &Batch,
-        mut emit: impl FnMut(&Batch) -> Result<()>,
+        emit: &mut dyn FnMut(&Batch) -> Result<()>,
     ) -> Result<()> {
         let pending = self.pending.get_or_insert_with(|| batch.slice(0..0));
-        if !Schema::of(pending).matches(batch) {
-            let earlier = std::mem::replace(pending, batch.slice(0..0));
-            if earlier.len > 0 {
-                emit(&earlier)?;
+        let known = Schema::of(pending);
+        if !known.matches(batch) {
+            let wider = inference::unify(&known, &Schema::of(batch))?;
+            if wider != known {
+                let earlier = std::mem::replace(pending, wider.empty_batch());
+                wider.widen(&earlier, &mut |piece| self.push(piece, emit))?;
             }
+            return wider.widen(batch, &mut |piece| self.push(piece, emit));
         }
         let mut start = 0;
         while start < batch.len {
@@ -147,6 +187,10 @@ impl Chunker {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn types(&self) -> Option<Schema> {
+        self.pending.as_ref().map(Schema::of)
     }
 
     /// The records of no chunk so far, which may be none, if any batch has given their types.
@@ -213,7 +257,7 @@ mod tests {
             let (mut chunker, mut chunks) = (Chunker::new(size), Vec::new());
             for from in (0..=all.len).step_by(step) {
                 let batch = all.slice(from..all.len.min(from + step));
-                chunker.push(&batch, |chunk| {
+                chunker.push(&batch, &mut |chunk| {
                     chunks.push(chunk.clone());
                     Ok(())
                 })?;

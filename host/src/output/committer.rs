@@ -4,18 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use super::attempt::{Attempt, FinishedAttempt, TaskId};
 use super::db::Database;
 use super::format::{Encoder, Format};
+use super::inference::FileTypes;
 use super::named::Names;
 use super::options::OutputOptions;
 use super::spool::{Spool, SpoolArea};
 use super::staging::{PendingFile, Staging};
 use super::stdout::OrderedOutput;
 use super::{OutputFormat, lock, skipped};
-use crate::format::batch::Batch;
+use crate::format::batch::{Batch, Schema};
 use crate::store::{Location, Stores, Workspace};
 use crate::support::cancel::Cancel;
 use crate::support::error::{Error, OrCannot, Result};
@@ -40,14 +41,16 @@ pub(crate) struct Setup {
 pub(crate) struct Committer {
     /// Of the main output. `None` discards, here and for named outputs.
     pub(super) format: Option<Format>,
-    pub(super) named_format: Option<Format>,
+    /// Of the named outputs that no flag names, and of those that one does.
+    named_format: Option<Format>,
+    own_formats: BTreeMap<String, Option<Format>>,
     pub(super) parts: Parts,
     /// Is there if the job has an output folder.
     pub(super) staging: Option<Arc<Staging>>,
     pub(super) spools: Arc<SpoolArea>,
     names: Names,
-    /// No records, with the types of the first that were written to the main output.
-    pub(super) types: OnceLock<Batch>,
+    types: FileTypes,
+    named_types: Mutex<BTreeMap<String, FileTypes>>,
     /// See [`Self::defers_empty_parts`].
     empty_parts: Mutex<BTreeSet<TaskId>>,
     skipped: Mutex<BTreeMap<TaskId, Spool>>,
@@ -78,6 +81,11 @@ impl Committer {
         if let Some(custom) = custom {
             if database.is_some() {
                 return Err(Error::usage("--db cannot take a custom output format"));
+            }
+            if options.layout.rows {
+                return Err(Error::usage(
+                    "--output-rows is not for a custom output format",
+                ));
             }
             this.format = Some(Format::custom(custom, options.codec));
             this.named_format = this.format.clone();
@@ -130,12 +138,16 @@ impl Committer {
     fn new(options: &OutputOptions, database: Option<&Database>, setup: &Setup) -> Result<Self> {
         Ok(Self {
             format: Format::of_parts(options, database)?,
-            named_format: Format::of_named_outputs(options)?,
+            named_format: Format::of_named_output(options, None)?,
+            own_formats: (options.named.keys())
+                .map(|name| Ok((name.clone(), Format::of_named_output(options, Some(name))?)))
+                .collect::<Result<_>>()?,
             parts: Parts::Elsewhere,
             staging: None,
             spools: SpoolArea::new(setup.scratch.clone()),
             names: Names::new(options.max_named_outputs),
-            types: OnceLock::new(),
+            types: FileTypes::default(),
+            named_types: Mutex::default(),
             empty_parts: Mutex::default(),
             skipped: Mutex::default(),
             earlier_skipped: Vec::new(),
@@ -177,9 +189,37 @@ impl Committer {
         states_types && matches!(self.parts, Parts::Files)
     }
 
-    /// Learns the types of the main output from records that were written, here or elsewhere.
-    pub(crate) fn note_types(&self, batch: &Batch) {
-        self.types.get_or_init(|| batch.slice(0..0));
+    pub(super) fn named_format(&self, name: &str) -> Option<&Format> {
+        self.own_formats
+            .get(name)
+            .unwrap_or(&self.named_format)
+            .as_ref()
+    }
+
+    /// Learns the types that a task wrote, here or elsewhere, to the main output or to a named one.
+    pub(crate) fn note_types(&self, name: Option<&str>, task: usize, schema: Schema) -> Result<()> {
+        let format = name.map_or(self.format.as_ref(), |name| self.named_format(name));
+        let Some(Format { header, layout, .. }) = format else {
+            return Ok(());
+        };
+        let Some(name) = name else {
+            return self.types.note(task, schema, *header, layout);
+        };
+        let noted = lock(&self.named_types)
+            .entry(name.into())
+            .or_default()
+            .note(task, schema, *header, layout);
+        noted.map_err(|error| error.within(format!("named output {name}")))
+    }
+
+    /// Fails if `batch` does not fit the schema of the main output, or of a named one.
+    pub(crate) fn check_schema(&self, name: Option<&str>, batch: &Batch) -> Result<()> {
+        let format = name.map_or(self.format.as_ref(), |name| self.named_format(name));
+        let checked = format.map_or(Ok(()), |it| it.check_schema(batch));
+        checked.map_err(|error| match name {
+            Some(name) => error.within(format!("named output {name}")),
+            None => error,
+        })
     }
 
     pub(super) fn commit_task(&self, output: FinishedAttempt) -> Result<()> {
@@ -201,8 +241,9 @@ impl Committer {
     /// Publishes what the tasks committed, unless the job is cancelled first.
     pub(crate) fn commit(&self) -> Result<()> {
         if let Some(staging) = &self.staging {
+            let types = self.types.unified()?;
             for &task in &*lock(&self.empty_parts) {
-                retry(|| self.write_empty_part(staging, task))?;
+                retry(|| self.write_empty_part(staging, task, types.as_ref()))?;
             }
             retry(|| self.write_skipped(staging))?;
             retry(|| staging.output_lock().seal())?;
@@ -214,7 +255,7 @@ impl Committer {
             Parts::Rows(database, parts) => {
                 let parts = std::mem::take(&mut *lock(parts));
                 let parts: Vec<_> = parts.into_values().collect();
-                database.load(self.types.get(), &parts, &self.cancel)?;
+                database.load(self.types.unified()?.as_ref(), &parts, &self.cancel)?;
             }
         }
         let published = self
@@ -227,14 +268,19 @@ impl Committer {
         })
     }
 
-    fn write_empty_part(&self, staging: &Arc<Staging>, task: TaskId) -> Result<()> {
+    fn write_empty_part(
+        &self,
+        staging: &Arc<Staging>,
+        task: TaskId,
+        types: Option<&Schema>,
+    ) -> Result<()> {
         let Some(format) = &self.format else {
             return Ok(());
         };
         let name = task.file_name("part", format);
         let mut file = self.open_staged(staging, self.next_attempt(), &name, format)?;
-        if let Some(types) = self.types.get() {
-            file.write(types)?;
+        if let Some(types) = types {
+            file.write(&types.empty_batch())?;
         }
         staging.close(file.finish()?)?.commit()
     }
@@ -267,7 +313,7 @@ fn check_printable(format: &Format, parts: usize) -> Result<()> {
         ))
         .with_help("give --output, or --reducers 1"));
     }
-    if (format.states_types || format.codec.is_some()) && io::stdout().is_terminal() {
+    if format.is_binary && io::stdout().is_terminal() {
         return Err(
             Error::usage("binary output will not be written to a terminal")
                 .with_help("give --output, or redirect standard output"),

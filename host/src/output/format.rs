@@ -3,8 +3,10 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use super::chunked::Chunked;
+use super::chunked::{ChunkFormat, Chunked};
+use super::csv::Csv;
 use super::db::Database;
+use super::inference::Header;
 use super::layout::Layout;
 use super::options::OutputOptions;
 use super::parquet::Parquet;
@@ -23,6 +25,7 @@ pub(super) enum FormatName {
     Text,
     Sequence,
     Jsonl,
+    Csv,
     Parquet,
     Null,
     Db,
@@ -31,10 +34,11 @@ pub(super) enum FormatName {
 }
 
 impl FormatName {
-    pub(super) const ALL: [(&str, Self); 6] = [
+    pub(super) const ALL: [(&str, Self); 7] = [
         ("text", Self::Text),
         ("sequence", Self::Sequence),
         ("jsonl", Self::Jsonl),
+        ("csv", Self::Csv),
         ("parquet", Self::Parquet),
         ("null", Self::Null),
         ("db", Self::Db),
@@ -51,6 +55,9 @@ pub(super) struct Format {
     pub codec: Option<Codec>,
     /// Even a file without records states their types.
     pub states_types: bool,
+    pub is_binary: bool,
+    pub header: Header,
+    pub layout: Layout,
 }
 
 impl Format {
@@ -64,33 +71,57 @@ impl Format {
             Some(_) if options.codec.is_some() => {
                 Err(Error::usage("--compress is not for --output-format db"))
             }
-            Some(database) => Ok(Some(Self::typed(Chunked::new(database.rows(), layout)))),
-            None => Self::of_files(options, layout),
+            Some(database) => Ok(Some(Self::chunked(database.rows(), layout))),
+            None => Self::of_files(options, options.format_name(), layout),
         }
     }
 
-    /// The format of named outputs, whose types `--output-schema` does not describe.
-    pub(super) fn of_named_outputs(options: &OutputOptions) -> Result<Option<Self>> {
-        Self::of_files(options, Layout::default())
+    /// The format of the named output `name`, or of those that no flag names.
+    pub(super) fn of_named_output(
+        options: &OutputOptions,
+        name: Option<&str>,
+    ) -> Result<Option<Self>> {
+        let own = name.and_then(|name| options.named.get(name));
+        let format = own
+            .and_then(|it| it.format)
+            .unwrap_or(options.format_name());
+        let layout = Layout {
+            declared: own.map(|it| it.declared.clone()).unwrap_or_default(),
+            rows: false,
+            is_named: true,
+        };
+        Self::of_files(options, format, layout)
     }
 
-    fn of_files(options: &OutputOptions, layout: Layout) -> Result<Option<Self>> {
+    fn of_files(options: &OutputOptions, name: FormatName, layout: Layout) -> Result<Option<Self>> {
         let codec = options.codec;
-        Ok(Some(match options.format_name() {
+        // The separator is for the job's own format.
+        let separator = options
+            .separator
+            .clone()
+            .filter(|_| name == options.format_name());
+        Ok(Some(match name {
             FormatName::Null => return Ok(None),
             FormatName::Text | FormatName::Db => {
-                let separator = options.separator.clone().unwrap_or_else(|| b"\t".into());
-                Self::lines("", codec, move |batch, out| {
-                    text::encode(batch, &separator, out);
-                    Ok(())
+                let separator = separator.unwrap_or_else(|| b"\t".into());
+                Self::lines("", codec, layout, move |layout, batch, out| {
+                    text::encode_with(layout, batch, &separator, out)
                 })
             }
-            FormatName::Jsonl => Self::lines(".jsonl", codec, move |batch, out| {
-                jsonl::encode(batch, &layout, out)
+            FormatName::Jsonl => Self::lines(".jsonl", codec, layout, |layout, batch, out| {
+                jsonl::encode(batch, layout, out)
             }),
-            FormatName::Sequence => Self::typed(Chunked::new(Sequence::new(codec)?, layout)),
-            FormatName::Parquet => Self::typed(Chunked::new(Parquet::new(codec)?, layout)),
-            FormatName::Typed => Self::typed(Chunked::new(Typed, Layout::default())),
+            FormatName::Csv => Self {
+                codec,
+                is_binary: codec.is_some(),
+                ..Self::chunked(
+                    Csv::new(separator.as_deref(), options.allows_formulas)?,
+                    layout,
+                )
+            },
+            FormatName::Sequence => Self::chunked(Sequence::new(codec)?, layout),
+            FormatName::Parquet => Self::chunked(Parquet::new(codec)?, layout),
+            FormatName::Typed => Self::chunked(Typed, Layout::default()),
         }))
     }
 
@@ -100,25 +131,43 @@ impl Format {
             encoder: None,
             codec,
             states_types: false,
+            is_binary: codec.is_some(),
+            header: Header::Free,
+            layout: Layout::default(),
         }
     }
 
-    fn typed(records: impl OutputFormat + 'static) -> Self {
+    fn chunked<F: ChunkFormat>(format: F, layout: Layout) -> Self {
+        let records = Arc::new(Chunked::new(format, layout.clone()));
         Self {
             states_types: true,
-            ..Self::custom(Arc::new(records), None)
+            is_binary: true,
+            header: F::HEADER,
+            layout,
+            ..Self::custom(records, None)
         }
     }
 
     fn lines(
         extension: &'static str,
         codec: Option<Codec>,
-        encode: impl Fn(&Batch, &mut Vec<u8>) -> Result<()> + Send + Sync + 'static,
+        layout: Layout,
+        encode: impl Fn(&Layout, &Batch, &mut Vec<u8>) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
-        let encoder: Encoder = Arc::new(encode);
+        let own_layout = layout.clone();
+        let encoder: Encoder = Arc::new(move |batch, out| encode(&own_layout, batch, out));
         Self {
             encoder: Some(encoder.clone()),
+            layout,
             ..Self::custom(Arc::new(Lines { extension, encoder }), codec)
+        }
+    }
+
+    pub(super) fn check_schema(&self, batch: &Batch) -> Result<()> {
+        match &self.encoder {
+            _ if !self.layout.is_declared() => Ok(()),
+            Some(encode) => encode(batch, &mut Vec::new()),
+            None => self.layout.conform(batch, &mut |_| Ok(())),
         }
     }
 

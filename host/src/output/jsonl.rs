@@ -1,36 +1,58 @@
-//! JSON Lines: one object per record, with a member for each field.
+//! JSON Lines: one object per record, with a member for each column.
 
-use super::layout::{self, Layout};
-use crate::format::batch::{Batch, Field, json, print};
+use super::layout::Layout;
+use super::table::row_of;
+use crate::format::batch::{Batch, Column, Field, Presence, json};
 use crate::support::error::Result;
 
 pub(super) fn encode(batch: &Batch, layout: &Layout, out: &mut Vec<u8>) -> Result<()> {
     if batch.len == 0 {
         return Ok(());
     }
-    let batch = layout.conform(batch)?;
-    let mut members = Vec::new();
-    for (name, column) in layout.names(&batch).into_iter().zip(batch.columns()) {
-        let mut lead = if members.is_empty() {
-            vec![]
-        } else {
-            vec![b',']
-        };
-        json::any_bytes(Field::Text(name.as_bytes()), &mut lead);
-        lead.push(b':');
-        members.push((lead, name, column));
-    }
-    for row in 0..batch.len {
-        out.push(b'{');
-        for (lead, name, column) in &members {
-            out.extend_from_slice(lead);
-            if json::field(column.get(row), out).is_err() {
-                let mut text = Vec::new();
-                print::field(column.get(row), &mut text);
-                return Err(layout::unfit_text(&text, name, "JSON", "is not UTF-8"));
+    layout.conform(batch, &mut |batch| {
+        let table = layout.table(batch)?;
+        table.check_utf8("JSON")?;
+        if let ([], [Column::Map(map)], false) =
+            (&batch.keys[..], &batch.values[..], layout.is_declared())
+        {
+            // A dictionary with many names comes as a map, and is a row all the same.
+            for row in 0..batch.len {
+                json::field(Field::Map(map, row), out);
+                out.push(b'\n');
             }
+            return Ok(());
         }
-        out.extend_from_slice(b"}\n");
-    }
-    Ok(())
+        let lead = |name: &String| {
+            let mut lead = Vec::new();
+            json::field(Field::Text(name.as_bytes()), &mut lead);
+            lead.push(b':');
+            lead
+        };
+        let members: Vec<_> = table
+            .names
+            .iter()
+            .map(lead)
+            .zip(table.batch.columns())
+            .collect();
+        // Without a schema a line has just what its record had, whatever the others of its batch.
+        let is_whole = |side: &[Column]| side.len() == 1 && row_of(side).is_none();
+        let (keys, values) = (is_whole(&batch.keys), is_whole(&batch.values));
+        let (key_count, is_declared) = (table.batch.keys.len(), layout.is_declared());
+        for row in 0..batch.len {
+            out.push(b'{');
+            let start = out.len();
+            for (at, (lead, column)) in members.iter().enumerate() {
+                let is_whole = if at < key_count { keys } else { values };
+                match column.presence(row) {
+                    Presence::Absent if !is_declared => continue,
+                    Presence::Null if is_whole && !is_declared => continue,
+                    _ => out.extend((out.len() > start).then_some(b',')),
+                }
+                out.extend_from_slice(lead);
+                json::field(column.get(row), out);
+            }
+            out.extend_from_slice(b"}\n");
+        }
+        Ok(())
+    })
 }

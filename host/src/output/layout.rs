@@ -1,146 +1,226 @@
-//! `--output-schema`: the names and types of the fields in a typed format.
+//! `--output-schema` and `--output-rows`: how records become the named columns of a table.
+//!
+//! A key or a value that is one struct or row gives a column for each of its fields, by name.
+//! Any other gives its fields by position, the key's first.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
-use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::format::batch::{Batch, Column, Kind, Schema, Strings};
+use super::table::{LEAVE_KEY_OUT, Table, fields_of, row_of};
+use crate::format::batch::{
+    Batch, Cast, Column, Kind, Member, Misfit, Schema, Struct, language, print,
+};
 use crate::support::error::{Error, Result};
 use crate::support::escape;
-use crate::support::flag::{self, Parsed};
+use crate::support::flag::Parsed;
 
-const TYPES: [(&str, Kind); 5] = [
-    ("text", Kind::Text),
-    ("bytes", Kind::Bytes),
-    ("int", Kind::Integer),
-    ("integer", Kind::Integer),
-    ("float", Kind::Float),
-];
+/// A declared schema is applied to so many items at a time, since it may add many nulls to each.
+const PIECE_ITEMS: usize = 1 << 20;
 
-/// The declared fields, keys first. With none, the records' own types stand.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Layout(Arc<[(String, Kind)]>);
+pub(super) struct Layout {
+    /// With none, the records' own names and types stand.
+    pub declared: Arc<[Member]>,
+    /// The keys are left out.
+    pub rows: bool,
+    /// Is that of a named output, which has another flag.
+    pub is_named: bool,
+}
+
+pub(super) fn parse_schema(text: &str) -> Parsed<Arc<[Member]>> {
+    let members = language::parse(text)?;
+    // SQLite and most readers of Parquet do not tell names apart by case.
+    let mut seen = HashSet::new();
+    match members
+        .iter()
+        .find(|it| !seen.insert(it.name.to_lowercase()))
+    {
+        Some(member) => Err(format!("the name {} is used twice", member.name)),
+        None => Ok(members.into()),
+    }
+}
 
 impl Layout {
-    pub(super) fn parse(text: &str) -> Parsed<Self> {
-        let mut seen = HashSet::new();
-        let fields = text.split(',').map(|field| {
-            let (name, kind) = field
-                .rsplit_once(':')
-                .map(|(name, kind)| (name.trim(), kind.trim()))
-                .filter(|(name, _)| !name.is_empty() && !name.contains(char::is_control))
-                .ok_or("expected names with types, such as word:text,count:int")?;
-            // SQLite and most readers of Parquet do not tell names apart by case.
-            if !seen.insert(name.to_lowercase()) {
-                return Err(format!("the name {name} is used twice"));
-            }
-            let kind = flag::one_of(
-                kind,
-                &std::array::from_fn::<_, 5, _>(|at| (TYPES[at].0, at)),
-            )
-            .map(|at| TYPES[at].1.clone());
-            let kind = kind.map_err(|expected| format!("for the type of {name}, {expected}"))?;
-            Ok((name.to_owned(), kind))
-        });
-        fields.collect::<Parsed<_>>().map(Self)
-    }
-
     pub(super) fn is_declared(&self) -> bool {
-        !self.0.is_empty()
+        !self.declared.is_empty()
     }
 
-    /// A name for each column of `batch`, which must conform.
-    pub(super) fn names(&self, batch: &Batch) -> Vec<String> {
-        if self.is_declared() {
-            return self.0.iter().map(|(name, _)| name.clone()).collect();
+    pub(super) fn flag(&self) -> &'static str {
+        match self.is_named {
+            true => "--named-output-schema",
+            false => "--output-schema",
         }
-        let numbered = |stem: &'static str, count: usize| {
-            (1..=count).map(move |number| match count {
-                1 => stem.to_owned(),
-                _ => format!("{stem}_{number}"),
-            })
-        };
-        let keys = numbered("key", batch.keys.len());
-        keys.chain(numbered("value", batch.values.len())).collect()
+    }
+
+    pub(super) fn without_keys_if_rows(&self, schema: &Schema) -> Schema {
+        let mut schema = schema.clone();
+        schema.keys.retain(|_| !self.rows);
+        schema
     }
 
     /// The types of an output that has no record to take them from.
     pub(super) fn empty_batch(&self) -> Batch {
-        let kinds: Vec<_> = self.0.iter().map(|(_, kind)| kind.clone()).collect();
-        let (keys, values) = kinds
-            .split_at_checked(1)
-            .unwrap_or((&[Kind::Text], &[Kind::Text]));
+        let mut kinds: Vec<_> = self.declared.iter().map(|it| it.kind.clone()).collect();
+        if kinds.is_empty() {
+            kinds = vec![Kind::Text; 2 - usize::from(self.rows)];
+        }
+        let (keys, values) = kinds.split_at(usize::from(!self.rows));
         let mut batch = Batch::default();
         batch.reset(keys, values);
         batch
     }
 
-    /// `batch` with the declared types. Only text converts, since it is all that a Streaming job
-    /// can write.
-    pub(super) fn conform<'a>(&self, batch: &'a Batch) -> Result<Cow<'a, Batch>> {
-        let declared = self.0.iter().map(|(_, kind)| kind.clone());
-        if !self.is_declared() || batch.columns().map(Column::kind).eq(declared) {
-            return Ok(Cow::Borrowed(batch));
-        }
-        let mismatch = |problem: String| {
-            Error::data(format!("--output-schema {problem}"))
-                .with_detail("cause", format!("the job writes {}", Schema::of(batch)))
-                .with_help("list the key's fields and then the value's, each with its type")
-        };
-        let (declared, written) = (self.0.len(), batch.columns().count());
-        if declared != written {
-            let fields = if declared == 1 { "field" } else { "fields" };
-            let problem = format!("names {declared} {fields}, but records have {written}");
-            return Err(mismatch(problem));
-        }
-        let mut columns = Vec::new();
-        for (column, (name, kind)) in batch.columns().zip(&*self.0) {
-            columns.push(match (column, kind) {
-                _ if column.kind() == *kind => column.clone(),
-                (Column::Text(text), Kind::Bytes) => Column::Bytes(text.clone()),
-                (Column::Text(text), Kind::Integer) => Column::Integers(parse(text, name, kind)?),
-                (Column::Text(text), Kind::Float) => Column::Floats(parse(text, name, kind)?),
-                _ => {
-                    let problem =
-                        format!("says that {name} is {kind}, but it is {}", column.kind());
-                    return Err(mismatch(problem));
-                }
+    /// Gives `batch` to `take` without the keys if they are left out, and in the declared columns
+    /// if there are any.
+    pub(super) fn conform(
+        &self,
+        batch: &Batch,
+        take: &mut dyn FnMut(&Batch) -> Result<()>,
+    ) -> Result<()> {
+        let drops_keys = self.rows && !batch.keys.is_empty();
+        if !self.is_declared() && drops_keys {
+            return take(&Batch {
+                len: batch.len,
+                keys: Vec::new(),
+                values: batch.values.clone(),
             });
         }
-        let values = columns.split_off(batch.keys.len());
-        Ok(Cow::Owned(Batch {
+        let is_alike = batch.columns().count() == self.declared.len()
+            && (batch.columns().zip(&*self.declared))
+                .all(|(column, it)| column.has_kind(&it.kind) && !it.kind.is_nested());
+        if !self.is_declared() || (is_alike && !drops_keys) {
+            return take(batch);
+        }
+        let width: usize = self.declared.iter().map(|it| it.kind.column_count()).sum();
+        batch.in_pieces(PIECE_ITEMS / width, &mut |piece| {
+            take(&self.declare(piece)?)
+        })
+    }
+
+    /// Names the columns of a batch that [conforms](Self::conform).
+    pub(super) fn table<'a>(&self, batch: &'a Batch) -> Result<Table<'a>> {
+        if !self.is_declared() {
+            return Table::of(batch);
+        }
+        Ok(Table {
+            names: self.declared.iter().map(|it| it.name.clone()).collect(),
+            batch: Cow::Borrowed(batch),
+        })
+    }
+
+    /// The records in the declared columns.
+    fn declare(&self, batch: &Batch) -> Result<Batch> {
+        let keys = if self.rows { &[] } else { &batch.keys[..] };
+        let values = &batch.values[..];
+        let total = self.declared.len();
+        let misfit = |(row, misfit)| self.misfit(batch, row, &misfit);
+        let key_count = match (keys, values) {
+            // A key of no field is null if the schema has a place for it.
+            ([], [_, ..]) if !self.rows && !is_by_name(values, &self.declared) => {
+                usize::from(total == values.len() + 1 && self.declared[0].kind.is_optional())
+            }
+            _ if !is_by_name(keys, &self.declared[..1]) => keys.len().min(total),
+            _ => match row_of(values) {
+                Some(_) => self.leading_names(&keys[0]),
+                None => total.saturating_sub(values.len()),
+            },
+        };
+        let (key_members, value_members) = self.declared.split_at(key_count);
+        let side = |columns: &[Column], members: &[Member]| {
+            if is_by_name(columns, members) {
+                return by_name(&columns[0], members).map_err(misfit);
+            }
+            let is_null = matches!(columns, [] | [Column::Unknown(_)])
+                && members.iter().all(|it| it.kind.is_optional());
+            if columns.len() != members.len() && !is_null {
+                return Err(self.miscount(batch, keys.len() + values.len()));
+            }
+            let nulls = Column::Unknown(batch.len);
+            let columns = columns.iter().chain(std::iter::repeat(&nulls));
+            let fields = columns.zip(members).map(|(column, it)| field(column, it));
+            fields.collect::<Fitted<_>>().map_err(misfit)
+        };
+        Ok(Batch {
             len: batch.len,
-            keys: columns,
-            values,
-        }))
+            keys: side(keys, key_members)?,
+            values: side(values, value_members)?,
+        })
+    }
+
+    /// How many of the first declared columns are fields of `key`.
+    fn leading_names(&self, key: &Column) -> usize {
+        let names = row_of(std::slice::from_ref(key)).map_or(&[][..], |row| &row.names);
+        (self
+            .declared
+            .iter()
+            .take_while(|it| names.contains(&it.name)))
+        .count()
+    }
+
+    fn miscount(&self, batch: &Batch, written: usize) -> Error {
+        let declared = self.declared.len();
+        let fields = if declared == 1 { "field" } else { "fields" };
+        let flag = self.flag();
+        let schema = escape::excerpt(Schema::of(batch).to_string().as_bytes(), 400);
+        Error::data(format!("{flag} names {declared} {fields}, but records have {written}"))
+            .with_detail("cause", format!("the job writes {schema}"))
+            .with_help("list the key's fields and then the value's, each with its type; --output-rows leaves the key out")
+    }
+
+    fn misfit(&self, batch: &Batch, row: usize, misfit: &Misfit) -> Error {
+        let flag = self.flag();
+        let path = escape::excerpt(misfit.path().as_bytes(), 200);
+        let mut error = Error::data(match misfit.contrast.as_deref() {
+            Some((wanted, found)) => format!("{flag} says that {path} is {wanted}, but {found}"),
+            None => format!("a record does not fit {flag}: {path} {}", misfit.problem),
+        });
+        let written = print::excerpt(batch.columns(), row);
+        error = error.with_detail("record", written).misfit();
+        match self.declared[0].name == path && !self.rows && !batch.keys.is_empty() {
+            true => error.with_help(format!(
+                "the key's fields come first in the schema; {LEAVE_KEY_OUT}"
+            )),
+            false => error,
+        }
     }
 }
 
-fn parse<T: FromStr>(texts: &Strings, name: &str, kind: &Kind) -> Result<Vec<T>> {
-    let number = |text| {
-        let parsed = str::from_utf8(text).ok().and_then(|text| text.parse().ok());
-        parsed.ok_or_else(|| {
-            let text = escape::excerpt(text, 200);
-            Error::data(format!(
-                "--output-schema says that {name} is {kind}, but the job wrote \"{text}\""
-            ))
-        })
+type Fitted<T> = Result<T, (usize, Misfit)>;
+
+/// Whether `columns` are one row or map whose entries are `members`, and not the one member itself.
+fn is_by_name(columns: &[Column], members: &[Member]) -> bool {
+    let names = match (row_of(columns), columns) {
+        (Some(row), _) => &row.names[..],
+        (None, [column]) if matches!(column.required(), Column::Map(_)) => &[],
+        _ => return false,
     };
-    texts.iter().map(number).collect()
+    match members {
+        [only] if matches!(only.kind.required(), Kind::Struct(_) | Kind::Map(..)) => {
+            names.contains(&only.name)
+        }
+        _ => true,
+    }
 }
 
-/// The text of the field `name`, for a `format` that holds only UTF-8.
-pub(super) fn utf8<'a>(text: &'a [u8], name: &str, format: &str) -> Result<&'a str> {
-    str::from_utf8(text).map_err(|_| unfit_text(text, name, format, "is not UTF-8"))
+fn field(column: &Column, member: &Member) -> Fitted<Column> {
+    let cast = Cast::column(column, &member.kind);
+    cast.map_err(|(row, misfit)| (row, misfit.in_field(&member.name)))
 }
 
-pub(super) fn unfit_text(text: &[u8], name: &str, format: &str, problem: &str) -> Error {
-    Error::data(format!(
-        "{format} cannot hold the field {name}: its text {problem}"
-    ))
-    .with_detail("record", escape::excerpt(text, 200))
-    .with_help(format!(
-        "write it as bytes, or declare it {name}:bytes in --output-schema"
-    ))
+fn by_name(column: &Column, members: &[Member]) -> Fitted<Vec<Column>> {
+    let spread;
+    let column = match (column, row_of(std::slice::from_ref(column))) {
+        (Column::Optional(_), Some(row)) => {
+            let fields = fields_of(column, row);
+            let (len, names) = (row.len, row.names.clone());
+            spread = Column::Struct(Struct { len, names, fields });
+            &spread
+        }
+        _ => column,
+    };
+    match Cast::column(column, &Kind::Struct(members.to_vec()))? {
+        Column::Struct(row) => Ok(row.fields),
+        _ => unreachable!("it was cast to a struct"),
+    }
 }

@@ -7,9 +7,11 @@
 mod attempt;
 mod chunked;
 mod committer;
+mod csv;
 mod db;
 mod format;
 mod handover;
+mod inference;
 mod jsonl;
 mod layout;
 mod named;
@@ -21,6 +23,7 @@ mod spool;
 mod staging;
 mod stdout;
 mod stream;
+mod table;
 #[cfg(test)]
 mod tests;
 mod text;

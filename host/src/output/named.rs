@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use super::chunked::Chunker;
 use super::lock;
 use super::spool::Spool;
-use crate::format::batch::{BATCH_BYTES, Batch};
+use crate::format::batch::{BATCH_BYTES, Batch, Schema};
 use crate::format::typed_file::{self, FrameHeader};
 use crate::support::error::{Error, OrCannot, Result};
 use crate::support::escape;
@@ -66,6 +66,13 @@ pub(super) struct NamedOutput {
     chunker: Chunker,
 }
 
+impl NamedOutput {
+    /// The types that hold all its records.
+    pub(super) fn types(&self) -> Option<Schema> {
+        self.chunker.types()
+    }
+}
+
 impl NamedOutputs {
     pub(super) fn new(spool: Spool) -> Self {
         Self {
@@ -80,7 +87,7 @@ impl NamedOutputs {
             frames: Vec::new(),
             chunker: Chunker::new(BATCH_BYTES),
         });
-        output.chunker.push(batch, |chunk| {
+        output.chunker.push(batch, &mut |chunk| {
             let mut frame = Vec::new();
             typed_file::encode_frame(chunk, &mut frame);
             output.frames.push(self.spool.len());
@@ -105,6 +112,11 @@ impl NamedOutputs {
         mut write: impl FnMut(&Batch) -> Result<()>,
     ) -> Result<()> {
         let (mut reader, mut buffer) = (self.spool.reader()?, Vec::new());
+        let Some(rest) = output.chunker.into_rest() else {
+            return Ok(());
+        };
+        // These types hold all the records, so the file can start with them.
+        write(&rest.slice(0..0))?;
         for offset in output.frames {
             let batch = reader
                 .seek(SeekFrom::Start(offset))
@@ -112,7 +124,6 @@ impl NamedOutputs {
                 .and_then(|header| header.read_batch(&mut reader, &mut buffer));
             write(&batch.or_cannot("read", self.spool.place())?)?;
         }
-        let rest = output.chunker.into_rest().filter(|rest| rest.len > 0);
-        rest.map_or(Ok(()), |rest| write(&rest))
+        write(&rest)
     }
 }

@@ -1,10 +1,13 @@
 //! The flags that say where results go, and in what form.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::db::{Database, Url};
 use super::format::{Format, FormatName};
-use super::layout::Layout;
+use super::layout::{Layout, parse_schema};
+use crate::format::batch::Member;
 use crate::format::codec::Codec;
 use crate::store::{self, OutputTarget, Stores};
 use crate::support::cancel::Cancel;
@@ -22,7 +25,16 @@ pub(crate) struct OutputOptions {
     pub(super) codec: Option<Codec>,
     pub(super) db: Option<Url>,
     pub(super) table: Option<String>,
+    pub(super) allows_formulas: bool,
     pub(super) max_named_outputs: u64,
+    pub(super) named: BTreeMap<String, NamedOptions>,
+}
+
+/// What flags say of one named output.
+#[derive(Clone, Debug, Default)]
+pub(super) struct NamedOptions {
+    pub format: Option<FormatName>,
+    pub declared: Arc<[Member]>,
 }
 
 impl Default for OutputOptions {
@@ -36,7 +48,9 @@ impl Default for OutputOptions {
             codec: None,
             db: None,
             table: None,
+            allows_formulas: false,
             max_named_outputs: 64,
+            named: BTreeMap::new(),
         }
     }
 }
@@ -60,11 +74,18 @@ impl OutputOptions {
     /// Refuses flags that do not go together. Touches no file.
     pub(crate) fn check(&self) -> Result<()> {
         let name = self.format_name();
-        if self.separator.is_some() && !matches!(name, FormatName::Text | FormatName::Null) {
+        if self.separator.is_some()
+            && !matches!(name, FormatName::Text | FormatName::Csv | FormatName::Null)
+        {
             return Err(
-                Error::usage("--output-separator is for --output-format text")
+                Error::usage("--output-separator is for --output-format text and csv")
                     .about("output-separator"),
             );
+        }
+        for name in self.named.keys() {
+            let about_flags = |error: Error| error.about("compress").about("named-output-format");
+            Format::of_named_output(self, Some(name))
+                .map_err(|error| about_flags(error).within(format!("named output {name}")))?;
         }
         let about_database = |error: Error| error.about("db").about("table").about("output-format");
         let database = Database::of(self).map_err(about_database)?;
@@ -120,23 +141,61 @@ pub(crate) const FLAGS: &[Flag<OutputOptions>] = &[
     Flag {
         name: "output-format",
         value: "FORMAT",
-        help: "text, sequence, jsonl, parquet, null or db [default: text]",
+        help: "text, sequence, jsonl, csv, parquet, null or db [default: text]",
         rules: WRITING,
         apply: |options, text| set(&mut options.format, flag::one_of(text, &FormatName::ALL)),
     },
     Flag {
         name: "output-separator",
         value: "TEXT",
-        help: "text: what separates fields; takes \\t and \\xHH [default: \\t]",
+        help: "text, csv: what separates fields; takes \\t and \\xHH [default: \\t, or a comma in csv]",
         rules: WRITING.hadoop(&["mapreduce.output.textoutputformat.separator"]),
         apply: |options, text| set(&mut options.separator, flag::escaped_bytes(text)),
     },
     Flag {
         name: "output-schema",
         value: "FIELDS",
-        help: "Names and types of the key and value fields, as word:text,count:int",
+        help: "Names and types of the output's columns, as word:text,count:int,seen:date?",
         rules: Rules::new(Scope::LastStep, SetBy::Driver).list(),
-        apply: |options, text| set(&mut options.layout, Layout::parse(text)),
+        apply: |options, text| set(&mut options.layout.declared, parse_schema(text)),
+    },
+    Flag {
+        name: "output-rows",
+        value: "",
+        help: "Write the value's fields alone, without the key",
+        rules: Rules::new(Scope::LastStep, SetBy::Driver),
+        apply: |options, text| set(&mut options.layout.rows, flag::switch(text)),
+    },
+    Flag {
+        name: "csv-allow-formulas",
+        value: "",
+        help: "csv output: put no ' before text that a spreadsheet would run as a formula",
+        rules: WRITING,
+        apply: |options, text| set(&mut options.allows_formulas, flag::switch(text)),
+    },
+    Flag {
+        name: "named-output-format",
+        value: "NAME=FORMAT",
+        help: "A named output's own format; repeats [default: the job's]",
+        rules: WRITING.repeats(),
+        apply: |options, text| {
+            let (named, format) = named(options, text, "errors=jsonl")?;
+            let formats: Vec<_> = FormatName::ALL
+                .into_iter()
+                .filter(|it| it.1 != FormatName::Db)
+                .collect();
+            set(&mut named.format, flag::one_of(format, &formats))
+        },
+    },
+    Flag {
+        name: "named-output-schema",
+        value: "NAME=FIELDS",
+        help: "A named output's columns, as --output-schema takes them; repeats",
+        rules: WRITING.repeats(),
+        apply: |options, text| {
+            let (named, fields) = named(options, text, "errors=line:text,cause:text")?;
+            set(&mut named.declared, parse_schema(fields))
+        },
     },
     Flag {
         name: "compress",
@@ -169,6 +228,20 @@ pub(crate) const FLAGS: &[Flag<OutputOptions>] = &[
         apply: |options, text| set(&mut options.max_named_outputs, flag::count(text, 0..=4096)),
     },
 ];
+
+/// The options of the output that `text` names, and the rest of `text`.
+fn named<'a>(
+    options: &'a mut OutputOptions,
+    text: &'a str,
+    example: &str,
+) -> Parsed<(&'a mut NamedOptions, &'a str)> {
+    let parts = text
+        .split_once('=')
+        .filter(|(name, _)| !name.is_empty() && !name.contains(':'));
+    let (name, rest) =
+        parts.ok_or_else(|| format!("expected an output's name first, as in {example}"))?;
+    Ok((options.named.entry(name.into()).or_default(), rest))
+}
 
 fn folder(text: &str) -> Parsed<Option<PathBuf>> {
     match text {

@@ -4,13 +4,15 @@ use std::io::{self, Write};
 
 use sha2::{Digest, Sha256};
 
-use super::chunked::ChunkFormat;
-use super::{RecordWriter, write_failed};
-use crate::format::batch::{Batch, Column, print};
+use super::chunked::{ChunkFormat, ChunkWriter};
+use super::table::Table;
+use super::write_failed;
+use crate::format::batch::{Batch, Column, Member, Schema, print};
 use crate::format::codec::Codec;
 use crate::format::sequence::{self, Compression, Header, SYNC_ESCAPE, Writable, vint};
 use crate::format::typed_file;
 use crate::support::error::{Error, Result};
+use crate::support::escape;
 
 #[derive(Clone)]
 pub(super) struct Sequence(Option<Codec>);
@@ -27,14 +29,16 @@ impl Sequence {
 }
 
 impl ChunkFormat for Sequence {
+    const HOLDS_PAIRS: bool = true;
     const CHUNK_BYTES: usize = 256 << 10;
 
     fn start(
         &self,
         mut out: Box<dyn Write + Send>,
-        _names: Vec<String>,
-        first: &Batch,
-    ) -> Result<Box<dyn RecordWriter>> {
+        _: &[Member],
+        first: &Table<'_>,
+    ) -> Result<Box<dyn ChunkWriter>> {
+        let first = &*first.batch;
         let header = Header {
             key: class(&first.keys),
             value: class(&first.values),
@@ -45,6 +49,7 @@ impl ChunkFormat for Sequence {
         Ok(Box::new(SequenceWriter {
             out,
             codec: self.0,
+            classes: [header.key, header.value],
             mark: [&SYNC_ESCAPE[..], &header.sync].concat(),
         }))
     }
@@ -59,6 +64,7 @@ fn sync_bytes(first: &Batch) -> [u8; 16] {
     std::array::from_fn(|index| digest[index])
 }
 
+/// Tuples, and the types that Hadoop has no writable for, are text in their printed form.
 fn class(fields: &[Column]) -> Writable {
     match fields {
         [] => Writable::Null,
@@ -133,12 +139,25 @@ fn block(chunk: &Batch, codec: Codec, file: &mut dyn Write) -> io::Result<Vec<u8
 struct SequenceWriter {
     out: Box<dyn Write + Send>,
     codec: Option<Codec>,
+    classes: [Writable; 2],
     /// Stands before every chunk.
     mark: Vec<u8>,
 }
 
-impl RecordWriter for SequenceWriter {
-    fn write(&mut self, chunk: &Batch) -> Result<()> {
+impl ChunkWriter for SequenceWriter {
+    fn write(&mut self, chunk: &Table<'_>) -> Result<()> {
+        let chunk = &*chunk.batch;
+        if [class(&chunk.keys), class(&chunk.values)] != self.classes {
+            let message = "the classes that were inferred from a SequenceFile's first records do not fit the others";
+            return Err(Error::data(message)
+                .with_detail(
+                    "then",
+                    escape::excerpt(Schema::of(chunk).to_string().as_bytes(), 400),
+                )
+                .with_help(
+                    "declare the types in --output-schema, with ? after those that may be null",
+                ));
+        }
         let bytes = match self.codec {
             None => records(chunk),
             Some(codec) => block(chunk, codec, &mut self.out).map_err(write_failed)?,

@@ -3,9 +3,37 @@
 //! A key or value that is absent or null takes its separator with it, and a record with neither
 //! writes nothing.
 
+use super::layout::Layout;
+use super::table::row_of;
 use crate::format::batch::{Batch, Column, Strings, print};
+use crate::support::error::Result;
 
-pub(super) fn encode(batch: &Batch, separator: &[u8], out: &mut Vec<u8>) {
+/// A schema applies only to rows, whose fields it puts in order. Each then has its place in a line.
+pub(super) fn encode_with(
+    layout: &Layout,
+    batch: &Batch,
+    separator: &[u8],
+    out: &mut Vec<u8>,
+) -> Result<()> {
+    let has_rows = layout.rows || row_of(&batch.values).is_some();
+    if !has_rows {
+        encode(batch, separator, out);
+        return Ok(());
+    }
+    layout.conform(batch, &mut |batch| {
+        if !layout.is_declared() {
+            encode(batch, separator, out);
+            return Ok(());
+        }
+        for row in 0..batch.len {
+            print::row(batch.columns(), row, separator, out);
+            out.push(b'\n');
+        }
+        Ok(())
+    })
+}
+
+fn encode(batch: &Batch, separator: &[u8], out: &mut Vec<u8>) {
     let mut columns = batch.columns();
     let shape = (columns.next(), columns.next(), columns.next());
     match (shape, separator) {

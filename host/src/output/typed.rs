@@ -2,9 +2,10 @@
 
 use std::io::Write;
 
-use super::chunked::ChunkFormat;
-use super::{RecordWriter, write_failed};
-use crate::format::batch::{BATCH_BYTES, Batch};
+use super::chunked::{ChunkFormat, ChunkWriter};
+use super::table::Table;
+use super::write_failed;
+use crate::format::batch::{BATCH_BYTES, Member};
 use crate::format::typed_file;
 use crate::support::error::Result;
 
@@ -12,15 +13,15 @@ use crate::support::error::Result;
 pub(super) struct Typed;
 
 impl ChunkFormat for Typed {
-    const TAKES_ALL_TYPES: bool = true;
+    const HOLDS_PAIRS: bool = true;
     const CHUNK_BYTES: usize = BATCH_BYTES;
 
     fn start(
         &self,
         mut out: Box<dyn Write + Send>,
-        _names: Vec<String>,
-        _first: &Batch,
-    ) -> Result<Box<dyn RecordWriter>> {
+        _: &[Member],
+        _: &Table<'_>,
+    ) -> Result<Box<dyn ChunkWriter>> {
         out.write_all(&typed_file::MAGIC).map_err(write_failed)?;
         Ok(Box::new(TypedWriter {
             out,
@@ -34,9 +35,9 @@ struct TypedWriter {
     frame: Vec<u8>,
 }
 
-impl RecordWriter for TypedWriter {
-    fn write(&mut self, chunk: &Batch) -> Result<()> {
-        typed_file::encode_frame(chunk, &mut self.frame);
+impl ChunkWriter for TypedWriter {
+    fn write(&mut self, chunk: &Table<'_>) -> Result<()> {
+        typed_file::encode_frame(&chunk.batch, &mut self.frame);
         self.out.write_all(&self.frame).map_err(write_failed)
     }
 

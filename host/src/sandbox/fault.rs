@@ -79,6 +79,8 @@ pub(crate) struct GuestFailure {
     /// The guest failed by itself, so that a replay would soon fail at the same record.
     /// Not so when the host stopped it.
     pub repeatable: bool,
+    /// It came from a write, which may hold what earlier records of the batch made.
+    pub(super) is_from_write: bool,
     kind: ErrorKind,
     cause: String,
     help: Option<String>,
@@ -130,8 +132,17 @@ impl Fault {
 
     /// A call ended with `error` in place of a result.
     pub(super) fn trapped(state: &State, error: &wasmtime::Error) -> Self {
-        if let Some(error) = error.downcast_ref::<Error>() {
-            return Self::Host(error.clone());
+        match error.downcast_ref::<Error>() {
+            Some(error) if error.is_misfit() => {
+                let written = error.detail("record").unwrap_or_default();
+                let mut failure =
+                    GuestFailure::new(state, format!("{}\nin: {written}", error.message()));
+                (failure.kind, failure.help) = (error.kind(), error.help().map(String::from));
+                failure.is_from_write = true;
+                return Self::Guest(failure);
+            }
+            Some(error) => return Self::Host(error.clone()),
+            None => {}
         }
         let mut fault = if let Some(violation) = error.downcast_ref::<Violation>() {
             Self::violation(state, violation)
@@ -162,6 +173,7 @@ impl GuestFailure {
         Box::new(Self {
             index: None,
             repeatable: true,
+            is_from_write: false,
             kind: ErrorKind::Guest,
             cause,
             help: None,

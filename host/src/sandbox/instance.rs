@@ -251,7 +251,9 @@ impl Instance {
             Ok((Ok(value),)) => return Ok(value),
             Ok((Err(failure),)) => failure,
             Err(fault) => {
-                let traced = self.store.data().traced.filter(|index| *index < length);
+                let is_from_write = matches!(&fault, Fault::Guest(it) if it.is_from_write);
+                let traced =
+                    (self.store.data().traced).filter(|index| *index < length && !is_from_write);
                 return Err(fault.blaming(traced.or((length == 1).then_some(0))));
             }
         };

@@ -122,6 +122,11 @@ pub(crate) trait Outlet: Send {
         unreachable!("only mappers and reducers get this far")
     }
 
+    /// An outlet for a replay, which keeps nothing but fails where this one finds a misfit.
+    fn for_replay(&self) -> Box<dyn Outlet> {
+        Box::new(Discard)
+    }
+
     /// Fills `items` with more of the current group, or gives false.
     fn more_items(&mut self, _items: &mut Batch) -> Result<bool> {
         Ok(false)

@@ -63,6 +63,7 @@ struct Inner {
     /// The flags at fault, without dashes.
     flags: Vec<&'static str>,
     transient: bool,
+    misfit: bool,
     skippable: Option<Vec<u8>>,
 }
 
@@ -77,6 +78,7 @@ impl Error {
             place: None,
             flags: Vec::new(),
             transient: false,
+            misfit: false,
             skippable: None,
         }))
     }
@@ -158,6 +160,17 @@ impl Error {
     pub(crate) fn skippable(mut self, record: &[u8]) -> Self {
         self.0.skippable = Some(record.into());
         self
+    }
+
+    /// Marks the fault of a record that does not fit its output's schema, which is the fault of
+    /// the record or key that a guest made it from.
+    pub(crate) fn misfit(mut self) -> Self {
+        self.0.misfit = true;
+        self
+    }
+
+    pub(crate) fn is_misfit(&self) -> bool {
+        self.0.misfit
     }
 
     /// Puts `context` and a colon before the message.

@@ -2,56 +2,13 @@
 //! share, or to a declared schema.
 
 use std::collections::HashMap;
-use std::fmt;
 
-use super::{Column, Field, Kind, Map, Member, Presence, Struct, language, print};
+use super::{Column, Field, Kind, Map, Member, Misfit, Presence, Struct, print};
 use crate::support::escape;
 
 /// Nulls that may be added to one column for the fields that its structs lack. A few bytes from a
 /// guest could otherwise ask for any amount of memory.
 const MAX_PADDING: usize = 1 << 24;
-
-/// Why a value does not fit a type. It prints as "`path` `problem`".
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Misfit {
-    /// As `.geo.city` or `[2]`. Is empty for the value itself.
-    pub path: String,
-    pub problem: String,
-}
-
-impl Misfit {
-    pub(crate) fn new(problem: impl Into<String>) -> Self {
-        Self {
-            path: String::new(),
-            problem: problem.into(),
-        }
-    }
-
-    pub(crate) fn inside(mut self, step: &str) -> Self {
-        self.path.insert_str(0, step);
-        self
-    }
-
-    pub(crate) fn in_field(self, name: &str) -> Self {
-        self.inside(&format!(".{}", language::quote(name)))
-    }
-
-    /// In the field of a tuple that has this index.
-    pub(crate) fn in_place(self, index: usize) -> Self {
-        self.inside(&format!(".{}", index + 1))
-    }
-
-    pub(crate) fn in_item(self, index: usize) -> Self {
-        self.inside(&format!("[{index}]"))
-    }
-}
-
-impl fmt::Display for Misfit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let path = self.path.strip_prefix('.').unwrap_or(&self.path);
-        write!(f, "{path} {}", self.problem)
-    }
-}
 
 /// A conversion between two types. Whether a value fits shows only when it is converted.
 pub(crate) struct Cast {
@@ -109,6 +66,28 @@ impl Cast {
             }
         }
         let (mut cast, mut column) = (Self::new(&from.kind(), to), Column::new(to));
+        if let (
+            How::Fields(plans, extra),
+            Column::Struct(from) | Column::Tuple(from),
+            Kind::Struct(members),
+        ) = (&cast.plan.how, from, to)
+            && extra.is_empty()
+            && plans
+                .iter()
+                .all(|(source, plan)| source.is_some() && matches!(plan.how, How::Copy))
+        {
+            // The usual row of a declared schema, whose columns need only be put in order.
+            let sources = plans.iter().flat_map(|(source, _)| *source).zip(members);
+            let fields = sources.map(|(index, it)| {
+                let field = Self::column(&from.fields[index], &it.kind);
+                field.map_err(|(row, misfit)| (row, misfit.in_field(&it.name)))
+            });
+            return Ok(Column::Struct(Struct {
+                len: from.len,
+                names: members.iter().map(|it| it.name.clone()).collect(),
+                fields: fields.collect::<Result<_, _>>()?,
+            }));
+        }
         for row in 0..from.len() {
             (cast.push(from, row, &mut column)).map_err(|misfit| (row, misfit))?;
         }
@@ -199,9 +178,9 @@ impl Plan {
             "null"
         };
         let kind = to.kind();
-        Err(Misfit::new(format!(
-            "is {state}, which needs {kind}? and not {kind}"
-        )))
+        let problem = format!("is {state}, which needs {kind}? and not {kind}");
+        let found = format!("it is {state}; {kind}? would allow that");
+        Err(Misfit::new(problem).contrasting(&kind, found))
     }
 }
 
@@ -355,7 +334,8 @@ fn scalar(field: Field<'_>, from: &Column, to: &mut Column) -> Result<(), Misfit
         }
         (_, to) => {
             let (from, to) = (from.required().kind(), to.kind());
-            return Err(Misfit::new(format!("is {from}, not {to}")));
+            let misfit = Misfit::new(format!("is {from}, not {to}"));
+            return Err(misfit.contrasting(&to, format!("it is {from}")));
         }
     };
     converted.map(|field| to.push(field)).ok_or_else(|| {
@@ -363,5 +343,6 @@ fn scalar(field: Field<'_>, from: &Column, to: &mut Column) -> Result<(), Misfit
         print::field(field, &mut text);
         let (text, kind) = (escape::excerpt(&text, 200), to.required().kind());
         Misfit::new(format!("is \"{text}\", which does not fit {kind}"))
+            .contrasting(&kind, format!("the job wrote \"{text}\""))
     })
 }

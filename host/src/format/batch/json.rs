@@ -7,22 +7,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Column, Field, Presence, print};
 
-/// JSON cannot hold some text. What was written is incomplete.
-#[derive(Debug)]
-pub(crate) struct NotUtf8;
-
-#[inline]
-pub(crate) fn field(field: Field<'_>, out: &mut Vec<u8>) -> Result<(), NotUtf8> {
-    let start = out.len();
-    any_bytes(field, out);
-    match field {
-        Field::Integer(_) | Field::Float(_) => Ok(()),
-        _ => str::from_utf8(&out[start..]).map(drop).or(Err(NotUtf8)),
-    }
-}
-
-/// As [`field`], but bytes of text that are not UTF-8 pass as they are.
-pub(crate) fn any_bytes(field: Field<'_>, out: &mut Vec<u8>) {
+/// Text that is not UTF-8 passes as it is, so a format that needs valid JSON checks first.
+pub(crate) fn field(field: Field<'_>, out: &mut Vec<u8>) {
     match field {
         Field::Text(text) => string(text, out),
         Field::Bytes(bytes) => string(BASE64_STANDARD.encode(bytes).as_bytes(), out),
@@ -55,7 +41,7 @@ fn array<'a>(items: impl Iterator<Item = Field<'a>>, out: &mut Vec<u8>) {
     out.push(b'[');
     for (index, item) in items.enumerate() {
         out.extend((index > 0).then_some(b','));
-        any_bytes(item, out);
+        self::field(item, out);
     }
     out.push(b']');
 }
@@ -65,11 +51,11 @@ fn object<'a>(members: impl Iterator<Item = (Field<'a>, Field<'a>)>, out: &mut V
     for (index, (name, value)) in members.enumerate() {
         out.extend((index > 0).then_some(b','));
         match name {
-            Field::Text(_) | Field::Bytes(_) => any_bytes(name, out),
+            Field::Text(_) | Field::Bytes(_) => self::field(name, out),
             _ => quoted(name, out),
         }
         out.push(b':');
-        any_bytes(value, out);
+        self::field(value, out);
     }
     out.push(b'}');
 }
@@ -115,8 +101,7 @@ mod tests {
     #[test]
     fn text_is_escaped_as_serde_json_escapes_it() {
         let (text, mut out): (String, _) = (('\0'..'\u{100}').collect(), Vec::new());
-        field(Field::Text(text.as_bytes()), &mut out).unwrap();
+        self::field(Field::Text(text.as_bytes()), &mut out);
         assert_eq!(out, serde_json::to_vec(&text).unwrap());
-        assert!(field(Field::Text(b"caf\xe9"), &mut out).is_err());
     }
 }

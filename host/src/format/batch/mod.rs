@@ -9,6 +9,7 @@ mod groups;
 pub(crate) mod json;
 mod kind;
 pub(crate) mod language;
+mod misfit;
 mod nested;
 pub(crate) mod parse;
 pub(crate) mod print;
@@ -18,13 +19,14 @@ mod unify;
 
 use std::ops::Range;
 
-pub(crate) use cast::{Cast, Misfit};
+pub(crate) use cast::Cast;
 pub(crate) use column::Column;
 pub(crate) use field::Field;
 pub(crate) use groups::Groups;
 pub(crate) use kind::{
     DecimalType, Kind, MAX_COLUMNS, MAX_DEPTH, MAX_MEMBERS, Member, power_of_ten,
 };
+pub(crate) use misfit::Misfit;
 pub(crate) use nested::{List, Map, Optional, Presence, Struct};
 pub(crate) use schema::{Schema, StageTypes};
 pub use strings::Strings;

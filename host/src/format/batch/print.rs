@@ -27,7 +27,7 @@ pub(crate) fn field(field: Field<'_>, out: &mut Vec<u8>) {
         }
         Field::Decimal(units, scale) => decimal(units, scale.into(), out),
         Field::List(..) | Field::Map(..) | Field::Struct(..) | Field::Tuple(..) => {
-            json::any_bytes(field, out);
+            json::field(field, out);
         }
     }
 }

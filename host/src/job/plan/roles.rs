@@ -357,13 +357,17 @@ fn adopt_defaults(options: &mut Options, mapping: Option<&Module>, reducing: Opt
             .filter(move |(name, _)| match name.as_str() {
                 "reducer" | "combiner" => !has_other_reducer,
                 "reducers" => !(has_other_reducer && is_map_only),
-                "output-schema" => !has_other_reducer && (is_map_only || !is_made_map_only),
+                "output-schema" | "output-rows" => {
+                    !has_other_reducer && (is_map_only || !is_made_map_only)
+                }
                 name => name == "partitioner" || is_order(name),
             })
     });
     let from_reducer = reducing.iter().flat_map(|module| &module.defaults.flags);
     let from_reducer = from_reducer.filter(|(name, value)| {
-        (*name == "reducers" && *value != "0") || *name == "output-schema" || is_order(name)
+        (*name == "reducers" && *value != "0")
+            || matches!(name.as_str(), "output-schema" | "output-rows")
+            || is_order(name)
     });
     for (name, value) in from_mapper.chain(from_reducer) {
         let is_overruled = match name.as_str() {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use crate::format::batch::{Batch, Column, StageTypes, print};
-use crate::output::{Attempt, FinishedAttempt};
+use crate::output::{Attempt, Committer, FinishedAttempt};
 use crate::sandbox::{Outlet, Role};
 use crate::shuffle::Collector;
 use crate::support::error::{Error, Result};
@@ -115,6 +115,33 @@ impl Outlet for TaskCollector {
         let inner = &mut *lock(&self.0);
         inner.attempt().write_named(name, batch)?;
         inner.types.check_named(name, batch)
+    }
+
+    fn for_replay(&self) -> Box<dyn Outlet> {
+        let inner = &mut *lock(&self.0);
+        Box::new(SchemaCheck {
+            is_shuffled: inner.shuffle.is_some(),
+            committer: Arc::clone(inner.attempt().committer()),
+        })
+    }
+}
+
+/// Keeps no record, but fails on one that does not fit its output's schema.
+pub(super) struct SchemaCheck {
+    pub committer: Arc<Committer>,
+    pub is_shuffled: bool,
+}
+
+impl Outlet for SchemaCheck {
+    fn write(&mut self, batch: &Batch) -> Result<()> {
+        match self.is_shuffled {
+            true => Ok(()),
+            false => self.committer.check_schema(None, batch),
+        }
+    }
+
+    fn write_named(&mut self, name: &str, batch: &Batch) -> Result<()> {
+        self.committer.check_schema(Some(name), batch)
     }
 }
 

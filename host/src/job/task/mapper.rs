@@ -6,16 +6,15 @@
 
 use std::mem;
 use std::ops::Range;
+use std::sync::Arc;
 
-use super::collector::TaskCollector;
+use super::collector::{SchemaCheck, TaskCollector};
 use super::skips::Skips;
 use super::split_reader::{MapTask, SplitReader};
 use super::{TaskContext, streaming};
 use crate::format::batch::Batch;
 use crate::job::plan::GuestRole;
-use crate::sandbox::{
-    Discard, Fault, GuestFailure, GuestReport, Instance, InstanceSpec, Outlet, Role,
-};
+use crate::sandbox::{Fault, GuestFailure, GuestReport, Instance, InstanceSpec, Outlet, Role};
 use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::escape;
 use crate::support::event::Event;
@@ -222,7 +221,7 @@ impl<'a> Mapping<'a> {
             .guest_role()
             .expect("only a component fails on a record");
         let mut bad = Vec::new();
-        let mut instance = self.start(guest_role, Box::new(Discard))?;
+        let mut instance = self.start(guest_role, self.replay_outlet())?;
         while self.reader.next_file()? {
             instance.set_input_path(self.reader.path().display().to_string());
             while self.reader.next_batch(&mut |_| Ok(()))? {
@@ -251,7 +250,7 @@ impl<'a> Mapping<'a> {
                             skips.take(|| error)?;
                             bad.push(number);
                             drop(instance);
-                            instance = self.start(guest_role, Box::new(Discard))?;
+                            instance = self.start(guest_role, self.replay_outlet())?;
                             (number - self.reader.first) as usize + 1
                         }
                         outcome => outcome.map(|()| end)?,
@@ -260,6 +259,13 @@ impl<'a> Mapping<'a> {
             }
         }
         Ok(bad)
+    }
+
+    fn replay_outlet(&self) -> Box<dyn Outlet> {
+        Box::new(SchemaCheck {
+            committer: Arc::clone(&self.context.committer),
+            is_shuffled: self.context.loaded.step.options.job.reducers() > 0,
+        })
     }
 
     fn start(&mut self, guest_role: &GuestRole, outlet: Box<dyn Outlet>) -> Result<Instance> {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use crate::format::batch::{Batch, Groups, print};
 use crate::job::plan::GuestRole;
 use crate::sandbox::command::Protocol;
-use crate::sandbox::{Discard, Fault, GuestReport, Instance, InstanceSpec, Outlet, Role};
+use crate::sandbox::{Fault, GuestReport, Instance, InstanceSpec, Outlet, Role};
 use crate::shuffle::{Collector, Combiner, Records};
 use crate::support::error::Result;
 use crate::support::threads::lock;
@@ -23,9 +23,9 @@ struct GroupReader {
 }
 
 /// Adds the rest of a long group to what an outlet offers.
-struct WithItems<T>(T, Arc<Mutex<GroupReader>>);
+struct WithItems(Box<dyn Outlet>, Arc<Mutex<GroupReader>>);
 
-impl<T: Outlet> Outlet for WithItems<T> {
+impl Outlet for WithItems {
     fn write(&mut self, batch: &Batch) -> Result<()> {
         self.0.write(batch)
     }
@@ -61,7 +61,8 @@ impl Reducing<'_> {
                 records.records_read,
             ));
         }
-        let (mut instance, source) = self.start(open()?, outlet, false)?;
+        let replay_outlet = outlet.for_replay();
+        let (mut instance, source) = self.start(open()?, Box::new(outlet), false)?;
         let (mut groups, mut calls) = (Groups::default(), 0);
         while next_groups(&source, &mut groups)? {
             let failure = match instance.reduce(&groups) {
@@ -73,9 +74,11 @@ impl Reducing<'_> {
                 Err(Fault::Guest(failure)) => failure,
             };
             drop((instance, source));
-            let group = failure
-                .index
-                .or_else(|| failure.repeatable.then(|| self.find_failing(open, calls))?);
+            let group = failure.index.or_else(|| {
+                failure
+                    .repeatable
+                    .then(|| self.find_failing(open, calls, replay_outlet))?
+            });
             let key = |group| print::excerpt(&groups.keys, group);
             let subject = group.map_or_else(
                 || ("keys", format!("{} to {}", key(0), key(groups.len() - 1))),
@@ -93,7 +96,7 @@ impl Reducing<'_> {
     fn start(
         &self,
         records: Records,
-        outlet: impl Outlet + 'static,
+        outlet: Box<dyn Outlet>,
         replay: bool,
     ) -> Result<(Instance, Arc<Mutex<GroupReader>>)> {
         let source = Arc::new(Mutex::new(GroupReader {
@@ -116,8 +119,13 @@ impl Reducing<'_> {
     }
 
     /// Replays the `calls` that went well, then the next with one group at a time.
-    fn find_failing(&self, open: &dyn Fn() -> Result<Records>, calls: usize) -> Option<usize> {
-        let (mut instance, source) = self.start(open().ok()?, Discard, true).ok()?;
+    fn find_failing(
+        &self,
+        open: &dyn Fn() -> Result<Records>,
+        calls: usize,
+        outlet: Box<dyn Outlet>,
+    ) -> Option<usize> {
+        let (mut instance, source) = self.start(open().ok()?, outlet, true).ok()?;
         let mut groups = Groups::default();
         for _ in 0..calls {
             next_groups(&source, &mut groups).ok()?;

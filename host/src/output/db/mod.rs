@@ -10,21 +10,21 @@ use std::fmt;
 use std::io::{Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
-use super::RecordWriter;
-use super::chunked::ChunkFormat;
+use super::chunked::{ChunkFormat, ChunkWriter};
 use super::format::FormatName;
-use super::layout::{self, Layout};
+use super::layout::Layout;
 use super::options::OutputOptions;
 use super::spool::Spool;
+use super::table::Table;
 use super::typed::Typed;
-use crate::format::batch::{Batch, Column, Field, Kind, print};
+use crate::format::batch::{Batch, Column, Field, Kind, Member, Schema, print};
 use crate::format::typed_file::{FrameHeader, HEADER_BYTES, MAGIC};
 use crate::support::cancel::Cancel;
 use crate::support::error::{Error, OrCannot, Result};
 use crate::support::escape;
 use crate::support::retry::retry;
 
-/// Without `--output-schema`, a record's first field has one of these names.
+/// Without `--output-schema` or `--output-rows`, an existing table needs one of these columns.
 const FIRST_FIELD_NAMES: [&str; 4] = ["key", "key_1", "value", "value_1"];
 
 /// What `--db` was given. It may hold a password, so it cannot be printed.
@@ -63,6 +63,8 @@ struct Load<'a> {
     columns: Vec<(String, Kind)>,
     /// There is neither a schema nor a record, so `columns` serve only to create the table.
     is_guess: bool,
+    /// The records may name their columns, so the early check takes any.
+    has_own_names: bool,
     /// Is `None` in the early check, which is rolled back.
     rows: Option<Feed<'a>>,
     cancel: &'a Cancel,
@@ -103,10 +105,13 @@ impl Database {
 
     /// The format in which tasks stage their rows.
     pub(super) fn rows(&self) -> Rows {
-        Rows(match self.server {
-            Server::Sqlite(_) => sqlite::check_column,
-            Server::Postgres(_) => postgres::check_column,
-        })
+        Rows {
+            layout: self.layout.clone(),
+            check: match self.server {
+                Server::Sqlite(_) => sqlite::check_column,
+                Server::Postgres(_) => postgres::check_column,
+            },
+        }
     }
 
     /// Finds a wrong address, password, privilege or column before the job does its work.
@@ -118,27 +123,33 @@ impl Database {
     /// Succeeds if the transaction committed, even if the job was cancelled meanwhile.
     pub(super) fn load(
         &self,
-        types: Option<&Batch>,
+        types: Option<&Schema>,
         parts: &[Spool],
         cancel: &Cancel,
     ) -> Result<()> {
-        let feed = |insert: &mut dyn FnMut(&Batch) -> Result<()>| {
-            parts
-                .iter()
-                .try_for_each(|part| read_batches(part, &mut *insert))
-        };
-        self.run(types, Some(&feed), cancel)
+        self.run(types, Some(parts), cancel)
     }
 
-    fn run(&self, types: Option<&Batch>, rows: Option<Feed<'_>>, cancel: &Cancel) -> Result<()> {
-        let unwritten = self.layout.empty_batch();
-        let batch = self.layout.conform(types.unwrap_or(&unwritten))?;
-        let names = self.layout.names(&batch).into_iter();
+    fn run(&self, types: Option<&Schema>, parts: Option<&[Spool]>, cancel: &Cancel) -> Result<()> {
+        let layout = &self.layout;
+        let schema = match types.filter(|_| !layout.is_declared()) {
+            Some(types) => layout.without_keys_if_rows(types),
+            None => Schema::of(&layout.empty_batch()),
+        };
+        let feed = |insert: &mut dyn FnMut(&Batch) -> Result<()>| {
+            let mut insert = |batch: &Batch| match layout.is_declared() {
+                true => insert(batch),
+                false => schema.widen(batch, &mut |piece| insert(&layout.table(piece)?.batch)),
+            };
+            (parts.unwrap_or_default().iter()).try_for_each(|part| read_batches(part, &mut insert))
+        };
+        let members = layout.table(&schema.empty_batch())?.members();
         let load = Load {
             table: &self.table,
-            columns: names.zip(batch.columns().map(Column::kind)).collect(),
-            is_guess: types.is_none() && !self.layout.is_declared(),
-            rows,
+            columns: members.into_iter().map(|it| (it.name, it.kind)).collect(),
+            is_guess: types.is_none() && !layout.is_declared(),
+            has_own_names: layout.rows,
+            rows: parts.map(|_| &feed as Feed<'_>),
             cancel,
         };
         if load.columns.is_empty() {
@@ -170,23 +181,32 @@ fn read_batches(part: &Spool, mut insert: impl FnMut(&Batch) -> Result<()>) -> R
 
 impl Load<'_> {
     /// The quoted names, each followed by what `suffix` gives for its type.
-    fn column_list(&self, suffix: impl Fn(&Kind) -> &'static str) -> String {
+    fn column_list<T: fmt::Display>(&self, suffix: impl Fn(&Kind) -> T) -> String {
         let column = |(name, kind): &(String, Kind)| format!("{}{}", quote(name), suffix(kind));
         let columns: Vec<_> = self.columns.iter().map(column).collect();
         columns.join(", ")
+    }
+
+    /// Whether the early check without a schema may try to write to this column.
+    fn may_fill(&self, column: &str) -> bool {
+        self.has_own_names
+            || FIRST_FIELD_NAMES
+                .iter()
+                .any(|name| name.eq_ignore_ascii_case(column))
     }
 
     fn no_such_column<'c>(&self, name: &str, existing: impl Iterator<Item = &'c str>) -> Error {
         let existing: Vec<_> = existing.collect();
         Error::data(format!("the table {} has no column {name}", self.table))
             .with_detail("note", format!("it has {}", existing.join(", ")))
-            .with_help("--output-schema names the column of each field")
+            .with_help("--output-schema names the column of each field; rows with names of their own need it or --output-rows")
     }
 
     fn would_change(&self, column: &str, column_type: &str, field: Field<'_>) -> Error {
         let mut value = Vec::new();
         print::field(field, &mut value);
         let (table, value) = (self.table, escape::excerpt(&value, 200));
+        let is_number = !matches!(field, Field::Timestamp(_) | Field::TimestampTz(_));
         let (value, help) = match field {
             Field::Text(_) => (
                 format!("the text \"{value}\""),
@@ -194,7 +214,7 @@ impl Load<'_> {
                  --output-schema",
             ),
             _ => (
-                format!("the number {value}"),
+                format!("the {} {value}", if is_number { "number" } else { "time" }),
                 "give the column the field's type",
             ),
         };
@@ -211,41 +231,39 @@ fn quote(name: &str) -> String {
 
 /// The typed format, refusing a column that the database could not hold.
 #[derive(Clone)]
-pub(super) struct Rows(fn(&Column, &str) -> Result<()>);
+pub(super) struct Rows {
+    layout: Layout,
+    check: fn(&Column, &str) -> Result<()>,
+}
 
 impl ChunkFormat for Rows {
+    const HOLDS_PAIRS: bool = true;
     const CHUNK_BYTES: usize = Typed::CHUNK_BYTES;
 
     fn start(
         &self,
         out: Box<dyn Write + Send>,
-        names: Vec<String>,
-        first: &Batch,
-    ) -> Result<Box<dyn RecordWriter>> {
+        _: &[Member],
+        first: &Table<'_>,
+    ) -> Result<Box<dyn ChunkWriter>> {
         Ok(Box::new(RowWriter {
-            file: Typed.start(out, Vec::new(), first)?,
+            file: Typed.start(out, &[], first)?,
             rows: self.clone(),
-            names,
         }))
     }
 }
 
 struct RowWriter {
-    file: Box<dyn RecordWriter>,
+    file: Box<dyn ChunkWriter>,
     rows: Rows,
-    names: Vec<String>,
 }
 
-impl RecordWriter for RowWriter {
-    fn write(&mut self, chunk: &Batch) -> Result<()> {
-        for (column, name) in chunk.columns().zip(&self.names) {
-            if let Column::Text(strings) = column {
-                for text in strings.iter() {
-                    layout::utf8(text, name, "a table")?;
-                }
-            }
-            (self.rows.0)(column, name)?;
-        }
+impl ChunkWriter for RowWriter {
+    fn write(&mut self, chunk: &Table<'_>) -> Result<()> {
+        let table = self.rows.layout.table(&chunk.batch)?;
+        table.check_utf8("a table")?;
+        let mut columns = table.batch.columns().zip(&table.names);
+        columns.try_for_each(|(column, name)| (self.rows.check)(column, name))?;
         self.file.write(chunk)
     }
 

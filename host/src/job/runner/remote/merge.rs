@@ -5,7 +5,7 @@ use std::mem;
 use std::time::Duration;
 
 use super::outcome::{RemoteOutcome, Types};
-use crate::format::batch::StageTypes;
+use crate::format::batch::{Schema, StageTypes};
 use crate::job::coordinator::Coordinator;
 use crate::job::report::TaskReport;
 use crate::job::task::{self, Outcome};
@@ -122,11 +122,16 @@ impl<'a> OutcomeMerger<'a> {
                 .types
                 .main
                 .check(&types, format_args!("the {role}'s output"))?;
-            context.committer.note_types(&types);
+            context
+                .committer
+                .note_types(None, remote.index, Schema::of(&types))?;
         }
         for (name, types) in &remote.named_types {
             context.committer.admit_name(name)?;
             context.types.check_named(name, &types.empty_batch()?)?;
+            context
+                .committer
+                .note_types(Some(name), remote.index, types.schema()?)?;
         }
         context.loaded.sandbox.charge(&remote.usage)?;
         let fsync = Duration::from_secs_f64(remote.fsync_seconds);

@@ -61,7 +61,7 @@ pub(super) fn run(settings: &Settings, load: &Load<'_>) -> Result<()> {
     } else if load.rows.is_none() {
         // An empty COPY into any one column shows whether this user may write on this server.
         let column = (existing.iter())
-            .filter(|column| FIRST_FIELD_NAMES.contains(&&*column.name))
+            .filter(|column| load.may_fill(&column.name))
             .max_by_key(|column| column.may_insert)
             .ok_or_else(|| no_such_column(load, FIRST_FIELD_NAMES[0], &existing))?;
         copy(&session, &table, &Encoder::new(load, vec![column]), no_rows)?;
@@ -72,15 +72,22 @@ pub(super) fn run(settings: &Settings, load: &Load<'_>) -> Result<()> {
     }
 }
 
-/// What follows a column's name in `CREATE TABLE`.
-fn definition(kind: &Kind) -> &'static str {
-    match kind {
-        Kind::Text => " text",
-        Kind::Bytes => " bytea",
-        Kind::Integer => " bigint",
-        Kind::Float => " double precision",
-        _ => unreachable!("other types have been refused"),
+/// The type of a new column. An array cannot hold lists of different lengths, so those are JSON.
+fn type_name(kind: &Kind) -> String {
+    match kind.required() {
+        Kind::Text | Kind::Unknown => "text",
+        Kind::Bytes => "bytea",
+        Kind::Integer => "bigint",
+        Kind::Float => "double precision",
+        Kind::Bool => "boolean",
+        Kind::Date => "date",
+        Kind::Timestamp => "timestamp",
+        Kind::TimestampTz => "timestamptz",
+        Kind::Decimal(it) => return format!("numeric({},{})", it.precision, it.scale),
+        Kind::List(item) if !item.is_nested() => return format!("{}[]", type_name(item)),
+        _ => "jsonb",
     }
+    .into()
 }
 
 fn create_if_absent(session: &Session<'_>, table: &str, load: &Load<'_>) -> Result<()> {
@@ -90,7 +97,7 @@ fn create_if_absent(session: &Session<'_>, table: &str, load: &Load<'_>) -> Resu
     if session.run(client.query_opt(find, &[&table]))?.is_none() {
         // Without this, one of two jobs that create the table together would fail.
         session.run(client.execute("SELECT pg_advisory_xact_lock(hashtext($1))", &[&table]))?;
-        let definitions = load.column_list(definition);
+        let definitions = load.column_list(|kind| format!(" {}", type_name(kind)));
         let create = format!("CREATE TABLE IF NOT EXISTS {table} ({definitions})");
         session.run(client.execute(&create, &[]))?;
     }
@@ -124,7 +131,8 @@ fn targets<'a>(load: &Load<'_>, existing: &'a [TableColumn]) -> Result<Vec<&'a T
         let column = column.ok_or_else(|| no_such_column(load, name, existing))?;
         // The server would take the printed form for the value.
         let is_bytea = column.type_oid == Type::BYTEA.oid();
-        if *kind != Kind::Text && (*kind == Kind::Bytes) != is_bytea {
+        let is_text = matches!(kind.required(), Kind::Text | Kind::Unknown);
+        if !is_text && (*kind.required() == Kind::Bytes) != is_bytea {
             let table = load.table;
             let message = format!("the column {name} of the table {table} cannot hold {kind}");
             return Err(Error::data(message));

@@ -1,31 +1,31 @@
 //! Encodes rows for `COPY`.
 //!
-//! Columns of exactly the job's types are sent in binary. For any others the rows go as text,
+//! Columns of exactly the job's basic types are sent in binary. For any others the rows go as text,
 //! which the server parses. It refuses most values that do not fit, and the rest are found here.
 
 use tokio_postgres::types::Type;
 
 use super::TableColumn;
-use crate::format::batch::{Batch, Column, Field, Kind, print};
+use crate::format::batch::{Batch, Column, Field, Kind, List, calendar, print};
 use crate::output::db::{Load, quote};
-use crate::output::{layout, skipped};
+use crate::output::{skipped, table};
 use crate::support::error::Result;
 
 const BINARY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+const BINARY_NULL: &[u8] = b"\xff\xff\xff\xff";
 const BINARY_TRAILER: &[u8] = b"\xff\xff";
 
 pub(in crate::output::db) fn check_column(column: &Column, name: &str) -> Result<()> {
-    if let Column::Text(strings) = column
-        && let Some(text) = strings.iter().find(|text| text.contains(&0))
-    {
-        return Err(layout::unfit_text(
+    let has_zero = |text: &[u8]| text.contains(&0);
+    match table::find_text(column, &has_zero, &has_zero) {
+        Some((path, text)) => Err(table::unfit_text(
             text,
-            name,
+            &format!("{name}{path}"),
             "PostgreSQL",
             "has a zero byte",
-        ));
+        )),
+        None => Ok(()),
     }
-    Ok(())
 }
 
 pub(super) struct Encoder<'a> {
@@ -37,17 +37,17 @@ pub(super) struct Encoder<'a> {
 
 impl<'a> Encoder<'a> {
     pub(super) fn new(load: &'a Load<'a>, targets: Vec<&'a TableColumn>) -> Self {
-        let own_types = load.columns.iter().map(|(_, kind)| match kind {
-            Kind::Text => Type::TEXT.oid(),
-            Kind::Bytes => Type::BYTEA.oid(),
-            Kind::Integer => Type::INT8.oid(),
-            Kind::Float => Type::FLOAT8.oid(),
-            _ => unreachable!("other types have been refused"),
+        let own_types = load.columns.iter().map(|(_, kind)| match kind.required() {
+            Kind::Text => Some(Type::TEXT.oid()),
+            Kind::Bytes => Some(Type::BYTEA.oid()),
+            Kind::Integer => Some(Type::INT8.oid()),
+            Kind::Float => Some(Type::FLOAT8.oid()),
+            _ => None,
         });
         let with_type = |column: &'a TableColumn| (column, Type::from_oid(column.type_oid));
         Self {
             load,
-            is_binary: own_types.eq(targets.iter().map(|column| column.type_oid)),
+            is_binary: own_types.eq(targets.iter().map(|column| Some(column.type_oid))),
             targets: targets.into_iter().map(with_type).collect(),
         }
     }
@@ -88,7 +88,10 @@ impl<'a> Encoder<'a> {
                 Field::Text(bytes) | Field::Bytes(bytes) => bytes,
                 Field::Integer(number) => &number.to_be_bytes(),
                 Field::Float(number) => &number.to_be_bytes(),
-                _ => unreachable!("other types have been refused"),
+                _ => {
+                    out.extend(BINARY_NULL);
+                    continue;
+                }
             };
             out.extend((bytes.len() as u32).to_be_bytes());
             out.extend_from_slice(bytes);
@@ -114,12 +117,52 @@ impl<'a> Encoder<'a> {
                     print::field(Field::Bytes(bytes), out);
                 }
                 Field::Text(text) => skipped::escape(text, out),
-                number => print::field(number, out),
+                Field::Null => out.extend(print::NULL),
+                other => {
+                    let mut text = Vec::new();
+                    match other {
+                        Field::List(list, row) if target.type_name.ends_with("[]") => {
+                            array(list, row, &mut text)
+                        }
+                        _ => print::field(other, &mut text),
+                    }
+                    skipped::escape(&text, out);
+                }
             }
         }
         out.push(b'\n');
         Ok(())
     }
+}
+
+/// The literal of an array, in which every item is quoted.
+fn array(list: &List, row: usize, out: &mut Vec<u8>) {
+    let mut text = Vec::new();
+    out.push(b'{');
+    for (index, item) in list.span(row).map(|item| list.items.get(item)).enumerate() {
+        out.extend((index > 0).then_some(b','));
+        text.clear();
+        match item {
+            Field::Null => {
+                out.extend(b"NULL");
+                continue;
+            }
+            Field::List(inner, row) => {
+                array(inner, row, out);
+                continue;
+            }
+            Field::Bytes(_) => text.extend(b"\\x"),
+            _ => {}
+        }
+        print::field(item, &mut text);
+        out.push(b'"');
+        for &byte in &text {
+            out.extend(matches!(byte, b'"' | b'\\').then_some(b'\\'));
+            out.push(byte);
+        }
+        out.push(b'"');
+    }
+    out.push(b'}');
 }
 
 /// Whether the server would accept `field` and store something else. Rounding a fraction to the
@@ -132,6 +175,9 @@ fn is_changed(field: Field<'_>, type_: &Type, modifier: i32) -> bool {
     };
     let text = match field {
         Field::Integer(number) => return loses_digits(number.into()),
+        Field::Timestamp(micros) | Field::TimestampTz(micros) => {
+            return *type_ == Type::DATE && micros % calendar::MICROS_PER_DAY != 0;
+        }
         Field::Text(text) => str::from_utf8(text).unwrap_or_default(),
         _ => return false,
     };

@@ -2,7 +2,7 @@
 
 use rusqlite::Connection;
 
-use crate::format::batch::{Field, print};
+use crate::format::batch::{Field, power_of_ten, print};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Affinity {
@@ -42,6 +42,15 @@ impl Affinity {
             }
             (Self::Numeric | Self::Real, Field::Text(text)) => {
                 return self.keeps_text(str::from_utf8(text).unwrap_or_default(), sqlite);
+            }
+            (Self::Numeric | Self::Real, Field::Decimal(units, scale)) => {
+                let is_integer =
+                    self == Self::Numeric && scale == 0 && i64::try_from(units).is_ok();
+                // A float keeps 15 digits, not counting the zeros that end a fraction.
+                let zeros = (1..=scale)
+                    .take_while(|it| units % power_of_ten(*it) == 0)
+                    .count();
+                is_integer || (units / power_of_ten(zeros as u8)).abs() < power_of_ten(15)
             }
             _ => true,
         })

@@ -6,12 +6,12 @@ use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
-use rusqlite::types::ValueRef;
+use rusqlite::types::{Assign, ToSql, ValueRef};
 use rusqlite::{Connection, TransactionBehavior};
 use rustix::fs::{Access, access};
 
 use super::{FIRST_FIELD_NAMES, Load, quote};
-use crate::format::batch::{Column, Field, Kind};
+use crate::format::batch::{Column, Field, Kind, calendar, print};
 use crate::support::error::{Error, ErrorKind, OrCannot, Result};
 use affinity::Affinity;
 
@@ -26,7 +26,7 @@ struct TableColumn {
 }
 
 pub(super) fn check_column(column: &Column, name: &str) -> Result<()> {
-    match column {
+    match column.required() {
         Column::Floats(numbers) if numbers.iter().any(|number| number.is_nan()) => {
             Err(Error::data(format!(
                 "SQLite cannot hold the field {name}: it would store NaN as NULL"
@@ -70,11 +70,8 @@ pub(super) fn run(shown: &Path, load: &Load<'_>) -> Result<()> {
     if !load.is_guess {
         insert(&transaction, load, &existing, failed)?;
     } else if load.rows.is_none() {
-        let mut columns = FIRST_FIELD_NAMES
-            .iter()
-            .map(|name| find(load, name, &existing));
-        let column = (columns.find(Result::is_ok))
-            .unwrap_or_else(|| find(load, FIRST_FIELD_NAMES[0], &existing))?;
+        let column = existing.iter().find(|column| load.may_fill(&column.name));
+        let column = column.map_or_else(|| find(load, FIRST_FIELD_NAMES[0], &existing), Ok)?;
         // This fails for a view that takes no rows.
         let insert = format!("INSERT INTO {table} ({}) VALUES (?)", quote(&column.name));
         transaction.prepare(&insert).map_err(failed)?;
@@ -88,14 +85,16 @@ pub(super) fn run(shown: &Path, load: &Load<'_>) -> Result<()> {
     write.and_then(|()| transaction.rollback()).map_err(failed)
 }
 
-/// What follows a column's name in `CREATE TABLE`.
+/// What follows a column's name in `CREATE TABLE`. A decimal is text, or it would be rounded.
 fn definition(kind: &Kind) -> &'static str {
-    match kind {
-        Kind::Text => " TEXT",
+    match kind.required() {
         Kind::Bytes => " BLOB",
         Kind::Integer => " INTEGER",
         Kind::Float => " REAL",
-        _ => unreachable!("other types have been refused"),
+        Kind::Bool => " BOOLEAN",
+        Kind::Date => " DATE",
+        Kind::Timestamp | Kind::TimestampTz => " TIMESTAMP",
+        _ => " TEXT",
     }
 }
 
@@ -144,19 +143,38 @@ fn insert(
                     return Err(load.would_change(&target.name, &target.declared_type, field));
                 }
             }
-            let values = rusqlite::params_from_iter(fields().map(value));
+            let values = rusqlite::params_from_iter(fields().map(Parameter));
             statement.execute(values).map_err(failed)?;
         }
         Ok(())
     })
 }
 
-fn value(field: Field<'_>) -> ValueRef<'_> {
-    match field {
-        Field::Text(text) => ValueRef::Text(text),
-        Field::Bytes(bytes) => ValueRef::Blob(bytes),
-        Field::Integer(number) => ValueRef::Integer(number),
-        Field::Float(number) => ValueRef::Real(number),
-        _ => unreachable!("other types have been refused"),
+struct Parameter<'a>(Field<'a>);
+
+impl ToSql for Parameter<'_> {
+    /// Times are as SQLite's own functions write them, so that the two compare.
+    fn to_sql(&self, assign: Assign) -> rusqlite::Result<()> {
+        let mut text = Vec::new();
+        let value = match self.0 {
+            Field::Text(text) => ValueRef::Text(text),
+            Field::Bytes(bytes) => ValueRef::Blob(bytes),
+            Field::Null => ValueRef::Null,
+            Field::Integer(number) => ValueRef::Integer(number),
+            Field::Float(number) => ValueRef::Real(number),
+            Field::Bool(truth) => ValueRef::Integer(truth.into()),
+            Field::Timestamp(micros) | Field::TimestampTz(micros) => {
+                calendar::print_timestamp(micros, b' ', &mut text);
+                if let Field::TimestampTz(_) = self.0 {
+                    text.extend_from_slice(b"+00:00");
+                }
+                ValueRef::Text(&text)
+            }
+            other => {
+                print::field(other, &mut text);
+                ValueRef::Text(&text)
+            }
+        };
+        value.to_sql(assign)
     }
 }
