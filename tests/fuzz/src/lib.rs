@@ -14,6 +14,7 @@ mod host {
     pub(crate) mod format;
 
     pub(crate) mod support {
+        pub(crate) mod counters;
         pub(crate) mod error;
         pub(crate) mod escape;
         pub(crate) mod flag;

@@ -1,7 +1,8 @@
 //! The validator accepts just the well-formed batches, and the host can use all that it accepts.
 
+use super::validate;
 use crate::format::batch::{Batch, Column, Strings, print};
-use crate::sandbox::validate::{MAX_RECORDS, validate};
+use crate::sandbox::validate::MAX_RECORDS;
 
 /// The length, the record limit, the number of key columns, and the columns.
 pub type Case<'a> = (u32, u8, u8, Vec<(u8, Vec<u8>, &'a [u8])>);

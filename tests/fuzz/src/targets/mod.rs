@@ -12,11 +12,16 @@ use std::sync::Mutex;
 use crate::format::batch::{Batch, print};
 use crate::format::codec::Codec;
 use crate::input::format::RecordReader;
-use crate::sandbox::validate::validate;
+use crate::sandbox::validate::{Defect, check_basic, check_record_size};
 use crate::support::error::{Position, Result};
 
 /// A record's place, and its printed form unless the reader refused it and went on.
 type Record = (Position, Option<Vec<u8>>);
+
+fn validate(batch: &Batch, max_record_size: usize) -> Result<(), Defect> {
+    check_basic(batch)?;
+    check_record_size(batch, max_record_size)
+}
 
 /// Reads to the end. Every batch must be well formed, with no record over `max_record_size`.
 fn drain(
