@@ -44,6 +44,7 @@ def test_the_key_is_the_offset_and_the_values_are_strings(mrhost):
         ("sep=;\r\n" + SEMICOLONS, []),
         (("sep=;\n" + SEMICOLONS).encode("utf-8-sig"), []),
         (SEMICOLONS, ["--csv-delimiter", ";"]),
+        *[(SEMICOLONS.replace(";", delimiter), []) for delimiter in ";\t|"],
         (SEMICOLONS.replace(";", "\t"), ["--csv-delimiter", r"\t"]),
         ('A "title\r\n\r\n' + CLEAN, ["--csv-skip-rows", 2]),
     ],
@@ -55,9 +56,8 @@ def test_each_way_of_saving_gives_the_same_rows(mrhost, content, flags):
 @pytest.mark.parametrize(
     ("content", "named"),
     [
-        (SEMICOLONS, "--csv-delimiter ';'"),
-        ("a\tb\n1\t2\n", r"--csv-delimiter '\t'"),
-        ("a|b\n1|2\n", "--csv-delimiter '|'"),
+        ("a;b|c\n1;2|3\n", "--csv-delimiter ';'"),
+        ("a\tb\n1\n", r"--csv-delimiter '\t'"),
         ("item;price, EUR\ntea;1,50\n", "--csv-delimiter ';'"),
         ("Title\na;b\n1;2\n", "--csv-delimiter ';'"),
         ("Title\n" + CLEAN, "--csv-skip-rows"),

@@ -80,6 +80,8 @@ def test_a_dialect_that_is_named_is_read_without_a_warning(mrhost, content, flag
         ("'id','name'\n'1','Ana'\n", [], '--csv-quote "\'"'),
         ('id,note\n1,a \\"big\\" one\n', [], "--csv-escape '\\'"),
         ("id,path\n1,a\\\\b\n", BACKSLASH, "doubled escape"),
+        ("id;price\n1;1,50\n", [], "--csv-delimiter ';'"),
+        ("id\tname\n", [], r"--csv-delimiter '\t'"),
         ("id::name\n1::Ana\n", [], "--csv-delimiter"),
         ("id\x01name\n1\x01Ana\n", [], "--csv-delimiter"),
     ],

@@ -50,6 +50,34 @@ pub(super) const OTHER_DELIMITER: Warning = Warning {
     help: "--csv-delimiter sets the separator, which may be several characters",
 };
 
+/// The delimiters that a file is read by without a flag, if its first rows leave no doubt.
+pub(super) static EVIDENT_DELIMITERS: [(u8, Warning); 3] = [
+    (
+        b';',
+        Warning {
+            one: "file was read with semicolons between its fields",
+            many: "files were read with semicolons between their fields",
+            help: "--csv-delimiter ';' confirms that",
+        },
+    ),
+    (
+        b'\t',
+        Warning {
+            one: "file was read with tabs between its fields",
+            many: "files were read with tabs between their fields",
+            help: r"--csv-delimiter '\t' confirms that",
+        },
+    ),
+    (
+        b'|',
+        Warning {
+            one: "file was read with bars between its fields",
+            many: "files were read with bars between their fields",
+            help: "--csv-delimiter '|' confirms that",
+        },
+    ),
+];
+
 /// For a row whose quotes do not pair up.
 pub(super) fn for_quotes(rows: &Rows) -> &'static str {
     let is_escaped = rows.tokenizer.dialect.escape.is_none() && has_escaped_quote(rows, &rows.raw);

@@ -1,4 +1,4 @@
-//! Finds where a file's table starts, and refuses a file that commas would misread.
+//! Finds where a file's table starts, and what separates its fields.
 
 use std::path::Path;
 
@@ -8,12 +8,12 @@ use crate::input::delimiter::Delimiter;
 use crate::input::signature::{HEAD_BYTES, UTF8_BOM};
 use crate::input::source::Source;
 use crate::support::error::{Error, Position, Result};
-use crate::support::warnings::ReaderWarnings;
+use crate::support::warnings::{ReaderWarnings, Warning};
 
 const SAMPLE_BYTES: usize = 16 << 10;
 const SAMPLE_ROWS: usize = 10;
 
-/// Delimiters that stop the job until one is chosen. Each comes before those that it contains.
+/// Delimiters that are looked for if none is given. Each comes before those that it contains.
 const USUAL_DELIMITERS: [&str; 6] = [";", "\t", "||", "|~|", "~|~", "|"];
 
 /// Moves `source` to the table. Returns its dialect, and whether it has only one column.
@@ -42,12 +42,18 @@ pub(super) fn find_table(
     match declared {
         _ if csv.is_delimiter_given => {}
         Some(byte) => dialect.delimiter = vec![byte],
-        None => {
-            check_commas(&path, sample, &dialect)?;
-            if has_unusual_delimiter(sample, &dialect) {
-                warnings.add_once(&advice::OTHER_DELIMITER, position);
+        None => match evident_delimiter(sample, &dialect) {
+            Some((byte, warning)) => {
+                dialect.delimiter = vec![byte];
+                warnings.add_once(warning, position);
             }
-        }
+            None => {
+                check_commas(&path, sample, &dialect)?;
+                if has_unusual_delimiter(sample, &dialect) {
+                    warnings.add_once(&advice::OTHER_DELIMITER, position);
+                }
+            }
+        },
     }
     let is_one_column = widths(sample, &dialect, &dialect.delimiter).first() == Some(&1);
     Ok((dialect, is_one_column))
@@ -89,6 +95,21 @@ fn check_encoding(path: &Path, sample: &[u8]) -> Result<()> {
     Err(Error::data(message).with_help(format!("if it is UTF-16, use --encoding {name}")))
 }
 
+/// The only usual delimiter in the first row, if it gives the next row as many fields.
+fn evident_delimiter(sample: &[u8], dialect: &Dialect) -> Option<(u8, &'static Warning)> {
+    let cuts_first_row = |delimiter: &[u8]| widths(sample, dialect, delimiter).first() > Some(&1);
+    let mut found = (advice::EVIDENT_DELIMITERS.iter()).filter(|it| cuts_first_row(&[it.0]));
+    let (byte, warning) = found.next()?;
+    let is_alone = found.next().is_none()
+        && ![",", "||", "|~|", "~|~"]
+            .iter()
+            .any(|it| cuts_first_row(it.as_bytes()))
+        && ![dialect.quote, dialect.escape].contains(&Some(*byte));
+    let rows = widths(sample, dialect, &[*byte]);
+    (is_alone && rows.get(1).is_none_or(|second| *second == rows[0])).then_some((*byte, warning))
+}
+
+/// Refuses a file that may have another delimiter.
 fn check_commas(path: &Path, sample: &[u8], dialect: &Dialect) -> Result<()> {
     let commas = widths(sample, dialect, b",");
     for rival in USUAL_DELIMITERS {
