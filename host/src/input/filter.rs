@@ -23,8 +23,12 @@ impl<F: Fn(&Path) -> bool + Send + Sync> PathFilter for F {
     }
 }
 
+/// As in Spark, `_day=1` is a partition, and not hidden.
 pub(super) fn is_hidden(name: &OsStr) -> bool {
-    matches!(name.as_bytes(), [b'_' | b'.', ..])
+    match name.as_bytes() {
+        [b'_', rest @ ..] => !rest.contains(&b'='),
+        name => name.starts_with(b"."),
+    }
 }
 
 /// A glob in which only `**` crosses a slash.

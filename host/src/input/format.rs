@@ -1,7 +1,7 @@
 //! What a file format must provide, under Hadoop's names.
 
 use super::split::{self, FileSplit};
-use crate::format::batch::Batch;
+use crate::format::batch::{Batch, Member};
 use crate::support::counters::Counters;
 use crate::support::error::{Position, Result};
 use crate::support::warnings::ReaderWarnings;
@@ -17,6 +17,11 @@ pub(crate) trait FileFormat: Send + Sync {
 
     fn splits(&self, whole: &FileSplit, split_size: u64) -> Result<Vec<FileSplit>> {
         split::cut(whole, split_size, || self.is_splittable(whole))
+    }
+
+    /// For `--input-schema auto`: the file's own columns, unless it is empty and names none.
+    fn columns(&self, _whole: &FileSplit) -> Result<Option<Vec<Member>>> {
+        Ok(None)
     }
 
     fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>>;

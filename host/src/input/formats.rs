@@ -6,10 +6,12 @@ use super::csv::{Csv, Dialect};
 use super::delimiter::Delimiter;
 use super::fixed_length::FixedLength;
 use super::format::FileFormat;
+use super::jsonl::JsonLines;
 use super::key_value::KeyValue;
 use super::n_line::NLine;
 use super::options::InputOptions;
 use super::parquet::Parquet;
+use super::row::{InputSchema, RowPlan, RowSpec};
 use super::sequence::Sequence;
 use super::text::Text;
 use super::whole_file::WholeFile;
@@ -24,6 +26,7 @@ pub(super) enum Format {
     WholeFile,
     Sequence,
     Csv,
+    JsonLines,
     Parquet,
 }
 
@@ -36,8 +39,10 @@ impl Format {
         ("whole-file", Self::WholeFile),
         ("sequence", Self::Sequence),
         ("csv", Self::Csv),
+        ("jsonl", Self::JsonLines),
         ("parquet", Self::Parquet),
     ];
+    pub(super) const OF_ROWS: &[Self] = &[Self::Csv, Self::JsonLines, Self::Parquet];
 }
 
 /// Text, with the default settings.
@@ -48,9 +53,15 @@ pub(crate) fn default_format() -> Arc<dyn FileFormat> {
     })
 }
 
-/// The format that `options` describe.
-pub(crate) fn format(options: &InputOptions) -> Result<Arc<dyn FileFormat>> {
+/// The format that `options` describe. With the default `plan`, it can cut files but not read rows.
+pub(crate) fn format(options: &InputOptions, plan: &RowPlan) -> Result<Arc<dyn FileFormat>> {
     check_flags_apply(options)?;
+    check_schema(options)?;
+    let spec = Arc::new(RowSpec::new(
+        options.schema.as_ref(),
+        options.spellings.clone(),
+        plan,
+    ));
     let reading = options.reading();
     let max_record_size = reading.max_record_size;
     let delimiter = options.record_delimiter.as_deref();
@@ -77,9 +88,11 @@ pub(crate) fn format(options: &InputOptions) -> Result<Arc<dyn FileFormat>> {
             keeps_empty_rows: options.csv_keep_empty_rows,
             has_header: !options.csv_no_header,
             skip_rows: options.csv_skip_rows.unwrap_or(0),
+            spec,
             reading,
         }),
-        Format::Parquet => Arc::new(Parquet::new(options.columns.clone(), reading)),
+        Format::JsonLines => Arc::new(JsonLines { spec, reading }),
+        Format::Parquet => Arc::new(Parquet::new(options.columns.clone(), spec, reading)),
     })
 }
 
@@ -118,9 +131,38 @@ fn record_length(options: &InputOptions) -> Result<usize> {
     })
 }
 
+fn check_schema(options: &InputOptions) -> Result<()> {
+    let refuse = |message: &str, flag| Err(Error::usage(message).about(flag).about("input-schema"));
+    let spellings = &options.spellings;
+    let named = [
+        ("csv-null", &spellings.nulls),
+        ("csv-true", &spellings.trues),
+        ("csv-false", &spellings.falses),
+        ("date-format", &spellings.date_formats),
+        ("timestamp-format", &spellings.timestamp_formats),
+    ];
+    match (&options.schema, named.iter().find(|it| !it.1.is_empty())) {
+        (None, Some((flag, _))) => refuse(&format!("--{flag} needs --input-schema"), flag),
+        (Some(_), _) if options.columns.is_some() => refuse(
+            "--input-schema chooses the columns, so --columns cannot",
+            "columns",
+        ),
+        (Some(InputSchema::Auto), _) if options.format == Format::JsonLines => {
+            let help = "name the columns, as in --input-schema name:text,size:int; \
+                        or leave the flag out, and get each line as JSON text";
+            refuse(
+                "JSON Lines has no schema for --input-schema auto to take",
+                "input-format",
+            )
+            .map_err(|error| error.with_help(help))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// A flag that the format would ignore is surely a mistake.
 fn check_flags_apply(options: &InputOptions) -> Result<()> {
-    use Format::{Csv, FixedLength, KeyValue, NLine, Parquet, Text};
+    use Format::{Csv, FixedLength, JsonLines, KeyValue, NLine, Parquet, Text};
     let check = |flag: &'static str, is_given: bool, formats: &[Format]| {
         if !is_given || formats.contains(&options.format) {
             return Ok(());
@@ -140,7 +182,7 @@ fn check_flags_apply(options: &InputOptions) -> Result<()> {
     check(
         "encoding",
         it.encoding.is_some(),
-        &[Text, KeyValue, NLine, Csv],
+        &[Text, KeyValue, NLine, Csv, JsonLines],
     )?;
     check(
         "record-delimiter",
@@ -157,5 +199,9 @@ fn check_flags_apply(options: &InputOptions) -> Result<()> {
     check("csv-keep-empty-rows", it.csv_keep_empty_rows, &[Csv])?;
     check("csv-no-header", it.csv_no_header, &[Csv])?;
     check("csv-skip-rows", it.csv_skip_rows.is_some(), &[Csv])?;
+    check("input-schema", it.schema.is_some(), Format::OF_ROWS)?;
+    check("csv-null", !it.spellings.nulls.is_empty(), &[Csv])?;
+    check("csv-true", !it.spellings.trues.is_empty(), &[Csv])?;
+    check("csv-false", !it.spellings.falses.is_empty(), &[Csv])?;
     check("columns", it.columns.is_some(), &[Parquet])
 }

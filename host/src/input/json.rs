@@ -41,6 +41,14 @@ impl<'a> Json<'a> {
         }
     }
 
+    /// Adds `"name":value` to an object that has been begun.
+    pub(super) fn member(&mut self, member: &[u8]) {
+        if self.written().last() != Some(&b'{') {
+            self.raw(b",");
+        }
+        self.raw(member);
+    }
+
     /// Adds a string, a number or a boolean.
     #[inline]
     pub(super) fn value(&mut self, value: impl Serialize) {

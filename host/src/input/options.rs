@@ -4,7 +4,9 @@ use encoding_rs::Encoding;
 
 use super::filter::Globs;
 use super::formats::Format;
+use super::row::{InputSchema, Spellings, check_date_format};
 use super::source::Reading;
+use crate::format::batch::language;
 use crate::support::flag::{
     Flag, Parsed, Rules, Scope, SetBy, count, escaped_bytes, one_of, set, size_in, switch,
 };
@@ -39,6 +41,8 @@ pub(crate) struct InputOptions {
     pub(super) csv_no_header: bool,
     pub(super) csv_skip_rows: Option<u64>,
     pub(super) columns: Option<Vec<String>>,
+    pub(super) schema: Option<InputSchema>,
+    pub(super) spellings: Spellings,
 }
 
 impl Default for InputOptions {
@@ -68,6 +72,8 @@ impl Default for InputOptions {
             csv_no_header: false,
             csv_skip_rows: None,
             columns: None,
+            schema: None,
+            spellings: Spellings::default(),
         }
     }
 }
@@ -79,8 +85,13 @@ impl InputOptions {
 
     /// Whether the key is only the record's position, which Streaming leaves out.
     pub(crate) fn is_text(&self) -> bool {
-        use Format::{Csv, FixedLength, NLine, Parquet, Text};
-        matches!(self.format, Text | NLine | FixedLength | Csv | Parquet)
+        use Format::{FixedLength, NLine, Text};
+        matches!(self.format, Text | NLine | FixedLength) || self.has_rows()
+    }
+
+    /// Whether the records are the rows of a table.
+    pub(crate) fn has_rows(&self) -> bool {
+        Format::OF_ROWS.contains(&self.format)
     }
 
     pub(super) fn reads_map_files(&self) -> bool {
@@ -112,10 +123,18 @@ pub(crate) const FLAGS: &[Flag<InputOptions>] = &[
     Flag {
         name: "input-format",
         value: "FORMAT",
-        help: "text, key-value, n-line, fixed-length, whole-file, sequence, csv or parquet \
-               [default: text]",
+        help: "text, key-value, n-line, fixed-length, whole-file, sequence, csv, jsonl or \
+               parquet [default: text]",
         rules: READING.for_files(),
         apply: |options, text| set(&mut options.format, one_of(text, Format::NAMES)),
+    },
+    Flag {
+        name: "input-schema",
+        value: "SCHEMA",
+        help: "The columns that the mapper gets from each row, such as name:text,size:int; or auto \
+               [default: the row as JSON text]",
+        rules: READING.for_files(),
+        apply: |options, text| set(&mut options.schema, input_schema(text)),
     },
     Flag {
         name: "include",
@@ -287,6 +306,46 @@ pub(crate) const FLAGS: &[Flag<InputOptions>] = &[
         apply: |options, text| set(&mut options.csv_skip_rows, count(text, 0..=u64::MAX)),
     },
     Flag {
+        name: "csv-null",
+        value: "TEXT",
+        help: "csv: a field that means null, beside the usual spellings; repeats",
+        rules: READING.repeats(),
+        apply: |options, text| add(&mut options.spellings.nulls, Ok(text.into())),
+    },
+    Flag {
+        name: "csv-true",
+        value: "TEXT",
+        help: "csv: a field that means true, beside the usual spellings; repeats",
+        rules: READING.repeats(),
+        apply: |options, text| add(&mut options.spellings.trues, Ok(text.into())),
+    },
+    Flag {
+        name: "csv-false",
+        value: "TEXT",
+        help: "csv: a field that means false, beside the usual spellings; repeats",
+        rules: READING.repeats(),
+        apply: |options, text| add(&mut options.spellings.falses, Ok(text.into())),
+    },
+    Flag {
+        name: "date-format",
+        value: "FORMAT",
+        help: "How the input spells dates, such as %d/%m/%Y; repeats",
+        rules: READING.repeats(),
+        apply: |options, text| add(&mut options.spellings.date_formats, check_date_format(text)),
+    },
+    Flag {
+        name: "timestamp-format",
+        value: "FORMAT",
+        help: "How the input spells timestamps, such as '%d.%m.%Y %H:%M' or %s; repeats",
+        rules: READING.repeats(),
+        apply: |options, text| {
+            add(
+                &mut options.spellings.timestamp_formats,
+                check_date_format(text),
+            )
+        },
+    },
+    Flag {
         name: "columns",
         value: "A,B",
         help: "parquet: read only these columns, in this order",
@@ -294,6 +353,17 @@ pub(crate) const FLAGS: &[Flag<InputOptions>] = &[
         apply: |options, text| set(&mut options.columns, columns(text)),
     },
 ];
+
+fn input_schema(text: &str) -> Parsed<InputSchema> {
+    match text {
+        "auto" => Ok(InputSchema::Auto),
+        _ => language::parse(text).map(InputSchema::Given),
+    }
+}
+
+fn add(values: &mut Vec<String>, value: Parsed<String>) -> Parsed {
+    value.map(|value| values.push(value))
+}
 
 fn delimiter(text: &str) -> Parsed<Vec<u8>> {
     let bytes = escaped_bytes(text)?;

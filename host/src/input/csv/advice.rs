@@ -6,7 +6,7 @@ use super::rows::Rows;
 use crate::support::warnings::{ReaderWarnings, Warning};
 
 /// The rows at the top of a file that are searched for signs of another dialect.
-pub(super) const CHECKED_ROWS: u64 = 1000;
+pub(super) const CHECKED_ROWS: u64 = if cfg!(test) { 2 } else { 1000 };
 
 pub(super) const ENCODING: &str = "name the file's encoding, as in --encoding windows-1252";
 pub(super) const LAYOUT: &str = "--csv-skip-rows N passes over a title above the header, \

@@ -25,7 +25,7 @@ pub(super) struct Rows {
     /// The current row as it stands in the file, without its line end.
     pub raw: Vec<u8>,
     pub flaw: Option<Flaw>,
-    is_inside_row: bool,
+    pub is_inside_row: bool,
 }
 
 impl Rows {

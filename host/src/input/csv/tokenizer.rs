@@ -97,6 +97,15 @@ impl Tokenizer {
         (self.ends.iter()).map(move |&(end, _)| &self.content[mem::replace(&mut start, end)..end])
     }
 
+    /// The field at `index`, and whether it was quoted. Past the last, an empty one.
+    pub(super) fn field(&self, index: usize) -> (&[u8], bool) {
+        let Some(&(end, is_quoted)) = self.ends.get(index) else {
+            return (&[], false);
+        };
+        let start = index.checked_sub(1).map_or(0, |last| self.ends[last].0);
+        (&self.content[start..end], is_quoted)
+    }
+
     /// The fields that had no quotes around them, each with its index.
     pub(super) fn unquoted_fields(&self) -> impl Iterator<Item = (usize, &[u8])> {
         let fields = self.fields().enumerate();

@@ -6,7 +6,8 @@
 use ::parquet::basic::Type as PhysicalType;
 use ::parquet::schema::types::ColumnDescriptor;
 
-use super::scalar::{Meaning, NANOS_PER_DAY, Scalar};
+use super::scalar;
+use crate::input::row::{Meaning, NANOS_PER_DAY, Scalar};
 use crate::support::warnings::Warning;
 
 /// In days since 1970.
@@ -78,7 +79,7 @@ impl Calendar {
     /// `None` if the column's values are right as they are.
     pub(super) fn rebase(&self, column: &ColumnDescriptor) -> Option<Rebase> {
         let is_int96 = column.physical_type() == PhysicalType::INT96;
-        let units_per_day = match Meaning::of(column.self_type()) {
+        let units_per_day = match scalar::meaning(column.self_type()) {
             _ if is_int96 => NANOS_PER_DAY,
             Meaning::Date => 1,
             Meaning::Timestamp {

@@ -11,7 +11,8 @@ use ::parquet::schema::types::ColumnDescPtr;
 
 use super::calendar::Rebase;
 use super::damage::{Outcome, damaged, unsupported};
-use super::scalar::{Physical, Scalar};
+use super::scalar::Physical;
+use crate::input::row::Scalar;
 use crate::input::source::Reading;
 use crate::support::warnings::Warning;
 
@@ -32,6 +33,8 @@ pub(super) struct Cursor {
     levels: usize,
     next_level: usize,
     next_value: usize,
+    /// The same two at the start of the current row.
+    row_start: (usize, usize),
     refill_rows: usize,
     /// Shared with [`CheckedPages`].
     refill_items: Arc<AtomicUsize>,
@@ -57,25 +60,27 @@ impl Cursor {
             levels: 0,
             next_level: 0,
             next_value: 0,
+            row_start: (0, 0),
             refill_rows: (REFILL_BYTES / row_bytes).clamp(1, REFILL_ROWS) as usize,
             refill_items,
             rebase,
         }
     }
 
-    /// The warning that a value taken since the last call deserves.
-    pub(super) fn take_doubt(&mut self) -> Option<&'static Warning> {
-        self.rebase.as_mut()?.doubt.take()
-    }
-
     pub(super) fn start_row(&mut self) -> Outcome {
         if !self.has_more()? {
             return Err(damaged("a column has too few rows"));
         }
+        self.row_start = (self.next_level, self.next_value);
         match self.repetition() {
             0 => Ok(()),
             _ => Err(disagreement()),
         }
+    }
+
+    /// Goes back to the start of the current row.
+    pub(super) fn restart_row(&mut self) {
+        (self.next_level, self.next_value) = self.row_start;
     }
 
     pub(super) fn finish(&mut self) -> Outcome {
@@ -127,6 +132,14 @@ impl Cursor {
         self.next_level += 1;
         Ok(())
     }
+}
+
+/// The warning that a value taken since the last call deserves, if its date may not be Spark's.
+pub(super) fn take_doubt(cursors: &mut [Cursor]) -> Option<&'static Warning> {
+    let doubts = cursors
+        .iter_mut()
+        .filter_map(|it| it.rebase.as_mut()?.doubt.take());
+    doubts.reduce(|first, _| first)
 }
 
 fn disagreement() -> ::parquet::errors::ParquetError {

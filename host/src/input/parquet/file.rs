@@ -8,13 +8,13 @@ use ::parquet::basic::Compression;
 use ::parquet::file::metadata::ParquetMetaData;
 use ::parquet::file::reader::{ChunkReader, Length};
 use ::parquet::file::serialized_reader::SerializedPageReader;
+use ::parquet::schema::types::SchemaDescriptor;
 use bytes::Bytes;
 
 use super::calendar::Calendar;
 use super::column::{CheckedPages, Cursor};
 use super::damage::{self, Outcome, damaged, unsupported};
 use super::metadata::{self, Metadata};
-use super::shape::Shape;
 use crate::input::source::{Reading, Stored};
 use crate::input::split::FileSplit;
 use crate::support::error::Result;
@@ -70,15 +70,13 @@ pub(super) struct Footer {
     metadata: ParquetMetaData,
     /// In the order of their `start`.
     pub groups: Vec<Group>,
-    pub shape: Shape,
-    /// The file's column for each leaf of `shape`.
-    leaves: Vec<usize>,
     pub calendar: Calendar,
     has_short_chunks: bool,
+    encrypted_columns: Vec<usize>,
 }
 
 impl Footer {
-    pub(super) fn read(chunks: &Chunks, columns: Option<&[String]>) -> Result<Self> {
+    pub(super) fn read(chunks: &Chunks) -> Result<Self> {
         damage::contain(&chunks.whole, || {
             let Metadata {
                 parsed: metadata,
@@ -86,45 +84,80 @@ impl Footer {
                 has_short_chunks,
                 encrypted_columns,
             } = metadata::read(chunks)?;
-            let schema = metadata.file_metadata().schema_descr();
-            let (shape, leaves) = Shape::of_row(schema, columns, &chunks.whole.path)?;
-            if let Some(&leaf) = leaves.iter().find(|it| encrypted_columns.contains(it)) {
-                let name = schema.column(leaf);
-                return Err(unsupported(&format!("column {} is encrypted", name.path())));
-            }
             let groups = groups(&metadata, chunks.len())?;
-            if leaves.is_empty() && groups.iter().any(|group| !group.rows.is_empty()) {
+            let has_columns = metadata.file_metadata().schema_descr().num_columns() > 0;
+            if !has_columns && groups.iter().any(|group| !group.rows.is_empty()) {
                 return Err(unsupported("it has rows but no columns"));
             }
             Ok(Self {
                 metadata,
                 groups,
-                shape,
-                leaves,
                 calendar,
                 has_short_chunks,
+                encrypted_columns: encrypted_columns.into_iter().collect(),
             })
         })
     }
 
-    pub(super) fn cursors(
-        &self,
-        group: &Group,
-        chunks: &Arc<Chunks>,
-        reading: &Reading,
-    ) -> Outcome<Vec<Cursor>> {
-        let rows = (group.rows.end - group.rows.start) as usize;
-        let cursor = |&leaf: &usize| {
-            let column = self.metadata.row_group(group.index).column(leaf);
-            if column.compression() == Compression::LZO {
-                return Err(unsupported("it is compressed with LZO"));
+    pub(super) fn schema(&self) -> &SchemaDescriptor {
+        self.metadata.file_metadata().schema_descr()
+    }
+
+    /// Refuses to read `leaves` if one is encrypted.
+    pub(super) fn check_readable(&self, leaves: &[usize]) -> Outcome {
+        match leaves.iter().find(|it| self.encrypted_columns.contains(it)) {
+            Some(&leaf) => {
+                let name = self.schema().column(leaf);
+                Err(unsupported(&format!("column {} is encrypted", name.path())))
             }
-            let pages = SerializedPageReader::new(chunks.clone(), column, rows, None)?;
-            let pages = CheckedPages::new(pages, column, self.has_short_chunks, reading);
-            let rebase = self.calendar.rebase(column.column_descr());
-            Ok(Cursor::new(column, rows, pages, rebase))
+            None => Ok(()),
+        }
+    }
+}
+
+/// One row group of an open file.
+#[derive(Clone, Copy)]
+pub(super) struct OpenGroup<'a> {
+    pub footer: &'a Footer,
+    pub group: &'a Group,
+    pub chunks: &'a Arc<Chunks>,
+    pub reading: &'a Reading,
+}
+
+impl OpenGroup<'_> {
+    fn rows(self) -> usize {
+        (self.group.rows.end - self.group.rows.start) as usize
+    }
+
+    pub(super) fn pages(self, leaf: usize) -> Outcome<CheckedPages<SerializedPageReader<Chunks>>> {
+        let column = self
+            .footer
+            .metadata
+            .row_group(self.group.index)
+            .column(leaf);
+        if column.compression() == Compression::LZO {
+            return Err(unsupported("it is compressed with LZO"));
+        }
+        let pages = SerializedPageReader::new(self.chunks.clone(), column, self.rows(), None)?;
+        Ok(CheckedPages::new(
+            pages,
+            column,
+            self.footer.has_short_chunks,
+            self.reading,
+        ))
+    }
+
+    pub(super) fn cursors(self, leaves: &[usize]) -> Outcome<Vec<Cursor>> {
+        let cursor = |&leaf: &usize| {
+            let column = self
+                .footer
+                .metadata
+                .row_group(self.group.index)
+                .column(leaf);
+            let rebase = self.footer.calendar.rebase(column.column_descr());
+            Ok(Cursor::new(column, self.rows(), self.pages(leaf)?, rebase))
         };
-        self.leaves.iter().map(cursor).collect()
+        leaves.iter().map(cursor).collect()
     }
 }
 

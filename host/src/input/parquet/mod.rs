@@ -1,27 +1,34 @@
-//! Parquet: the key is a row's number in its file, and the value the row as a JSON object.
+//! Parquet: the key is a row's number in its file, and the value the row as a JSON object,
+//! or its columns.
 
 mod calendar;
+mod chunk;
 mod column;
 mod damage;
 mod file;
+mod hybrid;
 mod metadata;
+mod nested;
 mod scalar;
 mod shape;
 mod thrift;
+mod typed;
 
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use self::column::Cursor;
-use self::file::{Chunks, Footer};
-use self::shape::Row;
+use self::file::{Chunks, Footer, OpenGroup};
+use self::shape::{Row, Shape};
+use self::typed::TypedRows;
 use super::format::{FileFormat, RecordReader};
 use super::json::Json;
+use super::row::RowSpec;
 use super::source::Reading;
 use super::split::FileSplit;
 use super::{record, signature};
-use crate::format::batch::{Batch, Kind, Strings};
+use crate::format::batch::{Batch, Kind, Member, Strings};
 use crate::support::error::{Error, ErrorKind, Position, Result};
 use crate::support::warnings::ReaderWarnings;
 
@@ -29,15 +36,17 @@ const CACHED_FOOTERS: usize = 8;
 
 pub(crate) struct Parquet {
     columns: Option<Vec<String>>,
+    spec: Arc<RowSpec>,
     reading: Reading,
     /// A footer grows with the row groups, so parsing it again for each would be quadratic.
     footers: Mutex<VecDeque<(FileSplit, Arc<Footer>)>>,
 }
 
 impl Parquet {
-    pub(crate) fn new(columns: Option<Vec<String>>, reading: Reading) -> Self {
+    pub(crate) fn new(columns: Option<Vec<String>>, spec: Arc<RowSpec>, reading: Reading) -> Self {
         Self {
             columns,
+            spec,
             reading,
             footers: Mutex::default(),
         }
@@ -49,7 +58,7 @@ impl Parquet {
             return Ok(footer.clone());
         }
         let explain = |error| signature::explain(error, &chunks.whole, "parquet", "Parquet");
-        let footer = Arc::new(Footer::read(chunks, self.columns.as_deref()).map_err(explain)?);
+        let footer = Arc::new(Footer::read(chunks).map_err(explain)?);
         if footer.groups.len() > 1 {
             let mut footers = footers();
             footers.truncate(CACHED_FOOTERS - 1);
@@ -77,9 +86,30 @@ impl FileFormat for Parquet {
         Ok(cuts.windows(2).map(split).collect())
     }
 
+    fn columns(&self, whole: &FileSplit) -> Result<Option<Vec<Member>>> {
+        let footer = self.footer(&Chunks::open(whole)?)?;
+        damage::contain(whole, || typed::members(footer.schema()).map(Some))
+    }
+
     fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>> {
         let chunks = Arc::new(Chunks::open(split)?);
         let footer = self.footer(&chunks)?;
+        let values = damage::contain(&chunks.whole, || {
+            if self.spec.members().is_some() {
+                let rows = TypedRows::new(&footer, &split.path, &self.spec, &self.reading)?;
+                return Ok(Values::Columns(rows));
+            }
+            let folders = self.spec.json_fields(&split.path).map_err(damage::ours)?;
+            let columns = self.columns.as_deref();
+            let (shape, leaves) = Shape::of_row(footer.schema(), columns, folders, &split.path)?;
+            footer.check_readable(&leaves)?;
+            let cursors = Vec::new();
+            Ok(Values::Text(JsonRows {
+                shape,
+                leaves,
+                cursors,
+            }))
+        })?;
         let before = |offset| footer.groups.partition_point(|group| group.start < offset);
         let groups = before(split.start)..before(split.end());
         let total_rows = footer.groups[groups.clone()]
@@ -92,12 +122,13 @@ impl FileFormat for Parquet {
             footer,
             groups,
             numbers: 0..0,
-            cursors: Vec::new(),
             warnings: ReaderWarnings::default(),
             reading: self.reading,
         };
         Ok(Box::new(Reader {
             rows,
+            values,
+            spec: self.spec.clone(),
             deferred: None,
             split_length: split.length,
         }))
@@ -106,16 +137,29 @@ impl FileFormat for Parquet {
 
 struct Reader {
     rows: Rows,
+    values: Values,
+    spec: Arc<RowSpec>,
     deferred: Option<Error>,
     split_length: u64,
+}
+
+enum Values {
+    Text(JsonRows),
+    Columns(TypedRows),
 }
 
 impl RecordReader for Reader {
     fn read(&mut self, batch: &mut Batch) -> Result<bool> {
         let chunks = self.rows.chunks.clone();
-        record::refill(batch, Kind::Text, &mut self.deferred, |numbers, values| {
-            damage::contain(&chunks.whole, || self.rows.fill(numbers, values))
-        })
+        let (rows, deferred) = (&mut self.rows, &mut self.deferred);
+        match &mut self.values {
+            Values::Text(json) => record::refill(batch, Kind::Text, deferred, |numbers, values| {
+                damage::contain(&chunks.whole, || json.fill(rows, numbers, values))
+            }),
+            Values::Columns(typed) => self.spec.refill(batch, deferred, |numbers, fields| {
+                damage::contain(&chunks.whole, || typed.fill(rows, numbers, fields))
+            }),
+        }
     }
 
     fn position(&self, batch: &Batch, index: usize) -> Position {
@@ -132,6 +176,7 @@ impl RecordReader for Reader {
     }
 }
 
+/// A reader's place among the rows of its split.
 struct Rows {
     chunks: Arc<Chunks>,
     footer: Arc<Footer>,
@@ -139,8 +184,6 @@ struct Rows {
     groups: Range<usize>,
     /// The rows left in the current group.
     numbers: Range<u64>,
-    /// One for each leaf of the footer's shape.
-    cursors: Vec<Cursor>,
     warnings: ReaderWarnings,
     done: u64,
     total: u64,
@@ -148,49 +191,73 @@ struct Rows {
 }
 
 impl Rows {
-    fn fill(&mut self, numbers: &mut Vec<i64>, values: &mut Strings) -> damage::Outcome {
-        while values.data.len() < self.reading.batch_size {
-            if let Some(number) = self.numbers.next() {
-                self.done += 1;
-                self.write_row(number, values)?;
-                self.note_doubts(number);
-                numbers.push(number as i64);
-                continue;
+    /// Begins the next group that has rows. Gives `false` at the end of the split.
+    fn next_group(&mut self) -> bool {
+        let mut rows = self.groups.by_ref().map(|it| &self.footer.groups[it].rows);
+        self.numbers = rows.find(|it| !it.is_empty()).cloned().unwrap_or(0..0);
+        !self.numbers.is_empty()
+    }
+
+    fn group(&self) -> OpenGroup<'_> {
+        OpenGroup {
+            footer: &self.footer,
+            group: &self.footer.groups[self.groups.start - 1],
+            chunks: &self.chunks,
+            reading: &self.reading,
+        }
+    }
+
+    fn advance(&mut self, count: usize) {
+        self.numbers.start += count as u64;
+        self.done += count as u64;
+    }
+}
+
+struct JsonRows {
+    shape: Shape,
+    /// The file's column for each leaf of `shape`, and its cursor in the current group.
+    leaves: Vec<usize>,
+    cursors: Vec<Cursor>,
+}
+
+impl JsonRows {
+    fn fill(
+        &mut self,
+        rows: &mut Rows,
+        numbers: &mut Vec<i64>,
+        values: &mut Strings,
+    ) -> damage::Outcome {
+        while values.data.len() < rows.reading.batch_size {
+            if rows.numbers.is_empty() {
+                self.cursors.drain(..).try_for_each(|mut it| it.finish())?;
+                if !rows.next_group() {
+                    break;
+                }
+                self.cursors = rows.group().cursors(&self.leaves)?;
             }
-            for mut cursor in self.cursors.drain(..) {
-                cursor.finish()?;
+            let number = rows.numbers.start;
+            rows.advance(1);
+            self.write_row(rows, number, values)?;
+            if rows.footer.calendar.may_be_legacy()
+                && let Some(warning) = column::take_doubt(&mut self.cursors)
+            {
+                rows.warnings.add(warning, Position::Row(number));
             }
-            let Some(group) = self.groups.next().map(|index| &self.footer.groups[index]) else {
-                break;
-            };
-            self.numbers = group.rows.clone();
-            if !self.numbers.is_empty() {
-                self.cursors = (self.footer).cursors(group, &self.chunks, &self.reading)?;
-            }
+            numbers.push(number as i64);
         }
         Ok(())
     }
 
-    /// Warns of the row just read if its dates may not be Spark's.
-    fn note_doubts(&mut self, number: u64) {
-        if self.footer.calendar.may_be_legacy() {
-            let cursors = self.cursors.iter_mut();
-            if let Some(warning) = cursors.filter_map(Cursor::take_doubt).reduce(|it, _| it) {
-                self.warnings.add(warning, Position::Row(number));
-            }
-        }
-    }
-
-    fn write_row(&mut self, number: u64, values: &mut Strings) -> damage::Outcome {
+    fn write_row(&mut self, rows: &Rows, number: u64, values: &mut Strings) -> damage::Outcome {
         self.cursors.iter_mut().try_for_each(Cursor::start_row)?;
-        let limit = self.reading.max_record_size;
+        let limit = rows.reading.max_record_size;
         let mut row = Row {
             cursors: &mut self.cursors,
             json: Json::new(&mut values.data, limit),
             fault: None,
         };
-        self.footer.shape.write(&mut row)?;
-        let (path, position) = (&self.chunks.whole.path, Position::Row(number));
+        self.shape.write(&mut row)?;
+        let (path, position) = (&rows.chunks.whole.path, Position::Row(number));
         if row.json.is_too_long() {
             let error = record::too_long(path, position, limit, row.json.written());
             return Err(damage::ours(error));

@@ -11,8 +11,10 @@ use ::parquet::schema::types::{SchemaDescriptor, Type};
 
 use super::column::Cursor;
 use super::damage::{Outcome, ours, unsupported};
-use super::scalar::Meaning;
+use super::scalar;
+use crate::format::batch::{Kind, Member};
 use crate::input::json::{self, Json};
+use crate::input::row::{JsonFields, Meaning};
 use crate::support::error::Error;
 use crate::support::escape;
 
@@ -21,8 +23,9 @@ const MAX_DEPTH: usize = 100;
 /// A part of the schema. `leaves` are the cursors of the columns within it, at least one.
 pub(super) enum Shape {
     Leaf(usize, Meaning),
-    /// Each field has its label.
-    Object(Vec<(Vec<u8>, Shape)>),
+    Object(Vec<Field>),
+    /// JSON that every row has, which a folder gives.
+    Constant(Vec<u8>),
     /// A key and a value of a map.
     Entry(Box<[Shape; 2]>),
     Optional {
@@ -37,6 +40,33 @@ pub(super) enum Shape {
     },
 }
 
+pub(super) struct Field {
+    pub name: String,
+    /// The JSON before the value.
+    label: Vec<u8>,
+    pub shape: Shape,
+}
+
+impl Field {
+    fn new(index: usize, name: &str, shape: Shape) -> Self {
+        let comma = if index > 0 { &b","[..] } else { b"" };
+        Self {
+            name: name.into(),
+            label: [comma, &json::label(name)].concat(),
+            shape,
+        }
+    }
+}
+
+/// For each field at the top of the schema, the file's columns within it.
+pub(super) fn leaves_of_fields(schema: &SchemaDescriptor) -> Vec<Vec<usize>> {
+    let mut leaves = vec![Vec::new(); schema.root_schema().get_fields().len()];
+    for column in 0..schema.num_columns() {
+        leaves[schema.get_column_root_idx(column)].push(column);
+    }
+    leaves
+}
+
 /// A row while it is written.
 pub(super) struct Row<'a> {
     pub cursors: &'a mut [Cursor],
@@ -46,31 +76,68 @@ pub(super) struct Row<'a> {
 }
 
 impl Shape {
-    /// The shape of the chosen `columns`, and the file's column for each of its leaves.
+    /// The shape of the chosen `columns`, or else of all, and the file's column for each leaf.
     pub(super) fn of_row(
         schema: &SchemaDescriptor,
         columns: Option<&[String]>,
+        mut folders: JsonFields,
         path: &Path,
     ) -> Outcome<(Self, Vec<usize>)> {
-        let fields = schema.root_schema().get_fields();
+        let own = schema.root_schema().get_fields();
+        own.iter().for_each(|field| folders.remove(field.name()));
+        let names = own.iter().map(|field| field.name());
+        let names: Vec<&str> = names.chain(folders.0.iter().map(|it| &*it.0)).collect();
         let chosen: Vec<usize> = match columns {
-            None => (0..fields.len()).collect(),
-            Some(names) => {
+            None => (0..names.len()).collect(),
+            Some(columns) => {
                 let find = |name: &String| {
-                    let index = fields.iter().position(|field| field.name() == name);
-                    index.ok_or_else(|| ours(no_such_column(schema, name, path)))
+                    let index = names.iter().position(|it| it == name);
+                    index.ok_or_else(|| ours(no_such_column(&names, name, path)))
                 };
-                names.iter().map(find).collect::<Result<_, _>>()?
+                columns.iter().map(find).collect::<Result<_, _>>()?
             }
         };
-        let mut columns_of = vec![Vec::new(); fields.len()];
-        for column in 0..schema.num_columns() {
-            columns_of[schema.get_column_root_idx(column)].push(column);
+        let (mut builder, mut fields) = (Builder::default(), Vec::new());
+        for &index in &chosen {
+            let shape = match own.get(index) {
+                Some(field) => builder.field(field, Levels::default())?,
+                None => {
+                    let (name, text) = &folders.0[index - own.len()];
+                    Self::Constant(text[json::label(name).len()..].into())
+                }
+            };
+            fields.push(Field::new(fields.len(), names[index], shape));
         }
-        let leaves = chosen.iter().flat_map(|&index| &columns_of[index]);
-        let fields = chosen.iter().map(|&index| &*fields[index]);
-        let shape = Builder::default().object(fields, Levels::default())?;
-        Ok((shape, leaves.copied().collect()))
+        let leaves = leaves_of_fields(schema);
+        let leaves = chosen.iter().flat_map(|&index| leaves.get(index)).flatten();
+        Ok((Self::Object(fields), leaves.copied().collect()))
+    }
+
+    /// The shape of one field at the top of a schema, whose leaves count from 0.
+    pub(super) fn of_field(field: &Type) -> Outcome<Self> {
+        Builder::default().field(field, Levels::default())
+    }
+
+    /// The type that `--input-schema auto` gives it.
+    pub(super) fn kind(&self, of_leaf: &dyn Fn(usize) -> Kind) -> Kind {
+        match self {
+            Self::Leaf(leaf, _) => of_leaf(*leaf),
+            Self::Object(fields) => {
+                let member = |field: &Field| Member {
+                    name: field.name.clone(),
+                    kind: field.shape.kind(of_leaf),
+                };
+                Kind::Struct(fields.iter().map(member).collect())
+            }
+            Self::Constant(_) => Kind::Unknown,
+            Self::Entry(entry) => {
+                let key = entry[0].kind(of_leaf).required().clone();
+                Kind::Map(key.into(), entry[1].kind(of_leaf).into())
+            }
+            Self::Optional { inner, .. } => inner.kind(of_leaf).optional(),
+            Self::Repeated { item, .. } if matches!(**item, Self::Entry(_)) => item.kind(of_leaf),
+            Self::Repeated { item, .. } => Kind::List(item.kind(of_leaf).into()),
+        }
     }
 
     pub(super) fn write(&self, row: &mut Row<'_>) -> Outcome {
@@ -84,12 +151,13 @@ impl Shape {
             }
             Self::Object(fields) => {
                 row.json.raw(b"{");
-                for (label, field) in fields {
-                    row.json.raw(label);
-                    field.write(row)?;
+                for field in fields {
+                    row.json.raw(&field.label);
+                    field.shape.write(row)?;
                 }
                 row.json.raw(b"}");
             }
+            Self::Constant(json) => row.json.raw(json),
             Self::Entry(entry) => {
                 let start = row.json.written().len();
                 entry[0].write(row)?;
@@ -102,7 +170,7 @@ impl Shape {
                 definition,
                 leaves,
             } => {
-                if row.has(*definition, leaves)? {
+                if is_present(row.cursors, *definition, leaves)? {
                     inner.write(row)?;
                 } else {
                     row.json.raw(b"null");
@@ -115,7 +183,7 @@ impl Shape {
             } => {
                 let is_map = matches!(**item, Self::Entry(_));
                 row.json.raw(if is_map { b"{" } else { b"[" });
-                if row.has(levels.definition, leaves)? {
+                if is_present(row.cursors, levels.definition, leaves)? {
                     item.write(row)?;
                     while row.cursors[leaves.start].repetition() == levels.repetition {
                         row.json.raw(b",");
@@ -129,21 +197,22 @@ impl Shape {
     }
 }
 
-impl Row<'_> {
-    /// Whether a field is present. If not, its columns are moved past the gap.
-    fn has(&mut self, definition: i16, leaves: &Range<usize>) -> Outcome<bool> {
-        let cursors = &mut self.cursors[leaves.clone()];
-        let is_present = cursors[0].definition() >= definition;
-        if !is_present {
-            cursors.iter_mut().try_for_each(Cursor::skip)?;
-        }
-        Ok(is_present)
+/// Whether a field is present. If not, its columns are moved past the gap.
+#[inline]
+pub(super) fn is_present(
+    cursors: &mut [Cursor],
+    definition: i16,
+    leaves: &Range<usize>,
+) -> Outcome<bool> {
+    let cursors = &mut cursors[leaves.clone()];
+    let is_present = cursors[0].definition() >= definition;
+    if !is_present {
+        cursors.iter_mut().try_for_each(Cursor::skip)?;
     }
+    Ok(is_present)
 }
 
-fn no_such_column(schema: &SchemaDescriptor, name: &str, path: &Path) -> Error {
-    let fields = schema.root_schema().get_fields();
-    let names: Vec<_> = fields.iter().map(|field| field.name()).collect();
+fn no_such_column(names: &[&str], name: &str, path: &Path) -> Error {
     let names = escape::excerpt(names.join(",").as_bytes(), 1000);
     Error::data(format!("{} has no column \"{name}\"", path.display()))
         .with_help(format!("--columns can choose from {names}"))
@@ -151,8 +220,8 @@ fn no_such_column(schema: &SchemaDescriptor, name: &str, path: &Path) -> Error {
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Levels {
-    definition: i16,
-    repetition: i16,
+    pub definition: i16,
+    pub repetition: i16,
     depth: usize,
 }
 
@@ -168,11 +237,9 @@ impl Builder {
         fields: impl Iterator<Item = &'a Type>,
         levels: Levels,
     ) -> Outcome<Shape> {
-        let labelled = fields.enumerate().map(|(index, field)| {
-            let comma = if index > 0 { &b","[..] } else { b"" };
-            let label = [comma, &json::label(field.name())].concat();
-            Ok((label, self.field(field, levels)?))
-        });
+        let labelled = fields
+            .enumerate()
+            .map(|(index, field)| Ok(Field::new(index, field.name(), self.field(field, levels)?)));
         labelled.collect::<Outcome<_>>().map(Shape::Object)
     }
 
@@ -220,7 +287,7 @@ impl Builder {
         use ConvertedType::{LIST, MAP, MAP_KEY_VALUE};
         if field.is_primitive() {
             self.leaves += 1;
-            return Ok(Shape::Leaf(self.leaves - 1, Meaning::of(field)));
+            return Ok(Shape::Leaf(self.leaves - 1, scalar::meaning(field)));
         }
         match (field.get_basic_info().converted_type(), field.get_fields()) {
             (LIST, [items]) if is_repeated(items) => self.wrapped(items, levels, |this, levels| {
@@ -231,7 +298,7 @@ impl Builder {
             }),
             (MAP | MAP_KEY_VALUE, [entries]) if is_repeated(entries) && entries.is_group() => self
                 .wrapped(entries, levels, |this, levels| match entries.get_fields() {
-                    [key, value] if Meaning::can_be_key(key) && !is_repeated(key) => {
+                    [key, value] if scalar::can_be_key(key) && !is_repeated(key) => {
                         let entry = [this.field(key, levels)?, this.field(value, levels)?];
                         Ok(Shape::Entry(Box::new(entry)))
                     }

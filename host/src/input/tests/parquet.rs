@@ -58,8 +58,10 @@ fn reads_every_form_of_list() {
         );
         for split_size in [1, u64::MAX] {
             assert_eq!(
-                Sample::new("a", &content)
-                    .show(&Parquet::new(None, Reading::default()), split_size),
+                Sample::new("a", &content).show(
+                    &Parquet::new(None, Arc::default(), Reading::default()),
+                    split_size
+                ),
                 format!("0:{first} 1:{second} 2:{first} 3:{second}")
             );
         }
@@ -72,7 +74,11 @@ fn the_reader_goes_on_after_a_row_that_json_cannot_hold() {
         max_record_size: 30,
         ..Reading::default()
     };
-    let format = Parquet::new(Some(vec!["name".into(), "l".into()]), reading);
+    let format = Parquet::new(
+        Some(vec!["name".into(), "l".into()]),
+        Arc::default(),
+        reading,
+    );
     for name in [&b"\xff"[..], &[b'x'; 30]] {
         assert_eq!(
             Sample::new("a", &file(PLAIN_LIST, name)).show(&format, u64::MAX),
@@ -89,7 +95,7 @@ fn damage_to_any_byte_gives_json_or_an_error_that_names_the_file() {
     {
         let mut damaged = content.clone();
         damaged[index] ^= flip;
-        let format = Parquet::new(None, Reading::default());
+        let format = Parquet::new(None, Arc::default(), Reading::default());
         match Sample::new("damaged.parquet", &damaged).records(&format, 1) {
             Ok(records) => {
                 for json in records.iter().flat_map(|(_, json)| json) {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::guest_format::GuestFormat;
 use super::steps::{Origin, StepInput};
-use crate::input::{self, FileFormat, InputOptions, InputSplit, PathFilter};
+use crate::input::{self, FileFormat, InputOptions, InputSplit, PathFilter, RowPlan};
 use crate::job::context::JobContext;
 use crate::store::StoredFile;
 use crate::support::cancel::Cancel;
@@ -28,6 +28,10 @@ pub(crate) struct Input {
     pub files: Vec<StoredFile>,
     /// Is empty until [`Self::plan_splits`].
     pub splits: Vec<InputSplit>,
+    /// For a built-in format of rows: the paths that the user gave, and whether each is one file.
+    row_inputs: Option<Vec<(PathBuf, bool)>>,
+    /// Is made with the splits.
+    pub row_plan: RowPlan,
     /// The key says only where the record was.
     pub keys_are_positions: bool,
     /// What users know the files as that are copies, or an earlier step's.
@@ -45,13 +49,14 @@ impl Input {
         let format = job
             .input_format
             .clone()
-            .map_or_else(|| input::format(options), Ok)
+            .map_or_else(|| input::format(options, &RowPlan::default()), Ok)
             .map_err(|error| source.options.locate_flags(error))?;
         let user_filter = job.path_filter.as_deref();
         let (mut files, mut aliases) = (Vec::new(), BTreeMap::new());
         let Origin::Files(paths) = &source.origin else {
             unreachable!("a step's output is not listed")
         };
+        let mut row_inputs = Vec::new();
         for setting in paths {
             let path = PathBuf::from(&setting.value);
             let is_pipe = || fs::metadata(&path).is_ok_and(|found| found.file_type().is_fifo());
@@ -80,11 +85,18 @@ impl Input {
                     .locate(path)
                     .and_then(|it| input::list_input(&it, &*format, options, user_filter)),
             };
-            files.append(&mut listed.map_err(|error| setting.locate(error))?);
+            let mut listed = listed.map_err(|error| setting.locate(error))?;
+            let given = Path::new(&setting.value);
+            row_inputs.push((
+                given.into(),
+                matches!(&listed[..], [it] if it.path() == given),
+            ));
+            files.append(&mut listed);
         }
         let is_custom = job.input_format.is_some();
         Ok(Self {
             is_custom,
+            row_inputs: (!is_custom && options.has_rows()).then_some(row_inputs),
             user_filter: job.path_filter.clone(),
             temp_dir: temp_dir(source),
             ..Self::new(format, files, !is_custom && options.is_text(), aliases)
@@ -107,11 +119,12 @@ impl Input {
     pub(crate) fn of_split(
         source: &StepInput,
         split: InputSplit,
+        row_plan: &RowPlan,
         aliases: BTreeMap<PathBuf, PathBuf>,
     ) -> Result<Self> {
         let (options, reads_files) = (&source.options.input, source.reads_files());
         let format = if reads_files {
-            input::format(options)?
+            input::format(options, row_plan)?
         } else {
             input::typed_format()
         };
@@ -140,6 +153,8 @@ impl Input {
             temp_dir: std::env::temp_dir(),
             files,
             splits: Vec::new(),
+            row_inputs: None,
+            row_plan: RowPlan::default(),
             keys_are_positions,
             aliases,
         }
@@ -161,6 +176,11 @@ impl Input {
         let user_filter = self.user_filter.as_deref();
         self.splits =
             input::plan(&self.files, &*self.format, options, user_filter).map_err(rename)?;
+        if let (Some(inputs), None) = (&self.row_inputs, &self.guest_format) {
+            let plan = RowPlan::new(inputs, &self.splits, &*self.format, options, &self.temp_dir);
+            self.row_plan = plan.map_err(rename)?;
+            self.format = input::format(options, &self.row_plan)?;
+        }
         for split in self.splits.iter().flat_map(InputSplit::files) {
             if let Some(member) = split.member()
                 && let Some(archive) = self.aliases.get(split.file()?.path())

@@ -1,5 +1,6 @@
 //! What a worker is told: about its stage, and about its own splits.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -19,6 +20,8 @@ pub(crate) struct StageSpec {
     /// It writes the job's output, and not typed files for a later step.
     pub is_last: bool,
     pub workspace: Option<Workspace>,
+    /// For each of the step's sources that has a task, by its place among them.
+    pub row_plans: BTreeMap<usize, input::RowPlan>,
     /// Of the whole step.
     pub map_tasks: usize,
     /// Of the step's shuffle, or 0 if it has none.

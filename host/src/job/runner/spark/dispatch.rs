@@ -53,6 +53,9 @@ impl<'a> Dispatch<'a> {
                 step: PortableStep::ship(context.loaded, &stores, &mut |make| spark.ship(make))?,
                 is_last: step.is_last_step,
                 workspace: context.committer.workspace(),
+                row_plans: (step.map_tasks.chunk_by(|a, b| a.source == b.source))
+                    .map(|tasks| (tasks[0].source, tasks[0].input.row_plan.clone()))
+                    .collect(),
                 map_tasks: step.map_tasks.len(),
                 partitions: step.partitions(),
                 cutoff: u64::MAX,

@@ -147,6 +147,7 @@ impl Worker<'_> {
             Input::of_split(
                 source,
                 task_spec.split(stores)?,
+                &self.spec.row_plans[&task_spec.source],
                 task_spec.aliases().collect(),
             )
             .map(|it| it.with_reader(&context.loaded.roles.readers[task_spec.source]))

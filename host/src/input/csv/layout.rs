@@ -1,0 +1,97 @@
+//! The columns of a file, which its header or else its first row sets.
+
+use std::collections::HashSet;
+
+use super::advice::{self, ENCODING, LAYOUT};
+use super::rows::{Flaw, Rows};
+use super::tokenizer::MAX_FIELDS;
+use crate::input::json;
+use crate::input::record::EXCERPT_BYTES;
+use crate::support::error::{Error, Result};
+use crate::support::escape;
+
+pub(super) struct Layout {
+    /// Of the columns, up to the last that has one. Without a header there are none.
+    pub names: Vec<Option<String>>,
+    /// What goes before each field's string. `None` for a column with no name, which is dropped
+    /// and must be empty.
+    pub prefixes: Vec<Option<Vec<u8>>>,
+    /// A row may stop before trailing columns that have no name.
+    pub least_width: usize,
+    pub has_header: bool,
+}
+
+impl Layout {
+    pub(super) fn of_header(rows: &Rows) -> Result<Self> {
+        let refuse = |fault: &str, help: &str| {
+            let (path, position) = (rows.source.path(), rows.position());
+            Error::data(format!("the header of {} {fault}", path.display()))
+                .with_detail("record", escape::excerpt(&rows.raw, EXCERPT_BYTES))
+                .at(path, position)
+                .with_help(help)
+        };
+        match rows.flaw {
+            Some(Flaw::TooLong) => Err(refuse("is longer than --max-record-size", LAYOUT)),
+            Some(Flaw::TooWide) => Err(refuse(&format!("has over {MAX_FIELDS} fields"), LAYOUT)),
+            Some(Flaw::Misquoted) => Err(refuse("has a stray quote", advice::for_quotes(rows))),
+            None => Ok(()),
+        }?;
+        let (mut prefixes, mut names, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        let mut least_width = 0;
+        for (index, name) in rows.fields().enumerate() {
+            let name = str::from_utf8(name).map_err(|_| refuse("is not UTF-8", ENCODING))?;
+            // pandas and R give their index, which comes first, no name.
+            if name.is_empty() && index > 0 {
+                prefixes.push(None);
+                continue;
+            }
+            if !seen.insert(name) {
+                let name = escape::excerpt(name.as_bytes(), EXCERPT_BYTES);
+                return Err(refuse(&format!("has two columns named \"{name}\""), LAYOUT));
+            }
+            let opening = if index == 0 { b"{" } else { b"," };
+            prefixes.push(Some([opening, &json::label(name)[..]].concat()));
+            least_width = index + 1;
+            names.resize(index, None);
+            names.push(Some(name.into()));
+        }
+        Ok(Self {
+            names,
+            prefixes,
+            least_width,
+            has_header: true,
+        })
+    }
+
+    pub(super) fn of_width(width: usize) -> Self {
+        let prefix = |index| Some(if index == 0 { b"[" } else { b"," }.to_vec());
+        Self {
+            names: Vec::new(),
+            prefixes: (0..width).map(prefix).collect(),
+            least_width: width,
+            has_header: false,
+        }
+    }
+
+    /// How the current row does not fit, if it does not.
+    pub(super) fn misfit(&self, rows: &Rows) -> Option<String> {
+        let (width, expected) = (rows.fields().len(), self.prefixes.len());
+        if !(self.least_width..=expected).contains(&width) {
+            let fields = if width == 1 { "field" } else { "fields" };
+            let model = if self.has_header {
+                "header"
+            } else {
+                "first row"
+            };
+            return Some(format!(
+                "has {width} {fields}, but the {model} has {expected}"
+            ));
+        }
+        let mut columns = self.prefixes.iter().zip(rows.fields());
+        let column =
+            1 + columns.position(|(prefix, field)| prefix.is_none() && !field.is_empty())?;
+        Some(format!(
+            "has a value in column {column}, which the header does not name"
+        ))
+    }
+}

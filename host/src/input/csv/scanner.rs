@@ -1,0 +1,195 @@
+//! Finds the fields of many plain rows at once, 64 bytes at a time.
+//!
+//! A plain row is on one line, and has quotes only around whole fields, or doubled inside them.
+//! The scan stops before any other row, and leaves it to the tokenizer.
+
+use super::tokenizer::Dialect;
+use crate::input::row::simd::{self, LANES};
+use crate::input::source::PADDING;
+
+const BLOCK: usize = 64;
+const _: () = assert!(BLOCK <= PADDING);
+/// Ends are noted this many at a time: a loop over the exact count would mispredict.
+const UNROLL: usize = 8;
+/// So that an offset has 16 bits.
+pub(super) const MAX_WINDOW: usize = 32 << 10;
+
+pub(super) struct Scanner {
+    delimiter: u8,
+    quote: Option<u8>,
+    /// A row that holds it is not plain.
+    escape: Option<u8>,
+    /// Where each field ends, and each row. Only the start of each is in use.
+    field_ends: Vec<u16>,
+    row_ends: Vec<u16>,
+}
+
+/// The plain rows at the start of a window.
+pub(super) struct PlainRows<'a> {
+    padded: &'a [u8],
+    quote: Option<u8>,
+    width: usize,
+    field_ends: &'a [u16],
+    pub len: usize,
+    /// The next row is not plain, or has another width. Otherwise it runs past the window.
+    pub is_cut_short: bool,
+}
+
+impl Scanner {
+    /// `None` for a dialect that only the tokenizer reads.
+    pub(super) fn new(dialect: &Dialect) -> Option<Self> {
+        let ([delimiter], false) = (&dialect.delimiter[..], dialect.skips_spaces) else {
+            return None;
+        };
+        Some(Self {
+            delimiter: *delimiter,
+            quote: dialect.quote,
+            escape: dialect.escape,
+            field_ends: Vec::new(),
+            row_ends: Vec::new(),
+        })
+    }
+
+    /// Finds the rows of `width` fields whose line end starts in `padded[..length]`. The window
+    /// starts at a row, and the stream's next byte and [`PADDING`] follow it.
+    pub(super) fn scan<'a>(
+        &'a mut self,
+        padded: &'a [u8],
+        length: usize,
+        width: usize,
+    ) -> PlainRows<'a> {
+        let room = length.next_multiple_of(BLOCK) + UNROLL;
+        if self.field_ends.len() < room {
+            self.field_ends.resize(room, 0);
+            self.row_ends.resize(room, 0);
+        }
+        let (mut fields, mut rows, mut plain_length) = (0, 0, length);
+        // What the last byte of the block before was, in the lowest bit. `was_inside` fills all.
+        let (mut was_inside, mut was_boundary, mut was_closing, mut was_cr) = (0_u64, 1, 0, 0);
+        let blocks = &padded.as_chunks::<BLOCK>().0[..length.div_ceil(BLOCK)];
+        for (block, base) in blocks.iter().zip((0..).step_by(BLOCK)) {
+            let (crs, lfs) = (matches(block, b'\r'), matches(block, b'\n'));
+            let quotes = self.quote.map_or(0, |quote| matches(block, quote));
+            // From each opening quote up to its closing one. A doubled quote closes and opens.
+            let inside = prefix_xor(quotes) ^ was_inside;
+            let separators = (matches(block, self.delimiter) | crs | lfs) & !inside;
+            let (opening, closing) = (quotes & inside, quotes & !inside);
+            let boundaries = separators | closing;
+            let odd = (crs | lfs) & inside
+                | opening & !(boundaries << 1 | was_boundary)
+                | (closing << 1 | was_closing) & !(separators | quotes)
+                | self.escape.map_or(0, |escape| matches(block, escape));
+            let ends = separators & !(lfs & (crs << 1 | was_cr));
+            fields += note::<UNROLL>(ends, base, &mut self.field_ends[fields..]);
+            rows += note::<2>(ends & (crs | lfs), base, &mut self.row_ends[rows..]);
+            if odd != 0 {
+                plain_length = length.min(usize::from(base) + odd.trailing_zeros() as usize);
+                break;
+            }
+            was_inside = ((inside as i64) >> 63) as u64;
+            (was_boundary, was_closing, was_cr) = (boundaries >> 63, closing >> 63, crs >> 63);
+        }
+        let row_ends = &self.row_ends[..rows];
+        let row_ends =
+            &row_ends[..row_ends.partition_point(|end| usize::from(*end) < plain_length)];
+        let by_width = self.field_ends[..fields].chunks_exact(width).zip(row_ends);
+        let len = by_width
+            .take_while(|(row, end)| row[width - 1] == **end)
+            .count();
+        PlainRows {
+            padded,
+            quote: self.quote,
+            width,
+            field_ends: &self.field_ends[..len * width],
+            len,
+            is_cut_short: plain_length < length || len < row_ends.len(),
+        }
+    }
+}
+
+impl<'a> PlainRows<'a> {
+    /// Where a row starts in the window. For `len`, where the last ends with its line end.
+    #[inline(always)]
+    pub(super) fn start(&self, row: usize) -> usize {
+        let Some(last) = (row * self.width).checked_sub(1) else {
+            return 0;
+        };
+        let end = usize::from(self.field_ends[last]);
+        end + 1 + usize::from(self.padded[end..end + 2] == *b"\r\n")
+    }
+
+    /// A row without its line end.
+    #[inline(always)]
+    pub(super) fn text(&self, row: usize) -> &'a [u8] {
+        &self.padded[self.start(row)..usize::from(self.field_ends[(row + 1) * self.width - 1])]
+    }
+
+    /// A field's content and whether it was quoted. `scratch` holds it if it has doubled quotes.
+    #[inline(always)]
+    pub(super) fn field<'b>(
+        &self,
+        row: usize,
+        column: usize,
+        scratch: &'b mut Vec<u8>,
+    ) -> (&'b [u8], bool)
+    where
+        'a: 'b,
+    {
+        let index = row * self.width + column;
+        let start = match column {
+            0 => self.start(row),
+            _ => usize::from(self.field_ends[index - 1]) + 1,
+        };
+        match &self.padded[start..usize::from(self.field_ends[index])] {
+            [quote, content @ .., _] if Some(*quote) == self.quote => {
+                (undoubled(content, *quote, scratch), true)
+            }
+            content => (content, false),
+        }
+    }
+}
+
+fn undoubled<'a>(mut content: &'a [u8], quote: u8, scratch: &'a mut Vec<u8>) -> &'a [u8] {
+    scratch.clear();
+    while let Some(at) = memchr::memchr(quote, content) {
+        scratch.extend_from_slice(&content[..=at]);
+        content = &content[at + 2..];
+    }
+    if scratch.is_empty() {
+        return content;
+    }
+    scratch.extend_from_slice(content);
+    scratch
+}
+
+#[inline(always)]
+fn matches(block: &[u8; BLOCK], byte: u8) -> u64 {
+    let lanes = block.as_chunks::<LANES>().0.iter().rev();
+    lanes.fold(0, |mask, it| {
+        mask << LANES | u64::from(simd::equal(*it, byte))
+    })
+}
+
+/// Sets each bit to the parity of the bits up to it.
+#[inline(always)]
+fn prefix_xor(bits: u64) -> u64 {
+    [1, 2, 4, 8, 16, 32]
+        .into_iter()
+        .fold(bits, |bits, shift| bits ^ bits << shift)
+}
+
+/// Writes the offset of each bit to `out`, then some that mean nothing, and counts the bits.
+#[inline(always)]
+fn note<const STEP: usize>(mut bits: u64, base: u16, out: &mut [u16]) -> usize {
+    let count = bits.count_ones() as usize;
+    for slots in out.as_chunks_mut::<STEP>().0 {
+        for slot in slots {
+            *slot = base + bits.trailing_zeros() as u16;
+            bits &= bits.wrapping_sub(1);
+        }
+        if bits == 0 {
+            break;
+        }
+    }
+    count
+}

@@ -1,0 +1,145 @@
+//! The rows of a file below its header, each checked against it.
+
+use super::advice::{self, ENCODING, LAYOUT};
+use super::layout::Layout;
+use super::rows::{Flaw, Rows};
+use super::tokenizer::MAX_FIELDS;
+use super::{Csv, dialect};
+use crate::format::batch::Strings;
+use crate::input::json::Json;
+use crate::input::record::{self, EXCERPT_BYTES};
+use crate::input::row::JsonFields;
+use crate::input::source::{Reading, Source};
+use crate::input::split::FileSplit;
+use crate::support::error::{Error, ErrorKind, Result};
+use crate::support::escape;
+use crate::support::warnings::ReaderWarnings;
+
+pub(super) struct Table {
+    pub rows: Rows,
+    /// Without a header, the first row decides it.
+    pub layout: Option<Layout>,
+    /// Not counting the header.
+    pub rows_read: u64,
+    /// Then a blank line is a row, whose one field is empty.
+    is_one_column: bool,
+    keeps_empty_rows: bool,
+    pub warnings: ReaderWarnings,
+    pub reading: Reading,
+}
+
+impl Table {
+    /// Reads up to the first row below the header.
+    pub(super) fn open(split: &FileSplit, csv: &Csv) -> Result<Self> {
+        let mut source = Source::text(split, 0, &csv.reading)?;
+        let mut warnings = ReaderWarnings::default();
+        let (dialect, is_one_column) = dialect::find_table(&mut source, csv, &mut warnings)?;
+        let mut rows = Rows::new(source, dialect, csv.reading.max_record_size);
+        let mut layout = None;
+        while csv.has_header && layout.is_none() && rows.advance()? {
+            if !rows.is_empty() {
+                layout = Some(Layout::of_header(&rows)?);
+                advice::check_dialect(&rows, 0, &mut warnings);
+            }
+        }
+        Ok(Self {
+            rows,
+            layout,
+            rows_read: 0,
+            is_one_column,
+            keeps_empty_rows: csv.keeps_empty_rows,
+            warnings,
+            reading: csv.reading,
+        })
+    }
+
+    /// Moves to the next row that is not left out. Returns `false` at the end of the file.
+    pub(super) fn advance(&mut self) -> Result<bool> {
+        while self.rows.advance()? {
+            let is_empty = self.rows.is_empty();
+            if is_empty && self.rows.fields().len() == 1 && !self.is_one_column {
+                continue;
+            }
+            if !is_empty || self.keeps_empty_rows {
+                self.rows_read += 1;
+                return Ok(true);
+            }
+            self.warnings.add(&advice::EMPTY_ROW, self.rows.position());
+        }
+        Ok(false)
+    }
+
+    /// Checks that the current row is sound, and has the columns of the others.
+    pub(super) fn check_row(&mut self) -> Result<()> {
+        let (rows, limit) = (&self.rows, self.reading.max_record_size);
+        let (path, position) = (rows.source.path(), rows.position());
+        let bad = |fault: &str, help: &str| {
+            record::bad(ErrorKind::Data, path, position, fault, &rows.raw).with_help(help)
+        };
+        // For a fault that may spoil more than one row, so that skipping would hide the loss.
+        let fatal = |fault: &str, help: &str| {
+            Error::data(format!("the row at {}, {position} {fault}", path.display()))
+                .with_detail("record", escape::excerpt(&rows.raw, EXCERPT_BYTES))
+                .at(path, position)
+                .with_help(help)
+        };
+        match rows.flaw {
+            Some(Flaw::TooLong) => {
+                let error = record::too_long(path, position, limit, &rows.raw);
+                Err(match advice::spans_lines(rows) {
+                    true => error.with_help(format!(
+                        "raise --max-record-size; or, {}",
+                        advice::for_quotes(rows)
+                    )),
+                    false => error,
+                })
+            }
+            Some(Flaw::TooWide) => Err(bad(&format!("has over {MAX_FIELDS} fields"), LAYOUT)),
+            Some(Flaw::Misquoted) if advice::spans_lines(rows) => {
+                Err(fatal("has a stray quote", advice::for_quotes(rows)))
+            }
+            Some(Flaw::Misquoted) => Err(bad("has a stray quote", advice::for_quotes(rows))),
+            None => Ok(()),
+        }?;
+        let layout = (self.layout).get_or_insert_with(|| Layout::of_width(rows.fields().len()));
+        if let Some(fault) = layout.misfit(rows) {
+            let is_under_title = self.rows_read == 1 && layout.least_width == 1;
+            return Err(if is_under_title {
+                fatal(&fault, LAYOUT)
+            } else {
+                bad(&fault, advice::for_width(rows))
+            });
+        }
+        if self.rows_read <= advice::CHECKED_ROWS {
+            advice::check_dialect(rows, self.rows_read, &mut self.warnings);
+        }
+        advice::check_merged_lines(rows, &mut self.warnings);
+        Ok(())
+    }
+
+    /// Adds the current row as JSON. `folders` has none of the file's own columns.
+    pub(super) fn write_row(&mut self, folders: &JsonFields, values: &mut Strings) -> Result<()> {
+        self.check_row()?;
+        let (rows, limit) = (&self.rows, self.reading.max_record_size);
+        let (path, position) = (rows.source.path(), rows.position());
+        let layout = self.layout.as_ref().expect("a checked row has a layout");
+        let mut json = Json::new(&mut values.data, limit);
+        for (prefix, field) in layout.prefixes.iter().zip(rows.fields()) {
+            let Some(prefix) = prefix else { continue };
+            json.raw(prefix);
+            json.text(field).map_err(|_| {
+                record::bad(ErrorKind::Data, path, position, "is not UTF-8", &rows.raw)
+                    .with_help(ENCODING)
+            })?;
+        }
+        match layout.has_header {
+            true => folders.end_object(&mut json),
+            false => json.raw(b"]"),
+        }
+        if json.is_too_long() {
+            return Err(record::too_long(path, position, limit, &rows.raw));
+        }
+        values.end_item();
+        Ok(())
+    }
+}

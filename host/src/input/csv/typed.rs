@@ -1,0 +1,278 @@
+//! Reads rows into the columns of `--input-schema`.
+//!
+//! Plain rows are read many at a time, a column at a time. Any other row, and any with a bad
+//! value, goes through the tokenizer, so that there is one source of messages.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::advice::{self, LAYOUT};
+use super::scanner::{MAX_WINDOW, PlainRows, Scanner};
+use super::table::Table;
+use crate::format::batch::{Column, Member};
+use crate::input::jsonl::Decoder;
+use crate::input::row::{self, BadValue, Decoded, Decoding, Origin, RowSpec};
+use crate::support::error::{Error, Result};
+
+const MIN_WINDOW: usize = 256;
+
+pub(super) struct TypedRows {
+    fields: Vec<FieldReader>,
+    decoding: Decoding,
+    scanner: Option<Scanner>,
+    /// The bytes to scan next. It shrinks where few rows are plain, so that little work is lost.
+    window: usize,
+    scratch: Vec<u8>,
+}
+
+struct FieldReader {
+    name: String,
+    origin: Origin,
+    /// For a list, a map or a struct, which a field holds as JSON.
+    nested: Option<Decoder>,
+}
+
+impl FieldReader {
+    #[inline(always)]
+    fn push(
+        &mut self,
+        text: &[u8],
+        is_quoted: bool,
+        column: &mut Column,
+        decoding: &mut Decoding,
+    ) -> Decoded {
+        let spellings = &decoding.spec.spellings;
+        if let Column::Optional(optional) = column {
+            if spellings.is_null(text, is_quoted, &optional.values) {
+                column.push_null();
+                return Ok(());
+            }
+        } else if spellings.is_named_null(text)
+            && !text.is_empty()
+            && spellings.is_null(text, is_quoted, column)
+        {
+            return Err(BadValue::no_value("null", column));
+        }
+        let is_optional = matches!(column, Column::Optional(_));
+        let pushed = match &mut self.nested {
+            None => spellings.push(text, column.present()),
+            Some(decoder) => decoder.push(text, column, decoding),
+        };
+        pushed.map_err(|bad| match column {
+            _ if is_optional => bad,
+            Column::Text(_) => bad,
+            _ if text.trim_ascii().is_empty() => BadValue::no_value("empty", column),
+            _ if decoding.spec.spellings.is_null(text, is_quoted, column) => {
+                BadValue::no_value("null", column)
+            }
+            _ => bad,
+        })
+    }
+}
+
+impl TypedRows {
+    pub(super) fn new(table: &Table, spec: &Arc<RowSpec>) -> Result<Self> {
+        let (path, members) = (table.rows.source.path(), spec.members().unwrap_or_default());
+        let origins = match &table.layout {
+            Some(layout) => {
+                let places = layout.names.iter().enumerate();
+                let (places, names): (Vec<_>, Vec<_>) =
+                    (places.filter_map(|(place, name)| Some((place, name.as_deref()?)))).unzip();
+                // If no name is there, the first row is probably not the header.
+                let has_none = !members.iter().any(|it| names.contains(&&*it.name));
+                let origins = spec.origins(&names, path, has_none.then_some(LAYOUT))?;
+                let placed = |origin| match origin {
+                    Origin::File(index) => Origin::File(places[index]),
+                    constant => constant,
+                };
+                origins.into_iter().map(placed).collect()
+            }
+            // With no header, the columns that no folder gives are the file's, in order.
+            None => {
+                let (mut places, values) = (0.., spec.folder_values(path)?.into_iter());
+                let origin = |value: Option<Column>| match value {
+                    Some(value) => Origin::Constant(value),
+                    None => Origin::File(places.next().unwrap_or_default()),
+                };
+                values.map(origin).collect::<Vec<_>>()
+            }
+        };
+        let field = |(member, origin): (&Member, _)| FieldReader {
+            name: member.name.clone(),
+            origin,
+            nested: (member.kind.is_nested()).then(|| Decoder::new(&member.kind)),
+        };
+        Ok(Self {
+            fields: members.iter().zip(origins).map(field).collect(),
+            decoding: Decoding::new(spec, &table.reading),
+            scanner: Scanner::new(&table.rows.tokenizer.dialect),
+            window: MIN_WINDOW,
+            scratch: Vec::new(),
+        })
+    }
+
+    pub(super) fn fill(
+        &mut self,
+        table: &mut Table,
+        keys: &mut Vec<i64>,
+        columns: &mut [Column],
+    ) -> Result<()> {
+        self.decoding.start_batch();
+        let stop = table.rows.source.offset() + self.decoding.batch_bytes as u64;
+        let is_open = |this: &Self, table: &Table, rows: usize| {
+            rows == 0 || (this.decoding.has_room(rows) && table.rows.source.offset() < stop)
+        };
+        while is_open(self, table, keys.len()) {
+            if self.take_many(table, stop, keys, columns)? {
+                continue;
+            } else if !table.advance()? {
+                break;
+            }
+            self.take_one(table, columns)?;
+            keys.push(table.rows.offset as i64);
+        }
+        Ok(())
+    }
+
+    fn take_one(&mut self, table: &mut Table, columns: &mut [Column]) -> Result<()> {
+        table.check_row()?;
+        let (rows, layout) = (&table.rows, table.layout.as_ref());
+        let (path, width) = (rows.source.path(), layout.map_or(0, |it| it.prefixes.len()));
+        self.decoding.start_row();
+        for (field, column) in self.fields.iter_mut().zip(columns) {
+            match &field.origin {
+                Origin::Constant(constant) => column.push(constant.get(0)),
+                // Only a file with no header can be too narrow.
+                Origin::File(place) if *place >= width && column.push_null() => {}
+                Origin::File(place) if *place >= width => {
+                    let (path, name) = (path.display(), &field.name);
+                    let message = format!("{path} has {width} columns, and so none for \"{name}\"");
+                    let help = "with --csv-no-header, --input-schema names the columns in order";
+                    return Err(Error::data(message).with_help(help));
+                }
+                Origin::File(place) => {
+                    let (text, is_quoted) = rows.tokenizer.field(*place);
+                    let pushed = field.push(text, is_quoted, column, &mut self.decoding);
+                    pushed.map_err(|bad| {
+                        (bad.in_field(&field.name)).into_error(path, rows.position(), &rows.raw)
+                    })?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the plain rows at hand that start before `stop`. Gives `false` if there are none.
+    fn take_many(
+        &mut self,
+        table: &mut Table,
+        stop: u64,
+        keys: &mut Vec<i64>,
+        columns: &mut [Column],
+    ) -> Result<bool> {
+        let (Some(scanner), Some(layout)) = (&mut self.scanner, &table.layout) else {
+            return Ok(false);
+        };
+        if table.rows_read < advice::CHECKED_ROWS || table.rows.is_inside_row {
+            return Ok(false);
+        }
+        let (source, width) = (&mut table.rows.source, layout.prefixes.len());
+        let length = (source.peek(1)?.len().saturating_sub(1))
+            .min(self.window)
+            .min(table.reading.max_record_size);
+        let (offset, first) = (source.offset(), keys.len());
+        let plain = scanner.scan(source.padded(), length, width);
+        let delimiter = table.rows.tokenizer.dialect.delimiter[0];
+        let is_blank = |byte: &u8| *byte == delimiter || byte.is_ascii_whitespace();
+        let mut is_cut_short = plain.is_cut_short;
+        for row in 0..plain.len.min(self.decoding.batch_rows - first) {
+            let start = offset + plain.start(row) as u64;
+            if start >= stop {
+                break;
+            } else if plain.text(row).iter().all(is_blank) {
+                is_cut_short = true;
+                break;
+            }
+            keys.push(start as i64);
+        }
+        let found = keys.len() - first;
+        let mut count = found;
+        // A column that the header does not name must be empty.
+        for place in (0..width).filter(|place| layout.prefixes[*place].is_none()) {
+            let is_empty = |row: &usize| plain.field(*row, place, &mut self.scratch).0.is_empty();
+            count = (0..count).take_while(is_empty).count();
+        }
+        let (decoding, scratch) = (&mut self.decoding, &mut self.scratch);
+        let mut cells = Cells {
+            plain: &plain,
+            width,
+            decoding,
+            scratch,
+        };
+        if self.fields.iter().any(|it| it.nested.is_some()) {
+            // Nested values count toward the batch's size, which is checked after each row.
+            let limit = std::mem::take(&mut count);
+            while count < limit && (count == 0 || cells.decoding.has_room(0)) {
+                let before = cells.decoding.start_row();
+                if cells.read(&mut self.fields, columns, first, count..count + 1) == count {
+                    cells.decoding.undo_row(before);
+                    break;
+                }
+                count += 1;
+            }
+        } else {
+            count = cells.read(&mut self.fields, columns, first, 0..count);
+        }
+        if count < found {
+            keys.truncate(first + count);
+            columns.iter_mut().for_each(|it| it.truncate(first + count));
+        }
+        let taken = plain.start(count);
+        self.window = match is_cut_short || count < found {
+            true => 2 * taken,
+            false => 2 * self.window,
+        }
+        .clamp(MIN_WINDOW, MAX_WINDOW);
+        source.consume(taken);
+        table.rows_read += count as u64;
+        Ok(count > 0)
+    }
+}
+
+struct Cells<'a> {
+    plain: &'a PlainRows<'a>,
+    width: usize,
+    decoding: &'a mut Decoding,
+    scratch: &'a mut Vec<u8>,
+}
+
+impl Cells<'_> {
+    /// Adds `rows`, where row 0 is item `first` of the columns. Gives the first row that is bad,
+    /// or else the end. Some columns may then be too long.
+    fn read(
+        &mut self,
+        fields: &mut [FieldReader],
+        columns: &mut [Column],
+        first: usize,
+        mut rows: Range<usize>,
+    ) -> usize {
+        for (field, column) in fields.iter_mut().zip(columns) {
+            let place = match &field.origin {
+                Origin::File(place) if *place < self.width => *place,
+                Origin::File(_) => return rows.start,
+                Origin::Constant(constant) => {
+                    row::pad(column, constant, first + rows.end);
+                    continue;
+                }
+            };
+            for row in rows.clone() {
+                let (text, is_quoted) = self.plain.field(row, place, self.scratch);
+                if field.push(text, is_quoted, column, self.decoding).is_err() {
+                    rows.end = row;
+                    break;
+                }
+            }
+        }
+        rows.end
+    }
+}

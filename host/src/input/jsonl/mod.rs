@@ -1,0 +1,275 @@
+//! JSON Lines: the key is a line's byte offset, and the value its JSON text or its columns.
+
+mod decoder;
+mod parser;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub(super) use self::decoder::Decoder;
+use self::decoder::ObjectDecoder;
+use self::parser::{Expected, Fault, Parser};
+use super::delimiter::Delimiter;
+use super::format::{FileFormat, RecordReader};
+use super::json::Json;
+use super::record;
+use super::row::{Decoding, JsonFields, RowSpec};
+use super::signature::{self, UTF8_BOM};
+use super::source::Reading;
+use super::split::FileSplit;
+use super::text::{LineReader, Text};
+use crate::format::batch::{Batch, Column, Kind, Strings};
+use crate::support::error::{Error, ErrorKind, Position, Result};
+
+const SKIP: &str = "mend the line, or set such records aside with --skip-bad-records";
+
+pub(crate) struct JsonLines {
+    pub spec: Arc<RowSpec>,
+    pub reading: Reading,
+}
+
+impl FileFormat for JsonLines {
+    fn is_splittable(&self, whole: &FileSplit) -> Result<bool> {
+        signature::is_plain_text(whole, &self.reading)
+    }
+
+    fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>> {
+        let text = Text {
+            delimiter: Delimiter::Newline,
+            reading: self.reading,
+        };
+        let lines = Lines {
+            reader: text.reader(split)?,
+            batch: Batch::default(),
+            next: 0,
+            path: split.path.clone(),
+        };
+        let values = match self.spec.members() {
+            Some(members) => Values::Columns(
+                ObjectDecoder::new(members, self.spec.folder_values(&split.path)?).into(),
+                Decoding::new(&self.spec, &self.reading),
+            ),
+            None => Values::Text(self.spec.json_fields(&split.path)?),
+        };
+        Ok(Box::new(Reader {
+            lines,
+            values,
+            spec: self.spec.clone(),
+            reading: self.reading,
+            deferred: None,
+        }))
+    }
+}
+
+struct Reader {
+    lines: Lines,
+    values: Values,
+    spec: Arc<RowSpec>,
+    reading: Reading,
+    deferred: Option<Error>,
+}
+
+enum Values {
+    Text(JsonFields),
+    Columns(Box<ObjectDecoder>, Decoding),
+}
+
+impl RecordReader for Reader {
+    fn read(&mut self, batch: &mut Batch) -> Result<bool> {
+        let (lines, reading, deferred) = (&mut self.lines, &self.reading, &mut self.deferred);
+        match &mut self.values {
+            Values::Text(folders) => record::refill(batch, Kind::Text, deferred, |keys, values| {
+                fill_text(lines, folders, reading, keys, values)
+            }),
+            Values::Columns(object, decoding) => {
+                self.spec.refill(batch, deferred, |keys, fields| {
+                    fill_columns(lines, object, decoding, keys, fields)
+                })
+            }
+        }
+    }
+
+    fn position(&self, batch: &Batch, index: usize) -> Position {
+        Position::Byte(record::key(batch, index))
+    }
+
+    fn progress(&self) -> u64 {
+        self.lines.reader.progress()
+    }
+}
+
+struct Lines {
+    reader: LineReader,
+    batch: Batch,
+    next: usize,
+    path: PathBuf,
+}
+
+struct Line<'a> {
+    offset: i64,
+    parser: Parser<'a>,
+    path: &'a PathBuf,
+}
+
+impl Lines {
+    /// The next line, whose parser is past any white space. `None` at the end of the split.
+    #[inline]
+    fn next(&mut self) -> Result<Option<Line<'_>>> {
+        if self.next == self.batch.len {
+            self.next = 0;
+            if !self.reader.read(&mut self.batch)? {
+                return Ok(None);
+            }
+        }
+        let ([Column::Integers(offsets)], [Column::Text(lines)]) =
+            (&self.batch.keys[..], &self.batch.values[..])
+        else {
+            unreachable!("text has these types");
+        };
+        let (start, end) = (lines.start(self.next), lines.ends[self.next] as usize);
+        let mut parser = Parser::new(&lines.data[start..], end - start);
+        // Files that were joined keep their byte order marks.
+        if parser.text.starts_with(UTF8_BOM) {
+            parser.at = UTF8_BOM.len();
+        }
+        parser.peek();
+        self.next += 1;
+        Ok(Some(Line {
+            offset: offsets[self.next - 1],
+            parser,
+            path: &self.path,
+        }))
+    }
+}
+
+impl Line<'_> {
+    #[inline]
+    fn is_blank(&self) -> bool {
+        self.parser.at == self.parser.text.len()
+    }
+
+    fn position(&self) -> Position {
+        Position::Byte(self.offset as u64)
+    }
+
+    fn bad(&self, fault: &str, help: &str) -> Error {
+        let text = self.parser.text;
+        record::bad(ErrorKind::Data, self.path, self.position(), fault, text).with_help(help)
+    }
+
+    #[cold]
+    fn refuse(&self, fault: Fault) -> Error {
+        let Parser { text, at, .. } = self.parser;
+        let expected = match fault {
+            Fault::Value(bad) => return bad.into_error(self.path, self.position(), text),
+            Fault::Syntax(expected) => expected,
+        };
+        let help = match text.trim_ascii() {
+            [b'[', ..] if self.offset == 0 => {
+                "each line must be one record; jq -c '.[]' makes such lines of one JSON array"
+            }
+            [b'{'] => "each record must be on one line; jq -c . puts it there",
+            _ => SKIP,
+        };
+        if expected == Expected::Object {
+            return self.bad("is not a JSON object", help);
+        }
+        let place = match at < text.len() {
+            true => format!("after {at} bytes"),
+            false => "at the end".into(),
+        };
+        let fault = format!("is not JSON: expected {} {place}", expected.words());
+        self.bad(&fault, help)
+    }
+}
+
+fn fill_columns(
+    lines: &mut Lines,
+    object: &mut ObjectDecoder,
+    decoding: &mut Decoding,
+    keys: &mut Vec<i64>,
+    fields: &mut [Column],
+) -> Result<()> {
+    decoding.start_batch();
+    while decoding.has_room(keys.len()) {
+        let Some(mut line) = lines.next()? else { break };
+        if line.is_blank() {
+            continue;
+        }
+        let parser = &mut line.parser;
+        decoding.count(parser.text.len());
+        decoding.start_row();
+        let read = match parser.eat(b'{') {
+            true => object.read(parser, fields, keys.len(), decoding, 1),
+            false => Err(Expected::Object.into()),
+        };
+        let read = read.and_then(|()| Ok(parser.end()?));
+        read.map_err(|fault| line.refuse(fault))?;
+        keys.push(line.offset);
+    }
+    Ok(())
+}
+
+fn fill_text(
+    lines: &mut Lines,
+    folders: &JsonFields,
+    reading: &Reading,
+    keys: &mut Vec<i64>,
+    values: &mut Strings,
+) -> Result<()> {
+    let (mut is_lacking, mut scratch) = (vec![true; folders.0.len()], Vec::new());
+    while values.data.len() < reading.batch_size {
+        let Some(mut line) = lines.next()? else { break };
+        if line.is_blank() {
+            continue;
+        }
+        let parser = &mut line.parser;
+        let text = parser.text[parser.at..].trim_ascii_end();
+        let gets_fields = !folders.0.is_empty() && parser.eat(b'{');
+        let checked = match gets_fields {
+            true => find_lacking(parser, folders, &mut is_lacking, &mut scratch),
+            false => parser.skip(0),
+        };
+        let checked = checked.and_then(|()| parser.end());
+        checked.map_err(|expected| line.refuse(expected.into()))?;
+        if !text.is_ascii() && str::from_utf8(text).is_err() {
+            let help = "name the file's encoding, as in --encoding windows-1252";
+            return Err(line.bad("is not UTF-8", help));
+        }
+        let limit = reading.max_record_size;
+        let mut json = Json::new(&mut values.data, limit);
+        if gets_fields {
+            json.raw(text[..text.len() - 1].trim_ascii_end());
+            let lacking = folders.0.iter().zip(&is_lacking).filter(|it| *it.1);
+            lacking.for_each(|((_, field), _)| json.member(field));
+            json.raw(b"}");
+        } else {
+            json.raw(text);
+        }
+        if json.is_too_long() {
+            return Err(record::too_long(line.path, line.position(), limit, text));
+        }
+        values.end_item();
+        keys.push(line.offset);
+    }
+    Ok(())
+}
+
+/// Passes over the members of an object, and notes which of the folders' columns it lacks.
+fn find_lacking(
+    parser: &mut Parser<'_>,
+    folders: &JsonFields,
+    is_lacking: &mut [bool],
+    scratch: &mut Vec<u8>,
+) -> Result<(), Expected> {
+    is_lacking.fill(true);
+    let mut is_first = true;
+    while let Some(name) = parser.member(std::mem::take(&mut is_first))? {
+        let name = name.unescaped(scratch);
+        if let Some(index) = folders.0.iter().position(|it| it.0.as_bytes() == name) {
+            is_lacking[index] = false;
+        }
+        parser.skip(1)?;
+    }
+    Ok(())
+}

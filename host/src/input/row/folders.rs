@@ -1,0 +1,237 @@
+//! Hive's partitions: a folder named `land=de` gives every row below it the column `land`.
+
+use std::collections::HashMap;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{self, Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{BadValue, Decoded, Spellings};
+use crate::format::batch::{self, Column, Kind, Member, parse};
+use crate::input::json::{self, Json};
+use crate::input::{GLOB_MARKS, glob};
+use crate::store;
+use crate::support::error::Result;
+
+const NULL: &[u8] = b"__HIVE_DEFAULT_PARTITION__";
+
+/// The folders of one input.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Folders {
+    /// Absolute. Only the folders below these give columns.
+    bases: Vec<std::ffi::OsString>,
+    /// In the order in which they were met.
+    columns: Vec<FolderColumn>,
+}
+
+/// What is known of a column from all its values, for when no schema gives its type.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct FolderColumn {
+    name: String,
+    all_integers: bool,
+    all_dates: bool,
+    /// Of the files that have a value.
+    count: usize,
+}
+
+impl FolderColumn {
+    fn kind(&self) -> Kind {
+        match self {
+            Self { count: 0, .. } => Kind::Text,
+            _ if self.all_integers => Kind::Integer,
+            _ if self.all_dates => Kind::Date,
+            _ => Kind::Text,
+        }
+    }
+}
+
+/// A folder's name, unescaped.
+pub(super) struct Partition {
+    pub name: String,
+    value: Option<Vec<u8>>,
+}
+
+impl Partition {
+    fn of(folder: &[u8]) -> Option<Self> {
+        let at = (folder.iter().position(|byte| *byte == b'=')).filter(|at| *at > 0)?;
+        let unescaped = |text| percent_encoding::percent_decode(text);
+        Some(Self {
+            name: unescaped(&folder[..at]).decode_utf8().ok()?.into(),
+            value: (&folder[at + 1..] != NULL).then(|| unescaped(&folder[at + 1..]).collect()),
+        })
+    }
+
+    /// A column of this one value.
+    pub(super) fn column(&self, kind: &Kind, spellings: &Spellings) -> Decoded<Column> {
+        let mut column = Column::new(kind);
+        let value = self.value.as_deref();
+        match value.filter(|text| !spellings.is_null(text, true, column.required())) {
+            Some(text) => spellings.push(text, column.present()),
+            None if column.push_null() => Ok(()),
+            None => Err(BadValue::no_value("null", &column)),
+        }
+        .map_err(|bad| bad.in_field(&self.name))?;
+        Ok(column)
+    }
+}
+
+fn absolute(path: &Path) -> PathBuf {
+    match store::is_url(path) {
+        true => path.into(),
+        false => path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.into()),
+    }
+}
+
+/// The folder below which partitions count, for an input that the user gave. Those that the path
+/// itself ends in count too, as in `sales/land=de` or `sales/land=de/*.csv`.
+fn base(input: &Path, is_file: bool) -> PathBuf {
+    let text = input.to_string_lossy();
+    let first_mark = text.find(GLOB_MARKS).filter(|_| glob::is_glob(&text));
+    let mut base = match first_mark {
+        Some(at) if !is_file => Path::new(&text[..text[..at].rfind('/').map_or(0, |it| it + 1)]),
+        _ if is_file => input.parent().unwrap_or(input),
+        _ => input,
+    };
+    while let (Some(name), Some(parent)) = (base.file_name(), base.parent()) {
+        if Partition::of(name.as_bytes()).is_none() {
+            break;
+        }
+        base = parent;
+    }
+    absolute(base)
+}
+
+impl Folders {
+    /// `inputs` are the paths and globs that the user gave, each with whether it names one file.
+    pub(super) fn new(inputs: &[(PathBuf, bool)], files: &[&Path]) -> Self {
+        let bases = inputs.iter().map(|(path, is_file)| base(path, *is_file));
+        let mut this = Self {
+            bases: bases.map(PathBuf::into_os_string).collect(),
+            columns: Vec::new(),
+        };
+        this.bases.sort();
+        this.bases.dedup();
+        let mut places = HashMap::new();
+        for file in files {
+            for Partition { name, value } in this.partitions(file) {
+                let place = *places.entry(name.clone()).or_insert_with(|| {
+                    this.columns.push(FolderColumn {
+                        name,
+                        all_integers: true,
+                        all_dates: true,
+                        count: 0,
+                    });
+                    this.columns.len() - 1
+                });
+                // DuckDB has written null as `NULL`.
+                if let Some(text) = value.filter(|text| text != b"NULL") {
+                    // `007` would lose its zeros.
+                    let is_plain = |number: i64| number.to_string().as_bytes() == text;
+                    let column = &mut this.columns[place];
+                    column.all_integers &= parse::integer(&text).is_some_and(is_plain);
+                    column.all_dates &= parse::date(&text).is_some();
+                    column.count += 1;
+                }
+            }
+        }
+        if this.columns.is_empty() {
+            this.bases.clear();
+        }
+        this
+    }
+
+    /// The columns, with the types that their values have among so many files.
+    pub(super) fn members(&self, files: usize) -> impl Iterator<Item = Member> {
+        self.columns.iter().map(move |column| Member {
+            name: column.name.clone(),
+            kind: match column.count < files {
+                true => column.kind().optional(),
+                false => column.kind(),
+            },
+        })
+    }
+
+    /// Of the folders above `file`, outermost first. Of two with one name, the inner one counts.
+    pub(super) fn partitions(&self, file: &Path) -> Vec<Partition> {
+        if !file.as_os_str().as_bytes().contains(&b'=') {
+            return Vec::new();
+        }
+        let folder = absolute(file.parent().unwrap_or(file));
+        let is_base = |path: &&Path| {
+            let is_it = |base: &std::ffi::OsString| Path::new(base) == *path;
+            self.bases.iter().any(is_it)
+        };
+        let base = folder.ancestors().filter(is_base).last();
+        let below = base.and_then(|base| folder.strip_prefix(base).ok());
+        let mut partitions: Vec<Partition> = Vec::new();
+        for name in below.into_iter().flatten() {
+            if let Some(partition) = Partition::of(name.as_bytes()) {
+                partitions.retain(|it| it.name != partition.name);
+                partitions.push(partition);
+            }
+        }
+        partitions
+    }
+
+    pub(super) fn json_fields(&self, file: &Path, as_strings: bool) -> Result<JsonFields> {
+        let field = |partition: Partition| {
+            let known = self.columns.iter().find(|it| it.name == partition.name);
+            let kind = known.filter(|_| !as_strings);
+            let kind = kind.map_or(Kind::Text, FolderColumn::kind).optional();
+            let column = partition.column(&kind, &Spellings::default());
+            let column = column.map_err(|bad| bad.into_folder_error(file))?;
+            let mut text = json::label(&partition.name);
+            batch::json::any_bytes(column.get(0), &mut text);
+            Ok((partition.name, text))
+        };
+        let fields = self.partitions(file).into_iter().map(field);
+        fields.collect::<Result<_>>().map(JsonFields)
+    }
+}
+
+/// The columns that a file's folders give: each name, and its `"name":value`.
+#[derive(Default)]
+pub(in crate::input) struct JsonFields(pub Vec<(String, Vec<u8>)>);
+
+impl JsonFields {
+    /// Leaves out the column `name`, which the file has itself.
+    pub(in crate::input) fn remove(&mut self, name: &str) {
+        self.0.retain(|(own, _)| own != name);
+    }
+
+    /// Adds the fields and the closing brace to an object that has been begun.
+    #[inline]
+    pub(in crate::input) fn end_object(&self, json: &mut Json<'_>) {
+        for (_, text) in &self.0 {
+            json.member(text);
+        }
+        json.raw(b"}");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn columns(input: &str, file: &str) -> String {
+        let folders = Folders::new(&[(input.into(), input == file)], &[Path::new(file)]);
+        let fields = folders.json_fields(Path::new(file), false).unwrap().0;
+        let fields: Vec<_> = fields.into_iter().map(|(_, text)| text).collect();
+        String::from_utf8(fields.join(&b',')).unwrap()
+    }
+
+    #[test]
+    fn folders_count_from_the_table_down() {
+        for root in ["", "./", "/job=7/", "s3://bucket/job=7/"] {
+            let file = format!("{root}t/a=1/b=x%2Fy+z/c=0.csv");
+            for input in ["t", "t/", "t/a=1", "t/*/*", "t/a=1/b=*/*.csv"] {
+                let found = columns(&format!("{root}{input}"), &file);
+                assert_eq!(found, r#""a":1,"b":"x/y+z""#, "{root}{input}");
+            }
+            assert_eq!(columns(&file, &file), r#""a":1,"b":"x/y+z""#);
+        }
+        assert_eq!(columns("t", "t/a=01/more/f"), r#""a":"01""#);
+        assert_eq!(columns("a=1", "a=1/=2/a=/f"), r#""a":"""#);
+        assert_eq!(columns("/a=1/t", "/a=1/t/f"), "");
+    }
+}

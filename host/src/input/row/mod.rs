@@ -1,0 +1,188 @@
+//! What the formats of rows share: `--input-schema`, the columns that folders give, and the rules
+//! by which a value becomes a column's type.
+
+mod bad_value;
+mod convert;
+mod dates;
+mod folders;
+mod matching;
+mod plan;
+mod scalar;
+pub(super) mod simd;
+mod spellings;
+
+use std::path::Path;
+use std::slice;
+use std::sync::Arc;
+
+pub(super) use self::bad_value::{BadValue, Decoded};
+pub(super) use self::dates::check_format as check_date_format;
+pub(super) use self::folders::JsonFields;
+pub(super) use self::matching::{Matching, Origin};
+pub(crate) use self::plan::RowPlan;
+pub(super) use self::scalar::{Meaning, NANOS_PER_DAY, Scalar};
+pub(super) use self::spellings::{Spellings, push_text};
+use super::source::Reading;
+use crate::format::batch::{Batch, Column, Kind, Member};
+use crate::support::error::{Error, Result};
+
+/// What one item of a list or a map counts as against the record limit, for each of its columns.
+const ITEM_BYTES: usize = 8;
+
+/// The value of `--input-schema`.
+#[derive(Clone, Debug)]
+pub(crate) enum InputSchema {
+    Auto,
+    Given(Vec<Member>),
+}
+
+/// How the rows of one input are to be read.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct RowSpec {
+    /// A tuple with names. Without it, a row is JSON text.
+    row: Option<Kind>,
+    pub(super) spellings: Spellings,
+    folders: folders::Folders,
+}
+
+impl RowSpec {
+    pub(super) fn new(schema: Option<&InputSchema>, spellings: Spellings, plan: &RowPlan) -> Self {
+        let members = match schema {
+            Some(InputSchema::Given(members)) => Some(members.clone()),
+            Some(InputSchema::Auto) => plan.found_columns(),
+            None => None,
+        };
+        Self {
+            row: members.map(Kind::Tuple),
+            spellings,
+            folders: plan.folders.clone(),
+        }
+    }
+
+    /// The columns that the mapper gets, if it does not get JSON text.
+    pub(super) fn members(&self) -> Option<&[Member]> {
+        match &self.row {
+            Some(Kind::Tuple(members)) => Some(members),
+            _ => None,
+        }
+    }
+
+    /// The columns that the folders above `path` give, for rows that are JSON text.
+    pub(super) fn json_fields(&self, path: &Path) -> Result<JsonFields> {
+        self.folders.json_fields(path, false)
+    }
+
+    /// As [`Self::json_fields`], with a string for every value that is not null.
+    pub(super) fn json_strings(&self, path: &Path) -> Result<JsonFields> {
+        self.folders.json_fields(path, true)
+    }
+
+    /// As [`super::record::refill`], for records whose value is a row. `fill` adds to the fields,
+    /// and then to the keys. What it added for a row that has no key is dropped.
+    pub(super) fn refill(
+        &self,
+        batch: &mut Batch,
+        deferred: &mut Option<Error>,
+        fill: impl FnOnce(&mut Vec<i64>, &mut [Column]) -> Result<()>,
+    ) -> Result<bool> {
+        let kind = self.row.as_ref().expect("a typed reader has a schema");
+        batch.reset(&[Kind::Integer], slice::from_ref(kind));
+        if let Some(error) = deferred.take() {
+            return Err(error);
+        }
+        let ([Column::Integers(keys)], [Column::Tuple(row)]) =
+            (&mut batch.keys[..], &mut batch.values[..])
+        else {
+            unreachable!("the batch was reset to these types");
+        };
+        let outcome = fill(keys, &mut row.fields);
+        (batch.len, row.len) = (keys.len(), keys.len());
+        (row.fields.iter_mut()).for_each(|field| field.truncate(keys.len()));
+        match outcome {
+            Err(error) if batch.len > 0 && error.is_skippable() => *deferred = Some(error),
+            outcome => outcome?,
+        }
+        Ok(batch.len > 0)
+    }
+}
+
+/// What one reader needs to decode values, and to keep its batches and rows within bounds.
+pub(super) struct Decoding {
+    pub spec: Arc<RowSpec>,
+    /// A batch ends at this many rows, or once they have taken this many bytes.
+    pub batch_rows: usize,
+    pub batch_bytes: usize,
+    /// Bytes of the batch so far, and the most that the current row may bring them to.
+    spent: usize,
+    row_end: usize,
+    max_row_bytes: usize,
+    pub scratch: Vec<u8>,
+}
+
+impl Decoding {
+    pub(super) fn new(spec: &Arc<RowSpec>, reading: &Reading) -> Self {
+        let columns = spec.row.as_ref().map_or(1, Kind::column_count);
+        Self {
+            spec: spec.clone(),
+            // However wide the rows are, a batch has enough to be worth the work for each column.
+            batch_rows: (reading.batch_size / (ITEM_BYTES * columns.min(64))).max(1),
+            // It counts the columns that are passed over too.
+            batch_bytes: 8 * reading.batch_size,
+            spent: 0,
+            row_end: 0,
+            max_row_bytes: (reading.max_record_size).max(Reading::default().max_record_size),
+            scratch: Vec::new(),
+        }
+    }
+
+    pub(super) fn start_batch(&mut self) {
+        self.spent = 0;
+    }
+
+    pub(super) fn has_room(&self, rows: usize) -> bool {
+        rows < self.batch_rows && self.spent < self.batch_bytes
+    }
+
+    /// Gives what [`Self::undo_row`] takes.
+    #[inline]
+    pub(super) fn start_row(&mut self) -> usize {
+        self.row_end = self.spent + self.max_row_bytes;
+        self.spent
+    }
+
+    /// Takes back the cost of a row that will be read again.
+    pub(super) fn undo_row(&mut self, start: usize) {
+        self.spent = start;
+    }
+
+    /// Counts bytes that the reader has already held to the record limit.
+    #[inline]
+    pub(super) fn count(&mut self, bytes: usize) {
+        self.spent += bytes;
+        self.row_end += bytes;
+    }
+
+    /// Counts bytes that a value takes in memory, which may be far more than in its file.
+    #[inline]
+    pub(super) fn spend(&mut self, bytes: usize) -> Decoded {
+        self.spent += bytes;
+        match self.spent > self.row_end {
+            true => Err(BadValue::too_large()),
+            false => Ok(()),
+        }
+    }
+}
+
+/// What to [spend](Decoding::spend) on each item that is added to `items`.
+pub(super) fn item_bytes(items: &Column) -> usize {
+    match items.required() {
+        Column::Struct(it) => ITEM_BYTES + it.fields.iter().map(item_bytes).sum::<usize>(),
+        _ => ITEM_BYTES,
+    }
+}
+
+/// Adds the one item of `constant` until `column` has `len`.
+pub(super) fn pad(column: &mut Column, constant: &Column, len: usize) {
+    let field = constant.get(0);
+    (column.len()..len).for_each(|_| column.push(field));
+}

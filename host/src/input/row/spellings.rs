@@ -1,0 +1,140 @@
+//! Reads a column's values from text.
+
+use super::dates::{self, Moment};
+use super::{BadValue, Decoded};
+use crate::format::batch::calendar::MICROS_PER_DAY;
+use crate::format::batch::{Column, DecimalType, Strings, parse, print};
+
+/// The spellings that flags have named, beside the usual ones.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Spellings {
+    pub nulls: Vec<String>,
+    pub trues: Vec<String>,
+    pub falses: Vec<String>,
+    pub date_formats: Vec<String>,
+    pub timestamp_formats: Vec<String>,
+}
+
+/// None of these is a value of any type but text, except `NaN`.
+const USUAL_NULLS: [&str; 9] = [
+    "null", "na", "n/a", "#n/a", "<na>", "none", "nil", "nat", "nan",
+];
+
+#[inline]
+pub(in crate::input) fn push_text(text: &[u8], strings: &mut Strings) -> Decoded {
+    if !text.is_ascii() && str::from_utf8(text).is_err() {
+        return Err(BadValue::not_utf8());
+    }
+    strings.push(text);
+    Ok(())
+}
+
+impl Spellings {
+    /// Whether a field of CSV stands for null in `column`, which is not optional itself.
+    /// In text only the plainest spellings do: `NA` is a country, and `Null` a name.
+    #[inline]
+    pub(in crate::input) fn is_null(&self, text: &[u8], is_quoted: bool, column: &Column) -> bool {
+        match column {
+            Column::Text(_) | Column::Bytes(_) => {
+                !is_quoted && (text.is_empty() || text == print::NULL || self.is_named_null(text))
+            }
+            _ if matches!(text, [b'0'..=b'9', ..]) => self.is_named_null(text.trim_ascii_end()),
+            _ => self.is_null_word(text.trim_ascii(), column),
+        }
+    }
+
+    #[inline]
+    pub(in crate::input) fn is_named_null(&self, text: &[u8]) -> bool {
+        self.nulls.iter().any(|it| it.as_bytes() == text)
+    }
+
+    fn is_null_word(&self, text: &[u8], column: &Column) -> bool {
+        let is = |word: &str| text.eq_ignore_ascii_case(word.as_bytes());
+        let is_value = match column {
+            Column::Floats(_) => is("nan"),
+            Column::Bools(_) => self.named_truth(text).is_some(),
+            _ => false,
+        };
+        let is_usual = text.is_empty() || text == print::NULL || USUAL_NULLS.into_iter().any(is);
+        (is_usual && !is_value) || self.is_named_null(text)
+    }
+
+    /// Adds the scalar that `text` spells to `column`, which is not optional.
+    #[inline]
+    pub(in crate::input) fn push(&self, text: &[u8], column: &mut Column) -> Decoded {
+        match column {
+            Column::Text(strings) => return push_text(text, strings),
+            Column::Integers(numbers) => {
+                if let Some(number) = parse::integer(text) {
+                    numbers.push(number);
+                    return Ok(());
+                }
+            }
+            _ => {}
+        }
+        match self.push_other(text, column) {
+            Some(()) => Ok(()),
+            None => Err(BadValue::misspelled(text, column)),
+        }
+    }
+
+    fn push_other(&self, text: &[u8], column: &mut Column) -> Option<()> {
+        const ANY_INTEGER: DecimalType = DecimalType {
+            precision: 19,
+            scale: 0,
+        };
+        let trimmed = text.trim_ascii();
+        match column {
+            Column::Bytes(strings) => strings.push(text),
+            // pandas writes 5.0 in a column of integers that has a null.
+            Column::Integers(numbers) => {
+                numbers.push(parse::decimal(trimmed, ANY_INTEGER)?.try_into().ok()?);
+            }
+            Column::Floats(numbers) => numbers.push(float(trimmed)?),
+            Column::Decimals(decimal, units) => units.push(parse::decimal(trimmed, *decimal)?),
+            Column::Bools(truths) => truths.push(self.truth(trimmed)?),
+            Column::Dates(days) => {
+                let moment = self.moment(trimmed)?;
+                let is_date = !moment.has_zone && moment.micros % MICROS_PER_DAY == 0;
+                days.push(is_date.then_some((moment.micros / MICROS_PER_DAY) as i32)?);
+            }
+            Column::Timestamps(times) => {
+                times.push(self.moment(trimmed).filter(|it| !it.has_zone)?.micros);
+            }
+            Column::TimestampsTz(times) => times.push(self.moment(trimmed)?.micros),
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn named_truth(&self, text: &[u8]) -> Option<bool> {
+        let is_in = |words: &[String]| words.iter().any(|it| it.as_bytes() == text);
+        (is_in(&self.trues).then_some(true)).or_else(|| is_in(&self.falses).then_some(false))
+    }
+
+    fn truth(&self, text: &[u8]) -> Option<bool> {
+        (self.named_truth(text))
+            .or_else(|| parse::boolean(text))
+            .or_else(|| text.eq_ignore_ascii_case(b"on").then_some(true))
+            .or_else(|| text.eq_ignore_ascii_case(b"off").then_some(false))
+    }
+
+    pub(in crate::input) fn names_date_formats(&self) -> bool {
+        !(self.timestamp_formats.is_empty() && self.date_formats.is_empty())
+    }
+
+    /// A named format goes first, since it may put the day before the month after the year.
+    fn moment(&self, text: &[u8]) -> Option<Moment> {
+        let moment = |has_zone| move |micros| Moment { micros, has_zone };
+        (self.timestamp_formats.iter().chain(&self.date_formats))
+            .find_map(|format| dates::by_format(format, text))
+            .or_else(|| parse::timestamp(text).map(moment(false)))
+            .or_else(|| parse::timestamptz(text).map(moment(true)))
+            .or_else(|| dates::usual(text))
+    }
+}
+
+/// Refuses digits that are too many for a float, which would read as infinity.
+fn float(text: &[u8]) -> Option<f64> {
+    parse::float(text).filter(|it| it.is_finite() || !text.iter().any(u8::is_ascii_digit))
+}
