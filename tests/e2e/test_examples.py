@@ -1,5 +1,6 @@
 """The Rust examples against independent answers, on generated data large enough to spill."""
 
+import gzip
 import math
 import random
 import re
@@ -193,6 +194,7 @@ def test_tf_idf(mrhost):
         ("dedup", "Mind the gap."),
         ("inverted-index", "boxes\texamples/data/text/railway.txt"),
         ("visits", "ada\t1767657330\t640\t2\t/docs/install"),
+        ("fasta", "gene2\t36\t0.8888888888888888"),
         ("join", "1001\tLindqvist, Bo\tSE\t19.90"),
         ("tf-idf", "railway.txt\ttrain\t"),
     ],
@@ -209,3 +211,30 @@ def test_a_wrong_input_type_names_both_types(mrhost):
     mrhost.write("in.txt", "key\tvalue\n")
     args = ("--mapper", example("wc"), "--input", "in.txt", "--input-format", "key-value")
     assert "reads its key as integer, but was given text" in mrhost.run(*args, code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "size"),
+    [*(("in.fasta", size) for size in (61, 62, 63, 500, 1021, 4096, 10_000)), ("in.fasta.gz", 500)],
+)
+def test_fasta(mrhost, name, size):
+    rng = random.Random(14)
+    lengths = rng.choices([0, 1, 59, 60, 61, 3000], weights=[3, 3, 3, 3, 3, 1], k=80)
+    genes = ["".join(rng.choices("ACGTacgtN", k=length)) for length in lengths]
+    lines = []
+    for number, gene in enumerate(genes):
+        lines += [
+            f">gene{number} > made up",
+            *(gene[at : at + 60] for at in range(0, len(gene), 60)),
+        ]
+    content = "".join(line + rng.choice(["\n", "\r\n"]) for line in lines).encode()
+    mrhost.write(name, gzip.compress(content) if name.endswith(".gz") else content)
+    flags = ("--input", name, "--max-split-size", size, "--output", "out")
+    mrhost.run("--mapper", example("fasta"), *flags)
+    output = parts(mrhost.folder / "out")
+    assert len(output) == 1 if name.endswith(".gz") else len(output) >= len(content) // size > 1
+    rows = [line.split("\t") for line in b"".join(output.values()).decode().splitlines()]
+    assert [(a, int(b), None if c == "\\N" else float(c)) for a, b, c in rows] == [
+        (f"gene{number}", len(gene), len(re.findall("[GCgc]", gene)) / len(gene) if gene else None)
+        for number, gene in enumerate(genes)
+    ]

@@ -2,38 +2,100 @@
 #![allow(missing_docs, reason = "these mirror job.wit, which documents them")]
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use crate::Error;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Kind {
+    #[default]
+    Unknown,
     Text,
     Bytes,
     Integer,
     Float,
+    Boolean,
+    Date,
+    Timestamp,
+    Timestamptz,
+    Decimal,
+    List,
+    Map,
+    Struct,
+    Tuple,
+}
+
+/// The bytes of `presence`.
+pub(crate) const NULL: u8 = 0;
+pub(crate) const PRESENT: u8 = 1;
+pub(crate) const ABSENT: u8 = 2;
+
+/// Unlike the contract's column, it holds its children.
+#[derive(Clone, Debug, Default)]
+pub struct Column<'a> {
+    pub(crate) kind: Kind,
+    pub(crate) name: Cow<'a, str>,
+    pub(crate) scale: u8,
+    pub(crate) nullable: bool,
+    pub(crate) length: usize,
+    pub(crate) presence: Cow<'a, [u8]>,
+    pub(crate) ends: Cow<'a, [u8]>,
+    pub(crate) data: Cow<'a, [u8]>,
+    pub children: Vec<Column<'a>>,
+}
+
+impl Column<'_> {
+    pub(crate) fn nulls(length: usize) -> Self {
+        Self {
+            nullable: true,
+            length,
+            presence: vec![NULL; length].into(),
+            ..Self::default()
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_null(&self, row: usize) -> bool {
+        self.nullable && self.presence[row] != PRESENT
+    }
+
+    /// Item `row` of a column whose items have `N` bytes.
+    #[inline(always)]
+    pub(crate) fn fixed<const N: usize>(&self, row: usize) -> [u8; N] {
+        self.data.as_chunks().0[row]
+    }
+
+    /// The bytes of a string, or the children's rows of a list or a map.
+    #[inline(always)]
+    pub(crate) fn span(&self, row: usize) -> Range<usize> {
+        let ends = self.ends.as_chunks().0;
+        let number = |end: &[u8; 4]| u32::from_le_bytes(*end) as usize;
+        ends.get(row.wrapping_sub(1)).map_or(0, number)..number(&ends[row])
+    }
+
+    /// A struct, or a row as `--input-schema` gives it.
+    pub(crate) fn has_names(&self) -> bool {
+        self.kind == Kind::Struct || self.children.iter().any(|field| !field.name.is_empty())
+    }
+
+    /// The same buffers, not copied.
+    pub(crate) fn borrowed(&self) -> Column<'_> {
+        Column {
+            name: Cow::Borrowed(&self.name),
+            presence: Cow::Borrowed(&self.presence),
+            ends: Cow::Borrowed(&self.ends),
+            data: Cow::Borrowed(&self.data),
+            children: self.children.iter().map(Column::borrowed).collect(),
+            ..*self
+        }
+    }
 }
 
 #[derive(Debug)]
-pub struct Strings<'a> {
-    pub data: Cow<'a, [u8]>,
-    pub ends: Cow<'a, [u32]>,
-}
-
-/// A tag of its own is quicker to test than one hidden in a `Cow`.
-#[derive(Debug)]
-#[repr(u8)]
-pub enum Column<'a> {
-    Text(Strings<'a>),
-    Bytes(Strings<'a>),
-    Integers(Cow<'a, [i64]>),
-    Floats(Cow<'a, [f64]>),
-}
-
-#[derive(Debug)]
-pub struct Pairs<'a> {
-    pub length: usize,
-    pub keys: Vec<Column<'a>>,
-    pub values: Vec<Column<'a>>,
+pub(crate) struct Pairs<'a> {
+    pub(crate) length: usize,
+    pub(crate) keys: Vec<Column<'a>>,
+    pub(crate) values: Vec<Column<'a>>,
 }
 
 pub(crate) struct Groups {
@@ -71,27 +133,40 @@ pub(crate) trait Host {
     fn trace(&self, _index: usize) {}
 }
 
-/// Types as messages name them: `nothing`, `text` or `(text, integer)`.
-pub(crate) fn describe(kinds: &[Kind]) -> String {
-    let name = |kind: &Kind| match kind {
+/// Types as messages name them: `nothing`, `text` or `(text?, list<integer>)`.
+pub(crate) fn describe(columns: &[Column<'_>]) -> String {
+    match columns {
+        [] => "nothing".into(),
+        [column] => describe_one(column),
+        _ => format!("({})", describe_each(columns)),
+    }
+}
+
+fn describe_each(columns: &[Column<'_>]) -> String {
+    let named = |column: &Column<'_>| match &*column.name {
+        "" => describe_one(column),
+        name => format!("{name}: {}", describe_one(column)),
+    };
+    Vec::from_iter(columns.iter().map(named)).join(", ")
+}
+
+fn describe_one(column: &Column<'_>) -> String {
+    let name = match column.kind {
+        Kind::Unknown if column.nullable => return "null".into(),
+        Kind::Unknown => "anything",
         Kind::Text => "text",
         Kind::Bytes => "bytes",
         Kind::Integer => "integer",
         Kind::Float => "float",
+        Kind::Boolean => "bool",
+        Kind::Date => "date",
+        Kind::Timestamp => "timestamp",
+        Kind::Timestamptz => "timestamptz",
+        Kind::Decimal => "decimal",
+        Kind::List => &format!("list<{}>", describe_each(&column.children)),
+        Kind::Map => &format!("map<{}>", describe_each(&column.children)),
+        Kind::Struct => &format!("struct<{}>", describe_each(&column.children)),
+        Kind::Tuple => &format!("({})", describe_each(&column.children)),
     };
-    match kinds {
-        [] => "nothing".into(),
-        [kind] => name(kind).into(),
-        _ => format!("({})", Vec::from_iter(kinds.iter().map(name)).join(", ")),
-    }
-}
-
-pub(crate) fn kinds(columns: &[Column<'_>]) -> Vec<Kind> {
-    let kind = |column: &Column<'_>| match column {
-        Column::Text(_) => Kind::Text,
-        Column::Bytes(_) => Kind::Bytes,
-        Column::Integers(_) => Kind::Integer,
-        Column::Floats(_) => Kind::Float,
-    };
-    columns.iter().map(kind).collect()
+    format!("{name}{}", if column.nullable { "?" } else { "" })
 }

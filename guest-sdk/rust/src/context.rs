@@ -71,7 +71,7 @@ impl State {
     }
 }
 
-/// The task that the mapper, reducer or partitioner `J` runs in.
+/// The task that the reader, mapper, reducer or partitioner `J` runs in.
 pub struct Context<'a, J> {
     state: &'a mut State,
     host: &'a dyn Host,
@@ -144,13 +144,13 @@ impl<J> Context<'_, J> {
         value.parse().map_err(invalid)
     }
 
-    /// In a mapper, the file that the current record came from.
+    /// In a reader or a mapper, the file that the current record came from.
     pub fn input_path(&self) -> Option<Rc<str>> {
         let ask = || self.host.input_path().map(Rc::from);
         self.state.input_path.get_or_init(ask).clone()
     }
 
-    /// In a mapper, the name that the job file gives to its input.
+    /// In a reader or a mapper, the name that the job file gives to its input.
     pub fn input_name(&self) -> Option<Rc<str>> {
         let ask = || self.host.input_name().map(Rc::from);
         self.state.input_name.get_or_init(ask).clone()

@@ -4,13 +4,15 @@
 ///
 /// | name | value |
 /// | --- | --- |
+/// | `reader` | a [`Reader`](crate::Reader) |
+/// | `splittable` | `true` if the reader can find a record's start anywhere in a file |
 /// | `mapper` | a [`Mapper`](crate::Mapper), or `identity` |
 /// | `combiner` | a [`Reducer`](crate::Reducer), `sum`, `min`, `max`, `first` or `none` |
 /// | `reducer` | a [`Reducer`](crate::Reducer), `sum`, `min`, `max`, `first` or `identity` |
 /// | `partitioner` | a [`Partitioner`](crate::Partitioner), or `hash` |
 /// | `reducers` | a number; `0` for a map-only job |
 /// | `sort_by`, `group_by`, `partition_by`, `output_schema` | a string, as the flags take it |
-/// | `sort_values`, `total_order` | `true` or `false` |
+/// | `sort_values`, `total_order`, `output_rows` | `true` or `false` |
 /// | `driver` | a [`Driver`](crate::Driver), for defaults that depend on `-D` |
 ///
 /// Built for wasm, the crate exports just the parts that are named. On other targets the macro
@@ -81,6 +83,8 @@ macro_rules! __flag {
     (output_schema) => { "output-schema" };
     (sort_values) => { "sort-values" };
     (total_order) => { "total-order" };
+    (output_rows) => { "output-rows" };
+    (splittable) => { "splittable" };
     ($other:ident) => { compile_error!(concat!("export! has no entry `", stringify!($other), "`")) };
 }
 

@@ -1,7 +1,7 @@
 //! Write mrhost jobs in Rust.
 //!
-//! Implement [`Mapper`], [`Reducer`] or [`Partitioner`], name them in [`export!`], and build a
-//! `cdylib` for `wasm32-wasip2`. On any other target the same job runs in [`testing`].
+//! Implement [`Mapper`], [`Reducer`], [`Partitioner`] or [`Reader`], name them in [`export!`], and
+//! build a `cdylib` for `wasm32-wasip2`. On any other target the same job runs in [`testing`].
 //!
 //! ```
 //! use mrhost_sdk::{Context, Mapper, Result, Text, export};
@@ -32,22 +32,34 @@
 //! | Rust | mrhost |
 //! | --- | --- |
 //! | [`Text`], `&str`, `String` | text; reading the last two fails on bytes that are not UTF-8 |
-//! | [`Bytes`] | bytes |
-//! | `i64`, `f64` | integer, float |
-//! | a tuple of 2 to 12 of those | a tuple |
+//! | [`Bytes`], `Vec<u8>` | bytes |
+//! | `i64`, `f64`, `bool` | integer, float, bool |
+//! | [`Date`], [`Timestamp`], [`TimestampTz`], [`Decimal`] | date, timestamp, timestamptz, decimal |
+//! | `Option<T>` | `T`, or null |
+//! | `Vec<T>`; as output also `&[T]` | a list |
+//! | `BTreeMap<K, V>`, `HashMap<K, V>` | a map |
+//! | a struct that derives [`Row`] | a struct; as input also a row, by name |
+//! | a tuple of 2 to 12 | a tuple; as input also a row, by position |
 //! | `()` | nothing |
+//! | `&T` | as output, `T` |
 //! | [`Ignored`] | as input, any of the above |
 
 mod batch;
 mod buffer;
+mod calendar;
 mod context;
+mod decimal;
 mod driver;
 mod export;
-mod field;
+#[doc(hidden)]
+pub mod field;
+mod file;
 #[cfg(not(target_family = "wasm"))]
 #[doc(hidden)]
 pub mod native;
+mod read_task;
 mod role;
+mod slots;
 mod task;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;
@@ -57,10 +69,30 @@ mod values;
 #[doc(hidden)]
 pub mod wasm;
 
+pub use calendar::{Date, Timestamp, TimestampTz};
 pub use context::Context;
+pub use decimal::Decimal;
 pub use driver::{Defaults, Driver};
 pub use field::{Bytes, Ignored};
-pub use role::{Mapper, Partitioner, Reducer};
+pub use file::InputFile;
+/// Lets a struct with named fields be a key, a value, or a field of one.
+///
+/// It is written as a struct, which an output format spreads into columns. It is read by name from
+/// a struct or from a row of `--input-schema`: other fields are passed over, and a missing one is
+/// `None` if it is an `Option`.
+///
+/// ```
+/// use mrhost_sdk::{Row, Text, Timestamp};
+///
+/// #[derive(Row)]
+/// struct Hit<'a> {
+///     time: Timestamp,
+///     #[mrhost(rename = "Referring page")]
+///     referrer: Option<Text<'a>>,
+/// }
+/// ```
+pub use mrhost_sdk_derive::Row;
+pub use role::{Mapper, Partitioner, Reader, Reducer};
 pub use text::{Finder, Text};
 pub use values::Values;
 

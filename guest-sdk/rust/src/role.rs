@@ -1,7 +1,7 @@
 //! The traits that a job implements.
 
 use crate::field::{InputPair, OutputPair, Readable, Writable};
-use crate::{Context, Result, Values};
+use crate::{Context, InputFile, Result, Values};
 
 /// Turns each input record into any number of records. Each task has a fresh instance.
 pub trait Mapper: Default + 'static {
@@ -66,6 +66,22 @@ pub trait Partitioner: Default + 'static {
 
     /// A number below `partitions` that depends on `key` alone.
     fn partition(&mut self, key: Self::Key<'_>, partitions: u32) -> Result<u32>;
+}
+
+/// Turns a file into the mapper's records, as Hadoop's `RecordReader` does. Each file of a split
+/// has a fresh reader, which shares no memory with the mapper.
+///
+/// A file is one split, unless [`export!`](crate::export) says `splittable: true`. The reader must
+/// then give just the records that start within [`InputFile::split_range`].
+pub trait Reader: Sized + 'static {
+    /// `(key, value)`, which may borrow from the reader.
+    type Output<'a>: OutputPair;
+
+    /// Takes the file, and finds the split's first record.
+    fn open(file: InputFile, context: &mut Context<Self>) -> Result<Self>;
+
+    /// The next record, or none after the split's last.
+    fn next(&mut self, context: &mut Context<Self>) -> Result<Option<Self::Output<'_>>>;
 }
 
 pub type KeyOf<'a, R> = <<R as Reducer>::Input<'a> as InputPair<'a>>::Key;

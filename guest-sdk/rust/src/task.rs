@@ -5,13 +5,14 @@ use std::marker::PhantomData;
 use crate::batch::{Column, Failure, Groups, Host, Pairs, Task};
 use crate::buffer::Buffer;
 use crate::context::State;
-use crate::field::{self, InputPair};
+use crate::field::{Field, InputPair, Readable, conform};
 use crate::role::{KeyOf, ValueOf, Writes};
+use crate::values::Items;
 use crate::{Error, Mapper, Partitioner, Reducer, Result, Values};
 
 pub(crate) trait MapTask {
     fn setup(&mut self, host: &dyn Host) -> Result<()>;
-    fn map(&mut self, batch: &Pairs<'_>, host: &dyn Host) -> Result<(), Failure>;
+    fn map(&mut self, batch: Pairs<'_>, host: &dyn Host) -> Result<(), Failure>;
     fn cleanup(&mut self, host: &dyn Host) -> Result<()>;
 }
 
@@ -25,7 +26,7 @@ pub(crate) trait PartitionTask {
     fn setup(&mut self, host: &dyn Host) -> Result<()>;
     fn partition(
         &mut self,
-        keys: &[Column<'_>],
+        keys: Vec<Column<'_>>,
         length: usize,
         partitions: u32,
         host: &dyn Host,
@@ -57,7 +58,7 @@ pub(crate) fn reducer<R: Reducer>(task: Task) -> Box<dyn ReduceTask> {
 }
 
 pub(crate) fn partitioner<P: Partitioner>(task: Task) -> Box<dyn PartitionTask> {
-    start::<P>(task, Buffer::default())
+    start::<P>(task, Buffer::new::<(), ()>(None))
 }
 
 fn at(index: usize) -> impl Fn(Error) -> Failure + Copy {
@@ -69,20 +70,21 @@ impl<M: Mapper> MapTask for Running<M> {
         self.state.call(host, |context| self.job.setup(context))
     }
 
-    fn map<'a>(&mut self, batch: &'a Pairs<'_>, host: &dyn Host) -> Result<(), Failure> {
+    fn map(&mut self, batch: Pairs<'_>, host: &dyn Host) -> Result<(), Failure> {
         type Key<'a, M> = <<M as Mapper>::Input<'a> as InputPair<'a>>::Key;
         type Value<'a, M> = <<M as Mapper>::Input<'a> as InputPair<'a>>::Value;
-        let keys = field::view::<Key<'a, M>>("key", &batch.keys).map_err(at(0))?;
-        let values = field::view::<Value<'a, M>>("value", &batch.values).map_err(at(0))?;
+        let length = batch.length;
+        let keys = conform("key", &Key::<M>::TYPE, batch.keys, length).map_err(at(0))?;
+        let values = conform("value", &Value::<M>::TYPE, batch.values, length).map_err(at(0))?;
         let tracing = self.state.task.tracing;
         self.state.call(host, |context| {
-            for row in 0..batch.length {
+            for row in 0..length {
                 if tracing {
                     trace(host, row);
                 }
-                let key = field::get(keys, row).map_err(at(row))?;
-                let value = field::get(values, row).map_err(at(row))?;
-                let record = <M::Input<'a>>::new(key, value);
+                let key = Readable::get(&keys, row).map_err(at(row))?;
+                let value = Readable::get(&values, row).map_err(at(row))?;
+                let record = <M::Input<'_>>::new(key, value);
                 self.job.map(record, context).map_err(at(row))?;
             }
             Ok(())
@@ -99,9 +101,10 @@ impl<R: Reducer> ReduceTask for Running<R> {
         self.state.call(host, |context| self.job.setup(context))
     }
 
-    fn reduce(&mut self, mut batch: Groups, host: &dyn Host) -> Result<(), Failure> {
-        let keys = field::view::<KeyOf<R>>("key", &batch.keys).map_err(at(0))?;
-        field::view::<ValueOf<R>>("value", &batch.items.values).map_err(at(0))?;
+    fn reduce(&mut self, batch: Groups, host: &dyn Host) -> Result<(), Failure> {
+        let keys = batch.keys.iter().map(Column::borrowed).collect();
+        let keys = conform("key", &KeyOf::<R>::TYPE, keys, batch.ends.len()).map_err(at(0))?;
+        let mut items = Items::new(batch.items, &ValueOf::<R>::TYPE).map_err(at(0))?;
         let tracing = self.state.task.tracing;
         self.state.call(host, |context| {
             let (mut start, mut fault) = (0, None);
@@ -109,10 +112,10 @@ impl<R: Reducer> ReduceTask for Running<R> {
                 if tracing {
                     trace(host, group);
                 }
-                let key = field::get(keys, group).map_err(at(group))?;
+                let key = Readable::get(&keys, group).map_err(at(group))?;
                 let values = Values {
                     group: (&batch.keys, group),
-                    items: &mut batch.items,
+                    items: &mut items,
                     rows: start..end as usize,
                     more: (group + 1 == batch.ends.len()).then_some(host),
                     fault: &mut fault,
@@ -138,18 +141,18 @@ impl<P: Partitioner> PartitionTask for Running<P> {
 
     fn partition(
         &mut self,
-        keys: &[Column<'_>],
+        keys: Vec<Column<'_>>,
         length: usize,
         partitions: u32,
         host: &dyn Host,
     ) -> Result<Vec<u32>, Failure> {
-        let keys = field::view::<P::Key<'_>>("key", keys).map_err(at(0))?;
+        let keys = conform("key", &P::Key::<'_>::TYPE, keys, length).map_err(at(0))?;
         let mut numbers = Vec::with_capacity(length);
         for row in 0..length {
             if self.state.task.tracing {
                 trace(host, row);
             }
-            let key = field::get(keys, row).map_err(at(row))?;
+            let key = Readable::get(&keys, row).map_err(at(row))?;
             numbers.push(self.job.partition(key, partitions).map_err(at(row))?);
         }
         Ok(numbers)

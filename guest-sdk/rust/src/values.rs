@@ -4,20 +4,39 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use crate::batch::{Column, Host, Pairs};
-use crate::field::{self, InputPair, Readable};
+use crate::field::{Field, InputPair, Readable, Type, conform};
 use crate::role::ValueOf;
 use crate::{Error, Reducer, Result};
 
+/// A batch of values.
+pub(crate) struct Items {
+    values: Column<'static>,
+    /// Each value's full key. There is no column if that is the group's key.
+    keys: Vec<Column<'static>>,
+    /// The full keys, as the type that they were last read as.
+    conformed_keys: Option<(Type, Column<'static>)>,
+}
+
+impl Items {
+    pub(crate) fn new(batch: Pairs<'static>, declared: &Type) -> Result<Self> {
+        Ok(Self {
+            values: conform("value", declared, batch.values, batch.length)?,
+            keys: batch.keys,
+            conformed_keys: None,
+        })
+    }
+}
+
 /// The values of one key, in order. There may be more of them than fit in memory.
 ///
-/// It is an [`Iterator`] if the value borrows nothing: `i64`, `f64`, `String` and tuples of them.
+/// It is an [`Iterator`] if the value borrows nothing: `i64`, `String`, `Vec<f64>` and so on.
 /// A value that borrows, such as [`Text`](crate::Text), lasts only until the next one is read,
 /// so it is read by `while let Some(value) = values.next()`.
 pub struct Values<'a, R> {
     /// The batch's grouped keys, and this group's place among them.
     pub(crate) group: (&'a [Column<'static>], usize),
     /// Replaced as the batch's last group goes on.
-    pub(crate) items: &'a mut Pairs<'static>,
+    pub(crate) items: &'a mut Items,
     /// The rows of `items` still to be read.
     pub(crate) rows: Range<usize>,
     /// Whom to ask for more, while the group may go on.
@@ -36,7 +55,7 @@ impl<R: Reducer> Values<'_, R> {
     #[inline(always)]
     pub fn next(&mut self) -> Option<ValueOf<'_, R>> {
         let row = self.next_row()?;
-        match read("value", &self.items.values, row) {
+        match Readable::get(&self.items.values, row) {
             Ok(value) => Some(value),
             Err(error) => {
                 (*self.fault, self.rows, self.more) = (Some(error), 0..0, None);
@@ -52,12 +71,21 @@ impl<R: Reducer> Values<'_, R> {
         let Some(row) = self.next_row() else {
             return Ok(None);
         };
-        let (keys, key_row) = match self.items.keys.as_slice() {
+        let items = &mut *self.items;
+        let (keys, key_row) = match items.keys.as_slice() {
             [] => self.group,
             full_keys => (full_keys, row),
         };
-        let key = read("full key", keys, key_row)?;
-        Ok(Some((key, read("value", &self.items.values, row)?)))
+        let cached = &mut items.conformed_keys;
+        if !cached.as_ref().is_some_and(|it| it.0.is(&K::TYPE)) {
+            // With no key column, all the records are one group.
+            let length = keys.first().map_or(1, |column| column.length);
+            let column = conform("full key", &K::TYPE, keys.to_vec(), length)?;
+            *cached = Some((K::TYPE, column));
+        }
+        let (_, conformed) = cached.as_ref().expect("it has just been set");
+        let key = K::get(conformed, key_row)?;
+        Ok(Some((key, Readable::get(&items.values, row)?)))
     }
 
     #[inline(always)]
@@ -71,22 +99,24 @@ impl<R: Reducer> Values<'_, R> {
     #[inline(always)]
     fn refill(&mut self) -> Option<()> {
         let host = self.more.take()?;
-        self.rows = 0..more_items(host, self.items)?;
+        self.rows = 0..more_items(host, self.items, &ValueOf::<R>::TYPE, self.fault)?;
         self.more = Some(host);
         Some(())
     }
 }
 
-#[inline(always)]
-fn read<'a, T: Readable<'a>>(what: &str, columns: &'a [Column<'a>], row: usize) -> Result<T> {
-    field::get(field::view::<T>(what, columns)?, row)
-}
-
 /// Replaces `items` by the group's next values, and gives their number, which is never 0.
 #[cold]
-fn more_items(host: &dyn Host, items: &mut Pairs<'static>) -> Option<usize> {
-    *items = std::iter::from_fn(|| host.more_items()).find(|more| more.length > 0)?;
-    Some(items.length)
+fn more_items(
+    host: &dyn Host,
+    items: &mut Items,
+    declared: &Type,
+    fault: &mut Option<Error>,
+) -> Option<usize> {
+    let batch = std::iter::from_fn(|| host.more_items()).find(|more| more.length > 0)?;
+    let length = batch.length;
+    *items = (Items::new(batch, declared).map_err(|error| *fault = Some(error))).ok()?;
+    Some(length)
 }
 
 /// A value's type is the same for every lifetime only if it borrows nothing.
@@ -102,16 +132,12 @@ where
         Values::next(self)
     }
 
-    /// Checks the types once a batch, so that `sum` and its kin are plain loops over a slice.
+    /// Goes a batch at a time, so that `sum` and its kin are plain loops over a slice.
     #[inline]
     fn fold<T, F: FnMut(T, V) -> T>(mut self, mut total: T, mut add: F) -> T {
         let error = 'batches: loop {
-            let view = match field::view::<V>("value", &self.items.values) {
-                Ok(view) => view,
-                Err(error) => break error,
-            };
             for row in self.rows.clone() {
-                match field::get(view, row) {
+                match V::get(&self.items.values, row) {
                     Ok(value) => total = add(total, value),
                     Err(error) => break 'batches error,
                 }

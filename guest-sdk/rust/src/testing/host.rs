@@ -34,12 +34,14 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    /// Ends a stage, and gives its main output.
+    /// Ends a stage, and gives its main output, with one scale for each column of decimals.
     pub(super) fn take_rows(&mut self) -> Result<Vec<Row>> {
         let recorded = self.recorded.get_mut();
         match recorded.refusal.take() {
             Some(refusal) => Err(refusal.into()),
-            None => Ok(std::mem::take(&mut recorded.main).rows),
+            None => Ok(row::rows(&row::pairs(
+                &std::mem::take(&mut recorded.main).rows,
+            ))),
         }
     }
 }
@@ -51,8 +53,9 @@ impl Host for Recorder {
             Some(name) => recorded.named.entry(name.into()).or_default(),
             None => &mut recorded.main,
         };
-        let [key, value] = [&batch.keys, &batch.values].map(|c| batch::describe(&batch::kinds(c)));
-        let types = format!("({key}, {value})");
+        let [key, value] = [&batch.keys, &batch.values].map(|columns| batch::describe(columns));
+        // A type joins the same type with nulls.
+        let types = format!("({key}, {value})").replace('?', "");
         let first = written.types.get_or_insert_with(|| types.clone());
         if *first == types {
             written.rows.extend(row::rows(batch));

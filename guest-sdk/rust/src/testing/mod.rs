@@ -6,20 +6,25 @@
 
 mod host;
 mod order;
+mod print;
+mod read;
 mod row;
 mod run;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use self::host::{Recorded, Recorder};
 use self::row::Row;
-use crate::batch::{Pairs, Task};
+use crate::batch::{Column, Host, Pairs, Task};
 use crate::buffer::Buffer;
-use crate::field::{self, Readable, Writable};
+use crate::field::{Readable, Writable, conform};
+use crate::read_task::{self, ReadTask};
 use crate::task::{self, MapTask, PartitionTask, ReduceTask};
-use crate::{Defaults, Driver, Mapper, Partitioner, Reducer, Result, Text};
+use crate::{Defaults, Driver, InputFile, Mapper, Partitioner, Reader, Reducer, Result, Text};
 
 type Start<T> = fn(Task) -> Box<T>;
+type Open = fn(Task, InputFile, &dyn Host) -> Result<Box<dyn ReadTask>>;
 type Settings = Vec<(String, String)>;
 
 enum Reduction {
@@ -31,6 +36,8 @@ enum Reduction {
 struct Input {
     path: String,
     name: Option<String>,
+    /// If the job has a reader, it reads this in place of `rows`.
+    content: Option<Rc<[u8]>>,
     rows: Vec<Row>,
 }
 
@@ -38,6 +45,7 @@ struct Input {
 #[derive(Default)]
 #[must_use]
 pub struct Job {
+    reader: Option<Open>,
     mapper: Option<Start<dyn MapTask>>,
     combiner: Option<Reduction>,
     reducer: Option<Reduction>,
@@ -53,6 +61,12 @@ pub struct Job {
 }
 
 impl Job {
+    /// Sets the reader.
+    pub fn reader<R: Reader>(mut self) -> Self {
+        self.reader = Some(read_task::open::<R>);
+        self
+    }
+
     /// Sets the mapper.
     pub fn mapper<M: Mapper>(mut self) -> Self {
         self.mapper = Some(task::mapper::<M>);
@@ -104,7 +118,7 @@ impl Job {
             ("combiner", "sum" | "min" | "max" | "first") => self.combiner = fold,
             ("reducer", "sum" | "min" | "max" | "first") => self.reducer = fold,
             ("reducers" | "sort-by" | "group-by" | "partition-by" | "output-schema", _)
-            | ("sort-values" | "total-order", "true" | "false") => {
+            | ("sort-values" | "total-order" | "output-rows" | "splittable", "true" | "false") => {
                 self.flags.insert(name.into(), value.into());
             }
             _ => panic!("a job cannot set --{name} {value}"),
@@ -123,6 +137,14 @@ impl Job {
     pub fn input_name(mut self, name: &str) -> Self {
         self.input_name = Some(name.into());
         self
+    }
+
+    /// Adds a file for the job's reader. A job with none reads it as [`text`](Self::text).
+    pub fn file(self, path: &str, content: impl AsRef<[u8]>) -> Self {
+        let mut job = self.text(path, &content);
+        let input = job.inputs.last_mut().expect("it has just been added");
+        input.content = Some(content.as_ref().into());
+        job
     }
 
     /// Adds a text file, whose records are `(byte offset, line)`. LF, CR and CRLF end a line.
@@ -154,6 +176,7 @@ impl Job {
         self.inputs.push(Input {
             path: path.into(),
             name: self.input_name.clone(),
+            content: None,
             rows: host.recorded.into_inner().main.rows,
         });
         self
@@ -173,23 +196,32 @@ impl Output {
     /// The records as mrhost prints them, partition after partition.
     /// Bytes that are not UTF-8 show as U+FFFD; [`records`](Self::records) has them unchanged.
     pub fn text(&self) -> String {
-        row::print(&self.rows)
+        print::lines(&self.rows)
     }
 
     /// The records, if they have these types.
     pub fn records<'a, K: Readable<'a>, V: Readable<'a>>(&'a self) -> Result<Vec<(K, V)>> {
-        let record = |row| {
-            let key = field::get(field::view::<K>("key", &self.batch.keys)?, row)?;
-            let value = field::get(field::view::<V>("value", &self.batch.values)?, row)?;
-            Ok((key, value))
+        let length = self.batch.length;
+        if length == 0 {
+            return Ok(Vec::new());
+        }
+        // The records borrow from these few columns, so they are never freed.
+        let column = |what, declared, columns: &'a [Column<'_>]| -> Result<&'a Column<'a>> {
+            let columns = columns.iter().map(Column::borrowed).collect();
+            Ok(Box::leak(Box::new(conform(
+                what, &declared, columns, length,
+            )?)))
         };
-        (0..self.batch.length).map(record).collect()
+        let keys = column("key", K::TYPE, &self.batch.keys)?;
+        let values = column("value", V::TYPE, &self.batch.values)?;
+        let record = |row| Ok((K::get(keys, row)?, V::get(values, row)?));
+        (0..length).map(record).collect()
     }
 
     /// A named output, printed as [`text`](Self::text) is. Empty if nothing was written to it.
     pub fn named(&self, output: &str) -> String {
         let written = self.recorded.named.get(output);
-        written.map_or_else(String::new, |written| row::print(&written.rows))
+        written.map_or_else(String::new, |written| print::lines(&written.rows))
     }
 
     /// The total of one of the job's own counters.

@@ -120,19 +120,38 @@ fn leading_number(text: &[u8]) -> f64 {
 /// Folds the values of a group, field by field.
 pub(super) fn fold(name: &str, group: &[Row]) -> Result<Vec<Datum>> {
     let mut totals = group[0].value.clone();
-    for row in &group[1..] {
-        for (total, next) in totals.iter_mut().zip(&row.value) {
-            match (name, &mut *total, next) {
-                ("sum", Datum::Integer(sum), Datum::Integer(n)) => {
-                    *sum = sum.checked_add(*n).ok_or("a sum overflowed")?;
-                }
-                ("sum", Datum::Float(sum), Datum::Float(n)) => *sum += n,
-                ("sum", ..) => return Err("sum takes only numbers".into()),
-                ("min", least, _) if next.compare(least).is_lt() => *total = next.clone(),
-                ("max", most, _) if next.compare(most).is_gt() => *total = next.clone(),
-                _ => {}
-            }
+    if name != "first" {
+        for row in &group[1..] {
+            fold_fields(name, &mut totals, &row.value)?;
         }
     }
     Ok(totals)
+}
+
+fn fold_fields(name: &str, totals: &mut [Datum], fields: &[Datum]) -> Result<()> {
+    const OVERFLOW: &str = "a sum overflowed";
+    for (total, next) in totals.iter_mut().zip(fields) {
+        match (name, &mut *total, next) {
+            (_, _, Datum::Null) => {}
+            (_, Datum::Null, _) => *total = next.clone(),
+            (_, Datum::Struct(_, totals) | Datum::Tuple(totals), _) => {
+                fold_fields(name, totals, next.inner())?;
+            }
+            ("sum", Datum::Integer(sum), Datum::Integer(n)) => {
+                *sum = sum.checked_add(*n).ok_or(OVERFLOW)?;
+            }
+            ("sum", Datum::Decimal(sum), Datum::Decimal(n)) => {
+                *sum = sum.checked_add(*n).ok_or(OVERFLOW)?;
+            }
+            ("sum", Datum::Float(sum), Datum::Float(n)) => *sum += n,
+            ("sum", ..) => return Err("sum takes only numbers".into()),
+            (_, Datum::List(_) | Datum::Map(_), _) => {
+                return Err(format!("{name} takes no list or map").into());
+            }
+            ("min", least, _) if next.compare(least).is_lt() => *total = next.clone(),
+            ("max", most, _) if next.compare(most).is_gt() => *total = next.clone(),
+            _ => {}
+        }
+    }
+    Ok(())
 }

@@ -2,14 +2,28 @@
 
 use std::cmp::Ordering;
 
-use crate::batch::{Column, Pairs, Strings};
+use crate::batch::{Column, Kind, NULL, PRESENT, Pairs};
+use crate::field::Readable;
+use crate::slots::to_largest_scale;
+use crate::{Date, Decimal, Timestamp, TimestampTz};
 
 #[derive(Clone, Debug)]
 pub(super) enum Datum {
+    Null,
     Text(Vec<u8>),
     Bytes(Vec<u8>),
     Integer(i64),
     Float(f64),
+    Boolean(bool),
+    Date(Date),
+    Timestamp(Timestamp),
+    TimestampTz(TimestampTz),
+    Decimal(Decimal),
+    List(Vec<Datum>),
+    /// Each key, followed by its value.
+    Map(Vec<Datum>),
+    Struct(Vec<String>, Vec<Datum>),
+    Tuple(Vec<Datum>),
 }
 
 #[derive(Clone, Debug)]
@@ -19,32 +33,90 @@ pub(super) struct Row {
 }
 
 impl Datum {
+    fn at(column: &Column<'_>, row: usize) -> Self {
+        fn get<'a, T: Readable<'a>>(column: &'a Column<'_>, row: usize) -> T {
+            T::get_present(column, row).expect("only a Rust string can fail")
+        }
+        let children = &column.children;
+        match column.kind {
+            _ if column.is_null(row) => Self::Null,
+            Kind::Unknown => Self::Null,
+            Kind::Text => Self::Text(get(column, row)),
+            Kind::Bytes => Self::Bytes(get(column, row)),
+            Kind::Integer => Self::Integer(get(column, row)),
+            Kind::Float => Self::Float(get(column, row)),
+            Kind::Boolean => Self::Boolean(get(column, row)),
+            Kind::Date => Self::Date(get(column, row)),
+            Kind::Timestamp => Self::Timestamp(get(column, row)),
+            Kind::Timestamptz => Self::TimestampTz(get(column, row)),
+            Kind::Decimal => Self::Decimal(get(column, row)),
+            Kind::List => Self::List(
+                column
+                    .span(row)
+                    .flat_map(|it| fields(children, it))
+                    .collect(),
+            ),
+            Kind::Map => Self::Map(
+                column
+                    .span(row)
+                    .flat_map(|it| fields(children, it))
+                    .collect(),
+            ),
+            Kind::Struct => {
+                let names = children.iter().map(|field| field.name.to_string());
+                Self::Struct(names.collect(), fields(children, row))
+            }
+            Kind::Tuple => Self::Tuple(fields(children, row)),
+        }
+    }
+
+    fn kind(&self) -> Kind {
+        match self {
+            Self::Null => Kind::Unknown,
+            Self::Text(_) => Kind::Text,
+            Self::Bytes(_) => Kind::Bytes,
+            Self::Integer(_) => Kind::Integer,
+            Self::Float(_) => Kind::Float,
+            Self::Boolean(_) => Kind::Boolean,
+            Self::Date(_) => Kind::Date,
+            Self::Timestamp(_) => Kind::Timestamp,
+            Self::TimestampTz(_) => Kind::Timestamptz,
+            Self::Decimal(_) => Kind::Decimal,
+            Self::List(_) => Kind::List,
+            Self::Map(_) => Kind::Map,
+            Self::Struct(..) => Kind::Struct,
+            Self::Tuple(_) => Kind::Tuple,
+        }
+    }
+
+    pub(super) fn is_null(&self) -> bool {
+        matches!(self, Self::Null)
+    }
+
+    /// What a nested value holds.
+    pub(super) fn inner(&self) -> &[Self] {
+        match self {
+            Self::List(it) | Self::Map(it) | Self::Struct(_, it) | Self::Tuple(it) => it,
+            _ => &[],
+        }
+    }
+
+    /// A stage's records all have the same types, so both have one kind, unless one is null.
     pub(super) fn compare(&self, other: &Self) -> Ordering {
         match (self, other) {
+            (Self::Null, _) | (_, Self::Null) => other.is_null().cmp(&self.is_null()),
             (Self::Text(a), Self::Text(b)) | (Self::Bytes(a), Self::Bytes(b)) => a.cmp(b),
             (Self::Integer(a), Self::Integer(b)) => a.cmp(b),
             (Self::Float(a), Self::Float(b)) => match (a.is_nan(), b.is_nan()) {
                 (false, false) => a.total_cmp(b),
                 (a, b) => a.cmp(&b),
             },
-            _ => unreachable!("a stage's records all have the same types"),
-        }
-    }
-
-    /// As mrhost prints it.
-    fn print(&self) -> String {
-        match self {
-            Self::Text(bytes) => String::from_utf8_lossy(bytes).into_owned(),
-            Self::Bytes(bytes) => {
-                Vec::from_iter(bytes.iter().map(|byte| format!("{byte:02x}"))).join(" ")
-            }
-            Self::Integer(number) => number.to_string(),
-            Self::Float(number) => match number.abs() {
-                f64::INFINITY => number.to_string().replace("inf", "Infinity"),
-                0.0 | 1e-3..1e7 => format!("{number:?}"),
-                _ if format!("{number:E}").contains('.') => format!("{number:E}"),
-                _ => format!("{number:.1E}"),
-            },
+            (Self::Boolean(a), Self::Boolean(b)) => a.cmp(b),
+            (Self::Date(a), Self::Date(b)) => a.cmp(b),
+            (Self::Timestamp(a), Self::Timestamp(b)) => a.cmp(b),
+            (Self::TimestampTz(a), Self::TimestampTz(b)) => a.cmp(b),
+            (Self::Decimal(a), Self::Decimal(b)) => a.cmp(b),
+            _ => compare(self.inner(), other.inner()),
         }
     }
 }
@@ -52,31 +124,14 @@ impl Datum {
 pub(super) fn compare(a: &[Datum], b: &[Datum]) -> Ordering {
     let mut orders = a.iter().zip(b).map(|(a, b)| a.compare(b));
     let first = orders.find(|order| order.is_ne());
-    first.unwrap_or(Ordering::Equal)
+    first.unwrap_or(a.len().cmp(&b.len()))
 }
 
-pub(super) fn print(rows: &[Row]) -> String {
-    let line = |row: &Row| {
-        let fields = row.key.iter().chain(&row.value);
-        Vec::from_iter(fields.map(Datum::print)).join("\t") + "\n"
-    };
-    let has_fields = |row: &&Row| !row.key.is_empty() || !row.value.is_empty();
-    rows.iter().filter(has_fields).map(line).collect()
+fn fields(columns: &[Column<'_>], row: usize) -> Vec<Datum> {
+    Vec::from_iter(columns.iter().map(|column| Datum::at(column, row)))
 }
 
 pub(super) fn rows(batch: &Pairs<'_>) -> Vec<Row> {
-    let fields = |columns: &[Column<'_>], row: usize| {
-        let string = |Strings { data, ends }: &Strings<'_>| {
-            let start = row.checked_sub(1).map_or(0, |before| ends[before]);
-            data[start as usize..ends[row] as usize].to_vec()
-        };
-        Vec::from_iter(columns.iter().map(|column| match column {
-            Column::Text(strings) => Datum::Text(string(strings)),
-            Column::Bytes(strings) => Datum::Bytes(string(strings)),
-            Column::Integers(numbers) => Datum::Integer(numbers[row]),
-            Column::Floats(numbers) => Datum::Float(numbers[row]),
-        }))
-    };
     Vec::from_iter((0..batch.length).map(|row| Row {
         key: fields(&batch.keys, row),
         value: fields(&batch.values, row),
@@ -86,37 +141,78 @@ pub(super) fn rows(batch: &Pairs<'_>) -> Vec<Row> {
 pub(super) fn pairs(rows: &[Row]) -> Pairs<'static> {
     Pairs {
         length: rows.len(),
-        keys: columns(rows.iter().map(|row| &row.key)),
-        values: columns(rows.iter().map(|row| &row.value)),
+        keys: columns(rows.iter().map(|row| &row.key[..])),
+        values: columns(rows.iter().map(|row| &row.value[..])),
     }
 }
 
-pub(super) fn columns<'a>(rows: impl Iterator<Item = &'a Vec<Datum>>) -> Vec<Column<'static>> {
-    let no_strings = || Strings {
-        data: Vec::new().into(),
-        ends: Vec::new().into(),
+/// A row with no field is null in each column.
+pub(super) fn columns<'a>(rows: impl Iterator<Item = &'a [Datum]>) -> Vec<Column<'static>> {
+    let rows = Vec::from_iter(rows);
+    let count = rows.iter().map(|row| row.len()).max().unwrap_or(0);
+    let items = |index| {
+        rows.iter()
+            .map(move |row| row.get(index).unwrap_or(&Datum::Null))
     };
-    let mut rows = rows.peekable();
-    let first = rows.peek().copied().into_iter().flatten();
-    let mut columns = Vec::from_iter(first.map(|datum| match datum {
-        Datum::Text(_) => Column::Text(no_strings()),
-        Datum::Bytes(_) => Column::Bytes(no_strings()),
-        Datum::Integer(_) => Column::Integers(Vec::new().into()),
-        Datum::Float(_) => Column::Floats(Vec::new().into()),
-    }));
-    for row in rows {
-        for field in columns.iter_mut().zip(row) {
-            match field {
-                (Column::Text(strings), Datum::Text(bytes))
-                | (Column::Bytes(strings), Datum::Bytes(bytes)) => {
-                    strings.data.to_mut().extend(bytes);
-                    strings.ends.to_mut().push(strings.data.len() as u32);
-                }
-                (Column::Integers(numbers), Datum::Integer(n)) => numbers.to_mut().push(*n),
-                (Column::Floats(numbers), Datum::Float(n)) => numbers.to_mut().push(*n),
-                _ => unreachable!("a stage's records all have the same types"),
+    Vec::from_iter((0..count).map(|index| column(&Vec::from_iter(items(index)))))
+}
+
+fn column(items: &[&Datum]) -> Column<'static> {
+    let first = items.iter().find(|item| !item.is_null());
+    let first = first.copied().unwrap_or(&Datum::Null);
+    let (kind, mut data, mut ends, mut end) = (first.kind(), Vec::new(), Vec::new(), 0);
+    for item in items {
+        // A null keeps its place, and what is there is never read.
+        match if item.is_null() { first } else { item } {
+            Datum::Integer(it) => data.extend(it.to_le_bytes()),
+            Datum::Float(it) => data.extend(it.to_le_bytes()),
+            Datum::Boolean(it) => data.push(u8::from(*it)),
+            Datum::Date(it) => data.extend(it.days().to_le_bytes()),
+            Datum::Timestamp(it) => data.extend(it.micros().to_le_bytes()),
+            Datum::TimestampTz(it) => data.extend(it.utc().micros().to_le_bytes()),
+            Datum::Decimal(it) => data.extend(it.units().to_le_bytes()),
+            _ => {}
+        }
+        match item {
+            Datum::Text(bytes) | Datum::Bytes(bytes) => {
+                data.extend(bytes);
+                end = data.len();
             }
+            Datum::List(items) => end += items.len(),
+            Datum::Map(items) => end += items.len() / 2,
+            _ => {}
+        }
+        ends.extend((end as u32).to_le_bytes());
+    }
+    let inner = items.iter().map(|item| item.inner());
+    let (mut children, least) = match kind {
+        Kind::List => (columns(inner.flat_map(|items| items.chunks(1))), 1),
+        Kind::Map => (columns(inner.flat_map(|items| items.chunks(2))), 2),
+        _ => (columns(inner), 0),
+    };
+    children.resize_with(children.len().max(least), Column::default);
+    if let Datum::Struct(names, _) = first {
+        for (field, name) in children.iter_mut().zip(names) {
+            field.name = name.clone().into();
         }
     }
-    columns
+    let presence = |item: &&Datum| if item.is_null() { NULL } else { PRESENT };
+    let mut column = Column {
+        kind,
+        nullable: items.iter().any(|item| item.is_null()),
+        length: items.len(),
+        presence: items.iter().map(presence).collect(),
+        ends: ends.into(),
+        data: data.into(),
+        children,
+        ..Column::default()
+    };
+    if let Datum::Decimal(first) = first {
+        let scale = |item: &&Datum| match item {
+            Datum::Decimal(decimal) => decimal.scale(),
+            _ => first.scale(),
+        };
+        to_largest_scale(&mut column, &Vec::from_iter(items.iter().map(scale)));
+    }
+    column
 }

@@ -3,7 +3,7 @@
 use super::host::Recorder;
 use super::order::{self, KeyFields};
 use super::row::{self, Row};
-use super::{Job, Output, Reduction};
+use super::{Job, Output, Reduction, print};
 use crate::Result;
 use crate::batch::{Failure, Groups, Host, Task};
 
@@ -40,6 +40,9 @@ impl Job {
                 rows.extend(self.reduce(reducer, &partition, &group_by, task, &mut host)?);
             }
         }
+        if self.setting("output-rows") == Some("true") {
+            rows.iter_mut().for_each(|row| row.key.clear());
+        }
         Ok(Output {
             batch: row::pairs(&rows),
             rows,
@@ -56,7 +59,7 @@ impl Job {
         Ok(fields.unwrap_or_default())
     }
 
-    fn task(&self, index: usize, count: usize) -> Task {
+    pub(super) fn task(&self, index: usize, count: usize) -> Task {
         Task {
             index: index as u32,
             count: count as u32,
@@ -68,7 +71,13 @@ impl Job {
     fn map(&self, host: &mut Recorder) -> Result<Vec<Row>> {
         for (index, input) in self.inputs.iter().enumerate() {
             (host.input_path, host.input_name) = (Some(input.path.clone()), input.name.clone());
-            let batch = row::pairs(&input.rows);
+            let rows = match &input.content {
+                Some(content) if self.reader.is_some() => {
+                    &self.read(content, Some(0..content.len() as u64), host)?
+                }
+                _ => &input.rows,
+            };
+            let batch = row::pairs(rows);
             let Some(mapper) = self.mapper else {
                 if batch.length > 0 {
                     host.write(None, &batch);
@@ -79,10 +88,10 @@ impl Job {
             task.setup(host)?;
             let mapped = match batch.length {
                 0 => Ok(()),
-                _ => task.map(&batch, host),
+                _ => task.map(batch, host),
             };
             let cleaned = task.cleanup(host);
-            mapped.map_err(|failure| blame("mapper", &input.rows[failure.index], failure))?;
+            mapped.map_err(|failure| blame("mapper", &rows[failure.index], failure))?;
             cleaned?;
         }
         host.take_rows()
@@ -96,8 +105,8 @@ impl Job {
         task.setup(host)?;
         let mut partitions = vec![Vec::new(); count as usize];
         for row in rows {
-            let key = row::columns([&row.key].into_iter());
-            let numbers = task.partition(&key, 1, count, host);
+            let key = row::columns([&row.key[..]].into_iter());
+            let numbers = task.partition(key, 1, count, host);
             let number = numbers.map_err(|failure| blame("partitioner", &row, failure))?[0];
             let too_high = || format!("the partitioner gave {number}, which is not below {count}");
             let partition = partitions.get_mut(number as usize).ok_or_else(too_high)?;
@@ -149,7 +158,7 @@ impl Job {
             host.more_items.replace(batches.collect());
             let items = host.more_items().expect("no group is empty");
             let batch = Groups {
-                keys: row::columns([&group_by.project(&group[0].key)].into_iter()),
+                keys: row::columns([&group_by.project(&group[0].key)[..]].into_iter()),
                 ends: vec![items.length as u32],
                 items,
             };
@@ -164,7 +173,7 @@ impl Job {
 }
 
 fn blame(role: &str, row: &Row, failure: Failure) -> String {
-    let record = row::print(std::slice::from_ref(row));
+    let record = print::lines(std::slice::from_ref(row));
     let record = record.trim_end_matches('\n');
     format!("the {role} failed on {record:?}: {}", failure.error)
 }

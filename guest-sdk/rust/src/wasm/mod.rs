@@ -8,11 +8,13 @@ use std::io::Write;
 use std::marker::PhantomData;
 use std::thread::LocalKey;
 
-use self::bindings::owned::mrhost::job::types;
+use self::bindings::owned::mrhost::job::{columns, types};
+use self::bindings::reader::exports::mrhost::job::reader;
 use self::host::Imports;
 use crate::batch::{Failure, Task};
+use crate::read_task::{self, ReadTask};
 use crate::task::{self, MapTask, PartitionTask, ReduceTask};
-use crate::{Defaults, Driver, Error, Mapper, Partitioner, Reducer, Result};
+use crate::{Defaults, Driver, Error, InputFile, Mapper, Partitioner, Reader, Reducer, Result};
 
 /// Implements the interface of whichever role `T` has.
 pub struct Export<T>(PhantomData<T>);
@@ -20,6 +22,7 @@ pub struct Export<T>(PhantomData<T>);
 type Slot<T> = RefCell<Option<Box<T>>>;
 
 thread_local! {
+    static READER: Slot<dyn ReadTask> = const { RefCell::new(None) };
     static MAPPER: Slot<dyn MapTask> = const { RefCell::new(None) };
     static COMBINER: Slot<dyn ReduceTask> = const { RefCell::new(None) };
     static REDUCER: Slot<dyn ReduceTask> = const { RefCell::new(None) };
@@ -54,9 +57,13 @@ fn start(task: types::Task) -> Task {
     }
 }
 
-fn finish(outcome: Result<()>) -> Result<(), String> {
-    // No exit will come to write an unfinished line, and a lost log line fails no task.
+/// No exit will come to write an unfinished line, and a lost log line fails no task.
+fn flush_printed() {
     let _ = std::io::stdout().flush();
+}
+
+fn finish(outcome: Result<()>) -> Result<(), String> {
+    flush_printed();
     outcome.map_err(message)
 }
 
@@ -80,14 +87,41 @@ impl<D: Driver> bindings::driver::exports::mrhost::job::driver::Guest for Export
     }
 }
 
-impl<M: Mapper> bindings::mapper::exports::mrhost::job::mapper::Guest for Export<M> {
+impl<R: Reader> reader::Guest for Export<R> {
+    fn open(task: types::Task, split: reader::Split) -> Result<(), String> {
+        let offsets = split.start..split.start + split.length;
+        let file = InputFile::new(Box::new(Imports), offsets, split.file_length);
+        let task = read_task::open::<R>(start(task), file, &Imports).map_err(message)?;
+        READER.set(Some(task));
+        Ok(())
+    }
+
+    fn next() -> Result<Option<reader::Records>, reader::ReadFailure> {
+        with(&READER, |task| match task.next(&Imports) {
+            Ok(Some((batch, offsets))) => {
+                let batch = host::copy_pairs(&batch);
+                Ok(Some(reader::Records { batch, offsets }))
+            }
+            Ok(None) => {
+                flush_printed();
+                Ok(None)
+            }
+            Err(failure) => Err(reader::ReadFailure {
+                offset: failure.offset,
+                message: message(failure.error),
+            }),
+        })
+    }
+}
+
+impl<M: Mapper> bindings::mapper::exports::mrhost::job::typed_mapper::Guest for Export<M> {
     fn setup(task: types::Task) -> Result<(), String> {
         MAPPER.set(Some(task::mapper::<M>(start(task))));
         with(&MAPPER, |task| task.setup(&Imports)).map_err(message)
     }
 
-    fn map(batch: types::Pairs) -> Result<(), types::Failure> {
-        with(&MAPPER, |task| task.map(&host::pairs(batch), &Imports)).map_err(failure)
+    fn map(batch: columns::Pairs) -> Result<(), types::Failure> {
+        with(&MAPPER, |task| task.map(host::pairs(batch), &Imports)).map_err(failure)
     }
 
     fn cleanup() -> Result<(), String> {
@@ -96,16 +130,14 @@ impl<M: Mapper> bindings::mapper::exports::mrhost::job::mapper::Guest for Export
 }
 
 macro_rules! reducing {
-    ($interface:ident, $function:ident, $slot:ident) => {
-        impl<R: Reducer> bindings::$interface::exports::mrhost::job::$interface::Guest
-            for Export<R>
-        {
+    ($role:ident, $interface:ident, $function:ident, $slot:ident) => {
+        impl<R: Reducer> bindings::$role::exports::mrhost::job::$interface::Guest for Export<R> {
             fn setup(task: types::Task) -> Result<(), String> {
                 $slot.set(Some(task::reducer::<R>(start(task))));
                 with(&$slot, |task| task.setup(&Imports)).map_err(message)
             }
 
-            fn $function(batch: types::Groups) -> Result<(), types::Failure> {
+            fn $function(batch: columns::Groups) -> Result<(), types::Failure> {
                 with(&$slot, |task| task.reduce(host::groups(batch), &Imports)).map_err(failure)
             }
 
@@ -116,23 +148,25 @@ macro_rules! reducing {
     };
 }
 
-reducing!(combiner, combine, COMBINER);
-reducing!(reducer, reduce, REDUCER);
+reducing!(combiner, typed_combiner, combine, COMBINER);
+reducing!(reducer, typed_reducer, reduce, REDUCER);
 
-impl<P: Partitioner> bindings::partitioner::exports::mrhost::job::partitioner::Guest for Export<P> {
+impl<P: Partitioner> bindings::partitioner::exports::mrhost::job::typed_partitioner::Guest
+    for Export<P>
+{
     fn setup(task: types::Task) -> Result<(), String> {
         PARTITIONER.set(Some(task::partitioner::<P>(start(task))));
         with(&PARTITIONER, |task| task.setup(&Imports)).map_err(message)
     }
 
     fn partition(
-        keys: types::Fields,
+        keys: columns::Fields,
         length: u32,
         partitions: u32,
     ) -> Result<Vec<u32>, types::Failure> {
         let keys = host::columns(keys);
         with(&PARTITIONER, |task| {
-            task.partition(&keys, length as usize, partitions, &Imports)
+            task.partition(keys, length as usize, partitions, &Imports)
         })
         .map_err(failure)
     }

@@ -25,21 +25,36 @@ pub(super) const LANGUAGE: Language = Language {
             "mrhost/Cargo.toml",
             include_str!("../../../embedded/rust/Cargo.toml.in"),
         ),
+        (
+            "mrhost/derive/Cargo.toml",
+            include_str!("../../../embedded/rust/derive.toml.in"),
+        ),
         ("mrhost/wit/job.wit", WIT),
         from!("templates/rust/", "src/lib.rs"),
+        from!("embedded/rust/", "mrhost/derive/src/lib.rs"),
         from!("embedded/rust/", "mrhost/src/batch.rs"),
         from!("embedded/rust/", "mrhost/src/buffer.rs"),
+        from!("embedded/rust/", "mrhost/src/calendar.rs"),
         from!("embedded/rust/", "mrhost/src/context.rs"),
+        from!("embedded/rust/", "mrhost/src/decimal.rs"),
         from!("embedded/rust/", "mrhost/src/driver.rs"),
         from!("embedded/rust/", "mrhost/src/export.rs"),
-        from!("embedded/rust/", "mrhost/src/field.rs"),
+        from!("embedded/rust/", "mrhost/src/field/conform.rs"),
+        from!("embedded/rust/", "mrhost/src/field/mod.rs"),
+        from!("embedded/rust/", "mrhost/src/field/nested.rs"),
+        from!("embedded/rust/", "mrhost/src/field/scalar.rs"),
+        from!("embedded/rust/", "mrhost/src/file.rs"),
         from!("embedded/rust/", "mrhost/src/lib.rs"),
         from!("embedded/rust/", "mrhost/src/native.rs"),
+        from!("embedded/rust/", "mrhost/src/read_task.rs"),
         from!("embedded/rust/", "mrhost/src/role.rs"),
+        from!("embedded/rust/", "mrhost/src/slots.rs"),
         from!("embedded/rust/", "mrhost/src/task.rs"),
         from!("embedded/rust/", "mrhost/src/testing/host.rs"),
         from!("embedded/rust/", "mrhost/src/testing/mod.rs"),
         from!("embedded/rust/", "mrhost/src/testing/order.rs"),
+        from!("embedded/rust/", "mrhost/src/testing/print.rs"),
+        from!("embedded/rust/", "mrhost/src/testing/read.rs"),
         from!("embedded/rust/", "mrhost/src/testing/row.rs"),
         from!("embedded/rust/", "mrhost/src/testing/run.rs"),
         from!("embedded/rust/", "mrhost/src/text/finder.rs"),
@@ -108,7 +123,7 @@ mod tests {
     #[test]
     fn a_project_gets_every_source_file_of_the_sdk() {
         let sdk = Path::new(env!("CARGO_MANIFEST_DIR")).join("embedded/rust");
-        for entry in walkdir::WalkDir::new(sdk.join("mrhost/src")) {
+        for entry in walkdir::WalkDir::new(sdk.join("mrhost")).follow_links(true) {
             let entry = entry.unwrap();
             let path = entry.path().strip_prefix(&sdk).unwrap();
             let is_listed = LANGUAGE.files.iter().any(|(listed, _)| path == *listed);

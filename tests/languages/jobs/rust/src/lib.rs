@@ -1,7 +1,10 @@
 //! The conformance job, which every SDK implements with the same output.
 
+use std::io::{BufRead, Seek, SeekFrom};
+
 use mrhost_sdk::{
-    Bytes, Context, Defaults, Driver, Mapper, Partitioner, Reducer, Result, Text, Values, export,
+    Bytes, Context, Defaults, Driver, InputFile, Mapper, Partitioner, Reader, Reducer, Result,
+    Text, Values, export,
 };
 
 type Key<'a> = (Text<'a>, i64, f64, Bytes<'a>);
@@ -16,6 +19,12 @@ struct Choose;
 
 impl Driver for Choose {
     fn defaults(defaults: &mut Defaults) -> Result<()> {
+        if defaults.config("mode") == Some("read") {
+            defaults.set("roles", "reader");
+            defaults.set("splittable", true);
+            return Ok(());
+        }
+        defaults.set("roles", "mapper,combiner,partitioner,reducer");
         if let Some(fold) = defaults.config("fold").map(str::to_owned) {
             defaults.set("reducer", &fold);
             defaults.set("combiner", &fold);
@@ -24,6 +33,56 @@ impl Driver for Choose {
             defaults.set("sort-by", "1,2:desc");
         }
         Ok(())
+    }
+}
+
+struct Entries(InputFile);
+
+impl Entries {
+    fn line(&mut self) -> Result<Vec<u8>> {
+        let mut line = Vec::new();
+        self.0.read_until(b'\n', &mut line)?;
+        line.pop_if(|last| *last == b'\n');
+        Ok(line)
+    }
+
+    /// The lines up to the next that starts with `>`, each after a space.
+    fn body(&mut self) -> Result<Vec<u8>> {
+        let mut body = Vec::new();
+        while !matches!(self.0.fill_buf()?.first(), None | Some(b'>')) {
+            body.push(b' ');
+            body.extend(self.line()?);
+        }
+        Ok(body)
+    }
+}
+
+impl Reader for Entries {
+    type Output<'a> = (i64, (String, Option<Vec<u8>>));
+
+    fn open(file: InputFile, _: &mut Context<Self>) -> Result<Self> {
+        let mut entries = Self(file);
+        if let Some(before) = entries.0.split_range().start.checked_sub(1) {
+            entries.0.seek(SeekFrom::Start(before))?;
+            entries.line()?;
+        }
+        entries.body()?;
+        Ok(entries)
+    }
+
+    fn next(&mut self, context: &mut Context<Self>) -> Result<Option<Self::Output<'_>>> {
+        let offset = self.0.position();
+        if offset >= self.0.split_range().end || self.0.fill_buf()?.is_empty() {
+            return Ok(None);
+        }
+        let name = String::from_utf8(self.line()?)?.split_off(1);
+        match &*name {
+            "fail" => return Err("bad entry".into()),
+            "rewind" => self.0.rewind()?,
+            _ => context.increment("conformance", "entries", 1),
+        }
+        let body = Some(self.body()?).filter(|body| !body.is_empty());
+        Ok(Some((offset as i64, (name, body))))
     }
 }
 
@@ -149,4 +208,11 @@ impl Reducer for Digest {
     }
 }
 
-export!(driver: Choose, mapper: Lines, combiner: Sum, partitioner: ByLength, reducer: Digest);
+export!(
+    driver: Choose,
+    reader: Entries,
+    mapper: Lines,
+    combiner: Sum,
+    partitioner: ByLength,
+    reducer: Digest,
+);
