@@ -3,9 +3,13 @@
 import { reseed } from "./globals.js";
 
 import * as context from "mrhost:job/context@1.0.0";
+import * as splitInput from "mrhost:job/split-input@1.0.0";
+import * as records from "mrhost:job/typed-context@1.0.0";
 import jobClass from "mrhost:project";
 
 import { rolesOf, settingsOf } from "../mrhost/driver.js";
+import { InputFile } from "../mrhost/file.js";
+import { Reader } from "../mrhost/reader.js";
 import { Task } from "../mrhost/task.js";
 import { lift, liftBatch, lowerBatch } from "./columns.js";
 import { explain } from "./stack.js";
@@ -17,10 +21,10 @@ rolesOf(jobClass);
 
 /** @type {Host} */
 const host = {
-  write: (batch) => context.write(lowerBatch(batch)),
-  writeNamed: (output, batch) => context.writeNamed(output, lowerBatch(batch)),
+  write: (batch) => records.write(lowerBatch(batch)),
+  writeNamed: (output, batch) => records.writeNamed(output, lowerBatch(batch)),
   moreItems() {
-    const batch = context.moreItems();
+    const batch = records.moreItems();
     return batch ? liftBatch(batch) : null;
   },
   increment: context.increment,
@@ -50,7 +54,7 @@ function role(method) {
   const failure = (message) => ({ index: task.current, message });
   /** @param {{ keys: WireColumn[], ends: ArrayLike<number>, items: WireBatch }} groups */
   const reduce = ({ keys, ends, items }) =>
-    reporting(() => task.reduce(keys.map(lift), ends, liftBatch(items)), failure);
+    reporting(() => task.reduce(lift(keys), ends, liftBatch(items)), failure);
   return {
     /** @param {Info} info */
     setup: (info) =>
@@ -66,14 +70,39 @@ function role(method) {
     reduce,
     /** @type {(keys: WireColumn[], length: number, partitions: number) => Uint32Array} */
     partition: (keys, length, partitions) =>
-      reporting(() => task.partition(keys.map(lift), length, partitions), failure),
+      reporting(() => task.partition(lift(keys), length, partitions), failure),
   };
 }
 
-export const mapper = role("map");
-export const combiner = role("combine");
-export const partitioner = role("partition");
-export const reducer = role("reduce");
+export const typedMapper = role("map");
+export const typedCombiner = role("combine");
+export const typedPartitioner = role("partition");
+export const typedReducer = role("reduce");
+
+/** @type {Reader} */
+let reading;
+
+export const reader = {
+  /** @type {(info: Info, split: { start: bigint, length: bigint, fileLength?: bigint }) => void} */
+  open: (info, { start, length, fileLength }) =>
+    reporting(() => {
+      reseed();
+      const source = { read: splitInput.read, seek: splitInput.seek };
+      const size = (fileLength ?? null) === null ? null : Number(fileLength);
+      const file = new InputFile(source, Number(start), Number(start) + Number(length), size);
+      reading = new Reader(new Task(jobClass, "read", host, info), file);
+    }),
+  next: () =>
+    reporting(
+      () => {
+        const next = reading.next();
+        if (!next) return null;
+        const offsets = BigUint64Array.from(next.offsets, BigInt);
+        return { batch: lowerBatch(next.batch), offsets };
+      },
+      (message) => ({ offset: BigInt(reading.file.position), message }),
+    ),
+};
 
 export const driver = {
   /** @param {[string, string][]} config */

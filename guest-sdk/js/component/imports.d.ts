@@ -8,11 +8,19 @@ declare module "mrhost:project" {
   export default jobClass;
 }
 
-declare module "mrhost:job/context@1.0.0" {
+declare module "mrhost:job/typed-context@1.0.0" {
   type WireBatch = import("./columns.js").WireBatch;
   export function write(batch: WireBatch): void;
   export function writeNamed(output: string, batch: WireBatch): void;
   export function moreItems(): WireBatch | null;
+}
+
+declare module "mrhost:job/split-input@1.0.0" {
+  export function read(max: number): Uint8Array;
+  export function seek(offset: bigint): void;
+}
+
+declare module "mrhost:job/context@1.0.0" {
   export function increment(group: string, counter: string, amount: bigint): void;
   export function status(message: string): void;
   export function inputPath(): string | null;

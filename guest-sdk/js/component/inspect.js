@@ -1,3 +1,5 @@
+import { Decimal } from "../mrhost/decimal.js";
+
 const MAX_DEPTH = 3;
 
 /**
@@ -9,7 +11,7 @@ export function inspect(item, depth = 0) {
   if (typeof item === "string") return depth === 0 ? item : JSON.stringify(item);
   if (typeof item === "bigint") return `${item}n`;
   if (typeof item === "function") return `[Function ${item.name}]`;
-  const printsItself = [Error, RegExp, Date].some((type) => item instanceof type);
+  const printsItself = [Error, RegExp, Date, Decimal].some((type) => item instanceof type);
   if (typeof item !== "object" || item === null || printsItself) return String(item);
   if (depth > MAX_DEPTH) return "...";
   /** @param {unknown} part */

@@ -9,6 +9,8 @@ const ROLES = {
   reducer: ["reduce", "reduceSetup", "reduceCleanup"],
 };
 
+const GENERATOR_FUNCTION = function* () {}.constructor;
+
 // Left alone, a method with one of these names would silently never run.
 const MISNOMERS = {
   mapper: "map",
@@ -34,7 +36,8 @@ export function rolesOf(jobClass) {
       throw new TypeError(`${name}.${wrong} would never run: mrhost calls the method ${right}`);
     }
   }
-  const roles = [];
+  // Only a generator counts, since a job may have a plain method of that name for its own use.
+  const roles = Reflect.get(methods, "read") instanceof GENERATOR_FUNCTION ? ["reader"] : [];
   for (const [role, names] of Object.entries(ROLES)) {
     const own = names.filter((n) => Reflect.get(methods, n) !== Reflect.get(Job.prototype, n));
     for (const method of own) {
@@ -50,7 +53,7 @@ export function rolesOf(jobClass) {
     roles.push(role);
   }
   if (roles.length === 0) {
-    throw new TypeError(`${name} has no map, combine, partition or reduce method`);
+    throw new TypeError(`${name} has no map, combine, partition, reduce or *read method`);
   }
   return roles;
 }

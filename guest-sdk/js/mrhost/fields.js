@@ -1,7 +1,22 @@
 // The types that a key or a value may have.
 
-/** @typedef {"text" | "bytes" | "integer" | "float"} Kind */
-/** @typedef {Kind | Kind[] | null} Shape */
+import { Decimal } from "./decimal.js";
+import { PlainDate, Timestamp, isInRange } from "./times.js";
+
+/**
+ * @typedef {"unknown" | "text" | "bytes" | "integer" | "float" | "boolean" | "date" | "timestamp"
+ *   | "timestamptz" | "decimal" | "list" | "map" | "struct" | "tuple"} Kind
+ */
+
+/**
+ * The arrays whose place does not tell their kind: a list that is a whole key or value, and a tuple
+ * that was read from inside one.
+ * @type {WeakMap<unknown[], "list" | "tuple">}
+ */
+export const ARRAY_KINDS = new WeakMap();
+
+/** On the prototype of a row: its names in order, and which of its fields are floats. */
+export const LAYOUT = Symbol("layout");
 
 export class Float {
   /** @param {number} value */
@@ -16,53 +31,62 @@ export function float(value) {
   return new Float(value);
 }
 
+/** @param {Iterable<unknown>} items */
+export function list(items) {
+  if (typeof items !== "object" || !items?.[Symbol.iterator]) {
+    throw new TypeError(`list takes an array or another iterable, not ${show(items)}`);
+  }
+  const array = Array.from(items);
+  ARRAY_KINDS.set(array, "list");
+  return array;
+}
+
 // With the u flag this passes over pairs. U+DC80 to U+DCFF stand for bytes that were not UTF-8.
 const HALF_A_CHARACTER = /[\ud800-\udbff]|[\udc00-\udc7f\udd00-\udfff]/u;
 
 /**
  * Throws for a field that cannot be written.
- * @param {unknown} field
+ * @param {any} field
+ * @param {boolean} isNested inside a list, a map or an object, where a bare number may be a float
  * @returns {Kind}
  */
-export function kindOf(field) {
-  if (typeof field === "string") {
-    if (field.isWellFormed() || !HALF_A_CHARACTER.test(field)) return "text";
-    throw new RangeError(`cannot write ${show(field)}: it holds half of a surrogate pair`);
+export function kindOf(field, isNested = false) {
+  switch (typeof field) {
+    case "string":
+      if (field.isWellFormed() || !HALF_A_CHARACTER.test(field)) return "text";
+      throw new RangeError(`cannot write ${show(field)}: it holds half of a surrogate pair`);
+    case "number": {
+      if (Number.isSafeInteger(field)) return "integer";
+      if (isNested) return "float";
+      const remedy = Number.isInteger(field) ? "float(...) of it, or a bigint" : "float(...) of it";
+      throw new RangeError(
+        `cannot write ${field} as an integer, which a bare number always is: write ${remedy}`,
+      );
+    }
+    case "bigint":
+      if (BigInt.asIntN(64, field) === field) return "integer";
+      throw new RangeError(`cannot write ${show(field)}, as integers are signed and have 64 bits`);
+    case "boolean":
+      return "boolean";
   }
-  if (typeof field === "number") {
-    if (Number.isSafeInteger(field)) return "integer";
-    const remedy = Number.isInteger(field) ? "float(...) of it, or a bigint" : "float(...) of it";
-    throw new RangeError(
-      `cannot write ${field} as an integer, which a bare number always is: write ${remedy}`,
-    );
-  }
-  if (typeof field === "bigint") {
-    if (BigInt.asIntN(64, field) === field) return "integer";
-    throw new RangeError(`cannot write ${show(field)}, as integers are signed and have 64 bits`);
-  }
+  if (field === null) return "unknown";
   if (field instanceof Float) return "float";
   if (field instanceof Uint8Array) return "bytes";
-  if (field === null || Array.isArray(field)) {
-    throw new TypeError(`cannot write ${show(field)} inside a tuple`);
+  if (Array.isArray(field)) return ARRAY_KINDS.get(field) ?? "list";
+  if (field instanceof Date) {
+    if (!isInRange(field)) {
+      throw new RangeError("cannot write a Date that is invalid, or outside the years 1 to 9999");
+    }
+    if (field instanceof PlainDate) return "date";
+    return field instanceof Timestamp ? "timestamp" : "timestamptz";
   }
+  if (field instanceof Decimal) return "decimal";
+  if (field instanceof Map) return "map";
+  if (Object.prototype.toString.call(field) === "[object Object]") return "struct";
   throw new TypeError(
-    `cannot write ${show(field)}: write a string, a Uint8Array, an integer, float(...), ` +
-      "an array of those, null, or JSON.stringify(...) of it",
+    `cannot write ${show(field)}: write a string, a Uint8Array, a number, a boolean, a Date, ` +
+      "null, or an array, a Map or an object of those",
   );
-}
-
-/**
- * @param {unknown} item
- * @returns {Shape}
- */
-export function shapeOf(item) {
-  if (item === null) return null;
-  return Array.isArray(item) ? Array.from(item, kindOf) : kindOf(item);
-}
-
-/** @param {Shape} shape */
-export function describe(shape) {
-  return Array.isArray(shape) ? `[${shape.join(", ")}]` : String(shape);
 }
 
 /**
@@ -72,6 +96,7 @@ export function describe(shape) {
  */
 export function show(item) {
   if (item instanceof Float) return `float(${item.value})`;
+  if (item instanceof Decimal) return `decimal("${item}")`;
   if (Array.isArray(item)) {
     const fields = item.slice(0, 8).map((field) => (Array.isArray(field) ? "[...]" : show(field)));
     return `[${fields.join(", ")}${item.length > 8 ? ", ..." : ""}]`;

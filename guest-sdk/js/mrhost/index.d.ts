@@ -3,14 +3,69 @@ export interface Float {
   readonly value: number;
 }
 
-/** Marks a number as a float. A bare number is always written as an integer. */
+/**
+ * Marks a number as a float. A bare number is written as an integer, except that in a list, a Map
+ * or an object its column becomes floats once one of them has a fraction.
+ */
 export function float(value: number): Float;
 
-/** Text, bytes, an integer or a float. */
-export type Field = string | Uint8Array | number | bigint | Float;
+/** An exact number of up to 38 digits. `+` and `<` work on its nearest float. */
+export interface Decimal {
+  /** The number without its point. */
+  readonly units: bigint;
+  /** How many digits follow the point. */
+  readonly scale: number;
+  plus(other: Decimal | string | number | bigint): Decimal;
+  minus(other: Decimal | string | number | bigint): Decimal;
+  times(other: Decimal | string | number | bigint): Decimal;
+  /** Such as "-12.50". */
+  toString(): string;
+  valueOf(): number;
+}
 
-/** A key or a value to write: one field, a tuple of fields, or nothing. */
-export type Item = Field | readonly Field[] | null;
+/** A decimal, from text such as "12.50" or from a number as it prints. */
+export function decimal(value: Decimal | string | number | bigint): Decimal;
+
+/** A date: a Date at midnight in UTC, made from "2024-03-01" or from a Date's day in UTC. */
+export function date(value: string | Date): Date;
+
+/**
+ * A timestamp in no zone: a Date whose `getUTC` methods give its fields. It is made from
+ * "2024-03-01T12:00:00", or from a Date's time in UTC. Any other Date is written as a timestamptz.
+ */
+export function timestamp(value: string | Date): Date;
+
+/** Marks a whole key or value as a list. A bare array in that place is a tuple. */
+export function list<T extends Field>(items: Iterable<T>): T[];
+
+/** An array here is a list, and any other object is a struct of its own properties. */
+export type Field = string | number | bigint | boolean | null | Float | Decimal | object;
+
+/** A key or a value to write: one field, an array of several fields, or null for nothing. */
+export type Item = Field;
+
+/** A row of `--input-schema`. It has a property for each column, and unpacks in their order. */
+export type Row<Fields = Record<string, unknown>> = Fields & Iterable<unknown>;
+
+/** The file of a reader, decompressed and buffered. It starts at the start of the split. */
+export interface InputFile {
+  /**
+   * The reader gives the records that start at these offsets, and may read on to finish the last.
+   * Unless the job is `splittable`, they cover the whole file.
+   */
+  readonly split: { readonly start: number; readonly end: number };
+  /** The offset of the next byte to be read. */
+  readonly position: number;
+  /** The length of the whole file, or null if it cannot seek: it is compressed, or a pipe. */
+  readonly length: number | null;
+  /** So many bytes, or fewer at the end of the file. With no count, all the rest. */
+  read(count?: number): Uint8Array;
+  /** As `read`, but the position stays. With no count, one byte. */
+  peek(count?: number): Uint8Array;
+  /** The next line without its LF or CRLF, or null at the end of the file. */
+  readLine(): string | null;
+  seek(offset: number): void;
+}
 
 /** The values of one key, in order. They can be read once, and may not fit in memory. */
 export interface Values<Value = unknown, FullKey = unknown> extends IterableIterator<Value> {
@@ -31,13 +86,20 @@ export interface Defaults {
   "output-schema"?: string;
   "sort-values"?: boolean;
   "total-order"?: boolean;
+  "output-rows"?: boolean;
+  /** The job's `read` can find a record's start anywhere in a file. */
+  splittable?: boolean;
 }
 
 /**
  * Override the methods that the job needs. Each task makes an instance of its own.
  *
  * Integers arrive as numbers, or as bigints past `Number.MAX_SAFE_INTEGER`. Floats arrive as
- * numbers, tuples as arrays, and nothing as `null`.
+ * numbers, tuples and lists as arrays, structs as objects, maps as Maps, dates and times as Dates,
+ * and nothing as `null`.
+ *
+ * A job brings its own reader as a generator: `*read(file: InputFile)`, which yields `[key, value]`
+ * for `map`. It runs in an instance of its own for each file.
  */
 export class Job {
   /** What `-D` gave. */
@@ -46,7 +108,7 @@ export class Job {
   get taskIndex(): number;
   /** How many tasks this phase has. */
   get taskCount(): number;
-  /** The file that a mapper's current record came from. */
+  /** The file that a reader reads, or that a mapper's current record came from. */
   get inputPath(): string | null;
   /** The name that the job file gives to a mapper's input. */
   get inputName(): string | null;

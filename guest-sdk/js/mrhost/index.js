@@ -1,2 +1,4 @@
+export { decimal } from "./decimal.js";
+export { float, list } from "./fields.js";
 export { Job } from "./job.js";
-export { float } from "./fields.js";
+export { date, timestamp } from "./times.js";

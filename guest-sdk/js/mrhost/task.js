@@ -1,13 +1,14 @@
 // Runs one role of a job over batches, for the real host or for a test's.
 
+import { rows } from "./column.js";
 import { kindOf, show } from "./fields.js";
 import { construct } from "./job.js";
 import { Values } from "./values.js";
 import { Writer } from "./writer.js";
 
+/** @import { Batch, Column } from "./column.js" */
 /** @import { Job } from "./job.js" */
 /** @import { Items } from "./values.js" */
-/** @import { Batch, Column } from "./writer.js" */
 
 /**
  * The contract's `context`.
@@ -38,7 +39,7 @@ export class Task {
 
   /**
    * @param {typeof Job} jobClass
-   * @param {string} method the role's main method: map, combine, partition or reduce
+   * @param {string} method the role's main method: read, map, combine, partition or reduce
    * @param {Host} host
    * @param {Info} info
    */
@@ -56,11 +57,11 @@ export class Task {
   }
 
   setup() {
-    this.#run(() => this.job[`${this.#method}Setup`]());
+    this.run(() => this.job[`${this.#method}Setup`]());
   }
 
   cleanup() {
-    this.#run(() => this.job[`${this.#method}Cleanup`]());
+    this.run(() => this.job[`${this.#method}Cleanup`]());
   }
 
   /** @param {Batch} batch */
@@ -154,7 +155,7 @@ export class Task {
    * @param {(index: number) => void} work
    */
   #each(length, work) {
-    this.#run(() => {
+    this.run(() => {
       for (let index = 0; index < length; index++) {
         this.current = index;
         if (this.#tracing) this.host.trace(index);
@@ -163,8 +164,11 @@ export class Task {
     });
   }
 
-  /** @param {() => void} work */
-  #run(work) {
+  /**
+   * Runs one of the host's calls, and sends what it wrote and counted.
+   * @param {() => void} work
+   */
+  run(work) {
     try {
       work();
     } finally {
@@ -178,18 +182,6 @@ export class Task {
       this.#counters.clear();
     }
   }
-}
-
-/**
- * The keys or the values of a batch, as a job sees them.
- * @param {Column[]} columns
- * @param {number} length
- * @returns {unknown[]}
- */
-export function rows(columns, length) {
-  if (columns.length === 0) return new Array(length).fill(null);
-  if (columns.length === 1) return columns[0].items;
-  return columns[0].items.map((_, row) => columns.map(({ items }) => items[row]));
 }
 
 /**

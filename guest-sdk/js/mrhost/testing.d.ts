@@ -1,7 +1,7 @@
 // Runs one role of a job in a unit test, with the checks on types that a real run has.
 // An exception from the job passes through.
 
-import type { Item, Job } from "./index.js";
+import type { Item, Job, Row } from "./index.js";
 
 /** What a task wrote. Floats are plain numbers here, as the next stage would get them. */
 export interface Output {
@@ -22,6 +22,27 @@ export interface MapOptions extends Options {
 }
 
 export type Group = readonly [key: Item, values: readonly Item[], fullKeys?: readonly Item[]];
+
+/** A row as `--input-schema` gives it, for the value of a record in `runMap`. */
+export function row<Fields extends Record<string, Item>>(fields: Fields): Row<Fields>;
+
+/** Runs `read` on a whole file. `pairs` has the records that `map` would be given. */
+export function runRead(
+  job: new () => Job,
+  content: string | Uint8Array,
+  options?: MapOptions,
+): Output;
+
+/**
+ * Checks a splittable reader. The file is cut at every split size, from one byte up, and is also
+ * read as a compressed file is, with no seeking. It throws where the records differ from those of
+ * the whole file. The time grows with the square of the file's size.
+ */
+export function checkSplits(
+  job: new () => Job,
+  content: string | Uint8Array,
+  options?: MapOptions,
+): void;
 
 /** Runs setup, `map` and cleanup. A record is a line of text or a `[key, value]` pair. */
 export function runMap(

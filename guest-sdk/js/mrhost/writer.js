@@ -1,110 +1,128 @@
 // Gathers the pairs of one output into batches, checking each as it comes.
 
-import { Float, describe, kindOf, shapeOf, show } from "./fields.js";
+import { Builder, FIELD_BYTES } from "./builder.js";
+import { NULL } from "./column.js";
+import { ARRAY_KINDS, kindOf, show } from "./fields.js";
 
-/** @import { Kind, Shape } from "./fields.js" */
-/** @typedef {{ kind: Kind, items: any[] }} Column */
-/** @typedef {{ length: number, keys: Column[], values: Column[] }} Batch */
+/** @import { Batch } from "./column.js" */
 
 const BATCH_BYTES = 64 * 1024;
-const FIELD_BYTES = 8;
 
 /** The keys, or the values, of a batch in the making. */
 class Side {
-  /**
-   * @param {string} name
-   * @param {Shape} shape
-   */
-  constructor(name, shape) {
+  /** @type {Builder[]} None while every item has been null. */
+  columns = [];
+  /** A batch has been taken. */
+  hasHistory = false;
+
+  /** @param {string} name */
+  constructor(name) {
     this.name = name;
-    this.shape = shape;
-    /** @type {Column[]} */
-    this.columns = [shape ?? []].flat().map((kind) => ({ kind, items: [] }));
   }
 
   /**
-   * Stores by position, so that a refused pair leaves nothing which the next does not replace.
    * @param {number} row
-   * @param {unknown} item
+   * @param {any} item
    * @returns {number} about how many bytes the item takes
    */
-  set(row, item) {
-    const shape = this.shape;
+  push(row, item) {
+    const columns = this.columns;
     // The commonest cases come first, since a call costs much in an interpreter.
-    if (shape === "text" && typeof item === "string" && item.isWellFormed()) {
-      this.columns[0].items[row] = item;
-      return FIELD_BYTES + item.length;
-    }
-    if (shape === "integer" && Number.isSafeInteger(item)) {
-      this.columns[0].items[row] = item;
+    if (columns.length === 1) {
+      const { kind, items } = columns[0];
+      if (kind === "text" && typeof item === "string" && item.isWellFormed()) {
+        items[row] = item;
+        return FIELD_BYTES + item.length;
+      }
+      if (kind === "integer" && Number.isSafeInteger(item)) {
+        items[row] = item;
+        return FIELD_BYTES;
+      }
+    } else if (item === null && columns.length === 0) {
       return FIELD_BYTES;
     }
-    if (shape === null && item === null) return FIELD_BYTES;
-    const isTuple = Array.isArray(item);
+    const isTuple = Array.isArray(item) && ARRAY_KINDS.get(item) !== "list";
     const fields = isTuple ? item : [item];
-    const columns = this.columns;
-    if (item === null || isTuple !== Array.isArray(shape) || fields.length !== columns.length) {
-      throw this.changed(item);
-    }
+    if (fields.length !== columns.length) this.#addColumns(row, fields, item);
     let size = FIELD_BYTES;
-    for (let index = 0; index < fields.length; index++) {
-      const field = fields[index];
-      const { kind, items } = columns[index];
-      if (kindOf(field) !== kind) throw this.changed(item);
-      // Bytes are copied, as the job may use its buffer again.
-      if (kind === "bytes") items[row] = new Uint8Array(field);
-      else items[row] = field instanceof Float ? field.value : field;
-      size += FIELD_BYTES + (field.length ?? 0);
-    }
+    for (let index = 0; index < fields.length; index++) size += columns[index].push(fields[index]);
     return size;
   }
 
-  /** @param {unknown} item */
-  changed(item) {
-    return new TypeError(
-      `the ${this.name} ${show(item)} is ${describe(shapeOf(item))}, but earlier ` +
-        `${this.name}s were ${describe(this.shape)}: one output keeps one type`,
-    );
+  /**
+   * One field may follow nulls, but a tuple may follow only its like.
+   * @type {(row: number, fields: unknown[], item: unknown) => void}
+   */
+  #addColumns(row, fields, item) {
+    const { name, columns } = this;
+    if (columns.length > 0 || (fields.length > 1 && (row > 0 || this.hasHistory))) {
+      const now = describe(fields.map((field) => kindOf(field, true)));
+      const before = describe(columns.map(({ kind }) => kind));
+      const hint = Array.isArray(item) ? "; an array is a tuple here, and list(array) a list" : "";
+      throw new TypeError(
+        `the ${name} ${show(item)} is ${now}, but earlier ${name}s were ${before}: ` +
+          `one output keeps one type${hint}`,
+      );
+    }
+    for (let index = 0; index < fields.length; index++) {
+      columns.push(new Builder(name, fields.length > 1 ? `[${index}]` : ""));
+    }
+    for (let earlier = 0; earlier < row; earlier++) columns[0].pushGap(NULL);
   }
 
   /** @param {number} length */
-  take(length) {
+  truncate(length) {
+    if (length === 0 && !this.hasHistory) this.columns = [];
+    for (const column of this.columns) column.truncate(length);
+  }
+
+  take() {
     const columns = this.columns;
-    this.columns = columns.map(({ kind }) => ({ kind, items: [] }));
-    for (const { items } of columns) items.length = length;
-    return columns;
+    this.columns = columns.map((column) => column.next());
+    this.hasHistory = true;
+    return columns.map((column) => column.finish());
   }
 }
 
+/** @param {string[]} kinds */
+function describe(kinds) {
+  const names = kinds.join(", ").replaceAll("unknown", "null");
+  return kinds.length > 1 ? `[${names}]` : names || "null";
+}
+
 export class Writer {
+  length = 0;
+  size = 0;
+  keys = new Side("key");
+  values = new Side("value");
+
   /** @param {(batch: Batch) => void} send */
   constructor(send) {
     this.send = send;
-    this.length = 0;
-    this.size = 0;
-    /** @type {{ keys: Side, values: Side } | null} Set by the first good pair. */
-    this.sides = null;
   }
 
   /**
+   * A pair that is refused leaves nothing behind.
    * @param {unknown} key
    * @param {unknown} value
    */
   write(key, value) {
-    const sides = (this.sides ??= {
-      keys: new Side("key", shapeOf(key)),
-      values: new Side("value", shapeOf(value)),
-    });
     const row = this.length;
-    this.size += sides.keys.set(row, key) + sides.values.set(row, value);
+    try {
+      this.size += this.keys.push(row, key) + this.values.push(row, value);
+    } catch (error) {
+      this.keys.truncate(row);
+      this.values.truncate(row);
+      throw error;
+    }
     this.length = row + 1;
     if (this.size >= BATCH_BYTES) this.flush();
   }
 
   flush() {
-    const { length, sides } = this;
-    if (length === 0 || !sides) return;
+    const length = this.length;
+    if (length === 0) return;
     this.length = this.size = 0;
-    this.send({ length, keys: sides.keys.take(length), values: sides.values.take(length) });
+    this.send({ length, keys: this.keys.take(), values: this.values.take() });
   }
 }

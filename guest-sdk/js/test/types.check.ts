@@ -1,6 +1,7 @@
 // Checked by tsc and never run: the declarations take a typed job and refuse mistakes.
 
-import { type Defaults, Job, type Values, float } from "#mrhost";
+import type { Defaults, InputFile, Values } from "#mrhost";
+import { Job, date, decimal, float, list } from "#mrhost";
 import { runReduce } from "#mrhost/testing";
 
 class Mean extends Job {
@@ -11,10 +12,14 @@ class Mean extends Job {
 
   override map(offset: number, line: string) {
     this.write([line, offset], float(line.length));
-    // @ts-expect-error: a boolean cannot be written.
-    this.write(line, true);
-    // @ts-expect-error: tuples do not nest.
-    this.write([[line]], null);
+    this.write(list([line]), { on: date("2024-03-01"), paid: decimal("1.5").plus(1), bot: false });
+    // @ts-expect-error: undefined cannot be written.
+    this.write(line, undefined);
+  }
+
+  *read(file: InputFile) {
+    // @ts-expect-error: a line is null at the end of the file.
+    yield [file.position, file.readLine().trim()];
   }
 
   override reduce(line: string, lengths: Values<number, [string, number]>) {
