@@ -6,9 +6,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "fields.h"
 #include "host.h"
+#include "reader.h"
 
-#define IMPORT(name) __attribute__((import_module("mrhost:job/context@1.0.0"), import_name(name)))
+#define IMPORT(interface, name) \
+    __attribute__((import_module("mrhost:job/" interface "@1.0.0"), import_name(name)))
 #define EXPORT(interface, name) __attribute__((export_name("mrhost:job/" interface "@1.0.0#" name)))
 
 #define PAIRS \
@@ -43,15 +46,22 @@ struct result {
     uintptr_t words[3];
 };
 
-IMPORT("write") void host_write(uint32_t, const void *, size_t, const void *, size_t);
-IMPORT("write-named")
+IMPORT("typed-context", "write")
+void host_write(uint32_t, const void *, size_t, const void *, size_t);
+IMPORT("typed-context", "write-named")
 void host_write_named(const char *, size_t, uint32_t, const void *, size_t, const void *, size_t);
-IMPORT("more-items") void host_more_items(struct optional_pairs *);
-IMPORT("increment") void host_increment(const char *, size_t, const char *, size_t, int64_t);
-IMPORT("status") void host_status(const char *, size_t);
-IMPORT("input-path") void host_input_path(struct optional_string *);
-IMPORT("input-name") void host_input_name(struct optional_string *);
-IMPORT("trace") void host_trace(uint32_t);
+IMPORT("typed-context", "more-items") void host_more_items(struct optional_pairs *);
+IMPORT("context", "increment")
+void host_increment(const char *, size_t, const char *, size_t, int64_t);
+IMPORT("context", "status") void host_status(const char *, size_t);
+IMPORT("context", "input-path") void host_input_path(struct optional_string *);
+IMPORT("context", "input-name") void host_input_name(struct optional_string *);
+IMPORT("context", "trace") void host_trace(uint32_t);
+IMPORT("split-input", "read") void host_read(uint32_t, mr_bytes *);
+IMPORT("split-input", "seek") void host_seek(uint64_t);
+
+// The most that a reader reads at once, and how much of the file makes a batch.
+enum { READ_BYTES = 64 << 10, BATCH_BYTES = 32 << 10 };
 
 // What the host gave during the current call, and is freed when it ends.
 static struct optional_pairs more;
@@ -65,20 +75,6 @@ __attribute__((export_name("cabi_realloc"))) void *cabi_realloc(void *old, size_
                                                                 size_t alignment, size_t size) {
     (void)alignment;
     return mri_allocate(old_size ? old : NULL, size + MRI_PADDING);
-}
-
-static void free_columns(struct mri_columns columns) {
-    for (size_t i = 0; i < columns.count; i++) {
-        const struct mri_column *column = &columns.items[i];
-        free((void *)column->data);
-        if (column->kind == MRI_TEXT || column->kind == MRI_BYTES) free((void *)column->ends);
-    }
-    free((void *)columns.items);
-}
-
-static void free_pairs(struct mri_pairs pairs) {
-    free_columns(pairs.keys);
-    free_columns(pairs.values);
 }
 
 static char *c_string(struct string string) {
@@ -114,6 +110,10 @@ static struct string utf8(const char *text) {
 
 void mri_host_write(const char *output, struct mri_pairs batch) {
     struct mri_columns keys = batch.keys, values = batch.values;
+    if (reader.is_open) {
+        keep_records(output, batch);
+        return;
+    }
     if (!output) {
         host_write(batch.length, keys.items, keys.count, values.items, values.count);
         return;
@@ -125,9 +125,9 @@ void mri_host_write(const char *output, struct mri_pairs batch) {
 }
 
 bool mri_host_more_items(struct mri_pairs *items) {
-    if (more.present) free_pairs(more.pairs);
+    if (more.present) mri_free_pairs(more.pairs);
     host_more_items(&more);
-    if (more.present) *items = more.pairs;
+    if (more.present) *items = more.pairs = pairs_of(more.pairs);
     return more.present;
 }
 
@@ -140,6 +140,16 @@ void mri_host_increment(const char *group, const char *counter, int64_t amount) 
 
 void mri_host_trace(uint32_t index) {
     host_trace(index);
+}
+
+static mr_bytes source_read(void) {
+    mr_bytes bytes;
+    host_read(READ_BYTES, &bytes);
+    return bytes;
+}
+
+static void source_seek(uint64_t offset) {
+    host_seek(offset);
 }
 
 void mr_status(const char *message) {
@@ -181,7 +191,7 @@ void mr_default(const char *flag, const char *value) {
 // Ends a call whose error is a `failure` if `indexed`, and else a string.
 static struct result *reply(struct mri_outcome outcome, bool indexed) {
     static struct result result;
-    if (more.present) free_pairs(more.pairs);
+    if (more.present) mri_free_pairs(more.pairs);
     more.present = false;
     free(input_path);
     free(input_name);
@@ -206,13 +216,17 @@ static struct result *reply_with_list(struct result *result, const void *items, 
     return result;
 }
 
-static struct result *setup(TASK, void (*function)(void)) {
+static struct mri_task task_of(TASK) {
     struct mri_setting *settings = mri_allocate(NULL, config_count * sizeof *settings);
     for (size_t i = 0; i < config_count; i++) {
         settings[i] = (struct mri_setting){c_string(config[i].name), c_string(config[i].value)};
     }
     free(config);
-    struct mri_task task = {index, count, settings, config_count, tracing};
+    return (struct mri_task){index, count, settings, config_count, tracing};
+}
+
+static struct result *setup(TASK, void (*function)(void)) {
+    struct mri_task task = task_of(index, count, config, config_count, tracing);
     return reply(mri_setup(task, function), false);
 }
 
@@ -224,27 +238,29 @@ static struct result *cleanup(void (*function)(void)) {
 }
 
 static struct result *reduce(GROUPS, const mr_reducer *reducer) {
-    struct mri_pairs items = {length, {keys, key_count}, {values, value_count}};
-    struct mri_groups batch = {{groups, group_fields}, ends, group_count, items};
+    struct mri_pairs items =
+        pairs_of((struct mri_pairs){length, {keys, key_count}, {values, value_count}});
+    struct mri_columns grouped = fields_of((struct mri_columns){groups, group_fields});
+    struct mri_groups batch = {grouped, ends, group_count, items};
     struct mri_outcome outcome = mri_reduce(reducer, batch);
-    free_columns(batch.keys);
+    mri_free_columns(batch.keys);
     free(ends);
-    free_pairs(items);
+    mri_free_pairs(items);
     return reply(outcome, true);
 }
 
 static void drive(void) {
-    if (mrhost_job.driver) mrhost_job.driver();
-    char roles[sizeof ",mapper,combiner,partitioner,reducer"];
-    snprintf(roles, sizeof roles, "%s%s%s%s", mrhost_job.mapper.map ? ",mapper" : "",
-             mrhost_job.combiner.reduce ? ",combiner" : "",
+    char roles[sizeof ",reader,mapper,combiner,partitioner,reducer"];
+    snprintf(roles, sizeof roles, "%s%s%s%s%s", mrhost_job.reader.next ? ",reader" : "",
+             mrhost_job.mapper.map ? ",mapper" : "", mrhost_job.combiner.reduce ? ",combiner" : "",
              mrhost_job.partitioner.partition ? ",partitioner" : "",
              mrhost_job.reducer.reduce ? ",reducer" : "");
     if (*roles) {
         mr_default("roles", roles + 1);
     } else {
-        mr_fail("mrhost_job has no map, reduce or partition function");
+        mr_fail("mrhost_job has no map, reduce, partition or next function");
     }
+    if (mrhost_job.driver) mrhost_job.driver();
 }
 
 EXPORT("driver", "defaults")
@@ -254,15 +270,15 @@ struct result *mri_export_defaults(struct setting *config, size_t config_count) 
 }
 
 #define EXPORT_SETUP(role) \
-    EXPORT(#role, "setup") struct result *mri_export_##role##_setup(TASK) { \
+    EXPORT("typed-" #role, "setup") struct result *mri_export_##role##_setup(TASK) { \
         return setup(index, count, config, config_count, tracing, mrhost_job.role.setup); \
     }
 #define EXPORT_CLEANUP(role) \
-    EXPORT(#role, "cleanup") struct result *mri_export_##role##_cleanup(void) { \
+    EXPORT("typed-" #role, "cleanup") struct result *mri_export_##role##_cleanup(void) { \
         return cleanup(mrhost_job.role.cleanup); \
     }
 #define EXPORT_REDUCE(role, name) \
-    EXPORT(#role, #name) struct result *mri_export_##name(GROUPS) { \
+    EXPORT("typed-" #role, #name) struct result *mri_export_##name(GROUPS) { \
         return reduce(groups, group_fields, ends, group_count, length, keys, key_count, values, \
                       value_count, &mrhost_job.role); \
     }
@@ -277,20 +293,61 @@ EXPORT_CLEANUP(reducer)
 EXPORT_REDUCE(combiner, combine)
 EXPORT_REDUCE(reducer, reduce)
 
-EXPORT("mapper", "map") struct result *mri_export_map(PAIRS) {
-    struct mri_pairs batch = {length, {keys, key_count}, {values, value_count}};
+EXPORT("typed-mapper", "map") struct result *mri_export_map(PAIRS) {
+    struct mri_pairs batch =
+        pairs_of((struct mri_pairs){length, {keys, key_count}, {values, value_count}});
     struct mri_outcome outcome = mri_map(batch);
-    free_pairs(batch);
+    mri_free_pairs(batch);
     return reply(outcome, true);
 }
 
-EXPORT("partitioner", "partition")
+EXPORT("typed-partitioner", "partition")
 struct result *mri_export_partition(struct mri_column *keys, size_t key_count, uint32_t length,
                                     uint32_t partitions) {
     static uint32_t *numbers;
     numbers = mri_allocate(numbers, length * sizeof *numbers);
-    struct mri_columns columns = {keys, key_count};
+    struct mri_columns columns = fields_of((struct mri_columns){keys, key_count});
     struct mri_outcome outcome = mri_partition(columns, length, partitions, numbers);
-    free_columns(columns);
+    mri_free_columns(columns);
     return reply_with_list(reply(outcome, true), numbers, length);
+}
+
+EXPORT("reader", "open")
+struct result *mri_export_open(TASK, uint64_t start, uint64_t length, int can_seek,
+                               int64_t file_length) {
+    mr_split split = {start, start + length, can_seek ? file_length : -1};
+    return reply(open_reader(task_of(index, count, config, config_count, tracing), split), false);
+}
+
+EXPORT("reader", "next") const void *mri_export_next(void) {
+    static struct {
+        bool failed;
+        union {
+            struct {
+                bool present;
+                struct mri_pairs batch;
+                const uint64_t *offsets;
+                size_t count;
+            } records;
+            struct {
+                uint64_t offset;
+                struct string message;
+            } failure;
+        };
+    } result;
+    const struct records *records = next_records(BATCH_BYTES);
+    result.failed = !records && reader.failure;
+    result.records.present = records != NULL;
+    if (records) {
+        result.records.batch = records->batch;
+        result.records.offsets = records->offsets;
+        result.records.count = records->batch.length;
+    } else if (result.failed) {
+        result.failure.offset = mr_position();
+        result.failure.message = utf8(reader.failure);
+    } else {
+        // No exit will come to write an unfinished line.
+        fflush(NULL);
+    }
+    return &result;
 }

@@ -35,13 +35,23 @@ struct mri_outcome mri_reduce(const mr_reducer *reducer, struct mri_groups batch
 struct mri_outcome mri_partition(struct mri_columns keys, uint32_t length, uint32_t partitions,
                                  uint32_t *numbers);
 struct mri_outcome mri_cleanup(void (*cleanup)(void));
+// Whether `mr_fail` has been called in the current call.
+bool mri_has_failed(void);
 
-// The host also defines mr_status, mr_default, mr_input_path and mr_input_name.
+// The host also defines mr_status, mr_default, mr_input_path, mr_input_name and, by including
+// reader.h, the functions of a reader's file.
 void mri_host_write(const char *output, struct mri_pairs batch);
 // The batch lasts until the next one is asked for.
 bool mri_host_more_items(struct mri_pairs *items);
 void mri_host_increment(const char *group, const char *counter, int64_t amount);
 void mri_host_trace(uint32_t index);
+
+// Describes the first `rows` of the slots. The column borrows from them.
+struct mri_column mri_column_of(struct mri_slots *slots, size_t rows);
+// For columns whose buffers, and whose array, were each allocated alone.
+void mri_free_column(const struct mri_column *column);
+void mri_free_columns(struct mri_columns columns);
+void mri_free_pairs(struct mri_pairs pairs);
 
 // As realloc, but it ends the program when memory runs out.
 void *mri_allocate(void *old, size_t size);

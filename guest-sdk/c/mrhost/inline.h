@@ -25,17 +25,42 @@ enum {
     MRI_PADDING = 64,
 };
 
-// The cases of `column` in job.wit, in its order.
-enum mri_kind { MRI_TEXT, MRI_BYTES, MRI_INTEGER, MRI_FLOAT };
+// The cases of `kind` in job.wit, in its order.
+enum mri_kind {
+    MRI_UNKNOWN,
+    MRI_TEXT,
+    MRI_BYTES,
+    MRI_INTEGER,
+    MRI_FLOAT,
+    MRI_BOOL,
+    MRI_DATE,
+    MRI_TIMESTAMP,
+    MRI_TIMESTAMPTZ,
+    MRI_DECIMAL,
+    MRI_LIST,
+    MRI_MAP,
+    MRI_STRUCT,
+    MRI_TUPLE,
+};
 
-// These three are laid out as the canonical ABI has `column`, `fields` and `pairs`.
+// These three are laid out as the canonical ABI has `column`, `fields` and `pairs` of `columns`.
+// Sizes are in bytes.
 struct mri_column {
     uint8_t kind;
-    const void *data;
-    // Bytes for strings, else numbers.
-    size_t size;
+    const char *name;
+    size_t name_size;
+    uint8_t precision, scale;
+    bool nullable;
+    // In the ABI's padding: this was a field of a struct, where an integer may stand for a float
+    // or a decimal.
+    bool is_member;
+    uint32_t children, length;
+    const uint8_t *presence;
+    size_t presence_size;
     const uint32_t *ends;
-    size_t end_count;
+    size_t ends_size;
+    const void *data;
+    size_t size;
 };
 
 struct mri_columns {
@@ -56,21 +81,58 @@ MRI_INLINE mr_bytes mr_bytes_of(const void *data, size_t length) {
     return (mr_bytes){data, length};
 }
 
+MRI_INLINE mr_bool mr_bool_of(bool value) {
+    return (mr_bool){value};
+}
+
+MRI_INLINE mr_date mr_date_of(int32_t days) {
+    return (mr_date){days};
+}
+
+MRI_INLINE mr_timestamp mr_timestamp_of(int64_t micros) {
+    return (mr_timestamp){micros};
+}
+
+MRI_INLINE mr_timestamptz mr_timestamptz_of(int64_t micros) {
+    return (mr_timestamptz){micros};
+}
+
+MRI_INLINE mr_decimal mr_decimal_of(mr_int128 units, uint8_t scale) {
+    return (mr_decimal){units, scale};
+}
+
 MRI_INLINE bool mr_equals(mr_text text, const char *string) {
     return text.length == strlen(string) &&
            (!text.length || !memcmp(text.data, string, text.length));
 }
 
-MRI_COLD void mri_mismatch(struct mri_columns columns, size_t field, enum mri_kind wanted);
+MRI_COLD void mri_mismatch(struct mri_columns columns, size_t row, size_t field,
+                           enum mri_kind wanted);
 
 MRI_INLINE mr_row mri_row(struct mri_columns columns, size_t row) {
     return (mr_row){columns.count, columns.items, row};
 }
 
+// Nothing at all counts as one null field.
+MRI_INLINE bool mr_is_null(mr_row row, size_t field) {
+    if (field >= row.count) return field == 0;
+    const struct mri_column *column = &row.mri_columns[field];
+    return column->nullable && column->presence[row.mri_row] != 1;
+}
+
 MRI_INLINE bool mri_check(mr_row row, size_t field, enum mri_kind kind) {
-    if (field < row.count && row.mri_columns[field].kind == kind) return true;
-    mri_mismatch((struct mri_columns){row.mri_columns, row.count}, field, kind);
+    if (field < row.count && row.mri_columns[field].kind == kind && !mr_is_null(row, field))
+        return true;
+    mri_mismatch((struct mri_columns){row.mri_columns, row.count}, row.mri_row, field, kind);
     return false;
+}
+
+#define MRI_GET(type, row, field, kind) \
+    (mri_check(row, field, kind) ? ((const type *)row.mri_columns[field].data)[row.mri_row] : 0)
+
+MRI_INLINE bool mri_is_integer_member(mr_row row, size_t field) {
+    return field < row.count && row.mri_columns[field].kind == MRI_INTEGER &&
+           row.mri_columns[field].is_member;
 }
 
 MRI_INLINE mr_text mri_get_string(mr_row row, size_t field, enum mri_kind kind) {
@@ -90,13 +152,34 @@ MRI_INLINE mr_bytes mr_get_bytes(mr_row row, size_t field) {
 }
 
 MRI_INLINE int64_t mr_get_integer(mr_row row, size_t field) {
-    if (!mri_check(row, field, MRI_INTEGER)) return 0;
-    return ((const int64_t *)row.mri_columns[field].data)[row.mri_row];
+    return MRI_GET(int64_t, row, field, MRI_INTEGER);
 }
 
 MRI_INLINE double mr_get_float(mr_row row, size_t field) {
-    if (!mri_check(row, field, MRI_FLOAT)) return 0;
-    return ((const double *)row.mri_columns[field].data)[row.mri_row];
+    if (mri_is_integer_member(row, field)) return (double)mr_get_integer(row, field);
+    return MRI_GET(double, row, field, MRI_FLOAT);
+}
+
+MRI_INLINE bool mr_get_bool(mr_row row, size_t field) {
+    return MRI_GET(uint8_t, row, field, MRI_BOOL);
+}
+
+MRI_INLINE mr_date mr_get_date(mr_row row, size_t field) {
+    return mr_date_of(MRI_GET(int32_t, row, field, MRI_DATE));
+}
+
+MRI_INLINE mr_timestamp mr_get_timestamp(mr_row row, size_t field) {
+    return mr_timestamp_of(MRI_GET(int64_t, row, field, MRI_TIMESTAMP));
+}
+
+MRI_INLINE mr_timestamptz mr_get_timestamptz(mr_row row, size_t field) {
+    return mr_timestamptz_of(MRI_GET(int64_t, row, field, MRI_TIMESTAMPTZ));
+}
+
+MRI_INLINE mr_decimal mr_get_decimal(mr_row row, size_t field) {
+    if (mri_is_integer_member(row, field)) return mr_decimal_of(mr_get_integer(row, field), 0);
+    mr_int128 units = MRI_GET(mr_int128, row, field, MRI_DECIMAL);
+    return mr_decimal_of(units, field < row.count ? row.mri_columns[field].scale : 0);
 }
 
 struct mri_values {

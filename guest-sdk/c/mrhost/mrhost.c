@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "buffer.h"
 #include "host.h"
 
 // With this many counters or named outputs held back, all are sent. That bounds the search for
@@ -40,6 +41,27 @@ char *mri_copy(const char *data, size_t length) {
     return copy;
 }
 
+void mri_free_column(const struct mri_column *column) {
+    free((void *)column->name);
+    free((void *)column->presence);
+    free((void *)column->ends);
+    free((void *)column->data);
+}
+
+void mri_free_columns(struct mri_columns columns) {
+    for (size_t i = 0; i < columns.count; i++) mri_free_column(&columns.items[i]);
+    free((void *)columns.items);
+}
+
+void mri_free_pairs(struct mri_pairs pairs) {
+    mri_free_columns(pairs.keys);
+    mri_free_columns(pairs.values);
+}
+
+bool mri_has_failed(void) {
+    return failed;
+}
+
 void mr_fail(const char *format, ...) {
     if (failed) return;
     failed = true;
@@ -49,14 +71,46 @@ void mr_fail(const char *format, ...) {
     va_end(arguments);
 }
 
-void mri_mismatch(struct mri_columns columns, size_t field, enum mri_kind wanted) {
-    static const char *const names[] = {"text", "bytes", "integer", "float"};
+void mri_mismatch(struct mri_columns columns, size_t row, size_t field, enum mri_kind wanted) {
+    static const char *const names[] = {
+        "a scalar",  "text",        "bytes",   "integer", "float", "bool",   "date",
+        "timestamp", "timestamptz", "decimal", "list",    "map",   "struct", "tuple",
+    };
     if (field < columns.count) {
-        const char *given = names[columns.items[field].kind];
+        bool is_null = mr_is_null(mri_row(columns, row), field);
+        const char *given =
+            is_null ? "null: ask mr_is_null first" : names[columns.items[field].kind];
         mr_fail("the job reads field %zu as %s, but was given %s", field, names[wanted], given);
     } else {
         mr_fail("the job reads field %zu as %s, but the number of fields is %zu", field,
                 names[wanted], columns.count);
+    }
+}
+
+mr_field mr_get_field(mr_row row, size_t field) {
+    if (mr_is_null(row, field)) return MR_NULL;
+    switch (field < row.count ? row.mri_columns[field].kind : MRI_UNKNOWN) {
+    case MRI_TEXT:
+        return mri_text(mr_get_text(row, field));
+    case MRI_BYTES:
+        return mri_bytes(mr_get_bytes(row, field));
+    case MRI_INTEGER:
+        return mri_integer(mr_get_integer(row, field));
+    case MRI_FLOAT:
+        return mri_float(mr_get_float(row, field));
+    case MRI_BOOL:
+        return mri_bool(mr_bool_of(mr_get_bool(row, field)));
+    case MRI_DATE:
+        return mri_date(mr_get_date(row, field));
+    case MRI_TIMESTAMP:
+        return mri_timestamp(mr_get_timestamp(row, field));
+    case MRI_TIMESTAMPTZ:
+        return mri_timestamptz(mr_get_timestamptz(row, field));
+    case MRI_DECIMAL:
+        return mri_decimal(mr_get_decimal(row, field));
+    default:
+        mri_check(row, field, MRI_UNKNOWN);
+        return MR_NULL;
     }
 }
 
@@ -107,61 +161,6 @@ bool mri_advance(mr_words *words, mr_text *word) {
     return true;
 }
 
-static void reserve(struct mri_slots *slots, size_t size) {
-    if (size <= slots->capacity) return;
-    slots->data = mri_allocate(slots->data, size);
-    slots->capacity = size;
-}
-
-static void prepare(struct mri_slots *slots, uint32_t shape) {
-    for (; shape > 1; shape >>= 2, slots++) {
-        if (!slots->ends) slots->ends = mri_allocate(NULL, MRI_BATCH_ROWS * sizeof(uint32_t));
-        reserve(slots, MRI_BATCH_BYTES);
-    }
-}
-
-// The host refuses a change of type, once it has seen both.
-void mri_reshape(struct mri_buffer *buffer, uint32_t key_shape, uint32_t value_shape) {
-    mri_flush(buffer);
-    prepare(buffer->keys, buffer->key_shape = key_shape);
-    prepare(buffer->values, buffer->value_shape = value_shape);
-}
-
-__attribute__((noinline)) bool mri_put_exactly(struct mri_slots *slots, size_t row,
-                                               const char *data, size_t length) {
-    size_t end = slots->used + length, least = 2 * (size_t)MRI_BATCH_BYTES;
-    reserve(slots, end > least ? end : least);
-    if (length) memcpy((char *)slots->data + slots->used, data, length);
-    slots->used = end;
-    slots->ends[row] = (uint32_t)end;
-    return end >= MRI_BATCH_BYTES;
-}
-
-// Describes the slots in `columns`, and empties them.
-static struct mri_columns take(struct mri_slots *slots, uint32_t shape, size_t rows,
-                               struct mri_column *columns) {
-    size_t count = 0;
-    for (; shape > 1; shape >>= 2, slots++) {
-        uint8_t kind = shape & 3;
-        size_t size = kind == MRI_TEXT || kind == MRI_BYTES ? slots->used : rows;
-        columns[count++] = (struct mri_column){kind, slots->data, size, slots->ends, rows};
-        slots->used = 0;
-    }
-    return (struct mri_columns){columns, count};
-}
-
-void mri_flush(struct mri_buffer *buffer) {
-    if (!buffer->rows) return;
-    struct mri_column keys[MRI_MAX_FIELDS], values[MRI_MAX_FIELDS];
-    struct mri_pairs batch = {
-        .length = (uint32_t)buffer->rows,
-        .keys = take(buffer->keys, buffer->key_shape, buffer->rows, keys),
-        .values = take(buffer->values, buffer->value_shape, buffer->rows, values),
-    };
-    buffer->rows = 0;
-    mri_host_write(buffer->name, batch);
-}
-
 static void flush_named(void) {
     for (size_t i = 0; i < named_count; i++) mri_flush(named[i]);
 }
@@ -176,6 +175,8 @@ static struct mri_buffer *named_buffer(const char *output) {
     }
     struct mri_buffer **buffer = &named[named_count++];
     if (!*buffer) *buffer = memset(mri_allocate(NULL, sizeof **buffer), 0, sizeof **buffer);
+    // Another output's types must not be joined with this one's.
+    (*buffer)->key_shape = 0;
     free((*buffer)->name);
     (*buffer)->name = mri_copy(output, strlen(output));
     return *buffer;

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 
 #include "host.h"
+#include "print.h"
+#include "reader.h"
 
 // A record, or the key that starts a group.
 struct entry {
@@ -27,6 +29,9 @@ static struct entry *input;
 static struct mri_setting *config;
 static size_t input_count, input_next, config_count;
 static struct result *outputs, *counters;
+// The file of a reader, and how far it has been read.
+static mr_bytes source;
+static uint64_t source_offset;
 
 static struct result *find(struct result **list, const char *group, const char *name) {
     for (struct result *result = *list; result; result = result->next) {
@@ -63,36 +68,83 @@ static void append(struct result *output, const char *data, size_t length) {
     output->text[output->length] = '\0';
 }
 
-static void print(struct result *output, const struct mri_column *column, size_t index) {
-    mr_row row = mri_row((struct mri_columns){column, 1}, index);
-    char number[32] = "";
-    if (column->kind == MRI_TEXT) {
-        mr_text text = mr_get_text(row, 0);
-        append(output, text.data, text.length);
-    } else if (column->kind == MRI_BYTES) {
-        mr_bytes bytes = mr_get_bytes(row, 0);
-        for (size_t i = 0; i < bytes.length; i++) {
-            char pair[4];
-            snprintf(pair, sizeof pair, "%s%02x", i ? " " : "", ((const uint8_t *)bytes.data)[i]);
-            append(output, pair, strlen(pair));
+static void append_string(struct result *output, const char *string) {
+    append(output, string, strlen(string));
+}
+
+static void print(struct result *output, mr_field field) {
+    char text[PRINTED_BYTES] = "";
+    switch (field.kind) {
+    case MRI_TEXT:
+        append(output, field.string.data, field.string.length);
+        break;
+    case MRI_BYTES:
+        for (size_t i = 0; i < field.string.length; i++) {
+            sprintf(text, "%s%02x", i ? " " : "", (uint8_t)field.string.data[i]);
+            append_string(output, text);
         }
-    } else if (column->kind == MRI_INTEGER) {
-        snprintf(number, sizeof number, "%" PRId64, mr_get_integer(row, 0));
-    } else {
-        snprintf(number, sizeof number, "%.15g", mr_get_float(row, 0));
+        return;
+    case MRI_INTEGER:
+        sprintf(text, "%" PRId64, field.integer);
+        break;
+    case MRI_FLOAT:
+        sprintf(text, "%.15g", field.real);
+        break;
+    case MRI_BOOL:
+        sprintf(text, "%s", field.integer ? "true" : "false");
+        break;
+    case MRI_DATE:
+        format_time(text, field.integer * 86400 * MICROS, field.kind);
+        break;
+    case MRI_TIMESTAMP:
+    case MRI_TIMESTAMPTZ:
+        format_time(text, field.integer, field.kind);
+        break;
+    case MRI_DECIMAL:
+        format_decimal(text, field.decimal);
+        break;
+    default:
+        sprintf(text, "\\N");
     }
-    append(output, number, strlen(number));
+    append_string(output, text);
+}
+
+// A key or a value that is null as a whole is left out.
+static mr_row printed(struct mri_columns columns, size_t index) {
+    mr_row row = mri_row(columns, index);
+    if (row.count == 1 && mr_is_null(row, 0)) row.count = 0;
+    return row;
+}
+
+static void print_batch(struct result *output, struct mri_pairs batch) {
+    for (size_t row = 0; row < batch.length; row++) {
+        mr_row key = printed(batch.keys, row), value = printed(batch.values, row);
+        for (size_t i = 0, count = key.count + value.count; i < count; i++) {
+            print(output,
+                  i < key.count ? mr_get_field(key, i) : mr_get_field(value, i - key.count));
+            append_string(output, i + 1 < count ? "\t" : "\n");
+        }
+    }
 }
 
 void mri_host_write(const char *name, struct mri_pairs batch) {
-    struct result *output = find(&outputs, "", name ? name : "");
-    size_t keys = batch.keys.count, count = keys + batch.values.count;
-    for (size_t row = 0; row < batch.length; row++) {
-        for (size_t i = 0; i < count; i++) {
-            print(output, i < keys ? &batch.keys.items[i] : &batch.values.items[i - keys], row);
-            append(output, i + 1 < count ? "\t" : "\n", 1);
-        }
+    if (reader.is_open) {
+        keep_records(name, batch);
+    } else {
+        print_batch(find(&outputs, "", name ? name : ""), batch);
     }
+}
+
+// A few bytes at a time, so that even a test's records span reads.
+static mr_bytes source_read(void) {
+    size_t start = source_offset < source.length ? (size_t)source_offset : source.length;
+    size_t length = source.length - start < 13 ? source.length - start : 13;
+    source_offset += length;
+    return mr_bytes_of(duplicate((const char *)source.data + start, length), length);
+}
+
+static void source_seek(uint64_t offset) {
+    source_offset = offset;
 }
 
 bool mri_host_more_items(struct mri_pairs *items) {
@@ -129,23 +181,15 @@ static struct mri_columns columns_of(mr_fields fields) {
     struct mri_column *columns = mri_allocate(NULL, fields.mri_count * sizeof *columns);
     for (size_t i = 0; i < fields.mri_count; i++) {
         struct mri_field field = fields.mri_fields[i];
-        struct mri_slots slots = {.capacity = SIZE_MAX};
+        struct mri_slots slots = {.capacity = SIZE_MAX, .kind = field.kind};
         size_t size = field.string.length + MRI_PADDING;
         slots.data = memset(mri_allocate(NULL, size), 0, size);
         slots.ends = mri_allocate(NULL, sizeof *slots.ends);
+        slots.presence = mri_allocate(NULL, 1);
         mri_put(&slots, 0, field);
-        columns[i] =
-            (struct mri_column){(uint8_t)field.kind, slots.data, slots.used, slots.ends, 1};
+        columns[i] = mri_column_of(&slots, 1);
     }
     return (struct mri_columns){columns, fields.mri_count};
-}
-
-static void free_columns(struct mri_columns columns) {
-    for (size_t i = 0; i < columns.count; i++) {
-        free((void *)columns.items[i].data);
-        free((void *)columns.items[i].ends);
-    }
-    free((void *)columns.items);
 }
 
 void mr_test_config(const char *name, const char *value) {
@@ -177,8 +221,8 @@ void mr_test_text(const char *text) {
 static bool check(struct mri_outcome outcome) {
     struct result *error = find(&outputs, "error", "");
     if (outcome.message && !error->length) {
-        append(error, "error: ", strlen("error: "));
-        append(error, outcome.message, strlen(outcome.message));
+        append_string(error, "error: ");
+        append_string(error, outcome.message);
     }
     return !outcome.message;
 }
@@ -191,10 +235,7 @@ static bool start(void (*setup)(void)) {
 
 static const char *end(void (*cleanup)(void)) {
     check(mri_cleanup(cleanup));
-    for (size_t i = 0; i < input_count; i++) {
-        free_columns(input[i].batch.keys);
-        free_columns(input[i].batch.values);
-    }
+    for (size_t i = 0; i < input_count; i++) mri_free_pairs(input[i].batch);
     for (size_t i = 0; i < config_count; i++) {
         free(config[i].name);
         free(config[i].value);
@@ -237,6 +278,69 @@ const char *mr_test_partition(uint32_t partitions) {
         if (!check(mri_partition(input[i].batch.keys, 1, partitions, &number))) break;
         mr_write(MR(number), MR_NOTHING);
     }
+    return end(NULL);
+}
+
+// Adds the records of one split to `output`, and gives the failure's message, or NULL.
+static const char *read_split(struct result *output, mr_split split) {
+    source_offset = split.start;
+    open_reader((struct mri_task){0, 1, config, config_count, false}, split);
+    // A batch for each record, so that no decimal takes its scale from a neighbour.
+    for (const struct records *it; (it = next_records(0));) print_batch(output, it->batch);
+    reader.is_open = false;
+    return reader.failure;
+}
+
+static bool read_whole(struct result **output, const void *content, size_t length) {
+    start(NULL);
+    source = mr_bytes_of(content, length);
+    *output = find(&outputs, "", "");
+    const char *failure = mrhost_job.reader.next
+                              ? read_split(*output, (mr_split){0, length, (int64_t)length})
+                              : "mrhost_job has no reader";
+    return check((struct mri_outcome){0, failure});
+}
+
+const char *mr_test_read(const void *content, size_t length) {
+    struct result *whole;
+    read_whole(&whole, content, length);
+    return end(NULL);
+}
+
+// Reads the file in splits of `size` bytes or, if that is 0, with no seeking.
+static bool check_splits_of(size_t size, const struct result *whole) {
+    struct result *found = find(&outputs, "splits", "");
+    found->text[found->length = 0] = '\0';
+    const char *failure = size ? NULL : read_split(found, (mr_split){0, INT64_MAX, -1});
+    for (size_t at = 0; size && !failure && at < source.length; at += size) {
+        size_t stop = at + size < source.length ? at + size : source.length;
+        failure = read_split(found, (mr_split){at, stop, (int64_t)source.length});
+    }
+    size_t same = 0, line = 0;
+    while (same < found->length && same < whole->length && found->text[same] == whole->text[same]) {
+        if (found->text[same++] == '\n') line = same;
+    }
+    if (!failure && same == found->length && same == whole->length) return true;
+    char how[64] = "with no seeking", message[1024];
+    if (size) sprintf(how, "in splits of %zu bytes", size);
+    const char *is = found->text + line, *has = whole->text + line;
+    if (failure) {
+        snprintf(message, sizeof message, "%s: %.900s", how, failure);
+    } else {
+        snprintf(message, sizeof message,
+                 "%s: a record is \"%.*s\", but the whole file has \"%.*s\"", how,
+                 (int)strcspn(is, "\n"), is, (int)strcspn(has, "\n"), has);
+    }
+    return check((struct mri_outcome){0, message});
+}
+
+const char *mr_test_check_splits(const void *content, size_t length) {
+    struct result *whole;
+    bool is_sound = read_whole(&whole, content, length);
+    for (size_t size = 0; is_sound && (!size || size < length); size++) {
+        is_sound = check_splits_of(size, whole);
+    }
+    whole->text[whole->length = 0] = '\0';
     return end(NULL);
 }
 

@@ -24,6 +24,14 @@ const char *mr_test_reduce(void);
 // Gives a line with the partition of each record.
 const char *mr_test_partition(uint32_t partitions);
 
+// Runs the reader on a whole file, and gives its records in the same way. The reader's `open` must
+// set the static variables that it uses.
+const char *mr_test_read(const void *content, size_t length);
+// Checks a splittable reader. The file is cut at every split size, from one byte up, and is also
+// read as a compressed file is, with no seeking. It gives "" if the records are always those of the
+// whole file, and else says where they differ. The time grows with the square of `length`.
+const char *mr_test_check_splits(const void *content, size_t length);
+
 // What the last run wrote to a named output, and what it counted.
 const char *mr_test_named(const char *output);
 int64_t mr_test_counter(const char *group, const char *counter);

@@ -16,6 +16,17 @@ static void map(mr_row key, mr_row value) {
         mr_fail("bad record at %d", (int)mr_get_integer(key, 0));
     } else if (mr_equals(line, "types")) {
         mr_write_named("types", MR("a", -1, 0.5), MR(mr_bytes_of("\0\xff", 2)));
+    } else if (mr_equals(line, "scalars")) {
+        mr_write(MR(MR_NULL), MR(mr_bool_of(true), (bool)true, mr_date_of(-719162)));
+        mr_write_named("times", MR(mr_timestamp_of(-1)), MR(mr_timestamptz_of(1709294400500000)));
+    } else if (mr_equals(line, "nulls")) {
+        for (int i = 0; i < 9000; i++) {
+            mr_write(MR(MR_IF(i % 3 == 1, "a"), MR_IF(i % 3, mr_decimal_of(-5, (uint8_t)(i % 3)))),
+                     MR(MR_NULL, MR_IF(i % 3 == 2, mr_date_of(1))));
+        }
+    } else if (mr_equals(line, "digits")) {
+        mr_write(MR(mr_decimal_of(10, 0)), MR_NOTHING);
+        mr_write(MR(mr_decimal_of(1, 37)), MR_NOTHING);
     } else if (mr_equals(line, "many")) {
         for (int i = 0; i < 900; i++) {
             char name[8];
@@ -44,7 +55,40 @@ static uint32_t partition(mr_row key, uint32_t partitions) {
     return (uint32_t)mr_get_bytes(key, 0).length % partitions;
 }
 
+static bool has_fault(const char *name) {
+    return mr_config("fault") && strcmp(mr_config("fault"), name) == 0;
+}
+
+static void open_lines(mr_split split) {
+    mr_text line;
+    if (split.start > 0) {
+        mr_seek(split.start - !has_fault("loses"));
+        mr_read_line(&line);
+    } else if (has_fault("seeks")) {
+        mr_seek(0);
+    }
+}
+
+// Lines with their offsets. Two lines are commands.
+static bool next_line(mr_split split) {
+    uint64_t offset = mr_position();
+    mr_text line;
+    if (offset >= split.end + has_fault("repeats") || !mr_read_line(&line)) return false;
+    if (mr_equals(line, "flood")) {
+        for (int i = 0; i < 9000; i++) mr_write(MR(offset), MR("x"));
+    } else if (mr_equals(line, "hop")) {
+        char bytes[20];
+        mr_seek(2);
+        mr_write(MR(offset), MR(mr_text_of(bytes, mr_read(bytes, sizeof bytes))));
+        mr_seek((uint64_t)split.file_length + 5);
+    } else {
+        mr_write(MR(offset), MR(line));
+    }
+    return true;
+}
+
 const mr_job mrhost_job = {
+    .reader = {open_lines, next_line},
     .mapper = {setup, map, cleanup},
     .partitioner = {.partition = partition},
     .reducer = {.reduce = reduce},
@@ -121,6 +165,56 @@ static void keys_are_partitioned(void) {
     expect(mr_test_partition(3), "1\n0\n");
 }
 
+static void expect_repeated(const char *actual, const char *expected, size_t times) {
+    size_t length = strlen(expected);
+    assert(strlen(actual) == times * length);
+    while (times--) assert(memcmp(actual + times * length, expected, length) == 0);
+}
+
+static void every_scalar_is_written_and_may_be_null(void) {
+    mr_test_text("scalars");
+    expect(mr_test_map(), "true\t1\t0001-01-01\n");
+    expect(mr_test_named("times"), "1969-12-31T23:59:59.999999\t2024-03-01T12:00:00.500Z\n");
+    mr_test_text("nulls");
+    expect_repeated(mr_test_map(),
+                    "\\N\t\\N\t\\N\t\\N\n"
+                    "a\t-0.50\t\\N\t\\N\n"
+                    "\\N\t-0.05\t\\N\t1970-01-02\n",
+                    3000);
+    mr_test_text("digits");
+    expect(mr_test_map(), "error: a decimal has over 38 digits with 37 after the point");
+    mr_test_record(MR(0), MR(MR_NULL));
+    expect(mr_test_map(),
+           "error: the job reads field 0 as text, but was given null: ask mr_is_null first");
+}
+
+static const char *read_text(const char *text) {
+    return mr_test_read(text, strlen(text));
+}
+
+static void a_reader_reads_lines_and_bytes_and_seeks(void) {
+    expect(read_text(""), "");
+    expect(read_text("a\r\n\nlonger than two of the reads\n\rb"),
+           "0\ta\n3\t\n4\tlonger than two of the reads\n33\t\rb\n");
+    expect(read_text("abcdefghijklmnopqrstuvwxyz\nhop\nunread"),
+           "0\tabcdefghijklmnopqrstuvwxyz\n27\tcdefghijklmnopqrstuv\n");
+    expect_repeated(read_text("flood"), "0\tx\n", 9000);
+}
+
+static const char *check_with(const char *fault) {
+    const char text[] = "one\ntwo\n\nthree";
+    mr_test_config("fault", fault);
+    return mr_test_check_splits(text, strlen(text));
+}
+
+static void the_check_of_splits_finds_the_usual_faults(void) {
+    expect(check_with("none"), "");
+    expect(check_with("loses"),
+           "error: in splits of 1 bytes: a record is \"\", but the whole file has \"4\ttwo\"");
+    assert(strstr(check_with("repeats"), "a record is \"4\ttwo\""));
+    assert(strstr(check_with("seeks"), "with no seeking: this file cannot seek"));
+}
+
 int main(void) {
     for (size_t size = 0; size < 3000; size++) words_are_those_that_strtok_finds(size % 300, 140);
     words_are_those_that_strtok_finds(200000, 3);
@@ -131,4 +225,7 @@ int main(void) {
     no_count_or_named_record_is_lost_among_many();
     values_are_read_or_passed_over();
     keys_are_partitioned();
+    every_scalar_is_written_and_may_be_null();
+    a_reader_reads_lines_and_bytes_and_seeks();
+    the_check_of_splits_finds_the_usual_faults();
 }

@@ -20,10 +20,13 @@ pub(super) const LANGUAGE: Language = Language {
         from!("templates/c/", "job.c"),
         from!("templates/c/", "test.c"),
         from!("templates/c/", "Makefile"),
+        from!("embedded/c/", "mrhost/buffer.h"),
         from!("embedded/c/", "mrhost/host.h"),
         from!("embedded/c/", "mrhost/inline.h"),
         from!("embedded/c/", "mrhost/mrhost.c"),
         from!("embedded/c/", "mrhost/mrhost.h"),
+        from!("embedded/c/", "mrhost/print.h"),
+        from!("embedded/c/", "mrhost/reader.h"),
         from!("embedded/c/", "mrhost/testing.c"),
         from!("embedded/c/", "mrhost/testing.h"),
         from!("embedded/c/", "mrhost/write.h"),
@@ -35,6 +38,7 @@ pub(super) const LANGUAGE: Language = Language {
 
 const COMPONENT: Files = &[
     from!("embedded/c/", "mrhost/component.c"),
+    from!("embedded/c/", "mrhost/fields.h"),
     (
         "wit/guest.wit",
         include_str!("../../../embedded/c/guest.wit"),
