@@ -185,7 +185,7 @@ impl TypedRows {
                     record.extend(json);
                     first_bad.get_or_insert(bad.in_field(&field.name));
                 }
-                None => batch::json::any_bytes(field.decoded.get(field.taken), &mut record),
+                None => batch::json::field(field.decoded.get(field.taken), &mut record),
             }
             field.taken += 1;
         }

@@ -181,7 +181,7 @@ impl Folders {
             let column = partition.column(&kind, &Spellings::default());
             let column = column.map_err(|bad| bad.into_folder_error(file))?;
             let mut text = json::label(&partition.name);
-            batch::json::any_bytes(column.get(0), &mut text);
+            batch::json::field(column.get(0), &mut text);
             Ok((partition.name, text))
         };
         let fields = self.partitions(file).into_iter().map(field);
