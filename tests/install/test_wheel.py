@@ -5,11 +5,12 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 import venv
 
 import pytest
 from install.snapshots import snapshot
-from support import BINARY, ROOT
+from support import BINARY, ROOT, parts
 from toolchains import call, once, run_folder
 
 PREBUILT = {"MRHOST_BINARY": str(BINARY)}
@@ -49,7 +50,7 @@ def programs(tmp_path_factory):
         [wheel] = (folder / "wheels").iterdir()
         assert printed.splitlines()[-1] == f"wheels/{wheel.name}"
         assert "-py3-none-" in wheel.name and not wheel.name.endswith("-any.whl")
-        pip_install(folder, wheel, {**without_rust(), "PIP_NO_INDEX": "1"})
+        pip_install(folder, wheel, without_rust())
 
     return once(run_folder(tmp_path_factory) / "wheel", make) / "venv/bin"
 
@@ -58,6 +59,16 @@ def test_the_binary_and_the_package_have_one_version(programs, tmp_path):
     show = "import importlib.metadata as m; print('mrhost', m.version('mrhost'))"
     version = call(programs / "mrhost", "--version", cwd=tmp_path, env=without_rust())
     assert version == call(programs / "python", "-c", show, cwd=tmp_path)
+
+
+def test_a_python_file_runs_with_nothing_on_the_path(programs, tmp_path):
+    # No cache has seen this requirement, so mrhost has to find a Python that runs pip.
+    header = f'# /// script\n# dependencies = ["six!=0.{time.time_ns()}"]\n# ///\nimport six\n'
+    (tmp_path / "job.py").write_text(header + JOB)
+    (tmp_path / "in.txt").write_text("a b a\n")
+    job = ["--mapper", "job.py", "--input", "in.txt", "--output", "out"]
+    call(programs / "mrhost", "run", *job, cwd=tmp_path, env={"PATH": str(tmp_path)})
+    assert parts(tmp_path / "out") == {"part-r-00000": b"a\t2\nb\t1\n"}
 
 
 def test_the_package_tests_a_job_natively(programs, tmp_path):

@@ -7,8 +7,9 @@ use super::context::JobContext;
 use super::overwrites::WrittenFiles;
 use super::pipeline::Pipeline;
 use super::plan::{Input, LoadedStep, Options, Origin, Setting, Spooler, Step};
-use super::report::{Recorder, Report};
+use super::report::{self, Recorder, Report};
 use super::resume::StepStore;
+use crate::sandbox::Profile;
 use crate::store;
 use crate::support::error::{Error, Result};
 use crate::support::flag::PathKind;
@@ -100,7 +101,29 @@ fn run_steps(
     // After the store, so that it has stopped when that is removed.
     let mut runner = (options.runner.start)(context, options, scratch)?;
     let mut inputs = inputs.into_iter().enumerate();
-    inputs.try_for_each(|(index, inputs)| pipeline.run_step(index, inputs, &mut *runner))
+    let ran = inputs.try_for_each(|(index, inputs)| pipeline.run_step(index, inputs, &mut *runner));
+    if let Some(path) = &options.job.profile {
+        write_profile(context, &steps, path);
+    }
+    ran
+}
+
+/// A job that failed or was stopped gets its profile too. As with a report, a fault only warns.
+fn write_profile(context: &JobContext<'_>, steps: &[LoadedStep], path: &Path) {
+    let mut profile = Profile::default();
+    for loaded in steps {
+        let label = match steps.len() {
+            1 => String::new(),
+            _ => format!("{}: ", loaded.step.name),
+        };
+        profile.merge(&loaded.sandbox.take_profile(), &label);
+    }
+    if profile.is_empty() {
+        context.warn("the profile is empty, because no guest ran for a millisecond");
+    }
+    if let Err(error) = report::write_file(path, profile.to_speedscope(), &context.cancel) {
+        context.warn(&format!("no profile was written: {}", error.message()));
+    }
 }
 
 /// Finds the mistakes that would otherwise show only at the end.

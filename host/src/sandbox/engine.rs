@@ -11,6 +11,7 @@ use wasmtime::{
 };
 
 use super::memory::{MAX_INSTANCES, MAX_MEMORIES, MAX_TABLE_ELEMENTS, MAX_TABLES};
+use super::profile;
 use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::machine;
 
@@ -27,22 +28,28 @@ pub(super) struct Runtime {
 }
 
 impl Runtime {
-    pub(super) fn start(threads: usize) -> Result<Self> {
+    pub(super) fn start(threads: usize, is_profiled: bool) -> Result<Self> {
+        let (mut config, mut tick) = (config(), TICK);
+        if is_profiled {
+            config.wasm_backtrace_max_frames(NonZeroUsize::new(profile::MAX_DEPTH));
+            tick = profile::TICK;
+        }
         // The pool saves the page faults of a fresh instance, but needs much address space.
         let pooled = machine::address_space_limit().is_none().then(|| {
-            Engine::new(config().allocation_strategy(pool(threads as u32 * INSTANCES_PER_TASK)))
+            let pool = pool(threads as u32 * INSTANCES_PER_TASK);
+            Engine::new(config.clone().allocation_strategy(pool))
         });
-        let engine = pooled.and_then(Result::ok).map_or_else(unpooled, Ok)?;
+        let engine = (pooled.and_then(Result::ok)).map_or_else(|| new_engine(&config), Ok)?;
         let ticks = Arc::new(AtomicU64::new(0));
         let (weak, counter) = (engine.weak(), Arc::clone(&ticks));
         let ticker = move || {
-            while weak
-                .upgrade()
-                .map(|engine| engine.increment_epoch())
-                .is_some()
-            {
+            // The counter rises first, so that a guest that the epoch stops sees the new tick.
+            let advance = |engine: Engine| {
                 counter.fetch_add(1, Relaxed);
-                thread::sleep(TICK);
+                engine.increment_epoch();
+            };
+            while weak.upgrade().map(advance).is_some() {
+                thread::sleep(tick);
             }
         };
         thread::Builder::new()
@@ -55,7 +62,11 @@ impl Runtime {
 
 /// An engine whose compiled code is the same as the pooled one's.
 pub(super) fn unpooled() -> Result<Engine> {
-    Engine::new(&config()).map_err(|error| {
+    new_engine(&config())
+}
+
+fn new_engine(config: &Config) -> Result<Engine> {
+    Engine::new(config).map_err(|error| {
         Error::new(
             ErrorKind::Io,
             format!("cannot start the WebAssembly engine: {error:#}"),

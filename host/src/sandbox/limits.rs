@@ -19,6 +19,8 @@ pub(crate) struct Limits {
     pub compile_timeout: Duration,
     pub compile_memory: u64,
     pub seed: u64,
+    /// Set by the job's `--profile`.
+    pub is_profiled: bool,
 }
 
 impl Default for Limits {
@@ -34,6 +36,7 @@ impl Default for Limits {
             compile_timeout: Duration::from_secs(300),
             compile_memory: 4 << 30,
             seed: 0,
+            is_profiled: false,
         }
     }
 }

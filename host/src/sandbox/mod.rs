@@ -19,6 +19,7 @@ mod journal;
 mod limits;
 mod memory;
 mod prepare;
+mod profile;
 mod python_stack;
 mod reader;
 mod state;
@@ -30,7 +31,7 @@ mod wire;
 
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 pub(crate) use budget::Usage;
 pub(crate) use fault::{Fault, GuestFailure};
@@ -39,12 +40,14 @@ pub use guest::Inspection;
 pub(crate) use instance::Instance;
 pub(crate) use journal::GuestReport;
 pub(crate) use limits::{COMPILER_FLAGS, FLAGS, Limits};
+pub(crate) use profile::Profile;
 pub(crate) use reader::{GuestReader, InputStream, ReadFault, SplitRange};
 
 use crate::format::batch::Batch;
 use crate::support::cancel::Cancel;
 use crate::support::error::Result;
 use crate::support::event::{Event, Observer};
+use crate::support::threads::lock;
 
 /// An interface of the contract that a guest may export.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -150,6 +153,7 @@ impl Outlet for Discard {
 pub(crate) struct Sandbox {
     runtime: engine::Runtime,
     budget: Arc<budget::Budget>,
+    profile: Arc<Mutex<Profile>>,
     /// The program to compile in, or none to compile in this process.
     compiler: Option<PathBuf>,
 }
@@ -165,7 +169,8 @@ impl Sandbox {
     ) -> Result<Arc<Self>> {
         let budget = Arc::new(budget::Budget::new(limits, cancel, observer));
         Ok(Arc::new(Self {
-            runtime: engine::Runtime::start(threads)?,
+            runtime: engine::Runtime::start(threads, budget.limits.is_profiled)?,
+            profile: Arc::default(),
             budget,
             compiler,
         }))
@@ -181,6 +186,16 @@ impl Sandbox {
 
     pub(crate) fn observe(&self, event: Event<'_>) {
         (self.budget.observer)(event);
+    }
+
+    /// The samples so far, which there are only under `--profile`.
+    pub(crate) fn take_profile(&self) -> Profile {
+        std::mem::take(&mut lock(&self.profile))
+    }
+
+    /// Adds the samples of guests in another process.
+    pub(crate) fn add_profile(&self, profile: &Profile) {
+        lock(&self.profile).merge(profile, "");
     }
 
     pub(crate) fn usage(&self) -> Usage {

@@ -108,6 +108,10 @@ pub(super) fn frames(store: &StoreContext<'_, State>) -> Vec<Frame> {
 }
 
 impl PythonStack {
+    pub(super) fn is_python(&self) -> bool {
+        self.thread.is_some()
+    }
+
     /// The last frames as Python would print them, outermost first.
     pub(super) fn traceback(&self, most: usize) -> Vec<String> {
         let mut lines = Vec::new();

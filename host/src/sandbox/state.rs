@@ -15,6 +15,7 @@ use super::clock::Clock;
 use super::fault::Violation;
 use super::journal::Journal;
 use super::memory::MemoryLimiter;
+use super::profile::Sampler;
 use super::python_stack::{self, PythonStack};
 use super::reader::SplitInput;
 use super::stdio::Output;
@@ -48,6 +49,8 @@ pub(super) struct State {
     /// The record that the guest last said it had started on, in the current call.
     pub traced: Option<usize>,
     pub python: PythonStack,
+    /// Is there under `--profile`.
+    pub sampler: Option<Sampler>,
 }
 
 impl WasiView for State {
@@ -161,6 +164,8 @@ impl Sandbox {
             input_name: spec.input_name.clone(),
             traced: None,
             python: PythonStack::default(),
+            sampler: (budget.limits.is_profiled)
+                .then(|| Sampler::new(&self.profile, &self.runtime.ticks, spec.role)),
         };
         let mut store = Store::new(&self.runtime.engine, state);
         store.limiter(|state| &mut state.memory);
@@ -175,13 +180,16 @@ impl Sandbox {
                 .map(|()| UpdateDeadline::Continue(1))
         });
         // Epochs are checked in loops and wasm calls, which a long row of host calls avoids.
-        store.call_hook(|mut store, hook| match hook {
-            CallHook::ReturningFromHost => store.data_mut().watch.check_once_per_tick(),
-            CallHook::ReturningFromWasm => {
-                store.data_mut().python.last = python_stack::frames(&store.as_context());
-                Ok(())
+        store.call_hook(|mut store, hook| {
+            Sampler::on_transition(&mut store, hook);
+            match hook {
+                CallHook::ReturningFromHost => store.data_mut().watch.check_once_per_tick(),
+                CallHook::ReturningFromWasm => {
+                    store.data_mut().python.last = python_stack::frames(&store.as_context());
+                    Ok(())
+                }
+                _ => Ok(()),
             }
-            _ => Ok(()),
         });
         Ok(store)
     }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::long_keys::LongKeys;
 use super::run::INDEX_KEY_BYTES;
+use crate::support::hash::scramble;
 
 /// Keys are also kept to this length, so that long tails do not use up the room for a prefix.
 const MEDIUM_KEY_BYTES: usize = 4 << 10;
@@ -29,13 +30,6 @@ pub(crate) struct Sample {
     longer: [LongKeys; 2],
     /// No key with a higher priority can enter any more.
     cutoff: u64,
-}
-
-/// SplitMix64's finalizer.
-fn scramble(mut word: u64) -> u64 {
-    word = (word ^ (word >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    word = (word ^ (word >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    word ^ (word >> 31)
 }
 
 /// A priority for each record, which balances the records of the partitions.

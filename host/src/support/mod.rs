@@ -6,6 +6,7 @@ pub(crate) mod error;
 pub(crate) mod escape;
 pub(crate) mod event;
 pub(crate) mod flag;
+pub(crate) mod hash;
 pub(crate) mod machine;
 pub(crate) mod retry;
 pub(crate) mod scratch;

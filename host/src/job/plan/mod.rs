@@ -69,6 +69,7 @@ impl LoadedStep {
 pub(super) fn sandbox(context: &JobContext<'_>, options: &Options) -> Result<Arc<Sandbox>> {
     let limits = Limits {
         max_record_size: options.input.max_record_size,
+        is_profiled: options.job.profile.is_some(),
         ..options.limits.clone()
     };
     Sandbox::new(

@@ -35,6 +35,8 @@ pub(crate) struct JobOptions {
     pub config: BTreeMap<String, String>,
     pub side_files: Vec<PathBuf>,
     pub limit: Option<u64>,
+    pub sample: Option<f64>,
+    pub profile: Option<PathBuf>,
     pub skip_bad_records: u64,
     pub reports: Vec<PathBuf>,
     pub resume: bool,
@@ -189,6 +191,15 @@ pub(super) const JOB_FLAGS: &[Flag<JobOptions>] = &[
         apply: |options, text| set(&mut options.limit, flag::count(text, 0..=u64::MAX)),
     },
     Flag {
+        name: "sample",
+        value: "FRACTION",
+        help: "Run on a random sample of the records, such as 0.01 or 1%; --seed chooses it",
+        rules: Rules::new(Scope::EveryStep, SetBy::Submitter)
+            .per_input()
+            .for_files(),
+        apply: |options, text| set(&mut options.sample, flag::fraction(text)),
+    },
+    Flag {
         name: "skip-bad-records",
         value: "N",
         help: "Set up to N failing input records aside in _skipped [default: 0]",
@@ -207,8 +218,18 @@ pub(super) const JOB_FLAGS: &[Flag<JobOptions>] = &[
         rules: Rules::new(Scope::Job, SetBy::Operator)
             .path(PathKind::Written)
             .repeats()
+            .not_sent_to_tasks()
             .no_effect_on_output(),
         apply: |options, text| path(text).map(|path| options.reports.push(path)),
+    },
+    Flag {
+        name: "profile",
+        value: "FILE",
+        help: "Write where the guests spent their time, as JSON that speedscope opens",
+        rules: Rules::new(Scope::Job, SetBy::Operator)
+            .path(PathKind::Written)
+            .no_effect_on_output(),
+        apply: |options, text| set(&mut options.profile, path(text)),
     },
     Flag {
         name: "job",

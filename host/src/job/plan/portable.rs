@@ -147,8 +147,8 @@ impl PortableStep {
 fn portable_settings(options: &Options, modules: &BTreeMap<&Path, String>) -> Vec<Setting> {
     let is_needed = |setting: &&Setting| match setting.rules().path {
         Some(PathKind::Module | PathKind::Database | PathKind::WorkFolder) => true,
+        None | Some(PathKind::Written) => setting.rules().is_sent_to_tasks,
         Some(_) => false,
-        None => setting.rules().is_sent_to_tasks,
     };
     let mut settings: Vec<_> = options.settings.iter().filter(is_needed).cloned().collect();
     for setting in &mut settings {

@@ -57,7 +57,7 @@ impl Tools<'_> {
         self.cache
             .folder(&requirement.replace("==", "-"), |folder| {
                 self.announce(&format!("downloading {requirement}"));
-                let mut pip = Command::new("python3");
+                let mut pip = python3();
                 pip.args(["-m", "pip", "install", "--no-compile", "--no-deps"])
                     .args(["--only-binary", ":all:", requirement])
                     .args(options)
@@ -92,7 +92,7 @@ impl Tools<'_> {
                 let program = program.join("componentize_py/componentize_py.abi3.so");
                 let parts = embedded_files(&fs::read(&program).or_cannot("read", &program)?);
                 write_tree(folder, &parts)?;
-                let mut tar = Command::new("python3");
+                let mut tar = python3();
                 tar.args(["-I", "-m", "tarfile", "--extract", "lib.tar", "lib"]);
                 let unpacked = self.run(tar.current_dir(folder), DOWNLOAD_TIME)?;
                 unpacked.map_err(|output| failed("cannot unpack Python's library", output))
@@ -140,7 +140,7 @@ impl Tools<'_> {
     ) -> Result<Result<(), String>> {
         let scratch = self.cache.scratch()?;
         write_tree(scratch.path(), &embedded::installer())?;
-        let mut python = Command::new("python3");
+        let mut python = python3();
         python.args(["-I", "-B", name]).args(arguments);
         self.run(python.current_dir(scratch.path()), time)
     }
@@ -189,6 +189,17 @@ impl Tools<'_> {
         let _ = child.wait();
         ended
     }
+}
+
+/// The Python of the environment that pip has installed mrhost in, even if that is not active.
+/// Otherwise the one on the `PATH`.
+fn python3() -> Command {
+    let own = env::current_exe().ok().and_then(|program| {
+        let root = program.parent()?.parent()?;
+        let is_environment = root.join("pyvenv.cfg").exists() || root.join("conda-meta").exists();
+        Some(program.with_file_name("python3")).filter(|python| is_environment && python.exists())
+    });
+    Command::new(own.unwrap_or_else(|| "python3".into()))
 }
 
 pub(super) fn failed(message: &str, output: String) -> Error {

@@ -197,12 +197,16 @@ impl Report {
         } else {
             self.to_json()
         };
-        let owned = path.to_owned();
-        let write = move || fs::write(&owned, text).or_cannot("write", &owned);
-        // A pipe may have no reader.
-        match fs::metadata(path) {
-            Ok(found) if !found.is_file() => cancel.run_blocking(write)?,
-            _ => write(),
-        }
+        write_file(path, text, cancel)
+    }
+}
+
+pub(super) fn write_file(path: &Path, text: String, cancel: &Cancel) -> Result<()> {
+    let owned = path.to_owned();
+    let write = move || fs::write(&owned, text).or_cannot("write", &owned);
+    // A pipe may have no reader.
+    match fs::metadata(path) {
+        Ok(found) if !found.is_file() => cancel.run_blocking(write)?,
+        _ => write(),
     }
 }

@@ -51,11 +51,13 @@ fn job_file(options: &Options) -> &Path {
 fn lasting_folder(options: &Options) -> PathBuf {
     let mut name = job_file(options).file_name().unwrap_or_default().to_owned();
     // A trial on a few records must not replace the steps of a whole run.
-    name.push(if options.job.limit.is_some() {
-        ".limit"
-    } else {
-        ".steps"
-    });
+    name.push(
+        if options.job.limit.is_some() || options.job.sample.is_some() {
+            ".limit"
+        } else {
+            ".steps"
+        },
+    );
     steps_dir(options).join(name)
 }
 

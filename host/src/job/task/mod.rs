@@ -9,6 +9,7 @@ mod ordered;
 mod partitioner;
 mod reduce;
 mod reducer;
+mod sample;
 mod skips;
 mod split_reader;
 mod streaming;
@@ -18,6 +19,7 @@ use std::sync::atomic::AtomicU64;
 
 pub(super) use map::{bundles, run as run_map};
 pub(super) use reduce::run as run_reduce;
+pub(super) use sample::SplitSample;
 pub(super) use skips::too_many as too_many_skips;
 pub(super) use split_reader::{MapTask, plan};
 

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::slice;
 use std::sync::Arc;
 
+use super::sample::{InputSample, RecordFilter, SplitSample};
 use crate::format::batch::{Batch, print};
 use crate::input::{ArchiveCursor, FileSplit, InputSplit, RecordReader};
 use crate::job::plan::{Input, LoadedStep, ReadingTask};
@@ -21,6 +22,7 @@ pub(crate) struct MapTask<'a> {
     pub split: &'a InputSplit,
     /// How many records `--limit` leaves to it.
     pub limit: u64,
+    pub sample: Option<SplitSample>,
 }
 
 /// One task for each split. Under `--limit`, only for the splits that hold the first records.
@@ -36,6 +38,10 @@ pub(crate) fn plan<'a>(
             .job
             .limit
             .filter(|_| described.reads_files());
+        let (fraction, seed) = (described.options.job.sample, described.options.limits.seed);
+        let sample = fraction
+            .filter(|fraction| *fraction < 1.0 && described.reads_files())
+            .map(|fraction| InputSample::new(fraction, seed, source, input));
         for split in &input.splits {
             if left == Some(0) {
                 break;
@@ -46,6 +52,7 @@ pub(crate) fn plan<'a>(
                 input,
                 split,
                 limit: left.unwrap_or(u64::MAX),
+                sample: sample.as_ref().map(|sample| sample.of(split)),
             };
             if let Some(left) = &mut left {
                 *left -= retry(|| task.count_records(cancel))?;
@@ -79,6 +86,8 @@ impl<'a> MapTask<'a> {
             later: files.iter(),
             cursor: ArchiveCursor::new(self.input.temp_dir.clone()),
             reader: None,
+            filter: None,
+            positions: Vec::new(),
             batch: Batch::default(),
             first: 0,
             finished_bytes: 0,
@@ -121,6 +130,9 @@ pub(super) struct SplitReader<'a> {
     later: slice::Iter<'a, FileSplit>,
     cursor: Arc<ArchiveCursor>,
     reader: Option<Box<dyn RecordReader>>,
+    /// Under `--sample`, the current file's filter and the positions of the records in `batch`.
+    filter: Option<RecordFilter>,
+    positions: Vec<Position>,
     pub batch: Batch,
     /// How many records came before `batch`.
     pub first: u64,
@@ -153,6 +165,7 @@ impl SplitReader<'_> {
             return Ok(false);
         };
         self.file = file;
+        self.filter = (self.task.sample.as_ref()).map(|sample| sample.filter(self.reading.file));
         let file = &file.with_cursor(&self.cursor);
         let opened = match &self.task.input.guest_format {
             Some(format) => format.open_for(self.reading, file, self.path()),
@@ -171,7 +184,20 @@ impl SplitReader<'_> {
         let left = self.task.limit - self.first;
         while let (Some(reader), 1..) = (&mut self.reader, left) {
             self.cancel.check()?;
-            match reader.read(&mut self.batch) {
+            let read = reader.read(&mut self.batch);
+            match (&mut self.filter, &read) {
+                (Some(filter), Ok(true)) => {
+                    let position = |batch: &Batch, row| reader.position(batch, row);
+                    self.positions = filter.apply(&mut self.batch, position);
+                }
+                (Some(filter), Err(error)) if error.is_skippable() => {
+                    if error.place().is_some_and(|(_, at)| !filter.keeps(*at)) {
+                        continue;
+                    }
+                }
+                _ => {}
+            }
+            match read {
                 Ok(true) if self.batch.len as u64 > left => {
                     self.batch = self.batch.slice(0..left as usize)
                 }
@@ -217,6 +243,9 @@ impl SplitReader<'_> {
     }
 
     pub(super) fn position(&self, index: usize) -> Position {
+        if self.filter.is_some() {
+            return self.positions[index];
+        }
         let reader = self
             .reader
             .as_ref()

@@ -8,7 +8,8 @@ mod value;
 
 pub(crate) use rules::{PathKind, Rules, Scope, SetBy};
 pub(crate) use value::{
-    count, duration, escaped_bytes, one_of, path, show_duration, show_size, size, size_in, switch,
+    count, duration, escaped_bytes, fraction, one_of, path, show_duration, show_size, size,
+    size_in, switch,
 };
 
 /// Why a value was refused, such as "expected a size, such as 64M".

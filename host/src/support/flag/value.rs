@@ -24,6 +24,14 @@ pub(crate) fn count(text: &str, range: std::ops::RangeInclusive<u64>) -> Parsed<
     })
 }
 
+/// Such as `0.25` or `25%`.
+pub(crate) fn fraction(text: &str) -> Parsed<f64> {
+    let (number, whole) = (text.strip_suffix('%')).map_or((text, 1.0), |percent| (percent, 100.0));
+    let fraction = number.parse::<f64>().ok().map(|number| number / whole);
+    let fraction = fraction.filter(|fraction| *fraction > 0.0 && *fraction <= 1.0);
+    fraction.ok_or_else(|| "expected a fraction above 0 and up to 1, such as 0.01 or 1%".into())
+}
+
 /// Bytes, written `64M`, `64MiB`, `1.5G` or plainly. The units are powers of 1024.
 pub(crate) fn size(text: &str) -> Parsed<u64> {
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));

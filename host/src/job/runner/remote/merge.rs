@@ -43,6 +43,7 @@ impl<'a> OutcomeMerger<'a> {
         if !counts && remote.failure.is_none() {
             return Ok(());
         }
+        (self.step.context.loaded.sandbox).add_profile(&remote.profile);
         mem::take(&mut remote.events)
             .into_iter()
             .for_each(|event| self.show(event));

@@ -8,7 +8,7 @@ use crate::format::batch::{Batch, Schema};
 use crate::format::typed_file;
 use crate::job::report::TaskReport;
 use crate::output::Handover;
-use crate::sandbox::Usage;
+use crate::sandbox::{Profile, Usage};
 use crate::shuffle::Sample;
 use crate::support::counters::Counters;
 use crate::support::error::{Error, ErrorKind, OrCannot, Position, Result};
@@ -26,6 +26,7 @@ pub(crate) struct RemoteOutcome {
     pub counters: Counters,
     pub warnings: Warnings,
     pub usage: Usage,
+    pub profile: Profile,
     pub events: Vec<OwnedEvent>,
     pub shuffled_types: Option<Types>,
     pub main_types: Option<Types>,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::outcome::Types;
 use crate::input::{self, FileSplit, Member};
 use crate::job::plan::PortableStep;
-use crate::job::task::MapTask;
+use crate::job::task::{MapTask, SplitSample};
 use crate::shuffle::Bounds;
 use crate::store::{StoredFile, Stores, Version, Workspace};
 use crate::support::error::Result;
@@ -26,7 +26,7 @@ pub(crate) struct StageSpec {
     pub map_tasks: usize,
     /// Of the step's shuffle, or 0 if it has none.
     pub partitions: usize,
-    /// No sampled key with a higher ticket is wanted.
+    /// No sampled key with a higher priority is wanted.
     pub cutoff: u64,
     /// What the mappers have read, which raises the default of `--max-output` for reducers too.
     pub mapped_bytes: u64,
@@ -42,6 +42,7 @@ pub(crate) struct MapTaskSpec {
     pub index: usize,
     pub source: usize,
     pub limit: u64,
+    pub sample: Option<SplitSample>,
     pub ranges: Vec<Range>,
 }
 
@@ -75,6 +76,7 @@ impl MapTaskSpec {
             index: task.index,
             source: task.source,
             limit: task.limit,
+            sample: task.sample.clone(),
             ranges: ranges?,
         })
     }

@@ -116,6 +116,7 @@ impl Worker<'_> {
         };
         let mut finished = mem::take(&mut *lock(&self.finished));
         lock(self.outcome).tasks = mem::take(&mut finished.tasks);
+        lock(self.outcome).profile = loaded.sandbox.take_profile();
         ran?;
         if self.invocation.kind != StageKind::Sample {
             self.sum_up(&context, &job.stores, finished)?;
@@ -160,6 +161,7 @@ impl Worker<'_> {
                 input,
                 split: &input.splits[0],
                 limit: task_spec.limit,
+                sample: task_spec.sample.clone(),
             })
             .collect();
         local::with_threads(context, scratch, self.spec.partitions, |shuffle| {
