@@ -266,3 +266,15 @@ def test_a_table_is_refused(mrhost, s3, log, named):
     for path in ("lake", "lake/t/data/day=1", "lake/*/data/*/a"):
         assert named in mrhost.run("--input", s3.path(path), code=1).stderr
         assert printed(mrhost, "--input", s3.path(path), "--raw-table-files") == ["0\trow"]
+
+
+def test_partitions_are_prefixes(compare):
+    rows = b'{"k":"../a=b/c d","n":1}\n{"k":null,"n":2}\n{"k":"\xc3\xa9","n":3}\n'
+    flags = ["--input-format", "jsonl", "--input-schema", "k:text?,n:int", "--output-rows"]
+    flags += [*MAP_ONLY, "--partition-output-by", "k"]
+    assert compare(lambda store: [*reading(store, {"in": rows}), *flags]) == {
+        "_SUCCESS": b"",
+        "k=..%2Fa%3Db%2Fc%20d/part-m-00000": b"1\n",
+        "k=__HIVE_DEFAULT_PARTITION__/part-m-00000": b"2\n",
+        "k=é/part-m-00000": b"3\n",
+    }

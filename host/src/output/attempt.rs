@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::committer::{Committer, Parts};
 use super::format::Format;
 use super::named::NamedOutputs;
+use super::partitioned::PartitionedRows;
 use super::spool::Spool;
 use super::staging::{PendingFile, Staging};
 use super::stream::RecordFile;
@@ -58,6 +59,7 @@ pub(crate) struct Attempt {
 enum Part {
     Staged(RecordFile<Box<dyn FileWriter>>),
     Spooled(RecordFile<Spool>),
+    Partitioned(Box<PartitionedRows>),
 }
 
 impl Attempt {
@@ -87,6 +89,7 @@ impl Attempt {
         match self.part()? {
             Some(Part::Staged(file)) => file.write(batch),
             Some(Part::Spooled(file)) => file.write(batch),
+            Some(Part::Partitioned(rows)) => rows.write(batch),
             None => Ok(()),
         }
     }
@@ -96,6 +99,7 @@ impl Attempt {
         match self.part()? {
             Some(Part::Staged(file)) => file.write_encoded(bytes),
             Some(Part::Spooled(file)) => file.write_encoded(bytes),
+            Some(Part::Partitioned(_)) => unreachable!("a partitioned output has no encoder"),
             None => Ok(()),
         }
     }
@@ -144,6 +148,10 @@ impl Attempt {
     /// The open part file, unless the format discards.
     fn part(&mut self) -> Result<Option<&mut Part>> {
         let committer = &self.committer;
+        if let (None, Some(partitioning)) = (&self.part, committer.partitioning.clone()) {
+            let rows = PartitionedRows::new(partitioning, Spool::new(&committer.spools));
+            self.part = Some(Part::Partitioned(rows.into()));
+        }
         if let (None, Some(format)) = (&self.part, &committer.format) {
             self.part = Some(match (&committer.parts, &committer.staging) {
                 (Parts::Files, Some(staging)) => {
@@ -175,6 +183,15 @@ impl Attempt {
         match (self.part, &committer.staging) {
             (Some(Part::Staged(file)), Some(staging)) => {
                 files.push(staging.close(file.finish()?)?);
+            }
+            (Some(Part::Partitioned(rows)), Some(staging)) => {
+                rows.finish(|folder, format, replay| {
+                    let name = self.task.file_name(&format!("{folder}part"), format);
+                    let mut file =
+                        committer.open_staged(staging, committer.next_attempt(), &name, format)?;
+                    replay(&mut |batch| file.write(batch))?;
+                    staging.close(file.finish()?).map(|file| files.push(file))
+                })?
             }
             (Some(Part::Spooled(file)), _) => spooled_part.insert(file.finish()?).close(),
             _ => {}

@@ -12,6 +12,7 @@ use super::format::{Encoder, Format};
 use super::inference::FileTypes;
 use super::named::Names;
 use super::options::OutputOptions;
+use super::partitioned::Partitioning;
 use super::spool::{Spool, SpoolArea};
 use super::staging::{PendingFile, Staging};
 use super::stdout::OrderedOutput;
@@ -45,6 +46,7 @@ pub(crate) struct Committer {
     named_format: Option<Format>,
     own_formats: BTreeMap<String, Option<Format>>,
     pub(super) parts: Parts,
+    pub(super) partitioning: Option<Arc<Partitioning>>,
     /// Is there if the job has an output folder.
     pub(super) staging: Option<Arc<Staging>>,
     pub(super) spools: Arc<SpoolArea>,
@@ -82,9 +84,9 @@ impl Committer {
             if database.is_some() {
                 return Err(Error::usage("--db cannot take a custom output format"));
             }
-            if options.layout.rows {
+            if options.layout.rows || this.partitioning.is_some() {
                 return Err(Error::usage(
-                    "--output-rows is not for a custom output format",
+                    "--output-rows and --partition-output-by are not for a custom output format",
                 ));
             }
             this.format = Some(Format::custom(custom, options.codec));
@@ -143,6 +145,7 @@ impl Committer {
                 .map(|name| Ok((name.clone(), Format::of_named_output(options, Some(name))?)))
                 .collect::<Result<_>>()?,
             parts: Parts::Elsewhere,
+            partitioning: Partitioning::of(options)?,
             staging: None,
             spools: SpoolArea::new(setup.scratch.clone()),
             names: Names::new(options.max_named_outputs),
@@ -178,6 +181,7 @@ impl Committer {
     /// For a format whose batches can be encoded on any thread, for [`Attempt::write_encoded`].
     pub(crate) fn encoder(&self) -> Option<Encoder> {
         match &self.format {
+            Some(_) if self.partitioning.is_some() => None,
             Some(format) => format.encoder.clone(),
             None => Some(Arc::new(|_, _| Ok(()))),
         }
@@ -186,7 +190,7 @@ impl Committer {
     /// Whether empty part files wait for the job's end, to state the types of the other parts.
     pub(super) fn defers_empty_parts(&self) -> bool {
         let states_types = self.format.as_ref().is_some_and(|f| f.states_types);
-        states_types && matches!(self.parts, Parts::Files)
+        states_types && self.partitioning.is_none() && matches!(self.parts, Parts::Files)
     }
 
     pub(super) fn named_format(&self, name: &str) -> Option<&Format> {
@@ -223,6 +227,12 @@ impl Committer {
     }
 
     pub(super) fn commit_task(&self, output: FinishedAttempt) -> Result<()> {
+        if let Some(partitioning) = &self.partitioning {
+            output
+                .files
+                .iter()
+                .try_for_each(|file| partitioning.admit(file.name()))?;
+        }
         output.files.into_iter().try_for_each(PendingFile::commit)?;
         match (output.spooled_part, &self.parts) {
             (Some(part), Parts::Stdout(printer)) => lock(printer).add(output.task.index, part)?,

@@ -17,6 +17,7 @@ mod layout;
 mod named;
 mod options;
 mod parquet;
+mod partitioned;
 mod sequence;
 mod skipped;
 mod spool;

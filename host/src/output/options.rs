@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::db::{Database, Url};
 use super::format::{Format, FormatName};
 use super::layout::{Layout, parse_schema};
+use super::partitioned::{self, Partitioning};
 use crate::format::batch::Member;
 use crate::format::codec::Codec;
 use crate::store::{self, OutputTarget, Stores};
@@ -27,6 +28,8 @@ pub(crate) struct OutputOptions {
     pub(super) table: Option<String>,
     pub(super) allows_formulas: bool,
     pub(super) max_named_outputs: u64,
+    pub(super) partition_by: Vec<String>,
+    pub(super) max_partitions: u64,
     pub(super) named: BTreeMap<String, NamedOptions>,
 }
 
@@ -50,6 +53,8 @@ impl Default for OutputOptions {
             table: None,
             allows_formulas: false,
             max_named_outputs: 64,
+            partition_by: Vec::new(),
+            max_partitions: 10_000,
             named: BTreeMap::new(),
         }
     }
@@ -94,6 +99,13 @@ impl OutputOptions {
                 .about("overwrite")
                 .with_help("rows are added to a table that exists; empty or drop it first"));
         }
+        if !self.partition_by.is_empty() && (self.folder.is_none() || database.is_some()) {
+            return Err(
+                Error::usage("--partition-output-by is for files in an --output folder")
+                    .about("partition-output-by"),
+            );
+        }
+        Partitioning::of(self)?;
         let format = Format::of_parts(self, database.as_ref());
         format
             .map(drop)
@@ -165,6 +177,25 @@ pub(crate) const FLAGS: &[Flag<OutputOptions>] = &[
         help: "Write the value's fields alone, without the key",
         rules: Rules::new(Scope::LastStep, SetBy::Driver),
         apply: |options, text| set(&mut options.layout.rows, flag::switch(text)),
+    },
+    Flag {
+        name: "partition-output-by",
+        value: "A,B",
+        help: "Write a folder for each value of these columns, as day=2024-03-01/",
+        rules: WRITING.list(),
+        apply: |options, text| set(&mut options.partition_by, partitioned::parse_columns(text)),
+    },
+    Flag {
+        name: "max-output-partitions",
+        value: "N",
+        help: "How many folders --partition-output-by may make [default: 10000]",
+        rules: WRITING.no_effect_on_output(),
+        apply: |options, text| {
+            set(
+                &mut options.max_partitions,
+                flag::count(text, 1..=1_000_000),
+            )
+        },
     },
     Flag {
         name: "csv-allow-formulas",

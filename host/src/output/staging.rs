@@ -70,6 +70,10 @@ impl Staging {
 }
 
 impl PendingFile {
+    pub(super) fn name(&self) -> &str {
+        self.file.as_ref().map_or("", |file| &file.name)
+    }
+
     pub(super) fn length(&self) -> u64 {
         self.file.as_ref().map_or(0, |file| file.length)
     }

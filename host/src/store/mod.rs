@@ -59,7 +59,8 @@ pub(crate) trait Store: Send + Sync {
     /// As [`Self::check_output`], and keeps other jobs away from the output.
     fn lock_output(&self, target: &OutputTarget<'_>) -> Result<Box<dyn OutputLock>>;
 
-    /// Starts the output's file `name`, which stays hidden. `attempt` is unique in the job.
+    /// Starts the output's file `name`, which stays hidden. No other file with the same last
+    /// component has the number `attempt`.
     fn stage(&self, workspace: &Workspace, attempt: u64, name: &str)
     -> Result<Box<dyn FileWriter>>;
 

@@ -11,11 +11,13 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
+use super::Local;
 use super::destination::Destination;
 use super::durable::{Syncer, staged_path};
 use crate::store::{OutputLock, SUCCESS, StagedFile, Workspace};
@@ -36,15 +38,16 @@ pub(super) struct FolderLock {
     held: Mutex<Option<LockedDir>>,
     syncer: Arc<Syncer>,
     observer: Observer,
+    has_partitions: AtomicBool,
 }
 
 impl FolderLock {
     pub(super) fn take(
         destination: Destination,
         inputs: &[PathBuf],
-        syncer: &Arc<Syncer>,
-        observer: &Observer,
+        store: &Local,
     ) -> Result<Self> {
+        store.syncer.syncs_partitions_at_once.store(true, Relaxed);
         let mut name = OsString::from(".");
         name.push(destination.path.file_name().unwrap_or_default());
         name.push(".mrhost-tmp");
@@ -57,8 +60,9 @@ impl FolderLock {
             old: root.join("old"),
             root,
             held: Mutex::new(None),
-            syncer: Arc::clone(syncer),
-            observer: Arc::clone(observer),
+            syncer: Arc::clone(&store.syncer),
+            observer: Arc::clone(&store.observer),
+            has_partitions: AtomicBool::new(false),
         };
         // The claim comes first because it may bring back an old output. Its failure comes second
         // because a wrong --output is the likelier cause.
@@ -145,13 +149,21 @@ impl OutputLock for FolderLock {
     fn commit_file(&self, file: &StagedFile) -> Result<()> {
         let (from, to) = (staged_path(&self.root, file), self.new.join(&file.name));
         let shown = self.destination.shown.join(&file.name);
+        if let Some((folder, _)) = file.name.rsplit_once('/') {
+            self.has_partitions.store(true, Relaxed);
+            retry(|| fs::create_dir_all(self.new.join(folder)).or_cannot("commit", &shown))?;
+        }
         retry(|| fs::rename(&from, &to).or_cannot("commit", &shown))
     }
 
     fn seal(&self) -> Result<()> {
         let shown = &self.destination.shown;
         File::create(self.new.join(SUCCESS)).or_cannot("create", &shown.join(SUCCESS))?;
-        self.syncer.folder(&self.new).or_cannot("write", shown)
+        match self.has_partitions.load(Relaxed) {
+            true => self.syncer.file_system(&self.new),
+            false => self.syncer.folder(&self.new),
+        }
+        .or_cannot("write", shown)
     }
 
     /// Also removes the staging folder. A failure changes nothing.

@@ -6,6 +6,8 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use walkdir::WalkDir;
+
 use crate::store::SUCCESS;
 use crate::support::error::{Error, OrCannot, Result};
 
@@ -88,17 +90,18 @@ impl Destination {
 
 /// Why the folder is neither empty nor what a finished job leaves.
 fn foreign_content(folder: &Path) -> io::Result<Option<String>> {
-    let (mut is_empty, mut has_success) = (true, false);
-    for entry in fs::read_dir(folder)? {
+    let mut entries = WalkDir::new(folder).min_depth(1).into_iter().peekable();
+    let is_empty = entries.peek().is_none();
+    for entry in entries {
         let entry = entry?;
-        let name = entry.file_name();
-        if !entry.file_type()?.is_file() || !is_output_name(&name) {
-            return Ok(Some(format!("it holds {}", name.display())));
+        let (name, kind) = (entry.file_name(), entry.file_type());
+        let is_partition = kind.is_dir() && name.as_encoded_bytes().contains(&b'=');
+        if !(is_partition || (kind.is_file() && is_output_name(name))) {
+            let path = entry.path().strip_prefix(folder).unwrap_or(entry.path());
+            return Ok(Some(format!("it holds {}", path.display())));
         }
-        is_empty = false;
-        has_success |= name == SUCCESS;
     }
-    Ok((!is_empty && !has_success).then(|| format!("it has no {SUCCESS}")))
+    Ok((!is_empty && !fs::exists(folder.join(SUCCESS))?).then(|| format!("it has no {SUCCESS}")))
 }
 
 /// A part, a named output, or a hidden file such as `_SUCCESS` or one of Hadoop's checksums.

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::store::{FileWriter, StagedFile, Workspace};
@@ -46,12 +46,29 @@ impl Drop for TempPath {
 #[derive(Default)]
 pub(super) struct Syncer {
     nanoseconds: AtomicU64,
+    /// This process commits, and so can sync the files of all partitions in one call.
+    pub syncs_partitions_at_once: AtomicBool,
 }
 
 impl Syncer {
     fn file(&self, file: &File) -> io::Result<()> {
+        self.timed(|| file.sync_all())
+    }
+
+    /// Syncs the whole file system that holds `path`. Thousands of fsyncs would take minutes.
+    #[cfg(target_os = "linux")]
+    pub(super) fn file_system(&self, path: &Path) -> io::Result<()> {
+        self.timed(|| Ok(rustix::fs::syncfs(File::open(path)?)?))
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub(super) fn file_system(&self, _: &Path) -> io::Result<()> {
+        self.timed(|| Ok(rustix::fs::sync()))
+    }
+
+    fn timed(&self, sync: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
         let start = Instant::now();
-        let outcome = file.sync_all();
+        let outcome = sync();
         let elapsed = start.elapsed().as_nanos() as u64;
         self.nanoseconds.fetch_add(elapsed, Ordering::Relaxed);
         outcome
@@ -94,7 +111,8 @@ impl DurableFile {
         syncer: &Arc<Syncer>,
     ) -> Result<Self> {
         let shown = workspace.output().join(name);
-        let created = TempPath::create(workspace.folder().join(format!("{attempt}-{name}")));
+        let last_name = name.rsplit('/').next().unwrap_or(name);
+        let created = TempPath::create(workspace.folder().join(format!("{attempt}-{last_name}")));
         let (path, file) = created.or_cannot("create", &shown)?;
         Ok(Self {
             path,
@@ -110,8 +128,10 @@ impl DurableFile {
 
 impl FileWriter for DurableFile {
     fn close(self: Box<Self>) -> Result<StagedFile> {
+        let is_deferred =
+            self.name.contains('/') && self.syncer.syncs_partitions_at_once.load(Ordering::Relaxed);
         // An empty file is only a name, which is synced with its folder.
-        if self.written > 0 {
+        if self.written > 0 && !is_deferred {
             self.syncer
                 .file(&self.file)
                 .or_cannot("write", &self.shown)?;

@@ -95,8 +95,7 @@ impl Store for Local {
 
     fn lock_output(&self, target: &OutputTarget<'_>) -> Result<Box<dyn OutputLock>> {
         let destination = Destination::resolve(target.path, target.overwrite)?;
-        let lock =
-            commit::FolderLock::take(destination, target.inputs, &self.syncer, &self.observer);
+        let lock = commit::FolderLock::take(destination, target.inputs, self);
         Ok(Box::new(lock?))
     }
 
