@@ -15,8 +15,10 @@ import os
 import re
 import shutil
 import sys
+import tarfile
 import zipfile
 from collections import defaultdict
+from collections.abc import Iterable
 from email import message_from_string
 from pathlib import Path
 from typing import Any
@@ -66,6 +68,7 @@ WHEELS: dict[str, set[Version]] = defaultdict(set)
 SOURCES: dict[str, set[Version]] = defaultdict(set)
 NATIVE_WHEELS: dict[str, set[Version]] = defaultdict(set)
 MANIFEST: list[dict[str, Any]] = []
+unpacked = 0
 
 
 def forbid_programs(event: str, _: object) -> None:
@@ -186,12 +189,32 @@ def dependency(
     return original(factory, text, *rest)
 
 
+def charge(path: str, sizes: Iterable[int]) -> None:
+    """Refuses an archive before it is unpacked, if the packages would take too much room."""
+    global unpacked
+    for size in sizes:
+        # Each file takes a block, however small it is.
+        unpacked += size + 4096
+        if unpacked > MAX_UNPACKED:
+            name = os.path.basename(path)
+            raise InstallationError(f"with {name}, the packages unpack to more than 1 GiB")
+
+
+def unpack_source(path: str, *rest: Any, original: Any = prepare.unpack_file) -> None:
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            charge(path, (member.file_size for member in archive.infolist()))
+    else:
+        with tarfile.open(path) as tar:
+            charge(path, (member.size for member in tar))
+    original(path, *rest)
+
+
 def unpack_wheel(path: str) -> list[str]:
     """Gives the public top-level modules."""
     modules = set()
     with zipfile.ZipFile(path) as wheel:
-        if sum(member.file_size for member in wheel.infolist()) > MAX_UNPACKED:
-            raise InstallationError(f"{os.path.basename(path)} unpacks to more than 1 GiB")
+        charge(path, (member.file_size for member in wheel.infolist()))
         for member in wheel.infolist():
             name = re.sub(r"^[^/]+\.data/(purelib|platlib)/", "", member.filename)
             member.filename = name.replace("-wasm32-emscripten.so", "-wasm32-wasi.so")
@@ -221,6 +244,7 @@ def main() -> int:
     LinkEvaluator.evaluate_link = note_link
     Resolver.resolve = resolve
     prepare._get_prepared_distribution = prepared
+    prepare.unpack_file = unpack_source
     Factory.make_requirements_from_spec = dependency
     prepare.RequirementPreparer.save_linked_requirement = install
     sys.addaudithook(forbid_programs)

@@ -141,6 +141,7 @@ impl Bundle {
             if bundle.image.get().is_none() {
                 // Another task may have got there first.
                 let _ = bundle.image.set(bundle.read(IMAGE, limit(&store))?.into());
+                store.data().watch.progress();
             }
             Ok((Arc::clone(bundle.image.wait()),))
         })?;

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use wasmtime::component::{Linker, WasmList};
-use wasmtime::{StoreContext, StoreContextMut};
+use wasmtime::{AsContext, StoreContext, StoreContextMut};
 
 use super::bundle::Bundle;
 use super::state::State;
@@ -43,7 +43,9 @@ pub(super) struct PythonStack {
     /// The address of the thread's state, and the guest's source files.
     thread: Option<(u32, Arc<Bundle>)>,
     /// What was running when the guest last left WebAssembly, which is nothing unless it trapped.
-    pub last: Vec<Frame>,
+    last: Vec<Frame>,
+    /// Calls into the guest that are under way. The host calls its allocator while it serves it.
+    depth: u32,
 }
 
 /// Its text is not yet safe to show.
@@ -88,6 +90,15 @@ pub(super) fn add_to_linker(
             Ok(())
         },
     )
+}
+
+/// Keeps the frames that a call leaves behind, since a trap is explained without the store.
+pub(super) fn note_call(mut store: StoreContextMut<'_, State>, is_starting: bool) {
+    let depth = &mut store.data_mut().python.depth;
+    *depth = depth.saturating_add_signed(if is_starting { 1 } else { -1 });
+    if *depth == 0 {
+        store.data_mut().python.last = frames(&store.as_context());
+    }
 }
 
 /// The frames that are running now, innermost first and without the SDK's own. A guest that is

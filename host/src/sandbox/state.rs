@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
-use wasmtime::{AsContext, CallHook, Store, UpdateDeadline};
+use wasmtime::{CallHook, Store, UpdateDeadline};
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder, WasiCtxView, WasiView};
 
@@ -184,8 +184,8 @@ impl Sandbox {
             Sampler::on_transition(&mut store, hook);
             match hook {
                 CallHook::ReturningFromHost => store.data_mut().watch.check_once_per_tick(),
-                CallHook::ReturningFromWasm => {
-                    store.data_mut().python.last = python_stack::frames(&store.as_context());
+                CallHook::CallingWasm | CallHook::ReturningFromWasm => {
+                    python_stack::note_call(store, hook.exiting_host());
                     Ok(())
                 }
                 _ => Ok(()),

@@ -14,6 +14,8 @@
 // Above any number that libc gives out.
 #define FIRST 1000
 #define COUNT 256
+// What /dev/null is a duplicate of.
+#define NULL_DEVICE (-2)
 
 IMPORT("wasi:cli/stderr@0.2.0", "get-stderr") int host_stderr(void);
 IMPORT("wasi:io/streams@0.2.0", "[method]output-stream.blocking-write-and-flush")
@@ -49,8 +51,8 @@ static OpenFile *file_of(int *descriptor) {
     return slot ? *slot : NULL;
 }
 
-static bool is_standard(int descriptor) {
-    return descriptor >= 0 && descriptor <= STDERR_FILENO;
+static bool is_device(int descriptor) {
+    return descriptor == NULL_DEVICE || (descriptor >= 0 && descriptor <= STDERR_FILENO);
 }
 
 // Shares `file` if there is one, and else makes a copy of `fresh`.
@@ -82,6 +84,12 @@ int duplicate(int descriptor) {
 }
 
 WRAP(int, __wasilibc_open_nomode, const char *path, int flags) {
+    static const char *const devices[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/null"};
+    for (int index = 0; index < 4; index++) {
+        if (strcmp(path, devices[index]) == 0) {
+            return duplicate(index <= STDERR_FILENO ? index : NULL_DEVICE);
+        }
+    }
     if (!is_in_memory(path)) {
         return __real___wasilibc_open_nomode(path, flags);
     }
@@ -121,7 +129,8 @@ WRAP(int, close, int descriptor) {
 WRAP(ssize_t, read, int descriptor, void *data, size_t length) {
     OpenFile *file = file_of(&descriptor);
     if (!file) {
-        ssize_t count = is_preparing ? 0 : __real_read(descriptor, data, length);
+        bool is_empty = is_preparing || descriptor == NULL_DEVICE;
+        ssize_t count = is_empty ? 0 : __real_read(descriptor, data, length);
         show_memory();
         return count;
     }
@@ -149,6 +158,9 @@ static ssize_t print_while_preparing(const void *data, size_t length) {
 
 WRAP(ssize_t, write, int descriptor, const void *data, size_t length) {
     OpenFile *file = file_of(&descriptor);
+    if (descriptor == NULL_DEVICE) {
+        return length;
+    }
     if (!file) {
         return is_preparing ? print_while_preparing(data, length)
                             : __real_write(descriptor, data, length);
@@ -187,7 +199,7 @@ WRAP(ssize_t, writev, int descriptor, const struct iovec *parts, int count) {
 WRAP(off_t, lseek, int descriptor, off_t offset, int whence) {
     OpenFile *file = file_of(&descriptor);
     if (!file) {
-        return is_standard(descriptor) ? fail(ESPIPE) : __real_lseek(descriptor, offset, whence);
+        return is_device(descriptor) ? fail(ESPIPE) : __real_lseek(descriptor, offset, whence);
     }
     offset += whence == SEEK_CUR ? file->position : whence == SEEK_END ? file->node->size : 0;
     if (offset < 0 || offset > INT32_MAX) {
@@ -229,7 +241,7 @@ int describe_node(const Node *node, struct stat *status) {
 
 WRAP(int, fstat, int descriptor, struct stat *status) {
     OpenFile *file = file_of(&descriptor);
-    if (is_standard(descriptor)) {
+    if (is_device(descriptor)) {
         *status = (struct stat){.st_mode = S_IFCHR};
         return 0;
     }
@@ -238,7 +250,7 @@ WRAP(int, fstat, int descriptor, struct stat *status) {
 
 WRAP(int, fcntl, int descriptor, int command, ...) {
     OpenFile *file = file_of(&descriptor);
-    if (file || is_standard(descriptor)) {
+    if (file || is_device(descriptor)) {
         return command != F_GETFL ? 0 : file ? file->flags : descriptor ? O_WRONLY : O_RDONLY;
     }
     va_list rest;

@@ -8,6 +8,7 @@ use mrhost::{Job, Result};
 use super::{Language, write};
 use crate::cli::display::Display;
 use crate::cli::flags::with_own_compiler;
+use crate::cli::signals;
 
 pub(super) const LANGUAGE: Language = Language {
     name: "python",
@@ -26,7 +27,9 @@ pub(super) const LANGUAGE: Language = Language {
 fn build(source: &Path, output: &Path) -> Result<()> {
     let display = std::sync::Arc::new(Display::new(false));
     let observer = display.clone();
-    let job = with_own_compiler(Job::new()).on_event(move |event| observer.show(event));
+    // pip and the compiler must stop with us.
+    let job = with_own_compiler(Job::new().cancel_with(&signals::watch()?))
+        .on_event(move |event| observer.show(event));
     let module = build_python(&job, source);
     display.clear();
     write(output, module?)

@@ -31,7 +31,7 @@ const PIP: &str = "pip==25.3";
 /// A client for conda-forge, whose Python package has the headers that PyPI lacks.
 const CONDA_CLIENT: &str = "py-rattler==0.30.0";
 
-const INSTALL: &str = "install Python 3.9 or later with pip: `sudo apt install python3-pip`, \
+const INSTALL: &str = "install Python 3.10 or later with pip: `sudo apt install python3-pip`, \
                        or `brew install python`";
 /// A download may be slow, but not for ever.
 const DOWNLOAD_TIME: Duration = Duration::from_secs(3600);

@@ -1,7 +1,7 @@
 //! Gives each library its place in memory and in the table, and does its relocations at once.
 //! Every global but the stack pointer then has a value that is known.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, bail, ensure};
 use wasmparser::{ConstExpr, Operator, OperatorsReader};
@@ -202,7 +202,7 @@ impl<'a> Layout<'a> {
         depth: u32,
     ) -> Result<Option<u32>> {
         let (mut stack, mut locals) = (Vec::<u32>::new(), HashMap::new());
-        let mut called = Vec::new();
+        let mut called = HashSet::new();
         for operator in code {
             let mut pop = || stack.pop().context("its relocations are not understood");
             let value = match operator? {
@@ -242,8 +242,7 @@ impl<'a> Layout<'a> {
                             ensure!(value == 0, "its relocations are not understood");
                         }
                         Operator::MemoryFill { .. } => stack.clear(),
-                        Operator::Call { function_index } if !called.contains(&function_index) => {
-                            called.push(function_index);
+                        Operator::Call { function_index } if called.insert(function_index) => {
                             self.call(number, function_index, depth + 1)?;
                         }
                         Operator::Nop | Operator::End => {}

@@ -1,6 +1,6 @@
 //! A shared library, as wasm-ld and Emscripten write one.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Result, bail, ensure};
 use wasmparser::{
@@ -42,7 +42,7 @@ pub(in super::super) struct Library<'a> {
     pub(super) bodies: Vec<FunctionBody<'a>>,
     pub(super) global_imports: Vec<Import<'a>>,
     pub(super) globals: Vec<ConstExpr<'a>>,
-    pub(super) weak_imports: Vec<&'a str>,
+    pub(super) weak_imports: HashSet<&'a str>,
     pub(super) exported_functions: BTreeMap<&'a str, u32>,
     pub(super) exported_data: HashMap<&'a str, u32>,
     pub(super) start: Option<u32>,
@@ -77,7 +77,7 @@ impl<'a> Library<'a> {
             bodies: Vec::new(),
             global_imports: Vec::new(),
             globals: Vec::new(),
-            weak_imports: Vec::new(),
+            weak_imports: HashSet::new(),
             exported_functions: BTreeMap::new(),
             exported_data: HashMap::new(),
             start: None,
