@@ -100,6 +100,12 @@ def ripgrep(source: Path, literal: str) -> Contender:
     return Contender("ripgrep", command, source, prints=True)
 
 
+def python_script(source: Path, script: Path) -> Contender:
+    command: list[str | Path] = [sys.executable, script, only_file(source)]
+    name = f"a CPython {sys.version_info.major}.{sys.version_info.minor} script"
+    return Contender(name, command, source, env={"PYTHONUTF8": "1"}, prints=True)
+
+
 def mrjob(source: Path) -> Contender:
     job = Path(__file__).with_name("mrjob_word_count.py")
     options = ["--no-conf", "--runner=local", f"--num-cores={cores()}", "--no-bootstrap-mrjob"]

@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import json
 import os
 import random
 import shutil
@@ -74,6 +75,25 @@ class Corpus:
                         yield block.translate(rotation)
 
         return self._file("sort-ten-times", blocks)
+
+    def purchases(self) -> Path:
+        """40 MB: 300,000 JSON objects of seven fields, from 10,000 users."""
+
+        def lines() -> Iterator[bytes]:
+            rng = random.Random(3)
+            for number in range(self._scaled(300_000)):
+                purchase = {
+                    "id": number,
+                    "user": f"user-{rng.randrange(10_000)}",
+                    "time": f"2024-03-{rng.randint(1, 31):02}T{rng.randrange(24):02}:00:00Z",
+                    "cents": rng.randrange(100_000),
+                    "rate": rng.randrange(100) / 100,
+                    "gift": rng.random() < 0.1,
+                    "tags": rng.sample(["new", "sale", "web", "app"], 2),
+                }
+                yield json.dumps(purchase).encode() + b"\n"
+
+        return self._file("purchases", lines)
 
     def distinct_words(self) -> Path:
         """50 million different words, in no order."""

@@ -14,6 +14,7 @@ from .contenders import (
     mrhost_on_spark,
     mrjob,
     native,
+    python_script,
     ripgrep,
 )
 from .corpus import Corpus
@@ -213,6 +214,25 @@ def wc_python_split(corpus: Corpus) -> Row:
     subject = mrhost(text, "--mapper", builds.project("wc-python"), "--block-size", "5M")
     title = "`wc` in Python, 40 MB, `--block-size 5M`"
     return Row(title, subject, [Rival(mrjob(text), 5)], ordered=False)
+
+
+def against_a_script(title: str, name: str, source: Path, least: float) -> Row:
+    folder = Path(__file__).with_name("python")
+    job = builds.compiled(folder / f"{name}_job.py")
+    rival = Rival(python_script(source, folder / f"{name}_script.py"), least)
+    subject = mrhost(source, "--mapper", job, "--block-size", "5M")
+    return Row(f"{title}, 40 MB, `--block-size 5M`", subject, [rival])
+
+
+@row
+def python_words(corpus: Corpus) -> Row:
+    return against_a_script("`line.split()` and `sum` in Python", "words", corpus.dictionary(), 1)
+
+
+@row
+def python_json(corpus: Corpus) -> Row:
+    title = "`json.loads` and a `reduce` method in Python"
+    return against_a_script(title, "spending", corpus.purchases(), 0.7)
 
 
 @row
