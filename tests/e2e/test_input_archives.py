@@ -172,6 +172,10 @@ def test_row_formats(mrhost, kind):
     rows = values(mrhost, f"in.{kind}", pack(kind, tables), "--input-format", "parquet")
     assert rows == [f'{{"n":{n}}}' for n in range(15)]
 
+    content = pack(kind, {"t/land=de/a.jsonl": b'{"n":1}'})
+    rows = values(mrhost, f"in.{kind}", content, "--input-format", "jsonl")
+    assert rows == ['{"n":1,"land":"de"}']
+
     mrhost.write("in.txt", "pear\nfig\n")
     mrhost.run("--input", "in.txt", "--output-format", "sequence", "--output", "out")
     content = pack(kind, parts(mrhost.folder / "out"))

@@ -3,6 +3,7 @@
 import gzip
 
 import pytest
+from e2e.archives import pack
 from e2e.checks import MAP_ONLY, error, printed, source
 from guests.probes import defines
 from support import example
@@ -32,6 +33,13 @@ def test_the_host_decompresses_and_combines_files(mrhost):
     job = [*reading(splittable="true"), "--input", "d", *MAP_ONLY]
     for flags in [["--block-size", 2], ["--combine-splits"]]:
         assert printed(mrhost, *job, *flags) == [*LINES, "PAR1\x15\x00"]
+
+
+@pytest.mark.parametrize("kind", ["tar", "tar.gz", "zip"])
+def test_a_reader_gets_the_members_of_an_archive(mrhost, kind):
+    mrhost.write(f"in.{kind}", pack(kind, dict.fromkeys("ab", "\n".join(LINES).encode())))
+    job = [*reading(splittable="true"), "--input", f"in.{kind}", *MAP_ONLY, "--block-size", 100]
+    assert printed(mrhost, *job) == LINES * 2
 
 
 def test_a_format_or_a_limit_that_is_given_wins(mrhost):

@@ -71,7 +71,7 @@ enum Member<R: BufRead> {
     Zstd(zstd::Decoder<'static, Input<R>>, Option<Reservation>),
     Zlib(flate2::bufread::ZlibDecoder<Input<R>>),
     Xz(liblzma::bufread::XzDecoder<Input<R>>),
-    Lz4(lz4_flex::frame::FrameDecoder<Unending<Input<R>>>),
+    Lz4(lz4_flex::frame::FrameDecoder<EndIsError<Input<R>>>),
     Snappy(snap::read::FrameDecoder<SnappyChunks<R>>),
     Blocks(BlockReader<R>),
     /// It has one member, and takes all the input.
@@ -104,7 +104,7 @@ impl<R: BufRead> Member<R> {
             Codec::Brotli => Self::Brotli(Box::new(brotli::Decompressor::new(input, 64 << 10))),
             // Hadoop and other tools give one extension to several framings.
             Codec::Lz4 if head.starts_with(LZ4_FRAME) => {
-                Self::Lz4(lz4_flex::frame::FrameDecoder::new(Unending(input)))
+                Self::Lz4(lz4_flex::frame::FrameDecoder::new(EndIsError(input)))
             }
             Codec::Snappy if head.starts_with(SNAPPY_FRAME) => {
                 Self::Snappy(snap::read::FrameDecoder::new(SnappyChunks {
@@ -227,9 +227,9 @@ impl<R: BufRead> Read for Members<R> {
 }
 
 /// Makes the end of the input an error: lz4_flex accepts a frame that is cut between two blocks.
-struct Unending<R>(R);
+struct EndIsError<R>(R);
 
-impl<R: Read> Read for Unending<R> {
+impl<R: Read> Read for EndIsError<R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         match self.0.read(out)? {
             0 if !out.is_empty() => Err(io::Error::new(

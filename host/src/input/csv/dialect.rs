@@ -112,16 +112,17 @@ fn evident_delimiter(sample: &[u8], dialect: &Dialect) -> Option<(u8, &'static W
 /// Refuses a file that may have another delimiter.
 fn check_commas(path: &Path, sample: &[u8], dialect: &Dialect) -> Result<()> {
     let commas = widths(sample, dialect, b",");
-    for rival in USUAL_DELIMITERS {
-        let is_present = memchr::memmem::find(sample, rival.as_bytes()).is_some();
-        let rival_widths = || widths(sample, dialect, rival.as_bytes());
+    for candidate in USUAL_DELIMITERS {
+        let is_present = memchr::memmem::find(sample, candidate.as_bytes()).is_some();
+        let candidate_widths = || widths(sample, dialect, candidate.as_bytes());
         // In `a|b||c`, the two bars enclose an empty field.
         let is_whole = || {
             let bars = widths(sample, dialect, b"|");
-            rival != "||" || bars.first().copied() == rival_widths().first().map(|it| 2 * it - 1)
+            candidate != "||"
+                || bars.first().copied() == candidate_widths().first().map(|it| 2 * it - 1)
         };
-        if is_present && fits(&rival_widths(), &commas) && is_whole() {
-            let (path, name) = (path.display(), rival.escape_default());
+        if is_present && fits(&candidate_widths(), &commas) && is_whole() {
+            let (path, name) = (path.display(), candidate.escape_default());
             let message = format!("the fields of {path} seem to be separated by '{name}'");
             return Err(Error::data(message).with_help(format!(
                 "use --csv-delimiter '{name}', or --csv-delimiter ',' if commas are right"
@@ -132,14 +133,14 @@ fn check_commas(path: &Path, sample: &[u8], dialect: &Dialect) -> Result<()> {
 }
 
 /// Whether another delimiter makes a table of the sample, given the widths of the rows by each.
-fn fits(rival: &[usize], commas: &[usize]) -> bool {
+fn fits(candidate: &[usize], commas: &[usize]) -> bool {
     let is_table = |rows: &[usize]| rows[0] > 1 && rows[0] == rows[1];
     let is_one_column = commas.first() == Some(&1);
-    match rival {
+    match candidate {
         [] => false,
         // The first row may be a title.
-        [first, ..] if is_one_column => *first > 1 || rival.windows(2).any(is_table),
-        _ => rival.windows(2).take(1).any(is_table),
+        [first, ..] if is_one_column => *first > 1 || candidate.windows(2).any(is_table),
+        _ => candidate.windows(2).take(1).any(is_table),
     }
 }
 
