@@ -86,6 +86,13 @@ def join(mrhost, store):
     return ["--job", job_file(mrhost, store, "join", "join"), *THREE_PARTS]
 
 
+def partitioned_rows(store):
+    """Two files with different columns, below folders that give two more."""
+    null = "__HIVE_DEFAULT_PARTITION__"
+    store.write({"t/_day=1/land=de%2Fat/0": b"a\n1\n", f"t/_day=2/land={null}/0": b"b,a\nx,2\n"})
+    return ["--input", store.path("t"), "--input-format", "csv", "--reducers", 0]
+
+
 def tf_idf(mrhost, store):
     store.write(texts())
     modules = ["tf-idf-count", "tf-idf-score", "tf-idf-top"]

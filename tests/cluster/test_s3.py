@@ -10,6 +10,7 @@ from cluster.jobs import (
     assert_same,
     error_of,
     join,
+    partitioned_rows,
     run_locally,
     sort,
     texts,
@@ -233,6 +234,15 @@ def test_a_guest_sees_no_credentials(mrhost, s3, name):
     assert said.startswith("denied: ") and "read-variable" in said
     assert KEY not in said and SECRET not in said
     assert_no_credentials(mrhost, outcome.stderr)
+
+
+@pytest.mark.parametrize("schema", [[], ["--input-schema", "auto"]])
+def test_partition_folders_give_columns(compare, schema):
+    def make(store):
+        return [*partitioned_rows(store), *schema, "--output-rows", "--output-format", "jsonl"]
+
+    rows = b"".join(compare(make).values())
+    assert b"de/at" in rows and b"_day" in rows
 
 
 def test_archives(compare):

@@ -9,6 +9,7 @@ from cluster.jobs import (
     assert_same,
     error_of,
     join,
+    partitioned_rows,
     run_locally,
     sort,
     tf_idf,
@@ -43,6 +44,15 @@ def test_two_executors_give_the_local_runners_bytes(mrhost, spark, store, make):
     assert store.leftovers() == []
     assert_no_credentials(mrhost, stderr)
     assert spark.logs_with(KEY, SECRET) == []
+
+
+@pytest.mark.parametrize("store", ["files", "s3"], indirect=True)
+def test_every_task_has_the_columns_of_all_files_and_folders(mrhost, spark, store):
+    job = [*partitioned_rows(store), "--input-schema", "auto", "--output-format", "jsonl"]
+    expected, _ = run_locally(mrhost, *job)
+    spark.run(THREADS, *job, "--output", store.path("out"))
+    assert_same(store.read("out"), expected)
+    assert b'"a":"1","b":null,"_day":1,"land":"de/at"' in b"".join(expected.values())
 
 
 def test_archives_and_a_readers_warning_which_is_shown_once(mrhost, spark, files):

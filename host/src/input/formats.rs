@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::avro::Avro;
 use super::csv::{Csv, Dialect};
 use super::delimiter::Delimiter;
 use super::fixed_length::FixedLength;
@@ -11,7 +12,8 @@ use super::key_value::KeyValue;
 use super::n_line::NLine;
 use super::options::InputOptions;
 use super::parquet::Parquet;
-use super::row::{InputSchema, RowPlan, RowSpec};
+use super::row::InputSchema;
+use super::row_plan::RowPlan;
 use super::sequence::Sequence;
 use super::text::Text;
 use super::whole_file::WholeFile;
@@ -28,6 +30,7 @@ pub(super) enum Format {
     Csv,
     JsonLines,
     Parquet,
+    Avro,
 }
 
 impl Format {
@@ -41,8 +44,9 @@ impl Format {
         ("csv", Self::Csv),
         ("jsonl", Self::JsonLines),
         ("parquet", Self::Parquet),
+        ("avro", Self::Avro),
     ];
-    pub(super) const OF_ROWS: &[Self] = &[Self::Csv, Self::JsonLines, Self::Parquet];
+    pub(super) const OF_ROWS: &[Self] = &[Self::Csv, Self::JsonLines, Self::Parquet, Self::Avro];
 }
 
 /// Text, with the default settings.
@@ -57,11 +61,7 @@ pub(crate) fn default_format() -> Arc<dyn FileFormat> {
 pub(crate) fn format(options: &InputOptions, plan: &RowPlan) -> Result<Arc<dyn FileFormat>> {
     check_flags_apply(options)?;
     check_schema(options)?;
-    let spec = Arc::new(RowSpec::new(
-        options.schema.as_ref(),
-        options.spellings.clone(),
-        plan,
-    ));
+    let spec = Arc::new(plan.spec(options));
     let reading = options.reading();
     let max_record_size = reading.max_record_size;
     let delimiter = options.record_delimiter.as_deref();
@@ -88,9 +88,11 @@ pub(crate) fn format(options: &InputOptions, plan: &RowPlan) -> Result<Arc<dyn F
             keeps_empty_rows: options.csv_keep_empty_rows,
             has_header: !options.csv_no_header,
             skip_rows: options.csv_skip_rows.unwrap_or(0),
+            checked_rows: 1000,
             spec,
             reading,
         }),
+        Format::Avro => Arc::new(Avro { spec, reading }),
         Format::JsonLines => Arc::new(JsonLines { spec, reading }),
         Format::Parquet => Arc::new(Parquet::new(options.columns.clone(), spec, reading)),
     })

@@ -6,7 +6,7 @@ use std::str::Utf8Error;
 use serde::Serialize;
 
 /// Appends to a batch's bytes. Past the limit it only notes that the record is too long.
-pub(super) struct Json<'a> {
+pub(crate) struct Json<'a> {
     out: &'a mut Vec<u8>,
     start: usize,
     limit: usize,
@@ -39,6 +39,11 @@ impl<'a> Json<'a> {
         if !self.is_too_long {
             self.out.extend_from_slice(bytes);
         }
+    }
+
+    /// Takes back the closing brace of an object.
+    pub(super) fn reopen(&mut self) {
+        self.out.pop();
     }
 
     /// Adds `"name":value` to an object that has been begun.

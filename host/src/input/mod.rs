@@ -2,6 +2,7 @@
 //! read each split with the [`format`]'s `RecordReader`.
 
 mod archive;
+mod avro;
 mod byte_stream;
 mod csv;
 mod decompress;
@@ -23,6 +24,7 @@ mod parquet;
 mod plan;
 mod record;
 mod row;
+mod row_plan;
 mod sequence;
 mod signature;
 mod source;
@@ -43,7 +45,7 @@ pub(crate) use glob::MARKS as GLOB_MARKS;
 pub(crate) use list::{list, list_input, roots};
 pub(crate) use options::{FLAGS, InputOptions};
 pub(crate) use plan::plan;
-pub(crate) use row::RowPlan;
+pub(crate) use row_plan::RowPlan;
 pub(crate) use split::cut;
 pub use split::{CombineFileSplit, FileSplit, InputSplit};
 pub(crate) use typed::typed_format;

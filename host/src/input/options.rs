@@ -123,8 +123,8 @@ pub(crate) const FLAGS: &[Flag<InputOptions>] = &[
     Flag {
         name: "input-format",
         value: "FORMAT",
-        help: "text, key-value, n-line, fixed-length, whole-file, sequence, csv, jsonl or \
-               parquet [default: text]",
+        help: "text, key-value, n-line, fixed-length, whole-file, sequence, csv, jsonl, \
+               parquet or avro [default: text]",
         rules: READING.for_files(),
         apply: |options, text| set(&mut options.format, one_of(text, Format::NAMES)),
     },

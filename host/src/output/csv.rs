@@ -79,7 +79,7 @@ impl Csv {
         let is_special = |byte: &u8| {
             matches!(byte, b'"' | b'\r' | b'\n' | b',' | b';' | b'\t') | (*byte == self.separator)
         };
-        match text.is_empty() || text.iter().any(is_special) {
+        match text.is_empty() || text == print::NULL || text.iter().any(is_special) {
             true => quote(text, out),
             false => out.extend_from_slice(text),
         }

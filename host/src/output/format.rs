@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::sync::Arc;
 
+use super::avro::Avro;
 use super::chunked::{ChunkFormat, Chunked};
 use super::csv::Csv;
 use super::db::Database;
@@ -27,6 +28,7 @@ pub(super) enum FormatName {
     Jsonl,
     Csv,
     Parquet,
+    Avro,
     Null,
     Db,
     /// Between the steps of a pipeline only.
@@ -34,12 +36,13 @@ pub(super) enum FormatName {
 }
 
 impl FormatName {
-    pub(super) const ALL: [(&str, Self); 7] = [
+    pub(super) const ALL: [(&str, Self); 8] = [
         ("text", Self::Text),
         ("sequence", Self::Sequence),
         ("jsonl", Self::Jsonl),
         ("csv", Self::Csv),
         ("parquet", Self::Parquet),
+        ("avro", Self::Avro),
         ("null", Self::Null),
         ("db", Self::Db),
     ];
@@ -121,6 +124,7 @@ impl Format {
             },
             FormatName::Sequence => Self::chunked(Sequence::new(codec)?, layout),
             FormatName::Parquet => Self::chunked(Parquet::new(codec)?, layout),
+            FormatName::Avro => Self::chunked(Avro::new(codec)?, layout),
             FormatName::Typed => Self::chunked(Typed, Layout::default()),
         }))
     }

@@ -5,6 +5,7 @@
 //! has succeeded.
 
 mod attempt;
+mod avro;
 mod chunked;
 mod committer;
 mod csv;

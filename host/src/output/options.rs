@@ -153,7 +153,7 @@ pub(crate) const FLAGS: &[Flag<OutputOptions>] = &[
     Flag {
         name: "output-format",
         value: "FORMAT",
-        help: "text, sequence, jsonl, csv, parquet, null or db [default: text]",
+        help: "text, sequence, jsonl, csv, parquet, avro, null or db [default: text]",
         rules: WRITING,
         apply: |options, text| set(&mut options.format, flag::one_of(text, &FormatName::ALL)),
     },

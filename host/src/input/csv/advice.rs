@@ -5,9 +5,6 @@ use memchr::memmem;
 use super::rows::Rows;
 use crate::support::warnings::{ReaderWarnings, Warning};
 
-/// The rows at the top of a file that are searched for signs of another dialect.
-pub(super) const CHECKED_ROWS: u64 = if cfg!(test) { 2 } else { 1000 };
-
 pub(super) const ENCODING: &str = "name the file's encoding, as in --encoding windows-1252";
 pub(super) const LAYOUT: &str = "--csv-skip-rows N passes over a title above the header, \
     --csv-no-header reads a file without one, and --csv-delimiter sets the separator";
@@ -28,6 +25,11 @@ const SPACES: Warning = Warning {
     one: "file has spaces after its delimiters",
     many: "files have spaces after their delimiters",
     help: "if the spaces after a delimiter are not part of the field, use --csv-skip-spaces",
+};
+pub(super) const SKIPPED_SPACES: Warning = Warning {
+    one: "file was read without the spaces after its delimiters, since its header has them too",
+    many: "files were read without the spaces after their delimiters, since their headers have them too",
+    help: "--csv-skip-spaces confirms that",
 };
 const SINGLE_QUOTES: Warning = Warning {
     one: "file has fields in single quotes",
@@ -130,17 +132,19 @@ fn has_space_before_quote(rows: &Rows) -> bool {
     })
 }
 
+/// Whether each field after the first starts with a space.
+pub(super) fn is_spaced(rows: &Rows) -> bool {
+    let later = || rows.tokenizer.unquoted_fields().filter(|it| it.0 > 0);
+    later().any(|(_, field)| !field.trim_ascii().is_empty())
+        && later().all(|(_, field)| field.is_empty() || field.starts_with(b" "))
+}
+
 /// Warns if a sound row, number `index` in its file, would read better in another dialect.
 pub(super) fn check_dialect(rows: &Rows, index: u64, warnings: &mut ReaderWarnings) {
     let (dialect, position) = (&rows.tokenizer.dialect, rows.position());
     let unquoted = || rows.tokenizer.unquoted_fields().map(|(_, field)| field);
     // Further down, a value may well start with a space.
-    let is_spaced = index < 2 && {
-        let later = || rows.tokenizer.unquoted_fields().filter(|it| it.0 > 0);
-        later().any(|(_, field)| !field.trim_ascii().is_empty())
-            && later().all(|(_, field)| field.is_empty() || field.starts_with(b" "))
-    };
-    if is_spaced || has_space_before_quote(rows) {
+    if (index < 2 && is_spaced(rows)) || has_space_before_quote(rows) {
         warnings.add_once(&SPACES, position);
     }
     if dialect.quote == Some(b'"') && unquoted().any(|it| matches!(it, [b'\'', .., b'\''])) {

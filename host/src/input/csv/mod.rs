@@ -30,6 +30,8 @@ pub(crate) struct Csv {
     pub keeps_empty_rows: bool,
     pub has_header: bool,
     pub skip_rows: u64,
+    /// The rows at the top of a file that are searched for signs of another dialect.
+    pub checked_rows: u64,
     pub spec: Arc<RowSpec>,
     pub reading: Reading,
 }

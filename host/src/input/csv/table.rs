@@ -5,7 +5,7 @@ use super::layout::Layout;
 use super::rows::{Flaw, Rows};
 use super::tokenizer::MAX_FIELDS;
 use super::{Csv, dialect};
-use crate::format::batch::Strings;
+use crate::format::batch::{Member, Strings};
 use crate::input::json::Json;
 use crate::input::record::{self, EXCERPT_BYTES};
 use crate::input::row::JsonFields;
@@ -21,6 +21,7 @@ pub(super) struct Table {
     pub layout: Option<Layout>,
     /// Not counting the header.
     pub rows_read: u64,
+    pub checked_rows: u64,
     /// Then a blank line is a row, whose one field is empty.
     is_one_column: bool,
     keeps_empty_rows: bool,
@@ -39,13 +40,22 @@ impl Table {
         while csv.has_header && layout.is_none() && rows.advance()? {
             if !rows.is_empty() {
                 layout = Some(Layout::of_header(&rows)?);
-                advice::check_dialect(&rows, 0, &mut warnings);
+                // Names that match only without their spaces show that the spaces are no part of a field.
+                let is_unspaced =
+                    |names: &[Member]| names.iter().all(|it| !it.name.starts_with(' '));
+                if csv.spec.members().is_some_and(is_unspaced) && advice::is_spaced(&rows) {
+                    rows.tokenizer.dialect.skips_spaces = true;
+                    warnings.add_once(&advice::SKIPPED_SPACES, rows.position());
+                } else {
+                    advice::check_dialect(&rows, 0, &mut warnings);
+                }
             }
         }
         Ok(Self {
             rows,
             layout,
             rows_read: 0,
+            checked_rows: csv.checked_rows,
             is_one_column,
             keeps_empty_rows: csv.keeps_empty_rows,
             warnings,
@@ -110,7 +120,7 @@ impl Table {
                 bad(&fault, advice::for_width(rows))
             });
         }
-        if self.rows_read <= advice::CHECKED_ROWS {
+        if self.rows_read <= self.checked_rows {
             advice::check_dialect(rows, self.rows_read, &mut self.warnings);
         }
         advice::check_merged_lines(rows, &mut self.warnings);

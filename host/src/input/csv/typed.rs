@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::advice::{self, LAYOUT};
+use super::advice::LAYOUT;
 use super::scanner::{MAX_WINDOW, PlainRows, Scanner};
 use super::table::Table;
 use crate::format::batch::{Column, Member};
@@ -60,7 +60,7 @@ impl FieldReader {
         };
         pushed.map_err(|bad| match column {
             _ if is_optional => bad,
-            Column::Text(_) => bad,
+            Column::Text(_) | Column::Bytes(_) => bad,
             _ if text.trim_ascii().is_empty() => BadValue::no_value("empty", column),
             _ if decoding.spec.spellings.is_null(text, is_quoted, column) => {
                 BadValue::no_value("null", column)
@@ -173,7 +173,7 @@ impl TypedRows {
         let (Some(scanner), Some(layout)) = (&mut self.scanner, &table.layout) else {
             return Ok(false);
         };
-        if table.rows_read < advice::CHECKED_ROWS || table.rows.is_inside_row {
+        if table.rows_read < table.checked_rows || table.rows.is_inside_row {
             return Ok(false);
         }
         let (source, width) = (&mut table.rows.source, layout.prefixes.len());

@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-
 use super::parser::{Expected, Fault, Parser};
 use crate::format::batch::{Column, Kind, List, MAX_MEMBERS, Map, Member};
 use crate::input::row::simd::LANES;
@@ -13,7 +11,7 @@ use crate::input::row::{self, BadValue, Decoded, Decoding};
 const MAX_LABEL_BYTES: usize = 256;
 
 /// What is remembered for one column, and for those inside it.
-pub(in crate::input) enum Decoder {
+pub(crate) enum Decoder {
     Scalar,
     /// Of a list's items or a map's values.
     Items(Box<Decoder>),
@@ -21,7 +19,7 @@ pub(in crate::input) enum Decoder {
 }
 
 impl Decoder {
-    pub(in crate::input) fn new(kind: &Kind) -> Self {
+    pub(crate) fn new(kind: &Kind) -> Self {
         match kind.required() {
             Kind::List(item) | Kind::Map(_, item) => Self::Items(Self::new(item).into()),
             Kind::Struct(members) => Self::Object(ObjectDecoder::new(members, Vec::new()).into()),
@@ -30,7 +28,7 @@ impl Decoder {
     }
 
     /// Adds the value that all of `text` is.
-    pub(in crate::input) fn push(
+    pub(crate) fn push(
         &mut self,
         text: &[u8],
         column: &mut Column,
@@ -61,7 +59,8 @@ impl Decoder {
                 let text = parser.string()?.unescaped(&mut decoding.scratch);
                 match column.present() {
                     Column::Text(strings) => row::push_text(text, strings)?,
-                    column => push_string(text, column, &decoding.spec.spellings)?,
+                    // Many writers put large integers and decimals in quotes.
+                    column => decoding.spec.spellings.push(text, column)?,
                 }
             }
             b'{' | b'[' => self.read_nested(parser, column.present(), decoding, depth + 1)?,
@@ -129,25 +128,13 @@ impl Decoder {
         while let Some(name) = parser.member(item_bytes.is_none())? {
             decoding.spend(*item_bytes.get_or_insert_with(|| row::item_bytes(&map.values)))?;
             let name = name.unescaped(&mut decoding.scratch);
-            push_string(name, &mut map.keys, &decoding.spec.spellings).map_err(BadValue::in_key)?;
+            (decoding.spec.spellings.push(name, &mut map.keys)).map_err(BadValue::in_key)?;
             let read = self.read(parser, &mut map.values, decoding, depth);
             read.map_err(|fault| fault.map(|bad| bad.in_entry(&map.keys)))?;
         }
         map.end_item();
         Ok(())
     }
-}
-
-/// Many writers put large integers and decimals in quotes, so a string may spell any scalar.
-fn push_string(text: &[u8], column: &mut Column, spellings: &row::Spellings) -> Decoded {
-    let Column::Bytes(strings) = column else {
-        return spellings.push(text, column);
-    };
-    let decoded = BASE64_STANDARD.decode_vec(text, &mut strings.data);
-    let help = "JSON holds bytes as base64; give other strings the type text";
-    decoded.map_err(|_| BadValue::new("is not base64", help))?;
-    strings.end_item();
-    Ok(())
 }
 
 #[inline]
@@ -201,7 +188,7 @@ impl Label {
 }
 
 /// Decodes objects into the fields of a struct or a row.
-pub(in crate::input) struct ObjectDecoder {
+pub(crate) struct ObjectDecoder {
     names: Vec<String>,
     places: HashMap<Vec<u8>, usize>,
     decoders: Vec<Decoder>,

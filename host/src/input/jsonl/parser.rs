@@ -7,14 +7,14 @@ use crate::input::row::simd::{self, LANES};
 
 pub(super) const MAX_DEPTH: usize = 500;
 
-pub(in crate::input) enum Fault {
+pub(crate) enum Fault {
     /// What was expected at [`Parser::at`].
     Syntax(Expected),
     Value(BadValue),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::input) enum Expected {
+pub(crate) enum Expected {
     Value,
     Object,
     Name,

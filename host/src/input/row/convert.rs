@@ -10,7 +10,7 @@ const MAX_JSON_BYTES: usize = 1000;
 
 impl Meaning {
     /// The type that holds the values, given the one that they have with no annotation.
-    pub(in crate::input) fn kind(self, plain: Kind) -> Kind {
+    pub(crate) fn kind(self, plain: Kind) -> Kind {
         let decimal = |precision: usize, scale: usize| {
             DecimalType::new(precision.try_into().ok()?, scale.try_into().ok()?).map(Kind::Decimal)
         };
@@ -28,7 +28,7 @@ impl Meaning {
 
     /// Adds `scalar` to `column`, which is not optional.
     #[inline(always)]
-    pub(in crate::input) fn push(
+    pub(crate) fn push(
         self,
         scalar: Scalar<'_>,
         column: &mut Column,

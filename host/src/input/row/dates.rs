@@ -29,7 +29,7 @@ pub(super) struct Moment {
 }
 
 /// Checks a format for `--date-format` or `--timestamp-format`, by writing a date and reading it.
-pub(in crate::input) fn check_format(format: &str) -> Parsed<String> {
+pub(crate) fn check_format(format: &str) -> Parsed<String> {
     let sample = jiff::civil::datetime(2024, 11, 23, 0, 0, 0, 0).to_zoned(jiff::tz::TimeZone::UTC);
     let sample = sample.expect("the date exists");
     let text = jiff::fmt::strtime::format(format, &sample).ok();

@@ -1,6 +1,7 @@
 //! Hive's partitions: a folder named `land=de` gives every row below it the column `land`.
 
 use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 
@@ -9,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use super::{BadValue, Decoded, Spellings};
 use crate::format::batch::{self, Column, Kind, Member, parse};
 use crate::input::json::{self, Json};
-use crate::input::{GLOB_MARKS, glob};
 use crate::store;
 use crate::support::error::Result;
 
@@ -17,9 +17,9 @@ const NULL: &[u8] = b"__HIVE_DEFAULT_PARTITION__";
 
 /// The folders of one input.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Folders {
+pub(crate) struct Folders {
     /// Absolute. Only the folders below these give columns.
-    bases: Vec<std::ffi::OsString>,
+    bases: Vec<OsString>,
     /// In the order in which they were met.
     columns: Vec<FolderColumn>,
 }
@@ -75,6 +75,10 @@ impl Partition {
     }
 }
 
+pub(crate) fn is_partition(folder: &OsStr) -> bool {
+    Partition::of(folder.as_bytes()).is_some()
+}
+
 fn absolute(path: &Path) -> PathBuf {
     match store::is_url(path) {
         true => path.into(),
@@ -82,31 +86,11 @@ fn absolute(path: &Path) -> PathBuf {
     }
 }
 
-/// The folder below which partitions count, for an input that the user gave. Those that the path
-/// itself ends in count too, as in `sales/land=de` or `sales/land=de/*.csv`.
-fn base(input: &Path, is_file: bool) -> PathBuf {
-    let text = input.to_string_lossy();
-    let first_mark = text.find(GLOB_MARKS).filter(|_| glob::is_glob(&text));
-    let mut base = match first_mark {
-        Some(at) if !is_file => Path::new(&text[..text[..at].rfind('/').map_or(0, |it| it + 1)]),
-        _ if is_file => input.parent().unwrap_or(input),
-        _ => input,
-    };
-    while let (Some(name), Some(parent)) = (base.file_name(), base.parent()) {
-        if Partition::of(name.as_bytes()).is_none() {
-            break;
-        }
-        base = parent;
-    }
-    absolute(base)
-}
-
 impl Folders {
-    /// `inputs` are the paths and globs that the user gave, each with whether it names one file.
-    pub(super) fn new(inputs: &[(PathBuf, bool)], files: &[&Path]) -> Self {
-        let bases = inputs.iter().map(|(path, is_file)| base(path, *is_file));
+    /// Only the folders below one of `bases` count.
+    pub(crate) fn new(bases: impl Iterator<Item = PathBuf>, files: &[&Path]) -> Self {
         let mut this = Self {
-            bases: bases.map(PathBuf::into_os_string).collect(),
+            bases: bases.map(|base| absolute(&base).into()).collect(),
             columns: Vec::new(),
         };
         this.bases.sort();
@@ -141,7 +125,7 @@ impl Folders {
     }
 
     /// The columns, with the types that their values have among so many files.
-    pub(super) fn members(&self, files: usize) -> impl Iterator<Item = Member> {
+    pub(crate) fn members(&self, files: usize) -> impl Iterator<Item = Member> {
         self.columns.iter().map(move |column| Member {
             name: column.name.clone(),
             kind: match column.count < files {
@@ -158,7 +142,7 @@ impl Folders {
         }
         let folder = absolute(file.parent().unwrap_or(file));
         let is_base = |path: &&Path| {
-            let is_it = |base: &std::ffi::OsString| Path::new(base) == *path;
+            let is_it = |base: &OsString| Path::new(base) == *path;
             self.bases.iter().any(is_it)
         };
         let base = folder.ancestors().filter(is_base).last();
@@ -173,7 +157,7 @@ impl Folders {
         partitions
     }
 
-    pub(super) fn json_fields(&self, file: &Path, as_strings: bool) -> Result<JsonFields> {
+    pub(crate) fn json_fields(&self, file: &Path, as_strings: bool) -> Result<JsonFields> {
         let field = |partition: Partition| {
             let known = self.columns.iter().find(|it| it.name == partition.name);
             let kind = known.filter(|_| !as_strings);
@@ -191,47 +175,20 @@ impl Folders {
 
 /// The columns that a file's folders give: each name, and its `"name":value`.
 #[derive(Default)]
-pub(in crate::input) struct JsonFields(pub Vec<(String, Vec<u8>)>);
+pub(crate) struct JsonFields(pub Vec<(String, Vec<u8>)>);
 
 impl JsonFields {
     /// Leaves out the column `name`, which the file has itself.
-    pub(in crate::input) fn remove(&mut self, name: &str) {
+    pub(crate) fn remove(&mut self, name: &str) {
         self.0.retain(|(own, _)| own != name);
     }
 
     /// Adds the fields and the closing brace to an object that has been begun.
     #[inline]
-    pub(in crate::input) fn end_object(&self, json: &mut Json<'_>) {
+    pub(crate) fn end_object(&self, json: &mut Json<'_>) {
         for (_, text) in &self.0 {
             json.member(text);
         }
         json.raw(b"}");
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn columns(input: &str, file: &str) -> String {
-        let folders = Folders::new(&[(input.into(), input == file)], &[Path::new(file)]);
-        let fields = folders.json_fields(Path::new(file), false).unwrap().0;
-        let fields: Vec<_> = fields.into_iter().map(|(_, text)| text).collect();
-        String::from_utf8(fields.join(&b',')).unwrap()
-    }
-
-    #[test]
-    fn folders_count_from_the_table_down() {
-        for root in ["", "./", "/job=7/", "s3://bucket/job=7/"] {
-            let file = format!("{root}t/a=1/b=x%2Fy+z/c=0.csv");
-            for input in ["t", "t/", "t/a=1", "t/*/*", "t/a=1/b=*/*.csv"] {
-                let found = columns(&format!("{root}{input}"), &file);
-                assert_eq!(found, r#""a":1,"b":"x/y+z""#, "{root}{input}");
-            }
-            assert_eq!(columns(&file, &file), r#""a":1,"b":"x/y+z""#);
-        }
-        assert_eq!(columns("t", "t/a=01/more/f"), r#""a":"01""#);
-        assert_eq!(columns("a=1", "a=1/=2/a=/f"), r#""a":"""#);
-        assert_eq!(columns("/a=1/t", "/a=1/t/f"), "");
     }
 }

@@ -9,7 +9,7 @@ use crate::support::error::{Error, Result};
 use crate::support::escape;
 
 /// Where one column of the schema comes from, in one file.
-pub(in crate::input) enum Origin {
+pub(crate) enum Origin {
     /// The file's column that has this index.
     File(usize),
     /// One item, which every row gets: a folder's value, or null.
@@ -18,88 +18,100 @@ pub(in crate::input) enum Origin {
 
 impl RowSpec {
     /// For each column of the schema, the one item that a folder above `path` gives it, if any.
-    pub(in crate::input) fn folder_values(&self, path: &Path) -> Result<Vec<Option<Column>>> {
+    pub(crate) fn folder_values(&self, path: &Path) -> Result<Vec<Option<Column>>> {
         let members = self.members().unwrap_or_default();
         (members.iter().map(|it| self.folder_value(it, path))).collect()
     }
 
     fn folder_value(&self, member: &Member, path: &Path) -> Result<Option<Column>> {
         let partitions = self.folders.partitions(path);
-        let partition = partitions.iter().find(|it| it.name == member.name);
+        let partition = (partitions.iter().find(|it| it.name == member.name)).or_else(|| {
+            partitions
+                .iter()
+                .find(|it| loosely(&it.name) == loosely(&member.name))
+        });
         let column = partition.map(|it| it.column(&member.kind, &self.spellings));
         column.transpose().map_err(|it| it.into_folder_error(path))
     }
 
     /// The origin of each column of the schema, in the file `path` whose columns are `names`.
-    /// A file's own column goes before a folder's. `help` is a likelier remedy for a missing one.
-    pub(in crate::input) fn origins(
+    /// A file's own column goes before a folder's. `help` is a further remedy for a missing one.
+    pub(crate) fn origins(
         &self,
         names: &[&str],
         path: &Path,
         help: Option<&str>,
     ) -> Result<Vec<Origin>> {
         let members = self.members().unwrap_or_default();
-        let places: HashMap<_, _> = names.iter().copied().enumerate().map(swap).rev().collect();
-        let wanted: HashSet<_> = members.iter().map(|it| &*it.name).collect();
-        let unused = names.iter().filter(|name| !wanted.contains(*name));
-        let alike: HashMap<_, _> = unused.map(|name| (loosely(name), *name)).collect();
-        let origin = |member: &Member| {
-            if let Some(place) = places.get(&*member.name) {
-                return Ok(Origin::File(*place));
+        let wanted: Vec<_> = members.iter().map(|it| &*it.name).collect();
+        let origin = |(member, place): (&Member, Option<usize>)| {
+            if let Some(place) = place {
+                return Ok(Origin::File(place));
             } else if let Some(column) = self.folder_value(member, path)? {
                 return Ok(Origin::Constant(column));
             }
-            // A column of nulls would hide a slip in the name.
             let mut nulls = Column::new(&member.kind);
-            match alike.get(&loosely(&member.name)) {
-                None if nulls.push_null() => Ok(Origin::Constant(nulls)),
-                alike => {
-                    let error = no_such_column(member, names, alike.copied(), path);
-                    Err(match help.filter(|_| alike.is_none()) {
-                        Some(help) => error.with_help(help),
-                        None => error,
-                    })
-                }
+            match nulls.push_null() {
+                true => Ok(Origin::Constant(nulls)),
+                false => Err(no_such_column(member, names, path, help)),
             }
         };
-        members.iter().map(origin).collect()
+        let places = find_names(&wanted, names).map_err(|name| {
+            let path = path.display();
+            Error::data(format!("{path} has several columns that may be \"{name}\""))
+                .with_detail("it has", listed(names))
+                .with_help("spell the name as the file does, in case and spaces too")
+        })?;
+        members.iter().zip(places).map(origin).collect()
     }
 }
 
-fn swap<A, B>((a, b): (A, B)) -> (B, A) {
-    (b, a)
+/// The place of each of `wanted` among `names`. One that is not there takes a name that differs
+/// only in case or outer spaces, unless that is wanted itself. The error is one that could take two.
+fn find_names<'a>(wanted: &[&'a str], names: &[&str]) -> Result<Vec<Option<usize>>, &'a str> {
+    let exact: HashMap<_, _> = (0..names.len()).rev().map(|it| (names[it], it)).collect();
+    let is_wanted: HashSet<_> = wanted.iter().collect();
+    let mut alike = HashMap::<_, Vec<usize>>::new();
+    for (place, name) in names.iter().enumerate() {
+        if !is_wanted.contains(name) {
+            alike.entry(loosely(name)).or_default().push(place);
+        }
+    }
+    let find = |name: &&'a str| match exact.get(name) {
+        Some(place) => Ok(Some(*place)),
+        None => match alike.remove(&loosely(name)).as_deref() {
+            Some([place]) => Ok(Some(*place)),
+            Some(_) => Err(*name),
+            None => Ok(None),
+        },
+    };
+    wanted.iter().map(find).collect()
 }
 
 fn loosely(name: &str) -> String {
     name.trim().to_lowercase()
 }
 
-fn no_such_column(member: &Member, names: &[&str], alike: Option<&str>, path: &Path) -> Error {
-    let (name, path) = (&member.name, path.display());
+fn listed(names: &[&str]) -> String {
     let names: Vec<_> = names.iter().map(|it| language::quote(it)).collect();
-    let help = match alike {
-        Some(alike) if alike.trim_start() == name => format!(
-            "it has \"{alike}\": names must be the same, and in CSV --csv-skip-spaces drops the \
-             spaces after a delimiter"
-        ),
-        Some(alike) => {
-            format!("it has \"{alike}\": names must be the same, in case and spaces too")
-        }
-        None => format!(
-            "if some files lack the column, {}:{}? reads it as null",
-            language::quote(name),
-            member.kind
-        ),
-    };
+    escape::excerpt(names.join(",").as_bytes(), 1000)
+}
+
+fn no_such_column(member: &Member, names: &[&str], path: &Path, more_help: Option<&str>) -> Error {
+    let (name, kind, path) = (&member.name, &member.kind, path.display());
+    let more_help = more_help.map_or(String::new(), |it| format!("; {it}"));
+    let quoted = language::quote(name);
     Error::data(format!("{path} has no column \"{name}\""))
-        .with_detail("it has", escape::excerpt(names.join(",").as_bytes(), 1000))
-        .with_help(help)
+        .with_detail("it has", listed(names))
+        .with_help(format!(
+            "if some files lack the column, {quoted}:{kind}? reads it as null{more_help}"
+        ))
 }
 
 /// For a column and those inside it: which field of a struct each field of the file goes to.
 /// It is worked out when first needed, since a file's type may be a union, or contain itself.
 #[derive(Default)]
-pub(in crate::input) struct Matching {
+pub(crate) struct Matching {
     /// The file's type that `places` are for.
     source: Option<usize>,
     /// For each of the file's fields.
@@ -111,13 +123,26 @@ pub(in crate::input) struct Matching {
 }
 
 impl Matching {
-    pub(in crate::input) fn of_items(&mut self) -> &mut Self {
+    /// For a row whose file has `width` columns.
+    pub(crate) fn of_row(origins: &[Origin], width: usize) -> Self {
+        let mut this = Self::default();
+        this.places.resize(width, None);
+        this.inner.resize_with(origins.len(), Self::default);
+        for (place, origin) in origins.iter().enumerate() {
+            if let Origin::File(index) = origin {
+                this.places[*index] = Some(place);
+            }
+        }
+        this
+    }
+
+    pub(crate) fn of_items(&mut self) -> &mut Self {
         self.inner.resize_with(1, Self::default);
         &mut self.inner[0]
     }
 
     /// `source` tells the file's types apart, and `names` are that type's fields.
-    pub(in crate::input) fn match_fields<'a>(
+    pub(crate) fn match_fields<'a>(
         &mut self,
         source: usize,
         names: impl Iterator<Item = &'a str>,
@@ -126,15 +151,31 @@ impl Matching {
         if self.source.replace(source) == Some(source) {
             return;
         }
-        let mut unmatched: HashMap<_, _> = wanted.names.iter().map(|it| &**it).zip(0..).collect();
-        self.places = names.map(|name| unmatched.remove(name)).collect();
-        self.lacking = unmatched.into_values().collect();
-        self.lacking.sort_unstable();
+        let names: Vec<_> = names.collect();
+        let own: Vec<_> = wanted.names.iter().map(|it| &**it).collect();
+        // Where it is unclear which field is meant, only the same names match.
+        let same = |_| {
+            own.iter()
+                .map(|it| names.iter().position(|name| name == it))
+                .collect()
+        };
+        self.places = vec![None; names.len()];
+        self.lacking.clear();
+        for (index, place) in find_names(&own, &names)
+            .unwrap_or_else(same)
+            .into_iter()
+            .enumerate()
+        {
+            match place {
+                Some(place) => self.places[place] = Some(index),
+                None => self.lacking.push(index),
+            }
+        }
         self.inner.resize_with(wanted.fields.len(), Self::default);
     }
 
     /// Ends an item of `fields`, with null in those that the file lacks.
-    pub(in crate::input) fn end_struct(&self, fields: &mut Struct) -> Decoded {
+    pub(crate) fn end_struct(&self, fields: &mut Struct) -> Decoded {
         for &index in &self.lacking {
             let field = &mut fields.fields[index];
             if !field.push_null() {

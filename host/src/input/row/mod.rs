@@ -5,8 +5,8 @@ mod bad_value;
 mod convert;
 mod dates;
 mod folders;
+mod join;
 mod matching;
-mod plan;
 mod scalar;
 pub(super) mod simd;
 mod spellings;
@@ -17,11 +17,12 @@ use std::sync::Arc;
 
 pub(super) use self::bad_value::{BadValue, Decoded};
 pub(super) use self::dates::check_format as check_date_format;
-pub(super) use self::folders::JsonFields;
+pub(super) use self::folders::{Folders, JsonFields, is_partition};
+pub(super) use self::join::{join, join_members, no_schema};
 pub(super) use self::matching::{Matching, Origin};
-pub(crate) use self::plan::RowPlan;
 pub(super) use self::scalar::{Meaning, NANOS_PER_DAY, Scalar};
-pub(super) use self::spellings::{Spellings, push_text};
+pub(crate) use self::spellings::Spellings;
+pub(super) use self::spellings::push_text;
 use super::source::Reading;
 use crate::format::batch::{Batch, Column, Kind, Member};
 use crate::support::error::{Error, Result};
@@ -42,20 +43,19 @@ pub(crate) struct RowSpec {
     /// A tuple with names. Without it, a row is JSON text.
     row: Option<Kind>,
     pub(super) spellings: Spellings,
-    folders: folders::Folders,
+    folders: Folders,
 }
 
 impl RowSpec {
-    pub(super) fn new(schema: Option<&InputSchema>, spellings: Spellings, plan: &RowPlan) -> Self {
-        let members = match schema {
-            Some(InputSchema::Given(members)) => Some(members.clone()),
-            Some(InputSchema::Auto) => plan.found_columns(),
-            None => None,
-        };
+    pub(crate) fn new(
+        members: Option<Vec<Member>>,
+        spellings: Spellings,
+        folders: Folders,
+    ) -> Self {
         Self {
             row: members.map(Kind::Tuple),
             spellings,
-            folders: plan.folders.clone(),
+            folders,
         }
     }
 
@@ -107,7 +107,7 @@ impl RowSpec {
 }
 
 /// What one reader needs to decode values, and to keep its batches and rows within bounds.
-pub(super) struct Decoding {
+pub(crate) struct Decoding {
     pub spec: Arc<RowSpec>,
     /// A batch ends at this many rows, or once they have taken this many bytes.
     pub batch_rows: usize,

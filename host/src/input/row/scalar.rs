@@ -9,14 +9,14 @@ use jiff::civil::{self, DateTime};
 
 use crate::input::json::Json;
 
-pub(in crate::input) const NANOS_PER_DAY: i128 = 86_400_000_000_000;
+pub(crate) const NANOS_PER_DAY: i128 = 86_400_000_000_000;
 /// Twice the widest decimals in use, which have 76 digits in 32 bytes.
 const MAX_DECIMAL_BYTES: usize = 64;
 const MAX_DECIMAL_SCALE: usize = 152;
 
 /// A value as stored.
 #[derive(Clone, Copy)]
-pub(in crate::input) enum Scalar<'a> {
+pub(crate) enum Scalar<'a> {
     Bool(bool),
     Integer(i64),
     /// The old timestamp of Spark, Hive and Impala, in nanoseconds since 1970.
@@ -28,7 +28,7 @@ pub(in crate::input) enum Scalar<'a> {
 
 /// What a column's annotation says that its values are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::input) enum Meaning {
+pub(crate) enum Meaning {
     Plain,
     Text,
     Unsigned32,
@@ -44,11 +44,7 @@ pub(in crate::input) enum Meaning {
 
 impl Meaning {
     /// The error says what the value is, if JSON cannot hold it.
-    pub(in crate::input) fn write(
-        self,
-        scalar: Scalar<'_>,
-        json: &mut Json<'_>,
-    ) -> Result<(), &'static str> {
+    pub(crate) fn write(self, scalar: Scalar<'_>, json: &mut Json<'_>) -> Result<(), &'static str> {
         use Scalar::{Bool, Bytes, Double, Float, Int96, Integer};
         match (self, scalar) {
             (Self::Text, Bytes(bytes)) => json.text(bytes).map_err(|_| "text that is not UTF-8")?,

@@ -1,11 +1,11 @@
 //! Finds bytes 16 at a time. Each function gives a bit for each byte, the first byte's lowest.
 
-pub(in crate::input) const LANES: usize = 16;
+pub(crate) const LANES: usize = 16;
 
 #[cfg(not(target_arch = "x86_64"))]
-pub(in crate::input) use portable::{at_most, equal};
+pub(crate) use portable::{at_most, equal};
 #[cfg(target_arch = "x86_64")]
-pub(in crate::input) use sse2::{at_most, equal};
+pub(crate) use sse2::{at_most, equal};
 
 #[cfg(target_arch = "x86_64")]
 #[allow(unsafe_code, reason = "the compiler does not find these instructions")]
@@ -15,14 +15,14 @@ mod sse2 {
     use super::LANES;
 
     #[inline(always)]
-    pub(in crate::input) fn equal(bytes: [u8; LANES], byte: u8) -> u32 {
+    pub(crate) fn equal(bytes: [u8; LANES], byte: u8) -> u32 {
         let bytes = bytemuck::cast(bytes);
         // SAFETY: every x86-64 processor has SSE2.
         unsafe { _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte as i8))) as u32 }
     }
 
     #[inline(always)]
-    pub(in crate::input) fn at_most(bytes: [u8; LANES], byte: u8) -> u32 {
+    pub(crate) fn at_most(bytes: [u8; LANES], byte: u8) -> u32 {
         let bytes = bytemuck::cast(bytes);
         // SAFETY: every x86-64 processor has SSE2.
         unsafe {
@@ -46,12 +46,12 @@ mod portable {
     }
 
     #[inline(always)]
-    pub(in crate::input) fn equal(bytes: [u8; LANES], byte: u8) -> u32 {
+    pub(crate) fn equal(bytes: [u8; LANES], byte: u8) -> u32 {
         gather(bytes.map(|it| it == byte))
     }
 
     #[inline(always)]
-    pub(in crate::input) fn at_most(bytes: [u8; LANES], byte: u8) -> u32 {
+    pub(crate) fn at_most(bytes: [u8; LANES], byte: u8) -> u32 {
         gather(bytes.map(|it| it <= byte))
     }
 }

@@ -1,5 +1,7 @@
 //! Reads a column's values from text.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::dates::{self, Moment};
 use super::{BadValue, Decoded};
 use crate::format::batch::calendar::MICROS_PER_DAY;
@@ -21,7 +23,7 @@ const USUAL_NULLS: [&str; 9] = [
 ];
 
 #[inline]
-pub(in crate::input) fn push_text(text: &[u8], strings: &mut Strings) -> Decoded {
+pub(crate) fn push_text(text: &[u8], strings: &mut Strings) -> Decoded {
     if !text.is_ascii() && str::from_utf8(text).is_err() {
         return Err(BadValue::not_utf8());
     }
@@ -33,7 +35,7 @@ impl Spellings {
     /// Whether a field of CSV stands for null in `column`, which is not optional itself.
     /// In text only the plainest spellings do: `NA` is a country, and `Null` a name.
     #[inline]
-    pub(in crate::input) fn is_null(&self, text: &[u8], is_quoted: bool, column: &Column) -> bool {
+    pub(crate) fn is_null(&self, text: &[u8], is_quoted: bool, column: &Column) -> bool {
         match column {
             Column::Text(_) | Column::Bytes(_) => {
                 !is_quoted && (text.is_empty() || text == print::NULL || self.is_named_null(text))
@@ -44,7 +46,7 @@ impl Spellings {
     }
 
     #[inline]
-    pub(in crate::input) fn is_named_null(&self, text: &[u8]) -> bool {
+    pub(crate) fn is_named_null(&self, text: &[u8]) -> bool {
         self.nulls.iter().any(|it| it.as_bytes() == text)
     }
 
@@ -61,7 +63,7 @@ impl Spellings {
 
     /// Adds the scalar that `text` spells to `column`, which is not optional.
     #[inline]
-    pub(in crate::input) fn push(&self, text: &[u8], column: &mut Column) -> Decoded {
+    pub(crate) fn push(&self, text: &[u8], column: &mut Column) -> Decoded {
         match column {
             Column::Text(strings) => return push_text(text, strings),
             Column::Integers(numbers) => {
@@ -85,7 +87,10 @@ impl Spellings {
         };
         let trimmed = text.trim_ascii();
         match column {
-            Column::Bytes(strings) => strings.push(text),
+            Column::Bytes(strings) => {
+                BASE64_STANDARD.decode_vec(text, &mut strings.data).ok()?;
+                strings.end_item();
+            }
             // pandas writes 5.0 in a column of integers that has a null.
             Column::Integers(numbers) => {
                 numbers.push(parse::decimal(trimmed, ANY_INTEGER)?.try_into().ok()?);
@@ -119,7 +124,7 @@ impl Spellings {
             .or_else(|| text.eq_ignore_ascii_case(b"off").then_some(false))
     }
 
-    pub(in crate::input) fn names_date_formats(&self) -> bool {
+    pub(crate) fn names_date_formats(&self) -> bool {
         !(self.timestamp_formats.is_empty() && self.date_formats.is_empty())
     }
 

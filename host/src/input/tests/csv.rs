@@ -11,6 +11,7 @@ fn csv(dialect: Option<Dialect>, has_header: bool, reading: Reading) -> Csv {
         keeps_empty_rows: false,
         has_header,
         skip_rows: 0,
+        checked_rows: 1000,
         spec: Default::default(),
         reading,
     }

@@ -1,18 +1,24 @@
 //! The readers against naive models, at every split size and buffer size.
 
+mod avro;
 mod csv;
+mod jsonl;
 mod lines;
 mod parquet;
+mod typed_csv;
+mod typed_parquet;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use proptest::prelude::*;
 use tempfile::TempDir;
 
+use super::row::RowSpec;
 use super::source::Reading;
 use super::{FileFormat, FileSplit};
-use crate::format::batch::{Batch, Field};
+use crate::format::batch::{Batch, Field, json, language};
 use crate::store::Stores;
 use crate::support::error::{Position, Result};
 
@@ -77,7 +83,11 @@ fn batches(format: &dyn FileFormat, split: &FileSplit) -> Result<Vec<Vec<Record>
                     Field::Text(value) | Field::Bytes(value) => {
                         (number(reader.position(&batch, index)), Some(value.to_vec()))
                     }
-                    other => panic!("{other:?} is not a string"),
+                    row => {
+                        let mut text = Vec::new();
+                        json::field(row, &mut text);
+                        (number(reader.position(&batch, index)), Some(text))
+                    }
                 };
                 batches.push((0..batch.len).map(record).collect());
             }
@@ -94,6 +104,15 @@ fn batches(format: &dyn FileFormat, split: &FileSplit) -> Result<Vec<Vec<Record>
     }
     assert_eq!((batch.len, reader.progress()), (0, split.length));
     Ok(batches)
+}
+
+fn with_schema(schema: &str) -> Arc<RowSpec> {
+    let members = Some(language::parse(schema).unwrap());
+    Arc::new(RowSpec::new(
+        members,
+        Default::default(),
+        Default::default(),
+    ))
 }
 
 fn buffered(buffer_size: usize) -> Reading {

@@ -1,0 +1,314 @@
+//! Reads values in Avro's binary encoding: as JSON, into a column, or only to pass over them.
+
+use super::schema::{Field, Schema, Type};
+use crate::format::batch::Column;
+use crate::input::json::Json;
+use crate::input::row::{self, BadValue, Decoding, Matching, Meaning, Scalar};
+
+/// Of records, arrays and maps. Only a type that contains itself can come near it.
+pub(super) const MAX_DEPTH: usize = 500;
+
+pub(super) enum Fault {
+    Damage(&'static str),
+    TooDeep,
+    /// Over `--max-record-size`.
+    TooLong,
+    /// See [`Datum::steps_left`].
+    TooManySteps,
+    Value(BadValue),
+}
+
+impl From<BadValue> for Fault {
+    fn from(bad: BadValue) -> Self {
+        Self::Value(bad)
+    }
+}
+
+impl Fault {
+    /// Says where in its column a bad value is.
+    pub(super) fn map(self, place: impl FnOnce(BadValue) -> BadValue) -> Self {
+        match self {
+            Self::Value(bad) => Self::Value(place(bad)),
+            other => other,
+        }
+    }
+}
+
+type Read<T = ()> = Result<T, Fault>;
+
+const CUT_SHORT: Fault = Fault::Damage("a value runs past the end of its block");
+
+/// A zigzag number of up to ten bytes, and its length.
+#[inline]
+pub(super) fn long(bytes: &[u8]) -> Option<(i64, usize)> {
+    let mut bits = 0_u64;
+    for (index, byte) in bytes.iter().take(10).enumerate() {
+        bits |= u64::from(byte & 0x7f) << (7 * index);
+        if byte & 0x80 == 0 {
+            return Some(((bits >> 1) as i64 ^ -((bits & 1) as i64), index + 1));
+        }
+    }
+    None
+}
+
+/// The start of a value.
+enum Start<'a> {
+    Null,
+    Scalar(Meaning, Scalar<'a>),
+    Array(usize),
+    Map(usize),
+    Record(usize, &'a [Field]),
+}
+
+pub(super) struct Datum<'a> {
+    pub schema: &'a Schema,
+    /// The rest of the block.
+    pub bytes: &'a [u8],
+    /// Nulls and records take no bytes, so only a count keeps them from taking any time.
+    pub steps_left: u64,
+}
+
+impl<'a> Datum<'a> {
+    #[inline(always)]
+    fn long(&mut self) -> Read<i64> {
+        let (number, length) = long(self.bytes).ok_or(CUT_SHORT)?;
+        self.bytes = &self.bytes[length..];
+        Ok(number)
+    }
+
+    #[inline(always)]
+    fn take(&mut self, length: usize) -> Read<&'a [u8]> {
+        self.bytes.split_off(..length).ok_or(CUT_SHORT)
+    }
+
+    fn array<const N: usize>(&mut self) -> Read<[u8; N]> {
+        self.take(N)?.first_chunk().copied().ok_or(CUT_SHORT)
+    }
+
+    #[inline(always)]
+    fn string(&mut self) -> Read<&'a [u8]> {
+        let length = self.long()?;
+        self.take(length as usize)
+    }
+
+    #[inline(always)]
+    fn choice<T>(&mut self, choices: &'a [T]) -> Read<&'a T> {
+        let missing = Fault::Damage("a union or an enum has no such choice");
+        choices.get(self.long()? as usize).ok_or(missing)
+    }
+
+    #[inline(always)]
+    pub(super) fn step(&mut self) -> Read {
+        self.steps_left = self.steps_left.checked_sub(1).ok_or(Fault::TooManySteps)?;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn start(&mut self, mut of: usize, depth: usize) -> Read<Start<'a>> {
+        let types = &self.schema.types;
+        if let Type::Union(branches) = &types[of] {
+            of = *self.choice(branches)?;
+        }
+        let plain = |scalar| Start::Scalar(Meaning::Plain, scalar);
+        Ok(match &types[of] {
+            Type::Long(meaning) => Start::Scalar(*meaning, Scalar::Integer(self.long()?)),
+            Type::Bytes(meaning) => Start::Scalar(*meaning, Scalar::Bytes(self.string()?)),
+            Type::Null => self.step().map(|()| Start::Null)?,
+            Type::Bool => plain(Scalar::Bool(match self.array()? {
+                [byte @ (0 | 1)] => byte == 1,
+                _ => return Err(Fault::Damage("a boolean is neither 0 nor 1")),
+            })),
+            Type::Float => plain(Scalar::Float(f32::from_le_bytes(self.array()?))),
+            Type::Double => plain(Scalar::Double(f64::from_le_bytes(self.array()?))),
+            Type::Fixed(size, meaning) => {
+                self.step()?;
+                Start::Scalar(*meaning, Scalar::Bytes(self.take(*size)?))
+            }
+            Type::Enum(symbols) => Start::Scalar(
+                Meaning::Text,
+                Scalar::Bytes(self.choice(symbols)?.as_bytes()),
+            ),
+            _ if depth >= MAX_DEPTH => return Err(Fault::TooDeep),
+            Type::Array(items) => Start::Array(*items),
+            Type::Map(values) => Start::Map(*values),
+            Type::Record(fields) => self.step().map(|()| Start::Record(of, fields))?,
+            Type::Union(_) => unreachable!("no branch is a union"),
+        })
+    }
+
+    /// Calls `item` with the index of each item of an array or a map.
+    fn items(&mut self, mut item: impl FnMut(&mut Self, usize) -> Read) -> Read {
+        let mut index = 0;
+        loop {
+            let count = self.long()?;
+            if count == 0 {
+                return Ok(());
+            } else if count < 0 {
+                // The size in bytes, for a reader that would jump over the items unchecked.
+                self.long()?;
+            }
+            for _ in 0..count.unsigned_abs() {
+                item(self, index)?;
+                index += 1;
+            }
+        }
+    }
+
+    pub(super) fn skip(&mut self, of: usize, depth: usize) -> Read {
+        match self.start(of, depth)? {
+            Start::Null | Start::Scalar(..) => Ok(()),
+            Start::Array(items) => self.items(|this, _| this.skip(items, depth + 1)),
+            Start::Map(values) => {
+                self.items(|this, _| this.string().and_then(|_| this.skip(values, depth + 1)))
+            }
+            Start::Record(_, fields) => {
+                fields.iter().try_for_each(|it| self.skip(it.of, depth + 1))
+            }
+        }
+    }
+
+    /// If JSON cannot hold a part, `unfit` says what it is, and the value is still read to its end.
+    pub(super) fn write(
+        &mut self,
+        of: usize,
+        depth: usize,
+        json: &mut Json<'_>,
+        unfit: &mut Option<String>,
+    ) -> Read {
+        if json.is_too_long() {
+            return self.skip(of, depth);
+        }
+        let comma = |index| if index > 0 { &b","[..] } else { b"" };
+        match self.start(of, depth)? {
+            Start::Null => json.raw(b"null"),
+            Start::Scalar(meaning, scalar) => {
+                if let Err(what) = meaning.write(scalar, json) {
+                    unfit.get_or_insert_with(|| what.into());
+                }
+            }
+            Start::Array(items) => {
+                json.raw(b"[");
+                self.items(|this, index| {
+                    json.raw(comma(index));
+                    this.write(items, depth + 1, json, unfit)
+                })?;
+                json.raw(b"]");
+            }
+            Start::Map(values) => {
+                json.raw(b"{");
+                self.items(|this, index| {
+                    json.raw(comma(index));
+                    if json.text(this.string()?).is_err() {
+                        unfit.get_or_insert_with(|| "a key that is not UTF-8".into());
+                    }
+                    json.raw(b":");
+                    this.write(values, depth + 1, json, unfit)
+                })?;
+                json.raw(b"}");
+            }
+            Start::Record(_, fields) => {
+                json.raw(b"{");
+                for (index, field) in fields.iter().enumerate() {
+                    let was_fit = unfit.is_none();
+                    json.raw(comma(index));
+                    json.raw(&field.label);
+                    self.write(field.of, depth + 1, json, unfit)?;
+                    if let (true, 0, Some(what)) = (was_fit, depth, &mut *unfit) {
+                        *what += &format!(" in column {}", field.name);
+                    }
+                }
+                json.raw(b"}");
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn read(
+        &mut self,
+        of: usize,
+        depth: usize,
+        column: &mut Column,
+        matching: &mut Matching,
+        decoding: &mut Decoding,
+    ) -> Read {
+        let start = match self.start(of, depth)? {
+            Start::Null if column.push_null() => return Ok(()),
+            Start::Null => return Err(BadValue::no_value("null", column).into()),
+            start => start,
+        };
+        let (depth, mut item_bytes) = (depth + 1, None);
+        match (start, column.present()) {
+            (Start::Scalar(meaning, scalar), column) => {
+                if let Scalar::Bytes(bytes) = scalar {
+                    decoding.spend(bytes.len())?;
+                }
+                meaning.push(scalar, column, &decoding.spec.spellings)?;
+            }
+            (Start::Array(items), Column::List(list)) => {
+                self.items(|this, index| {
+                    decoding
+                        .spend(*item_bytes.get_or_insert_with(|| row::item_bytes(&list.items)))?;
+                    let read =
+                        this.read(items, depth, &mut list.items, matching.of_items(), decoding);
+                    read.map_err(|fault| fault.map(|bad| bad.in_item(index)))
+                })?;
+                list.end_item();
+            }
+            (Start::Map(values), Column::Map(map)) => {
+                self.items(|this, _| {
+                    let key = this.string()?;
+                    decoding.spend(
+                        key.len() + *item_bytes.get_or_insert_with(|| row::item_bytes(&map.values)),
+                    )?;
+                    (decoding.spec.spellings.push(key, &mut map.keys)).map_err(BadValue::in_key)?;
+                    let read = this.read(
+                        values,
+                        depth,
+                        &mut map.values,
+                        matching.of_items(),
+                        decoding,
+                    );
+                    read.map_err(|fault| fault.map(|bad| bad.in_entry(&map.keys)))
+                })?;
+                map.end_item();
+            }
+            (Start::Record(of, fields), Column::Struct(to)) => {
+                matching.match_fields(of, fields.iter().map(|it| &*it.name), to);
+                self.read_fields(fields, depth, &mut to.fields, matching, decoding)?;
+                matching.end_struct(to)?;
+            }
+            (Start::Array(_), column) => {
+                return Err(BadValue::other_type(b"an array", column).into());
+            }
+            (Start::Map(_), column) => return Err(BadValue::other_type(b"a map", column).into()),
+            (_, column) => return Err(BadValue::other_type(b"a record", column).into()),
+        }
+        Ok(())
+    }
+
+    /// Reads a record's `fields` into the `columns` that `matching` gives them.
+    pub(super) fn read_fields(
+        &mut self,
+        fields: &[Field],
+        depth: usize,
+        columns: &mut [Column],
+        matching: &mut Matching,
+        decoding: &mut Decoding,
+    ) -> Read {
+        for (field, place) in fields.iter().zip(&matching.places) {
+            match *place {
+                Some(at) => self
+                    .read(
+                        field.of,
+                        depth,
+                        &mut columns[at],
+                        &mut matching.inner[at],
+                        decoding,
+                    )
+                    .map_err(|fault| fault.map(|bad| bad.in_field(&field.name)))?,
+                None => self.skip(field.of, depth)?,
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,295 @@
+//! The writer's schema, which a file's header holds as JSON.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::{Map, Value};
+
+use crate::format::batch::{Kind, MAX_COLUMNS, MAX_DEPTH, Member, Misfit};
+use crate::input::json;
+use crate::input::row::{self, Meaning};
+use crate::support::escape;
+
+/// A type refers to others by their index in [`Schema::types`], since it may contain itself.
+pub(super) enum Type {
+    Null,
+    Bool,
+    /// `int` or `long`, which are written alike.
+    Long(Meaning),
+    Float,
+    Double,
+    /// `bytes` or `string`.
+    Bytes(Meaning),
+    Fixed(usize, Meaning),
+    Enum(Vec<String>),
+    Array(usize),
+    Map(usize),
+    /// No branch is a union itself.
+    Union(Vec<usize>),
+    Record(Vec<Field>),
+}
+
+pub(super) struct Field {
+    pub name: String,
+    /// `"name":`
+    pub label: Vec<u8>,
+    pub of: usize,
+}
+
+pub(super) struct Schema {
+    pub types: Vec<Type>,
+    /// Of the file's values.
+    pub root: usize,
+    /// A record: `root`, or else one with the single field `value`.
+    pub row: usize,
+}
+
+impl Schema {
+    pub(super) fn parse(text: &[u8]) -> Result<Self, String> {
+        // The library limits the nesting.
+        let json: Value = serde_json::from_slice(text).map_err(|error| error.to_string())?;
+        let mut parser = Parser::default();
+        let root = parser.parse(&json, "")?;
+        let row = match parser.types[root] {
+            Type::Record(_) => root,
+            _ => parser.add(Type::Record(vec![Field::new("value", root)])),
+        };
+        let types = parser.types;
+        Ok(Self { types, root, row })
+    }
+
+    pub(super) fn columns(&self) -> &[Field] {
+        match &self.types[self.row] {
+            Type::Record(fields) => fields,
+            _ => unreachable!("a row is a record"),
+        }
+    }
+
+    /// The columns that `--input-schema auto` finds.
+    pub(super) fn members(&self) -> Result<Vec<Member>, Misfit> {
+        self.members_of(self.columns(), 1, &mut 0)
+    }
+
+    fn members_of(
+        &self,
+        fields: &[Field],
+        depth: usize,
+        count: &mut usize,
+    ) -> Result<Vec<Member>, Misfit> {
+        let member = |field: &Field| {
+            let kind = self.kind(field.of, depth + 1, count);
+            Ok(Member {
+                name: field.name.clone(),
+                kind: kind.map_err(|it| it.in_field(&field.name))?,
+            })
+        };
+        fields.iter().map(member).collect()
+    }
+
+    /// `count` is of the types so far: a short schema can name a type any number of times.
+    fn kind(&self, of: usize, depth: usize, count: &mut usize) -> Result<Kind, Misfit> {
+        *count += 1;
+        if depth > MAX_DEPTH {
+            return Err(Misfit::new("contains itself, or is nested too deep"));
+        } else if *count > 4 * MAX_COLUMNS {
+            return Err(Misfit::new("has too many columns"));
+        }
+        Ok(match &self.types[of] {
+            Type::Null => Kind::Unknown.optional(),
+            Type::Bool => Kind::Bool,
+            Type::Long(meaning) => meaning.kind(Kind::Integer),
+            Type::Float | Type::Double => Kind::Float,
+            Type::Bytes(meaning) | Type::Fixed(_, meaning) => meaning.kind(Kind::Bytes),
+            Type::Enum(_) => Kind::Text,
+            Type::Array(items) => Kind::List(self.kind(*items, depth + 1, count)?.into()),
+            Type::Map(values) => Kind::Map(
+                Kind::Text.into(),
+                self.kind(*values, depth + 1, count)?.into(),
+            ),
+            Type::Union(branches) => {
+                let mut kinds = branches.iter().map(|it| self.kind(*it, depth, count));
+                let first = kinds.next().unwrap_or(Ok(Kind::Unknown))?;
+                kinds.try_fold(first, |all, kind| row::join(&all, &kind?))?
+            }
+            Type::Record(fields) => Kind::Struct(self.members_of(fields, depth, count)?),
+        })
+    }
+}
+
+impl Field {
+    fn new(name: &str, of: usize) -> Self {
+        let (name, label) = (name.into(), json::label(name));
+        Self { name, label, of }
+    }
+}
+
+#[derive(Default)]
+struct Parser {
+    types: Vec<Type>,
+    /// By full name.
+    named: HashMap<String, usize>,
+}
+
+/// A namespace is copied into each name within it.
+const MAX_NAME_BYTES: usize = 1024;
+
+type Attributes = Map<String, Value>;
+
+fn attribute<'a, T>(
+    of: &'a Attributes,
+    name: &str,
+    read: fn(&'a Value) -> Option<T>,
+) -> Result<T, String> {
+    (of.get(name).and_then(read)).ok_or_else(|| format!("a type lacks a proper \"{name}\""))
+}
+
+impl Parser {
+    fn add(&mut self, new: Type) -> usize {
+        self.types.push(new);
+        self.types.len() - 1
+    }
+
+    fn parse(&mut self, json: &Value, namespace: &str) -> Result<usize, String> {
+        match json {
+            Value::String(name) => self.parse_type(name, &Attributes::new(), namespace),
+            Value::Array(branches) => {
+                let branches = branches.iter().map(|it| self.parse(it, namespace));
+                let branches = branches.collect::<Result<Vec<_>, _>>()?;
+                if branches
+                    .iter()
+                    .any(|it| matches!(self.types[*it], Type::Union(_)))
+                {
+                    return Err("a union holds a union".into());
+                }
+                Ok(self.add(Type::Union(branches)))
+            }
+            Value::Object(attributes) => match attribute(attributes, "type", Some)? {
+                Value::String(name) => self.parse_type(name, attributes, namespace),
+                inner => self.parse(inner, namespace),
+            },
+            _ => Err("a type is neither a name, an object nor an array".into()),
+        }
+    }
+
+    fn parse_type(
+        &mut self,
+        name: &str,
+        attributes: &Attributes,
+        namespace: &str,
+    ) -> Result<usize, String> {
+        let mut inner = |name| self.parse(attribute(attributes, name, Some)?, namespace);
+        let new = match name {
+            "null" => Type::Null,
+            "boolean" => Type::Bool,
+            "int" | "long" => Type::Long(meaning(name, attributes)),
+            "float" => Type::Float,
+            "double" => Type::Double,
+            "bytes" => Type::Bytes(meaning(name, attributes)),
+            "string" => Type::Bytes(Meaning::Text),
+            "array" => Type::Array(inner("items")?),
+            "map" => Type::Map(inner("values")?),
+            "record" | "error" | "enum" | "fixed" => {
+                return self.define(name, attributes, namespace);
+            }
+            _ => {
+                let known = self.named.get(&full_name(name, namespace));
+                return (known.or_else(|| self.named.get(name)).copied()).ok_or_else(|| {
+                    format!(
+                        "the type {} is unknown",
+                        escape::excerpt(name.as_bytes(), 100)
+                    )
+                });
+            }
+        };
+        Ok(self.add(new))
+    }
+
+    fn define(
+        &mut self,
+        what: &str,
+        attributes: &Attributes,
+        namespace: &str,
+    ) -> Result<usize, String> {
+        let own_namespace = attributes.get("namespace").and_then(Value::as_str);
+        let name = attribute(attributes, "name", Value::as_str)?;
+        let name = full_name(name, own_namespace.unwrap_or(namespace));
+        if name.len() > MAX_NAME_BYTES {
+            return Err(format!("a type's name has over {MAX_NAME_BYTES} bytes"));
+        }
+        // Its own fields may refer to it.
+        let index = self.add(Type::Null);
+        self.named.insert(name.clone(), index);
+        self.types[index] = match what {
+            "fixed" => {
+                let size = attribute(attributes, "size", Value::as_u64)?;
+                Type::Fixed(size as usize, meaning(what, attributes))
+            }
+            "enum" => {
+                let symbols = attribute(attributes, "symbols", Value::as_array)?.iter();
+                let symbols = symbols.map(|it| it.as_str().map(String::from));
+                Type::Enum(
+                    symbols
+                        .collect::<Option<_>>()
+                        .ok_or("a symbol is not a string")?,
+                )
+            }
+            _ => {
+                let namespace = name.rsplit_once('.').map_or("", |it| it.0);
+                let (mut fields, mut names) = (Vec::new(), HashSet::new());
+                for field in attribute(attributes, "fields", Value::as_array)? {
+                    let field = field.as_object().ok_or("a field is not an object")?;
+                    let name = attribute(field, "name", Value::as_str)?;
+                    if !names.insert(name) {
+                        return Err("a record has two fields with one name".into());
+                    }
+                    let of = self.parse(attribute(field, "type", Some)?, namespace)?;
+                    fields.push(Field::new(name, of));
+                }
+                Type::Record(fields)
+            }
+        };
+        Ok(index)
+    }
+}
+
+fn full_name(name: &str, namespace: &str) -> String {
+    match name.contains('.') || namespace.is_empty() {
+        true => name.into(),
+        false => format!("{namespace}.{name}"),
+    }
+}
+
+/// A logical type that is unknown, or does not suit its type, is ignored, as the specification says.
+fn meaning(underlying: &str, attributes: &Attributes) -> Meaning {
+    let number = |name| {
+        attributes
+            .get(name)
+            .and_then(Value::as_u64)
+            .map(|it| it as usize)
+    };
+    let logical = attributes.get("logicalType").and_then(Value::as_str);
+    let (logical, unit) = match logical.unwrap_or_default().rsplit_once('-') {
+        Some((logical, "millis")) => (logical, Some(1_000_000)),
+        Some((logical, "micros")) => (logical, Some(1_000)),
+        Some((logical, "nanos")) => (logical, Some(1)),
+        _ => (logical.unwrap_or_default(), None),
+    };
+    match (underlying, logical, unit) {
+        ("int", "date", None) => Meaning::Date,
+        ("int" | "long", "time", Some(unit_nanos)) => Meaning::Time { unit_nanos },
+        ("long", "timestamp" | "local-timestamp", Some(unit_nanos)) => Meaning::Timestamp {
+            unit_nanos,
+            is_utc: logical == "timestamp",
+        },
+        ("bytes" | "fixed", "decimal", None) => {
+            match (number("precision"), number("scale").unwrap_or(0)) {
+                (Some(precision @ 1..), scale) if scale <= precision => {
+                    Meaning::Decimal { precision, scale }
+                }
+                _ => Meaning::Plain,
+            }
+        }
+        ("fixed", "uuid", None) if number("size") == Some(16) => Meaning::Uuid,
+        ("fixed", "duration", None) if number("size") == Some(12) => Meaning::Interval,
+        _ => Meaning::Plain,
+    }
+}

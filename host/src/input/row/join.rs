@@ -1,0 +1,62 @@
+//! The one type that `--input-schema auto` gives a column which has several.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use crate::format::batch::{DecimalType, Kind, Member, Misfit};
+use crate::support::error::Error;
+
+/// The error for a file whose columns have no such type.
+pub(crate) fn no_schema(path: &Path, fault: String) -> Error {
+    let path = path.display();
+    Error::data(format!("--input-schema auto fails at {path}: {fault}"))
+        .with_help("name the columns that the job needs, as in --input-schema a:int,b:text")
+}
+
+/// The fields of `a`, then those that only `b` has. A field that one of them lacks is optional.
+pub(crate) fn join_members(a: &[Member], b: &[Member]) -> Result<Vec<Member>, Misfit> {
+    let mut unmatched: HashMap<_, _> = b.iter().map(|it| (&it.name, &it.kind)).collect();
+    let mut members = Vec::new();
+    for Member { name, kind } in a {
+        let kind = match unmatched.remove(name) {
+            Some(other) => join(kind, other).map_err(|it| it.in_field(name))?,
+            None => kind.clone().optional(),
+        };
+        let name = name.clone();
+        members.push(Member { name, kind });
+    }
+    let only_in_b = b.iter().filter(|it| unmatched.contains_key(&it.name));
+    members.extend(only_in_b.map(|it| Member {
+        name: it.name.clone(),
+        kind: it.kind.clone().optional(),
+    }));
+    Ok(members)
+}
+
+/// A type that the readers can give the values of both `a` and `b`.
+pub(crate) fn join(a: &Kind, b: &Kind) -> Result<Kind, Misfit> {
+    use Kind::{Date, Decimal, Float, Integer, List, Map, Struct, Timestamp, Unknown};
+    let decimal = |a: &DecimalType, whole_digits: u8, scale: u8| {
+        let scale = a.scale.max(scale);
+        let digits = (a.precision - a.scale).max(whole_digits) + scale;
+        let precision = digits.min(DecimalType::MAX_PRECISION);
+        Decimal(DecimalType { precision, scale })
+    };
+    let kind = match (a.required(), b.required()) {
+        (a, b) if a == b => a.clone(),
+        (Unknown, known) | (known, Unknown) => known.clone().optional(),
+        (Integer, Float) | (Float, Integer) => Float,
+        (Date, Timestamp) | (Timestamp, Date) => Timestamp,
+        (Decimal(a), Decimal(b)) => decimal(a, b.precision - b.scale, b.scale),
+        (Decimal(a), Integer) | (Integer, Decimal(a)) => decimal(a, 19, 0),
+        (List(a), List(b)) => List(join(a, b).map_err(|it| it.inside("[]"))?.into()),
+        (Map(a_key, a), Map(b_key, b)) => Map(
+            (join(a_key, b_key).map_err(|it| it.inside("[key]"))?).into(),
+            (join(a, b).map_err(|it| it.inside("[]"))?).into(),
+        ),
+        (Struct(a), Struct(b)) => Struct(join_members(a, b)?),
+        (a, b) => return Err(Misfit::new(format!("is both {a} and {b}"))),
+    };
+    let is_optional = a.is_optional() || b.is_optional();
+    Ok(if is_optional { kind.optional() } else { kind })
+}

@@ -1,0 +1,179 @@
+//! The JSON Lines reader against serde_json and a plain conversion of its values.
+
+use proptest::prelude::*;
+use serde_json::{Map, Value, json};
+
+use super::{Record, Sample, any_buffers, buffered, with_schema};
+use crate::format::batch::{Kind, language};
+use crate::input::jsonl::JsonLines;
+
+const SCHEMA: &str =
+    "a:int?,b:text?,a_name_of_over_16_bytes:list<bool?>?,é:struct<a:int,b:map<text,text?>?>?";
+
+fn any_name() -> impl Strategy<Value = &'static str> {
+    prop::sample::select(vec![
+        "a",
+        "b",
+        "ab",
+        "a_name_of_over_16_bytes",
+        "é",
+        "\"",
+        "",
+    ])
+}
+
+fn object_of(value: impl Strategy<Value = Value>) -> impl Strategy<Value = Value> {
+    prop::collection::vec((any_name(), value), 0..5).prop_map(Value::from_iter)
+}
+
+fn any_value() -> impl Strategy<Value = Value> {
+    let scalar = prop_oneof![
+        Just(Value::Null),
+        any::<bool>().prop_map(Value::from),
+        (any::<i64>(), 0..64_u32).prop_map(|(number, shift)| Value::from(number >> shift)),
+        "[xé😀\"\\\\/\n{}]{0,40}".prop_map(Value::from),
+    ];
+    scalar.prop_recursive(3, 12, 4, |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+            object_of(inner)
+        ]
+    })
+}
+
+/// Most fit the schema, and have other members too.
+fn any_row() -> impl Strategy<Value = Value> {
+    let fitting = (
+        any::<i32>(),
+        "[x\"é😀]{0,40}",
+        any::<Vec<Option<bool>>>(),
+        any_value(),
+        any::<u8>(),
+    );
+    let fitting = fitting.prop_map(|(number, text, truths, other, kept)| {
+        let members = [
+            ("b", json!(text)),
+            ("ab", other),
+            ("a", json!(number)),
+            (
+                "é",
+                json!({"c": [1], "b": {"k": text, "": null}, "a": number}),
+            ),
+            ("a_name_of_over_16_bytes", json!(truths[..truths.len() % 4])),
+        ];
+        let members = members.into_iter().enumerate();
+        members
+            .filter(|it| kept >> it.0 & 3 > 0)
+            .map(|it| it.1)
+            .collect()
+    });
+    prop_oneof![6 => fitting, 3 => object_of(any_value()), 1 => any_value()]
+}
+
+/// Compact, or with spaces and ASCII only as Python writes it.
+fn written(row: &Value, is_spaced: bool) -> String {
+    if !is_spaced {
+        return row.to_string();
+    }
+    let text = serde_json::to_string_pretty(row)
+        .unwrap()
+        .replace('\n', " ");
+    text.replace('é', "\\u00e9").replace('😀', "\\ud83d\\uDE00")
+}
+
+fn converted(value: &Value, kind: &Kind) -> Option<Value> {
+    let each = |members: Vec<(&String, &Value, &Kind)>| {
+        let member =
+            |(name, value, kind): (&String, _, _)| Some((name.clone(), converted(value, kind)?));
+        members
+            .into_iter()
+            .map(member)
+            .collect::<Option<Map<_, _>>>()
+            .map(Value::from)
+    };
+    match (value, kind.required()) {
+        (Value::Null, _) => kind.is_optional().then_some(Value::Null),
+        (Value::Bool(_), Kind::Bool) | (Value::String(_), Kind::Text) => Some(value.clone()),
+        (Value::Number(number), Kind::Integer) => number.as_i64().map(Value::from),
+        (Value::Array(items), Kind::List(of)) => items.iter().map(|it| converted(it, of)).collect(),
+        (Value::Object(all), Kind::Map(_, of)) => {
+            each(all.iter().map(|it| (it.0, it.1, &**of)).collect())
+        }
+        (Value::Object(_), Kind::Struct(members)) => each(
+            members
+                .iter()
+                .map(|it| (&it.name, &value[&it.name], &it.kind))
+                .collect(),
+        ),
+        _ => None,
+    }
+}
+
+fn parsed(records: Vec<Record>) -> Vec<(u64, Option<Value>)> {
+    let parse = |text: Vec<u8>| serde_json::from_slice(&text).unwrap();
+    records
+        .into_iter()
+        .map(|(place, text)| (place, text.map(parse)))
+        .collect()
+}
+
+proptest! {
+    #![proptest_config(crate::support::testing::seeded(200))]
+
+    #[test]
+    fn columns_are_those_of_a_plain_reader(
+        rows in prop::collection::vec((any_row(), prop::bool::weighted(0.2)), 0..12),
+        line_end in prop::sample::select(vec!["\n", "\r\n", " \n\n"]),
+        reading in any_buffers(),
+        split_size in 20..400_u64,
+    ) {
+        let kind = Kind::Struct(language::parse(SCHEMA).unwrap());
+        let (mut content, mut expected) = (String::new(), Vec::new());
+        for (row, is_spaced) in &rows {
+            expected.push((content.len() as u64, converted(row, &kind)));
+            content += &(written(row, *is_spaced) + line_end);
+        }
+        let format = JsonLines { spec: with_schema(SCHEMA), reading };
+        let records = Sample::new("a", content.as_bytes()).records(&format, split_size);
+        prop_assert_eq!(parsed(records.unwrap()), expected);
+    }
+
+    #[test]
+    fn a_line_is_refused_just_if_it_is_not_json(
+        lines in prop::collection::vec((any_row(), any::<prop::sample::Index>(), "[{}\\[\\],:\"\\\\0.\t -]?", 0..2_usize), 1..20),
+        reading in any_buffers(),
+    ) {
+        let (mut content, mut expected) = (Vec::new(), Vec::new());
+        for (row, place, new, removed) in lines {
+            let mut line = format!("{{\"x\":{row}}}").into_bytes();
+            let at = 1 + place.index(line.len() - 1);
+            line.splice(at..at + removed, new.bytes());
+            let is_json = serde_json::from_slice::<Value>(&line).is_ok();
+            expected.push((content.len() as u64, is_json.then(|| line.trim_ascii().to_vec())));
+            content.extend(line.into_iter().chain(*b"\n"));
+        }
+        let format = JsonLines { spec: Default::default(), reading };
+        prop_assert_eq!(Sample::new("a", &content).records(&format, 50).unwrap(), expected);
+    }
+}
+
+#[test]
+fn reads_what_serde_json_cannot_judge() {
+    let deep = "[".repeat(100_000);
+    let lines = [
+        r#"{"f":NaN,"t":"a","t":"b"}"#,
+        "\u{feff}{\"t\":\"\",\"f\":-Infinity}",
+        r#"{"f":1e999,"t":""}"#,
+        r#"{"f":"2.5","t":"\ud83d"}"#,
+        r#"{"f":"2.5","t":"","x":"\ud83d"}"#,
+        &format!(r#"{{"f":1,"t":"","x":{deep}}}"#),
+    ];
+    let sample = Sample::new("a", lines.join("\n").as_bytes());
+    for buffer_size in 1..40 {
+        let (spec, reading) = (with_schema("f:float,t:text"), buffered(buffer_size));
+        assert_eq!(
+            sample.show(&JsonLines { spec, reading }, u64::MAX),
+            r#"0:{"f":"NaN","t":"b"} 26:{"f":"-Infinity","t":""} 52:(refused) 71:(refused) 96:{"f":2.5,"t":""} 128:(refused)"#
+        );
+    }
+}
