@@ -24,6 +24,7 @@ mod host {
 
     pub(crate) mod input {
         pub(crate) mod archive;
+        pub(crate) mod avro;
         pub(crate) mod csv;
         mod decompress;
         pub(crate) mod delimiter;
@@ -31,6 +32,7 @@ mod host {
         pub(crate) mod format;
         mod frame;
         mod json;
+        pub(crate) mod jsonl;
         pub(crate) mod key_value;
         pub(crate) mod n_line;
         pub(crate) mod parquet {
@@ -46,6 +48,7 @@ mod host {
             }
         }
         mod record;
+        pub(crate) mod row;
         pub(crate) mod sequence;
         mod signature;
         pub(crate) mod source;

@@ -16,6 +16,10 @@ impl ReadAt for File {
     }
 }
 
+pub(crate) fn is_url(_: &Path) -> bool {
+    false
+}
+
 #[derive(Default)]
 pub(crate) struct Stores {}
 

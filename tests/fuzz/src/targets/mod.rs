@@ -1,8 +1,10 @@
 //! One module for each fuzzer, with the `Case` that it makes up and the `check` that it runs.
 
+pub mod avro;
 pub mod batch;
 pub mod containers;
 pub mod readers;
+pub mod rows;
 pub mod sequence;
 
 use std::collections::BTreeMap;

@@ -74,6 +74,8 @@ fn format(kind: u8, option: u8, delimiter: &[u8], reading: Reading) -> Box<dyn F
             keeps_empty_rows: option & 1 == 1,
             has_header: option & 2 == 0,
             skip_rows: u64::from(option >> 6),
+            checked_rows: 1000,
+            spec: Default::default(),
             reading,
         }),
     }
