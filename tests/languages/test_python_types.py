@@ -196,16 +196,37 @@ def test_columns_are_freed(mrhost, run):
     assert run(methods, "--input", "in.txt", "--guest-memory", "48M").stdout == b"0\t6000000\n"
 
 
-def test_numpy_and_pydantic_values_are_written_as_pythons_own(run):
+def test_a_row_is_read_by_name_and_keeps_its_names_through_the_shuffle(mrhost, run):
+    mrhost.write("in.csv", "unit price,count,index,day\n2.50,3,a,2024-03-01\n,4,b,2024-03-02\n")
+    methods = """
+        def map(self, position, row):
+            count, index, price = row
+            assert (row.count, row["count"], row[0], row[-3], row[:1]) == (*[count] * 4, (count,))
+            assert (row.index, row["unit price"], row.get("day")) == (index, price, None)
+            for key, error in ("day", KeyError), (3, IndexError), (2**70, IndexError):
+                with TestCase().assertRaises(error):
+                    row[key]
+            yield 0, row
+
+        def reduce(self, key, rows):
+            for row in rows:
+                yield None, {**row, "twice": row.count * 2}
+    """
+    flags = ["--input", "in.csv", "--input-format", "csv", "--output-format", "jsonl"]
+    flags += ["--input-schema", "count:int,index:text,unit price:decimal(5,2)?"]
+    assert run(methods, *flags, before="from unittest import TestCase").stdout.splitlines() == [
+        b'{"count":3,"index":"a","unit price":2.50,"twice":6}',
+        b'{"count":4,"index":"b","unit price":null,"twice":8}',
+    ]
+
+
+# These two have the requirements of examples, whose interpreters are then compiled only once.
+def test_numpy_values_are_written_as_pythons_own(run):
     before = """
         # /// script
-        # dependencies = ["numpy>=2.6.0rc1", "pydantic"]
+        # dependencies = ["numpy>=2.6.0rc1"]
         # ///
         import numpy as np
-        from pydantic import BaseModel
-
-        class Geo(BaseModel):
-            city: str | None = None
     """
     methods = """
         def map(self, offset, line):
@@ -215,7 +236,6 @@ def test_numpy_and_pydantic_values_are_written_as_pythons_own(run):
                     "matrix": np.arange(4).reshape(2, 2),
                     "day": np.datetime64("2024-03-01"),
                     "times": np.array(["2024-03-01T12:00", "NaT"], "datetime64[ns]"),
-                    "geo": Geo(),
                 }
 
         def reduce(self, key, rows):
@@ -223,6 +243,25 @@ def test_numpy_and_pydantic_values_are_written_as_pythons_own(run):
     """
     assert run(methods, before=before).stdout.decode() == 2 * (
         "7\t{'scalars': (True, 0.5, 'a', 3), 'matrix': [[0, 1], [2, 3]], "
-        "'day': datetime.date(2024, 3, 1), "
-        "'times': [datetime.datetime(2024, 3, 1, 12, 0), None], 'geo': {'city': None}}\n"
+        "'day': datetime.date(2024, 3, 1), 'times': [datetime.datetime(2024, 3, 1, 12, 0), None]}\n"
     )
+
+
+def test_a_pydantic_model_is_a_row(run):
+    before = """
+        # /// script
+        # dependencies = ["pydantic>=2,<3"]
+        # ///
+        from pydantic import BaseModel
+    """
+    methods = """
+        class Order(BaseModel):
+            day: date
+            tags: set[str] = set()
+
+        def map(self, offset, line):
+            yield None, self.Order.model_validate_json(line)
+    """
+    lines = b'{"day": "2024-03-01"}\n{"day": "2024-03-02", "tags": ["b", "a"]}\n'
+    output = run(methods, "--output-format", "jsonl", before=before, stdin=lines).stdout
+    assert output == b'{"day":"2024-03-01","tags":[]}\n{"day":"2024-03-02","tags":["a","b"]}\n'

@@ -19,6 +19,7 @@ Batch = tuple[int, Fields, Fields]
 REFUSED, ADDED, FULL = range(3)
 
 native.use_classes(Row, Decimal, row_class, converter)
+Row.__getitem__ = native.row_getitem()  # type: ignore[method-assign]
 
 
 class BatchWriter(Writer):

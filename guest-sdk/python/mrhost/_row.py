@@ -23,6 +23,7 @@ class Row(tuple[Any, ...]):
         return tuple.__new__(row_class(tuple(fields)), fields.values())
 
     def __getitem__(self, key: Any) -> Any:
+        # A component has the same in C.
         return _item(self, self._positions[key] if isinstance(key, str) else key)
 
     def keys(self) -> tuple[str, ...]:

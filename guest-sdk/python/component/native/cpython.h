@@ -93,6 +93,7 @@ typedef struct {
 
 enum {
     METH_VARARGS = 1,
+    METH_O = 8,
     PYMEM_DOMAIN_MEM = 1,
     PYMEM_DOMAIN_OBJ = 2,
     // Of PyASCIIObject.state: the characters are ASCII, and follow the header.
@@ -114,6 +115,7 @@ void _Py_Dealloc(PyObject *);
 void *PyThreadState_Get(void);
 void PyMem_SetAllocator(int domain, PyMemAllocatorEx *);
 int PyType_IsSubtype(PyTypeObject *, PyTypeObject *);
+PyObject *PyDescr_NewMethod(PyTypeObject *, PyMethodDef *);
 PyObject *PyType_GenericAlloc(PyTypeObject *, int32_t items);
 
 PyObject *PyImport_AddModule(const char *);
@@ -135,6 +137,8 @@ PyObject *PyObject_Vectorcall(PyObject *, PyObject *const *arguments, size_t cou
 PyObject *PyObject_CallOneArg(PyObject *, PyObject *argument);
 PyObject *PyObject_CallFunction(PyObject *, const char *format, ...);
 PyObject *PyObject_CallMethod(PyObject *, const char *name, const char *format, ...);
+PyObject *PyObject_GetItem(PyObject *, PyObject *key);
+PyObject *PyObject_GetAttr(PyObject *, PyObject *name);
 PyObject *PyObject_GetAttrString(PyObject *, const char *);
 int PyObject_SetAttrString(PyObject *, const char *, PyObject *);
 PyObject *PyObject_Str(PyObject *);
@@ -161,11 +165,13 @@ int32_t PyBytes_Size(PyObject *);
 PyObject *PyUnicode_DecodeUTF8(const char *, int32_t, const char *errors);
 PyObject *PyUnicode_AsEncodedString(PyObject *, const char *encoding, const char *errors);
 const char *PyUnicode_AsUTF8AndSize(PyObject *, int32_t *size);
+PyObject *PyUnicode_InternFromString(const char *);
 void PyUnicode_InternInPlace(PyObject **);
 PyObject *PyBool_FromLong(long);
 PyObject *PyLong_FromLong(long);
 PyObject *PyLong_FromLongLong(long long);
 PyObject *PyLong_FromUnsignedLong(unsigned long);
+int32_t PyLong_AsSsize_t(PyObject *);
 unsigned long PyLong_AsUnsignedLongMask(PyObject *);
 long long PyLong_AsLongLongAndOverflow(PyObject *, int *overflow);
 PyObject *PyFloat_FromDouble(double);

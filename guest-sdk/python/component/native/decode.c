@@ -193,4 +193,36 @@ static PyObject *decode(PyObject *, PyObject *arguments) {
     return items;
 }
 
-PyMethodDef decode_functions[] = {{"decode", decode, METH_VARARGS, NULL}, {0}};
+static PyObject *positions_name;
+
+// `Row.__getitem__`, which a job may call for each field of each row.
+static PyObject *row_item(PyObject *row, PyObject *key) {
+    if (!is_instance(key, &PyUnicode_Type)) {
+        int32_t index = key->type == &PyLong_Type ? PyLong_AsSsize_t(key) : -1;
+        if (index >= 0 && index < tuple_size(row)) {
+            Py_INCREF(tuple_items(row)[index]);
+            return tuple_items(row)[index];
+        }
+        PyErr_Clear();
+        return PyObject_CallMethod((PyObject *)&PyTuple_Type, "__getitem__", "OO", row, key);
+    }
+    PyObject *positions = PyObject_GetAttr(row, positions_name);
+    PyObject *position = positions ? PyObject_GetItem(positions, key) : NULL;
+    PyObject *item = position ? row_item(row, position) : NULL;
+    Py_XDECREF(positions);
+    Py_XDECREF(position);
+    return item;
+}
+
+// row_getitem() gives that method.
+static PyObject *row_getitem(PyObject *, PyObject *) {
+    static PyMethodDef method = {"__getitem__", row_item, METH_O, NULL};
+    positions_name = PyUnicode_InternFromString("_positions");
+    return positions_name ? PyDescr_NewMethod(classes.row, &method) : NULL;
+}
+
+PyMethodDef decode_functions[] = {
+    {"decode", decode, METH_VARARGS, NULL},
+    {"row_getitem", row_getitem, METH_VARARGS, NULL},
+    {0},
+};

@@ -43,7 +43,8 @@ static inline bool integer_of(PyObject *item, int64_t *number) {
 }
 
 // The commonest items are pushed without a call.
-static inline bool push_item(Buffer *buffer, Builder *builder, PyObject *item) {
+__attribute__((always_inline)) static inline bool push_item(Buffer *buffer, Builder *builder,
+                                                            PyObject *item) {
     const PyASCIIObject *text = (PyASCIIObject *)item;
     if (builder->tag == TEXT && item->type == &PyUnicode_Type &&
         (text->state & COMPACT_ASCII) == COMPACT_ASCII) {
