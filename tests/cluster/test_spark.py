@@ -2,7 +2,10 @@
 
 import sqlite3
 from contextlib import closing
+from datetime import date
+from decimal import Decimal
 
+import pyarrow.parquet
 import pytest
 from cluster.jobs import (
     assert_no_credentials,
@@ -20,6 +23,7 @@ from cluster.spark import THREADS, TWO_EXECUTORS, counters
 from e2e.archives import pack
 from e2e.checks import MAP_ONLY, part_lines, source
 from e2e.profiles import read_profile
+from guests import columns
 from guests.probes import probe
 from support import example, parts
 
@@ -66,6 +70,24 @@ def test_archives_and_a_readers_warning_which_is_shown_once(mrhost, spark, files
     assert stderr.count("left out") == 1
     assert "6 rows were left out because all their fields are empty" in stderr
     assert "the first at in/a.tar/0.csv, byte 10" in stderr
+
+
+@pytest.mark.parametrize("order", [[], ["--total-order"]])
+def test_tasks_that_write_different_types_give_the_local_runners_bytes(mrhost, spark, files, order):
+    pairs = [
+        (None, None),
+        (Decimal("1.5"), {"b": []}),
+        (Decimal("-0.25"), {"a": date(2024, 3, 1), "b": ["x"]}),
+        (Decimal("1.50"), {"c": {"d": None}}),
+    ]
+    lines = [columns.batch([pair] * 50) for pair in pairs]
+    job = [*columns.job(mrhost, lines), "--input-format", "n-line", "--reducers", 3, *order]
+    job += ["--output-format", "parquet"]
+    expected, _ = run_locally(mrhost, *job)
+    spark.run(THREADS, *job, "--output", files.path("out"))
+    assert_same(files.read("out"), expected)
+    table = pyarrow.parquet.read_table(files.path("out"))
+    assert (table.column_names, table.num_rows) == (["key", "b", "a", "c"], 200)
 
 
 def test_a_map_only_job_with_a_side_file_named_outputs_and_bad_records(mrhost, spark, s3):

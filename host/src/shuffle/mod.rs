@@ -7,6 +7,8 @@
 //! turns the merged entries back into batches.
 
 mod collector;
+#[cfg(test)]
+mod encoding_tests;
 mod entry;
 mod exchange;
 mod fold;

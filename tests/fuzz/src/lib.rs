@@ -7,6 +7,8 @@
 )]
 
 mod allocator;
+#[path = "../../../host/src/format/batch/testing.rs"]
+mod choices;
 pub mod targets;
 
 #[path = "../../../host/src"]

@@ -15,6 +15,8 @@ pub(crate) mod parse;
 pub(crate) mod print;
 mod schema;
 mod strings;
+#[cfg(test)]
+pub(crate) mod testing;
 mod unify;
 
 use std::ops::Range;

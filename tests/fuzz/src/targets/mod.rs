@@ -2,6 +2,7 @@
 
 pub mod avro;
 pub mod batch;
+pub mod columns;
 pub mod containers;
 pub mod readers;
 pub mod rows;
