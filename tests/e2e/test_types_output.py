@@ -298,6 +298,20 @@ def test_csv_has_a_header_in_every_part_and_takes_a_separator_and_a_codec(mrhost
     assert texts == [b"key;value\r\n", b'key;value\r\nk;\r\nk;""\r\n']
 
 
+@pytest.mark.parametrize("reducers", [0, 1])
+def test_a_file_is_converted_by_name_with_no_code(mrhost, reducers):
+    mrhost.write("t.csv", "day,extra,size,name\n2024-03-01,x,7,pear\n2024-03-02,y,,fig\n")
+    flags = ["--input", "t.csv", "--input-format", "csv", "--reducers", reducers, "--output-rows"]
+    table = parquet(mrhost, *flags, "--output-schema", "name:text,size:int?,day:date")
+    assert table.to_pydict() == dict(
+        name=["pear", "fig"], size=[7, None], day=[date(2024, 3, 1), date(2024, 3, 2)]
+    )
+    back = printed(mrhost, "--input", "out", "--input-format", "parquet", "--output-rows", *CSV)
+    assert back == ["name,size,day\r", "pear,7,2024-03-01\r", "fig,,2024-03-02\r"]
+    message = error(mrhost, *flags, *PARQUET, "--output-schema", "name:int")
+    assert "t.csv" in message and "name" in message and "pear" in message
+
+
 def test_output_rows_leaves_the_key_out_of_every_format(mrhost):
     flags = [*job(mrhost, singly([("k", (1, "a"))])), "--output-rows"]
     assert printed(mrhost, *flags) == ["1\ta"]

@@ -205,6 +205,14 @@ def one(kind, **members):
             [one("list", children=1, ends=b"\xff" * 4), one("struct", length=2**32 - 1)],
             "items, and",
         ),
+        (
+            [
+                one("list", children=1, ends=pack("I", [10**6])),
+                one("struct", children=1, length=10**6),
+                one("struct", name="n" * 1000, length=10**6),
+            ],
+            "names, counted for each item",
+        ),
         ([one("struct")] * 4097, "4096 are allowed"),
         (encode([Map({None: 1})]), "a map whose key is null"),
     ],

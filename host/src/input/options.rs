@@ -6,7 +6,7 @@ use super::filter::Globs;
 use super::formats::Format;
 use super::row::{InputSchema, Spellings, check_date_format};
 use super::source::Reading;
-use crate::format::batch::language;
+use crate::format::batch::{Member, language};
 use crate::support::flag::{
     Flag, Parsed, Rules, Scope, SetBy, count, escaped_bytes, one_of, set, size_in, switch,
 };
@@ -92,6 +92,18 @@ impl InputOptions {
     /// Whether the records are the rows of a table.
     pub(crate) fn has_rows(&self) -> bool {
         Format::OF_ROWS.contains(&self.format)
+    }
+
+    /// Has a format of rows read `columns`, or with none the file's own, unless a flag says which.
+    pub(crate) fn default_schema(&mut self, columns: &[Member]) {
+        if self.schema.is_some() || self.columns.is_some() || !self.has_rows() {
+            return;
+        }
+        self.schema = match columns {
+            [] if self.format == Format::JsonLines => None,
+            [] => Some(InputSchema::Auto),
+            _ => Some(InputSchema::Given(columns.into())),
+        };
     }
 
     pub(super) fn reads_map_files(&self) -> bool {

@@ -18,6 +18,8 @@ use crate::format::batch::Batch;
 use crate::format::codec::Codec;
 use crate::support::error::{Error, Result};
 
+const LINES_AT_ONCE: usize = 8192;
+
 /// Appends the bytes of a batch, in a format whose records do not depend on each other.
 pub(crate) type Encoder = Arc<dyn Fn(&Batch, &mut Vec<u8>) -> Result<()> + Send + Sync>;
 
@@ -170,7 +172,7 @@ impl Format {
     pub(super) fn check_schema(&self, batch: &Batch) -> Result<()> {
         match &self.encoder {
             _ if !self.layout.is_declared() => Ok(()),
-            Some(encode) => encode(batch, &mut Vec::new()),
+            Some(encode) => batch.in_pieces(LINES_AT_ONCE, &mut |it| encode(it, &mut Vec::new())),
             None => self.layout.conform(batch, &mut |_| Ok(())),
         }
     }
@@ -209,9 +211,12 @@ struct LineWriter {
 
 impl RecordWriter for LineWriter {
     fn write(&mut self, batch: &Batch) -> Result<()> {
-        self.lines.clear();
-        (self.encoder)(batch, &mut self.lines)?;
-        self.out.write_all(&self.lines).map_err(write_failed)
+        // Every line may repeat long names, so a batch can print far larger than it is.
+        batch.in_pieces(LINES_AT_ONCE, &mut |piece| {
+            self.lines.clear();
+            (self.encoder)(piece, &mut self.lines)?;
+            self.out.write_all(&self.lines).map_err(write_failed)
+        })
     }
 
     fn finish(self: Box<Self>) -> Result<()> {

@@ -71,6 +71,14 @@ impl OutputOptions {
         }
     }
 
+    /// Under `--output-rows`, the declared columns, or none if the format needs some but has to
+    /// infer them.
+    pub(crate) fn row_columns(&self) -> Option<&[Member]> {
+        let has_columns = !matches!(self.format_name(), FormatName::Text | FormatName::Null);
+        (self.layout.rows && (has_columns || self.layout.is_declared()))
+            .then_some(&self.layout.declared)
+    }
+
     pub(super) fn format_name(&self) -> FormatName {
         let implied = self.db.as_ref().map(|_| FormatName::Db);
         self.format.or(implied).unwrap_or(FormatName::Text)

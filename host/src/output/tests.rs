@@ -154,8 +154,8 @@ fn a_job_dropped_or_stopped_leaves_nothing() {
     let job = Job::new();
     let committer = job.begin(&[], None);
     commit(attempt(&committer, Phase::Reduce, 0));
-    let stopped = || Err(Error::new(ErrorKind::Interrupted, "stopped"));
-    assert!(committer.commit(&stopped).is_err());
+    committer.cancel.cancel();
+    assert!(committer.commit().is_err());
     drop(committer);
     assert!(names(job.folder.path()).is_empty());
 }
@@ -258,7 +258,8 @@ fn a_fault_that_a_writer_hides_still_fails_with_its_path() {
         }
     }
     let format = format::Format::custom(Arc::new(Careless(None)), None);
-    let file = stream::RecordFile::open(&format, Faulty, "out/part".into()).unwrap();
+    let file =
+        stream::RecordFile::open(&format, Faulty, "out/part".into(), &Default::default()).unwrap();
     let error = file.finish().err().unwrap();
     assert!(error.is_transient() && error.message().starts_with("cannot write out/part"));
 }

@@ -9,6 +9,8 @@ pub(crate) const MAX_FIELDS: usize = 256;
 pub(crate) const MAX_RECORDS: usize = 1 << 22;
 /// Items in all the columns of a batch, for the same reason.
 pub(crate) const MAX_ITEMS: u64 = 1 << 26;
+/// Bytes of fields' names, each counted for every item, as JSON repeats them.
+const MAX_REPEATED_NAMES: u64 = 256 << 20;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Defect {
@@ -74,6 +76,11 @@ pub(crate) fn rebuild(
     if items > MAX_ITEMS {
         let fault = format!("its columns have {items} items, and {MAX_ITEMS} are allowed");
         return Err(Defect::Malformed(fault));
+    }
+    let repeated = |it: &Flat<'_>| it.name.len() as u64 * u64::from(it.length);
+    if keys.iter().chain(values).map(repeated).sum::<u64>() > MAX_REPEATED_NAMES {
+        let fault = "its fields' names, counted for each item, take over 256M";
+        return Err(Defect::Malformed(fault.into()));
     }
     batch.len = len;
     for (side, flats, columns) in [

@@ -57,7 +57,7 @@ struct Machine {
     total_order: bool,
     batch_records: usize,
     batches_per_task: usize,
-    /// If the tasks send parcels, the seed of the order in which those arrive.
+    /// If the tasks send blocks, the seed of the order in which those arrive.
     arrival: Option<u64>,
 }
 
@@ -167,31 +167,78 @@ fn shuffle(
             .map(|index| ranges_of(&sorted, index))
             .collect();
     };
-    let receive = |(index, mut parcels): (_, Vec<_>)| {
-        parcels.shuffle(&mut StdRng::seed_from_u64(seed));
-        let parcels = parcels.into_iter().map(Ok);
-        let sorted = Sorted::receive(&new_shuffle(1), &[Schema::of(&batch_of(&[]))], parcels);
+    let receive = |(index, mut blocks): (_, Vec<_>)| {
+        blocks.shuffle(&mut StdRng::seed_from_u64(seed));
+        let blocks = blocks.into_iter().map(Ok);
+        let sorted = Sorted::receive(&new_shuffle(1), &[Schema::of(&batch_of(&[]))], blocks);
         ranges_of(&sorted.unwrap(), index)
     };
-    let sent = parcels(&shuffle, tasks.collect());
+    let sent = sent_blocks(&shuffle, tasks.collect());
     sent.into_iter().enumerate().map(receive).collect()
 }
 
 /// What `tasks` send to each partition, if each has a process of its own.
-fn parcels(shuffle: &Arc<Shuffle>, tasks: Vec<Collected>) -> Vec<Vec<Vec<u8>>> {
+fn sent_blocks(shuffle: &Arc<Shuffle>, tasks: Vec<Collected>) -> Vec<Vec<Vec<u8>>> {
     let partitions = shuffle.setup.partitions;
     let bounds =
         (shuffle.setup.order.total_order).then(|| shuffle.take_sample().bounds(partitions));
-    let mut parcels = vec![Vec::new(); partitions];
+    let mut blocks = vec![Vec::new(); partitions];
     for (task, sender) in tasks.into_iter().zip(0..) {
         let sorted = Sorted::with_bounds(shuffle, vec![task], bounds.clone()).unwrap();
-        let sent = sorted.send(sender, |partition, parcel| {
-            parcels[partition].push(parcel.into());
+        let sent = sorted.send(sender, |partition, block| {
+            blocks[partition].push(block.into());
             Ok(())
         });
         sent.unwrap();
     }
-    parcels
+    blocks
+}
+
+#[test]
+fn a_reducer_unifies_the_types_of_all_senders_even_those_that_sent_it_nothing() {
+    let shuffle = |partitions| {
+        Shuffle::new(Setup {
+            order: Order::default(),
+            partitions,
+            memory: 1 << 20,
+            threads: 1,
+            folder: std::env::temp_dir(),
+            cancel: Cancel::default(),
+        })
+    };
+    let nothing = Batch {
+        len: 1,
+        ..Batch::default()
+    };
+    let number = Batch {
+        keys: vec![Column::Integers(vec![1])],
+        values: vec![Column::Bools(vec![true])],
+        ..nothing.clone()
+    };
+    let (sending, batches) = (shuffle(2), [nothing, number]);
+    let tasks = batches.each_ref().map(|batch| {
+        let mut collector = Collector::new(&sending, None, None);
+        collector
+            .add(batch)
+            .and_then(|()| collector.finish())
+            .unwrap()
+    });
+    let types = batches.each_ref().map(Schema::of);
+    let expected = [[Field::Null; 2], [Field::Integer(1), Field::Bool(true)]];
+    for (blocks, expected) in sent_blocks(&sending, tasks.into())
+        .into_iter()
+        .zip(expected)
+    {
+        let sorted = Sorted::receive(&shuffle(1), &types, blocks.into_iter().map(Ok)).unwrap();
+        let mut records = sorted.records(sorted.merge(&sorted.partition(0)).unwrap());
+        let mut batch = Batch::default();
+        assert!(records.next_pairs(&mut batch).unwrap());
+        assert_eq!(Schema::of(&batch).to_string(), "key integer?, value bool?");
+        assert_eq!(
+            batch.columns().map(|it| it.get(0)).collect::<Vec<_>>(),
+            expected
+        );
+    }
 }
 
 fn same_group(case: &Case, a: &Record, b: &Record) -> bool {

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use super::{Column, Field, Kind, Map, Member, Misfit, Presence, Struct, print};
+use super::{Column, Field, Kind, Map, Member, Misfit, Presence, Struct, convert, print};
 use crate::support::escape;
 
 /// Nulls that may be added to one column for the fields that its structs lack. A few bytes from a
@@ -154,7 +154,7 @@ impl Plan {
         let field = from.get(row);
         match &self.how {
             How::Copy => to.push(field),
-            How::Scalar => scalar(field, from, to)?,
+            How::Scalar => convert::scalar(field, from, to)?,
             how => how.nested(field, to.present(), padding)?,
         }
         Ok(())
@@ -226,6 +226,9 @@ impl How {
                 if let Some(index) = extra.iter().find(|it| !from.fields[**it].is_null(row)) {
                     return Err(Misfit::new(NOT_IN_SCHEMA).in_field(&from.names[*index]));
                 }
+                if !from.is_named() {
+                    (to.names.iter()).try_for_each(|name| count_name(name, padding))?;
+                }
                 for (at, ((source, plan), field)) in plans.iter().zip(&mut to.fields).enumerate() {
                     match source {
                         Some(index) => plan.push(&from.fields[*index], row, field, padding),
@@ -247,13 +250,9 @@ impl How {
                         let problem = format!("cannot be a key of the type {}", to.keys.kind());
                         return Err(Misfit::new(problem).in_field(name));
                     }
-                    // A name that stood once in its batch now stands in every record.
-                    *padding += name.len() / 16;
+                    count_name(name, padding)?;
                     (plan.push(field, row, &mut to.values, padding))
                         .map_err(|it| it.in_field(name))?;
-                }
-                if *padding > MAX_PADDING {
-                    return Err(Misfit::new("has too many long names in one batch"));
                 }
                 to.end_item();
             }
@@ -270,6 +269,15 @@ impl How {
             _ => unreachable!("a cast is used for the types that it was made for"),
         }
         Ok(())
+    }
+}
+
+/// For a name that stood once in a batch or a schema, and will now stand in every item.
+fn count_name(name: &str, padding: &mut usize) -> Result<(), Misfit> {
+    *padding += name.len() / 16;
+    match *padding {
+        ..=MAX_PADDING => Ok(()),
+        _ => Err(Misfit::new("has too many long names in one batch")),
     }
 }
 
@@ -302,47 +310,4 @@ fn gather(
     }
     to.len += 1;
     Ok(())
-}
-
-/// Text is parsed, since it is all that a Streaming job can write. A number becomes any number
-/// that equals it.
-fn scalar(field: Field<'_>, from: &Column, to: &mut Column) -> Result<(), Misfit> {
-    let converted = match (field, to.required()) {
-        (Field::Text(text), _) => {
-            let spells_null = text.is_empty() || text == print::NULL;
-            if to.push_parsed(text) || (spells_null && to.push_null()) {
-                return Ok(());
-            }
-            None
-        }
-        (Field::Integer(number), Column::Floats(_)) => {
-            (number as f64 as i128 == number.into()).then_some(Field::Float(number as f64))
-        }
-        (Field::Float(number), Column::Integers(_)) => {
-            let is_whole = number.fract() == 0.0 && number as i128 == (number as i64).into();
-            is_whole.then_some(Field::Integer(number as i64))
-        }
-        (Field::Integer(number), Column::Decimals(decimal, _)) => {
-            (decimal.rescale(number.into(), 0)).map(|it| Field::Decimal(it, decimal.scale))
-        }
-        (Field::Decimal(units, scale), Column::Decimals(decimal, _)) => {
-            (decimal.rescale(units, scale)).map(|it| Field::Decimal(it, decimal.scale))
-        }
-        (Field::Float(number), Column::Decimals(decimal, _)) => {
-            let units = super::parse::decimal(format!("{number:e}").as_bytes(), *decimal);
-            units.map(|it| Field::Decimal(it, decimal.scale))
-        }
-        (_, to) => {
-            let (from, to) = (from.required().kind(), to.kind());
-            let misfit = Misfit::new(format!("is {from}, not {to}"));
-            return Err(misfit.contrasting(&to, format!("it is {from}")));
-        }
-    };
-    converted.map(|field| to.push(field)).ok_or_else(|| {
-        let mut text = Vec::new();
-        print::field(field, &mut text);
-        let (text, kind) = (escape::excerpt(&text, 200), to.required().kind());
-        Misfit::new(format!("is \"{text}\", which does not fit {kind}"))
-            .contrasting(&kind, format!("the job wrote \"{text}\""))
-    })
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::strings::{extend_ends, span};
+use super::strings::span;
 use super::{DecimalType, Field, Kind, List, Map, Optional, Presence, Strings, Struct, parse};
 
 /// One field of every record in a [`Batch`](super::Batch). Only `Optional` and `Unknown` hold nulls.
@@ -204,10 +204,10 @@ impl Column {
             {
                 numbers.push(units);
             }
-            (Self::List(to), Field::List(from, row)) => extend_list(to, from, row..row + 1),
-            (Self::Map(to), Field::Map(from, row)) => extend_map(to, from, row..row + 1),
+            (Self::List(to), Field::List(from, row)) => to.extend(from, row..row + 1),
+            (Self::Map(to), Field::Map(from, row)) => to.extend(from, row..row + 1),
             (Self::Struct(to), Field::Struct(from, row))
-            | (Self::Tuple(to), Field::Tuple(from, row)) => extend_struct(to, from, row..row + 1),
+            | (Self::Tuple(to), Field::Tuple(from, row)) => to.extend(from, row..row + 1),
             (column, field) => panic!("{field:?} pushed to a {} column", column.kind()),
         }
     }
@@ -306,10 +306,10 @@ impl Column {
             (Self::Bools(to), Self::Bools(from)) => to.extend(&from[rows]),
             (Self::Dates(to), Self::Dates(from)) => to.extend(&from[rows]),
             (Self::Decimals(_, to), Self::Decimals(_, from)) => to.extend(&from[rows]),
-            (Self::List(to), Self::List(from)) => extend_list(to, from, rows),
-            (Self::Map(to), Self::Map(from)) => extend_map(to, from, rows),
+            (Self::List(to), Self::List(from)) => to.extend(from, rows),
+            (Self::Map(to), Self::Map(from)) => to.extend(from, rows),
             (Self::Struct(to), Self::Struct(from)) | (Self::Tuple(to), Self::Tuple(from)) => {
-                extend_struct(to, from, rows);
+                to.extend(from, rows);
             }
             (Self::Optional(to), Self::Optional(from)) => {
                 to.presence.extend(&from.presence[rows.clone()]);
@@ -395,27 +395,5 @@ impl Column {
         let mut slice = Self::new(&self.kind());
         slice.extend(self, rows);
         slice
-    }
-}
-
-fn extend_list(to: &mut List, from: &List, rows: Range<usize>) {
-    let items = extend_ends(&mut to.ends, &from.ends, rows);
-    if !items.is_empty() {
-        to.items.extend(&from.items, items);
-    }
-}
-
-fn extend_map(to: &mut Map, from: &Map, rows: Range<usize>) {
-    let entries = extend_ends(&mut to.ends, &from.ends, rows);
-    if !entries.is_empty() {
-        to.keys.extend(&from.keys, entries.clone());
-        to.values.extend(&from.values, entries);
-    }
-}
-
-fn extend_struct(to: &mut Struct, from: &Struct, rows: Range<usize>) {
-    to.len += rows.len();
-    for (to, from) in to.fields.iter_mut().zip(&from.fields) {
-        to.extend(from, rows.clone());
     }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod calendar;
 mod cast;
 mod column;
+mod convert;
 mod field;
 pub(crate) mod flat;
 mod groups;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::strings::span;
+use super::strings::{extend_ends, span};
 use super::{Column, Member};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -17,6 +17,13 @@ impl List {
     #[inline]
     pub(crate) fn end_item(&mut self) {
         push_end(&mut self.ends, &self.items);
+    }
+
+    pub(super) fn extend(&mut self, from: &Self, rows: Range<usize>) {
+        let items = extend_ends(&mut self.ends, &from.ends, rows);
+        if !items.is_empty() {
+            self.items.extend(&from.items, items);
+        }
     }
 
     /// The items of the list at `row`.
@@ -39,6 +46,14 @@ impl Map {
     #[inline]
     pub(crate) fn end_item(&mut self) {
         push_end(&mut self.ends, &self.keys);
+    }
+
+    pub(super) fn extend(&mut self, from: &Self, rows: Range<usize>) {
+        let entries = extend_ends(&mut self.ends, &from.ends, rows);
+        if !entries.is_empty() {
+            self.keys.extend(&from.keys, entries.clone());
+            self.values.extend(&from.values, entries);
+        }
     }
 
     /// The entries of the map at `row`.
@@ -83,6 +98,13 @@ impl Struct {
             kind: field.kind(),
         };
         self.names.iter().zip(&self.fields).map(member).collect()
+    }
+
+    pub(super) fn extend(&mut self, from: &Self, rows: Range<usize>) {
+        self.len += rows.len();
+        for (to, from) in self.fields.iter_mut().zip(&from.fields) {
+            to.extend(from, rows.clone());
+        }
     }
 
     pub(super) fn has_members(&self, members: &[Member]) -> bool {

@@ -55,6 +55,16 @@ impl LoadedStep {
         };
         let sandbox = sandbox(context, &step.options)?;
         let roles = Roles::resolve(&mut step, &context.stores, &sandbox, &spec)?;
+        // With no code between them, the input's columns are read as those of the output.
+        if let (RoleImpl::Plain, Some(columns)) =
+            (&roles.reducer, step.options.output.row_columns())
+        {
+            for (source, mapper) in step.sources.iter_mut().zip(&roles.mappers) {
+                if matches!(mapper, RoleImpl::Plain) {
+                    source.options.input.default_schema(columns);
+                }
+            }
+        }
         let checked = step.options.order.check();
         checked.map_err(|error| step.options.locate_flags(error))?;
         Ok(Self {

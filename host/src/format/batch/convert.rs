@@ -1,0 +1,47 @@
+//! Converts one scalar to another type, for a [`Cast`](super::Cast).
+
+use super::{Column, Field, Misfit, parse, print};
+use crate::support::escape;
+
+/// Text is parsed, since it is all that a Streaming job can write. A number becomes any number
+/// that equals it.
+pub(super) fn scalar(field: Field<'_>, from: &Column, to: &mut Column) -> Result<(), Misfit> {
+    let converted = match (field, to.required()) {
+        (Field::Text(text), _) => {
+            let spells_null = text.is_empty() || text == print::NULL;
+            if to.push_parsed(text) || (spells_null && to.push_null()) {
+                return Ok(());
+            }
+            None
+        }
+        (Field::Integer(number), Column::Floats(_)) => {
+            (number as f64 as i128 == number.into()).then_some(Field::Float(number as f64))
+        }
+        (Field::Float(number), Column::Integers(_)) => {
+            let is_whole = number.fract() == 0.0 && number as i128 == (number as i64).into();
+            is_whole.then_some(Field::Integer(number as i64))
+        }
+        (Field::Integer(number), Column::Decimals(decimal, _)) => {
+            (decimal.rescale(number.into(), 0)).map(|it| Field::Decimal(it, decimal.scale))
+        }
+        (Field::Decimal(units, scale), Column::Decimals(decimal, _)) => {
+            (decimal.rescale(units, scale)).map(|it| Field::Decimal(it, decimal.scale))
+        }
+        (Field::Float(number), Column::Decimals(decimal, _)) => {
+            let units = parse::decimal(format!("{number:e}").as_bytes(), *decimal);
+            units.map(|it| Field::Decimal(it, decimal.scale))
+        }
+        (_, to) => {
+            let (from, to) = (from.required().kind(), to.kind());
+            let misfit = Misfit::new(format!("is {from}, not {to}"));
+            return Err(misfit.contrasting(&to, format!("it is {from}")));
+        }
+    };
+    converted.map(|field| to.push(field)).ok_or_else(|| {
+        let mut text = Vec::new();
+        print::field(field, &mut text);
+        let (text, kind) = (escape::excerpt(&text, 200), to.required().kind());
+        Misfit::new(format!("is \"{text}\", which does not fit {kind}"))
+            .contrasting(&kind, format!("the job wrote \"{text}\""))
+    })
+}
