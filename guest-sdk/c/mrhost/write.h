@@ -106,7 +106,7 @@ struct mri_buffer {
 
 extern struct mri_buffer mri_output;
 
-void mri_reshape(struct mri_buffer *buffer, uint64_t key_shape, uint64_t value_shape);
+MRI_COLD void mri_reshape(struct mri_buffer *buffer, uint64_t key_shape, uint64_t value_shape);
 MRI_COLD void mri_flush(struct mri_buffer *buffer);
 void mri_put_null(struct mri_slots *slots, size_t row);
 bool mri_put_exactly(struct mri_slots *slots, size_t row, const char *data, size_t length);

@@ -12,6 +12,10 @@ const BATCH_BYTES = 64 * 1024;
 class Side {
   /** @type {Builder[]} None while every item has been null. */
   columns = [];
+  /** Those of the only column, if there is just one, where they are quick to reach. */
+  kind = "";
+  /** @type {unknown[]} */
+  items = [];
   /** A batch has been taken. */
   hasHistory = false;
 
@@ -26,26 +30,24 @@ class Side {
    * @returns {number} about how many bytes the item takes
    */
   push(row, item) {
-    const columns = this.columns;
     // The commonest cases come first, since a call costs much in an interpreter.
-    if (columns.length === 1) {
-      const { kind, items } = columns[0];
-      if (kind === "text" && typeof item === "string" && item.isWellFormed()) {
-        items[row] = item;
-        return FIELD_BYTES + item.length;
-      }
-      if (kind === "integer" && Number.isSafeInteger(item)) {
-        items[row] = item;
-        return FIELD_BYTES;
-      }
-    } else if (item === null && columns.length === 0) {
+    const kind = this.kind;
+    if (kind === "text" && typeof item === "string" && item.isWellFormed()) {
+      this.items[row] = item;
+      return FIELD_BYTES + item.length;
+    }
+    if (kind === "integer" && Number.isSafeInteger(item)) {
+      this.items[row] = item;
       return FIELD_BYTES;
     }
+    const columns = this.columns;
+    if (item === null && columns.length === 0) return FIELD_BYTES;
     const isTuple = Array.isArray(item) && ARRAY_KINDS.get(item) !== "list";
     const fields = isTuple ? item : [item];
     if (fields.length !== columns.length) this.#addColumns(row, fields, item);
     let size = FIELD_BYTES;
     for (let index = 0; index < fields.length; index++) size += columns[index].push(fields[index]);
+    if (columns.length === 1) ({ kind: this.kind, items: this.items } = columns[0]);
     return size;
   }
 
@@ -72,6 +74,7 @@ class Side {
 
   /** @param {number} length */
   truncate(length) {
+    this.kind = "";
     if (length === 0 && !this.hasHistory) this.columns = [];
     for (const column of this.columns) column.truncate(length);
   }
@@ -79,6 +82,7 @@ class Side {
   take() {
     const columns = this.columns;
     this.columns = columns.map((column) => column.next());
+    this.kind = "";
     this.hasHistory = true;
     return columns.map((column) => column.finish());
   }

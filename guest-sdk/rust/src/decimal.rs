@@ -186,7 +186,8 @@ impl Mul for Decimal {
     #[track_caller]
     fn mul(self, other: Self) -> Self {
         let units = self.units.checked_mul(other.units);
-        let product = units.and_then(|units| Self::new(units, self.scale + other.scale));
+        let scale = self.scale.saturating_add(other.scale);
+        let product = units.and_then(|units| Self::new(units, scale));
         product.expect("a product of decimals has over 38 digits")
     }
 }

@@ -65,6 +65,32 @@ fn at(index: usize) -> impl Fn(Error) -> Failure + Copy {
     move |error| Failure { index, error }
 }
 
+impl<M: Mapper> Running<M> {
+    /// A function of its own, so that the job's inner loop has the registers.
+    #[inline(never)]
+    fn map_rows(
+        &mut self,
+        keys: &Column<'_>,
+        values: &Column<'_>,
+        length: usize,
+        host: &dyn Host,
+    ) -> Result<(), Failure> {
+        let tracing = self.state.task.tracing;
+        self.state.call(host, |context| {
+            for row in 0..length {
+                if tracing {
+                    trace(host, row);
+                }
+                let key = Readable::get(keys, row).map_err(at(row))?;
+                let value = Readable::get(values, row).map_err(at(row))?;
+                let record = <M::Input<'_>>::new(key, value);
+                self.job.map(record, context).map_err(at(row))?;
+            }
+            Ok(())
+        })
+    }
+}
+
 impl<M: Mapper> MapTask for Running<M> {
     fn setup(&mut self, host: &dyn Host) -> Result<()> {
         self.state.call(host, |context| self.job.setup(context))
@@ -76,19 +102,7 @@ impl<M: Mapper> MapTask for Running<M> {
         let length = batch.length;
         let keys = conform("key", &Key::<M>::TYPE, batch.keys, length).map_err(at(0))?;
         let values = conform("value", &Value::<M>::TYPE, batch.values, length).map_err(at(0))?;
-        let tracing = self.state.task.tracing;
-        self.state.call(host, |context| {
-            for row in 0..length {
-                if tracing {
-                    trace(host, row);
-                }
-                let key = Readable::get(&keys, row).map_err(at(row))?;
-                let value = Readable::get(&values, row).map_err(at(row))?;
-                let record = <M::Input<'_>>::new(key, value);
-                self.job.map(record, context).map_err(at(row))?;
-            }
-            Ok(())
-        })
+        self.map_rows(&keys, &values, length, host)
     }
 
     fn cleanup(&mut self, host: &dyn Host) -> Result<()> {

@@ -41,8 +41,10 @@ impl Job {
             return Err("check_splits needs a job with a reader, and a file".into());
         }
         for (path, content) in files {
-            let mut host = Recorder::default();
-            host.input_path = Some(path.clone());
+            let host = Recorder {
+                input_path: Some(path.clone()),
+                ..Recorder::default()
+            };
             let length = content.len() as u64;
             let whole = self.read(content, Some(0..length), &host)?;
             let check = |how: &str, read: Result<Vec<Row>>| {
