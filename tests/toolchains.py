@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shutil
 import subprocess
 
@@ -34,6 +35,11 @@ def call(*command, cwd, env=None):
     )
     assert process.returncode == 0, process.stdout
     return process.stdout
+
+
+def code_in(page, language):
+    """The code blocks of a page of the docs."""
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
 
 
 def run_folder(tmp_path_factory):

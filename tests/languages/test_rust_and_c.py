@@ -1,18 +1,15 @@
 """What the Rust and C SDKs and toolchains do beyond the conformance job."""
 
+import json
 import random
 import re
 from collections import Counter
 
 import pytest
 from support import BINARY, ROOT, example
-from toolchains import SHARED_CARGO, call
+from toolchains import SHARED_CARGO, call, code_in
 
 SYSTEM_CLANG = {"WASI_SDK_PATH": ""}
-
-
-def code_in(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
 
 
 def build(mrhost, project, **env):
@@ -98,16 +95,54 @@ def test_a_compilers_error_is_shown(mrhost):
 
 def test_the_c_pages_job_and_its_test(mrhost):
     mrhost("new", "p", "--lang", "c")
-    for name, code in zip(["job.c", "test.c"], code_in("c.md", "c"), strict=True):
+    for name, code in zip(["job.c", "test.c"], code_in("c.md", "c")[::2], strict=True):
         mrhost.write(f"p/{name}", code)
     call("make", "test", cwd=mrhost.folder / "p")
     mrhost.write("in.txt", "a to be\n")
     assert mrhost.run(*build(mrhost, "p")).stdout == b"1\t1\n2\t2\n"
 
 
+def test_the_c_pages_reader(mrhost):
+    mrhost.write("p/job.c", code_in("c.md", "c")[1])
+    mrhost.write("in.txt", ">b\nGATTACA\n>a\n")
+    assert mrhost.run(*build(mrhost, "p"), "--max-split-size", 1).stdout == b"a\nb\n"
+
+
+def test_c_reads_the_scalars_of_a_row_that_has_nested_fields(mrhost):
+    mrhost.write("in.txt", '{"a": [{"b": ["x"]}], "n": 3}\n')
+    body = "mr_write(MR(value.count, mr_get_float(value, 1)), MR(mr_get_field(value, 2)));"
+    job = (*c_mapper(mrhost, body), "--input-format", "jsonl", "--input-schema")
+    schema = "a:list<struct<b:list<text>>>,n:int,"
+    assert mrhost.run(*job, schema + "c:date?").stdout == b"3\t3.0\n"
+    mrhost.write("in.txt", '{"a": [], "n": 3, "c": []}\n')
+    assert "but was given list" in mrhost.run(*job, schema + "c:list<int>", code=1).stderr
+
+
+def test_rust_reads_a_row_of_one_column_as_that_column(mrhost):
+    mrhost.write("in.csv", "size,name\n1,to be\n2,be\n3,\n")
+    job = ("--mapper", example("wc"), "--input", "in.csv", "--input-format", "csv")
+    assert mrhost.run(*job, "--input-schema", "name:text").stdout == b"be\t2\nto\t1\n"
+    error = mrhost.run(*job, "--input-schema", "name:text?", code=1).stderr
+    assert "the field name is null, but the job does not read it as an Option" in error
+
+
+def test_the_rust_pages_table(mrhost):
+    mrhost("new", "p", "--lang", "rust")
+    mrhost.write("p/src/lib.rs", code_in("rust.md", "rust")[1])
+    mrhost.write("in.txt", "day,owner,path,size\n,ada,a/b/c,5\n2024-03-01,bo,d,5000\n")
+    job = (*build(mrhost, "p", **SHARED_CARGO), "--input-format", "csv", "--input-schema")
+    rows = mrhost.run(*job, "size:int,path:text,day:date?", "--output-format", "jsonl").stdout
+    assert [json.loads(row) for row in rows.splitlines()] == [
+        {"file name": "c", "folders": ["a", "b"], "day": None, "large": False},
+        {"file name": "d", "folders": [], "day": "2024-03-01", "large": True},
+    ]
+    error = mrhost.run(*job, "size:text,path:text,day:date?", code=1).stderr
+    assert "as (integer, text, date?), but was given (size: text, path: text, day: date?)" in error
+
+
 def test_the_rust_pages_job_and_a_panic(mrhost):
     mrhost("new", "p", "--lang", "rust")
-    [code] = code_in("rust.md", "rust")
+    code = code_in("rust.md", "rust")[0]
     write = "context.write(user, price.parse()?);"
     mrhost.write(
         "p/src/lib.rs", code.replace(write, f'assert!(user != "eve", "no {{user}}");{write}')

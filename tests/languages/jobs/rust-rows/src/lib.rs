@@ -22,7 +22,7 @@ struct Everything<'a> {
     key: Option<Date>,
     flag: Option<bool>,
     share: Option<f64>,
-    blob: Option<Bytes<'a>>,
+    bytes: Option<Bytes<'a>>,
     instant: TimestampTz,
     paid: Option<Decimal>,
     home: Option<Place<'a>>,
