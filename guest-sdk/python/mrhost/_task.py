@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import chain
 from operator import itemgetter
 from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
+from ._convert import Converter
 from ._file import InputFile
 from ._job import Job, Pairs, Values
 from ._native import native
+from ._restore import restorers
 from ._values import INTEGERS
 from ._writer import Pair, Writer
 
@@ -88,7 +91,8 @@ class Task:
             offset = file._offset()
 
     def map(self, keys: list[Any], values: list[Any]) -> None:
-        self._feed(self.job.map, zip(keys, values, strict=True), self._tracing)
+        records = zip(self._restored(0, keys), self._restored(1, values), strict=True)
+        self._feed(self.job.map, records, self._tracing)
 
     def reduce(self, keys: list[Any], ends: Sequence[int], items: Items) -> None:
         groups = self._groups(keys, ends, items)
@@ -99,7 +103,8 @@ class Task:
 
     def partition(self, keys: list[Any], partitions: int) -> list[int]:
         numbers = []
-        for self.failed_at, key in enumerate(keys):
+        restored = self._restored(0, keys)
+        for self.failed_at, key in enumerate(restored):
             if self._tracing:
                 self.host.trace(self.failed_at)
             number = self.job.partition(key, partitions)
@@ -134,6 +139,20 @@ class Task:
             writer = self._named[output] = self.host.writer(printable(output))
         writer.add((key, value))
 
+    @cached_property
+    def _restorers(self) -> list[Converter | None]:
+        return restorers(getattr(self.job, self._method), self._method in ("combine", "reduce"))
+
+    def _restored(self, side: int, items: list[Any]) -> Iterable[Any]:
+        """`side` is 0 for keys and 1 for values."""
+        restore = self._restorers[side]
+        return map(restore, items) if restore else items
+
+    def _rows(self, items: Items) -> list[Any]:
+        """The values, each paired with its full key if the host gave those."""
+        values = self._restored(1, items.values)
+        return list(values if items.keys is None else zip(items.keys, values, strict=True))
+
     def _run_hook(self, name: str) -> None:
         hook = getattr(self.job, f"{self._method}_{name}")
         self._feed(lambda _key, _value: hook(), [(None, None)], tracing=False)
@@ -155,11 +174,11 @@ class Task:
         self._counters.clear()
 
     def _groups(self, keys: list[Any], ends: Sequence[int], items: Items) -> Iterator[Pair]:
-        rows = _rows(items)
+        rows = self._rows(items)
         has_full_keys = items.keys is not None
         last = len(keys) - 1
         start = 0
-        for index, key in enumerate(keys):
+        for index, key in enumerate(self._restored(0, keys)):
             end = ends[index]
             group: Iterator[Any] = iter(rows[start:end])
             start = end
@@ -175,7 +194,7 @@ class Task:
             items = self.host.more_items()
             if items is None:
                 return
-            yield _rows(items)
+            yield self._rows(items)
         raise RuntimeError("a key's values are gone once its call has ended: keep list(values)")
 
 
@@ -196,12 +215,6 @@ def feed(
 
 
 _second = itemgetter(1)
-
-
-def _rows(items: Items) -> list[Any]:
-    """The values, each paired with its full key if the host gave those."""
-    keys, values = items
-    return values if keys is None else list(zip(keys, values, strict=True))
 
 
 def printable(text: str) -> str:

@@ -20,4 +20,10 @@ def explain(error: BaseException, *hidden: str) -> str:
         part.stack[:] = [frame for frame in part.stack if not frame.filename.startswith(prefixes)]
         linked = [part.__cause__, part.__context__, *(getattr(part, "exceptions", None) or [])]
         parts.extend(filter(None, linked))
-    return printable("".join(report.format()).rstrip())
+    text = "".join(report.format()).rstrip()
+    if isinstance(error, AttributeError) and type(error.obj) is dict and error.name in error.obj:
+        text += (
+            f"\nRead it as [{error.name!r}], or annotate the parameter with its dataclass, "
+            "as in `values: Iterable[Hit]`."
+        )
+    return printable(text)

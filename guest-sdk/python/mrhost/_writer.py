@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ._kinds import Clash, Kind, Misfit, join
+from ._kinds import Clash, Kind, Misfit, Tag, join
 from ._values import conform, kind_of, shown
 
 Pair = tuple[Any, Any]
@@ -50,6 +50,8 @@ def admit(side: str, item: Any, earlier: Kind | None) -> tuple[Kind, Any]:
                 f"the {side} {shown(item)} is {misfit.later}, but earlier {side}s were "
                 f"{misfit.earlier}: one output keeps one type"
             )
+            if {misfit.earlier.tag, misfit.later.tag} == {Tag.UNKNOWN, Tag.FIELDS}:
+                message += "\n  a tuple is several fields: write None in each, or write a dict"
         else:
             message = f"the {side} {misfit.problem}"
         error = misfit.error(message)

@@ -202,7 +202,8 @@ class _Run:
         for index, pairs in enumerate(partitions):
             groups = [(key, *_unzip(group)) for key, group in order.groups(pairs)]
             if reducer == "own":
-                self.reduce(method, groups, index, len(partitions))
+                given = groups if order.group_by else [group[:2] for group in groups]
+                self.reduce(method, given, index, len(partitions))
                 continue
             for key, values, keys in groups:
                 if reducer == "identity":

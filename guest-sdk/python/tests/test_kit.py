@@ -1,11 +1,15 @@
 """Whole jobs and readers in the test kit. tests/languages compares the kit with the real host."""
 
 import io
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from decimal import Decimal
+from enum import IntEnum
 
 import pytest
 from mrhost import Job, Row
 from mrhost._driver import roles_of, settings_of
+from mrhost._traceback import explain
 from mrhost.testing import check_splits, run_job, run_read
 
 
@@ -53,6 +57,54 @@ def test_folds_pass_over_none_field_by_field():
     assert run_job(Same, pairs, flags={"reducer": "sum"}).pairs == [("a", total), ("b", None)]
     with pytest.raises(TypeError, match="sum needs numbers, not bool"):
         run_job(Same, [("a", True)], flags={"reducer": "sum"})
+
+
+Level = IntEnum("Level", "LOW HIGH")
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    name: str
+    within: "Place | None" = None
+
+
+@dataclass
+class Hit:
+    cents: int
+    level: Level | None = None
+    places: list[Place] = field(default_factory=list)
+    tags: set[str] = field(default_factory=set)
+
+    def __post_init__(self):
+        self.cents *= 100
+
+
+def test_annotated_parameters_get_their_dataclasses_back():
+    place, seen = Place("a", Place("b")), []
+    hit = Hit(2, Level.HIGH, [place], {"x"})
+
+    class Typed(Job):
+        def map(self, key: Level, value: Hit):
+            seen.append((key, value))
+            yield place, (1, hit)
+
+        def reduce(self, key: Place, values: Iterable[tuple[int, Hit]]):
+            seen.extend(values.with_keys())
+
+    run_job(Typed, [(1, Row(cents=300, other=1))])
+    assert repr(seen) == repr([(1, Hit(3)), (place, (1, hit))])
+    with pytest.raises(TypeError, match=r"Hit needs cents, but the record has only \['other'\]"):
+        run_job(Typed, [Row(other=1)])
+
+
+def test_a_dataclass_is_otherwise_a_dict_and_the_error_says_so():
+    class Untyped(Job):
+        def map(self, key, value: "NotImported"):  # noqa: F821
+            yield key, value.cents
+
+    with pytest.raises(AttributeError) as caught:
+        run_job(Untyped, [(1, Hit(1))])
+    assert "Read it as ['cents'], or annotate the parameter" in explain(caught.value)
 
 
 class Lines(Job):

@@ -88,7 +88,7 @@ def endless():
         (1, True, "the value True is bool, but earlier values were int"),
         (("a", "b"), "ab", "is str, but earlier values were (str, str)"),
         (("a", 1), ("a", 1, 2), "is (str, int, int), but earlier values were (str, int)"),
-        (("a", 1), None, "is None, but earlier values were (str, int)"),
+        (("a", 1), None, "a tuple is several fields: write None in each"),
         (("a", 1), ("a", 1.5), "value[1] is float, but was int before"),
         (date.min, datetime.min, "is naive datetime, but earlier values were date"),
         (datetime.max, datetime.now(TOKYO), "is aware datetime, but earlier values were naive"),

@@ -24,6 +24,7 @@ pub const SDK: Listing = listing!("":
     "mrhost/_kinds.py",
     "mrhost/_native.py",
     "mrhost/_recorder.py",
+    "mrhost/_restore.py",
     "mrhost/_row.py",
     "mrhost/_shuffle.py",
     "mrhost/_task.py",
