@@ -239,7 +239,7 @@ def test_a_guest_sees_no_credentials(mrhost, s3, name):
 @pytest.mark.parametrize("schema", [[], ["--input-schema", "auto"]])
 def test_partition_folders_give_columns(compare, schema):
     def make(store):
-        return [*partitioned_rows(store), *schema, "--output-rows", "--output-format", "jsonl"]
+        return [*partitioned_rows(store), *schema, "--output-format", "jsonl"]
 
     rows = b"".join(compare(make).values())
     assert b"de/at" in rows and b"_day" in rows

@@ -2,7 +2,7 @@
 
 import json
 
-from e2e.checks import MAP_ONLY
+from e2e.checks import MAP_ONLY, part_lines
 
 
 def reading(path, format, schema=None):
@@ -12,15 +12,13 @@ def reading(path, format, schema=None):
 
 def as_text(mrhost, path, format, *flags):
     """The rows that a mapper gets as JSON text, parsed."""
-    return parsed(converted(mrhost, path, format, None, "text", *flags))
+    lines = part_lines(mrhost, *reading(path, format), *MAP_ONLY, *flags)
+    return [json.loads(line.split("\t", 1)[1]) for part in lines for line in part]
 
 
 def as_columns(mrhost, path, format, schema, *flags):
     """The rows that a mapper gets under `schema`, as JSON Lines output shows them."""
-    return parsed(converted(mrhost, path, format, schema, "jsonl", *flags))
-
-
-def parsed(parts):
+    parts = converted(mrhost, path, format, schema, "jsonl", *flags)
     return [json.loads(line) for part in parts for line in part.read_bytes().splitlines()]
 
 

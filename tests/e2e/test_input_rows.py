@@ -335,3 +335,11 @@ def test_without_a_header_the_schema_names_the_columns_in_order(mrhost):
     rows = as_columns(mrhost, "t", "csv", "a:int,land:text,b:text", "--csv-no-header")
     assert rows == [{"a": 1, "land": "de", "b": "x"}]
     assert "--csv-no-header" in error(mrhost, *reading("t", "csv", "a:int,b:text"))
+
+
+def test_a_conversion_reads_the_columns_that_it_writes(mrhost):
+    mrhost.write("t/land=de/t.csv", "day,other,size,name\n01/03/2024,x,7,Ana\n")
+    flags = ["--output-schema", "name:text,size:int,day:date,land:text"]
+    (part,) = converted(mrhost, "t", "csv", None, "parquet", *flags, "--date-format", "%d/%m/%Y")
+    expected = {"name": "Ana", "size": 7, "day": dt.date(2024, 3, 1), "land": "de"}
+    assert pq.read_table(part).to_pylist() == [expected]

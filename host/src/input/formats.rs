@@ -133,8 +133,8 @@ fn record_length(options: &InputOptions) -> Result<usize> {
     })
 }
 
-fn check_schema(options: &InputOptions) -> Result<()> {
-    let refuse = |message: &str, flag| Err(Error::usage(message).about(flag).about("input-schema"));
+/// It is checked only once the modules are loaded, since a job with none may imply a schema.
+pub(super) fn check_spellings(options: &InputOptions) -> Result<()> {
     let spellings = &options.spellings;
     let named = [
         ("csv-null", &spellings.nulls),
@@ -144,12 +144,21 @@ fn check_schema(options: &InputOptions) -> Result<()> {
         ("timestamp-format", &spellings.timestamp_formats),
     ];
     match (&options.schema, named.iter().find(|it| !it.1.is_empty())) {
-        (None, Some((flag, _))) => refuse(&format!("--{flag} needs --input-schema"), flag),
-        (Some(_), _) if options.columns.is_some() => refuse(
+        (None, Some((flag, _))) => {
+            Err(Error::usage(format!("--{flag} needs --input-schema")).about(flag))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_schema(options: &InputOptions) -> Result<()> {
+    let refuse = |message: &str, flag| Err(Error::usage(message).about(flag).about("input-schema"));
+    match &options.schema {
+        Some(_) if options.columns.is_some() => refuse(
             "--input-schema chooses the columns, so --columns cannot",
             "columns",
         ),
-        (Some(InputSchema::Auto), _) if options.format == Format::JsonLines => {
+        Some(InputSchema::Auto) if options.format == Format::JsonLines => {
             let help = "name the columns, as in --input-schema name:text,size:int; \
                         or leave the flag out, and get each line as JSON text";
             refuse(
@@ -202,6 +211,9 @@ fn check_flags_apply(options: &InputOptions) -> Result<()> {
     check("csv-no-header", it.csv_no_header, &[Csv])?;
     check("csv-skip-rows", it.csv_skip_rows.is_some(), &[Csv])?;
     check("input-schema", it.schema.is_some(), Format::OF_ROWS)?;
+    let (dates, timestamps) = (&it.spellings.date_formats, &it.spellings.timestamp_formats);
+    check("date-format", !dates.is_empty(), Format::OF_ROWS)?;
+    check("timestamp-format", !timestamps.is_empty(), Format::OF_ROWS)?;
     check("csv-null", !it.spellings.nulls.is_empty(), &[Csv])?;
     check("csv-true", !it.spellings.trues.is_empty(), &[Csv])?;
     check("csv-false", !it.spellings.falses.is_empty(), &[Csv])?;

@@ -19,6 +19,7 @@ mod key_value;
 mod list;
 mod members;
 mod n_line;
+mod option_values;
 mod options;
 mod parquet;
 mod plan;

@@ -4,15 +4,15 @@ use encoding_rs::Encoding;
 
 use super::filter::Globs;
 use super::formats::Format;
+use super::option_values::{
+    add, columns, csv_character, csv_delimiter, delimiter, encoding, input_schema,
+};
 use super::row::{InputSchema, Spellings, check_date_format};
 use super::source::Reading;
-use crate::format::batch::{Member, language};
-use crate::support::flag::{
-    Flag, Parsed, Rules, Scope, SetBy, count, escaped_bytes, one_of, set, size_in, switch,
-};
+use crate::format::batch::Member;
+use crate::support::flag::{Flag, Rules, Scope, SetBy, count, one_of, set, size_in, switch};
 
 const MAX_RECORD_SIZE: u64 = 1 << 30;
-const MAX_DELIMITER_BYTES: usize = 1024;
 
 /// A field that only some formats use is `None` until its flag is given.
 #[derive(Clone, Debug)]
@@ -365,53 +365,3 @@ pub(crate) const FLAGS: &[Flag<InputOptions>] = &[
         apply: |options, text| set(&mut options.columns, columns(text)),
     },
 ];
-
-fn input_schema(text: &str) -> Parsed<InputSchema> {
-    match text {
-        "auto" => Ok(InputSchema::Auto),
-        _ => language::parse(text).map(InputSchema::Given),
-    }
-}
-
-fn add(values: &mut Vec<String>, value: Parsed<String>) -> Parsed {
-    value.map(|value| values.push(value))
-}
-
-fn delimiter(text: &str) -> Parsed<Vec<u8>> {
-    let bytes = escaped_bytes(text)?;
-    match bytes.len() {
-        1..=MAX_DELIMITER_BYTES => Ok(bytes),
-        _ => Err(format!("expected 1 to {MAX_DELIMITER_BYTES} bytes")),
-    }
-}
-
-fn csv_delimiter(text: &str) -> Parsed<Vec<u8>> {
-    let bytes = delimiter(text)?;
-    match bytes.iter().any(|byte| b"\r\n".contains(byte)) {
-        true => Err(r"expected characters other than a line end, such as ';' or '\t'".into()),
-        false => Ok(bytes),
-    }
-}
-
-fn csv_character(text: &str) -> Parsed<u8> {
-    // A backslash alone starts no escape.
-    let bytes = escaped_bytes(if text == r"\" { r"\\" } else { text })?;
-    match bytes[..] {
-        [byte] if byte.is_ascii() && !b" \r\n".contains(&byte) => Ok(byte),
-        _ => Err("expected one ASCII character, other than a space or a line end".into()),
-    }
-}
-
-fn encoding(text: &str) -> Parsed<&'static Encoding> {
-    Encoding::for_label_no_replacement(text.as_bytes())
-        .ok_or_else(|| "expected an encoding, such as windows-1252, shift_jis or utf-16le".into())
-}
-
-fn columns(text: &str) -> Parsed<Vec<String>> {
-    let names: Vec<_> = text.split(',').map(|name| name.trim().to_owned()).collect();
-    let distinct: std::collections::HashSet<_> = names.iter().collect();
-    if distinct.len() < names.len() || names.iter().any(String::is_empty) {
-        return Err("expected different names, separated by commas".into());
-    }
-    Ok(names)
-}

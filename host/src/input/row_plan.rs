@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::formats::check_spellings;
 use super::row::{self, Folders, InputSchema, RowSpec};
 use super::{ArchiveCursor, FileFormat, FileSplit, GLOB_MARKS, InputOptions, InputSplit};
 use crate::format::batch::{Kind, Member, language};
@@ -27,6 +28,7 @@ impl RowPlan {
         options: &InputOptions,
         temp_dir: &Path,
     ) -> Result<Self> {
+        check_spellings(options)?;
         let files = splits.iter().flat_map(InputSplit::files);
         let files: Vec<_> = files.filter(|file| file.start == 0).collect();
         let paths: Vec<&Path> = files.iter().map(|file| &*file.path).collect();

@@ -6,7 +6,7 @@ use crate::input::json::Json;
 use crate::input::row::{self, BadValue, Decoding, Matching, Meaning, Scalar};
 
 /// Of records, arrays and maps. Only a type that contains itself can come near it.
-pub(super) const MAX_DEPTH: usize = 500;
+pub(super) const MAX_DEPTH: usize = 128;
 
 pub(super) enum Fault {
     Damage(&'static str),

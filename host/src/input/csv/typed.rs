@@ -22,6 +22,8 @@ pub(super) struct TypedRows {
     scanner: Option<Scanner>,
     /// The bytes to scan next. It shrinks where few rows are plain, so that little work is lost.
     window: usize,
+    /// The mean length of the last plain rows, or a guess that is high.
+    row_bytes: usize,
     scratch: Vec<u8>,
 }
 
@@ -107,6 +109,7 @@ impl TypedRows {
             decoding: Decoding::new(spec, &table.reading),
             scanner: Scanner::new(&table.rows.tokenizer.dialect),
             window: MIN_WINDOW,
+            row_bytes: MAX_WINDOW,
             scratch: Vec::new(),
         })
     }
@@ -177,8 +180,11 @@ impl TypedRows {
             return Ok(false);
         }
         let (source, width) = (&mut table.rows.source, layout.prefixes.len());
+        // Rows past the end of the batch would be scanned twice.
+        let wanted = (self.decoding.batch_rows - keys.len()) * self.row_bytes + MIN_WINDOW;
         let length = (source.peek(1)?.len().saturating_sub(1))
             .min(self.window)
+            .min(wanted)
             .min(table.reading.max_record_size);
         let (offset, first) = (source.offset(), keys.len());
         let plain = scanner.scan(source.padded(), length, width);
@@ -233,6 +239,7 @@ impl TypedRows {
             false => 2 * self.window,
         }
         .clamp(MIN_WINDOW, MAX_WINDOW);
+        self.row_bytes = taken.checked_div(count).map_or(MAX_WINDOW, |mean| mean + 1);
         source.consume(taken);
         table.rows_read += count as u64;
         Ok(count > 0)

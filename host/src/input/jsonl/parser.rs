@@ -5,7 +5,7 @@
 use crate::input::row::BadValue;
 use crate::input::row::simd::{self, LANES};
 
-pub(super) const MAX_DEPTH: usize = 500;
+pub(super) const MAX_DEPTH: usize = 256;
 
 pub(crate) enum Fault {
     /// What was expected at [`Parser::at`].
@@ -41,7 +41,7 @@ impl Expected {
             Self::Escape => "an escape such as \\n or \\u00e9",
             Self::Digit => "a digit",
             Self::End => "the end of the line",
-            Self::LessDepth => "at most 500 levels of nesting",
+            Self::LessDepth => "at most 256 levels of nesting",
         }
     }
 }

@@ -18,7 +18,7 @@ const NULL: &[u8] = b"__HIVE_DEFAULT_PARTITION__";
 /// The folders of one input.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Folders {
-    /// Absolute. Only the folders below these give columns.
+    /// Absolute, and sorted. Only the folders below these give columns.
     bases: Vec<OsString>,
     /// In the order in which they were met.
     columns: Vec<FolderColumn>,
@@ -79,11 +79,13 @@ pub(crate) fn is_partition(folder: &OsStr) -> bool {
     Partition::of(folder.as_bytes()).is_some()
 }
 
+/// In one spelling, so that equal paths have equal bytes.
 fn absolute(path: &Path) -> PathBuf {
-    match store::is_url(path) {
+    let path: PathBuf = match store::is_url(path) {
         true => path.into(),
         false => path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.into()),
-    }
+    };
+    path.components().collect()
 }
 
 impl Folders {
@@ -142,8 +144,10 @@ impl Folders {
         }
         let folder = absolute(file.parent().unwrap_or(file));
         let is_base = |path: &&Path| {
-            let is_it = |base: &OsString| Path::new(base) == *path;
-            self.bases.iter().any(is_it)
+            (self
+                .bases
+                .binary_search_by(|base| base.as_os_str().cmp(path.as_os_str())))
+            .is_ok()
         };
         let base = folder.ancestors().filter(is_base).last();
         let below = base.and_then(|base| folder.strip_prefix(base).ok());

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use super::folders::Partition;
 use super::{BadValue, Decoded, RowSpec};
 use crate::format::batch::{Column, Member, Struct, language};
 use crate::support::error::{Error, Result};
@@ -20,11 +21,19 @@ impl RowSpec {
     /// For each column of the schema, the one item that a folder above `path` gives it, if any.
     pub(crate) fn folder_values(&self, path: &Path) -> Result<Vec<Option<Column>>> {
         let members = self.members().unwrap_or_default();
-        (members.iter().map(|it| self.folder_value(it, path))).collect()
+        let partitions = self.folders.partitions(path);
+        (members
+            .iter()
+            .map(|it| self.folder_value(it, &partitions, path)))
+        .collect()
     }
 
-    fn folder_value(&self, member: &Member, path: &Path) -> Result<Option<Column>> {
-        let partitions = self.folders.partitions(path);
+    fn folder_value(
+        &self,
+        member: &Member,
+        partitions: &[Partition],
+        path: &Path,
+    ) -> Result<Option<Column>> {
         let partition = (partitions.iter().find(|it| it.name == member.name)).or_else(|| {
             partitions
                 .iter()
@@ -44,10 +53,11 @@ impl RowSpec {
     ) -> Result<Vec<Origin>> {
         let members = self.members().unwrap_or_default();
         let wanted: Vec<_> = members.iter().map(|it| &*it.name).collect();
+        let partitions = self.folders.partitions(path);
         let origin = |(member, place): (&Member, Option<usize>)| {
             if let Some(place) = place {
                 return Ok(Origin::File(place));
-            } else if let Some(column) = self.folder_value(member, path)? {
+            } else if let Some(column) = self.folder_value(member, &partitions, path)? {
                 return Ok(Origin::Constant(column));
             }
             let mut nulls = Column::new(&member.kind);

@@ -117,7 +117,7 @@ fn a_few_bytes_cannot_ask_for_endless_work() {
             "expands to more than",
         ),
         (file(&doubling, &[(1, b"")]), "expands to more than"),
-        (file(itself, &[(1, b"")]), "nests over 500 deep"),
+        (file(itself, &[(1, b"")]), "nests over 128 deep"),
         (file(r#""string""#, &[(1, &many)]), "runs past the end"),
         (
             [file(ROW, &[]), long(1), long(1 << 40)].concat(),

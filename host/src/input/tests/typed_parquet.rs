@@ -109,7 +109,12 @@ proptest! {
 
 #[test]
 fn damage_to_any_byte_gives_rows_or_an_error_that_names_the_file() {
-    let row = |it: u8| ((it % 5 > 0).then_some(it.into()), Some(vec![b'a' + it % 3]));
+    let row = |it: u8| {
+        (
+            (!it.is_multiple_of(5)).then_some(it.into()),
+            Some(vec![b'a' + it % 3]),
+        )
+    };
     let content = file(
         &(0..20).map(row).collect::<Vec<_>>(),
         20,

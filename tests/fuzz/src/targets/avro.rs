@@ -153,7 +153,7 @@ fn any_type(choices: &mut dyn Iterator<Item = u8>, names: &mut u8, depth: u8) ->
         }
         7 => json!({"type": "array", "items": inner()}),
         8 => json!({"type": "map", "values": inner()}),
-        9 if detail % 2 == 0 => json!(["null", inner()]),
+        9 if detail.is_multiple_of(2) => json!(["null", inner()]),
         9 => json!([inner(), inner()]),
         10 => format!("r{}", detail % *names).into(),
         _ => record(choices, names, depth),
