@@ -1,6 +1,5 @@
 """How each program is asked to do each job, in its best reasonable form."""
 
-import importlib.resources
 import shutil
 import sys
 from dataclasses import replace
@@ -12,7 +11,7 @@ from support import TOOLS
 from . import builds
 from .corpus import only_file
 from .measure import OUTPUT, REPORT, Contender
-from .system import cores, program
+from .system import cores, duckdb_command, program
 
 # The corpus has no space but blanks and line ends, so DuckDB need not look for others.
 LINES = (
@@ -27,6 +26,8 @@ QUERIES = {
         SELECT word, array_to_string(list_sort(list(filename)), ',')
         FROM (SELECT DISTINCT * FROM (SELECT {WORDS}, filename FROM {LINES}) WHERE word <> '')
         GROUP BY word ORDER BY word""",
+    # DuckDB chooses its reader by the file's extension.
+    "sum-by-country": "SELECT country, sum(size) FROM '{file}' GROUP BY 1 ORDER BY 1",
     "sort": """
         SELECT * FROM read_csv('{input}/*', columns = {{key: 'VARCHAR', value: 'VARCHAR'}},
             delim = '\t', {plain})
@@ -66,12 +67,11 @@ def native(source: Path) -> Contender:
 def duckdb(source: Path, job: str, slow: bool = False) -> Contender:
     plain = "header = false, quote = '', escape = ''"
     folder = str(source).replace("'", "''")
-    query = QUERIES[job].format(input=folder, plain=f"{plain}, auto_detect = false")
+    file = f"{folder}/{min(source.iterdir()).name}"
+    query = QUERIES[job].format(input=folder, file=file, plain=f"{plain}, auto_detect = false")
     script = f"""SET threads = {cores()};
         COPY ({query}) TO '{OUTPUT}' (FORMAT csv, delimiter '\t', header false, quote '')"""
-    # The binary itself: the package's own command would start Python first.
-    binary = str(importlib.resources.files("duckdb_cli") / "duckdb")
-    return Contender("DuckDB", [binary, "-no-init", "-bail", "-c", script], source, slow=slow)
+    return Contender("DuckDB", duckdb_command(script), source, slow=slow)
 
 
 def hadoop(source: Path, job: str) -> Contender:

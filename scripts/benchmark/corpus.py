@@ -14,9 +14,20 @@ from pathlib import Path
 
 from support import TOOLS
 
-from .system import BenchError, need_space, program
+from .system import BenchError, duckdb_command, need_space, program
 
 BLOCK = 10_000
+# A web log. Its agent needs quotes in CSV and escapes in JSON.
+EVENTS = """
+    SELECT TIMESTAMP '2025-06-01' + INTERVAL (n // 3) SECOND AS "time",
+        'user' || hash(n, 'user') % 200000 AS "user",
+        'c' || hash(n, 'country') % 200 AS country,
+        format('/shop/{{}}/item-{{}}', hash(n, 'shop') % 90, hash(n, 'item') % 50000) AS path,
+        CASE hash(n, 'status') % 6 WHEN 0 THEN 304 WHEN 1 THEN 404 WHEN 2 THEN 500 ELSE 200 END
+            AS status,
+        CAST(hash(n, 'size') % 100000 AS BIGINT) AS size,
+        format('Browser/{{}}.0 (X11, "Linux")', hash(n, 'agent') % 40) AS agent
+    FROM range({rows}) numbers(n)"""
 
 
 class Corpus:
@@ -112,6 +123,17 @@ class Corpus:
         """The same word 100 million times."""
         block = (b"a " * 49 + b"a\n") * (BLOCK // 50)
         return self._file("one-word", lambda: [block] * self._scaled(100_000_000 // BLOCK))
+
+    def events(self, extension: str) -> Path:
+        """3 million rows of seven columns, in the format and codec that `extension` names."""
+        query = EVENTS.format(rows=self._scaled(3_000_000))
+        format = "json" if extension.startswith("jsonl") else extension
+
+        def make(folder: Path) -> None:
+            script = f"COPY ({query}) TO 'events.{extension}' (FORMAT {format})"
+            subprocess.run(duckdb_command(script), cwd=folder, check=True)
+
+        return self._folder(f"events-{extension}", make)
 
     def _pieces(self, name: str, count: int) -> Path:
         """The text, cut between lines into `count` files."""

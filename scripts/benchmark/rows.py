@@ -85,6 +85,39 @@ def inverted_index(corpus: Corpus) -> Row:
     return Row("`inverted-index`, 240 MB in 24 files", subject, rivals)
 
 
+def against_duckdb(title: str, corpus: Corpus, extension: str) -> Row:
+    events = corpus.events(extension)
+    schema = ["--input-format", extension.split(".")[0], "--input-schema", "country:text,size:int"]
+    subject = mrhost(events, "--mapper", builds.rust("sum-by-key"), *schema)
+    rival = Rival(duckdb(events, "sum-by-country"), 1)
+    return Row(f"a sum by key, 3 million rows of {title}", subject, [rival])
+
+
+@row
+def rows_csv(corpus: Corpus) -> Row:
+    return against_duckdb("CSV", corpus, "csv")
+
+
+@row
+def rows_jsonl(corpus: Corpus) -> Row:
+    return against_duckdb("JSON Lines", corpus, "jsonl")
+
+
+@row
+def rows_jsonl_gzip(corpus: Corpus) -> Row:
+    return against_duckdb("JSON Lines, gzip", corpus, "jsonl.gz")
+
+
+@row
+def rows_jsonl_zstd(corpus: Corpus) -> Row:
+    return against_duckdb("JSON Lines, zstd", corpus, "jsonl.zst")
+
+
+@row
+def rows_parquet(corpus: Corpus) -> Row:
+    return against_duckdb("Parquet", corpus, "parquet")
+
+
 def against_one_file(title: str, corpus: Corpus, *flags: str) -> Row:
     rival = Rival(counting(corpus.text(), name="one file"), most_slowdown=2)
     return Row(title, counting(corpus.small_files(), *flags), [rival])

@@ -1,5 +1,6 @@
 """What the benchmark needs from the machine."""
 
+import importlib.resources
 import os
 import platform
 import re
@@ -32,3 +33,9 @@ def describe() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     return f"{cores()} cores of {model[1] if model else platform.machine()}, {memory:.0f} GiB"
+
+
+def duckdb_command(script: str) -> list[str | Path]:
+    # The binary itself: the package's own command would start Python first.
+    binary = str(importlib.resources.files("duckdb_cli") / "duckdb")
+    return [binary, "-no-init", "-bail", "-c", script]
