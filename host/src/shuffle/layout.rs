@@ -166,9 +166,17 @@ impl Layout {
         if let ([part], [Column::Text(strings) | Column::Bytes(strings)]) =
             (&self.parts[..], &batch.keys[..])
             && (part.source, part.is_last, part.numeric) == (FieldSource::Key(0), true, false)
-            && sort_key::need_no_encoding(strings)
         {
-            return strings;
+            if sort_key::need_no_encoding(strings) {
+                return strings;
+            }
+            // Text with empty lines is common enough for a loop of its own.
+            scratch.clear();
+            for key in strings.iter() {
+                sort_key::encode_last(Field::Bytes(key), &mut scratch.data);
+                scratch.end_item();
+            }
+            return scratch;
         }
         scratch.clear();
         let mut rank = Vec::new();

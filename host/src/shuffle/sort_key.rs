@@ -127,7 +127,7 @@ pub(super) fn encode_last(field: Field<'_>, out: &mut Vec<u8>) {
 /// Whether [`encode_last`] would leave every one of `strings` as it is.
 pub(super) fn need_no_encoding(strings: &Strings) -> bool {
     // No early exit, so that the loop becomes vector instructions.
-    let pairs = strings.ends.iter().zip(strings.ends.iter().skip(1));
+    let pairs = (strings.ends.iter()).zip(strings.ends.get(1..).unwrap_or_default());
     let has_empty = pairs.fold(false, |found, (end, next)| found | (end == next));
     !has_empty
         && strings.ends.first() != Some(&0)

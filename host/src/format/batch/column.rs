@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::strings::span;
-use super::{DecimalType, Field, Kind, List, Map, Optional, Presence, Strings, Struct, parse};
+use super::{DecimalType, Field, Kind, List, Map, Optional, Presence, Strings, Struct};
 
 /// One field of every record in a [`Batch`](super::Batch). Only `Optional` and `Unknown` hold nulls.
 #[derive(Clone, Debug, PartialEq)]
@@ -264,32 +264,6 @@ impl Column {
             }
             Self::Unknown(_) | Self::Optional(_) => _ = self.push_null(),
         )
-    }
-
-    /// Adds the scalar that `text` spells, or gives false and adds nothing.
-    #[inline]
-    pub(crate) fn push_parsed(&mut self, text: &[u8]) -> bool {
-        fn add<T>(items: &mut Vec<T>, item: Option<T>) -> bool {
-            item.map(|item| items.push(item)).is_some()
-        }
-        match self {
-            Self::Text(strings) | Self::Bytes(strings) => {
-                strings.push(text);
-                true
-            }
-            Self::Integers(items) => add(items, parse::integer(text)),
-            Self::Floats(items) => add(items, parse::float(text)),
-            Self::Bools(items) => add(items, parse::boolean(text)),
-            Self::Dates(items) => add(items, parse::date(text)),
-            Self::Timestamps(items) => add(items, parse::timestamp(text)),
-            Self::TimestampsTz(items) => add(items, parse::timestamptz(text)),
-            Self::Decimals(decimal, items) => add(items, parse::decimal(text, *decimal)),
-            Self::Optional(optional) => {
-                let fits = optional.values.push_parsed(text);
-                add(&mut optional.presence, fits.then_some(Presence::Value))
-            }
-            _ => false,
-        }
     }
 
     /// Adds items of a column of the same type.

@@ -1,7 +1,35 @@
-//! Converts one scalar to another type, for a [`Cast`](super::Cast).
+//! Makes scalars of text, and of other scalars for a [`Cast`](super::Cast).
 
-use super::{Column, Field, Misfit, parse, print};
+use super::{Column, Field, Misfit, Presence, parse, print};
 use crate::support::escape;
+
+impl Column {
+    /// Adds the scalar that `text` spells, or gives false and adds nothing.
+    #[inline]
+    pub(crate) fn push_parsed(&mut self, text: &[u8]) -> bool {
+        fn add<T>(items: &mut Vec<T>, item: Option<T>) -> bool {
+            item.map(|item| items.push(item)).is_some()
+        }
+        match self {
+            Self::Text(strings) | Self::Bytes(strings) => {
+                strings.push(text);
+                true
+            }
+            Self::Integers(items) => add(items, parse::integer(text)),
+            Self::Floats(items) => add(items, parse::float(text)),
+            Self::Bools(items) => add(items, parse::boolean(text)),
+            Self::Dates(items) => add(items, parse::date(text)),
+            Self::Timestamps(items) => add(items, parse::timestamp(text)),
+            Self::TimestampsTz(items) => add(items, parse::timestamptz(text)),
+            Self::Decimals(decimal, items) => add(items, parse::decimal(text, *decimal)),
+            Self::Optional(optional) => {
+                let fits = optional.values.push_parsed(text);
+                add(&mut optional.presence, fits.then_some(Presence::Value))
+            }
+            _ => false,
+        }
+    }
+}
 
 /// Text is parsed, since it is all that a Streaming job can write. A number becomes any number
 /// that equals it.
