@@ -20,19 +20,20 @@ SCALARS = {
 # JavaScript writes a float that is a key of its own only through float().
 KEYS = [type_ for type_ in SCALARS if type_ != pa.float64()]
 NAMES = ["a", "b", "7", "é", "two words", 'a,"b"', "length", "__proto__"]
+AVRO_NAMES = ["a", "b", "_7", "length", "__proto__"]
 MICROS = (datetime.max - datetime.min) // timedelta(microseconds=1)
 
 
-def random_field(rng, name, depth):
+def random_field(rng, name, depth, names):
     shape = rng.choice(["list", "map", "struct", "scalar"]) if depth else "scalar"
     if shape == "list":
-        type_ = pa.list_(random_field(rng, "element", depth - 1))
+        type_ = pa.list_(random_field(rng, "element", depth - 1, names))
     elif shape == "map":
         key = rng.choice([pa.string(), pa.int64(), pa.date32()])
-        type_ = pa.map_(key, random_field(rng, "value", depth - 1))
+        type_ = pa.map_(key, random_field(rng, "value", depth - 1, names))
     elif shape == "struct":
-        names = rng.sample(NAMES, rng.randint(1, 3))
-        type_ = pa.struct([random_field(rng, name, depth - 1) for name in names])
+        chosen = rng.sample(names, rng.randint(1, 3))
+        type_ = pa.struct([random_field(rng, name, depth - 1, names) for name in chosen])
     else:
         type_ = rng.choice(list(SCALARS))
     return pa.field(name, type_, nullable=rng.random() < 0.6)

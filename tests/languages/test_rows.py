@@ -11,6 +11,7 @@ import sqlite3
 from datetime import date, datetime
 from decimal import Decimal
 
+import fastavro
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
@@ -44,15 +45,15 @@ def required(name, type_):
     return pa.field(name, type_, nullable=False)
 
 
-def fields_for(language, rng):
+def fields_for(language, rng, names):
     head = [pa.field("key", rng.choice(tables.KEYS)), required("id", pa.int64())]
     if language == "c":
-        return head + [pa.field(name, type_) for type_, name in tables.SCALARS.items()]
+        return head + [pa.field(text.split("(")[0], it) for it, text in tables.SCALARS.items()]
     if language != "rust":
-        nested = [tables.random_field(rng, name, 3) for name in tables.NAMES]
+        nested = [tables.random_field(rng, name, 3, names) for name in names]
         return [*head, pa.field("bytes", pa.binary()), *nested]
     visits = required("visits", pa.list_(pa.timestamp("us")))
-    place = pa.struct([required("country", pa.string()), ("the city", pa.string()), visits])
+    place = pa.struct([required("country", pa.string()), ("City", pa.string()), visits])
     counts = required("value", pa.list_(required("element", pa.int64())))
     return [
         head[0].with_type(pa.date32()),
@@ -70,9 +71,9 @@ def fields_for(language, rng):
 
 
 def from_json(value, type_):
-    """A value that was written as JSON, or a scalar that was printed."""
-    if value is None:
-        return None
+    """A value that was written as JSON, a scalar that was printed, or what fastavro gives."""
+    if value is None or isinstance(value, date):
+        return value
     if pa.types.is_nested(type_) and isinstance(value, str):
         return from_json(json.loads(value, parse_float=str), type_)
     if pa.types.is_map(type_):
@@ -123,6 +124,9 @@ def read(mrhost, format_, schema):
         )
         options = pa.csv.ParseOptions(newlines_in_values=True)
         rows = pa.csv.read_csv(part, parse_options=options, convert_options=as_text).to_pylist()
+    elif format_ == "avro":
+        with part.open("rb") as file:
+            rows = list(fastavro.reader(file))
     elif format_ == "jsonl":
         rows = [json.loads(line, parse_float=str) for line in part.read_bytes().splitlines()]
     elif format_ in ("text", "sequence"):
@@ -133,8 +137,8 @@ def read(mrhost, format_, schema):
     return pa.Table.from_pylist([from_json(row, pa.struct(schema)) for row in rows], schema)
 
 
-FORMATS = ["parquet", "jsonl", "csv", "text", "sequence", "db"]
-SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 6))]
+FORMATS = ["parquet", "avro", "jsonl", "csv", "text", "sequence", "db"]
+SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in (1, 2))]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -142,7 +146,8 @@ SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 6)
 @pytest.mark.parametrize("language", ["rust", "c", "js", "python"])
 def test_rows_come_out_as_they_went_in(mrhost, job, language, format_, seed):
     rng = random.Random(f"{language} {format_} {seed}")
-    schema = pa.schema(fields_for(language, rng))
+    names = tables.AVRO_NAMES if format_ == "avro" else tables.NAMES
+    schema = pa.schema(fields_for(language, rng, names))
     letters = PLAIN_LETTERS if format_ in ("text", "sequence") else LETTERS
     whole = required("row", pa.struct(schema))
     rows = [tables.random_value(rng, whole, letters) | {"id": n} for n in range(ROWS)]

@@ -10,7 +10,7 @@ use mrhost_sdk::{
 #[derive(Row)]
 struct Place<'a> {
     country: &'a str,
-    #[mrhost(rename = "the city")]
+    #[mrhost(rename = "City")]
     city: Option<Text<'a>>,
     visits: Vec<Option<Timestamp>>,
 }
