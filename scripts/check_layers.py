@@ -10,6 +10,7 @@ from pathlib import Path
 LAYERS = [
     ["cli"],
     ["job"],
+    ["library"],
     ["input", "sandbox", "shuffle", "output"],
     ["store", "format"],
     ["support"],
