@@ -122,3 +122,13 @@ def test_a_report_that_fails_after_the_commit_is_a_warning(mrhost):
         stderr = job.communicate()[1].decode()
     assert job.returncode == 0 and "warning" in stderr and "reports/r.json" in stderr
     assert (mrhost.folder / "out/_SUCCESS").exists() and (mrhost.folder / "second.json").exists()
+
+
+@pytest.mark.parametrize("name", ["helper.py", "requirements.txt", "package/data.json"])
+@pytest.mark.parametrize("more", [[], ["--reducers", "many"]])
+def test_the_files_beside_a_python_job_count_as_read(mrhost, name, more):
+    mrhost.write("job.py", "import helper, package\n")
+    mrhost.write("package/__init__.py", "")
+    path = mrhost.write(name, "# kept\n")
+    outcome = mrhost.run("--mapper", "job.py", *source(mrhost), "--report", name, *more, code=2)
+    assert f"--report {name} would replace" in outcome.stderr and path.read_text() == "# kept\n"

@@ -53,10 +53,10 @@ class Index:
     def metadata(self, version, more=""):
         return f"Metadata-Version: 2.2\nName: {self.name}\nVersion: {version}\n{more}"
 
-    def wheel(self, version, tag="py3-none-any", more=""):
+    def wheel(self, version, tag="py3-none-any", more="", code=""):
         info = f"{self.name}-{version}.dist-info"
         with zipfile.ZipFile(self.folder / f"{self.name}-{version}-{tag}.whl", "w") as wheel:
-            wheel.writestr("made.py", f"VERSION = {version!r}")
+            wheel.writestr("made.py", f"VERSION = {version!r}\n{code}")
             wheel.writestr(f"{info}/METADATA", self.metadata(version, more))
             wheel.writestr(f"{info}/WHEEL", f"Wheel-Version: 1.0\nTag: {tag}\n")
 
@@ -75,7 +75,7 @@ class Index:
         self.mrhost.write("requirements.txt", requirements)
         self.mrhost.write("job.py", f"import sys\nsys.stdin.read()\n{script}")
         flags = ["--mapper", "job.py", "--input", "-"]
-        env = {"PIP_FIND_LINKS": str(self.folder), **options.pop("env", {})}
+        env = {"PIP_FIND_LINKS": self.folder.name, **options.pop("env", {})}
         return self.mrhost.run(*flags, stdin=b"\n", env=env, timeout=900, **options)
 
     def refusal(self, requirements):
@@ -110,6 +110,24 @@ def test_the_compiler_sees_no_file_of_the_hosts(mrhost, index, header, message):
     error = index.run(index.name, code=1).stderr
     assert f"cannot build {index.name} 1.0 from its source" in error
     assert message in error
+
+
+def test_a_package_that_cannot_be_imported_is_refused(index):
+    index.wheel("1.0", code="import ctypes")
+    error = index.refusal(index.name)
+    assert f"{index.name} 1.0 cannot run in the sandbox" in error and "_ctypes" in error
+
+
+def test_hard_links_count_against_the_limit_on_unpacking(index):
+    with tarfile.open(index.folder / f"{index.name}-1.0.tar.gz", "w:gz") as archive:
+        large = tarfile.TarInfo("large")
+        large.size = 8 << 20
+        archive.addfile(large, io.BytesIO(bytes(large.size)))
+        for number in range(200):
+            link = tarfile.TarInfo(f"link-{number}")
+            link.type, link.linkname = tarfile.LNKTYPE, "large"
+            archive.addfile(link)
+    assert "more than 1 GiB" in index.refusal(index.name)
 
 
 def test_a_missing_library_is_named(index):

@@ -38,21 +38,37 @@ def compile_folder(folder: str) -> Files:
                 yield cache_from_source(path).removeprefix("/python/"), header + code
 
 
-def preload(modules: str) -> Files:
-    """Brings the interpreter to the state that every task starts from."""
+def preload(packages: str) -> Files:
+    """Brings the interpreter to the state that every task starts from.
+
+    Each line of `packages` is one's name and version, `=`, and its modules to import.
+    """
     os.dup = native.dup
     sys.path.append("/python/fallback")
     for name in "mrhost_entry", *COMMON.split():
         import_module(name)
-    for name in modules.split():
-        # A job that imports a broken package will get the error, with its own line.
-        with suppress(Exception, SystemExit):
-            import_eagerly(name)
+    for line in packages.splitlines():
+        package, _, modules = line.rpartition("=")
+        import_package(package, modules.split())
     # The collector must neither go through these objects nor run for every few records.
     gc.collect()
     gc.freeze()
     gc.set_threshold(20_000)
     return iter(())
+
+
+def import_package(package: str, modules: list[str]) -> None:
+    """Refuses a package if every one of its modules needs something that is not there."""
+    missing = []
+    for name in modules:
+        # A job that imports a module with another fault will get the error, with its own line.
+        with suppress(Exception, SystemExit):
+            try:
+                import_eagerly(name)
+            except ImportError as error:
+                missing.append(error)
+    if missing and len(missing) == len(modules):
+        raise ImportError(f"{package} cannot run in the sandbox: {missing[0]}")
 
 
 def import_eagerly(name: str) -> None:

@@ -200,13 +200,21 @@ def charge(path: str, sizes: Iterable[int]) -> None:
             raise InstallationError(f"with {name}, the packages unpack to more than 1 GiB")
 
 
+def sizes_in(tar: tarfile.TarFile) -> Iterable[int]:
+    """A hard link becomes a copy, which may be of the largest file before it."""
+    largest = 0
+    for member in tar:
+        largest = max(largest, member.size)
+        yield largest if member.islnk() else member.size
+
+
 def unpack_source(path: str, *rest: Any, original: Any = prepare.unpack_file) -> None:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             charge(path, (member.file_size for member in archive.infolist()))
     else:
         with tarfile.open(path) as tar:
-            charge(path, (member.size for member in tar))
+            charge(path, sizes_in(tar))
     original(path, *rest)
 
 

@@ -82,16 +82,17 @@ def has_reader(job_class: type[Job]) -> bool:
     # Through properties and decorators.
     links = "fget", "func", "__func__", "__wrapped__"
     functions = (getattr(member, link, member) for _, member in members for link in links)
-    return not any(_calls_read(it.__code__) for it in set(filter(isfunction, functions)))
+    owners = {"self", "cls", *(base.__name__ for base in job_class.__mro__)}
+    return not any(_calls_read(it.__code__, owners) for it in set(filter(isfunction, functions)))
 
 
-def _calls_read(code: CodeType) -> bool:
-    if any(isinstance(inner, CodeType) and _calls_read(inner) for inner in code.co_consts):
+def _calls_read(code: CodeType, owners: set[str]) -> bool:
+    if any(isinstance(it, CodeType) and _calls_read(it, owners) for it in code.co_consts):
         return True
     for owner, member in pairwise(get_instructions(code) if "read" in code.co_names else ()):
         # One instruction may load two variables.
         variable = owner.argval[-1:] if isinstance(owner.argval, tuple) else (owner.argval,)
-        if variable in (("self",), ("cls",)) and member.argval == "read":
+        if any(variable == (name,) for name in owners) and member.argval == "read":
             return True
     return False
 

@@ -174,6 +174,14 @@ def test_a_helper_named_read_is_no_reader():
         def map_setup(self):
             self.tables = [self.read(path) for path in ("a", "b")]
 
+    class Static(Same):
+        @staticmethod
+        def read(line):
+            return line
+
+        def map_setup(self):
+            self.first = Static.read("a")
+
     class Bare(Same):
         def read(self):
             pass
@@ -185,5 +193,5 @@ def test_a_helper_named_read_is_no_reader():
         def rest(self, file):
             return file.read()
 
-    assert roles_of(Called) == roles_of(Bare) == ["mapper"]
+    assert roles_of(Called) == roles_of(Static) == roles_of(Bare) == ["mapper"]
     assert roles_of(Reader) == ["reader", "mapper"]

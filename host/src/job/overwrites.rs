@@ -112,7 +112,7 @@ impl WrittenFiles {
         file.check_reads(&Vec::from_iter(values.map(|it| PathBuf::from(&it.value))))?;
         let filters = Options::from_valid_settings(flags).input;
         for setting in flags.iter().chain(in_file.iter().flatten()) {
-            file.check_reads(setting.read_path().as_slice())?;
+            file.check_reads(&setting.read_paths())?;
             if let Some((PathKind::Input, input)) = setting.path() {
                 // `--input NAME=PATH` replaces a job file's input.
                 let named = input.split_once('=').map(|(_, path)| path);

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::cache::{Cache, contents, key};
 use super::embedded;
 use super::link::{Library, Origin, World, link};
-use super::packages::{Packages, SITE};
+use super::packages::{Package, Packages, SITE};
 use super::requirements::Requirements;
 use super::tools::{C_COMPILER, INTERPRETER, TIME_ZONES, Tools, failed, read_tree, write_tree};
 use crate::sandbox::Sandbox;
@@ -108,8 +108,8 @@ impl Builder<'_> {
             unstarted.module.extend(bytecode);
         }
         self.tools.announce("starting the interpreter");
-        let modules = packages.list.iter().flat_map(|package| &package.preload);
-        let modules = Vec::from_iter(modules.map(String::as_str)).join(" ");
+        let modules = |package: &Package| format!("{package}={}\n", package.preload.join(" "));
+        let modules: String = packages.list.iter().map(modules).collect();
         let mut made = self.run(&unstarted, &[], "preload", &modules)?;
         let list = packages.list.iter().map(|package| format!("{package}\n"));
         made.retain(|path, _| path == IMAGE);

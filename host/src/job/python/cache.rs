@@ -21,6 +21,8 @@ use crate::support::error::{Error, ErrorKind, OrCannot, Result};
 const CAPACITY: u64 = 2 << 30;
 /// What a killed run left is removed after this long.
 const ABANDONED: Duration = Duration::from_secs(24 * 3600);
+/// In an entry that is a folder, how many files and folders it was made with.
+const FILE_COUNT: &str = ".mrhost-count";
 const HELP: &str = "set XDG_CACHE_HOME to a folder of your own";
 
 /// An entry's name, which changes with any of `inputs`.
@@ -92,16 +94,26 @@ impl Cache {
         })
     }
 
-    /// An entry that is a folder, which `fill` is given empty.
+    /// An entry that is a folder, which `fill` is given empty. One that has lost files is made again.
     pub(super) fn folder(
         &self,
         name: &str,
         fill: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<PathBuf> {
-        let read = |path: &Path| path.is_dir().then(|| path.to_owned());
+        let count = |path: &Path| WalkDir::new(path).into_iter().count();
+        let read = |path: &Path| {
+            let made: usize = fs::read_to_string(path.join(FILE_COUNT))
+                .ok()?
+                .parse()
+                .ok()?;
+            (count(path) > made).then(|| path.to_owned())
+        };
         self.entry(name, read, |partial| {
             fs::create_dir(partial).or_cannot("create", partial)?;
-            fill(partial).map(|()| self.folder.join(name))
+            fill(partial)?;
+            fs::write(partial.join(FILE_COUNT), count(partial).to_string())
+                .or_cannot("write in", partial)?;
+            Ok(self.folder.join(name))
         })
     }
 
@@ -126,6 +138,8 @@ impl Cache {
         }
         let scratch = self.scratch()?;
         let partial = scratch.path().join(name);
+        // A damaged folder would stand in the way of the rename.
+        let _ = fs::rename(&path, scratch.path().join(".damaged"));
         let made = make(&partial)?;
         // A run that did not see our lock may have made the same folder.
         let renamed = fs::rename(&partial, &path);
@@ -209,6 +223,22 @@ mod tests {
         fs::write(folder.path().join("cache/entry"), "cut short").unwrap();
         get();
         assert_eq!(made.load(Relaxed), 2);
+    }
+
+    #[test]
+    fn a_folder_that_has_lost_a_file_is_made_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let fill = |path: &Path| fs::write(path.join("tool"), "x").or_cannot("write", path);
+        let tool = cache(&folder, 1 << 20)
+            .folder("entry", fill)
+            .unwrap()
+            .join("tool");
+        cache(&folder, 1 << 20)
+            .folder("entry", |_| panic!("it is whole"))
+            .unwrap();
+        fs::remove_file(&tool).unwrap();
+        cache(&folder, 1 << 20).folder("entry", fill).unwrap();
+        assert!(tool.exists());
     }
 
     #[test]

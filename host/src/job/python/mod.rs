@@ -7,21 +7,22 @@
 mod base;
 mod cache;
 mod embedded;
+mod imports;
 mod link;
 mod packages;
 mod requirements;
 mod sources;
 mod tools;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use embedded::SDK;
 
 use super::context::JobContext;
 use super::{Job, plan};
-use crate::sandbox::{Guest, Sandbox, bundle};
-use crate::store::Location;
+use crate::sandbox::{Guest, Limits, Sandbox, bundle};
+use crate::store::{self, Location, Stores};
 use crate::support::error::{Error, Result};
 use crate::support::event::Event;
 use crate::support::flag::show_size;
@@ -29,15 +30,34 @@ use sources::{Reach, Sources};
 
 /// The bytes of the module that `file` names: a `.wasm` as it is, or what a `.py` builds to.
 pub(super) fn module(sandbox: &Sandbox, file: &Location) -> Result<Vec<u8>> {
-    if file
-        .path
-        .extension()
-        .is_some_and(|extension| extension == "py")
-    {
+    if is_python(&file.path) {
         assemble(sandbox, file, Reach::Imports)
     } else {
         sandbox.read(file)
     }
+}
+
+fn is_python(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "py")
+}
+
+/// The local files that loading the module at `path` would read beside it.
+pub(super) fn files_beside(path: &Path) -> Vec<PathBuf> {
+    let mut opened = Vec::new();
+    if is_python(path)
+        && !store::is_url(path)
+        && path.is_file()
+        && let Ok(file) = Stores::default().locate(path)
+    {
+        // Its faults are reported when it is loaded.
+        let _ = Sources::read_noting(
+            &file,
+            Reach::Imports,
+            Limits::default().max_module_size,
+            &mut opened,
+        );
+    }
+    opened
 }
 
 /// `approve` sees the module's hash before any of the job's code runs.
@@ -73,6 +93,14 @@ pub fn build_python(job: &Job, source: &Path) -> Result<Vec<u8>> {
 fn assemble(sandbox: &Sandbox, file: &Location, reach: Reach) -> Result<Vec<u8>> {
     let (path, allowed) = (&file.path, sandbox.limits().max_module_size);
     let sources = Sources::read(file, reach, allowed)?;
+    for link in &sources.links {
+        let message = format!(
+            "{} is a symbolic link, which a job may not follow; copy it, or use mrhost build on its folder",
+            link.display()
+        );
+        let message = &crate::support::escape::line(message.as_bytes());
+        sandbox.observe(Event::Warning { message });
+    }
     let base = base::base(sandbox, &sources.requirements);
     let mut module = base.map_err(|error| error.within(path.display()))?;
     module.extend(bundle::pack(&sources.files));

@@ -127,7 +127,8 @@ impl Builder<'_> {
             .tools
             .fetch(&[root.as_os_str(), forms.as_ref(), project.as_os_str()])?;
         fetched.map_err(|output| {
-            Error::guest("cannot install its requirements").with_detail("cause", output)
+            let cause = output.replace("ERROR: ", "");
+            Error::guest("cannot install its requirements").with_detail("cause", cause)
         })?;
 
         let manifest = root.join(MANIFEST);
@@ -187,6 +188,13 @@ impl Builder<'_> {
             write_tree(scratch.path(), &made)?;
             match self.tools.compile(scratch.path(), &self.tools.headers()?)? {
                 Ok(()) => made = read_tree(&scratch.path().join("wheel"), "wheel/")?,
+                Err(output) if !is_source_fault(&output) => {
+                    let error =
+                        Error::limit("the C compiler did not finish").with_detail("cause", output);
+                    return Err(
+                        error.with_help("--compile-timeout and --compile-memory set its limits")
+                    );
+                }
                 // Many packages do without their C if the compiler fails.
                 Err(output) => {
                     let failed = Error::guest("its C does not compile for WebAssembly");
@@ -210,6 +218,18 @@ impl Builder<'_> {
                 .collect(),
         ))
     }
+}
+
+/// Whether the compiler failed for a reason that another run would meet too, and so may be cached.
+fn is_source_fault(output: &str) -> bool {
+    let passing = [
+        "out of memory",
+        "Allocation failed",
+        "No space left",
+        "quota exceeded",
+        "Traceback",
+    ];
+    output.contains("error: ") && !passing.iter().any(|words| output.contains(words))
 }
 
 fn top_level_modules(wheel: &Files) -> Vec<String> {

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use super::imports::{imported, is_dynamic, reaches_sdk};
 use super::requirements::Requirements;
 use crate::sandbox::bundle::{Files, SCRIPT_MARK};
 use crate::store::{EntryKind, Location};
@@ -27,11 +28,23 @@ pub(super) struct Sources {
     /// As the bundle names them.
     pub files: Files,
     pub requirements: Requirements,
+    /// Links that the job names, and that were not followed.
+    pub links: BTreeSet<PathBuf>,
 }
 
 impl Sources {
     /// Refuses more than `allowed` bytes.
     pub(super) fn read(file: &Location, reach: Reach, allowed: u64) -> Result<Self> {
+        Self::read_noting(file, reach, allowed, &mut Vec::new())
+    }
+
+    /// Also adds each file to `opened`, even if it then fails.
+    pub(super) fn read_noting(
+        file: &Location,
+        reach: Reach,
+        allowed: u64,
+        opened: &mut Vec<PathBuf>,
+    ) -> Result<Self> {
         let path = &file.path;
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let mut folder = Folder {
@@ -40,6 +53,8 @@ impl Sources {
             allowed,
             left: allowed,
             files: Files::new(),
+            opened,
+            links: BTreeSet::new(),
         };
         folder.take(&name)?;
         folder.take_modules(&name)?;
@@ -50,7 +65,7 @@ impl Sources {
             Requirements::find(&script, &mut |name| folder.beside(name), project.flatten());
         let requirements = requirements.map_err(|error| error.within(path.display()))?;
 
-        let is_job = reach == Reach::Project || imports_sdk(&folder.files, &name);
+        let is_job = reach == Reach::Project || reaches_sdk(&folder.files, &name);
         let files = folder.files.into_iter();
         let mut files: Files = files
             .map(|(path, text)| (format!("job/{path}"), text))
@@ -62,16 +77,19 @@ impl Sources {
         Ok(Self {
             files,
             requirements,
+            links: folder.links,
         })
     }
 }
 
-struct Folder {
+struct Folder<'a> {
     root: Location,
     reach: Reach,
     allowed: u64,
     left: u64,
     files: Files,
+    opened: &'a mut Vec<PathBuf>,
+    links: BTreeSet<PathBuf>,
 }
 
 struct Entry {
@@ -79,9 +97,10 @@ struct Entry {
     is_folder: bool,
 }
 
-impl Folder {
+impl Folder<'_> {
     fn read(&mut self, name: &str) -> Result<Vec<u8>> {
         let location = self.root.join(name);
+        self.opened.push(location.path.clone());
         let (path, (file, _)) = (&location.path, location.read("open the module")?);
         let mut content = Vec::new();
         let read = file
@@ -125,18 +144,35 @@ impl Folder {
         Ok(entries.filter(is_wanted).collect())
     }
 
-    fn beside(&mut self, path: &str) -> Result<Option<Vec<u8>>> {
-        let mut prefix = String::new();
-        for part in path.split_inclusive('/') {
-            let is_it = |entry: &Entry| {
-                entry.name == part.trim_end_matches('/') && entry.is_folder == part.ends_with('/')
-            };
-            if !self.list(&prefix)?.iter().any(is_it) {
-                return Ok(None);
-            }
-            prefix += part;
+    /// Whether there is such a file, or such a folder if `path` ends with a slash. It lists nothing
+    /// else, since the job may lie at the top of a large bucket.
+    fn has(&mut self, path: &str) -> Result<bool> {
+        let mut steps = Path::new(path)
+            .ancestors()
+            .filter(|it| it.file_name().is_some());
+        let link = steps.find_map(|it| {
+            Some(self.root.path.join(it.components().as_path())).filter(|it| it.is_symlink())
+        });
+        if let Some(link) = link.filter(|_| self.reach == Reach::Imports) {
+            self.links.insert(link);
+            return Ok(false);
         }
-        self.read(path).map(Some)
+        if path.split('/').any(|name| name.starts_with('.')) || path.starts_with('/') {
+            return Ok(false);
+        }
+        Ok(self
+            .root
+            .join(path)
+            .find()?
+            .is_some_and(|entry| match entry.kind {
+                EntryKind::File(_) => !path.ends_with('/'),
+                EntryKind::Folder { .. } => path.ends_with('/'),
+                EntryKind::Unreadable(_) => false,
+            }))
+    }
+
+    fn beside(&mut self, path: &str) -> Result<Option<Vec<u8>>> {
+        self.has(path)?.then(|| self.read(path)).transpose()
     }
 
     fn take(&mut self, path: &str) -> Result<()> {
@@ -173,85 +209,47 @@ impl Folder {
 
     /// Takes what the files so far name, until they name nothing more.
     fn take_modules(&mut self, first: &str) -> Result<()> {
-        let mut waiting = self.list("")?;
         // A project's mrhost/ is a copy of the SDK, for its tests.
-        waiting.retain(|entry| entry.name != first && entry.name != "mrhost");
-        waiting.retain(|entry| entry.is_folder || entry.name.ends_with(".py"));
+        let mut tried = BTreeSet::from([first.to_owned(), "mrhost/".into()]);
+        let mut has_listed = false;
         loop {
-            let sources = self.files.iter().filter(|(path, _)| path.ends_with(".py"));
-            let named: BTreeSet<_> = sources.flat_map(|(_, source)| imported(source)).collect();
-            let is_dynamic = named.contains("import_module") || named.contains("__import__");
-            let is_wanted = |entry: &mut Entry| {
-                let marker = self.root.join(&entry.name).join("__init__.py");
-                let is_package = || matches!(marker.find(), Ok(Some(_)));
-                self.reach == Reach::Project
-                    || named.contains(entry.name.trim_end_matches(".py"))
-                    || (is_dynamic && (!entry.is_folder || is_package()))
-            };
-            let wanted: Vec<_> = waiting.extract_if(.., is_wanted).collect();
+            let sources = || self.files.iter().filter(|(path, _)| path.ends_with(".py"));
+            let named = sources().flat_map(|(_, source)| imported(source));
+            let mut wanted: BTreeSet<_> = named
+                .flat_map(|it| [format!("{it}.py"), format!("{it}/")])
+                .collect();
+            if !has_listed && (self.reach == Reach::Project || sources().any(|it| is_dynamic(it.1)))
+            {
+                has_listed = true;
+                wanted.extend(self.all_modules()?);
+            }
+            wanted.retain(|path| tried.insert(path.clone()));
             if wanted.is_empty() {
                 return Ok(());
             }
-            for Entry { name, is_folder } in wanted {
-                match is_folder {
-                    true => self.take_folder(&format!("{name}/"), false)?,
-                    false => self.take(&name)?,
+            for path in wanted {
+                match self.has(&path)? {
+                    true if path.ends_with('/') => self.take_folder(&path, false)?,
+                    true => self.take(&path)?,
+                    false => {}
                 }
             }
         }
     }
-}
 
-/// The lines that might import something, without their comments.
-fn import_lines(source: &[u8]) -> Vec<String> {
-    let source = encoding_rs::UTF_8
-        .decode(source)
-        .0
-        .replace("\r\n", "\n")
-        .replace("\\\n", " ");
-    let lines = source
-        .lines()
-        .map(|line| line.split('#').next().unwrap_or(line).trim());
-    lines
-        .filter(|line| line.contains("import"))
-        .map(String::from)
-        .collect()
-}
-
-fn words(line: &str) -> impl Iterator<Item = &str> {
-    line.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
-}
-
-/// Every word on those lines. Taking a module too many does no harm.
-fn imported(source: &[u8]) -> Vec<String> {
-    let lines = import_lines(source);
-    lines
-        .iter()
-        .flat_map(|line| words(line))
-        .map(String::from)
-        .collect()
-}
-
-/// Whether the file imports `mrhost`, by itself or through the modules beside it.
-fn imports_sdk(files: &Files, first: &str) -> bool {
-    let mut reached = BTreeSet::from([first.trim_end_matches(".py").to_owned()]);
-    loop {
-        let is_reached = |path: &str| {
-            let top = path.split('/').next().unwrap_or(path);
-            path.ends_with(".py") && reached.contains(top.trim_end_matches(".py"))
-        };
-        let sources = files.iter().filter(|(path, _)| is_reached(path));
-        let lines: Vec<_> = sources
-            .flat_map(|(_, source)| import_lines(source))
-            .collect();
-        let statements = lines
-            .iter()
-            .filter(|line| line.starts_with("import ") || line.starts_with("from "));
-        let count = reached.len();
-        reached.extend(statements.flat_map(|line| words(line)).map(String::from));
-        if reached.len() == count {
-            return reached.contains("mrhost");
+    /// The modules and packages beside the job. In a project, every folder may be a package.
+    fn all_modules(&mut self) -> Result<Vec<String>> {
+        let mut paths = Vec::new();
+        for Entry { name, is_folder } in self.list("")? {
+            if !is_folder && name.ends_with(".py") {
+                paths.push(name);
+            } else if is_folder
+                && (self.reach == Reach::Project || self.has(&format!("{name}/__init__.py"))?)
+            {
+                paths.push(format!("{name}/"));
+            }
         }
+        Ok(paths)
     }
 }
 

@@ -151,7 +151,18 @@ impl Tools<'_> {
         let log = || tempfile::NamedTempFile::new().or_cannot("write a file in", &env::temp_dir());
         let (mut progress, errors) = (log()?, log()?);
         let reopen = |log: &tempfile::NamedTempFile| log.reopen().or_cannot("open", log.path());
+        // A program that is killed leaves its temporary files.
+        let temporary = self.cache.scratch()?;
+        // It runs in another folder.
+        let find_links = env::var("PIP_FIND_LINKS").map(|places| {
+            let absolute = |place: &str| {
+                fs::canonicalize(place).map_or(String::from(place), |it| it.display().to_string())
+            };
+            Vec::from_iter(places.split_whitespace().map(absolute)).join(" ")
+        });
         command
+            .envs(find_links.map(|places| ("PIP_FIND_LINKS", places)))
+            .env("TMPDIR", temporary.path())
             .stdin(Stdio::null())
             .stdout(reopen(&progress)?)
             .stderr(reopen(&errors)?)
