@@ -141,7 +141,7 @@ def test_values_that_are_not_records(mrhost):
 
 
 def test_folders_archives_and_files_that_differ(mrhost):
-    first = save(mrhost, "t/land=de/1.avro", WORDS, ROWS[:1])
+    first = save(mrhost, "t/land=de/1.avro", WORDS, ROWS[:1], codec="deflate")
     save(mrhost, "t/land=fr/2.avro", record(n="int"), [{"n": 2}])
     mrhost.write("t/land=fr/empty.avro", "")
     expected = [ROWS[0] | {"land": "de"}, {"n": 2, "land": "fr"}]

@@ -101,8 +101,14 @@ def test_members_are_filtered_as_files_are(mrhost, kind):
         (["--include", f"*.{kind}"], names),
         (["--exclude", f"*.{kind}"], []),
     ]:
-        lines = printed(mrhost, "--input", "in", *MAP_ONLY, *flags)
+        lines = printed(mrhost, "--input", f"in/a.{kind}", *MAP_ONLY, *flags)
         assert lines == [f"0\t{name}" for name in expected]
+
+
+def test_include_leaves_out_an_archive_that_only_lies_in_a_folder(mrhost):
+    mrhost.write("in/backup.zip", pack("zip", {"a.csv": b"old"}))
+    mrhost.write("in/a.csv", "new")
+    assert printed(mrhost, "--input", "in", "--include", "*.csv", *MAP_ONLY) == ["0\tnew"]
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -38,6 +38,7 @@ def test_a_partition_that_starts_with_an_underscore_is_not_hidden(mrhost, input)
     rows = "select * from (values (1, 1), (2, 2), (3, null)) t(n, _day)"
     duckdb.sql(f"copy ({rows}) to '{mrhost.folder / 't'}' (format parquet, partition_by _day)")
     mrhost.write("t/_day=1/_SUCCESS", "")
+    mrhost.write("t/_day=1/_started_id=7", "a writer's note")
     expected = [{"n": 1, "_day": 1}, {"n": 2, "_day": 2}, {"n": 3, "_day": None}]
     assert as_text(mrhost, input, "parquet") == expected
     only_days = as_text(mrhost, input, "parquet", "--columns", "_day")

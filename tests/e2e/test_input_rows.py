@@ -343,3 +343,22 @@ def test_a_conversion_reads_the_columns_that_it_writes(mrhost):
     (part,) = converted(mrhost, "t", "csv", None, "parquet", *flags, "--date-format", "%d/%m/%Y")
     expected = {"name": "Ana", "size": 7, "day": dt.date(2024, 3, 1), "land": "de"}
     assert pq.read_table(part).to_pylist() == [expected]
+
+
+def test_a_date_and_a_timestamp_each_follow_their_own_format(mrhost):
+    flags = ["--date-format", "%d/%m/%Y", "--timestamp-format", "%m/%d/%Y"]
+    assert cells(mrhost, "date", ["01/02/2024"], *flags) == ["2024-02-01"]
+    assert cells(mrhost, "timestamp", ["01/02/2024"], *flags) == ["2024-01-02T00:00:00"]
+
+
+def test_json_lines_are_not_converted_without_a_schema(mrhost):
+    mrhost.write("in.jsonl", '{"a": 1}\n')
+    flags = [*MAP_ONLY, "--output-rows", "--output-format", "parquet"]
+    assert "--output-schema" in error(mrhost, *reading("in.jsonl", "jsonl"), *flags, code=2)
+
+
+def test_auto_makes_one_column_of_names_that_differ_in_case(mrhost):
+    mrhost.write("t/1.csv", "id,Name\n1,a\n")
+    mrhost.write("t/2.csv", "id,name\n2,b\n")
+    rows = as_columns(mrhost, "t", "csv", "auto")
+    assert rows == [{"id": "1", "Name": "a"}, {"id": "2", "Name": "b"}]

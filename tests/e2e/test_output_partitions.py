@@ -101,3 +101,10 @@ def test_more_partitions_than_the_limit_are_refused(mrhost, flags):
 def test_what_cannot_be_a_folder_is_named(mrhost, columns, more, code, words):
     job = convert(mrhost, [{"k": "x" * 300, "n": 1, "tags": []}], "k:text,n:int,tags:list<int>")
     assert words in error(mrhost, *job, *more, "--partition-output-by", columns, code=code)
+
+
+def test_an_undeclared_scale_is_no_part_of_a_folders_name(mrhost):
+    rows = [{"paid": "1.50", "n": 0}, {"paid": "100", "n": 1}]
+    job = convert(mrhost, rows, "paid:decimal(9,2),n:int", "--output-format", "jsonl")
+    mrhost.run(*job, "--partition-output-by", "paid", "--output", "out")
+    assert sorted(it.name for it in mrhost.folder.glob("out/*/")) == ["paid=1.5", "paid=100"]

@@ -1,6 +1,7 @@
 """--sample maps a seeded sample of the records, however the input is stored and split."""
 
 import gzip
+import zipfile
 from collections import Counter
 
 import duckdb
@@ -111,3 +112,10 @@ def test_a_job_file_samples_one_input_or_only_the_first_step(mrhost):
 @pytest.mark.parametrize("fraction", ["0", "10", "101%", "nan", "a tenth"])
 def test_what_is_no_fraction_is_refused(mrhost, fraction):
     assert "such as 0.01" in error(mrhost, *source(mrhost), "--sample", fraction, code=2)
+
+
+def test_members_of_an_archive_are_sampled_independently(mrhost):
+    with zipfile.ZipFile(mrhost.folder / "in.zip", "w") as archive:
+        for day in range(200):
+            archive.writestr(f"{day}/part", f"{day:03}\n")
+    assert 70 < len(sampled(mrhost, "--input", "in.zip", fraction=0.5)) < 130

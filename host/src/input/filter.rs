@@ -23,10 +23,10 @@ impl<F: Fn(&Path) -> bool + Send + Sync> PathFilter for F {
     }
 }
 
-/// As in Spark, `_day=1` is a partition, and not hidden.
-pub(super) fn is_hidden(name: &OsStr) -> bool {
+/// As in Spark, a folder `_day=1` is a partition, and not hidden.
+pub(super) fn is_hidden(name: &OsStr, is_folder: bool) -> bool {
     match name.as_bytes() {
-        [b'_', rest @ ..] => !rest.contains(&b'='),
+        [b'_', rest @ ..] => !(is_folder && rest.contains(&b'=')),
         name => name.starts_with(b"."),
     }
 }

@@ -83,7 +83,7 @@ impl Expander<'_> {
                 "**" => found = self.with_descendants(folders)?,
                 _ if is_glob(name) => self.add_matches(&folders, name, &mut found)?,
                 // A hidden folder may be named on the way, but no match is hidden.
-                _ if is_last && filter::is_hidden(name.as_ref()) => {}
+                _ if is_last && filter::is_hidden(name.as_ref(), true) => {}
                 _ => folders
                     .iter()
                     .try_for_each(|it| self.add_named(it, name, &mut found))?,
@@ -110,7 +110,7 @@ impl Expander<'_> {
         for folder in folders {
             for entry in &*entries(self.store, folder, name_start)? {
                 let name = entry.path.file_name().unwrap_or_default();
-                if !filter::is_hidden(name)
+                if !filter::is_hidden(name, entry.is_folder())
                     && matcher.is_match(name)
                     && !self.is_excluded(&entry.path)
                 {
@@ -149,7 +149,10 @@ impl Expander<'_> {
                         link_target: None,
                         ..
                     }
-                ) && !entry.path.file_name().is_some_and(filter::is_hidden)
+                ) && !entry
+                    .path
+                    .file_name()
+                    .is_some_and(|name| filter::is_hidden(name, true))
                     && !self.is_excluded(&entry.path)
                 {
                     folders.push(entry.clone());

@@ -99,8 +99,10 @@ struct Lister<'a> {
     input: &'a Location,
     globs: &'a Globs,
     user_filter: Option<&'a dyn PathFilter>,
-    /// Then `--include` chooses among an archive's members, and need not match the archive.
+    /// Then `--include` chooses among the members of an archive that the input itself names.
     enters_archives: bool,
+    /// How many folders below the input the listing is.
+    depth: usize,
     refuses_tables: bool,
     /// The links followed to the current folder, and their targets.
     links: Vec<(PathBuf, PathBuf)>,
@@ -118,6 +120,7 @@ impl<'a> Lister<'a> {
             globs: &options.globs,
             user_filter,
             enters_archives: true,
+            depth: 0,
             refuses_tables: false,
             links: Vec::new(),
             files: Vec::new(),
@@ -143,7 +146,7 @@ impl<'a> Lister<'a> {
     fn add(&mut self, entry: &Entry) -> Result<()> {
         match &entry.kind {
             EntryKind::Folder { link_target, .. } => {
-                let depth = self.links.len();
+                let links = self.links.len();
                 if let Some(target) = link_target {
                     if let Some((link, _)) = self.links.iter().find(|(_, known)| known == target) {
                         return Err(Error::data(format!(
@@ -153,8 +156,10 @@ impl<'a> Lister<'a> {
                     }
                     self.links.push((entry.path.clone(), target.clone()));
                 }
+                self.depth += 1;
                 self.add_below(entry)?;
-                self.links.truncate(depth);
+                self.depth -= 1;
+                self.links.truncate(links);
             }
             _ if !self.accepts(&entry.path) => {}
             EntryKind::File(version) => self.files.push((entry.path.clone(), version.clone())),
@@ -168,7 +173,8 @@ impl<'a> Lister<'a> {
         let table = below.iter().find_map(|entry| self.table_logged_in(entry));
         let (log, before) = (table.map(|it| it.log(&folder.path)), self.files.len());
         for entry in &*below {
-            let is_hidden = entry.path.file_name().is_some_and(filter::is_hidden);
+            let is_hidden = (entry.path.file_name())
+                .is_some_and(|name| filter::is_hidden(name, entry.is_folder()));
             if !is_hidden && log.as_ref() != Some(&entry.path) && !self.globs.excludes(&entry.path)
             {
                 self.add(entry)
@@ -191,7 +197,9 @@ impl<'a> Lister<'a> {
     }
 
     fn accepts(&self, file: &Path) -> bool {
-        (self.globs.includes(file) || (self.enters_archives && archive::is_archive(file)))
+        let is_named = self.depth == 0;
+        (self.globs.includes(file)
+            || (self.enters_archives && is_named && archive::is_archive(file)))
             && !self.globs.excludes(file)
             && self.user_filter.is_none_or(|filter| filter.accept(file))
     }

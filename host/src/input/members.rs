@@ -18,15 +18,15 @@ pub(super) fn list(
 ) -> Result<Vec<FileSplit>> {
     let (reading, globs) = (options.reading(), &options.globs);
     let archive = Archive::open(whole, &reading)?;
-    let is_left_out = |name: &Path| {
-        let is_unwanted = |it| filter::is_hidden(it) || archive::is_litter(it);
+    let is_left_out = |name: &Path, is_folder: bool| {
+        let is_unwanted = |it| filter::is_hidden(it, is_folder) || archive::is_litter(it);
         name.file_name()
             .is_some_and(|it| is_unwanted(it) || globs.excludes(&whole.path.join(name)))
     };
     let is_all_included = globs.includes(&whole.path);
     let is_chosen = |name: &&Path| {
         let path = whole.path.join(name);
-        !name.ancestors().any(is_left_out)
+        !name.ancestors().any(|it| is_left_out(it, it != *name))
             && (is_all_included || globs.includes(&path))
             && user_filter.is_none_or(|filter| filter.accept(&path))
     };

@@ -10,6 +10,7 @@ use super::option_values::{
 use super::row::{InputSchema, Spellings, check_date_format};
 use super::source::Reading;
 use crate::format::batch::Member;
+use crate::support::error::{Error, Result};
 use crate::support::flag::{Flag, Rules, Scope, SetBy, count, one_of, set, size_in, switch};
 
 const MAX_RECORD_SIZE: u64 = 1 << 30;
@@ -95,15 +96,21 @@ impl InputOptions {
     }
 
     /// Has a format of rows read `columns`, or with none the file's own, unless a flag says which.
-    pub(crate) fn default_schema(&mut self, columns: &[Member]) {
+    pub(crate) fn default_schema(&mut self, columns: &[Member]) -> Result<()> {
         if self.schema.is_some() || self.columns.is_some() || !self.has_rows() {
-            return;
+            return Ok(());
         }
         self.schema = match columns {
-            [] if self.format == Format::JsonLines => None,
+            [] if self.format == Format::JsonLines => {
+                return Err(Error::usage(
+                    "JSON Lines has no schema to take the output's columns from",
+                )
+                .with_help("name them, as in --output-schema a:int,b:text"));
+            }
             [] => Some(InputSchema::Auto),
             _ => Some(InputSchema::Given(columns.into())),
         };
+        Ok(())
     }
 
     pub(super) fn reads_map_files(&self) -> bool {

@@ -187,7 +187,7 @@ fn plan_splits(
 fn named_reads(steps: &[Step]) -> Vec<PathBuf> {
     let sources = steps.iter().flat_map(|step| &step.sources);
     let settings = sources.flat_map(|source| &source.options.settings);
-    settings.filter_map(Setting::read_path).collect()
+    settings.flat_map(Setting::read_paths).collect()
 }
 
 fn open_store(

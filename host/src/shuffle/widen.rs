@@ -16,12 +16,11 @@ use crate::format::batch::{Batch, Kind, Strings};
 use crate::support::error::Result;
 use crate::support::retry::retry;
 
+/// The runs in input order, after their layout if there is any run.
+type Widened = (Option<Arc<Layout>>, Vec<Arc<Run>>);
+
 impl Shuffle {
-    /// The runs in input order, and their layout unless there is none.
-    pub(super) fn widen_runs(
-        &self,
-        collected: Vec<Collected>,
-    ) -> Result<(Option<Arc<Layout>>, Vec<Arc<Run>>)> {
+    pub(super) fn widen_runs(&self, collected: Vec<Collected>) -> Result<Widened> {
         let (mut runs, mut layouts, mut others) = (Vec::new(), Vec::new(), Vec::new());
         for mut task in collected {
             runs.append(&mut task.runs);

@@ -28,7 +28,7 @@ pub(crate) struct Member {
     pub(crate) name: OsString,
     pub(crate) length: u64,
     pub(super) storage: Storage,
-    /// If it is itself a compressed file, its share of what the archive may expand to.
+    /// Its share of what the archive may expand to.
     pub(crate) max_expanded: u64,
 }
 

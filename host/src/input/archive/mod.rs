@@ -136,9 +136,13 @@ impl<'a> Archive<'a> {
             return Err(decompress::expands_too_much(&self.whole.path, self.reading));
         }
         let left = u128::from(limit) - plain;
-        for member in members.iter_mut().filter(|member| is_compressed(member)) {
-            let by_size = left * u128::from(member.length) / compressed.max(1);
-            member.max_expanded = by_size.max(left / count) as u64;
+        for member in members {
+            let length = u128::from(member.length);
+            member.max_expanded = match is_compressed(member) {
+                true => (left * length / compressed.max(1)).max(left / count),
+                // It may have compressed blocks, as an Avro file does.
+                false => length + left * length / (plain + compressed).max(1),
+            } as u64;
         }
         Ok(())
     }

@@ -1,8 +1,9 @@
 //! The one type that `--input-schema auto` gives a column which has several.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use super::matching::loosely;
 use crate::format::batch::{DecimalType, Kind, Member, Misfit};
 use crate::support::error::Error;
 
@@ -16,9 +17,15 @@ pub(crate) fn no_schema(path: &Path, fault: String) -> Error {
 /// The fields of `a`, then those that only `b` has. A field that one of them lacks is optional.
 pub(crate) fn join_members(a: &[Member], b: &[Member]) -> Result<Vec<Member>, Misfit> {
     let mut unmatched: HashMap<_, _> = b.iter().map(|it| (&it.name, &it.kind)).collect();
+    // The readers match such names, so they are one column.
+    let in_a: HashSet<_> = a.iter().map(|it| &it.name).collect();
+    let others = b.iter().map(|it| &it.name).filter(|it| !in_a.contains(it));
+    let alike: HashMap<_, _> = others.map(|it| (loosely(it), it)).collect();
     let mut members = Vec::new();
     for Member { name, kind } in a {
-        let kind = match unmatched.remove(name) {
+        let other =
+            (unmatched.remove(name)).or_else(|| unmatched.remove(alike.get(&loosely(name))?));
+        let kind = match other {
             Some(other) => join(kind, other).map_err(|it| it.in_field(name))?,
             None => kind.clone().optional(),
         };

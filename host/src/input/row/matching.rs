@@ -98,7 +98,7 @@ fn find_names<'a>(wanted: &[&'a str], names: &[&str]) -> Result<Vec<Option<usize
     wanted.iter().map(find).collect()
 }
 
-fn loosely(name: &str) -> String {
+pub(super) fn loosely(name: &str) -> String {
     name.trim().to_lowercase()
 }
 

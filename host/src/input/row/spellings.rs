@@ -99,14 +99,14 @@ impl Spellings {
             Column::Decimals(decimal, units) => units.push(parse::decimal(trimmed, *decimal)?),
             Column::Bools(truths) => truths.push(self.truth(trimmed)?),
             Column::Dates(days) => {
-                let moment = self.moment(trimmed)?;
+                let moment = moment(trimmed, &self.date_formats, &self.timestamp_formats)?;
                 let is_date = !moment.has_zone && moment.micros % MICROS_PER_DAY == 0;
                 days.push(is_date.then_some((moment.micros / MICROS_PER_DAY) as i32)?);
             }
             Column::Timestamps(times) => {
-                times.push(self.moment(trimmed).filter(|it| !it.has_zone)?.micros);
+                times.push(self.instant(trimmed).filter(|it| !it.has_zone)?.micros);
             }
-            Column::TimestampsTz(times) => times.push(self.moment(trimmed)?.micros),
+            Column::TimestampsTz(times) => times.push(self.instant(trimmed)?.micros),
             _ => return None,
         }
         Some(())
@@ -128,15 +128,20 @@ impl Spellings {
         !(self.timestamp_formats.is_empty() && self.date_formats.is_empty())
     }
 
-    /// A named format goes first, since it may put the day before the month after the year.
-    fn moment(&self, text: &[u8]) -> Option<Moment> {
-        let moment = |has_zone| move |micros| Moment { micros, has_zone };
-        (self.timestamp_formats.iter().chain(&self.date_formats))
-            .find_map(|format| dates::by_format(format, text))
-            .or_else(|| parse::timestamp(text).map(moment(false)))
-            .or_else(|| parse::timestamptz(text).map(moment(true)))
-            .or_else(|| dates::usual(text))
+    fn instant(&self, text: &[u8]) -> Option<Moment> {
+        moment(text, &self.timestamp_formats, &self.date_formats)
     }
+}
+
+/// A named format goes first, since it may put the day before the month after the year. The
+/// column's `own` formats go before those of the `other` type.
+fn moment(text: &[u8], own: &[String], other: &[String]) -> Option<Moment> {
+    let moment = |has_zone| move |micros| Moment { micros, has_zone };
+    (own.iter().chain(other))
+        .find_map(|format| dates::by_format(format, text))
+        .or_else(|| parse::timestamp(text).map(moment(false)))
+        .or_else(|| parse::timestamptz(text).map(moment(true)))
+        .or_else(|| dates::usual(text))
 }
 
 /// Refuses digits that are too many for a float, which would read as infinity.

@@ -5,6 +5,7 @@ mod flags;
 mod guest_format;
 mod input;
 mod job_file;
+mod modules;
 mod options;
 mod portable;
 mod roles;
@@ -61,7 +62,7 @@ impl LoadedStep {
         {
             for (source, mapper) in step.sources.iter_mut().zip(&roles.mappers) {
                 if matches!(mapper, RoleImpl::Plain) {
-                    source.options.input.default_schema(columns);
+                    source.options.input.default_schema(columns)?;
                 }
             }
         }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::flags::{self, flags};
 use super::options::{JobOptions, is_built_in};
 use crate::input::InputOptions;
+use crate::job::python;
 use crate::job::runner::RunnerKind;
 use crate::job::runner::spark::SparkOptions;
 use crate::output::OutputOptions;
@@ -61,13 +62,16 @@ impl Setting {
         (!path.is_empty()).then_some((kind, path))
     }
 
-    /// The file or folder that it names for the job to read.
-    pub(crate) fn read_path(&self) -> Option<PathBuf> {
+    /// The files or the folder that it has the job read.
+    pub(crate) fn read_paths(&self) -> Vec<PathBuf> {
         match self.path() {
-            Some((PathKind::Input | PathKind::Read | PathKind::Module, path)) => Some(path.into()),
+            Some((PathKind::Input | PathKind::Read, path)) => vec![path.into()],
+            Some((PathKind::Module, path)) => {
+                [vec![path.into()], python::files_beside(path.as_ref())].concat()
+            }
             // The shell may have opened a file as standard input.
-            None if self.rules().path == Some(PathKind::Input) => Some("/dev/stdin".into()),
-            _ => None,
+            None if self.rules().path == Some(PathKind::Input) => vec!["/dev/stdin".into()],
+            _ => Vec::new(),
         }
     }
 

@@ -51,7 +51,16 @@ impl<'a> InputSample<'a> {
     pub(super) fn of(&self, split: &InputSplit) -> SplitSample {
         // A program's own format may make splits of files that were not listed.
         let number = |path: &Path| self.file_numbers.get(path).copied().unwrap_or_default();
-        let seeds = (split.files().iter()).map(|file| combine(self.seed, number(&file.path)));
+        let seeds = split.files().iter().map(|file| {
+            let Some(member) = file.member() else {
+                return combine(self.seed, number(&file.path));
+            };
+            let archive = file.file().map_or(0, |it| number(it.path()));
+            let name = member.name.as_encoded_bytes().iter();
+            name.fold(combine(self.seed, archive), |hash, &byte| {
+                combine(hash, byte.into())
+            })
+        });
         SplitSample {
             threshold: (self.fraction * u64::MAX as f64) as u64,
             seeds: seeds.collect(),

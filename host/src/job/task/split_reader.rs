@@ -190,8 +190,9 @@ impl SplitReader<'_> {
                     let position = |batch: &Batch, row| reader.position(batch, row);
                     self.positions = filter.apply(&mut self.batch, position);
                 }
-                (Some(filter), Err(error)) if error.is_skippable() => {
-                    if error.place().is_some_and(|(_, at)| !filter.keeps(*at)) {
+                (Some(filter), Err(error)) => {
+                    let place = error.place().filter(|_| error.is_skippable());
+                    if place.is_some_and(|(_, at)| !filter.keeps(*at)) {
                         continue;
                     }
                 }

@@ -9,7 +9,12 @@ const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 const MAX_BYTES: usize = 255;
 
 /// Appends the name and a slash. The error completes "the value …".
-pub(super) fn push(path: &mut String, column: &str, value: Field<'_>) -> Result<(), String> {
+pub(super) fn push(
+    path: &mut String,
+    column: &str,
+    value: Field<'_>,
+    is_declared: bool,
+) -> Result<(), String> {
     let start = path.len();
     escape(column, path);
     path.push('=');
@@ -30,6 +35,13 @@ pub(super) fn push(path: &mut String, column: &str, value: Field<'_>) -> Result<
                 .iter_mut()
                 .filter(|it| **it == b'T')
                 .for_each(|it| *it = b' ');
+        }
+        // An undeclared scale grows from batch to batch, and one value must have one folder.
+        Field::Decimal(..) if !is_declared => {
+            print::field(value, &mut printed);
+            while printed.contains(&b'.') && matches!(printed.last(), Some(b'0' | b'.')) {
+                printed.pop();
+            }
         }
         _ => print::field(value, &mut printed),
     }

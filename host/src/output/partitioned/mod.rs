@@ -201,7 +201,7 @@ impl PartitionedRows {
             for (name, column) in &columns {
                 let pushed = match column.presence(row) {
                     Presence::Absent if !layout.is_declared() => Err("is missing".into()),
-                    _ => folder_name::push(&mut path, name, column.get(row)),
+                    _ => folder_name::push(&mut path, name, column.get(row), layout.is_declared()),
                 };
                 pushed.map_err(|why| {
                     Error::data(format!("--{FLAG}: the value of {name} {why}"))

@@ -144,8 +144,8 @@ impl<'a> Session<'a> {
         });
         let patient = async { timeout(INQUIRY_TIMEOUT, &mut inquiry).await };
         let outcome = self.waiter.wait(patient).unwrap_or_else(|_| {
-            let brief = async { timeout(CANCELLED_INQUIRY_TIMEOUT, &mut inquiry).await };
-            self.waiter.runtime().block_on(brief)
+            let shortened = async { timeout(CANCELLED_INQUIRY_TIMEOUT, &mut inquiry).await };
+            self.waiter.runtime().block_on(shortened)
         });
         outcome.ok().flatten()
     }
