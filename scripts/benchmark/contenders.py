@@ -28,6 +28,8 @@ QUERIES = {
         GROUP BY word ORDER BY word""",
     # DuckDB chooses its reader by the file's extension.
     "sum-by-country": "SELECT country, sum(size) FROM '{file}' GROUP BY 1 ORDER BY 1",
+    "join": """
+        SELECT "user", age, size FROM '{input}/events.csv' JOIN '{input}/users.csv' USING ("user")""",
     "sort": """
         SELECT * FROM read_csv('{input}/*', columns = {{key: 'VARCHAR', value: 'VARCHAR'}},
             delim = '\t', {plain})
@@ -52,6 +54,14 @@ def mrhost(source: Path, *flags: str | Path, name: str = "mrhost") -> Contender:
     return Contender(name, [builds.binary(), "run", *flags, *places], source)
 
 
+def mrhost_job(source: Path, job: str, *flags: str | Path) -> Contender:
+    """`job` is the text of a job file, which names the inputs."""
+    path = builds.place("job").with_suffix(".toml")
+    path.write_text(job)
+    places: list[str | Path] = ["--job", path, "--output", OUTPUT, "--report", REPORT]
+    return Contender("mrhost", [builds.binary(), "run", *flags, *places], source)
+
+
 def mrhost_on_spark(source: Path, *flags: str | Path) -> Contender:
     builds.set_up("spark")
     # The workers of earlier runs have left a copy of every shipped file.
@@ -72,6 +82,17 @@ def duckdb(source: Path, job: str, slow: bool = False) -> Contender:
     script = f"""SET threads = {cores()};
         COPY ({query}) TO '{OUTPUT}' (FORMAT csv, delimiter '\t', header false, quote '')"""
     return Contender("DuckDB", duckdb_command(script), source, slow=slow)
+
+
+def duckdb_to_parquet(source: Path) -> Contender:
+    file = str(only_file(source)).replace("'", "''")
+    script = f"SET threads = {cores()}; COPY (FROM '{file}') TO '{OUTPUT}' (FORMAT parquet)"
+    return Contender("DuckDB", duckdb_command(script), source)
+
+
+def node_script(source: Path, script: Path) -> Contender:
+    command: list[str | Path] = [program("node", "nodejs"), script, only_file(source)]
+    return Contender("a Node script", command, source, prints=True)
 
 
 def hadoop(source: Path, job: str) -> Contender:

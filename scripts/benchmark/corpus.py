@@ -135,6 +135,22 @@ class Corpus:
 
         return self._folder(f"events-{extension}", make)
 
+    def two_tables(self) -> Path:
+        """The events as CSV, and a table of their 200,000 users."""
+        users = "SELECT 'user' || n AS \"user\", n % 90 AS age FROM range(200000) numbers(n)"
+
+        def make(folder: Path) -> None:
+            os.link(only_file(self.events("csv")), folder / "events.csv")
+            subprocess.run(duckdb_command(f"COPY ({users}) TO 'users.csv'"), cwd=folder, check=True)
+
+        return self._folder("two-tables", make)
+
+    def dictionary_gzip(self) -> Path:
+        def make(folder: Path) -> None:
+            (folder / "dictionary.txt.gz").write_bytes(gzip.compress(self._dictionary_text(), 6))
+
+        return self._folder("dictionary-gzip", make)
+
     def _pieces(self, name: str, count: int) -> Path:
         """The text, cut between lines into `count` files."""
 

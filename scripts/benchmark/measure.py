@@ -14,7 +14,7 @@ from pathlib import Path
 
 from support import TOOLS
 
-from .system import BenchError, need_space, program
+from .system import BenchError, duckdb_command, need_space, program
 
 # Contenders run in an empty folder, and leave these there.
 OUTPUT = "output"
@@ -106,8 +106,19 @@ def blocks(paths: list[Path]) -> Iterator[bytes]:
                 yield block
 
 
+def is_parquet(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
+
+
 def digest(output: Path, ordered: bool) -> str:
-    content = blocks(sorted(output.glob("part-*")) if output.is_dir() else [output])
+    files = sorted(output.glob("part-*")) if output.is_dir() else [output]
+    if files and is_parquet(files[0]):
+        names = [str(file.relative_to(output.parent)) for file in files]
+        script = f"COPY (FROM read_parquet({names})) TO 'rows.csv'"
+        subprocess.run(duckdb_command(script), cwd=output.parent, check=True)
+        files = [output.parent / "rows.csv"]
+    content = blocks(files)
     if not ordered:
         content = iter(sorted(b"".join(content).splitlines(keepends=True)))
     hasher = hashlib.sha256()

@@ -1,5 +1,6 @@
 """The workloads and their targets. Flags are the defaults unless a row is about one."""
 
+import json
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -8,12 +9,15 @@ from . import builds
 from .contenders import (
     dataframes,
     duckdb,
+    duckdb_to_parquet,
     gnu_sort,
     hadoop,
     mrhost,
+    mrhost_job,
     mrhost_on_spark,
     mrjob,
     native,
+    node_script,
     python_script,
     ripgrep,
 )
@@ -58,14 +62,14 @@ def wc_native(corpus: Corpus) -> Row:
 def wc_reduce(corpus: Corpus) -> Row:
     text = corpus.text()
     subject = mrhost(text, "--mapper", builds.rust("wc-reduce"))
-    rivals = [Rival(duckdb(text, "word-count"), 0.8), Rival(hadoop(text, "word-count"), 10)]
+    rivals = [Rival(duckdb(text, "word-count"), 1.7), Rival(hadoop(text, "word-count"), 10)]
     return Row("`wc-reduce`, 240 MB", subject, rivals)
 
 
 @row
 def sort(corpus: Corpus) -> Row:
     records = corpus.records()
-    rivals = [Rival(duckdb(records, "sort"), 1.5), Rival(gnu_sort(records), 2.5)]
+    rivals = [Rival(duckdb(records, "sort"), 2.2), Rival(gnu_sort(records), 2.5)]
     rivals.append(Rival(hadoop(records, "key-value")))
     return Row("sort, 5 million lines of 100 bytes", sorting(records), rivals)
 
@@ -88,9 +92,10 @@ def inverted_index(corpus: Corpus) -> Row:
 def against_duckdb(title: str, corpus: Corpus, extension: str) -> Row:
     events = corpus.events(extension)
     schema = ["--input-format", extension.split(".")[0], "--input-schema", "country:text,size:int"]
-    subject = mrhost(events, "--mapper", builds.rust("sum-by-key"), *schema)
-    rival = Rival(duckdb(events, "sum-by-country"), 1)
-    return Row(f"a sum by key, 3 million rows of {title}", subject, [rival])
+    job: list[str | Path] = ["--mapper", builds.rust("sum-by-key"), *schema]
+    rivals = [Rival(duckdb(events, "sum-by-country"), 1)]
+    rivals.append(Rival(mrhost(events, *job, "--spread", name="with `--spread`")))
+    return Row(f"a sum by key, 3 million rows of {title}", mrhost(events, *job), rivals)
 
 
 @row
@@ -118,6 +123,30 @@ def rows_parquet(corpus: Corpus) -> Row:
     return against_duckdb("Parquet", corpus, "parquet")
 
 
+@row
+def csv_to_parquet(corpus: Corpus) -> Row:
+    events = corpus.events("csv")
+    schema = "time:timestamp,user:text,country:text,path:text,status:int,size:int,agent:text"
+    flags = ["--input-format", "csv", "--reducers", "0", "--spread", "--output-rows"]
+    subject = mrhost(events, *flags, "--output-format", "parquet", "--output-schema", schema)
+    title = "CSV to Parquet, 3 million rows, `--spread`"
+    return Row(title, subject, [Rival(duckdb_to_parquet(events), 0.7)])
+
+
+@row
+def join(corpus: Corpus) -> Row:
+    tables, guest = corpus.two_tables(), builds.rust("join-rows")
+    job = "".join(
+        f"[[input]]\nname = '{name}'\npath = {json.dumps(str(tables / file))}\n"
+        f"input-schema = 'user:text,{column}:int'\n"
+        for name, file, column in [("small", "users.csv", "age"), ("large", "events.csv", "size")]
+    )
+    flags = ["--input-format", "csv", "--spread", "--reducers", "2"]
+    subject = mrhost_job(tables, job, "--mapper", guest, *flags)
+    title = "a reduce-side join of 3 million rows of CSV to 200,000, `--spread --reducers 2`"
+    return Row(title, subject, [Rival(duckdb(tables, "join"), 0.7)], ordered=False)
+
+
 def against_one_file(title: str, corpus: Corpus, *flags: str) -> Row:
     rival = Rival(counting(corpus.text(), name="one file"), most_slowdown=2)
     return Row(title, counting(corpus.small_files(), *flags), [rival])
@@ -142,13 +171,13 @@ def tiny(corpus: Corpus) -> Row:
 @row
 def wc_threads(corpus: Corpus) -> Row:
     one = counting(corpus.text(), "--threads", "1", name="one thread")
-    return Row("`wc`, two threads", counting(corpus.text(), "--threads", "2"), [Rival(one, 1.7)])
+    return Row("`wc`, two threads", counting(corpus.text(), "--threads", "2"), [Rival(one, 1.8)])
 
 
 @row
 def sort_threads(corpus: Corpus) -> Row:
     one = sorting(corpus.records(), "--threads", "1", name="one thread")
-    return Row("sort, two threads", sorting(corpus.records(), "--threads", "2"), [Rival(one, 1.7)])
+    return Row("sort, two threads", sorting(corpus.records(), "--threads", "2"), [Rival(one, 1.8)])
 
 
 @row
@@ -222,7 +251,11 @@ def wc_c(corpus: Corpus) -> Row:
 
 @row
 def wc_js(corpus: Corpus) -> Row:
-    return against_rust("JavaScript", corpus, "--mapper", builds.project("wc-js"))
+    text, script = corpus.dictionary(), Path(__file__).with_name("javascript") / "words.mjs"
+    subject = mrhost(text, "--mapper", builds.project("wc-js"), "--spread")
+    rivals = [Rival(node_script(text, script), 0.3)]
+    # JavaScript sorts by UTF-16.
+    return Row("`wc` in JavaScript, 40 MB, `--spread`", subject, rivals, ordered=False)
 
 
 @row
@@ -233,20 +266,10 @@ def wc_go(corpus: Corpus) -> Row:
 
 @row
 def wc_python(corpus: Corpus) -> Row:
-    alone = against_rust("Python", corpus, "--mapper", builds.project("wc-python"))
-    # mrjob has a part file for each core, and does not sort across them.
-    return replace(
-        alone, rivals=[Rival(mrjob(corpus.dictionary()), 5), *alone.rivals], ordered=False
-    )
-
-
-@row
-def wc_python_split(corpus: Corpus) -> Row:
-    """40 MB is one block, and so one task, whereas mrjob cuts it up for all the cores."""
     text = corpus.dictionary()
-    subject = mrhost(text, "--mapper", builds.project("wc-python"), "--block-size", "5M")
-    title = "`wc` in Python, 40 MB, `--block-size 5M`"
-    return Row(title, subject, [Rival(mrjob(text), 5)], ordered=False)
+    subject = mrhost(text, "--mapper", builds.project("wc-python"), "--spread")
+    # mrjob has a part file for each core, and does not sort across them.
+    return Row("`wc` in Python, 40 MB, `--spread`", subject, [Rival(mrjob(text), 5)], ordered=False)
 
 
 def against_a_script(title: str, name: str, source: Path, least: float) -> Row:
@@ -266,6 +289,24 @@ def python_words(corpus: Corpus) -> Row:
 def python_json(corpus: Corpus) -> Row:
     title = "`json.loads` and a `reduce` method in Python"
     return against_a_script(title, "spending", corpus.purchases(), 0.7)
+
+
+@row
+def python_gzip_threads(corpus: Corpus) -> Row:
+    job = builds.compiled(Path(__file__).with_name("python") / "words_job.py")
+    one, two = (
+        mrhost(corpus.dictionary_gzip(), "--mapper", job, "--threads", count, name=name)
+        for count, name in [("1", "one thread"), ("2", "mrhost")]
+    )
+    return Row("Python on one gzip file, two threads", two, [Rival(one, 1.8)])
+
+
+@row
+def gzip_output_threads(corpus: Corpus) -> Row:
+    flags = ["--reducers", "0", "--compress", "gzip", "--threads"]
+    one = mrhost(corpus.dictionary(), *flags, "1", name="one thread")
+    subject = mrhost(corpus.dictionary(), *flags, "2")
+    return Row("one gzip part of 50 MB, two threads", subject, [Rival(one)])
 
 
 @row

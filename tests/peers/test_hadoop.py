@@ -1,5 +1,6 @@
 """The same jobs on Apache Hadoop and on mrhost give the same bytes."""
 
+import bz2
 import gzip
 import json
 import random
@@ -206,3 +207,14 @@ def test_a_field_that_is_no_number_sorts_as_zero(mrhost, compare):
     others = ["abc", "NaN", "+5", " 7", "-"]
     keys = [f"{n}\t{field}" for n, other in enumerate(others) for field in ["-.5", other, ".5"]]
     sort_by_fields(mrhost, compare, keys, "1,2:num", "-k1,1 -k2,2n")
+
+
+@pytest.mark.parametrize("size", [9000, 31_000, 100_000])
+@pytest.mark.parametrize("streams", [1, 5])
+def test_bzip2_splits(mrhost, compare, streams, size):
+    text = prose(5, 6000).encode()
+    step = len(text) // streams + 1
+    packed = [bz2.compress(text[at : at + step], 1) for at in range(0, len(text), step)]
+    mrhost.write("in/a.bz2", b"".join(packed))
+    property = f"mapreduce.input.fileinputformat.split.maxsize={size}"
+    compare("identity", ["--max-split-size", size], property)

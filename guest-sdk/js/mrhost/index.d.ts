@@ -89,6 +89,7 @@ export interface Defaults {
   "output-rows"?: boolean;
   /** The job's `read` can find a record's start anywhere in a file. */
   splittable?: boolean;
+  spread?: boolean;
 }
 
 /**

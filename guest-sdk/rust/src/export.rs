@@ -12,7 +12,7 @@
 /// | `partitioner` | a [`Partitioner`](crate::Partitioner), or `hash` |
 /// | `reducers` | a number; `0` for a map-only job |
 /// | `sort_by`, `group_by`, `partition_by`, `output_schema` | a string, as the flags take it |
-/// | `sort_values`, `total_order`, `output_rows` | `true` or `false` |
+/// | `sort_values`, `total_order`, `output_rows`, `spread` | `true` or `false` |
 /// | `driver` | a [`Driver`](crate::Driver), for defaults that depend on `-D` |
 ///
 /// Built for wasm, the crate exports just the parts that are named. On other targets the macro
@@ -85,6 +85,7 @@ macro_rules! __flag {
     (total_order) => { "total-order" };
     (output_rows) => { "output-rows" };
     (splittable) => { "splittable" };
+    (spread) => { "spread" };
     ($other:ident) => { compile_error!(concat!("export! has no entry `", stringify!($other), "`")) };
 }
 

@@ -1,6 +1,8 @@
 //! Progress, guests' logs and the summary, on standard error.
 
+use std::collections::BTreeSet;
 use std::io::{self, IsTerminal};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -17,18 +19,25 @@ pub(super) struct Display {
     is_quiet: bool,
     /// Is there if standard error is a terminal.
     bar: Option<ProgressBar>,
+    /// They follow the summary.
+    hints: Mutex<BTreeSet<String>>,
 }
 
 impl Display {
     pub(super) fn new(is_quiet: bool) -> Self {
         let bar = (!is_quiet && io::stderr().is_terminal()).then(ProgressBar::no_length);
-        Self { is_quiet, bar }
+        Self {
+            is_quiet,
+            bar,
+            hints: Mutex::default(),
+        }
     }
 
     pub(super) fn show(&self, event: Event<'_>) {
         match (event, &self.bar) {
             (Event::Log { line, .. }, _) if !self.is_quiet => self.line(line),
             (Event::Warning { message, .. }, _) => self.line(&format!("warning: {message}")),
+            (Event::Hint { message, .. }, _) => drop(self.hints().insert(message.into())),
             (Event::Phase { name, total, .. }, Some(bar)) => {
                 let style = ProgressStyle::with_template(if total == 0 { SPINNER } else { BAR });
                 bar.set_style(
@@ -49,6 +58,10 @@ impl Display {
             (Event::Printing, _) if io::stdout().is_terminal() => self.clear(),
             _ => {}
         }
+    }
+
+    fn hints(&self) -> MutexGuard<'_, BTreeSet<String>> {
+        self.hints.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn line(&self, line: &str) {
@@ -101,6 +114,9 @@ impl Display {
             .min(60);
         for (label, total) in rows {
             say(format_args!("  {label:<width$} {:>14}", thousands(total)));
+        }
+        for hint in &*self.hints() {
+            say(format_args!("hint: {hint}"));
         }
     }
 }

@@ -1,10 +1,12 @@
 //! Decompresses an input file, within `--max-expansion`.
 
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use super::bzip2_blocks::{self, Blocks};
+use super::read_ahead::ReadAhead;
 use super::signature::{HEAD_BYTES, Signature};
 use super::source::{Reading, Stored};
 use super::split::FileSplit;
@@ -13,6 +15,9 @@ use crate::support::error::{Error, Result};
 
 /// A compressed file counts as at least this large when its expansion is judged.
 const EXPANSION_FLOOR: u64 = 1 << 20;
+const INPUT_BYTES: usize = 64 << 10;
+/// It is most of a block of bzip2, whose decoder takes a block before it gives any of it.
+const SAMPLE_BYTES: u64 = 768 << 10;
 
 /// What `compressed` bytes may expand to.
 pub(super) fn max_expanded(compressed: u64, reading: &Reading) -> u64 {
@@ -33,7 +38,7 @@ pub(super) fn decompress(
     mut stored: Stored,
     codec: Codec,
     reading: &Reading,
-) -> Result<Box<dyn Read + Send>> {
+) -> Result<ReadAhead> {
     let (path, compressed) = (&split.path, stored.bytes_read());
     let mut head = Vec::new();
     let read = stored
@@ -48,14 +53,82 @@ pub(super) fn decompress(
         Some(other) => return Err(other.refusal(path, "what its extension says")),
         None => {}
     }
-    let decoder = codec.decoder(Box::new(io::Cursor::new(head).chain(stored)));
-    Ok(Box::new(Limited {
+    let consumed = Arc::<AtomicU64>::default();
+    let decoder = codec.decoder(Metered {
+        input: BufReader::with_capacity(INPUT_BYTES, io::Cursor::new(head).chain(stored)),
+        consumed: Arc::clone(&consumed),
+    });
+    let stream = Box::new(Limited {
         decoder: decoder.map_err(|error| read_error(path, error))?,
         split: split.clone(),
         reading: *reading,
         compressed,
         expanded: 0,
-    }))
+    });
+    Ok(ReadAhead::new(stream, consumed, reading.reads_ahead))
+}
+
+/// The decompressed bytes of a bzip2 file from the first block of `split` on. See [`Blocks::new`].
+pub(super) fn decompress_blocks(
+    split: &FileSplit,
+    own_length: Arc<AtomicU64>,
+    reading: &Reading,
+) -> Result<ReadAhead> {
+    let stored = Stored::open(split, bzip2_blocks::input_offset(split.start))?;
+    let (compressed, consumed) = (stored.bytes_read(), Arc::<AtomicU64>::default());
+    let input = Metered {
+        input: BufReader::with_capacity(INPUT_BYTES, stored),
+        consumed: Arc::clone(&consumed),
+    };
+    let blocks = Blocks::new(input, split.start, split.end(), own_length);
+    let stream = Box::new(Limited {
+        decoder: Box::new(blocks.map_err(|error| read_error(&split.path, error))?),
+        split: split.clone(),
+        reading: *reading,
+        compressed,
+        expanded: 0,
+    });
+    // A thread would run on into the next split.
+    Ok(ReadAhead::new(stream, consumed, false))
+}
+
+/// About how long a compressed file is once it is decompressed, going by its start.
+pub(super) fn estimate_length(whole: &FileSplit, reading: &Reading) -> u64 {
+    let sample = || {
+        let (stored, codec) = (Stored::open(whole, 0).ok()?, Codec::for_path(&whole.path)?);
+        let stream = decompress(whole, stored, codec, reading).ok()?;
+        let progress = stream.progress();
+        let expanded = io::copy(&mut stream.take(SAMPLE_BYTES), &mut io::sink()).ok()?;
+        let ratio = expanded as f64 / progress.load(Relaxed).max(1) as f64;
+        Some((whole.length as f64 * ratio) as u64)
+    };
+    // The task that meets a fault reports it, with its place.
+    (sample().unwrap_or(whole.length)).min(max_expanded(whole.length, reading))
+}
+
+/// Counts what a decoder has taken, and not what is buffered for it.
+struct Metered<R> {
+    input: R,
+    consumed: Arc<AtomicU64>,
+}
+
+impl<R: BufRead> BufRead for Metered<R> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        self.input.fill_buf()
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.consumed.fetch_add(count as u64, Relaxed);
+        self.input.consume(count);
+    }
+}
+
+impl<R: BufRead> Read for Metered<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let count = self.fill_buf()?.read(out)?;
+        self.consume(count);
+        Ok(count)
+    }
 }
 
 /// Stops a decompression bomb.

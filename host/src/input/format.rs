@@ -6,6 +6,16 @@ use crate::support::counters::Counters;
 use crate::support::error::{Position, Result};
 use crate::support::warnings::ReaderWarnings;
 
+/// How `--spread` may cut a format's splits finer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Spreading {
+    /// At any byte if the file is splittable, and else as `Batches`.
+    Ranges,
+    /// Between the batches of one reader.
+    Batches,
+    Never,
+}
+
 /// Cuts files into splits and reads their records. `whole` is all of one version of a file.
 pub(crate) trait FileFormat: Send + Sync {
     fn is_splittable(&self, whole: &FileSplit) -> Result<bool>;
@@ -19,6 +29,15 @@ pub(crate) trait FileFormat: Send + Sync {
         split::cut(whole, split_size, || self.is_splittable(whole))
     }
 
+    fn spreading(&self) -> Spreading {
+        Spreading::Ranges
+    }
+
+    /// About how large the records of an uncompressed file's split are, once they are read.
+    fn record_bytes(&self, split: &FileSplit) -> Result<u64> {
+        Ok(split.length)
+    }
+
     /// For `--input-schema auto`: the file's own columns, unless it is empty and names none.
     fn columns(&self, _whole: &FileSplit) -> Result<Option<Vec<Member>>> {
         Ok(None)
@@ -28,7 +47,7 @@ pub(crate) trait FileFormat: Send + Sync {
 }
 
 /// Reads the records of one [`FileSplit`].
-pub(crate) trait RecordReader {
+pub(crate) trait RecordReader: Send {
     /// [Resets](Batch::reset) `batch` and fills it with the next records: at least one, and about
     /// 32 KiB of them. Returns `false`, with no records, at the end of the split.
     fn read(&mut self, batch: &mut Batch) -> Result<bool>;

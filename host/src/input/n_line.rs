@@ -1,7 +1,7 @@
 //! Hadoop's `NLineInputFormat`: text, with a fixed number of lines in each split.
 
 use super::delimiter::Delimiter;
-use super::format::{FileFormat, RecordReader};
+use super::format::{FileFormat, RecordReader, Spreading};
 use super::signature;
 use super::source::Reading;
 use super::split::{self, FileSplit, MAX_SPLITS};
@@ -55,8 +55,12 @@ impl NLine {
 }
 
 impl FileFormat for NLine {
+    fn spreading(&self) -> Spreading {
+        Spreading::Never
+    }
+
     fn is_splittable(&self, whole: &FileSplit) -> Result<bool> {
-        self.text.is_splittable(whole)
+        signature::is_plain_text(whole, &self.text.reading)
     }
 
     fn splits(&self, whole: &FileSplit, split_size: u64) -> Result<Vec<FileSplit>> {

@@ -1,7 +1,10 @@
 //! The flags that say how input is listed, split and read.
 
+use std::path::Path;
+
 use encoding_rs::Encoding;
 
+use super::archive;
 use super::filter::Globs;
 use super::formats::Format;
 use super::option_values::{
@@ -19,6 +22,9 @@ const MAX_RECORD_SIZE: u64 = 1 << 30;
 #[derive(Clone, Debug)]
 pub(crate) struct InputOptions {
     pub max_record_size: u64,
+    pub spread: bool,
+    /// A compressed file may be decompressed on a thread of its own.
+    pub reads_ahead: bool,
     pub(super) format: Format,
     pub(super) globs: Globs,
     pub(super) raw_table_files: bool,
@@ -51,6 +57,8 @@ impl Default for InputOptions {
         let reading = Reading::default();
         Self {
             max_record_size: reading.max_record_size as u64,
+            spread: false,
+            reads_ahead: false,
             format: Format::Text,
             globs: Globs::default(),
             raw_table_files: false,
@@ -113,6 +121,12 @@ impl InputOptions {
         Ok(())
     }
 
+    /// Whether the format reads a stream called `name` from start to end, and needs no length.
+    pub(crate) fn reads_as_it_arrives(&self, name: &Path) -> bool {
+        use Format::{Csv, JsonLines, KeyValue, Text};
+        matches!(self.format, Text | KeyValue | Csv | JsonLines) && !archive::is_archive(name)
+    }
+
     pub(super) fn reads_map_files(&self) -> bool {
         self.format == Format::Sequence
     }
@@ -122,6 +136,7 @@ impl InputOptions {
             max_record_size: self.max_record_size as usize,
             max_expansion: self.max_expansion,
             encoding: self.encoding.filter(|&name| name != encoding_rs::UTF_8),
+            reads_ahead: self.reads_ahead,
             ..Reading::default()
         }
     }
@@ -202,6 +217,13 @@ pub(crate) const FLAGS: &[Flag<InputOptions>] = &[
             "mapred.max.split.size",
         ]),
         apply: |options, text| set(&mut options.max_split_size, size_in(text, 1..=u64::MAX)),
+    },
+    Flag {
+        name: "spread",
+        value: "",
+        help: "Cut any input into enough map tasks for every core [default: on for a .py mapper]",
+        rules: Rules::new(Scope::EveryStep, SetBy::Driver).per_input(),
+        apply: |options, text| set(&mut options.spread, switch(text)),
     },
     Flag {
         name: "no-split",

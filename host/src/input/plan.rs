@@ -8,6 +8,8 @@ use super::format::FileFormat;
 use super::members;
 use super::options::InputOptions;
 use super::split::{self, CombineFileSplit, FileSplit, InputSplit, MAX_SPLITS};
+use super::spread::Spread;
+use crate::format::codec::Codec;
 use crate::store::StoredFile;
 use crate::support::error::Result;
 use crate::support::threads;
@@ -22,22 +24,34 @@ pub(crate) fn plan(
     let size = options.split_size();
     let cut_size = if options.no_split { u64::MAX } else { size };
     let is_archive = |file: &StoredFile| format.reads_members() && archive::is_archive(file.path());
+    let spread = Spread::of(options);
+    let cut_whole = |whole: &FileSplit| {
+        let splits = match whole.member().is_none_or(Member::is_seekable) {
+            true => format.splits(whole, cut_size)?,
+            false => vec![whole.clone()],
+        };
+        match spread {
+            Some(spread) => spread.refine(whole, splits, format, options),
+            None => Ok(splits),
+        }
+    };
     let cut = |file: &StoredFile| {
         let whole = FileSplit::whole(file.clone());
         match is_archive(file) {
-            true => cut_members(
-                members::list(&whole, options, user_filter)?,
-                format,
-                cut_size,
-            ),
-            false => cut_file(file, &whole, format, cut_size),
+            true => cut_members(members::list(&whole, options, user_filter)?, cut_whole),
+            false => with_hosts(file, &whole, cut_whole(&whole)?),
         }
     };
     // Cutting an object may take a request, and listing an archive may decompress it.
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let at_once = files.iter().map(|file| {
         let requests = file.location.store.parallel_requests();
-        requests.max(if is_archive(file) { cores } else { 1 })
+        let is_sampled = spread.is_some() && Codec::for_path(file.path()).is_some();
+        requests.max(if is_archive(file) || is_sampled {
+            cores
+        } else {
+            1
+        })
     });
     let mut splits = Vec::with_capacity(files.len());
     threads::for_each_in_order(files, at_once.max().unwrap_or(1), cut, |file, mut cuts| {
@@ -48,18 +62,16 @@ pub(crate) fn plan(
         }
     })?;
     Ok(match options.combine_splits {
-        true => combine(splits, size),
+        true => combine(splits, spread.map_or(size, Spread::least)),
         false => splits,
     })
 }
 
-fn cut_file(
+fn with_hosts(
     file: &StoredFile,
     whole: &FileSplit,
-    format: &dyn FileFormat,
-    size: u64,
+    mut splits: Vec<FileSplit>,
 ) -> Result<Vec<InputSplit>> {
-    let mut splits = format.splits(whole, size)?;
     // A program's own format may have named other hosts.
     for split in splits.iter_mut().filter(|split| split.hosts == whole.hosts) {
         split.hosts = (file.location.store).block_hosts(file.path(), split.start..split.end())?;
@@ -70,27 +82,20 @@ fn cut_file(
 /// A compressed tar is one split, and so is each member of a zip.
 fn cut_members(
     members: Vec<FileSplit>,
-    format: &dyn FileFormat,
-    size: u64,
+    cut: impl Fn(&FileSplit) -> Result<Vec<FileSplit>>,
 ) -> Result<Vec<InputSplit>> {
-    if members
-        .iter()
-        .filter_map(FileSplit::member)
-        .any(Member::is_in_stream)
-    {
-        return Ok(vec![InputSplit::Combine(CombineFileSplit::new(members))]);
-    }
+    let is_stream = (members.iter().filter_map(FileSplit::member)).any(Member::is_in_stream);
     let mut splits = Vec::new();
     for whole in members {
-        match whole.member().is_some_and(Member::is_seekable) {
-            true => splits.append(&mut format.splits(&whole, size)?),
-            false => splits.push(whole),
-        }
-        if splits.len() > MAX_SPLITS {
+        splits.append(&mut cut(&whole)?);
+        if !is_stream && splits.len() > MAX_SPLITS {
             break;
         }
     }
-    Ok(splits.into_iter().map(InputSplit::File).collect())
+    Ok(match is_stream {
+        true => vec![InputSplit::Combine(CombineFileSplit::new(splits))],
+        false => splits.into_iter().map(InputSplit::File).collect(),
+    })
 }
 
 /// Packs neighbours until they reach `size`, as Hadoop's `CombineFileInputFormat` does.

@@ -170,7 +170,11 @@ pub(super) fn is_plain_text(whole: &FileSplit, reading: &Reading) -> Result<bool
     if Codec::for_path(&whole.path).is_some() || reading.encoding.is_some() {
         return Ok(false);
     }
-    let head = head(whole)?;
-    check_is_text(&whole.path, &head)?;
-    Ok(!matches!(head[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]))
+    is_plain_head(&whole.path, &head(whole)?)
+}
+
+/// Whether text that starts with `head` needs no decoding. It refuses a known binary format.
+pub(super) fn is_plain_head(path: &Path, head: &[u8]) -> Result<bool> {
+    check_is_text(path, head)?;
+    Ok(!matches!(head, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]))
 }

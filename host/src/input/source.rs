@@ -10,7 +10,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::decompress::{self, decompress};
 use super::signature::{self, HEAD_BYTES};
-use super::split::FileSplit;
+use super::split::{FileSplit, UNKNOWN_LENGTH};
 use crate::format::batch::BATCH_BYTES;
 use crate::format::codec::Codec;
 use crate::store::ReadAt;
@@ -30,6 +30,7 @@ pub(crate) struct Reading {
     /// Bytes asked of the file at a time. It never changes the records or the batches.
     pub buffer_size: usize,
     pub batch_size: usize,
+    pub reads_ahead: bool,
 }
 
 impl Default for Reading {
@@ -40,6 +41,7 @@ impl Default for Reading {
             encoding: None,
             buffer_size: 128 << 10,
             batch_size: BATCH_BYTES,
+            reads_ahead: false,
         }
     }
 }
@@ -89,18 +91,17 @@ impl Stored {
 }
 
 impl Read for Stored {
+    /// Fills `buffer` unless the file ends, so that progress never depends on how a store answers.
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let left = self.file_length.saturating_sub(self.offset);
-        let wanted = left.min(buffer.len() as u64) as usize;
-        if wanted == 0 {
-            return Ok(0);
-        }
-        let count = self
-            .file
-            .read_at(&mut buffer[..wanted], self.offset)
-            .map_err(io::Error::other)?;
-        if count == 0 {
-            return Err(io::Error::other(shrank(&self.path, self.file_length)));
+        let (wanted, mut count) = (left.min(buffer.len() as u64) as usize, 0);
+        while count < wanted {
+            let read = (self.file).read_at(&mut buffer[count..wanted], self.offset + count as u64);
+            match read.map_err(io::Error::other)? {
+                0 if self.file_length == UNKNOWN_LENGTH => break,
+                0 => return Err(io::Error::other(shrank(&self.path, self.file_length))),
+                more => count += more,
+            }
         }
         self.offset += count as u64;
         self.bytes_read.fetch_add(count as u64, Relaxed);
@@ -122,19 +123,35 @@ pub(super) struct Source {
     /// The bytes of the split before the stream's start.
     lead: u64,
     split_length: u64,
+    /// For a split of a bzip2 file: how long its own blocks are, or `u64::MAX` until that is known.
+    own_length: Option<Arc<AtomicU64>>,
 }
 
 impl Source {
     /// The file's bytes from `offset`, which must be 0 if its name says that it is compressed.
+    /// A part of a bzip2 file gives its blocks instead, as if the first were at `offset`.
     pub(super) fn binary(split: &FileSplit, offset: u64, reading: &Reading) -> Result<Self> {
         let path = &split.path;
         let stored = Stored::open(split, offset)?;
-        let (bytes_read, full) = (stored.bytes_read(), reading.buffer_size as u64);
-        let (stream, capacity): (Box<dyn Read + Send>, _) = match Codec::for_path(path) {
-            Some(codec) => (decompress(split, stored, codec, reading)?, full),
-            // A small split gets a small buffer, with room for the record that runs past its end.
-            None => (Box::new(stored), split.length.saturating_add(256).min(full)),
-        };
+        let (full, mut own_length) = (reading.buffer_size as u64, None);
+        let (bytes_read, stream, capacity): (_, Box<dyn Read + Send>, _) =
+            match Codec::for_path(path) {
+                Some(Codec::Bzip2) if split.length < split.file_length => {
+                    let length = own_length.insert(Arc::new(AtomicU64::new(u64::MAX)));
+                    let stream = decompress::decompress_blocks(split, Arc::clone(length), reading)?;
+                    (stream.progress(), Box::new(stream), full)
+                }
+                Some(codec) => {
+                    let stream = decompress(split, stored, codec, reading)?;
+                    (stream.progress(), Box::new(stream), full)
+                }
+                // A small split gets a small buffer, with room for the record that runs past its end.
+                None => (
+                    stored.bytes_read(),
+                    Box::new(stored),
+                    split.length.saturating_add(256).min(full),
+                ),
+            };
         Ok(Self {
             stream,
             path: path.clone(),
@@ -145,6 +162,7 @@ impl Source {
             bytes_read,
             lead: offset.saturating_sub(split.start),
             split_length: split.length,
+            own_length,
         })
     }
 
@@ -172,6 +190,12 @@ impl Source {
     #[inline]
     pub(super) fn offset(&self) -> u64 {
         self.offset
+    }
+
+    /// For a part of a bzip2 file, how long its own blocks are. It is `u64::MAX` only while all the
+    /// bytes at hand are theirs.
+    pub(super) fn own_length(&self) -> Option<u64> {
+        self.own_length.as_ref().map(|it| it.load(Relaxed))
     }
 
     /// See [`super::format::RecordReader::progress`].

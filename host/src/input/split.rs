@@ -6,11 +6,15 @@ use std::sync::{Arc, Weak};
 use std::{fmt, slice};
 
 use super::archive::{ArchiveCursor, Member};
+use super::pipe::Pipe;
 use crate::store::{ReadAt, StoredFile, Stores};
 use crate::support::error::{Error, Result};
 
 /// More tasks than this come from a mistaken flag, and their plan alone would fill memory.
 pub(super) const MAX_SPLITS: usize = 5_000_000;
+
+/// The length of a stream that has not ended.
+pub(super) const UNKNOWN_LENGTH: u64 = i64::MAX as u64;
 
 /// A range of one file's bytes. The format decides which records belong to it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,6 +31,8 @@ pub struct FileSplit {
     /// The machines that hold the bytes.
     pub hosts: Vec<String>,
     pub(crate) listed: Listed,
+    /// About how large its records are, if `--spread` is to cut them into pieces.
+    pub(crate) record_bytes: Option<u64>,
 }
 
 /// The version of the file that the job listed. It takes no part in comparing splits.
@@ -40,6 +46,8 @@ struct Origin {
     member: Option<Member>,
     /// Weak, so that a decoder's memory is freed when its task ends, whoever keeps the split.
     cursor: Weak<ArchiveCursor>,
+    /// If there is one, `file` is its copy, which is still growing.
+    pipe: Option<Arc<Pipe>>,
 }
 
 impl Listed {
@@ -48,6 +56,7 @@ impl Listed {
             file,
             member,
             cursor,
+            pipe: None,
         }))))
     }
 }
@@ -76,6 +85,7 @@ impl FileSplit {
             file_length,
             hosts: vec!["localhost".into()],
             listed: Listed(None),
+            record_bytes: None,
         }
     }
 
@@ -91,6 +101,26 @@ impl FileSplit {
         let mut split = Self::new(path, 0, member.length, member.length);
         split.listed = Listed::new(archive, Some(member), Weak::new());
         split
+    }
+
+    /// All that `pipe` will give.
+    pub(crate) fn of_pipe(copy: StoredFile, pipe: Arc<Pipe>) -> Self {
+        let mut split = Self::new(copy.path(), 0, UNKNOWN_LENGTH, UNKNOWN_LENGTH);
+        split.listed = Listed(Some(Arc::new(AssertUnwindSafe(Origin {
+            file: copy,
+            member: None,
+            cursor: Weak::new(),
+            pipe: Some(pipe),
+        }))));
+        split
+    }
+
+    fn pipe(&self) -> Option<&Arc<Pipe>> {
+        self.listed.0.as_ref()?.pipe.as_ref()
+    }
+
+    pub(crate) fn is_arriving(&self) -> bool {
+        self.pipe().is_some()
     }
 
     pub(crate) fn member(&self) -> Option<&Member> {
@@ -127,6 +157,9 @@ impl FileSplit {
 
     /// The bytes of the whole file or member.
     pub(crate) fn open(&self) -> Result<Box<dyn ReadAt>> {
+        if let Some(pipe) = self.pipe() {
+            return Ok(Box::new(Arc::clone(pipe)));
+        }
         match (&self.listed.0, self.member()) {
             (Some(it), Some(member)) => member.open(&it.file, self.end(), it.cursor.upgrade()),
             _ => self.file()?.open(self.end()),

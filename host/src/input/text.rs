@@ -8,6 +8,7 @@ use super::signature::{self, UTF8_BOM};
 use super::source::{Reading, Source};
 use super::split::FileSplit;
 use crate::format::batch::{Batch, Kind, Strings};
+use crate::format::codec::Codec;
 use crate::support::error::{Error, Position, Result};
 
 pub(crate) struct Text {
@@ -24,7 +25,7 @@ impl Text {
         };
         let stop = if split.start > 0 && start >= split.end() {
             start
-        } else if split.end() >= split.file_length {
+        } else if split.end() >= split.file_length || Codec::for_path(&split.path).is_some() {
             u64::MAX
         } else {
             delimiter.clear_offset(split, split.end(), u64::MAX, reading)?
@@ -35,6 +36,7 @@ impl Text {
             source,
             delimiter: delimiter.clone(),
             reading: *reading,
+            start,
             stop,
             is_inside_record: start > 0,
         };
@@ -47,7 +49,13 @@ impl Text {
 
 impl FileFormat for Text {
     fn is_splittable(&self, whole: &FileSplit) -> Result<bool> {
-        signature::is_plain_text(whole, &self.reading)
+        if Codec::for_path(&whole.path) != Some(Codec::Bzip2) {
+            return signature::is_plain_text(whole, &self.reading);
+        } else if self.delimiter.reach() > 1 || self.reading.encoding.is_some() {
+            return Ok(false);
+        }
+        let mut source = Source::binary(whole, 0, &self.reading)?;
+        signature::is_plain_head(&whole.path, source.peek(signature::HEAD_BYTES)?)
     }
 
     fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>> {
@@ -89,6 +97,7 @@ struct Lines {
     source: Source,
     delimiter: Delimiter,
     reading: Reading,
+    start: u64,
     /// Records that start here or later belong to another split.
     stop: u64,
     /// The next bytes are the rest of a record that is too long, or that another split reads.
@@ -101,13 +110,27 @@ impl Lines {
         if self.is_inside_record {
             self.leave_record()?;
         }
-        let stop = (self.source.offset() + self.reading.batch_size as u64).min(self.stop);
-        while self.source.offset() < stop {
-            if !self.take_many(stop, offsets, values)? && !self.take_one(offsets, values)? {
-                break;
+        let batch_end = self.source.offset() + self.reading.batch_size as u64;
+        loop {
+            let stop = batch_end.min(self.stop()?);
+            if self.source.offset() >= stop
+                || !(self.take_many(stop, offsets, values)? || self.take_one(offsets, values)?)
+            {
+                return Ok(());
             }
         }
-        Ok(())
+    }
+
+    /// In a bzip2 file it is known only once the split's last block is at hand.
+    #[inline]
+    fn stop(&mut self) -> Result<u64> {
+        if self.source.own_length() == Some(u64::MAX) {
+            self.source.peek(1)?;
+        }
+        Ok(match self.source.own_length() {
+            Some(length) => length.saturating_add(self.start + 1),
+            None => self.stop,
+        })
     }
 
     /// The fast path, for records that end before `stop` and in the bytes at hand.
@@ -174,7 +197,7 @@ impl Lines {
     /// Moves past the next delimiter, but gives up at `stop`: if every split that lies within
     /// one huge record read to its end, the time would be quadratic.
     fn leave_record(&mut self) -> Result<()> {
-        while self.source.offset() < self.stop {
+        while self.source.offset() < self.stop()? {
             let (content, delimiter) = self.delimiter.scan(&mut self.source)?;
             self.source.consume(content + delimiter);
             if delimiter > 0 || content == 0 {

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::format::{FileFormat, RecordReader};
+use super::format::{FileFormat, RecordReader, Spreading};
 use super::source::Stored;
 use super::split::{self, FileSplit};
 use crate::format::batch::Batch;
@@ -18,6 +18,10 @@ pub(crate) fn typed_format() -> Arc<dyn FileFormat> {
 struct Typed;
 
 impl FileFormat for Typed {
+    fn spreading(&self) -> Spreading {
+        Spreading::Batches
+    }
+
     fn is_splittable(&self, _: &FileSplit) -> Result<bool> {
         Ok(true)
     }

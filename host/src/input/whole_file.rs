@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 
-use super::format::{FileFormat, RecordReader};
+use super::format::{FileFormat, RecordReader, Spreading};
 use super::record;
 use super::source::Stored;
 use super::split::FileSplit;
@@ -15,6 +15,10 @@ pub(crate) struct WholeFile {
 }
 
 impl FileFormat for WholeFile {
+    fn spreading(&self) -> Spreading {
+        Spreading::Never
+    }
+
     fn reads_members(&self) -> bool {
         false
     }

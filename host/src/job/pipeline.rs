@@ -121,7 +121,7 @@ impl Pipeline<'_> {
             || task::plan(loaded, inputs, &self.context.cancel),
         )?;
         let parts = if options.job.reducers() == 0 {
-            tasks.len()
+            task::count(&tasks)
         } else {
             options.job.reducers()
         };
@@ -131,6 +131,7 @@ impl Pipeline<'_> {
             inputs: Vec::new(),
             scratch: self.scratch.into(),
             parts,
+            threads: options.job.threads(),
             earlier_skipped: Vec::new(),
         };
         let is_last = intermediate.is_none();

@@ -174,9 +174,17 @@ fn plan_splits(
             .into_iter()
             .zip(sources)
             .map(|(input, (source, reader))| {
-                input
-                    .map(|it| it.with_reader(reader).plan_splits(&source.options.input))
-                    .transpose()
+                // Later tasks and steps could not be numbered or checked while a stream goes on.
+                let is_alone = steps.len() == 1 && loaded.step.sources.len() == 1;
+                let options = &source.options;
+                let plan = |input: Input| {
+                    let mut input = input.with_reader(reader);
+                    if is_alone && options.job.limit.is_none() {
+                        input = input.without_waiting(&options.input);
+                    }
+                    input.plan_splits(&options.input)
+                };
+                input.map(plan).transpose()
             });
         planned.collect()
     };

@@ -3,9 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use send_wrapper::SendWrapper;
+
 use super::Batch;
 use crate::format::batch as own;
-use crate::input::{self, FileFormat, FileSplit};
+use crate::input::{self, FileFormat, FileSplit, Spreading};
 use crate::store::Stores;
 use crate::support::error::{Position, Result};
 
@@ -85,6 +87,10 @@ impl RecordReader for BuiltIn<Box<dyn input::RecordReader>> {
 pub(crate) struct CustomInput<T>(pub T);
 
 impl<T: InputFormat> FileFormat for CustomInput<T> {
+    fn spreading(&self) -> Spreading {
+        Spreading::Never
+    }
+
     /// It opens files by their paths, which members lack.
     fn reads_members(&self) -> bool {
         false
@@ -101,11 +107,12 @@ impl<T: InputFormat> FileFormat for CustomInput<T> {
     }
 
     fn open(&self, split: &FileSplit) -> Result<Box<dyn input::RecordReader>> {
-        Ok(Box::new(CustomInput(self.0.open(split)?)))
+        // Its splits are never spread, so the reader stays on this thread.
+        Ok(Box::new(CustomInput(SendWrapper::new(self.0.open(split)?))))
     }
 }
 
-impl input::RecordReader for CustomInput<Box<dyn RecordReader>> {
+impl input::RecordReader for CustomInput<SendWrapper<Box<dyn RecordReader>>> {
     fn read(&mut self, own: &mut own::Batch) -> Result<bool> {
         let mut batch = Batch::default();
         batch.swap(own);

@@ -161,7 +161,13 @@ impl Attempt {
                 _ => {
                     let spool = Spool::new(&committer.spools);
                     let place = spool.place().to_owned();
-                    Part::Spooled(RecordFile::open(format, spool, place, &committer.cancel)?)
+                    Part::Spooled(RecordFile::open(
+                        format,
+                        spool,
+                        place,
+                        committer.threads,
+                        &committer.cancel,
+                    )?)
                 }
             });
         }
@@ -235,6 +241,7 @@ impl Committer {
             format,
             staging.create(attempt, name)?,
             staging.shown(name),
+            self.threads,
             &self.cancel,
         )
     }

@@ -34,6 +34,7 @@ pub(crate) struct Setup {
     pub scratch: PathBuf,
     /// How many tasks have a part of the main output.
     pub parts: usize,
+    pub threads: usize,
     /// The `_skipped` files of a pipeline's earlier steps, with which this job's begins.
     pub earlier_skipped: Vec<Location>,
 }
@@ -57,6 +58,8 @@ pub(crate) struct Committer {
     empty_parts: Mutex<BTreeSet<TaskId>>,
     skipped: Mutex<BTreeMap<TaskId, Spool>>,
     earlier_skipped: Vec<Location>,
+    /// That each file may be compressed on.
+    pub(super) threads: usize,
     pub(super) cancel: Cancel,
     attempts: AtomicU64,
 }
@@ -154,6 +157,7 @@ impl Committer {
             empty_parts: Mutex::default(),
             skipped: Mutex::default(),
             earlier_skipped: Vec::new(),
+            threads: setup.threads.div_ceil(setup.parts.max(1)),
             cancel: setup.cancel.clone(),
             attempts: AtomicU64::new(0),
         })

@@ -79,6 +79,12 @@ impl OutputOptions {
             .then_some(&self.layout.declared)
     }
 
+    /// Whether it is printed, in a format whose files cannot be joined end to end.
+    pub(crate) fn takes_one_part(&self) -> bool {
+        use FormatName::{Avro, Csv, Parquet, Sequence};
+        self.folder.is_none() && matches!(self.format_name(), Avro | Csv | Parquet | Sequence)
+    }
+
     pub(super) fn format_name(&self) -> FormatName {
         let implied = self.db.as_ref().map(|_| FormatName::Db);
         self.format.or(implied).unwrap_or(FormatName::Text)

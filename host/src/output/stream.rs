@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use super::format::Format;
 use super::{RecordWriter, lock, write_failed};
 use crate::format::batch::Batch;
-use crate::format::codec::Encoder;
+use crate::format::codec::ParallelEncoder;
 use crate::support::cancel::Cancel;
 use crate::support::error::{Error, OrCannot, Result};
 
@@ -20,12 +20,18 @@ pub(super) struct RecordFile<W: Write> {
 }
 
 impl<W: Write + Send + 'static> RecordFile<W> {
-    /// Errors name `path`.
-    pub(super) fn open(format: &Format, sink: W, path: PathBuf, cancel: &Cancel) -> Result<Self> {
+    /// Errors name `path`. It compresses on up to `threads`.
+    pub(super) fn open(
+        format: &Format,
+        sink: W,
+        path: PathBuf,
+        threads: usize,
+        cancel: &Cancel,
+    ) -> Result<Self> {
         let layer = match format.codec {
             None => Layer::Plain(BufWriter::with_capacity(BUFFER_BYTES, sink)),
             Some(codec) => {
-                Layer::Compressed(Box::new(codec.encoder(sink).or_cannot("write", &path)?))
+                Layer::Compressed(ParallelEncoder::new(codec, sink, threads, cancel).into())
             }
         };
         let stream = Stream(Arc::new(Mutex::new(State {
@@ -76,7 +82,7 @@ struct State<W: Write> {
 
 enum Layer<W: Write> {
     Plain(BufWriter<W>),
-    Compressed(Box<Encoder<W>>),
+    Compressed(Box<ParallelEncoder<W>>),
 }
 
 impl<W: Write> Stream<W> {

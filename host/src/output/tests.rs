@@ -90,6 +90,7 @@ impl Job {
             (flag.apply)(&mut options, value).unwrap();
         }
         let setup = Setup {
+            threads: 1,
             stores: Default::default(),
             cancel: Default::default(),
             inputs: Vec::new(),
@@ -258,8 +259,8 @@ fn a_fault_that_a_writer_hides_still_fails_with_its_path() {
         }
     }
     let format = format::Format::custom(Arc::new(Careless(None)), None);
-    let file =
-        stream::RecordFile::open(&format, Faulty, "out/part".into(), &Default::default()).unwrap();
+    let file = stream::RecordFile::open(&format, Faulty, "out/part".into(), 1, &Default::default())
+        .unwrap();
     let error = file.finish().err().unwrap();
     assert!(error.is_transient() && error.message().starts_with("cannot write out/part"));
 }

@@ -125,6 +125,13 @@ impl Collector {
         self.task = (index, self.records);
     }
 
+    /// Whether all its records so far are integers for a fold, whose order then does not matter.
+    pub(crate) fn folds_only_integers(&self) -> bool {
+        let has_integers =
+            |layout: &Arc<Layout>| (layout.schema.values.iter()).all(|kind| *kind == Kind::Integer);
+        matches!(self.combine, Some(Combine::Fold(_))) && self.layout.iter().all(has_integers)
+    }
+
     pub(crate) fn add(&mut self, batch: &Batch) -> Result<()> {
         if batch.len > 1 && (batch.len > PIECE_RECORDS || batch.byte_len() > PIECE_BYTES) {
             let pieces = batch

@@ -44,6 +44,12 @@ pub enum Event<'a> {
         /// What that is.
         message: &'a str,
     },
+    /// A step has succeeded, and could have run faster.
+    #[non_exhaustive]
+    Hint {
+        /// How.
+        message: &'a str,
+    },
 }
 
 pub(crate) type Observer = Arc<dyn Fn(Event<'_>) + Send + Sync>;

@@ -118,7 +118,10 @@ impl Job {
             ("combiner", "sum" | "min" | "max" | "first") => self.combiner = fold,
             ("reducer", "sum" | "min" | "max" | "first") => self.reducer = fold,
             ("reducers" | "sort-by" | "group-by" | "partition-by" | "output-schema", _)
-            | ("sort-values" | "total-order" | "output-rows" | "splittable", "true" | "false") => {
+            | (
+                "sort-values" | "total-order" | "output-rows" | "splittable" | "spread",
+                "true" | "false",
+            ) => {
                 self.flags.insert(name.into(), value.into());
             }
             _ => panic!("a job cannot set --{name} {value}"),

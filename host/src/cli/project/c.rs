@@ -32,6 +32,10 @@ pub(super) const LANGUAGE: Language = Language {
         from!("embedded/c/", "mrhost/write.h"),
     ],
     sdk: &[],
+    spread: (
+        "\"sum\");\n",
+        "\"sum\");\n    mr_default(\"spread\", \"true\");\n",
+    ),
     test: "make test",
     build,
 };

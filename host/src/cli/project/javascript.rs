@@ -41,6 +41,7 @@ pub(super) const LANGUAGE: Language = Language {
         from!("embedded/js/", "mrhost/writer.js"),
     ],
     sdk: &[],
+    spread: (r#""sum" }"#, r#""sum", spread: true }"#),
     test: "npm test",
     build,
 };

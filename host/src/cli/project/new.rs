@@ -48,6 +48,12 @@ pub(crate) fn run_new(matches: &ArgMatches) -> Result<()> {
         ],
     };
     for (path, text) in COMMON.iter().chain(language.files).chain(language.sdk) {
+        let text = match Path::new(path).file_stem().is_some_and(|it| it == "job")
+            || *path == "src/lib.rs"
+        {
+            true => text.replace(language.spread.0, language.spread.1),
+            false => text.to_string(),
+        };
         let text = text
             .replace("{{run}}", &run.join("\n"))
             .replace("{{name}}", &name)

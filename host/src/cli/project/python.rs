@@ -19,6 +19,7 @@ pub(super) const LANGUAGE: Language = Language {
         from!("templates/python/", "requirements.txt"),
     ],
     sdk: PYTHON_SDK,
+    spread: (r#""sum"}"#, r#""sum", "spread": "true"}"#),
     test: "pytest",
     build,
 };

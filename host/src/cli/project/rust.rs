@@ -67,6 +67,7 @@ pub(super) const LANGUAGE: Language = Language {
         from!("embedded/rust/", "mrhost/src/wasm/mod.rs"),
     ],
     sdk: &[],
+    spread: ("reducer: sum)", "reducer: sum, spread: true)"),
     test: "cargo test",
     build,
 };

@@ -3,15 +3,17 @@
 mod blocks;
 mod encoder;
 mod members;
+mod parallel;
 mod window;
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, Read, Write};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use encoder::Encoder;
 use members::Members;
+pub(crate) use parallel::ParallelEncoder;
 
 /// The extensions that other tools use, beside [`Codec::extension`].
 const OTHER_EXTENSIONS: [(Codec, &[&str]); 6] = [
@@ -94,8 +96,10 @@ impl Codec {
 
     /// Reads all the members of a file. Truncation and corruption are errors, but an empty file
     /// and zeros after a member are not. A window that is too long is `OutOfMemory`.
-    pub(crate) fn decoder(self, input: Box<dyn Read + Send>) -> io::Result<Box<dyn Read + Send>> {
-        let mut input = BufReader::with_capacity(64 << 10, input);
+    pub(crate) fn decoder(
+        self,
+        mut input: impl BufRead + Send + 'static,
+    ) -> io::Result<Box<dyn Read + Send>> {
         if input.fill_buf()?.is_empty() {
             return Ok(Box::new(io::empty()));
         }

@@ -213,7 +213,8 @@ impl Decoded {
                 decoder.map(|decoder| (decoder, 0))
             }
             Storage::InStream { codec, offset } => {
-                let decoder = codec.decoder(Box::new(Stored::open(&self.archive, 0)?));
+                let stored = Stored::open(&self.archive, 0)?;
+                let decoder = codec.decoder(io::BufReader::with_capacity(64 << 10, stored));
                 decoder.map(|decoder| (decoder, offset))
             }
             Storage::Plain { .. } => unreachable!("a plain member is read as a slice"),

@@ -68,7 +68,7 @@ impl<'a> Archive<'a> {
             _ if length == 0 => Ok(()),
             _ if is_zip => zip::list(&file, length, &mut index),
             Some(codec) => {
-                let decoder = decompress(whole, file, codec, reading)?;
+                let decoder = Box::new(decompress(whole, file, codec, reading)?);
                 tar::list(tar::Stream::Compressed(decoder, codec), &mut index)
             }
             None => match signature {

@@ -196,12 +196,12 @@ impl Entry {
             Method::Stored => Box::new(stored),
             Method::Deflate => Box::new(flate2::read::DeflateDecoder::new(stored)),
             Method::Deflate64 => Box::new(deflate64::Deflate64Decoder::new(stored)),
-            Method::Codec(codec) => codec.decoder(Box::new(stored))?,
+            Method::Codec(codec) => codec.decoder(BufReader::new(stored))?,
             // An `.lzma` file has the same properties, but no version before them, and the length.
             Method::Lzma => {
                 let properties = read_bytes(&mut stored, 9)?;
                 let header = [&properties[4..], &length.to_le_bytes()].concat();
-                Codec::Xz.decoder(Box::new(io::Cursor::new(header).chain(stored)))?
+                Codec::Xz.decoder(io::Cursor::new(header).chain(BufReader::new(stored)))?
             }
         };
         Ok(Box::new(Verified {

@@ -76,6 +76,17 @@ pub(super) struct Footer {
 }
 
 impl Footer {
+    /// The row groups that start in `split`.
+    pub(super) fn groups_of(&self, split: &FileSplit) -> Range<usize> {
+        let before = |offset| self.groups.partition_point(|group| group.start < offset);
+        before(split.start)..before(split.end())
+    }
+
+    pub(super) fn rows_in(&self, groups: Range<usize>) -> u64 {
+        let rows = self.groups[groups].iter().map(|it| &it.rows);
+        rows.map(|rows| rows.end - rows.start).sum()
+    }
+
     pub(super) fn read(chunks: &Chunks) -> Result<Self> {
         damage::contain(&chunks.whole, || {
             let Metadata {

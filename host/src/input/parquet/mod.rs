@@ -22,17 +22,19 @@ use self::column::Cursor;
 use self::file::{Chunks, Footer, OpenGroup};
 use self::shape::{Row, Shape};
 use self::typed::TypedRows;
-use super::format::{FileFormat, RecordReader};
+use super::format::{FileFormat, RecordReader, Spreading};
 use super::json::Json;
 use super::row::RowSpec;
 use super::source::Reading;
 use super::split::FileSplit;
-use super::{record, signature};
+use super::{decompress, record, signature};
 use crate::format::batch::{Batch, Kind, Member, Strings};
 use crate::support::error::{Error, ErrorKind, Position, Result};
 use crate::support::warnings::ReaderWarnings;
 
 const CACHED_FOOTERS: usize = 8;
+/// What a row counts as, however little its encodings store.
+const ROW_BYTES: u64 = 64;
 
 pub(crate) struct Parquet {
     columns: Option<Vec<String>>,
@@ -69,6 +71,10 @@ impl Parquet {
 }
 
 impl FileFormat for Parquet {
+    fn spreading(&self) -> Spreading {
+        Spreading::Batches
+    }
+
     fn is_splittable(&self, _: &FileSplit) -> Result<bool> {
         Ok(true)
     }
@@ -84,6 +90,14 @@ impl FileFormat for Parquet {
         cuts.push(whole.file_length);
         let split = |cut: &[u64]| whole.range(cut[0], cut[1] - cut[0]);
         Ok(cuts.windows(2).map(split).collect())
+    }
+
+    fn record_bytes(&self, split: &FileSplit) -> Result<u64> {
+        let footer = self.footer(&Chunks::open(split)?)?;
+        let rows = footer.rows_in(footer.groups_of(split));
+        // A footer may claim any number of rows.
+        let most = decompress::max_expanded(split.length, &self.reading);
+        Ok((rows.saturating_mul(ROW_BYTES).min(most)).max(split.length))
     }
 
     fn columns(&self, whole: &FileSplit) -> Result<Option<Vec<Member>>> {
@@ -110,13 +124,9 @@ impl FileFormat for Parquet {
                 cursors,
             }))
         })?;
-        let before = |offset| footer.groups.partition_point(|group| group.start < offset);
-        let groups = before(split.start)..before(split.end());
-        let total_rows = footer.groups[groups.clone()]
-            .iter()
-            .map(|group| &group.rows);
+        let groups = footer.groups_of(split);
         let rows = Rows {
-            total: total_rows.map(|rows| rows.end - rows.start).sum(),
+            total: footer.rows_in(groups.clone()),
             done: 0,
             chunks,
             footer,

@@ -2,19 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::guest_format::GuestFormat;
 use super::steps::{Origin, StepInput};
-use crate::input::{self, FileFormat, InputOptions, InputSplit, PathFilter, RowPlan};
+use crate::input::{
+    self, FileFormat, FileSplit, InputOptions, InputSplit, PathFilter, Pipe, RowPlan, Spread,
+};
 use crate::job::context::JobContext;
 use crate::store::StoredFile;
 use crate::support::cancel::Cancel;
 use crate::support::error::{Error, OrCannot, Result};
-use crate::support::stream::CancellableReader;
 
 pub(crate) struct Input {
     pub format: Arc<dyn FileFormat>,
@@ -28,6 +28,9 @@ pub(crate) struct Input {
     pub files: Vec<StoredFile>,
     /// Is empty until [`Self::plan_splits`].
     pub splits: Vec<InputSplit>,
+    /// The streams among the files, by their places there. Their copies are empty so far.
+    pipes: Vec<(usize, Arc<Pipe>)>,
+    pub spread: Option<Spread>,
     /// For a built-in format of rows: the paths that the user gave, and whether each is one file.
     row_inputs: Option<Vec<(PathBuf, bool)>>,
     /// Is made with the splits.
@@ -56,7 +59,7 @@ impl Input {
         let Origin::Files(paths) = &source.origin else {
             unreachable!("a step's output is not listed")
         };
-        let mut row_inputs = Vec::new();
+        let (mut row_inputs, mut pipes) = (Vec::new(), Vec::new());
         for setting in paths {
             let path = PathBuf::from(&setting.value);
             let is_pipe = || fs::metadata(&path).is_ok_and(|found| found.file_type().is_fifo());
@@ -69,8 +72,9 @@ impl Input {
                             refusal.with_help("save it to a file that they share, or to S3")
                         );
                     }
-                    let (copy, shown) = spooler.copy((!is_standard).then_some(path))?;
-                    aliases.insert(copy.clone(), shown);
+                    let (copy, pipe) = spooler.prepare((!is_standard).then_some(path))?;
+                    aliases.insert(copy.clone(), pipe.shown());
+                    pipes.push((files.len(), Arc::new(pipe)));
                     context
                         .stores
                         .locate(copy)?
@@ -96,6 +100,7 @@ impl Input {
         let is_custom = job.input_format.is_some();
         Ok(Self {
             is_custom,
+            pipes,
             row_inputs: (!is_custom && options.has_rows()).then_some(row_inputs),
             user_filter: job.path_filter.clone(),
             temp_dir: temp_dir(source),
@@ -153,6 +158,8 @@ impl Input {
             temp_dir: std::env::temp_dir(),
             files,
             splits: Vec::new(),
+            pipes: Vec::new(),
+            spread: None,
             row_inputs: None,
             row_plan: RowPlan::default(),
             keys_are_positions,
@@ -169,13 +176,34 @@ impl Input {
         self
     }
 
+    /// Has a lone stream mapped as it arrives, if it is spread and its format allows.
+    pub(crate) fn without_waiting(mut self, options: &InputOptions) -> Self {
+        if let ([file], [(_, pipe)]) = (&self.files[..], &self.pipes[..])
+            && Spread::of(options).is_some()
+            && options.reads_as_it_arrives(file.path())
+            && !(self.is_custom || self.guest_format.is_some())
+        {
+            let split = FileSplit::of_pipe(file.clone(), Arc::clone(pipe));
+            self.splits = vec![InputSplit::File(split)];
+            self.pipes.clear();
+        }
+        self
+    }
+
     pub(crate) fn plan_splits(mut self, options: &InputOptions) -> Result<Self> {
+        for (place, pipe) in self.pipes.drain(..) {
+            pipe.copy_all()?;
+            self.files[place] = self.files[place].location.clone().current()?;
+        }
+        self.spread = Spread::of(options);
         let rename = |error: Error| {
             (self.aliases.iter()).fold(error, |error, (stored, shown)| error.renamed(stored, shown))
         };
         let user_filter = self.user_filter.as_deref();
-        self.splits =
-            input::plan(&self.files, &*self.format, options, user_filter).map_err(rename)?;
+        if self.splits.is_empty() {
+            let splits = input::plan(&self.files, &*self.format, options, user_filter);
+            self.splits = splits.map_err(rename)?;
+        }
         if let (Some(inputs), None) = (&self.row_inputs, &self.guest_format) {
             let plan = RowPlan::new(inputs, &self.splits, &*self.format, options, &self.temp_dir);
             self.row_plan = plan.map_err(rename)?;
@@ -204,7 +232,7 @@ fn temp_dir(source: &StepInput) -> PathBuf {
         .unwrap_or_else(std::env::temp_dir)
 }
 
-/// Copies streams to files, because a task may have to read its input again.
+/// Gives each stream a file for its copy, because a task may have to read its input again.
 pub(crate) struct Spooler<'a> {
     folder: &'a Path,
     cancel: &'a Cancel,
@@ -222,32 +250,24 @@ impl<'a> Spooler<'a> {
         }
     }
 
-    /// Copies a named pipe, or else standard input. Gives the copy and its name for messages.
-    fn copy(&mut self, pipe: Option<PathBuf>) -> Result<(PathBuf, PathBuf)> {
+    /// For a named pipe, or else standard input. Also gives the path of the copy.
+    fn prepare(&mut self, pipe: Option<PathBuf>) -> Result<(PathBuf, Pipe)> {
         if pipe.is_none() && std::mem::replace(&mut self.has_read_standard_input, true) {
             return Err(Error::usage(
                 "--input - is given twice, and standard input can be read once",
             ));
         }
-        let shown = pipe.clone().unwrap_or_else(|| "standard input".into());
         self.copies += 1;
         // The extension chooses the codec.
         let copy = self
             .folder
             .join(format!("stream-{}", self.copies))
-            .with_extension(shown.extension().unwrap_or_default());
-        let mut file = File::create(&copy).or_cannot("create", &copy)?;
-        let stream = match &pipe {
-            Some(pipe) => CancellableReader::open(pipe, self.cancel),
-            None => CancellableReader::stdin(self.cancel),
-        };
-        let copied = stream
-            .and_then(|it| io::copy(&mut io::BufReader::with_capacity(1 << 20, it), &mut file));
-        let help = "a stream is first copied to a temporary file; --temp-dir chooses where";
-        self.cancel.check()?;
-        copied
-            .or_cannot("copy", &shown)
-            .map_err(|error| error.with_help(help))?;
-        Ok((copy, shown))
+            .with_extension(
+                pipe.as_deref()
+                    .and_then(Path::extension)
+                    .unwrap_or_default(),
+            );
+        let file = File::create_new(&copy).or_cannot("create", &copy)?;
+        Ok((copy, Pipe::new(pipe, file, self.cancel)))
     }
 }

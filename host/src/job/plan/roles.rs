@@ -10,10 +10,12 @@ use super::modules::{Loader, Module, check_pin, locate};
 use super::options::RoleOptions;
 use super::settings::Options;
 use super::steps::Step;
+use crate::job::python;
 use crate::sandbox::{Guest, InstanceSpec, Role, Sandbox};
 use crate::shuffle::Fold;
 use crate::store::Stores;
 use crate::support::error::{Error, Result};
+use crate::support::flag;
 
 #[derive(Clone)]
 pub(crate) enum RoleImpl {
@@ -51,7 +53,7 @@ impl Roles {
         spec: &InstanceSpec,
     ) -> Result<Self> {
         let mut loader = Loader::new(stores, sandbox, spec);
-        let (mut mappers, mut readers) = (Vec::new(), Vec::new());
+        let (mut mappers, mut readers, mut spreads) = (Vec::new(), Vec::new(), Vec::new());
         for source in &step.sources {
             let wanted = &source.options.job.mapper;
             let mapper = loader
@@ -65,6 +67,7 @@ impl Roles {
                     .transpose()?
                     .flatten(),
             );
+            spreads.push(module.as_deref().is_some_and(asks_to_spread));
             match module {
                 Some(module) => check_pin(
                     Role::Mapper,
@@ -89,6 +92,14 @@ impl Roles {
         let reducing = loader.load(Role::Reducer, &options.job.reducer, options)?;
         let has_other_reducer = options.job.reducer.choice.is_some();
         adopt_defaults(options, main_module.as_deref(), reducing.as_deref());
+
+        // More tasks would be more parts than such an output can take.
+        let may_spread = options.job.reducers() > 0 || !options.output.takes_one_part();
+        for (source, is_asked) in step.sources.iter_mut().zip(spreads) {
+            if source.options.given("spread").is_none() {
+                source.options.input.spread = is_asked && may_spread;
+            }
+        }
 
         if options.job.reducers() == 0 {
             check_map_only(options)?;
@@ -177,6 +188,13 @@ impl RoleImpl {
             ))),
             (None, None) => Ok(()),
         }
+    }
+}
+
+fn asks_to_spread(mapper: &Module) -> bool {
+    match mapper.defaults.flags.get("spread") {
+        Some(value) => flag::switch(value) == Ok(true),
+        None => python::is_python(&mapper.guest.path),
     }
 }
 

@@ -174,6 +174,7 @@ impl Options {
                 .ok_or_else(|| unknown(setting))?;
             applied.map_err(|why| setting.invalid(&why))?;
         }
+        options.input.reads_ahead = options.job.threads() > 1;
         Ok(options)
     }
 
@@ -189,7 +190,7 @@ impl Options {
         options
     }
 
-    pub(super) fn given(&self, name: &str) -> Option<&Setting> {
+    pub(crate) fn given(&self, name: &str) -> Option<&Setting> {
         self.settings.iter().rfind(|setting| setting.name == name)
     }
 

@@ -37,7 +37,7 @@ pub(super) fn module(sandbox: &Sandbox, file: &Location) -> Result<Vec<u8>> {
     }
 }
 
-fn is_python(path: &Path) -> bool {
+pub(super) fn is_python(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "py")
 }
 

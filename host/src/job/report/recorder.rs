@@ -55,6 +55,15 @@ impl Recorder {
         lock(&self.report).tasks.append(&mut tasks);
     }
 
+    /// The index and the time of each of a step's map tasks.
+    pub(crate) fn map_seconds(&self, step: &str) -> Vec<(usize, f64)> {
+        let tasks = &lock(&self.report).tasks;
+        let tasks = tasks
+            .iter()
+            .filter(|it| it.step == step && it.phase == "map");
+        tasks.map(|it| (it.index, it.seconds)).collect()
+    }
+
     pub(crate) fn step(&self, name: &str, reused: bool, counters: Counters) {
         let report = &mut *lock(&self.report);
         report.counters.merge(&counters);

@@ -3,11 +3,12 @@
 use std::sync::{Arc, Mutex};
 
 use super::collector::{TaskCollector, ToShuffle};
+use super::map_task::MAX_BUNDLE_WEIGHT;
 use super::mapper::{MapError, Mapping};
 use super::partitioner::GuestPartitioner;
+use super::queue::{Claim, Claims};
 use super::reducer::GuestCombiner;
 use super::skips::Skips;
-use super::split_reader::MapTask;
 use super::{Outcome, TaskContext, streaming};
 use crate::job::plan::RoleImpl;
 use crate::job::report::TaskReport;
@@ -19,22 +20,20 @@ use crate::support::retry::retry;
 use crate::support::threads::lock;
 use crate::support::warnings::Warnings;
 
-/// What starting a task is worth in bytes of input, when work is shared out.
-const TASK_WEIGHT: u64 = 4 << 10;
-/// Bounds what a retry repeats, and what waits to be committed.
-const MAX_BUNDLE_WEIGHT: u64 = 256 << 20;
-
-/// Runs one of the [`bundles`], of a phase that has `count` tasks. Also gives its sorted runs.
-pub(crate) fn run(
-    context: &TaskContext<'_>,
-    tasks: &[MapTask<'_>],
-    count: usize,
+/// Runs `tasks`, and any more of the `claims` that may share their buffer. Also gives the sorted
+/// runs, after the index of the last task.
+pub(crate) fn run<'a>(
+    tasks: Vec<Claim<'a>>,
+    claims: &mut Claims<'_, 'a>,
     shuffle: Option<&Arc<Shuffle>>,
-) -> (Outcome, Collected) {
+) -> (Outcome, (usize, Collected)) {
+    let context = claims.queue.context;
     let mut bundle = Bundle {
         context,
+        weight: tasks.iter().map(|it| it.task.weight()).sum(),
         tasks,
-        count,
+        count: claims.queue.count,
+        claims,
         shuffle,
         attempts: 0,
         reports: Vec::new(),
@@ -44,43 +43,30 @@ pub(crate) fn run(
         collected = runs;
         outcome
     });
-    (context.conclude(bundle.reports, ended), collected)
+    let last = bundle.tasks.last().map_or(0, |it| it.task.index);
+    (context.conclude(bundle.reports, ended), (last, collected))
 }
 
-/// Neighbouring tasks share a buffer, so that each key is combined and sorted once for them all.
-/// Each still has its own instance. The bundles weigh alike, and are a multiple of `least`.
-pub(crate) fn bundles<'a, 'b>(tasks: &'a [MapTask<'b>], least: u64) -> Vec<&'a [MapTask<'b>]> {
-    let weight = |task: &MapTask<'_>| task.split.length() + TASK_WEIGHT;
-    let total: u64 = tasks.iter().map(weight).sum();
-    let share = total.div_ceil(
-        total
-            .div_ceil(MAX_BUNDLE_WEIGHT)
-            .next_multiple_of(least)
-            .max(1),
-    );
-    let mut before = 0;
-    let in_same_share = |task: &MapTask<'_>, next: &MapTask<'_>| {
-        let middle = before + weight(task) / 2;
-        before += weight(task);
-        middle / share == (before + weight(next) / 2) / share
-    };
-    tasks.chunk_by(in_same_share).collect()
-}
-
-struct Bundle<'a> {
+struct Bundle<'b, 'q, 'a> {
     context: &'a TaskContext<'a>,
-    tasks: &'a [MapTask<'a>],
+    tasks: Vec<Claim<'a>>,
+    weight: u64,
     /// Of the whole phase.
     count: usize,
-    shuffle: Option<&'a Arc<Shuffle>>,
+    claims: &'b mut Claims<'q, 'a>,
+    shuffle: Option<&'b Arc<Shuffle>>,
     attempts: u32,
     /// Of the tasks that the last attempt started.
     reports: Vec<TaskReport>,
 }
 
-impl Bundle<'_> {
+impl<'a> Bundle<'_, '_, 'a> {
     fn attempt(&mut self) -> Result<(Outcome, Collected)> {
         self.attempts += 1;
+        if self.attempts > 1 {
+            // What is held may be the fault itself.
+            self.tasks.iter_mut().for_each(|it| it.held = None);
+        }
         let mut skips = Skips::new(self.context);
         let (mut outcome, collected) = match self.pass(&[], &mut skips) {
             Ok(passed) => passed,
@@ -99,8 +85,21 @@ impl Bundle<'_> {
         Ok((outcome, collected))
     }
 
-    fn mapping<'a>(&'a self, task: &'a MapTask<'a>) -> Mapping<'a> {
-        Mapping::new(self.context, task, self.count)
+    fn mapping(&self, claim: &Claim<'a>) -> Mapping<'a> {
+        Mapping::new(self.context, claim, self.count)
+    }
+
+    /// Adds the thread's next tasks, if the result cannot show that they shared a buffer.
+    fn grow(&mut self, to_shuffle: Option<&ToShuffle>) -> bool {
+        let may_grow = self.claims.queue.folds_in_any_order
+            && self.weight < MAX_BUNDLE_WEIGHT
+            && to_shuffle.is_some_and(|it| lock(&it.collector).folds_only_integers());
+        let Some(more) = may_grow.then(|| self.claims.next()).flatten() else {
+            return false;
+        };
+        self.weight += more.iter().map(|it| it.task.weight()).sum::<u64>();
+        self.tasks.extend(more);
+        true
     }
 
     /// Runs the tasks. `bad` numbers the records to leave out, of a task that is alone.
@@ -116,7 +115,9 @@ impl Bundle<'_> {
             .map(|shuffle| self.to_shuffle(shuffle, &combiner_report));
         let mut outcome = Outcome::default();
         self.reports.clear();
-        for task in self.tasks {
+        while self.reports.len() < self.tasks.len() || self.grow(to_shuffle.as_ref()) {
+            let place = self.reports.len();
+            let claim @ Claim { task, .. } = &self.tasks[place];
             let id = TaskId {
                 phase: Phase::Map,
                 index: task.index,
@@ -125,7 +126,7 @@ impl Bundle<'_> {
                 input: Some(task.describe()),
                 ..context.begin_task(id, self.attempts)
             };
-            let ended = self.run_task(task, to_shuffle.clone(), bad, skips, &mut report);
+            let ended = self.run_task(claim, to_shuffle.clone(), bad, skips, &mut report);
             let ended = ended.map(|(attempt, guest, warnings)| {
                 outcome.add(attempt, guest, &mut report);
                 outcome.warnings.merge(&warnings);
@@ -133,6 +134,7 @@ impl Bundle<'_> {
             context.end_task(&mut report);
             self.reports.push(report);
             ended?;
+            self.tasks[place].held = None;
         }
         let mut collected = Collected::default();
         if let Some(ToShuffle { collector, .. }) = to_shuffle {
@@ -147,7 +149,7 @@ impl Bundle<'_> {
 
     fn run_task(
         &self,
-        task: &MapTask<'_>,
+        claim @ Claim { task, .. }: &Claim<'a>,
         to_shuffle: Option<ToShuffle>,
         bad: &[u64],
         skips: &mut Skips<'_>,
@@ -164,7 +166,7 @@ impl Bundle<'_> {
             to_shuffle.is_none(),
         );
         let outlet = TaskCollector::new(Role::Mapper, attempt, to_shuffle, &self.context.types);
-        let mut mapping = self.mapping(task);
+        let mut mapping = self.mapping(claim);
         let outcome = mapping.run(&outlet, bad, skips);
         report.input_records = mapping.reader.records_read();
         let mut guest_report = outcome?;
@@ -183,8 +185,9 @@ impl Bundle<'_> {
         guest_report
             .counters
             .add_host("BYTES_READ", mapping.reader.bytes_read());
-        guest_report.counters.merge(&mapping.reader.counters);
-        Ok((attempt, guest_report, mapping.reader.warnings))
+        let findings = mapping.reader.take_findings();
+        guest_report.counters.merge(&findings.counters);
+        Ok((attempt, guest_report, findings.warnings))
     }
 
     fn to_shuffle(
@@ -192,7 +195,7 @@ impl Bundle<'_> {
         shuffle: &Arc<Shuffle>,
         combiner_report: &Arc<Mutex<GuestReport>>,
     ) -> ToShuffle {
-        let (context, index) = (self.context, self.tasks[0].index);
+        let (context, index) = (self.context, self.tasks[0].task.index);
         let (roles, options) = (&context.loaded.roles, &context.loaded.step.options);
         let combine = match &roles.combiner {
             RoleImpl::Plain => None,

@@ -9,9 +9,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::collector::{SchemaCheck, TaskCollector};
+use super::piece::{Held, PieceReader};
+use super::queue::Claim;
+use super::reader::TaskReader;
 use super::skips::Skips;
-use super::split_reader::{MapTask, SplitReader};
-use super::{TaskContext, streaming};
+use super::split_reader::SplitReader;
+use super::{MapTask, TaskContext, streaming};
 use crate::format::batch::Batch;
 use crate::job::plan::GuestRole;
 use crate::sandbox::{Fault, GuestFailure, GuestReport, Instance, InstanceSpec, Outlet, Role};
@@ -50,15 +53,30 @@ impl From<MapError> for Error {
 
 pub(super) struct Mapping<'a> {
     context: &'a TaskContext<'a>,
-    task: &'a MapTask<'a>,
+    task: MapTask<'a>,
+    held: Option<Arc<Held<'a>>>,
     spec: InstanceSpec,
-    pub reader: SplitReader<'a>,
+    pub reader: Box<dyn TaskReader + 'a>,
     /// The bytes that the progress display knows of.
     announced: u64,
 }
 
+fn open<'a>(
+    context: &'a TaskContext<'a>,
+    task: &MapTask<'a>,
+    held: &Option<Arc<Held<'a>>>,
+    spec: &InstanceSpec,
+) -> Box<dyn TaskReader + 'a> {
+    let split = SplitReader::new(task.clone(), context.cancel, spec.count, spec.replay);
+    match task.piece {
+        Some(piece) => Box::new(PieceReader::new(split, piece, held.clone())),
+        None => Box::new(split),
+    }
+}
+
 impl<'a> Mapping<'a> {
-    pub(super) fn new(context: &'a TaskContext<'a>, task: &'a MapTask<'a>, count: usize) -> Self {
+    pub(super) fn new(context: &'a TaskContext<'a>, claim: &Claim<'a>, count: usize) -> Self {
+        let (task, held) = (claim.task.clone(), claim.held.clone());
         let input_name = context.loaded.step.sources[task.source].name.clone();
         let spec = InstanceSpec {
             input_name,
@@ -66,9 +84,10 @@ impl<'a> Mapping<'a> {
         };
         Self {
             context,
+            reader: open(context, &task, &held, &spec),
             task,
+            held,
             spec,
-            reader: task.reader(context.cancel, count, false),
             announced: 0,
         }
     }
@@ -92,7 +111,7 @@ impl<'a> Mapping<'a> {
             None => {
                 while self.reader.next_file()? {
                     while self.next_batch(outlet, skips)? {
-                        outlet.clone().write(&self.reader.batch)?;
+                        outlet.clone().write(self.reader.batch())?;
                     }
                 }
                 Ok(GuestReport::default())
@@ -136,10 +155,10 @@ impl<'a> Mapping<'a> {
             protocol.values_only = self.task.input.keys_are_positions;
             protocol
                 .properties
-                .extend(streaming::input_properties(&self.reader, &spec));
+                .extend(streaming::input_properties(&*self.reader, &spec));
             let mut source = |batch: &mut Batch| {
                 let has_batch = self.next_batch(outlet, skips)?;
-                batch.clone_from(&self.reader.batch);
+                batch.clone_from(self.reader.batch());
                 Ok(has_batch)
             };
             let ran =
@@ -168,7 +187,7 @@ impl<'a> Mapping<'a> {
                 let mut start = 0;
                 while let Some(number) = bad.next_if(|number| **number < self.reader.records_read())
                 {
-                    let index = (number - self.reader.first) as usize;
+                    let index = (number - self.reader.first()) as usize;
                     self.map(&mut instance, start..index)?;
                     guest_report.merge(self.clean_up(instance)?);
                     let reader = &self.reader;
@@ -182,7 +201,7 @@ impl<'a> Mapping<'a> {
                     instance = self.start(guest_role, Box::new(outlet.clone()))?;
                     start = index + 1;
                 }
-                self.map(&mut instance, start..self.reader.batch.len)?;
+                self.map(&mut instance, start..self.reader.batch().len)?;
             }
         }
         guest_report.merge(self.clean_up(instance)?);
@@ -203,7 +222,7 @@ impl<'a> Mapping<'a> {
         // A guest that does not trace can be pinned down only by giving it one record a call.
         for singly in [None, Some(if may_skip { 0 } else { failed.first })] {
             skips.give_back();
-            self.reader = self.task.reader(self.context.cancel, self.spec.count, true);
+            self.reader = open(self.context, &self.task, &self.held, &self.spec);
             self.spec.segment = 0;
             match self.replay(singly, skips) {
                 Ok(bad) if bad.is_empty() => break,
@@ -229,13 +248,13 @@ impl<'a> Mapping<'a> {
                     .loaded
                     .sandbox
                     .credit_input(self.reader.input_bytes());
-                let is_single = singly.is_some_and(|first| self.reader.first >= first);
+                let is_single = singly.is_some_and(|first| self.reader.first() >= first);
                 let mut start = 0;
-                while start < self.reader.batch.len {
+                while start < self.reader.batch().len {
                     let end = if is_single {
                         start + 1
                     } else {
-                        self.reader.batch.len
+                        self.reader.batch().len
                     };
                     start = match self.map(&mut instance, start..end) {
                         Err(MapError::Record(BadRecord {
@@ -251,7 +270,7 @@ impl<'a> Mapping<'a> {
                             bad.push(number);
                             drop(instance);
                             instance = self.start(guest_role, self.replay_outlet())?;
-                            (number - self.reader.first) as usize + 1
+                            (number - self.reader.first()) as usize + 1
                         }
                         outcome => outcome.map(|()| end)?,
                     };
@@ -286,8 +305,8 @@ impl<'a> Mapping<'a> {
     fn map(&self, instance: &mut Instance, rows: Range<usize>) -> Result<(), MapError> {
         let outcome = match rows.len() {
             0 => Ok(()),
-            length if length == self.reader.batch.len => instance.map(&self.reader.batch),
-            _ => instance.map(&self.reader.batch.slice(rows.clone())),
+            length if length == self.reader.batch().len => instance.map(self.reader.batch()),
+            _ => instance.map(&self.reader.batch().slice(rows.clone())),
         };
         outcome.map_err(|fault| match fault {
             Fault::Host(error) => MapError::Fatal(error),
@@ -318,7 +337,7 @@ impl<'a> Mapping<'a> {
         if !is_repeatable {
             return MapError::Fatal(error);
         }
-        let number = |index: usize| reader.first + index as u64;
+        let number = |index: usize| reader.first() + index as u64;
         MapError::Record(BadRecord {
             first: number(rows.start),
             record: index.map(number),

@@ -3,10 +3,15 @@
 //! A task commits nothing and chooses no thread, so it runs alike under any runner.
 
 mod collector;
+mod idle;
 mod map;
+mod map_task;
 mod mapper;
 mod ordered;
 mod partitioner;
+mod piece;
+mod queue;
+mod reader;
 mod reduce;
 mod reducer;
 mod sample;
@@ -17,11 +22,13 @@ mod streaming;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-pub(super) use map::{bundles, run as run_map};
+pub(super) use idle::hint_at_spread;
+pub(super) use map::run as run_map;
+pub(super) use map_task::{MapTask, bundles, count, plan};
+pub(super) use queue::{Claims, Queue};
 pub(super) use reduce::run as run_reduce;
 pub(super) use sample::SplitSample;
 pub(super) use skips::too_many as too_many_skips;
-pub(super) use split_reader::{MapTask, plan};
 
 use super::context::JobContext;
 use super::plan::LoadedStep;

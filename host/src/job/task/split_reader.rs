@@ -1,159 +1,93 @@
-//! A map task's input, as one series of batches that can be read again.
+//! Reads the files of one split in turn, within `--limit` and `--sample`.
 
-use std::path::Path;
-use std::slice;
 use std::sync::Arc;
+use std::{mem, slice};
 
-use super::sample::{InputSample, RecordFilter, SplitSample};
-use crate::format::batch::{Batch, print};
-use crate::input::{ArchiveCursor, FileSplit, InputSplit, RecordReader};
-use crate::job::plan::{Input, LoadedStep, ReadingTask};
+use super::map_task::MapTask;
+use super::reader::{Findings, TaskReader};
+use super::sample::RecordFilter;
+use crate::format::batch::Batch;
+use crate::input::{ArchiveCursor, FileSplit, RecordReader};
+use crate::job::plan::ReadingTask;
 use crate::support::cancel::Cancel;
-use crate::support::counters::Counters;
 use crate::support::error::{Error, Position, Result};
-use crate::support::retry::retry;
-use crate::support::warnings::Warnings;
-
-pub(crate) struct MapTask<'a> {
-    pub index: usize,
-    /// Its place among the step's sources.
-    pub source: usize,
-    pub input: &'a Input,
-    pub split: &'a InputSplit,
-    /// How many records `--limit` leaves to it.
-    pub limit: u64,
-    pub sample: Option<SplitSample>,
-}
-
-/// One task for each split. Under `--limit`, only for the splits that hold the first records.
-pub(crate) fn plan<'a>(
-    loaded: &LoadedStep,
-    inputs: &'a [Input],
-    cancel: &Cancel,
-) -> Result<Vec<MapTask<'a>>> {
-    let mut tasks = Vec::new();
-    for (source, (input, described)) in inputs.iter().zip(&loaded.step.sources).enumerate() {
-        let mut left = described
-            .options
-            .job
-            .limit
-            .filter(|_| described.reads_files());
-        let (fraction, seed) = (described.options.job.sample, described.options.limits.seed);
-        let sample = fraction
-            .filter(|fraction| *fraction < 1.0 && described.reads_files())
-            .map(|fraction| InputSample::new(fraction, seed, source, input));
-        for split in &input.splits {
-            if left == Some(0) {
-                break;
-            }
-            let task = MapTask {
-                index: tasks.len(),
-                source,
-                input,
-                split,
-                limit: left.unwrap_or(u64::MAX),
-                sample: sample.as_ref().map(|sample| sample.of(split)),
-            };
-            if let Some(left) = &mut left {
-                *left -= retry(|| task.count_records(cancel))?;
-            }
-            tasks.push(task);
-        }
-    }
-    Ok(tasks)
-}
-
-impl<'a> MapTask<'a> {
-    /// The phase has `count` tasks.
-    pub(super) fn reader<'b>(
-        &'b self,
-        cancel: &'b Cancel,
-        count: usize,
-        is_replay: bool,
-    ) -> SplitReader<'b> {
-        let files = self.split.files();
-        SplitReader {
-            task: self,
-            reading: ReadingTask {
-                index: self.index,
-                count,
-                file: 0,
-                is_replay,
-            },
-            counters: Counters::default(),
-            cancel,
-            file: &files[0],
-            later: files.iter(),
-            cursor: ArchiveCursor::new(self.input.temp_dir.clone()),
-            reader: None,
-            filter: None,
-            positions: Vec::new(),
-            batch: Batch::default(),
-            first: 0,
-            finished_bytes: 0,
-            warnings: Warnings::default(),
-        }
-    }
-
-    fn count_records(&self, cancel: &Cancel) -> Result<u64> {
-        let mut reader = self.reader(cancel, self.input.splits.len(), true);
-        while reader.next_file()? {
-            while reader.next_batch(&mut |_| Ok(()))? {}
-        }
-        Ok(reader.records_read())
-    }
-
-    /// The split, as a report names it.
-    pub(super) fn describe(&self) -> String {
-        match self.split.files() {
-            [file] => format!(
-                "{}:{}+{}",
-                self.input.shown(&file.path).display(),
-                file.start,
-                file.length
-            ),
-            files => format!(
-                "{} and {} more",
-                self.input.shown(&files[0].path).display(),
-                files.len() - 1
-            ),
-        }
-    }
-}
 
 pub(super) struct SplitReader<'a> {
-    task: &'a MapTask<'a>,
+    pub task: MapTask<'a>,
     reading: ReadingTask,
-    cancel: &'a Cancel,
-    /// The first file, until another is opened.
-    pub file: &'a FileSplit,
+    pub cancel: &'a Cancel,
+    file: &'a FileSplit,
     later: slice::Iter<'a, FileSplit>,
     cursor: Arc<ArchiveCursor>,
     reader: Option<Box<dyn RecordReader>>,
     /// Under `--sample`, the current file's filter and the positions of the records in `batch`.
     filter: Option<RecordFilter>,
     positions: Vec<Position>,
-    pub batch: Batch,
-    /// How many records came before `batch`.
-    pub first: u64,
+    batch: Batch,
+    first: u64,
     finished_bytes: u64,
-    /// Of the files that are finished.
-    pub warnings: Warnings,
-    pub counters: Counters,
+    findings: Findings,
 }
 
-impl SplitReader<'_> {
-    pub(super) fn next_file(&mut self) -> Result<bool> {
+impl<'a> SplitReader<'a> {
+    /// The phase has `count` tasks.
+    pub(super) fn new(
+        task: MapTask<'a>,
+        cancel: &'a Cancel,
+        count: usize,
+        is_replay: bool,
+    ) -> Self {
+        let files = task.split.files();
+        Self {
+            reading: ReadingTask {
+                // One reader may serve many pieces, and must be the same whichever opens it.
+                index: task.split_index,
+                count,
+                file: 0,
+                is_replay,
+            },
+            cancel,
+            file: &files[0],
+            later: files.iter(),
+            cursor: ArchiveCursor::new(task.input.temp_dir.clone()),
+            reader: None,
+            filter: None,
+            positions: Vec::new(),
+            batch: Batch::default(),
+            first: 0,
+            finished_bytes: 0,
+            findings: Findings::default(),
+            task,
+        }
+    }
+
+    /// The current file's place in the split.
+    pub(super) fn file_number(&self) -> usize {
+        self.reading.file
+    }
+
+    fn rename(&self, error: Error) -> Error {
+        error.renamed(&self.file.path, self.path())
+    }
+}
+
+impl TaskReader for SplitReader<'_> {
+    fn task(&self) -> &MapTask<'_> {
+        &self.task
+    }
+
+    fn next_file(&mut self) -> Result<bool> {
         if let Some(mut reader) = self.reader.take() {
             if !self.reading.is_replay {
                 let counted = reader.take_counters();
-                self.counters
-                    .merge(&counted.map_err(|error| self.rename(error))?);
+                let counted = counted.map_err(|error| self.rename(error))?;
+                self.findings.counters.merge(&counted);
             }
             self.reading.file += 1;
             let path = self.task.input.shown(&self.file.path);
-            self.warnings.add(&reader.warnings(), self.task.index, path);
-            self.finished_bytes += match self.records_read() == self.task.limit {
+            (self.findings.warnings).add(&reader.warnings(), self.reading.index, path);
+            let is_cut_short = self.records_read() == self.task.limit;
+            self.finished_bytes += match is_cut_short || self.file.is_arriving() {
                 true => reader.progress().min(self.file.length),
                 false => self.file.length,
             };
@@ -175,11 +109,7 @@ impl SplitReader<'_> {
         Ok(true)
     }
 
-    /// Reads the current file's next batch. `unreadable` decides about records that the reader refuses.
-    pub(super) fn next_batch(
-        &mut self,
-        unreadable: &mut dyn FnMut(Error) -> Result<()>,
-    ) -> Result<bool> {
+    fn next_batch(&mut self, unreadable: &mut dyn FnMut(Error) -> Result<()>) -> Result<bool> {
         (self.first, self.batch.len) = (self.records_read(), 0);
         let left = self.task.limit - self.first;
         while let (Some(reader), 1..) = (&mut self.reader, left) {
@@ -217,20 +147,19 @@ impl SplitReader<'_> {
         Ok(false)
     }
 
-    /// How many of the batch's bytes are input. A guest's reader has counted its own.
-    pub(super) fn input_bytes(&self) -> usize {
-        if self.task.input.guest_format.is_some() {
-            0
-        } else {
-            self.batch.byte_len()
-        }
+    fn file(&self) -> &FileSplit {
+        self.file
     }
 
-    pub(super) fn records_read(&self) -> u64 {
-        self.first + self.batch.len as u64
+    fn batch(&self) -> &Batch {
+        &self.batch
     }
 
-    pub(super) fn bytes_read(&self) -> u64 {
+    fn first(&self) -> u64 {
+        self.first
+    }
+
+    fn bytes_read(&self) -> u64 {
         self.finished_bytes
             + self
                 .reader
@@ -238,12 +167,7 @@ impl SplitReader<'_> {
                 .map_or(0, |reader| reader.progress().min(self.file.length))
     }
 
-    /// The current file, as the user knows it.
-    pub(super) fn path(&self) -> &Path {
-        self.task.input.shown(&self.file.path)
-    }
-
-    pub(super) fn position(&self, index: usize) -> Position {
+    fn position(&self, index: usize) -> Position {
         if self.filter.is_some() {
             return self.positions[index];
         }
@@ -254,24 +178,7 @@ impl SplitReader<'_> {
         reader.position(&self.batch, index)
     }
 
-    /// A record of the batch, printed.
-    pub(super) fn record(&self, index: usize) -> Vec<u8> {
-        let keys = if self.task.input.keys_are_positions {
-            &[]
-        } else {
-            &self.batch.keys[..]
-        };
-        let mut text = Vec::new();
-        print::row(
-            keys.iter().chain(&self.batch.values),
-            index,
-            b"\t",
-            &mut text,
-        );
-        text
-    }
-
-    fn rename(&self, error: Error) -> Error {
-        error.renamed(&self.file.path, self.path())
+    fn take_findings(&mut self) -> Findings {
+        mem::take(&mut self.findings)
     }
 }

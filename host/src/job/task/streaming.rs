@@ -1,6 +1,6 @@
 //! What Hadoop Streaming tells a program about its task.
 
-use super::split_reader::SplitReader;
+use super::reader::TaskReader;
 use crate::job::plan::{MAP_KEY_FIELDS, Options, REDUCE_KEY_FIELDS};
 use crate::sandbox::command::Protocol;
 use crate::sandbox::{InstanceSpec, Role};
@@ -33,7 +33,7 @@ pub(super) fn protocol(options: &Options, spec: &InstanceSpec) -> Protocol {
 }
 
 pub(super) fn input_properties(
-    reader: &SplitReader<'_>,
+    reader: &dyn TaskReader,
     spec: &InstanceSpec,
 ) -> impl Iterator<Item = (&'static str, String)> + use<> {
     let file = [
@@ -41,8 +41,11 @@ pub(super) fn input_properties(
             "mapreduce.map.input.file",
             reader.path().display().to_string(),
         ),
-        ("mapreduce.map.input.start", reader.file.start.to_string()),
-        ("mapreduce.map.input.length", reader.file.length.to_string()),
+        ("mapreduce.map.input.start", reader.file().start.to_string()),
+        (
+            "mapreduce.map.input.length",
+            reader.file().length.to_string(),
+        ),
     ];
     file.into_iter().chain(
         spec.input_name

@@ -9,8 +9,7 @@ pub(super) use pool::with_threads;
 
 use super::{Runner, RunnerKind};
 use crate::job::coordinator::Coordinator;
-use crate::job::plan::RoleImpl;
-use crate::job::task::{self, MapTask, Outcome, TaskContext};
+use crate::job::task::{self, Claims, MapTask, Outcome, Queue, TaskContext};
 use crate::output::Phase;
 use crate::shuffle::{Collected, Shuffle, Sorted};
 use crate::support::error::Result;
@@ -33,21 +32,24 @@ impl Runner for Local {
     fn run_step(&mut self, step: &Coordinator<'_>) -> Result<()> {
         let (context, tasks) = (step.context, step.map_tasks);
         with_threads(context, &self.scratch, step.partitions(), |shuffle| {
-            step.begin_phase(
-                Phase::Map,
-                tasks.iter().map(|task| task.split.length()).sum(),
-            );
+            let known = tasks.iter().filter(|task| !task.is_arriving());
+            step.begin_phase(Phase::Map, known.map(MapTask::length).sum());
             let collected = context.recorder.time(
                 |timings| &mut timings.map,
-                || map(context, tasks, tasks.len(), shuffle, &|it| step.accept(it)),
+                || {
+                    map(context, tasks, task::count(tasks), shuffle, &|it| {
+                        step.accept(it)
+                    })
+                },
             )?;
-            let Some(shuffle) = shuffle else {
-                return Ok(());
-            };
-            context.recorder.time(
-                |timings| &mut timings.reduce,
-                || reduce(step, Arc::new(Sorted::new(shuffle, collected)?)),
-            )
+            if let Some(shuffle) = shuffle {
+                context.recorder.time(
+                    |timings| &mut timings.reduce,
+                    || reduce(step, Arc::new(Sorted::new(shuffle, collected)?)),
+                )?;
+            }
+            task::hint_at_spread(context, tasks, rayon::current_num_threads());
+            Ok(())
         })
     }
 }
@@ -60,19 +62,15 @@ pub(super) fn map(
     shuffle: Option<&Arc<Shuffle>>,
     accept: &(dyn Fn(Outcome) -> Result<()> + Sync),
 ) -> Result<Vec<Collected>> {
-    // A skip starts its task again, which would cost a whole bundle.
-    let can_bundle = shuffle.is_some() && context.loaded.step.options.job.skip_bad_records == 0;
-    let bundles = if can_bundle {
-        // Fewer bundles combine more, and more bundles even out slow ones.
-        let combines = !matches!(context.loaded.roles.combiner, RoleImpl::Plain);
-        let per_thread = if combines { 1 } else { 4 };
-        task::bundles(tasks, per_thread * rayon::current_num_threads() as u64)
-    } else {
-        tasks.chunks(1).collect()
-    };
-    pool::for_each(context.cancel, bundles.len(), |index| {
-        let (outcome, collected) = task::run_map(context, bundles[index], count, shuffle);
-        accept(outcome).map(|()| collected)
+    let queue = Queue::new(context, tasks, count, rayon::current_num_threads());
+    pool::on_every_thread(context.cancel, |results| {
+        let mut claims = Claims::new(&queue);
+        while let Some(tasks) = claims.next() {
+            let (outcome, collected) = task::run_map(tasks, &mut claims, shuffle);
+            accept(outcome)?;
+            results.push(collected);
+        }
+        Ok(())
     })
 }
 

@@ -72,15 +72,26 @@ pub(super) fn for_each<T: Send>(
     work: impl Fn(usize) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
     let next = AtomicUsize::new(0);
-    let by_thread = rayon::broadcast(|_| {
+    on_every_thread(cancel, |results| {
         let indices = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
-        let wanted = indices.take_while(|index| *index < count && cancel.check().is_ok());
-        let outcomes = wanted.map(|index| {
-            work(index)
-                .map(|result| (index, result))
-                .map_err(|error| cancel.fail(error))
-        });
-        outcomes.flatten().collect::<Vec<_>>()
+        for index in indices.take_while(|index| *index < count && cancel.check().is_ok()) {
+            results.push((index, work(index)?));
+        }
+        Ok(())
+    })
+}
+
+/// Gives the results that `work` adds, in the order of their indices. A failure cancels the job.
+pub(super) fn on_every_thread<T: Send>(
+    cancel: &Cancel,
+    work: impl Fn(&mut Vec<(usize, T)>) -> Result<()> + Sync,
+) -> Result<Vec<T>> {
+    let by_thread = rayon::broadcast(|_| {
+        let mut results = Vec::new();
+        if let Err(error) = work(&mut results) {
+            cancel.fail(error);
+        }
+        results
     });
     cancel.check()?;
     let mut results: Vec<_> = by_thread.into_iter().flatten().collect();

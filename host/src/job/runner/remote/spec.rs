@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::outcome::Types;
-use crate::input::{self, FileSplit, Member};
+use crate::input::{self, FileSplit, Member, Piece};
 use crate::job::plan::PortableStep;
 use crate::job::task::{MapTask, SplitSample};
 use crate::shuffle::Bounds;
@@ -40,7 +40,9 @@ pub(crate) struct StageSpec {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct MapTaskSpec {
     pub index: usize,
+    pub split_index: usize,
     pub source: usize,
+    pub piece: Option<Piece>,
     pub limit: u64,
     pub sample: Option<SplitSample>,
     pub ranges: Vec<Range>,
@@ -74,9 +76,11 @@ impl MapTaskSpec {
         let ranges: Result<_> = task.split.files().iter().map(range).collect();
         Ok(Self {
             index: task.index,
+            split_index: task.split_index,
             source: task.source,
+            piece: task.piece,
             limit: task.limit,
-            sample: task.sample.clone(),
+            sample: task.sample.as_deref().cloned(),
             ranges: ranges?,
         })
     }

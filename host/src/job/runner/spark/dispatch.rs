@@ -100,12 +100,7 @@ impl<'a> Dispatch<'a> {
             .iter()
             .map(|it| it.options.input.split_size());
         let share = sizes.fold(MOST_TASK_BYTES, u64::min).max(LEAST_TASK_BYTES);
-        let bytes: u64 = self
-            .step
-            .map_tasks
-            .iter()
-            .map(|task| task.split.length())
-            .sum();
+        let bytes: u64 = self.step.map_tasks.iter().map(MapTask::length).sum();
         let mut tasks = bytes.div_ceil(share);
         // Larger tasks combine more, which is worth it while every core still has several.
         if !matches!(loaded.roles.combiner, RoleImpl::Plain) {
@@ -132,7 +127,7 @@ impl<'a> Dispatch<'a> {
         bundles: &[&[MapTask<'_>]],
     ) -> Result<()> {
         let (context, partitions) = (self.step.context, self.spec.partitions);
-        let length = |bundle: &&[MapTask<'_>]| bundle.iter().map(|it| it.split.length()).sum();
+        let length = |bundle: &&[MapTask<'_>]| bundle.iter().map(MapTask::length).sum();
         let lengths = bundles.iter().map(length).map(Some);
         // What each task adds to the progress, until it has.
         let (name, phase, mut awaited): (_, _, Vec<Option<u64>>) = match kind {

@@ -106,6 +106,7 @@ impl Worker<'_> {
                 scratch: scratch.path().into(),
                 inputs: Vec::new(),
                 parts: 0,
+                threads: 1,
                 earlier_skipped: Vec::new(),
             },
         )?;
@@ -157,11 +158,13 @@ impl Worker<'_> {
         let tasks: Vec<_> = (specs.iter().zip(&inputs))
             .map(|(task_spec, input)| MapTask {
                 index: task_spec.index,
+                split_index: task_spec.split_index,
                 source: task_spec.source,
+                piece: task_spec.piece,
                 input,
                 split: &input.splits[0],
                 limit: task_spec.limit,
-                sample: task_spec.sample.clone(),
+                sample: task_spec.sample.clone().map(Arc::new),
             })
             .collect();
         local::with_threads(context, scratch, self.spec.partitions, |shuffle| {

@@ -1,0 +1,236 @@
+//! Reads a bzip2 file from a split's start, as Hadoop's `BZip2Codec` does.
+//!
+//! Each block starts with a mark of 48 bits, at any bit, and can be decoded alone. It belongs to
+//! the split that holds the first byte of its mark.
+
+use std::io::{self, BufRead, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+const BLOCK_MARK: u64 = 0x3141_5926_5359;
+/// Ends a stream, before its checksum of 32 bits.
+const END_MARK: u64 = 0x1772_4538_5090;
+const MARK_BITS: u64 = 48;
+/// `BZh9`. The first split has the first block, however short that split is.
+const HEADER_BYTES: u64 = 4;
+/// Over twice the largest block that 900 kB can give.
+const MAX_BLOCK_BYTES: usize = 3 << 20;
+
+/// The values of the byte that is third from last when a mark has just been read.
+const MAY_BE_IN_MARK: [bool; 256] = {
+    let (mut table, mut shift) = ([false; 256], 0);
+    while shift < 8 {
+        table[(BLOCK_MARK << shift >> 16) as u8 as usize] = true;
+        table[(END_MARK << shift >> 16) as u8 as usize] = true;
+        shift += 1;
+    }
+    table
+};
+
+/// The bytes of the split's blocks, and of those after them, which finish its last record.
+pub(super) struct Blocks<R> {
+    input: R,
+    /// The bytes read so far, from the file's offset `base` on.
+    bytes: Vec<u8>,
+    base: u64,
+    /// The last eight bytes read.
+    recent: u64,
+    /// The bit of the file at which the next block starts.
+    next: Option<u64>,
+    end: u64,
+    block: io::Cursor<Vec<u8>>,
+    decoded: u64,
+    own_length: Arc<AtomicU64>,
+}
+
+fn damaged(fault: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, fault)
+}
+
+/// The offset at which the input of a split that starts at `start` must be.
+pub(super) fn input_offset(start: u64) -> u64 {
+    if start == 0 {
+        0
+    } else {
+        start.max(HEADER_BYTES + 1)
+    }
+}
+
+impl<R: BufRead> Blocks<R> {
+    /// `own_length` is set to the decoded length of the split's own blocks, before the last of
+    /// them is given.
+    pub(super) fn new(
+        input: R,
+        start: u64,
+        end: u64,
+        own_length: Arc<AtomicU64>,
+    ) -> io::Result<Self> {
+        let mut this = Self {
+            input,
+            bytes: Vec::new(),
+            base: input_offset(start),
+            recent: 0,
+            next: None,
+            end: input_offset(end.max(1)),
+            block: io::Cursor::default(),
+            decoded: 0,
+            own_length,
+        };
+        this.next = match start {
+            0 => this.start_stream()?,
+            _ => this.find_first_block()?,
+        };
+        // A split without a block has no record, and so need not read on.
+        this.next = this.next.filter(|bit| bit / 8 < this.end || start == 0);
+        this.note_end();
+        Ok(this)
+    }
+
+    fn note_end(&self) {
+        if self.next.is_none_or(|bit| bit / 8 >= self.end) {
+            self.own_length.fetch_min(self.decoded, Relaxed);
+        }
+    }
+
+    fn offset(&self) -> u64 {
+        self.base + self.bytes.len() as u64
+    }
+
+    fn read_byte(&mut self) -> io::Result<Option<u8>> {
+        let Some(&byte) = self.input.fill_buf()?.first() else {
+            return Ok(None);
+        };
+        self.input.consume(1);
+        self.bytes.push(byte);
+        self.recent = self.recent << 8 | u64::from(byte);
+        Ok(Some(byte))
+    }
+
+    fn forget_before(&mut self, offset: u64) {
+        self.bytes.drain(..(offset - self.base) as usize);
+        self.base = offset;
+    }
+
+    /// Reads up to the end of the next mark that starts at bit `from` or later. Gives the mark and
+    /// its first bit.
+    fn find_mark(&mut self, from: u64) -> io::Result<Option<(u64, u64)>> {
+        loop {
+            let (at_hand, offset) = (self.input.fill_buf()?, self.base + self.bytes.len() as u64);
+            let (mut found, mut count) = (None, 0);
+            while count < at_hand.len() && found.is_none() {
+                self.recent = self.recent << 8 | u64::from(at_hand[count]);
+                count += 1;
+                if MAY_BE_IN_MARK[usize::from((self.recent >> 16) as u8)] {
+                    found = (0..8).find_map(|shift| {
+                        let mark = self.recent >> shift & ((1 << MARK_BITS) - 1);
+                        let bit = (8 * (offset + count as u64)).checked_sub(MARK_BITS + shift)?;
+                        (matches!(mark, BLOCK_MARK | END_MARK) && bit >= from)
+                            .then_some((mark, bit))
+                    });
+                }
+            }
+            self.bytes.extend_from_slice(&at_hand[..count]);
+            self.input.consume(count);
+            if found.is_some() || count == 0 {
+                return Ok(found);
+            } else if self.bytes.len() > MAX_BLOCK_BYTES {
+                return Err(damaged("a bzip2 block has no end"));
+            }
+        }
+    }
+
+    fn find_first_block(&mut self) -> io::Result<Option<u64>> {
+        while self.offset() < self.end + 8 {
+            self.forget_before(self.offset().saturating_sub(8).max(self.base));
+            match self.find_mark(8 * self.base) {
+                Ok(Some((BLOCK_MARK, bit))) => return Ok(Some(bit)),
+                // It may be padding. If it is not, the split of the block before it says so.
+                Err(error) if error.kind() == io::ErrorKind::InvalidData => {}
+                Ok(Some(_)) => {}
+                other => return other.map(|_| None),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Goes on from the end mark at `bit` to the next stream's first block.
+    fn end_stream(&mut self, bit: u64) -> io::Result<Option<u64>> {
+        self.read_to((bit + MARK_BITS + 32).div_ceil(8))?;
+        self.start_stream()
+    }
+
+    fn read_to(&mut self, offset: u64) -> io::Result<()> {
+        while self.offset() < offset {
+            self.read_byte()?.ok_or(io::ErrorKind::UnexpectedEof)?;
+        }
+        Ok(())
+    }
+
+    /// Passes over padding and empty streams.
+    fn start_stream(&mut self) -> io::Result<Option<u64>> {
+        loop {
+            self.forget_before(self.offset());
+            match self.read_byte()? {
+                None => return Ok(None),
+                Some(0) => continue,
+                Some(_) => self.read_to(self.base + HEADER_BYTES + MARK_BITS / 8)?,
+            }
+            let has_header = matches!(self.bytes[..4], [b'B', b'Z', b'h', b'1'..=b'9']);
+            match self.recent & ((1 << MARK_BITS) - 1) {
+                BLOCK_MARK if has_header => return Ok(Some(8 * (self.base + HEADER_BYTES))),
+                END_MARK if has_header => self.read_to(self.offset() + 4)?,
+                _ => return Err(damaged("a bzip2 stream has no header")),
+            }
+        }
+    }
+
+    fn decode_block(&mut self, start: u64) -> io::Result<()> {
+        self.forget_before(start / 8);
+        let (mark, end) =
+            (self.find_mark(start + MARK_BITS)?).ok_or(io::ErrorKind::UnexpectedEof)?;
+        let stream = lone_stream(&self.bytes, start % 8, end - start)?;
+        let mut block = std::mem::take(&mut self.block).into_inner();
+        block.clear();
+        bzip2::bufread::BzDecoder::new(&stream[..]).read_to_end(&mut block)?;
+        self.decoded += block.len() as u64;
+        self.block = io::Cursor::new(block);
+        self.next = match mark {
+            BLOCK_MARK => Some(end),
+            _ => self.end_stream(end)?,
+        };
+        self.note_end();
+        Ok(())
+    }
+}
+
+/// A whole stream around the block of `length` bits that starts at bit `shift` of `bytes`.
+fn lone_stream(bytes: &[u8], shift: u64, length: u64) -> io::Result<Vec<u8>> {
+    let mut stream = b"BZh9".to_vec();
+    let shifted = |pair: &[u8]| (u16::from_be_bytes([pair[0], pair[1]]) << shift >> 8) as u8;
+    stream.extend(
+        bytes
+            .windows(2)
+            .map(shifted)
+            .take((length / 8 + 1) as usize),
+    );
+    // The checksum of a stream of one block is the block's, which follows its mark.
+    let checksum = stream.get(10..14).and_then(|it| it.try_into().ok());
+    let checksum = u32::from_be_bytes(checksum.ok_or_else(|| damaged("a bzip2 block is empty"))?);
+    let spare = (length % 8) as u32;
+    let last = u128::from(stream.pop().unwrap_or_default()) >> (8 - spare);
+    let trailer = (last << MARK_BITS | u128::from(END_MARK)) << 32 | u128::from(checksum);
+    stream.extend_from_slice(&(trailer << (48 - spare)).to_be_bytes()[..11]);
+    Ok(stream)
+}
+
+impl<R: BufRead> Read for Blocks<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        while self.block.fill_buf()?.is_empty() {
+            match self.next {
+                Some(start) => self.decode_block(start)?,
+                None => return Ok(0),
+            }
+        }
+        self.block.read(out)
+    }
+}

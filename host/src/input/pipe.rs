@@ -1,0 +1,96 @@
+//! Standard input or a named pipe. It is copied as it is read, since a task may read it again.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use crate::store::ReadAt;
+use crate::support::cancel::Cancel;
+use crate::support::error::{Error, OrCannot, Result};
+use crate::support::stream::CancellableReader;
+use crate::support::threads::lock;
+
+const BUFFER_BYTES: usize = 1 << 20;
+
+pub(crate) struct Pipe {
+    /// `None` for standard input.
+    path: Option<PathBuf>,
+    copy: File,
+    cancel: Cancel,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Is opened by the first read.
+    reader: Option<CancellableReader>,
+    copied: u64,
+    has_ended: bool,
+    /// Bytes may have been lost with it, so no later read can go on.
+    failure: Option<Error>,
+}
+
+impl Pipe {
+    /// `copy` is an empty file, open for reading and writing.
+    pub(crate) fn new(path: Option<PathBuf>, copy: File, cancel: &Cancel) -> Self {
+        Self {
+            path,
+            copy,
+            cancel: cancel.clone(),
+            state: Mutex::default(),
+        }
+    }
+
+    /// Its name in messages.
+    pub(crate) fn shown(&self) -> PathBuf {
+        (self.path.clone()).unwrap_or_else(|| "standard input".into())
+    }
+
+    pub(crate) fn copy_all(&self) -> Result<()> {
+        let (mut buffer, state) = (vec![0; BUFFER_BYTES], &mut lock(&self.state));
+        while self.copy_some(state, &mut buffer)? > 0 {}
+        Ok(())
+    }
+
+    /// Reads the next bytes into `buffer`, and adds them to the copy.
+    fn copy_some(&self, state: &mut State, buffer: &mut [u8]) -> Result<usize> {
+        if state.has_ended {
+            return state.failure.clone().map_or(Ok(0), Err);
+        }
+        let mut copy = || -> io::Result<usize> {
+            let reader = match (&mut state.reader, &self.path) {
+                (Some(reader), _) => reader,
+                (none, Some(path)) => none.insert(CancellableReader::open(path, &self.cancel)?),
+                (none, None) => none.insert(CancellableReader::stdin(&self.cancel)?),
+            };
+            let count = loop {
+                match reader.read(buffer) {
+                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                    read => break read?,
+                }
+            };
+            self.copy.write_all_at(&buffer[..count], state.copied)?;
+            Ok(count)
+        };
+        let help = "a stream is copied to a temporary file; --temp-dir chooses where";
+        let copied = (copy().or_cannot("copy", &self.shown())).map_err(|it| it.with_help(help));
+        let copied = self.cancel.check().and(copied);
+        state.failure = copied.clone().err();
+        state.has_ended = !matches!(copied, Ok(1..));
+        state.copied += copied.clone()? as u64;
+        copied
+    }
+}
+
+impl ReadAt for Arc<Pipe> {
+    /// Waits for the writer. No reader of a pipe seeks, so `offset` is never past the copy.
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize> {
+        let state = &mut lock(&self.state);
+        match offset < state.copied {
+            true => (self.copy.read_at(buffer, offset)).or_cannot("read", &self.shown()),
+            false => self.copy_some(state, buffer),
+        }
+    }
+}

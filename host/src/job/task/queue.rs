@@ -1,0 +1,132 @@
+//! Hands map tasks to the threads of one process.
+//!
+//! A thread stays with a split's pieces while there are any. It helps with another thread's split
+//! only when none is left to start, because a split has one reader.
+
+use std::sync::{Arc, Mutex};
+
+use super::TaskContext;
+use super::map_task::{self, MapTask};
+use super::piece::{Held, SharedSplit};
+use crate::job::plan::RoleImpl;
+use crate::shuffle::Fold;
+use crate::support::threads::lock;
+
+/// A task that a thread is to run.
+pub(crate) struct Claim<'a> {
+    pub(super) task: MapTask<'a>,
+    pub(super) held: Option<Arc<Held<'a>>>,
+}
+
+pub(crate) struct Queue<'a> {
+    pub(super) context: &'a TaskContext<'a>,
+    /// Of the tasks of the whole phase.
+    pub(super) count: usize,
+    /// One buffer may fold integers from tasks that are not neighbours.
+    pub(super) folds_in_any_order: bool,
+    threads: usize,
+    state: Mutex<State<'a>>,
+}
+
+struct State<'a> {
+    /// Bundles, and the pieces of single splits. The next to start is last.
+    waiting: Vec<&'a [MapTask<'a>]>,
+    started: Vec<Arc<SharedSplit<'a>>>,
+}
+
+impl<'a> Queue<'a> {
+    pub(crate) fn new(
+        context: &'a TaskContext<'a>,
+        tasks: &'a [MapTask<'a>],
+        count: usize,
+        threads: usize,
+    ) -> Self {
+        let (job, roles) = (&context.loaded.step.options.job, &context.loaded.roles);
+        // A skip starts its task again, which would cost a whole bundle.
+        let can_bundle = job.reducers() > 0 && job.skip_bad_records == 0;
+        let folds_in_any_order = can_bundle
+            && (context.loaded.step.sources.iter()).any(|it| it.options.input.spread)
+            && matches!((&roles.combiner, &roles.reducer),
+                (RoleImpl::Fold(a), RoleImpl::Fold(b)) if a == b && *a != Fold::First);
+        // Fewer bundles combine more, and more bundles even out slow ones.
+        let per_thread = match roles.combiner {
+            _ if folds_in_any_order => 32,
+            RoleImpl::Plain => 4,
+            _ => 1,
+        };
+        let mut waiting = Vec::new();
+        let together = |a: &MapTask<'_>, b: &MapTask<'_>| match (a.piece, b.piece) {
+            (Some(_), Some(_)) => a.split_index == b.split_index,
+            (a, b) => a == b,
+        };
+        for run in tasks.chunk_by(together) {
+            match (run[0].piece, can_bundle) {
+                (Some(_), _) => waiting.push(run),
+                (None, true) => waiting.extend(map_task::bundles(run, per_thread * threads as u64)),
+                (None, false) => waiting.extend(run.chunks(1)),
+            }
+        }
+        waiting.reverse();
+        Self {
+            context,
+            count,
+            folds_in_any_order,
+            threads,
+            state: Mutex::new(State {
+                waiting,
+                started: Vec::new(),
+            }),
+        }
+    }
+}
+
+/// One thread's place in the queue.
+pub(crate) struct Claims<'q, 'a> {
+    pub(super) queue: &'q Queue<'a>,
+    split: Option<Arc<SharedSplit<'a>>>,
+}
+
+impl<'q, 'a> Claims<'q, 'a> {
+    pub(crate) fn new(queue: &'q Queue<'a>) -> Self {
+        Self { queue, split: None }
+    }
+
+    fn next_piece(&self) -> Option<Claim<'a>> {
+        let Queue { context, count, .. } = *self.queue;
+        // Another thread may soon want the reader, or a skip may have the piece read again.
+        let reads_ahead = context.loaded.step.options.job.skip_bad_records > 0
+            || lock(&self.queue.state).waiting.len() + 1 < self.queue.threads;
+        let (task, held) = (self.split.as_ref()?).claim(context.cancel, count, reads_ahead)?;
+        let held = Some(held.into());
+        Some(Claim { task, held })
+    }
+}
+
+impl<'a> Iterator for Claims<'_, 'a> {
+    /// Neighbouring tasks, which succeed or fail together.
+    type Item = Vec<Claim<'a>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        while self.queue.context.cancel.check().is_ok() {
+            if let Some(claim) = self.next_piece() {
+                return Some(vec![claim]);
+            }
+            let mut state = lock(&self.queue.state);
+            state.started.retain(|it| it.availability().is_some());
+            self.split = Some(match state.waiting.pop() {
+                Some(tasks) if tasks[0].piece.is_none() => {
+                    self.split = None;
+                    let claims = tasks.iter().cloned().map(|task| Claim { task, held: None });
+                    return Some(claims.collect());
+                }
+                Some(tasks) => {
+                    let split = SharedSplit::new(tasks);
+                    state.started.push(Arc::clone(&split));
+                    split
+                }
+                None => Arc::clone(state.started.iter().max_by_key(|it| it.availability())?),
+            });
+        }
+        None
+    }
+}

@@ -1,0 +1,70 @@
+//! A map task's input, as one series of batches that can be read again.
+
+use std::path::Path;
+
+use super::map_task::MapTask;
+use crate::format::batch::{Batch, print};
+use crate::input::FileSplit;
+use crate::support::counters::Counters;
+use crate::support::error::{Error, Position, Result};
+use crate::support::warnings::Warnings;
+
+/// What the readers of finished files have counted.
+#[derive(Clone, Default)]
+pub(super) struct Findings {
+    pub warnings: Warnings,
+    pub counters: Counters,
+}
+
+pub(super) trait TaskReader {
+    fn task(&self) -> &MapTask<'_>;
+
+    fn next_file(&mut self) -> Result<bool>;
+
+    /// Reads the current file's next batch. `unreadable` decides about records that the reader refuses.
+    fn next_batch(&mut self, unreadable: &mut dyn FnMut(Error) -> Result<()>) -> Result<bool>;
+
+    /// The first file, until another is opened.
+    fn file(&self) -> &FileSplit;
+
+    fn batch(&self) -> &Batch;
+
+    /// How many records came before the batch.
+    fn first(&self) -> u64;
+
+    /// The place in its file of a record of the batch.
+    fn position(&self, index: usize) -> Position;
+
+    fn bytes_read(&self) -> u64;
+
+    fn take_findings(&mut self) -> Findings;
+
+    fn records_read(&self) -> u64 {
+        self.first() + self.batch().len as u64
+    }
+
+    /// The current file, as the user knows it.
+    fn path(&self) -> &Path {
+        self.task().input.shown(&self.file().path)
+    }
+
+    /// How many of the batch's bytes are input. A guest's reader has counted its own.
+    fn input_bytes(&self) -> usize {
+        match self.task().input.guest_format {
+            Some(_) => 0,
+            None => self.batch().byte_len(),
+        }
+    }
+
+    /// A record of the batch, printed.
+    fn record(&self, index: usize) -> Vec<u8> {
+        let batch = self.batch();
+        let keys = match self.task().input.keys_are_positions {
+            true => &[],
+            false => &batch.keys[..],
+        };
+        let mut text = Vec::new();
+        print::row(keys.iter().chain(&batch.values), index, b"\t", &mut text);
+        text
+    }
+}
