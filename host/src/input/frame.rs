@@ -11,10 +11,10 @@
 
 use std::ptr::copy_nonoverlapping;
 
+use super::row::simd::{self, BLOCK};
 use super::source::PADDING;
 use crate::format::batch::Strings;
 
-const BLOCK: usize = 64;
 /// The two passes take turns over this many bytes, which stay in the nearest cache.
 const STRIDE: usize = if cfg!(test) { 2 * BLOCK } else { 2048 };
 /// Line ends are noted this many at a time: a loop over the exact count would mispredict.
@@ -39,11 +39,21 @@ impl Window<'_> {
     /// Adds the lines whose terminator starts in the window, and returns the bytes they took.
     pub(super) fn lines(self, offsets: &mut Vec<i64>, lines: &mut Strings) -> usize {
         #[cfg(target_arch = "x86_64")]
-        if avx2::is_available() {
+        if simd::avx2::is_available() {
             // SAFETY: the processor has the features that the function was compiled for.
-            return unsafe { avx2::lines(self, offsets, lines) };
+            return unsafe { self.lines_with_avx2(offsets, lines) };
         }
-        self.lines_by(portable_matches, offsets, lines)
+        self.lines_by(simd::matches, offsets, lines)
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2,bmi1,popcnt")]
+    fn lines_with_avx2(self, offsets: &mut Vec<i64>, lines: &mut Strings) -> usize {
+        self.lines_by(
+            |block, byte| simd::avx2::matches(block, byte),
+            offsets,
+            lines,
+        )
     }
 
     /// `matches` gives a bit for each byte of a block that equals another.
@@ -138,40 +148,6 @@ impl Window<'_> {
     }
 }
 
-#[inline]
-fn portable_matches(block: &[u8; BLOCK], byte: u8) -> u64 {
-    let flags = block.map(|candidate| u8::from(candidate == byte));
-    flags.as_chunks().0.iter().rev().fold(0, |mask, word| {
-        // The product gathers the low bit of each byte in the top byte.
-        mask << 8 | u64::from_le_bytes(*word).wrapping_mul(0x0102_0408_1020_4080) >> 56
-    })
-}
-
-#[cfg(target_arch = "x86_64")]
-mod avx2 {
-    use std::arch::x86_64::{__m256i, _mm256_cmpeq_epi8, _mm256_movemask_epi8, _mm256_set1_epi8};
-
-    use super::{BLOCK, Strings, Window};
-
-    pub(super) fn is_available() -> bool {
-        is_x86_feature_detected!("avx2")
-            && is_x86_feature_detected!("bmi1")
-            && is_x86_feature_detected!("popcnt")
-    }
-
-    #[target_feature(enable = "avx2,bmi1,popcnt")]
-    pub(super) fn lines(window: Window<'_>, offsets: &mut Vec<i64>, lines: &mut Strings) -> usize {
-        let matches = |block: &[u8; BLOCK], byte: u8| {
-            let [low, high]: [__m256i; 2] = bytemuck::cast(*block);
-            let wanted = _mm256_set1_epi8(byte as i8);
-            let low = _mm256_movemask_epi8(_mm256_cmpeq_epi8(low, wanted)) as u32;
-            let high = _mm256_movemask_epi8(_mm256_cmpeq_epi8(high, wanted)) as u32;
-            u64::from(high) << 32 | u64::from(low)
-        };
-        window.lines_by(matches, offsets, lines)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -215,7 +191,7 @@ mod tests {
             let expected = (start, expected_offsets, expected);
             let window = Window { padded: &padded, length, delimiter, offset: 1000 };
             let (mut portable_offsets, mut portable) = (offsets.clone(), found.clone());
-            let taken = window.lines_by(portable_matches, &mut portable_offsets, &mut portable);
+            let taken = window.lines_by(simd::matches, &mut portable_offsets, &mut portable);
             prop_assert_eq!(&(taken, portable_offsets, portable), &expected);
             let taken = window.lines(&mut offsets, &mut found);
             prop_assert_eq!((taken, offsets, found), expected);

@@ -116,7 +116,8 @@ fn pool(instances: u32) -> PoolingAllocationConfig {
         .table_elements(MAX_TABLE_ELEMENTS)
         .max_core_instance_size(16 << 20)
         .max_component_instance_size(16 << 20)
-        .linear_memory_keep_resident(2 << 20)
+        // Room for the memory that a Python task starts with, which is then not faulted in again.
+        .linear_memory_keep_resident(24 << 20)
         .table_keep_resident(64 << 10)
         .pagemap_scan(Enabled::Auto);
     pool

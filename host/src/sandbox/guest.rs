@@ -7,8 +7,8 @@ use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use ring::digest::{Context, SHA256};
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, InstancePre, Linker};
 use wasmtime::{Engine, Module};
@@ -52,11 +52,21 @@ struct Parts {
 impl Parts {
     fn of(path: &Path, mut code: Vec<u8>) -> Result<Self> {
         let files = code.split_off(bundle::code_length(&code));
-        let hash = Sha256::new_with_prefix(&code);
+        // Without the processor's own instructions, ring hashes at over twice the speed of sha2.
+        let mut hash = Context::new(&SHA256);
+        let mut add = |bytes: &[u8]| {
+            hash.update(bytes);
+            let digest = hash.clone().finish();
+            digest
+                .as_ref()
+                .iter()
+                .map(|byte| format!("{byte:02x}"))
+                .collect()
+        };
         Ok(Self {
+            code_sha256: add(&code),
+            sha256: add(&files),
             code,
-            code_sha256: format!("{:x}", hash.clone().finalize()),
-            sha256: format!("{:x}", hash.chain_update(&files).finalize()),
             bundle: Arc::new(Bundle::parse(files).map_err(|error| {
                 Error::guest(format!("cannot read the files in {}", path.display()))
                     .with_detail("cause", describe(&error))

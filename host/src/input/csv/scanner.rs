@@ -3,11 +3,13 @@
 //! A plain row is on one line, and has quotes only around whole fields, or doubled inside them.
 //! The scan stops before any other row, and leaves it to the tokenizer.
 
+use std::ops::Range;
+
 use super::tokenizer::Dialect;
-use crate::input::row::simd::{self, LANES};
+use crate::format::batch::Strings;
+use crate::input::row::simd::{self, BLOCK, LANES};
 use crate::input::source::PADDING;
 
-const BLOCK: usize = 64;
 const _: () = assert!(BLOCK <= PADDING);
 /// Ends are noted this many at a time: a loop over the exact count would mispredict.
 const UNROLL: usize = 8;
@@ -54,6 +56,38 @@ impl Scanner {
     /// starts at a row, and the stream's next byte and [`PADDING`] follow it.
     pub(super) fn scan<'a>(
         &'a mut self,
+        padded: &'a [u8],
+        length: usize,
+        width: usize,
+    ) -> PlainRows<'a> {
+        #[cfg(target_arch = "x86_64")]
+        if simd::avx2::is_available() {
+            #[expect(
+                unsafe_code,
+                reason = "AVX2 and its bit counts halve the time of a scan"
+            )]
+            // SAFETY: the processor has the features that the function was compiled for.
+            return unsafe { self.scan_with_avx2(padded, length, width) };
+        }
+        self.scan_by(simd::matches, padded, length, width)
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2,bmi1,popcnt")]
+    fn scan_with_avx2<'a>(
+        &'a mut self,
+        padded: &'a [u8],
+        length: usize,
+        width: usize,
+    ) -> PlainRows<'a> {
+        let matches = |block: &_, byte| simd::avx2::matches(block, byte);
+        self.scan_by(matches, padded, length, width)
+    }
+
+    #[inline(always)]
+    fn scan_by<'a>(
+        &'a mut self,
+        matches: impl Fn(&[u8; BLOCK], u8) -> u64,
         padded: &'a [u8],
         length: usize,
         width: usize,
@@ -124,6 +158,67 @@ impl<'a> PlainRows<'a> {
         &self.padded[self.start(row)..usize::from(self.field_ends[(row + 1) * self.width - 1])]
     }
 
+    /// Where a field is in the window, with any quotes.
+    #[inline(always)]
+    fn span(&self, row: usize, column: usize) -> Range<usize> {
+        let index = row * self.width + column;
+        let start = match column {
+            0 => self.start(row),
+            _ => usize::from(self.field_ends[index - 1]) + 1,
+        };
+        start..usize::from(self.field_ends[index])
+    }
+
+    /// Adds a column's fields as text, up to the first that is quoted, long or not ASCII. Gives
+    /// that row, or else the end.
+    pub(super) fn copy_short_texts(
+        &self,
+        rows: Range<usize>,
+        column: usize,
+        to: &mut Strings,
+    ) -> usize {
+        let mut end = to.data.len();
+        for row in rows.clone() {
+            let span = self.span(row, column);
+            let bytes = self.padded[span.start..]
+                .first_chunk::<LANES>()
+                .expect("it is padded");
+            let own = !(u32::MAX << span.len().min(LANES));
+            if span.len() > LANES
+                || Some(bytes[0]) == self.quote
+                || !simd::at_most(*bytes, 0x7f) & own != 0
+            {
+                return row;
+            }
+            // A copy of fixed size needs no call.
+            to.data.extend_from_slice(bytes);
+            end += span.len();
+            to.data.truncate(end);
+            to.ends.push(end as u32);
+        }
+        rows.end
+    }
+
+    /// As [`Self::copy_short_texts`], up to the first field that is not one to eight digits.
+    pub(super) fn parse_short_integers(
+        &self,
+        rows: Range<usize>,
+        column: usize,
+        to: &mut Vec<i64>,
+    ) -> usize {
+        for row in rows.clone() {
+            let span = self.span(row, column);
+            let bytes = self.padded[span.start..]
+                .first_chunk()
+                .expect("it is padded");
+            match eight_digits(*bytes, span.len()) {
+                Some(number) => to.push(number),
+                None => return row,
+            }
+        }
+        rows.end
+    }
+
     /// A field's content and whether it was quoted. `scratch` holds it if it has doubled quotes.
     #[inline(always)]
     pub(super) fn field<'b>(
@@ -135,18 +230,29 @@ impl<'a> PlainRows<'a> {
     where
         'a: 'b,
     {
-        let index = row * self.width + column;
-        let start = match column {
-            0 => self.start(row),
-            _ => usize::from(self.field_ends[index - 1]) + 1,
-        };
-        match &self.padded[start..usize::from(self.field_ends[index])] {
+        match &self.padded[self.span(row, column)] {
             [quote, content @ .., _] if Some(*quote) == self.quote => {
                 (undoubled(content, *quote, scratch), true)
             }
             content => (content, false),
         }
     }
+}
+
+/// The number that the first `length` bytes spell, with no branch on each digit.
+#[inline(always)]
+fn eight_digits(bytes: [u8; 8], length: usize) -> Option<i64> {
+    const EACH: u64 = 0x0101_0101_0101_0101;
+    if !(1..=8).contains(&length) {
+        return None;
+    }
+    let digits = (u64::from_le_bytes(bytes) ^ (0x30 * EACH)) << (8 * (8 - length));
+    if (digits | digits.wrapping_add(0x76 * EACH)) & (0x80 * EACH) != 0 {
+        return None;
+    }
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some(((fours & 0xffff) * 10_000 + (fours >> 32)) as i64)
 }
 
 fn undoubled<'a>(mut content: &'a [u8], quote: u8, scratch: &'a mut Vec<u8>) -> &'a [u8] {
@@ -160,14 +266,6 @@ fn undoubled<'a>(mut content: &'a [u8], quote: u8, scratch: &'a mut Vec<u8>) -> 
     }
     scratch.extend_from_slice(content);
     scratch
-}
-
-#[inline(always)]
-fn matches(block: &[u8; BLOCK], byte: u8) -> u64 {
-    let lanes = block.as_chunks::<LANES>().0.iter().rev();
-    lanes.fold(0, |mask, it| {
-        mask << LANES | u64::from(simd::equal(*it, byte))
-    })
 }
 
 /// Sets each bit to the parity of the bits up to it.
@@ -192,4 +290,25 @@ fn note<const STEP: usize>(mut bits: u64, base: u16, out: &mut [u16]) -> usize {
         }
     }
     count
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::support::testing::seeded(3000))]
+
+        #[test]
+        fn digits_read_as_the_standard_library_reads_them(
+            mut bytes in prop::array::uniform8(b'0'..=b'9'), at in 0usize..16, other: u8, length in 0usize..=8,
+        ) {
+            bytes.get_mut(at).into_iter().for_each(|byte| *byte = other);
+            let digits = Some(&bytes[..length]).filter(|it| it.iter().all(u8::is_ascii_digit));
+            let expected = digits.and_then(|it| str::from_utf8(it).unwrap().parse().ok());
+            prop_assert_eq!(eight_digits(bytes, length), expected);
+        }
+    }
 }

@@ -272,11 +272,26 @@ impl Cells<'_> {
                     continue;
                 }
             };
-            for row in rows.clone() {
-                let (text, is_quoted) = self.plain.field(row, place, self.scratch);
-                if field.push(text, is_quoted, column, self.decoding).is_err() {
-                    rows.end = row;
-                    break;
+            let (mut row, names_nulls) =
+                (rows.start, !self.decoding.spec.spellings.nulls.is_empty());
+            // After a few fields that need the general way, the rest probably do too.
+            let mut tries = if names_nulls { 0 } else { 8 };
+            while row < rows.end {
+                row = match column {
+                    _ if tries == 0 => row,
+                    Column::Text(to) => self.plain.copy_short_texts(row..rows.end, place, to),
+                    Column::Integers(to) => {
+                        self.plain.parse_short_integers(row..rows.end, place, to)
+                    }
+                    _ => row,
+                };
+                tries = u8::saturating_sub(tries, 1);
+                if row < rows.end {
+                    let (text, is_quoted) = self.plain.field(row, place, self.scratch);
+                    match field.push(text, is_quoted, column, self.decoding) {
+                        Ok(()) => row += 1,
+                        Err(_) => rows.end = row,
+                    }
                 }
             }
         }

@@ -1,6 +1,35 @@
 //! Finds bytes 16 at a time. Each function gives a bit for each byte, the first byte's lowest.
 
 pub(crate) const LANES: usize = 16;
+pub(crate) const BLOCK: usize = 64;
+
+/// As [`equal`], for four times as many bytes.
+#[inline(always)]
+pub(crate) fn matches(block: &[u8; BLOCK], byte: u8) -> u64 {
+    let lanes = block.as_chunks::<LANES>().0.iter().rev();
+    lanes.fold(0, |mask, it| mask << LANES | u64::from(equal(*it, byte)))
+}
+
+#[cfg(target_arch = "x86_64")]
+pub(crate) mod avx2 {
+    use std::arch::x86_64::{__m256i, _mm256_cmpeq_epi8, _mm256_movemask_epi8, _mm256_set1_epi8};
+
+    pub(crate) fn is_available() -> bool {
+        is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("popcnt")
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    pub(crate) fn matches(block: &[u8; super::BLOCK], byte: u8) -> u64 {
+        let [low, high]: [__m256i; 2] = bytemuck::cast(*block);
+        let wanted = _mm256_set1_epi8(byte as i8);
+        let low = _mm256_movemask_epi8(_mm256_cmpeq_epi8(low, wanted)) as u32;
+        let high = _mm256_movemask_epi8(_mm256_cmpeq_epi8(high, wanted)) as u32;
+        u64::from(high) << 32 | u64::from(low)
+    }
+}
 
 #[cfg(not(target_arch = "x86_64"))]
 pub(crate) use portable::{at_most, equal};
