@@ -10,6 +10,8 @@ ROOT = Path(__file__).resolve().parent.parent
 BINARY = Path(os.environ.get("MRHOST", ROOT / "target/release/mrhost"))
 # Downloaded peers and toolchains, kept between runs.
 TOOLS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "mrhost-dev"
+# For the pass of `scripts/test --long` that gives every job --jail.
+IS_JAILED = "MRHOST_TEST_JAIL" in os.environ
 
 
 def example(name):
@@ -46,6 +48,8 @@ class Mrhost:
     def start(self, *args, env=None, wrapper=(), **popen):
         """Starts the binary, after the words of `wrapper` if any, and does not wait."""
         streams = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        if IS_JAILED and args[:1] == ("run",):
+            args = ("run", "--jail", *args[1:])
         caches = {"MRHOST_CACHE_DIR": str(self.cache_dir), "XDG_CACHE_HOME": str(TOOLS)}
         return subprocess.Popen(
             [str(word) for word in (*wrapper, BINARY, *args)],

@@ -70,6 +70,12 @@ def mrhost_on_spark(source: Path, *flags: str | Path) -> Contender:
     return replace(job, command=[*job.command, "--", *SPARK_OPTIONS], env=SPARK_ENV)
 
 
+def twice(job: Contender, at_once: bool) -> Contender:
+    script = f'(mkdir other && cd other && "$@") {"&" if at_once else ";"} "$@" && wait'
+    name = "mrhost" if at_once else "one after the other"
+    return replace(job, name=name, command=["sh", "-c", script, "sh", *job.command])
+
+
 def native(source: Path) -> Contender:
     return Contender("the native mapper", [builds.native_word_count(), source, OUTPUT], source)
 

@@ -20,6 +20,7 @@ from .contenders import (
     node_script,
     python_script,
     ripgrep,
+    twice,
 )
 from .corpus import Corpus
 from .measure import Contender
@@ -56,6 +57,12 @@ def wc_native(corpus: Corpus) -> Row:
     return Row(
         "`wc`, cost of the sandbox", counting(text), [Rival(native(text), most_slowdown=1.35)]
     )
+
+
+@row
+def wc_jail(corpus: Corpus) -> Row:
+    rival = Rival(counting(corpus.text(), name="no jail"), most_slowdown=1.1)
+    return Row("`wc`, `--jail`", counting(corpus.text(), "--jail"), [rival])
 
 
 @row
@@ -178,6 +185,14 @@ def wc_threads(corpus: Corpus) -> Row:
 def sort_threads(corpus: Corpus) -> Row:
     one = sorting(corpus.records(), "--threads", "1", name="one thread")
     return Row("sort, two threads", sorting(corpus.records(), "--threads", "2"), [Rival(one, 1.8)])
+
+
+@row
+def second_core(corpus: Corpus) -> Row:
+    """What the machine itself gains from a second core, which bounds the rows on two threads."""
+    one = counting(corpus.text(), "--threads", "1")
+    both, in_turn = twice(one, at_once=True), twice(one, at_once=False)
+    return Row("two `wc` jobs of one thread, at once", both, [Rival(in_turn)])
 
 
 @row

@@ -288,3 +288,15 @@ def test_partitions_are_prefixes(compare):
         "k=__HIVE_DEFAULT_PARTITION__/part-m-00000": b"2\n",
         "k=é/part-m-00000": b"3\n",
     }
+
+
+@pytest.mark.parametrize("make", [word_count, join, tf_idf])
+def test_a_jailed_job_reads_and_writes_through_its_parent(mrhost, compare, make):
+    compare(lambda store: [*make(mrhost, store), "--jail"])
+
+
+def test_a_compressed_object_is_cut_as_the_file_is(compare):
+    rng = random.Random(1)
+    lines = b"".join(b"%d\n" % rng.randrange(10**12) for _ in range(300_000))
+    inputs = {"in/a.gz": gzip.compress(lines, 1)}
+    assert len(compare(lambda store: [*reading(store, inputs), *MAP_ONLY, "--spread"])) > 3

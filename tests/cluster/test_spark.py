@@ -1,5 +1,6 @@
 """Spark gives the local runner's bytes, counters and messages."""
 
+import gzip
 import sqlite3
 from contextlib import closing
 from datetime import date
@@ -217,3 +218,14 @@ def test_wrong_usage_is_refused(mrhost, spark, flags, named):
     job = [*source(mrhost), "--output", "out", *flags]
     assert named in mrhost.run(*job, env=spark.variables, code=2).stderr
     assert not (mrhost.folder / "out").exists()
+
+
+def test_spread_gives_the_same_parts_and_the_output_counts_as_disk(mrhost, spark, files):
+    lines = b"".join(b"%d\n" % (n * n) for n in range(400_000))
+    mrhost.write("in/a.gz", gzip.compress(lines, 1))
+    job = ["--input", "in", *MAP_ONLY, "--spread", "--max-cpu", "1h", "--max-disk", "1G"]
+    expected, local = run_locally(mrhost, *job)
+    report, _ = spark.run(THREADS, *job, "--output", files.path("out"))
+    assert_same(files.read("out"), expected)
+    assert len(expected) > 3 and counters(report) == counters(local)
+    assert report["usage"]["peak_disk_bytes"] == local["usage"]["peak_disk_bytes"]

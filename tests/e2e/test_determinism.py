@@ -1,6 +1,8 @@
 """The same module, input and flags give the same bytes."""
 
 import random
+import re
+import struct
 
 import pytest
 from e2e.checks import MAP_ONLY, part_lines, printed, source
@@ -44,12 +46,35 @@ def test_relaxed_simd_gives_its_deterministic_answer(mrhost):
     assert printed(mrhost, "--mapper", guest, *source(mrhost)) == ["\0\t"]
 
 
-def test_a_side_files_times_do_not_leak_the_clock(mrhost):
+def test_a_side_files_times_and_inode_are_virtual(mrhost):
     job = [*probe(act="stat-file", arg="side.txt"), *source(mrhost, "a"), "--file", "side.txt"]
     mrhost.write("side.txt", "shared")
     first = printed(mrhost, *job)
     assert "allowed" in str(first)
+    assert set(re.findall(r"\bseconds: (\d+)", str(first))) == {"946684800"}
+    assert max(map(int, re.findall(r"(?:lower|upper): (\d+)", str(first)))) == 2
     assert printed(mrhost, *job) == first
+
+
+def test_they_are_virtual_in_preview_1_too(mrhost):
+    wasi, out = 'import "wasi_snapshot_preview1"', wat.TEXT + 16
+    imports = f"""
+        ({wasi} "path_filestat_get" (func $stat (param i32 i32 i32 i32 i32) (result i32)))
+        ({wasi} "fd_filestat_get" (func $fstat (param i32 i32) (result i32)))
+        ({wasi} "fd_readdir" (func $list (param i32 i32 i32 i64 i32) (result i32)))"""
+    body = f"""
+        (drop (call $stat (i32.const 3) (i32.const 0) (i32.const {wat.TEXT}) (i32.const 1)
+                          (i32.const {out})))
+        (drop (call $fstat (i32.const 3) (i32.const {out + 64})))
+        (drop (call $list (i32.const 3) (i32.const {out + 128}) (i32.const 80) (i64.const 0)
+                          (i32.const 16)))"""
+    guest = wat.command(body + wat.write(1, 204, out), imports=imports, text="s")
+    job = ["--mapper", mrhost.write("guest.wasm", bytes(guest)), "--file", mrhost.write("s", "abc")]
+    seen = mrhost.run(*job, *source(mrhost), *MAP_ONLY).stdout
+    file, folder = struct.unpack_from("<8Q", seen), struct.unpack_from("<8Q", seen, 64)
+    assert (file[1], file[4], folder[1]) == (1, 3, 2)
+    assert {*file[5:], *folder[5:]} == {946_684_800 * 10**9}
+    assert [struct.unpack_from("<Q", seen, 136 + at)[0] for at in (0, 25, 51)] == [2, 2, 1]
 
 
 def test_a_preview_2_command_repeats(mrhost):

@@ -30,7 +30,9 @@ def test_every_record_of_a_bzip2_file_is_read_once(mrhost, longest):
     mrhost.write("in.bz2", bz2.compress(b"\r\n".join(expected) + b"\r\n", 1))
     for size in [997, 50_000, 120_000]:
         assert values(mrhost, size) == expected
-    assert mrhost("splits", "--input", "in.bz2", "--max-split-size", 50_000).stdout.count(b"bz2") > 2
+    assert (
+        mrhost("splits", "--input", "in.bz2", "--max-split-size", 50_000).stdout.count(b"bz2") > 2
+    )
 
 
 @pytest.mark.parametrize("end", [b"\n", b"\r", b"\r\n"])

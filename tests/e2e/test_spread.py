@@ -7,6 +7,7 @@ import io
 import json
 import os
 import random
+import re
 import select
 import tarfile
 import zipfile
@@ -44,7 +45,9 @@ def make(mrhost, name):
         archive(mrhost, name)
     elif name == "in.csv":
         rows = io.StringIO()
-        csv.writer(rows).writerows([["a", "b"], *([f"{it}\n1,2\n", n] for n, it in enumerate(LINES))])
+        csv.writer(rows).writerows(
+            [["a", "b"], *([f"{it}\n1,2\n", n] for n, it in enumerate(LINES))]
+        )
         mrhost.write(name, rows.getvalue())
         flags += ["--input-format", "csv", "--input-schema", "a:text,b:int"]
     elif name == "in.parquet":
@@ -214,3 +217,12 @@ def test_idle_cores_get_a_hint(mrhost):
     assert "--spread" in mrhost.run(*job).stderr.splitlines()[-1]
     for flags in [["--spread"], ["--spread=false"], ["--threads", 1], ["--limit", 9], ["--quiet"]]:
         assert "hint" not in mrhost.run(*job, *flags).stderr
+
+
+@pytest.mark.parametrize(
+    ("language", "job"),
+    [("rust", "src/lib.rs"), ("python", "job.py"), ("js", "job.js"), ("c", "job.c")],
+)
+def test_a_new_project_asks_for_it(mrhost, language, job):
+    mrhost("new", "p", "--lang", language)
+    assert re.search(r"spread\W+true", (mrhost.folder / "p" / job).read_text())

@@ -30,6 +30,9 @@ class Reporter:
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items):
         del items[: int(os.environ["DONE"])]
+        for item in items:
+            if "capfd" in getattr(item, "fixturenames", ()):
+                item.add_marker(pytest.mark.skip("WASI cannot duplicate a descriptor"))
 
     def pytest_collectreport(self, report):
         if report.failed:

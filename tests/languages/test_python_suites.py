@@ -19,7 +19,8 @@ WHEELS = """numpy==2.6.0rc1 pydantic==2.14.4 pydantic-core==2.50.5 msgspec==0.23
     email-validator attrs"""
 SOURCES = "regex==2026.12.25 pyyaml==6.0.5 pytest==9.2.0"
 SITE = "/python/lib/python3.14/site-packages"
-NUMPY_PARTS = "_core fft lib linalg ma matrixlib polynomial random testing"
+NUMPY_PARTS = dict(_core=18_000, fft=266, lib=4845, linalg=485, ma=4439, matrixlib=191)
+NUMPY_PARTS |= dict(polynomial=628, random=1331, testing=157)
 
 # pip's own download would run the package's build.
 DOWNLOAD = """
@@ -50,27 +51,33 @@ class Suite:
 
 
 SUITES = {
-    "xxhash": Suite(WHEELS, "tests --ignore-glob=*benchmark*", 1),
-    "msgspec": Suite(WHEELS, "tests/unit", 1),
-    "pydantic-core": Suite(WHEELS, "tests --ignore=tests/benchmarks", 1),
-    "pydantic": Suite(WHEELS, "tests --ignore=tests/benchmarks --ignore=tests/pydantic_core", 1),
-    "regex": Suite(SOURCES, "regex/tests", 1, SITE),
-    "pyyaml": Suite(SOURCES, "tests", 1),
+    "xxhash": Suite(WHEELS, "tests --ignore-glob=*benchmark*", 90),
+    "msgspec": Suite(WHEELS, "tests/unit", 7290),
+    "pydantic-core": Suite(WHEELS, "tests --ignore=tests/benchmarks", 5770),
+    "pydantic": Suite(
+        WHEELS,
+        "tests --ignore=tests/benchmarks --ignore=tests/pydantic_core --assert=rewrite",
+        10_800,
+    ),
+    "regex": Suite(SOURCES, "regex/tests", 109, SITE),
+    "pyyaml": Suite(SOURCES, "tests", 1307),
     **{
-        f"numpy.{part}": Suite(WHEELS, f"numpy/{part}/tests", 1, SITE)
-        for part in NUMPY_PARTS.split()
+        f"numpy.{part}": Suite(WHEELS, f"numpy/{part}/tests", least, SITE)
+        for part, least in NUMPY_PARTS.items()
     },
 }
 
 # A failure whose message matches none of these is news.
 CAUSES = {
     "processes or threads": r"does not support processes|can't start new thread",
-    "ctypes or mmap": r"No module named '(_ctypes|mmap)'",
+    "ctypes or mmap": r"No module named '(_ctypes|mmap)'|c_void_p",
+    "sockets, for asyncio": r"test_async.* PermissionError",
+    "libyaml": r"no attribute 'CLoader'",
     "call stack": r"call stack exhausted",
     "clock": r"test_date(time)?_(past|future)",
     "floating-point flags": r"DID NOT RAISE LinAlgError|LinAlgError not raised",
     # Files and tools that only the project's own checkout has, and pytest's rewritten asserts.
-    "this harness": r"test_cpylint|pytest_examples|test_model_class_root_validator",
+    "this harness": r"test_cpylint|pytest_examples|test_model_class_root_validator|test_main SystemExit|time_machine",
 }
 
 

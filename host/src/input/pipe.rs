@@ -4,10 +4,11 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use crate::store::ReadAt;
 use crate::support::cancel::Cancel;
+use crate::support::cost::DiskCharge;
 use crate::support::error::{Error, OrCannot, Result};
 use crate::support::stream::CancellableReader;
 use crate::support::threads::lock;
@@ -22,8 +23,8 @@ pub(crate) struct Pipe {
     state: Mutex<State>,
 }
 
-#[derive(Default)]
 struct State {
+    charge: DiskCharge,
     /// Is opened by the first read.
     reader: Option<CancellableReader>,
     copied: u64,
@@ -39,7 +40,13 @@ impl Pipe {
             path,
             copy,
             cancel: cancel.clone(),
-            state: Mutex::default(),
+            state: Mutex::new(State {
+                charge: cancel.meter().charge_copy(),
+                reader: None,
+                copied: 0,
+                has_ended: false,
+                failure: None,
+            }),
         }
     }
 
@@ -71,11 +78,12 @@ impl Pipe {
                     read => break read?,
                 }
             };
+            state.charge.grow(count as u64).map_err(io::Error::other)?;
             self.copy.write_all_at(&buffer[..count], state.copied)?;
             Ok(count)
         };
         let help = "a stream is copied to a temporary file; --temp-dir chooses where";
-        let copied = (copy().or_cannot("copy", &self.shown())).map_err(|it| it.with_help(help));
+        let copied = (copy().or_cannot("copy", &self.shown())).map_err(|it| it.or_help(help));
         let copied = self.cancel.check().and(copied);
         state.failure = copied.clone().err();
         state.has_ended = !matches!(copied, Ok(1..));
@@ -84,7 +92,7 @@ impl Pipe {
     }
 }
 
-impl ReadAt for Arc<Pipe> {
+impl ReadAt for Pipe {
     /// Waits for the writer. No reader of a pipe seeks, so `offset` is never past the copy.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize> {
         let state = &mut lock(&self.state);

@@ -1,6 +1,7 @@
 //! What must be learned from all the files of an input before any of its rows is read.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -26,7 +27,7 @@ impl RowPlan {
         splits: &[InputSplit],
         format: &dyn FileFormat,
         options: &InputOptions,
-        temp_dir: &Path,
+        cursor: &Arc<ArchiveCursor>,
     ) -> Result<Self> {
         check_spellings(options)?;
         let files = splits.iter().flat_map(InputSplit::files);
@@ -37,7 +38,7 @@ impl RowPlan {
             &paths,
         );
         let schema = match options.schema {
-            Some(InputSchema::Auto) => find_schema(&files, format, &folders, temp_dir)?,
+            Some(InputSchema::Auto) => find_schema(&files, format, &folders, cursor)?,
             _ => None,
         };
         Ok(Self { schema, folders })
@@ -76,13 +77,12 @@ fn find_schema(
     files: &[&FileSplit],
     format: &dyn FileFormat,
     folders: &Folders,
-    temp_dir: &Path,
+    cursor: &Arc<ArchiveCursor>,
 ) -> Result<Option<String>> {
     let mut all: Option<Vec<Member>> = None;
     // The members of an archive are read in order, in one pass over it.
-    let cursor = ArchiveCursor::new(temp_dir.into());
     let read =
-        |file: &&FileSplit| format.columns(&file.range(0, file.file_length).with_cursor(&cursor));
+        |file: &&FileSplit| format.columns(&file.range(0, file.file_length).with_cursor(cursor));
     let at_once = match files.first() {
         Some(file) if files.iter().all(|it| it.member().is_none()) => {
             file.file()?.location.store.parallel_requests()

@@ -6,7 +6,6 @@ use std::sync::{Arc, Weak};
 use std::{fmt, slice};
 
 use super::archive::{ArchiveCursor, Member};
-use super::pipe::Pipe;
 use crate::store::{ReadAt, StoredFile, Stores};
 use crate::support::error::{Error, Result};
 
@@ -47,7 +46,7 @@ struct Origin {
     /// Weak, so that a decoder's memory is freed when its task ends, whoever keeps the split.
     cursor: Weak<ArchiveCursor>,
     /// If there is one, `file` is its copy, which is still growing.
-    pipe: Option<Arc<Pipe>>,
+    pipe: Option<Arc<dyn ReadAt>>,
 }
 
 impl Listed {
@@ -58,6 +57,14 @@ impl Listed {
             cursor,
             pipe: None,
         }))))
+    }
+}
+
+struct SharedPipe(Arc<dyn ReadAt>);
+
+impl ReadAt for SharedPipe {
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize> {
+        self.0.read_at(buffer, offset)
     }
 }
 
@@ -104,7 +111,7 @@ impl FileSplit {
     }
 
     /// All that `pipe` will give.
-    pub(crate) fn of_pipe(copy: StoredFile, pipe: Arc<Pipe>) -> Self {
+    pub(crate) fn of_pipe(copy: StoredFile, pipe: Arc<dyn ReadAt>) -> Self {
         let mut split = Self::new(copy.path(), 0, UNKNOWN_LENGTH, UNKNOWN_LENGTH);
         split.listed = Listed(Some(Arc::new(AssertUnwindSafe(Origin {
             file: copy,
@@ -115,7 +122,7 @@ impl FileSplit {
         split
     }
 
-    fn pipe(&self) -> Option<&Arc<Pipe>> {
+    pub(crate) fn pipe(&self) -> Option<&Arc<dyn ReadAt>> {
         self.listed.0.as_ref()?.pipe.as_ref()
     }
 
@@ -158,7 +165,7 @@ impl FileSplit {
     /// The bytes of the whole file or member.
     pub(crate) fn open(&self) -> Result<Box<dyn ReadAt>> {
         if let Some(pipe) = self.pipe() {
-            return Ok(Box::new(Arc::clone(pipe)));
+            return Ok(Box::new(SharedPipe(Arc::clone(pipe))));
         }
         match (&self.listed.0, self.member()) {
             (Some(it), Some(member)) => member.open(&it.file, self.end(), it.cursor.upgrade()),

@@ -16,7 +16,10 @@ pub(super) struct JobContext<'a> {
 
 impl<'a> JobContext<'a> {
     pub(super) fn new(job: &'a Job, options: &Options) -> Self {
-        let (cancel, observer) = (job.cancel.for_run(options.job.timeout), job.observer());
+        let (cancel, observer) = (
+            job.cancel.for_run(options.job.timeout, options.costs),
+            job.observer(),
+        );
         let stores = Stores::new(&options.stores, &cancel, &observer);
         Self {
             job,

@@ -1,7 +1,9 @@
 //! Commits, counts and reports the outcomes of a step's tasks, wherever they ran.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use super::plan::Input;
 use super::task::{MapTask, Outcome, TaskContext};
 use crate::output::Phase;
 use crate::support::counters::Counters;
@@ -28,10 +30,20 @@ const REDUCE_COUNTERS: &[&str] = &[
     "SPILLED_RECORDS",
 ];
 
+/// What a part file may take even if it has no record.
+const PART_BYTES: u64 = 4 << 10;
+const MAX_COUNTED_PARTS: usize = 1 << 16;
+
 /// One step, as a [runner](super::runner::Runner) gets it.
 pub(super) struct Coordinator<'a> {
     pub context: &'a TaskContext<'a>,
+    pub inputs: &'a [Input],
+    /// Is empty for a runner that plans the tasks itself.
     pub map_tasks: &'a [MapTask<'a>],
+    /// How many there are, once they are [planned](Self::planned).
+    pub map_task_count: AtomicUsize,
+    /// In a worker process, it passes outcomes to the process that commits.
+    pub forward: Option<&'a (dyn Fn(Outcome) -> Result<()> + Sync)>,
     /// It writes the job's output, and not typed files for a later step.
     pub is_last_step: bool,
     /// Goes before the name of a phase.
@@ -40,7 +52,39 @@ pub(super) struct Coordinator<'a> {
     pub warnings: Mutex<Warnings>,
 }
 
-impl Coordinator<'_> {
+impl<'a> Coordinator<'a> {
+    pub(super) fn new(
+        context: &'a TaskContext<'a>,
+        inputs: &'a [Input],
+        map_tasks: &'a [MapTask<'a>],
+        is_last_step: bool,
+        label: String,
+    ) -> Self {
+        Self {
+            context,
+            inputs,
+            map_tasks,
+            map_task_count: AtomicUsize::new(0),
+            forward: None,
+            is_last_step,
+            label,
+            counters: Mutex::default(),
+            warnings: Mutex::default(),
+        }
+    }
+
+    /// Refuses a step whose output could not be written by so many map tasks.
+    pub(super) fn planned(&self, map_tasks: usize) -> Result<()> {
+        self.map_task_count.store(map_tasks, Relaxed);
+        let parts = self.context.loaded.step.options.job.parts(map_tasks);
+        let counted = parts.min(MAX_COUNTED_PARTS) as u64;
+        self.context
+            .cancel
+            .meter()
+            .allow_more_disk(counted * PART_BYTES);
+        self.context.committer.check_parts(parts)
+    }
+
     /// Of the step's shuffle, or 0 if it has none.
     pub(super) fn partitions(&self) -> usize {
         self.context.loaded.step.options.job.reducers()
@@ -76,6 +120,9 @@ impl Coordinator<'_> {
 
     /// Takes the one outcome of these tasks that is to count, and gives its failure if it has one.
     pub(super) fn accept(&self, mut outcome: Outcome) -> Result<()> {
+        if let Some(forward) = self.forward {
+            return forward(outcome);
+        }
         let mut tasks = std::mem::take(&mut outcome.tasks);
         let committed = outcome.failure.take().map_or_else(
             || {

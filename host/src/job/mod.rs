@@ -12,6 +12,7 @@ mod resume;
 mod run;
 mod runner;
 mod task;
+mod worker;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 pub use plan::{FlagInfo, flag_reference, flags};
 pub use python::{SDK as PYTHON_SDK, build_python};
 pub use runner::spark::serve_spark_task;
+pub use worker::serve_worker;
 
 use crate::input::{FileFormat, InputSplit, PathFilter};
 use crate::job::report::Report;
@@ -142,7 +144,11 @@ impl Job {
         let (context, mut splits) = (JobContext::new(self, &steps[0].options), Vec::new());
         for source in &steps[0].sources {
             let input = plan::Input::of_files(&context, source, None)?;
-            splits.append(&mut input.plan_splits(&source.options.input)?.splits);
+            splits.append(
+                &mut input
+                    .plan_splits(&source.options.input, &context.cancel)?
+                    .splits,
+            );
         }
         Ok(splits)
     }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::context::JobContext;
 use super::coordinator::Coordinator;
@@ -29,6 +30,8 @@ pub(super) struct Pipeline<'a> {
     pub reads: Vec<PathBuf>,
     pub scratch: &'a Path,
     pub recorder: &'a Recorder,
+    /// If not, the runner does.
+    pub plans_tasks: bool,
 }
 
 impl Pipeline<'_> {
@@ -67,7 +70,11 @@ impl Pipeline<'_> {
                     (None, Origin::Step { index, named }) => {
                         let step = &self.steps[*index].step.name;
                         let files = self.output_of(step, named.as_deref())?;
-                        Input::of_step(step, files).plan_splits(&source.options.input)
+                        let input = Input::of_step(step, files);
+                        match self.plans_tasks {
+                            true => input.plan_splits(&source.options.input, &self.context.cancel),
+                            false => Ok(input),
+                        }
                     }
                     (None, Origin::Files(_)) => unreachable!("files are listed in advance"),
                 });
@@ -116,21 +123,17 @@ impl Pipeline<'_> {
         runner: &mut dyn Runner,
     ) -> Result<Counters> {
         let options = &loaded.step.options;
-        let tasks = self.recorder.time(
-            |timings| &mut timings.plan,
-            || task::plan(loaded, inputs, &self.context.cancel),
-        )?;
-        let parts = if options.job.reducers() == 0 {
-            task::count(&tasks)
-        } else {
-            options.job.reducers()
+        let plan = || match self.plans_tasks {
+            true => task::plan(loaded, inputs, &self.context.cancel),
+            false => Ok(Vec::new()),
         };
+        let tasks = self.recorder.time(|timings| &mut timings.plan, plan)?;
         let setup = output::Setup {
             stores: self.context.stores.clone(),
             cancel: self.context.cancel.clone(),
             inputs: Vec::new(),
             scratch: self.scratch.into(),
-            parts,
+            parts: options.job.parts(task::count(&tasks)),
             threads: options.job.threads(),
             earlier_skipped: Vec::new(),
         };
@@ -153,28 +156,24 @@ impl Pipeline<'_> {
                 )?
             }
         };
-        if is_last {
-            self.carry_named_outputs(&committer, tasks.len())?;
-        }
         let label = if self.steps.len() > 1 {
             format!("{}: ", loaded.step.name)
         } else {
             String::new()
         };
-        let context = TaskContext::new(self.context, loaded, Arc::clone(&committer), self.recorder);
-        let step = Coordinator {
-            context: &context,
-            map_tasks: &tasks,
-            is_last_step: is_last,
-            label,
-            counters: Default::default(),
-            warnings: Default::default(),
-        };
+        let context = TaskContext::new(loaded, Arc::clone(&committer), self.recorder);
+        let step = Coordinator::new(&context, inputs, &tasks, is_last, label);
+        if self.plans_tasks {
+            step.planned(task::count(&tasks))?;
+        }
         let commit = || {
-            self.recorder
-                .time(|timings| &mut timings.commit, || committer.commit())
+            if is_last {
+                self.carry_named_outputs(&committer, step.map_task_count.load(Relaxed))?;
+            }
+            committer.commit()
         };
-        let outcome = runner.run_step(&step).and_then(|()| commit());
+        let ran = runner.run_step(&step);
+        let outcome = ran.and_then(|()| self.recorder.time(|timings| &mut timings.commit, commit));
         step.show_warnings();
         let counters = lock(&step.counters).clone();
         self.recorder

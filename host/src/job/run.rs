@@ -2,15 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Job;
 use super::context::JobContext;
 use super::overwrites::WrittenFiles;
 use super::pipeline::Pipeline;
 use super::plan::{Input, LoadedStep, Options, Origin, Setting, Spooler, Step};
 use super::report::{self, Recorder, Report};
 use super::resume::StepStore;
+use super::{Job, worker};
 use crate::sandbox::Profile;
 use crate::store;
+use crate::support::cost::Watcher;
 use crate::support::error::{Error, Result};
 use crate::support::flag::PathKind;
 use crate::support::scratch::ScratchDir;
@@ -25,10 +26,12 @@ pub(super) fn run(job: &Job) -> Result<Report> {
     };
     let context = JobContext::new(job, &options);
     let mut written = WrittenFiles::of(&options);
-    let outcome =
-        steps.and_then(|steps| run_steps(&context, steps, &options, &mut written, &recorder));
+    let outcome = steps.and_then(|steps| {
+        let _watcher = Watcher::start(&context.cancel)?;
+        run_steps(&context, steps, &options, &mut written, &recorder)
+    });
     recorder.add_time(|timings| &mut timings.fsync, context.stores.fsync_time());
-    let report = recorder.finish(outcome.as_ref().err());
+    let report = recorder.finish(outcome.as_ref().err(), context.cancel.meter().usage());
     for path in &options.job.reports {
         // The exit code says whether the output was committed, so this cannot fail the job.
         let safe = written.check_report(&context, path);
@@ -49,7 +52,11 @@ fn run_steps(
     recorder: &Recorder,
 ) -> Result<()> {
     check(&steps, options)?;
-    (options.runner.check)(context, options)?;
+    let runner = match worker::is_wanted(context.job, options) {
+        true => worker::KIND,
+        false => options.runner,
+    };
+    (runner.check)(context, options)?;
     let mut reads = named_reads(&steps);
     written.check_reads(&reads)?;
     written.check_targets(options)?;
@@ -89,7 +96,10 @@ fn run_steps(
     for (role, guest) in steps.iter().flat_map(|loaded| loaded.roles.guests()) {
         recorder.module(role.name(), &guest.path, &guest.sha256);
     }
-    let inputs = recorder.time(|timings| &mut timings.plan, || plan_splits(&steps, inputs))?;
+    let inputs = recorder.time(
+        |timings| &mut timings.plan,
+        || plan_splits(&steps, inputs, !runner.plans_tasks),
+    )?;
     let pipeline = Pipeline {
         context,
         steps: &steps,
@@ -97,9 +107,10 @@ fn run_steps(
         reads,
         scratch,
         recorder,
+        plans_tasks: !runner.plans_tasks,
     };
     // After the store, so that it has stopped when that is removed.
-    let mut runner = (options.runner.start)(context, options, scratch)?;
+    let mut runner = (runner.start)(context, options, scratch)?;
     let mut inputs = inputs.into_iter().enumerate();
     let ran = inputs.try_for_each(|(index, inputs)| pipeline.run_step(index, inputs, &mut *runner));
     if let Some(path) = &options.job.profile {
@@ -167,6 +178,7 @@ fn list_files(
 fn plan_splits(
     steps: &[LoadedStep],
     inputs: Vec<Vec<Option<Input>>>,
+    may_parse: bool,
 ) -> Result<Vec<Vec<Option<Input>>>> {
     let of_step = |(loaded, inputs): (&LoadedStep, Vec<Option<Input>>)| {
         let sources = loaded.step.sources.iter().zip(&loaded.roles.readers);
@@ -182,7 +194,10 @@ fn plan_splits(
                     if is_alone && options.job.limit.is_none() {
                         input = input.without_waiting(&options.input);
                     }
-                    input.plan_splits(&options.input)
+                    match may_parse {
+                        true => input.plan_splits(&options.input, loaded.sandbox.cancel()),
+                        false => input.copy_pipes().map(|()| input),
+                    }
                 };
                 input.map(plan).transpose()
             });

@@ -11,11 +11,10 @@ use super::format::Format;
 use super::named::NamedOutputs;
 use super::partitioned::PartitionedRows;
 use super::spool::Spool;
-use super::staging::{PendingFile, Staging};
+use super::staging::{PendingFile, StagedWriter, Staging};
 use super::stream::RecordFile;
 use super::{inference, skipped};
 use crate::format::batch::{Batch, Schema};
-use crate::store::FileWriter;
 use crate::support::error::{Error, OrCannot, Position, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -57,7 +56,7 @@ pub(crate) struct Attempt {
 }
 
 enum Part {
-    Staged(RecordFile<Box<dyn FileWriter>>),
+    Staged(RecordFile<StagedWriter>),
     Spooled(RecordFile<Spool>),
     Partitioned(Box<PartitionedRows>),
 }
@@ -236,7 +235,7 @@ impl Committer {
         attempt: u64,
         name: &str,
         format: &Format,
-    ) -> Result<RecordFile<Box<dyn FileWriter>>> {
+    ) -> Result<RecordFile<StagedWriter>> {
         RecordFile::open(
             format,
             staging.create(attempt, name)?,

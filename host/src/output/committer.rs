@@ -100,6 +100,7 @@ impl Committer {
                 setup.stores.locate(folder)?,
                 options.overwrite,
                 &setup.inputs,
+                setup.cancel.meter(),
             )
         };
         this.staging = options.folder.as_deref().map(take).transpose()?;
@@ -110,15 +111,13 @@ impl Committer {
             }
             (None, Some(_)) => Parts::Files,
             (None, None) => {
-                if let Some(format) = &this.format {
-                    check_printable(format, setup.parts)?;
-                }
                 let out = CancellableWriter::new(io::stdout(), &setup.cancel)
                     .map_err(crate::support::threads::refused)?;
                 Parts::Stdout(Mutex::new(OrderedOutput::new(Box::new(out))))
             }
         };
         this.earlier_skipped = setup.earlier_skipped;
+        this.check_parts(setup.parts)?;
         Ok(Arc::new(this))
     }
 
@@ -134,7 +133,7 @@ impl Committer {
             this.parts = Parts::Files;
         }
         this.staging = workspace
-            .map(|it| Staging::join(&setup.stores, it))
+            .map(|it| Staging::join(&setup.stores, it, setup.cancel.meter()))
             .transpose()?;
         this.attempts = random_number().into();
         Ok(Arc::new(this))
@@ -150,7 +149,7 @@ impl Committer {
             parts: Parts::Elsewhere,
             partitioning: Partitioning::of(options)?,
             staging: None,
-            spools: SpoolArea::new(setup.scratch.clone()),
+            spools: SpoolArea::new(setup.scratch.clone(), setup.cancel.meter()),
             names: Names::new(options.max_named_outputs),
             types: FileTypes::default(),
             named_types: Mutex::default(),
@@ -161,6 +160,19 @@ impl Committer {
             cancel: setup.cancel.clone(),
             attempts: AtomicU64::new(0),
         })
+    }
+
+    /// Refuses a main output of so many parts, if it could not be written.
+    pub(crate) fn check_parts(&self, parts: usize) -> Result<()> {
+        match (&self.parts, &self.format) {
+            (Parts::Stdout(_), Some(format)) => check_printable(format, parts),
+            _ => Ok(()),
+        }
+    }
+
+    /// They hold those of every task's part.
+    pub(crate) fn main_types(&self) -> Result<Option<Schema>> {
+        self.types.unified()
     }
 
     /// Where a [delegate](Self::delegate) writes, if the job has an output folder.
@@ -260,6 +272,8 @@ impl Committer {
                 retry(|| self.write_empty_part(staging, task, types.as_ref()))?;
             }
             retry(|| self.write_skipped(staging))?;
+            // For `_SUCCESS`.
+            self.cancel.meter().charge_file()?.keep();
             retry(|| staging.output_lock().seal())?;
         }
         self.cancel.check()?;

@@ -19,6 +19,7 @@ mod named;
 mod options;
 mod parquet;
 mod partitioned;
+mod relay;
 mod sequence;
 mod skipped;
 mod spool;
@@ -39,6 +40,7 @@ pub(crate) use committer::{Committer, Setup};
 pub(crate) use format::Encoder;
 pub(crate) use handover::Handover;
 pub(crate) use options::{FLAGS, OutputOptions};
+pub(crate) use relay::{OutputRelay, RelayedAttempt};
 pub(crate) use skipped::FILE_NAME as SKIPPED_FILE;
 
 use crate::format::batch::Batch;

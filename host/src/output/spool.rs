@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::store::local::TempPath;
+use crate::support::cost::{DiskCharge, Meter};
 use crate::support::error::{OrCannot, Result};
 use crate::support::retry::retry;
 
@@ -17,13 +18,15 @@ const MEMORY_IN_ALL: usize = 8 << 20;
 pub(super) struct SpoolArea {
     folder: PathBuf,
     memory_used: AtomicUsize,
+    meter: Arc<Meter>,
 }
 
 impl SpoolArea {
-    pub(super) fn new(folder: PathBuf) -> Arc<Self> {
+    pub(super) fn new(folder: PathBuf, meter: &Arc<Meter>) -> Arc<Self> {
         Arc::new(Self {
             folder,
             memory_used: AtomicUsize::new(0),
+            meter: Arc::clone(meter),
         })
     }
 }
@@ -36,6 +39,8 @@ pub(super) struct Spool {
     path: Option<TempPath>,
     /// Open until [`Self::close`].
     file: Option<File>,
+    /// Is there with `path`.
+    charge: Option<DiskCharge>,
     len: u64,
 }
 
@@ -46,6 +51,7 @@ impl Spool {
             memory: Vec::new(),
             path: None,
             file: None,
+            charge: None,
             len: 0,
         }
     }
@@ -94,9 +100,11 @@ impl Spool {
         // The steps of a pipeline may share a scratch folder.
         static FILES: AtomicUsize = AtomicUsize::new(0);
         let name = format!("spool-{}", FILES.fetch_add(1, Relaxed));
+        let mut charge = self.area.meter.charge_file().map_err(io::Error::other)?;
+        charge.grow(self.len).map_err(io::Error::other)?;
         let (path, mut file) = TempPath::create(self.area.folder.join(name))?;
         file.write_all(&self.memory)?;
-        (self.path, self.file) = (Some(path), Some(file));
+        (self.path, self.file, self.charge) = (Some(path), Some(file), Some(charge));
         self.release_memory();
         Ok(())
     }
@@ -114,8 +122,11 @@ impl Write for Spool {
         if self.path.is_none() && !fits {
             self.move_to_file()?;
         }
-        let count = match &mut self.file {
-            Some(file) => file.write(bytes)?,
+        let count = match self.file.as_mut().zip(self.charge.as_mut()) {
+            Some((file, charge)) => {
+                charge.grow(bytes.len() as u64).map_err(io::Error::other)?;
+                file.write(bytes)?
+            }
             None => {
                 self.area.memory_used.fetch_add(bytes.len(), Relaxed);
                 self.memory.write(bytes)?

@@ -1,11 +1,15 @@
 //! The files of an output, which wait in its store until the whole job has succeeded.
 
+use std::collections::HashSet;
+use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use super::lock;
 use crate::store::{
-    FileWriter, Location, OutputLock, OutputTarget, StagedFile, Store, Stores, Workspace,
+    self, FileWriter, Location, OutputLock, OutputTarget, StagedFile, Store, Stores, Workspace,
 };
+use crate::support::cost::{DiskCharge, Meter};
 use crate::support::error::Result;
 
 pub(super) struct Staging {
@@ -13,16 +17,48 @@ pub(super) struct Staging {
     pub workspace: Workspace,
     /// None in a process that only runs tasks.
     lock: Option<Box<dyn OutputLock>>,
+    meter: Arc<Meter>,
+    /// The folders of partitions, each of which takes a block.
+    folders: Mutex<HashSet<String>>,
+}
+
+/// A file being staged, whose bytes count toward the job's limits.
+pub(super) struct StagedWriter {
+    file: Box<dyn FileWriter>,
+    charge: DiskCharge,
+}
+
+impl Write for StagedWriter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.charge
+            .grow(bytes.len() as u64)
+            .map_err(io::Error::other)?;
+        let written = self.file.write(bytes);
+        self.charge
+            .shrink((bytes.len() - written.as_ref().map_or(0, |it| *it)) as u64);
+        written
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
 }
 
 /// A staged file that is discarded unless it is committed or handed over.
 pub(super) struct PendingFile {
     file: Option<StagedFile>,
+    /// None if another machine has written it.
+    charge: Option<DiskCharge>,
     staging: Arc<Staging>,
 }
 
 impl Staging {
-    pub(super) fn lock(output: Location, overwrite: bool, inputs: &[PathBuf]) -> Result<Arc<Self>> {
+    pub(super) fn lock(
+        output: Location,
+        overwrite: bool,
+        inputs: &[PathBuf],
+        meter: &Arc<Meter>,
+    ) -> Result<Arc<Self>> {
         let lock = output.store.lock_output(&OutputTarget {
             path: &output.path,
             overwrite,
@@ -32,15 +68,27 @@ impl Staging {
             store: output.store,
             workspace: lock.workspace(),
             lock: Some(lock),
+            meter: Arc::clone(meter),
+            folders: Mutex::default(),
         }))
     }
 
-    pub(super) fn join(stores: &Stores, workspace: Workspace) -> Result<Arc<Self>> {
+    pub(super) fn join(
+        stores: &Stores,
+        workspace: Workspace,
+        meter: &Arc<Meter>,
+    ) -> Result<Arc<Self>> {
         let store = stores.locate(workspace.output())?.store;
         Ok(Arc::new(Self {
+            meter: if store.is_relayed() {
+                Arc::default()
+            } else {
+                Arc::clone(meter)
+            },
             store,
             workspace,
             lock: None,
+            folders: Mutex::default(),
         }))
     }
 
@@ -49,19 +97,38 @@ impl Staging {
         self.workspace.output().join(name)
     }
 
-    pub(super) fn create(&self, attempt: u64, name: &str) -> Result<Box<dyn FileWriter>> {
-        self.store.stage(&self.workspace, attempt, name)
+    pub(super) fn create(&self, attempt: u64, name: &str) -> Result<StagedWriter> {
+        Ok(StagedWriter {
+            charge: self.meter.charge_file()?,
+            file: self.store.stage(&self.workspace, attempt, name)?,
+        })
     }
 
-    pub(super) fn close(self: &Arc<Self>, writer: Box<dyn FileWriter>) -> Result<PendingFile> {
-        writer.close().map(|file| self.adopt(file))
+    pub(super) fn close(self: &Arc<Self>, writer: StagedWriter) -> Result<PendingFile> {
+        let mut pending = self.adopt(writer.file.close()?);
+        pending.charge = Some(writer.charge);
+        if store::is_url(self.workspace.output()) {
+            self.meter.add_transfer(0, pending.length() as usize);
+        }
+        Ok(pending)
     }
 
     pub(super) fn adopt(self: &Arc<Self>, file: StagedFile) -> PendingFile {
         PendingFile {
             file: Some(file),
+            charge: None,
             staging: Arc::clone(self),
         }
+    }
+
+    fn charge_folders(&self, name: &str) -> Result<()> {
+        for (end, _) in name.match_indices('/') {
+            if lock(&self.folders).insert(name[..end].into()) {
+                let mut charge = self.meter.charge_unnamed();
+                charge.grow(1).map(|()| charge.keep())?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn output_lock(&self) -> &dyn OutputLock {
@@ -79,11 +146,20 @@ impl PendingFile {
     }
 
     pub(super) fn commit(mut self) -> Result<()> {
+        let charge = match self.charge.take() {
+            Some(charge) => charge,
+            None => {
+                let mut charge = self.staging.meter.charge_file()?;
+                charge.grow(self.length()).map(|()| charge)?
+            }
+        };
+        self.staging.charge_folders(self.name())?;
         let lock = self.staging.output_lock();
         self.file
             .iter()
             .try_for_each(|file| lock.commit_file(file))?;
         self.file = None;
+        charge.keep();
         Ok(())
     }
 

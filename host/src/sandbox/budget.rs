@@ -14,6 +14,13 @@ use crate::support::flag::show_size;
 
 const OUTPUT_FLOOR: u64 = 4 << 30;
 const OUTPUT_PER_INPUT_BYTE: u64 = 100;
+/// Names, escapes and spills make records larger on disk than guests wrote them. The default of
+/// `--max-output` has room for most of that already.
+const DISK_PER_DEFAULT_BYTE: u64 = 2;
+const DISK_PER_ALLOWED_BYTE: u64 = 16;
+const LEAST_DISK: u64 = 1 << 20;
+/// For a step without guests, in a job that has some.
+const DISK_PER_TRUSTED_BYTE: u64 = 10_000;
 
 /// What the guests of one process have drawn.
 #[derive(Default, Serialize, Deserialize)]
@@ -30,6 +37,7 @@ pub(super) struct Budget {
     input_bytes: AtomicU64,
     output_bytes: AtomicU64,
     log_bytes: AtomicU64,
+    disk_per_input_byte: AtomicU64,
     counters: Mutex<BTreeSet<(String, String)>>,
 }
 
@@ -42,11 +50,38 @@ impl Budget {
             input_bytes: AtomicU64::new(0),
             output_bytes: AtomicU64::new(0),
             log_bytes: AtomicU64::new(0),
+            disk_per_input_byte: AtomicU64::new(0),
             counters: Mutex::default(),
         }
     }
 
+    pub(super) fn bound_disk(&self) {
+        self.cancel
+            .meter()
+            .allow_disk(match self.limits.max_output {
+                Some(allowed) => allowed
+                    .saturating_mul(DISK_PER_ALLOWED_BYTE)
+                    .max(LEAST_DISK),
+                None => OUTPUT_FLOOR * DISK_PER_DEFAULT_BYTE,
+            });
+    }
+
+    pub(super) fn set_writers(&self, has_guests: bool, has_plain_mapper: bool) {
+        let factor = match self.limits.max_output {
+            _ if !has_guests => DISK_PER_TRUSTED_BYTE,
+            None => OUTPUT_PER_INPUT_BYTE * DISK_PER_DEFAULT_BYTE,
+            Some(_) if has_plain_mapper => DISK_PER_ALLOWED_BYTE,
+            Some(_) => 0,
+        };
+        self.disk_per_input_byte.store(factor, Relaxed);
+    }
+
     pub(super) fn credit_input(&self, bytes: usize) {
+        let disk = self
+            .disk_per_input_byte
+            .load(Relaxed)
+            .saturating_mul(bytes as u64);
+        self.cancel.meter().allow_more_disk(disk);
         self.input_bytes.fetch_add(bytes as u64, Relaxed);
     }
 

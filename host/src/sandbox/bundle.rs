@@ -110,6 +110,10 @@ impl Bundle {
         })
     }
 
+    pub(super) fn sections(&self) -> &[u8] {
+        &self.sections
+    }
+
     pub(super) fn contains(&self, path: &str) -> bool {
         self.files.contains_key(path)
     }

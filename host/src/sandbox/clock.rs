@@ -16,7 +16,7 @@ use super::state::State;
 /// Each reading is this much later than the last, so that a guest that waits for time sees it pass.
 const STEP_NANOS: u64 = 1000;
 /// The wall clock starts at 2000-01-01. Some runtimes take a time of zero for a broken clock.
-const WALL_START_NANOS: u64 = 946_684_800 * 1_000_000_000;
+pub(super) const WALL_START_NANOS: u64 = 946_684_800 * 1_000_000_000;
 /// Far enough for any sleep, and near enough that the wall clock's nanoseconds fit 63 bits.
 const END_NANOS: u64 = i64::MAX as u64 - WALL_START_NANOS;
 

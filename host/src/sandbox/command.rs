@@ -49,6 +49,7 @@ pub(super) fn link_module(engine: &Engine, module: &Module) -> wasmtime::Result<
     let mut linker = wasmtime::Linker::new(engine);
     wasmtime_wasi::p1::add_to_linker_sync(&mut linker, |state: &mut State| &mut state.wasi)?;
     clock::shadow_preview1(&mut linker)?;
+    super::side_files::shadow_preview1(&mut linker)?;
     linker.instantiate_pre(module).map(Program::Preview1)
 }
 

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::{Command, ExitCode, ExitStatus};
+use std::process::{ExitCode, ExitStatus};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
@@ -14,10 +14,11 @@ use wasmtime::Engine;
 
 use super::{Sandbox, engine};
 use crate::support::error::{Error, OrCannot, Result};
-use crate::support::escape;
 use crate::support::flag::{show_duration, show_size};
+use crate::support::{escape, jail};
 
 const SUBCOMMAND: &str = "--compile-standard-input";
+const JAILED: &str = "--jail";
 /// The child's exit code for a module that is not valid, with the reason on standard error.
 const INVALID: u8 = 3;
 
@@ -41,10 +42,10 @@ pub(super) fn compile(sandbox: &Sandbox, path: &Path, wasm: &[u8]) -> Result<Fil
     let limits = &sandbox.budget.limits;
     let (source, code, mut messages) = (file_with(wasm)?, file_with(b"")?, file_with(b"")?);
     let mut child = (|| {
-        Command::new(program)
+        // It has no RUST_BACKTRACE either: printing a backtrace without memory deadlocks.
+        jail::command(program)
             .args([SUBCOMMAND, &limits.compile_memory.to_string()])
-            // Printing a backtrace without memory deadlocks.
-            .env("RUST_BACKTRACE", "0")
+            .args(limits.is_jailed.then_some(JAILED))
             .stdin(source)
             .stdout(code.try_clone()?)
             .stderr(messages.try_clone()?)
@@ -52,10 +53,11 @@ pub(super) fn compile(sandbox: &Sandbox, path: &Path, wasm: &[u8]) -> Result<Fil
     })()
     .or_cannot("start the compiler", program)?;
 
+    let watched = sandbox.cancel().meter().watch_child(child.id(), None);
     let deadline = Instant::now() + limits.compile_timeout;
     let ended = loop {
         let status = child.try_wait().or_cannot("wait for", program);
-        // A signal to the process group ends the child too, and is then the real reason.
+        // A limit of the job's kills the child too, and is then the real reason.
         match sandbox.budget.cancel.check().and(status) {
             Err(error) => break Err(error),
             Ok(Some(status)) => break Ok(status),
@@ -67,6 +69,7 @@ pub(super) fn compile(sandbox: &Sandbox, path: &Path, wasm: &[u8]) -> Result<Fil
             }
         }
     };
+    drop(watched);
     // Both do nothing if the child has already ended.
     let _ = child.kill();
     let _ = child.wait();
@@ -122,9 +125,9 @@ pub fn serve_compiler() -> Option<ExitCode> {
     let mut arguments = env::args_os().skip(1);
     arguments.next().filter(|first| first == SUBCOMMAND)?;
     let memory: u64 = arguments.next()?.to_str()?.parse().ok()?;
+    let is_jailed = arguments.next().is_some();
     let compile = || -> io::Result<ExitCode> {
-        #[cfg(target_os = "linux")]
-        rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
+        jail::begin_child()?;
         let memory = Some(memory.min(getrlimit(Resource::Data).current.unwrap_or(u64::MAX)));
         setrlimit(
             Resource::Data,
@@ -140,6 +143,9 @@ pub fn serve_compiler() -> Option<ExitCode> {
                 maximum: Some(0),
             },
         )?;
+        if is_jailed {
+            jail::enter(jail::Grants::default()).map_err(io::Error::other)?;
+        }
         let mut wasm = Vec::new();
         io::stdin().read_to_end(&mut wasm)?;
         match precompile(&engine::unpooled().map_err(io::Error::other)?, &wasm) {

@@ -1,14 +1,15 @@
 //! A `.wasm` file that has been read, compiled and linked, but has not run.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs::File;
-use std::io::{Read, Seek};
+use std::io::{self, Read, Seek};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ring::digest::{Context, SHA256};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, InstancePre, Linker};
 use wasmtime::{Engine, Module};
@@ -28,6 +29,18 @@ pub(crate) struct Guest {
     pub sha256: String,
     pub(super) sandbox: Arc<Sandbox>,
     pub(super) program: Program,
+    bundle: Arc<Bundle>,
+    /// Its native code.
+    code: File,
+    is_component: bool,
+}
+
+/// What a worker process needs of a [`Guest`], beside its files and its native code.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct CompiledGuest {
+    path: OsString,
+    sha256: String,
+    is_component: bool,
 }
 
 pub(super) enum Program {
@@ -97,6 +110,21 @@ pub struct Inspection {
 }
 
 impl Guest {
+    pub(crate) fn sandbox(&self) -> &Sandbox {
+        &self.sandbox
+    }
+
+    /// For [`Sandbox::load_compiled`]. The code is opened anew, so that it cannot be written.
+    pub(crate) fn compiled(&self) -> io::Result<(CompiledGuest, &[u8], File)> {
+        let compiled = CompiledGuest {
+            path: self.path.clone().into(),
+            sha256: self.sha256.clone(),
+            is_component: self.is_component,
+        };
+        let code = File::open(format!("/dev/fd/{}", self.code.as_raw_fd()))?;
+        Ok((compiled, self.bundle.sections(), code))
+    }
+
     pub(crate) fn is_command(&self) -> bool {
         matches!(self.program, Program::Command(_))
     }
@@ -117,24 +145,52 @@ impl Sandbox {
     ) -> Result<Guest> {
         let parts = Parts::of(path, wasm)?;
         approve(&parts.sha256)?;
-        let compiled = self.compiled(path, &parts)?;
-        let program = link(&self.runtime.engine, &compiled, &parts.bundle).map_err(|problem| {
+        let (compiled, code) = self.compiled(path, &parts)?;
+        self.linked(path, parts.sha256, &compiled, code, parts.bundle)
+    }
+
+    /// In a worker process, for what [`Guest::compiled`] gave its parent.
+    pub(crate) fn load_compiled(
+        self: &Arc<Self>,
+        guest: CompiledGuest,
+        files: Vec<u8>,
+        code: File,
+    ) -> Result<Guest> {
+        let path = Path::new(&guest.path);
+        let compiled = deserialize(&self.runtime.engine, &code, guest.is_component);
+        let loaded = compiled.and_then(|compiled| Ok((compiled, Bundle::parse(files)?)));
+        let (compiled, bundle) = loaded.map_err(|error| cannot_load(path, &error))?;
+        self.linked(path, guest.sha256, &compiled, code, bundle.into())
+    }
+
+    fn linked(
+        self: &Arc<Self>,
+        path: &Path,
+        sha256: String,
+        compiled: &Compiled,
+        code: File,
+        bundle: Arc<Bundle>,
+    ) -> Result<Guest> {
+        let program = link(&self.runtime.engine, compiled, &bundle).map_err(|problem| {
             Error::guest(format!("cannot run {}", path.display()))
                 .with_detail("cause", problem)
                 .with_help("mrhost inspect shows what a module exports and asks for")
         })?;
         Ok(Guest {
             path: path.into(),
-            sha256: parts.sha256,
+            sha256,
             sandbox: Arc::clone(self),
             program,
+            bundle,
+            code,
+            is_component: matches!(compiled, Compiled::Component(_)),
         })
     }
 
     pub(crate) fn inspect(&self, path: &Path, wasm: Vec<u8>) -> Result<Inspection> {
         let engine = &self.runtime.engine;
         let parts = Parts::of(path, wasm)?;
-        let compiled = self.compiled(path, &parts)?;
+        let (compiled, _) = self.compiled(path, &parts)?;
         let (imports, mut roles, is_command): (BTreeSet<String>, Vec<_>, _) = match &compiled {
             Compiled::Component(component) => (
                 component
@@ -205,14 +261,16 @@ impl Sandbox {
         Ok(wasm)
     }
 
-    fn compiled(&self, path: &Path, parts: &Parts) -> Result<Compiled> {
+    fn compiled(&self, path: &Path, parts: &Parts) -> Result<(Compiled, File)> {
         let wasm = &parts.code;
         let engine = &self.runtime.engine;
         let is_component = compiler::is_component(wasm);
         let entry = cache::Entry::locate(engine, &parts.code_sha256);
         let cached = entry.as_ref().ok().and_then(cache::Entry::open);
-        if let Some(Ok(compiled)) = cached.map(|code| deserialize(engine, code, is_component)) {
-            return Ok(compiled);
+        if let Some(code) = cached
+            && let Ok(compiled) = deserialize(engine, &code, is_component)
+        {
+            return Ok((compiled, code));
         }
         (self.budget.observer)(Event::Phase {
             name: "compile",
@@ -226,18 +284,20 @@ impl Sandbox {
                 message: &escape::line(warning.as_bytes()),
             });
         }
-        deserialize(engine, code, is_component).map_err(|error| {
-            Error::limit(format!("cannot load {}", path.display()))
-                .with_detail("cause", describe(&error))
-        })
+        let compiled = deserialize(engine, &code, is_component);
+        Ok((compiled.map_err(|error| cannot_load(path, &error))?, code))
     }
+}
+
+fn cannot_load(path: &Path, error: &wasmtime::Error) -> Error {
+    Error::limit(format!("cannot load {}", path.display())).with_detail("cause", describe(error))
 }
 
 #[expect(
     unsafe_code,
     reason = "loading compiled code is the only way to cache it"
 )]
-fn deserialize(engine: &Engine, mut code: File, is_component: bool) -> wasmtime::Result<Compiled> {
+fn deserialize(engine: &Engine, mut code: &File, is_component: bool) -> wasmtime::Result<Compiled> {
     // Mapping the file lets instances share its pages. Naming it by its descriptor means that it
     // is still the file that was checked.
     let path = format!("/dev/fd/{}", code.as_raw_fd());
@@ -272,6 +332,7 @@ fn link(engine: &Engine, compiled: &Compiled, bundle: &Arc<Bundle>) -> Result<Pr
             let mut linker = Linker::new(engine);
             wasmtime_wasi::p2::add_to_linker_sync(&mut linker)?;
             clock::shadow_preview2(&mut linker)?;
+            super::side_files::shadow_preview2(&mut linker)?;
             context::add_to_linker(&mut linker)?;
             super::reader::add_to_linker(&mut linker)?;
             bundle.add_to_linker(&mut linker)?;

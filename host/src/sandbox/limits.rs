@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::support::flag::{self, Flag, Rules, Scope, SetBy, set};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Limits {
     /// Bytes for one instance: all its memories and tables together.
     pub guest_memory: u64,
@@ -21,6 +23,7 @@ pub(crate) struct Limits {
     pub seed: u64,
     /// Set by the job's `--profile`.
     pub is_profiled: bool,
+    pub is_jailed: bool,
 }
 
 impl Default for Limits {
@@ -37,6 +40,7 @@ impl Default for Limits {
             compile_memory: 4 << 30,
             seed: 0,
             is_profiled: false,
+            is_jailed: false,
         }
     }
 }
@@ -51,6 +55,13 @@ impl Limits {
 const LIMIT: Rules = Rules::new(Scope::EveryStep, SetBy::Submitter).no_effect_on_output();
 
 pub(crate) const FLAGS: &[Flag<Limits>] = &[
+    Flag {
+        name: "jail",
+        value: "",
+        help: "Run guests, and the parsers of their input, in a process that can reach nothing else",
+        rules: Rules::new(Scope::Job, SetBy::Operator).no_effect_on_output(),
+        apply: |limits, text| set(&mut limits.is_jailed, flag::switch(text)),
+    },
     Flag {
         name: "guest-memory",
         value: "SIZE",

@@ -22,6 +22,7 @@ mod prepare;
 mod profile;
 mod python_stack;
 mod reader;
+mod side_files;
 mod state;
 mod stdio;
 mod streaming;
@@ -30,13 +31,15 @@ mod validate;
 mod wire;
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+
+use serde::{Deserialize, Serialize};
 
 pub(crate) use budget::Usage;
 pub(crate) use fault::{Fault, GuestFailure};
-pub(crate) use guest::Guest;
 pub use guest::Inspection;
+pub(crate) use guest::{CompiledGuest, Guest};
 pub(crate) use instance::Instance;
 pub(crate) use journal::GuestReport;
 pub(crate) use limits::{COMPILER_FLAGS, FLAGS, Limits};
@@ -50,7 +53,7 @@ use crate::support::event::{Event, Observer};
 use crate::support::threads::lock;
 
 /// An interface of the contract that a guest may export.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Role {
     Mapper,
     Combiner,
@@ -182,6 +185,25 @@ impl Sandbox {
 
     pub(crate) fn cancel(&self) -> &Cancel {
         &self.budget.cancel
+    }
+
+    /// The mrhost binary, if child processes can be started.
+    pub(crate) fn program(&self) -> Option<&Path> {
+        self.compiler.as_deref()
+    }
+
+    pub(crate) fn observer(&self) -> &Observer {
+        &self.budget.observer
+    }
+
+    /// Bounds the disk that the step's output may take, by what its guests may write.
+    pub(crate) fn bound_disk(&self) {
+        self.budget.bound_disk();
+    }
+
+    /// Says who makes the step's records, which decides how far its input raises that bound.
+    pub(crate) fn set_writers(&self, has_guests: bool, has_plain_mapper: bool) {
+        self.budget.set_writers(has_guests, has_plain_mapper);
     }
 
     pub(crate) fn observe(&self, event: Event<'_>) {

@@ -31,6 +31,7 @@ impl Sandbox {
             max_module_size: own.max_module_size,
             compile_timeout: own.compile_timeout,
             compile_memory: own.compile_memory,
+            is_jailed: own.is_jailed,
             ..Limits::default()
         };
         let observer = Arc::clone(&self.budget.observer);

@@ -18,6 +18,7 @@ use super::memory::MemoryLimiter;
 use super::profile::Sampler;
 use super::python_stack::{self, PythonStack};
 use super::reader::SplitInput;
+use super::side_files::Inodes;
 use super::stdio::Output;
 use super::{InstanceSpec, Outlet, Role, Sandbox};
 use crate::format::batch::Batch;
@@ -34,6 +35,7 @@ pub(super) struct State {
     /// Serves preview 2 as well.
     pub wasi: WasiP1Ctx,
     pub clock: Clock,
+    pub inodes: Inodes,
     pub memory: MemoryLimiter,
     pub watch: Watch,
     pub budget: Arc<Budget>,
@@ -152,6 +154,7 @@ impl Sandbox {
         let state = State {
             wasi,
             clock,
+            inodes: Inodes::default(),
             memory: MemoryLimiter::new(budget.limits.guest_memory),
             watch,
             budget: Arc::clone(budget),

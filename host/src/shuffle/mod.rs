@@ -82,7 +82,11 @@ pub(crate) struct Shuffle {
 impl Shuffle {
     pub(crate) fn new(setup: Setup) -> Arc<Self> {
         Arc::new(Self {
-            storage: storage::Storage::new(setup.folder.clone(), setup.memory / 8 * 3),
+            storage: storage::Storage::new(
+                setup.folder.clone(),
+                setup.memory / 8 * 3,
+                setup.cancel.meter(),
+            ),
             sample: Mutex::new(Sample::new(setup.partitions)),
             types: StageTypes::new(setup.order.compared()),
             setup,

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use super::entry::{Entry, write_head};
 use super::layout::Layout;
 use super::partition::Router;
-use super::storage::{self, Lease, SpillFile, Storage};
+use super::storage::{Lease, SpillFile, Storage};
 use super::{Shuffle, pages};
 use crate::support::cancel::Cancel;
 use crate::support::error::Result;
@@ -102,10 +102,10 @@ impl Run {
 
     /// Frees the disk space of a run that will not be read again.
     pub(super) fn release(&self) {
-        if let (Place::Disk(_, file), Some(start)) =
+        if let (Place::Disk(storage, file), Some(start)) =
             (&self.place, self.blocks.iter().map(|b| b.offset).min())
         {
-            storage::release(file, start..start + self.bytes() as u64);
+            storage.release(file, start..start + self.bytes() as u64);
         }
     }
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use crate::support::cost::{DiskCharge, Meter};
 use crate::support::error::{Error, Result};
 use crate::support::threads::lock;
 
@@ -15,6 +16,7 @@ pub(super) struct Storage {
     /// Files that no one is appending to. A writer takes one, so there are never more files than
     /// threads, however many runs there are.
     idle_files: Mutex<Vec<SpillFile>>,
+    charge: Mutex<DiskCharge>,
 }
 
 /// Has no name, so the system frees it however the process ends.
@@ -30,11 +32,12 @@ pub(super) struct Lease {
 }
 
 impl Storage {
-    pub(super) fn new(folder: PathBuf, memory: usize) -> Arc<Self> {
+    pub(super) fn new(folder: PathBuf, memory: usize, meter: &Arc<Meter>) -> Arc<Self> {
         Arc::new(Self {
             folder,
             free_memory: memory.into(),
             idle_files: Mutex::default(),
+            charge: meter.charge_unnamed().into(),
         })
     }
 
@@ -65,6 +68,7 @@ impl Storage {
     }
 
     pub(super) fn append(&self, spill: &mut SpillFile, bytes: &[u8]) -> Result<()> {
+        lock(&self.charge).grow(bytes.len() as u64)?;
         spill
             .file
             .write_all_at(bytes, spill.length)
@@ -80,23 +84,28 @@ impl Storage {
         Ok(bytes)
     }
 
+    /// Gives the disk space of a run that has been merged back to the system, where that is possible.
+    pub(super) fn release(&self, _file: &File, _range: std::ops::Range<u64>) {
+        #[cfg(target_os = "linux")]
+        {
+            use rustix::fs::{FallocateFlags as Flags, fallocate};
+            let length = _range.end - _range.start;
+            if fallocate(
+                _file,
+                Flags::PUNCH_HOLE | Flags::KEEP_SIZE,
+                _range.start,
+                length,
+            )
+            .is_ok()
+            {
+                lock(&self.charge).shrink(length);
+            }
+        }
+    }
+
     fn failed(&self, action: &str, error: &std::io::Error) -> Error {
         Error::io(&format!("{action} a spill file in"), &self.folder, error)
             .with_help("--temp-dir chooses another place, and a larger --memory spills less")
-    }
-}
-
-/// Gives the disk space of a run that has been merged back to the system, where that is possible.
-pub(super) fn release(_file: &File, _range: std::ops::Range<u64>) {
-    #[cfg(target_os = "linux")]
-    {
-        use rustix::fs::{FallocateFlags as Flags, fallocate};
-        let _ = fallocate(
-            _file,
-            Flags::PUNCH_HOLE | Flags::KEEP_SIZE,
-            _range.start,
-            _range.end - _range.start,
-        );
     }
 }
 

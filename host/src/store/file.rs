@@ -67,7 +67,7 @@ impl Version {
         }
     }
 
-    pub(super) fn changed(&self, path: &Path, length_now: Option<u64>) -> Error {
+    pub(crate) fn changed(&self, path: &Path, length_now: Option<u64>) -> Error {
         let has_shrunk = length_now.is_some_and(|now| now < self.length);
         let (path, length) = (path.display(), self.length);
         let how = if has_shrunk { "shrank" } else { "changed" };

@@ -8,6 +8,7 @@ mod commit;
 mod file;
 pub(crate) mod local;
 mod registry;
+mod relayed;
 mod s3;
 
 use std::io::Read;
@@ -21,6 +22,7 @@ pub(crate) use commit::{
 };
 pub(crate) use file::{Entry, EntryKind, ReadAt, StoredFile, Version};
 pub(crate) use registry::{FLAGS, StoreOptions, Stores, check_scheme, is_url};
+pub(crate) use relayed::{Opened, Relay};
 
 use crate::support::error::Result;
 
@@ -83,6 +85,11 @@ pub(crate) trait Store: Send + Sync {
     /// `text` without this store's credentials.
     fn redact(&self, text: String) -> String {
         text
+    }
+
+    /// Whether another process writes the files, and counts them.
+    fn is_relayed(&self) -> bool {
+        false
     }
 
     /// The time spent in fsync so far, summed over the threads.

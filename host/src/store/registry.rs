@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::local::Local;
+use super::relayed::{Relay, Relayed};
 use super::s3::{self, S3};
 use super::{Location, Store};
 use crate::support::cancel::Cancel;
@@ -50,6 +51,22 @@ impl Stores {
         Self {
             local: Arc::new(Local::new(cancel, observer)),
             remote: remote.collect(),
+        }
+    }
+
+    /// For a worker process.
+    pub(crate) fn relayed(parent: Arc<dyn Relay>, cancel: &Cancel) -> Self {
+        let store = |parallel_requests| -> Arc<dyn Store> {
+            let (parent, cancel) = (Arc::clone(&parent), cancel.clone());
+            Arc::new(Relayed {
+                parent,
+                parallel_requests,
+                cancel,
+            })
+        };
+        Self {
+            local: store(1),
+            remote: REMOTE.iter().map(|_| store(8)).collect(),
         }
     }
 

@@ -4,6 +4,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use super::cost::{CostLimits, Meter};
 use super::error::{Error, ErrorKind, Result};
 use super::flag::show_duration;
 use super::threads::{self, lock};
@@ -22,6 +23,8 @@ struct Shared {
     reason: OnceLock<(Error, Instant)>,
     deadline: Option<(Instant, Duration)>,
     parent: Option<Cancel>,
+    /// All that can stop a run is here, since all that works for it has this handle.
+    meter: Arc<Meter>,
     /// The deadline of the run that was last started with this handle.
     run_deadline: Mutex<Option<Instant>>,
 }
@@ -36,14 +39,19 @@ impl Cancel {
     }
 
     /// A handle for one run, which also stops with this one or after `timeout`.
-    pub(crate) fn for_run(&self, timeout: Option<Duration>) -> Self {
+    pub(crate) fn for_run(&self, timeout: Option<Duration>, costs: CostLimits) -> Self {
         let run = Arc::new(Shared {
             deadline: timeout.map(|timeout| (Instant::now() + timeout, timeout)),
             parent: Some(self.clone()),
+            meter: Meter::new(costs).into(),
             ..Shared::default()
         });
         *lock(&self.0.run_deadline) = run.deadline.map(|(end, _)| end);
         Self(run)
+    }
+
+    pub(crate) fn meter(&self) -> &Arc<Meter> {
+        &self.0.meter
     }
 
     /// Stops the job, and gives the reason that came first.

@@ -215,6 +215,11 @@ impl Error {
         self.0.place.as_ref()
     }
 
+    pub(crate) fn with_transience(mut self, is_transient: bool) -> Self {
+        self.0.transient = is_transient;
+        self
+    }
+
     pub(crate) fn is_transient(&self) -> bool {
         self.0.transient
     }
@@ -232,7 +237,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", escape::line(self.0.message.as_bytes()))?;
         for (label, text) in self.details().chain(self.help().map(|help| ("help", help))) {
-            let mut heading = format!("{label}:");
+            let mut heading = format!("{}:", escape::line(label.as_bytes()));
             for line in text.split('\n') {
                 write!(f, "\n  {heading:<7} {}", escape::line(line.as_bytes()))?;
                 heading.clear();

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use rustix::process::{Resource, getrlimit};
 
@@ -12,8 +13,10 @@ pub(crate) fn address_space_limit() -> Option<u64> {
 
 /// The least of physical memory, the control group's limit, `ulimit -v` and `ulimit -d`.
 pub(crate) fn allowed_memory() -> u64 {
+    // A jailed process can no longer read it.
+    static CGROUP_LIMIT: OnceLock<Option<u64>> = OnceLock::new();
     let limits = [
-        cgroup_limit(),
+        *CGROUP_LIMIT.get_or_init(cgroup_limit),
         address_space_limit(),
         getrlimit(Resource::Data).current,
     ];

@@ -1,12 +1,14 @@
-//! What every other folder uses: errors, cancelling, flags, retries, threads and scratch space.
+//! What every other folder uses: errors, cancelling, costs, the jail, flags, threads and scratch space.
 
 pub(crate) mod cancel;
+pub(crate) mod cost;
 pub(crate) mod counters;
 pub(crate) mod error;
 pub(crate) mod escape;
 pub(crate) mod event;
 pub(crate) mod flag;
 pub(crate) mod hash;
+pub(crate) mod jail;
 pub(crate) mod machine;
 pub(crate) mod retry;
 pub(crate) mod scratch;

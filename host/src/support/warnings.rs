@@ -67,6 +67,10 @@ impl Warnings {
         }
     }
 
+    pub(crate) fn kinds(&self) -> usize {
+        self.0.len()
+    }
+
     pub(crate) fn merge(&mut self, other: &Self) {
         for (many, total) in &other.0 {
             self.add_total(many, total);
@@ -78,7 +82,7 @@ impl Warnings {
             self.0.insert(many.into(), more.clone());
             return;
         };
-        total.count += more.count;
+        total.count = total.count.saturating_add(more.count);
         if more.task < total.task {
             (total.task, total.place) = (more.task, more.place.clone());
         }
@@ -87,11 +91,12 @@ impl Warnings {
     /// One line for each kind, safe to show on a terminal.
     pub(crate) fn lines(&self) -> impl Iterator<Item = String> {
         self.0.iter().map(|(many, total)| {
-            let (place, help) = (escape::line(total.place.as_bytes()), &total.help);
-            match total.count {
+            let (place, help) = (&total.place, &total.help);
+            let line = match total.count {
                 1 => format!("1 {}, at {place}; {help}", total.one),
                 count => format!("{count} {many}, the first at {place}; {help}"),
-            }
+            };
+            escape::line(line.as_bytes())
         })
     }
 }

@@ -16,17 +16,21 @@ mod host {
     pub(crate) mod format;
 
     pub(crate) mod support {
+        pub(crate) mod cancel;
+        pub(crate) mod cost;
         pub(crate) mod counters;
         pub(crate) mod error;
         pub(crate) mod escape;
         pub(crate) mod flag;
         pub(crate) mod machine;
+        pub(crate) mod threads;
         pub(crate) mod warnings;
     }
 
     pub(crate) mod input {
         pub(crate) mod archive;
         pub(crate) mod avro;
+        mod bzip2_blocks;
         pub(crate) mod csv;
         mod decompress;
         pub(crate) mod delimiter;
@@ -37,18 +41,8 @@ mod host {
         pub(crate) mod jsonl;
         pub(crate) mod key_value;
         pub(crate) mod n_line;
-        pub(crate) mod parquet {
-            pub(crate) mod thrift;
-
-            /// Stands in for the host's, which needs the Parquet library.
-            pub(crate) mod damage {
-                pub(crate) type Outcome<T> = Result<T, String>;
-
-                pub(crate) fn damaged(what: &str) -> String {
-                    what.into()
-                }
-            }
-        }
+        pub(crate) mod parquet;
+        mod read_ahead;
         mod record;
         pub(crate) mod row;
         pub(crate) mod sequence;

@@ -13,6 +13,7 @@ use crate::format::codec::Codec;
 use crate::input::source::Stored;
 use crate::input::split::FileSplit;
 use crate::store::{ReadAt, StoredFile};
+use crate::support::cost::{DiskCharge, Meter};
 use crate::support::error::{Error, OrCannot, Result};
 
 /// This much of a member is always kept, because readers look at a file's start more than once.
@@ -75,7 +76,8 @@ impl Member {
                 path: archive.path().join(&self.name),
                 archive: FileSplit::whole(archive.clone()),
                 member: self.clone(),
-                cursor: cursor.unwrap_or_else(|| ArchiveCursor::new(std::env::temp_dir())),
+                cursor: cursor
+                    .unwrap_or_else(|| ArchiveCursor::new(std::env::temp_dir(), &Arc::default())),
             }),
         })
     }
@@ -99,13 +101,18 @@ impl ReadAt for Slice {
 /// one before stopped.
 pub(crate) struct ArchiveCursor {
     temp_dir: PathBuf,
+    meter: Arc<Meter>,
     state: Mutex<State>,
 }
 
 impl ArchiveCursor {
-    pub(crate) fn new(temp_dir: PathBuf) -> Arc<Self> {
-        let state = Mutex::default();
-        Arc::new(Self { temp_dir, state })
+    pub(crate) fn new(temp_dir: PathBuf, meter: &Arc<Meter>) -> Arc<Self> {
+        let (meter, state) = (Arc::clone(meter), Mutex::default());
+        Arc::new(Self {
+            temp_dir,
+            meter,
+            state,
+        })
     }
 }
 
@@ -125,6 +132,8 @@ struct Stream {
     decoded: u64,
     kept_length: u64,
     kept: SpooledTempFile,
+    /// For `kept`, once that is on disk.
+    charge: DiskCharge,
 }
 
 struct Decoded {
@@ -201,6 +210,7 @@ impl Decoded {
             decoded: 0,
             kept_length: 0,
             kept: tempfile::spooled_tempfile_in(KEPT_IN_MEMORY, &self.cursor.temp_dir),
+            charge: self.cursor.meter.charge_copy(),
         })
     }
 
@@ -246,6 +256,14 @@ impl Decoded {
             let mut chunk =
                 vec![0; (self.member.length - stream.decoded).min(CHUNK as u64) as usize];
             (stream.decoder.read_exact(&mut chunk)).map_err(|error| self.failed(error))?;
+            let length = stream.kept_length + chunk.len() as u64;
+            if length > KEPT_IN_MEMORY as u64 {
+                stream.charge.grow(if stream.kept.is_rolled() {
+                    chunk.len() as u64
+                } else {
+                    length
+                })?;
+            }
             let kept = &mut stream.kept;
             let written = kept
                 .seek(SeekFrom::End(0))

@@ -3,26 +3,22 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use ::parquet::column::page::{Page, PageMetadata, PageReader};
+use ::parquet::column::page::PageReader;
 use ::parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
 use ::parquet::data_type::DataType;
 use ::parquet::file::metadata::ColumnChunkMetaData;
 use ::parquet::schema::types::ColumnDescPtr;
 
 use super::calendar::Rebase;
-use super::damage::{Outcome, damaged, unsupported};
+use super::damage::{Outcome, damaged};
+use super::pages::CheckedPages;
 use super::scalar::Physical;
 use crate::input::row::Scalar;
-use crate::input::source::Reading;
 use crate::support::warnings::Warning;
 
 /// A refill decodes this many rows, or as many as make about this many bytes.
-const REFILL_ROWS: u64 = 256;
+pub(super) const REFILL_ROWS: u64 = 256;
 const REFILL_BYTES: u64 = 256 << 10;
-
-/// A few bytes of a page can stand for billions of list items, and a row's are decoded at once.
-/// A page may have this many, or as many as the longest record has bytes.
-const PAGE_ITEMS: usize = 64 << 20;
 
 pub(super) struct Cursor {
     pub column: ColumnDescPtr,
@@ -187,77 +183,5 @@ fn values(reader: ColumnReader) -> Box<dyn Values> {
         ColumnReader::DoubleColumnReader(it) => Box::new((it, Vec::new())),
         ColumnReader::ByteArrayColumnReader(it) => Box::new((it, Vec::new())),
         ColumnReader::FixedLenByteArrayColumnReader(it) => Box::new((it, Vec::new())),
-    }
-}
-
-/// Refuses counts for which the library would allocate without a second look.
-pub(super) struct CheckedPages<P> {
-    pages: P,
-    max_items: usize,
-    /// In the pages read since the cursor's refill began.
-    refill_items: Arc<AtomicUsize>,
-    /// The values still to come, if only their number tells where the chunk ends.
-    values_left: Option<usize>,
-}
-
-impl<P> CheckedPages<P> {
-    pub(super) fn new(
-        pages: P,
-        chunk: &ColumnChunkMetaData,
-        ends_by_count: bool,
-        reading: &Reading,
-    ) -> Self {
-        Self {
-            pages,
-            max_items: match chunk.column_descr().max_rep_level() {
-                0 => usize::MAX,
-                _ => PAGE_ITEMS.max(reading.max_record_size),
-            },
-            refill_items: Arc::default(),
-            values_left: ends_by_count.then_some(chunk.num_values() as usize),
-        }
-    }
-}
-
-impl<P: PageReader> PageReader for CheckedPages<P> {
-    fn get_next_page(&mut self) -> Outcome<Option<Page>> {
-        if self.values_left == Some(0) {
-            return Ok(None);
-        }
-        let Some(page) = self.pages.get_next_page()? else {
-            return Ok(None);
-        };
-        let items = page.num_values() as usize;
-        if page.is_dictionary_page() {
-            if items > 1 + page.buffer().len() {
-                return Err(damaged("a dictionary has more entries than bytes"));
-            }
-        } else if items.max(self.refill_items.fetch_add(items, Relaxed)) > self.max_items {
-            return Err(unsupported(
-                "a page has more list items than --max-record-size allows",
-            ));
-        } else if let Some(left) = &mut self.values_left {
-            *left = left.saturating_sub(items);
-        }
-        Ok(Some(page))
-    }
-
-    fn peek_next_page(&mut self) -> Outcome<Option<PageMetadata>> {
-        match self.values_left {
-            Some(0) => Ok(None),
-            _ => self.pages.peek_next_page(),
-        }
-    }
-
-    fn skip_next_page(&mut self) -> Outcome {
-        self.pages.skip_next_page()
-    }
-}
-
-impl<P: PageReader> Iterator for CheckedPages<P> {
-    type Item = Outcome<Page>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.get_next_page().transpose()
     }
 }

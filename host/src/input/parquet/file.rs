@@ -12,9 +12,10 @@ use ::parquet::schema::types::SchemaDescriptor;
 use bytes::Bytes;
 
 use super::calendar::Calendar;
-use super::column::{CheckedPages, Cursor};
+use super::column::Cursor;
 use super::damage::{self, Outcome, damaged, unsupported};
 use super::metadata::{self, Metadata};
+use super::pages::{Budget, CheckedPages};
 use crate::input::source::{Reading, Stored};
 use crate::input::split::FileSplit;
 use crate::support::error::Result;
@@ -133,6 +134,7 @@ pub(super) struct OpenGroup<'a> {
     pub group: &'a Group,
     pub chunks: &'a Arc<Chunks>,
     pub reading: &'a Reading,
+    pub budget: &'a Arc<Budget>,
 }
 
 impl OpenGroup<'_> {
@@ -146,15 +148,17 @@ impl OpenGroup<'_> {
             .metadata
             .row_group(self.group.index)
             .column(leaf);
-        if column.compression() == Compression::LZO {
-            return Err(unsupported("it is compressed with LZO"));
-        }
-        let pages = SerializedPageReader::new(self.chunks.clone(), column, self.rows(), None)?;
+        let as_stored = column
+            .clone()
+            .into_builder()
+            .set_compression(Compression::UNCOMPRESSED);
+        let pages =
+            SerializedPageReader::new(self.chunks.clone(), &as_stored.build()?, self.rows(), None)?;
         Ok(CheckedPages::new(
             pages,
             column,
             self.footer.has_short_chunks,
-            self.reading,
+            self.budget,
         ))
     }
 

@@ -5,13 +5,15 @@ mod calendar;
 mod chunk;
 mod column;
 mod damage;
+mod delta;
 mod file;
 mod hybrid;
 mod metadata;
 mod nested;
+mod pages;
 mod scalar;
 mod shape;
-mod thrift;
+pub(crate) mod thrift;
 mod typed;
 
 use std::collections::VecDeque;
@@ -20,6 +22,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use self::column::Cursor;
 use self::file::{Chunks, Footer, OpenGroup};
+use self::pages::Budget;
 use self::shape::{Row, Shape};
 use self::typed::TypedRows;
 use super::format::{FileFormat, RecordReader, Spreading};
@@ -128,6 +131,7 @@ impl FileFormat for Parquet {
         let rows = Rows {
             total: footer.rows_in(groups.clone()),
             done: 0,
+            budget: Budget::new(&chunks.whole, &self.reading),
             chunks,
             footer,
             groups,
@@ -190,6 +194,7 @@ impl RecordReader for Reader {
 struct Rows {
     chunks: Arc<Chunks>,
     footer: Arc<Footer>,
+    budget: Arc<Budget>,
     /// The row groups not yet begun.
     groups: Range<usize>,
     /// The rows left in the current group.
@@ -214,6 +219,7 @@ impl Rows {
             group: &self.footer.groups[self.groups.start - 1],
             chunks: &self.chunks,
             reading: &self.reading,
+            budget: &self.budget,
         }
     }
 

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::flags;
 use super::options::is_built_in;
 use super::settings::Options;
+use crate::job::worker;
 use crate::sandbox::{Guest, InstanceSpec, Role};
 use crate::support::error::{Error, Result};
 use crate::support::escape;
@@ -15,13 +18,24 @@ const MAX_REDUCERS: u64 = 1000;
 const MAX_ORDER_FIELDS: usize = 16;
 const MAX_VALUE_BYTES: usize = 64 << 10;
 
-pub(super) struct Defaults {
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Defaults {
     /// The interfaces that the job really has.
     pub roles: Vec<Role>,
     /// Its reader can start in the middle of a file.
     pub is_splittable: bool,
     /// Names of flags, with values that they accept.
     pub flags: BTreeMap<String, String>,
+}
+
+fn describe(guest: &Guest) -> String {
+    format!("the driver of {}", guest.path.display())
+}
+
+/// Runs the driver in this process.
+pub(crate) fn settings(guest: &Guest, spec: &InstanceSpec) -> Result<Vec<(String, String)>> {
+    let asked = guest.defaults(spec);
+    asked.map_err(|fault| fault.into_error(|| format!("{} failed", describe(guest))))
 }
 
 pub(super) fn defaults(guest: &Guest, spec: &InstanceSpec) -> Result<Defaults> {
@@ -37,15 +51,15 @@ pub(super) fn defaults(guest: &Guest, spec: &InstanceSpec) -> Result<Defaults> {
     if !guest.exports(Role::Driver) {
         return Ok(defaults);
     }
-    let driver = || format!("the driver of {}", guest.path.display());
-    let asked = guest
-        .defaults(spec)
-        .map_err(|fault| fault.into_error(|| format!("{} failed", driver())))?;
+    let asked = match guest.sandbox().limits().is_jailed {
+        true => worker::ask_driver(guest, spec)?,
+        false => settings(guest, spec)?,
+    };
     for (name, value) in asked {
         defaults.add(&name, &value).map_err(|why| {
             let [name, value, why] =
                 [name, value, why].map(|text| escape::excerpt(text.as_bytes(), 200));
-            Error::guest(format!("{} asked for {name} = '{value}'", driver()))
+            Error::guest(format!("{} asked for {name} = '{value}'", describe(guest)))
                 .with_detail("cause", why)
         })?;
     }

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use super::options::{HOST_FLAGS, JOB_FLAGS, PIN_FLAGS};
 use super::settings::Options;
 use crate::job::runner;
+use crate::support::cost;
 use crate::support::flag::{Flag, Parsed, Rules, Scope, SetBy};
 use crate::{input, output, sandbox, shuffle, store};
 
@@ -41,6 +42,7 @@ pub fn flags() -> &'static [FlagInfo] {
             section("Host", store::FLAGS, |it| &mut it.stores),
             section("Cluster", runner::FLAGS, |it| &mut it.runner),
             section("Cluster", runner::spark::FLAGS, |it| &mut it.spark),
+            section("Cost", cost::FLAGS, |it| &mut it.costs),
             section("Sandbox", sandbox::FLAGS, |it| &mut it.limits),
             section("Sandbox", PIN_FLAGS, |it| &mut it.job),
             section("Compiling", sandbox::COMPILER_FLAGS, |it| &mut it.limits),

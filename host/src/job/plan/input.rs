@@ -1,18 +1,22 @@
 //! Turns a source into splits, with the format that reads them.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::guest_format::GuestFormat;
 use super::steps::{Origin, StepInput};
 use crate::input::{
-    self, FileFormat, FileSplit, InputOptions, InputSplit, PathFilter, Pipe, RowPlan, Spread,
+    self, ArchiveCursor, FileFormat, FileSplit, InputOptions, InputSplit, PathFilter, Pipe,
+    RowPlan, Spread,
 };
 use crate::job::context::JobContext;
-use crate::store::StoredFile;
+use crate::store::{ReadAt, StoredFile, Stores, Version};
 use crate::support::cancel::Cancel;
 use crate::support::error::{Error, OrCannot, Result};
 
@@ -41,7 +45,55 @@ pub(crate) struct Input {
     aliases: BTreeMap<PathBuf, PathBuf>,
 }
 
+/// An [`Input`] whose splits a worker process is to plan.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ListedInput {
+    files: Vec<(OsString, Version)>,
+    is_arriving: bool,
+    row_inputs: Option<Vec<(OsString, bool)>>,
+    aliases: Vec<(OsString, OsString)>,
+}
+
 impl Input {
+    pub(crate) fn listed(&self) -> ListedInput {
+        let row_input = |(path, is_file): &(PathBuf, bool)| (path.into(), *is_file);
+        ListedInput {
+            files: (self.files.iter())
+                .map(|it| (it.path().into(), it.version.clone()))
+                .collect(),
+            is_arriving: !self.splits.is_empty(),
+            row_inputs: (self.row_inputs.as_ref()).map(|it| it.iter().map(row_input).collect()),
+            aliases: self
+                .aliases
+                .iter()
+                .map(|(a, b)| (a.into(), b.into()))
+                .collect(),
+        }
+    }
+
+    pub(crate) fn of_listed(
+        source: &StepInput,
+        listed: ListedInput,
+        stores: &Stores,
+    ) -> Result<Self> {
+        let aliases = listed
+            .aliases
+            .into_iter()
+            .map(|(a, b)| (a.into(), b.into()));
+        let mut this = Self::of_source(source, &RowPlan::default(), aliases.collect())?;
+        for (path, version) in listed.files {
+            let location = stores.locate(path)?;
+            this.files.push(StoredFile { location, version });
+        }
+        if let ([file], true) = (&this.files[..], listed.is_arriving) {
+            let split = FileSplit::of_pipe(file.clone(), file.open(u64::MAX)?.into());
+            this.splits.push(InputSplit::File(split));
+        }
+        let row_input = |(path, is_file): (OsString, bool)| (path.into(), is_file);
+        this.row_inputs = (listed.row_inputs).map(|it| it.into_iter().map(row_input).collect());
+        Ok(this)
+    }
+
     /// Without a `spooler`, only files can be read.
     pub(crate) fn of_files(
         context: &JobContext<'_>,
@@ -127,6 +179,16 @@ impl Input {
         row_plan: &RowPlan,
         aliases: BTreeMap<PathBuf, PathBuf>,
     ) -> Result<Self> {
+        let mut this = Self::of_source(source, row_plan, aliases)?;
+        this.splits.push(split);
+        Ok(this)
+    }
+
+    fn of_source(
+        source: &StepInput,
+        row_plan: &RowPlan,
+        aliases: BTreeMap<PathBuf, PathBuf>,
+    ) -> Result<Self> {
         let (options, reads_files) = (&source.options.input, source.reads_files());
         let format = if reads_files {
             input::format(options, row_plan)?
@@ -139,7 +201,6 @@ impl Input {
             reads_files && options.is_text(),
             aliases,
         );
-        this.splits.push(split);
         this.temp_dir = temp_dir(source);
         Ok(this)
     }
@@ -183,18 +244,30 @@ impl Input {
             && options.reads_as_it_arrives(file.path())
             && !(self.is_custom || self.guest_format.is_some())
         {
-            let split = FileSplit::of_pipe(file.clone(), Arc::clone(pipe));
+            let split = FileSplit::of_pipe(file.clone(), pipe.clone());
             self.splits = vec![InputSplit::File(split)];
             self.pipes.clear();
         }
         self
     }
 
-    pub(crate) fn plan_splits(mut self, options: &InputOptions) -> Result<Self> {
-        for (place, pipe) in self.pipes.drain(..) {
+    /// Waits for the end of each stream that is not to be mapped as it arrives.
+    pub(crate) fn copy_pipes(&mut self) -> Result<()> {
+        for (place, pipe) in &self.pipes {
             pipe.copy_all()?;
-            self.files[place] = self.files[place].location.clone().current()?;
+            self.files[*place] = self.files[*place].location.clone().current()?;
         }
+        Ok(())
+    }
+
+    /// The stream that is still being copied to `path`, if there is one.
+    pub(crate) fn arriving(&self, path: &Path) -> Option<Arc<dyn ReadAt>> {
+        let split = self.splits.first()?.files().first()?;
+        split.pipe().filter(|_| split.path == path).cloned()
+    }
+
+    pub(crate) fn plan_splits(mut self, options: &InputOptions, cancel: &Cancel) -> Result<Self> {
+        self.copy_pipes()?;
         self.spread = Spread::of(options);
         let rename = |error: Error| {
             (self.aliases.iter()).fold(error, |error, (stored, shown)| error.renamed(stored, shown))
@@ -205,7 +278,8 @@ impl Input {
             self.splits = splits.map_err(rename)?;
         }
         if let (Some(inputs), None) = (&self.row_inputs, &self.guest_format) {
-            let plan = RowPlan::new(inputs, &self.splits, &*self.format, options, &self.temp_dir);
+            let cursor = ArchiveCursor::new(self.temp_dir.clone(), cancel.meter());
+            let plan = RowPlan::new(inputs, &self.splits, &*self.format, options, &cursor);
             self.row_plan = plan.map_err(rename)?;
             self.format = input::format(options, &self.row_plan)?;
         }

@@ -13,18 +13,22 @@ mod settings;
 mod side_files;
 mod steps;
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(super) use driver::{Defaults, settings as driver_settings};
 pub use flags::{FlagInfo, flag_reference, flags};
 pub(super) use guest_format::ReadingTask;
-pub(super) use input::{Input, Spooler};
-pub(super) use portable::PortableStep;
+pub(super) use input::{Input, ListedInput, Spooler};
+pub(super) use modules::{Module, Modules};
+pub(super) use portable::{PortableStep, settings_for_worker};
 pub(super) use roles::{GuestRole, RoleImpl, Roles};
 pub(super) use settings::{MAP_KEY_FIELDS, Options, REDUCE_KEY_FIELDS, Setting};
-pub(super) use steps::{Origin, Step, job_file_settings, steps};
+pub(super) use steps::{Origin, Step, StepInput, job_file_settings, steps};
 
 use super::context::JobContext;
 use crate::sandbox::{InstanceSpec, Limits, Role, Sandbox};
+use crate::store::Stores;
 use crate::support::error::Result;
 
 /// A step whose modules are loaded, and whose drivers' defaults are applied.
@@ -38,24 +42,31 @@ pub(super) struct LoadedStep {
 
 impl LoadedStep {
     /// `folder` is a path of the step's own, for its side files.
-    pub(super) fn new(
-        context: &JobContext<'_>,
-        mut step: Step,
-        folder: &std::path::Path,
-    ) -> Result<Self> {
-        let spec = InstanceSpec {
-            role: Role::Driver,
-            index: 0,
-            count: 1,
-            segment: 0,
-            config: Arc::new(step.options.job.config.clone().into_iter().collect()),
-            side_files: side_files::copy(&context.stores, &step.options, folder)?,
-            input_name: None,
-            input_path: None,
-            replay: false,
-        };
+    pub(super) fn new(context: &JobContext<'_>, step: Step, folder: &Path) -> Result<Self> {
+        let side_files = side_files::copy(context, &step.options, folder)?;
         let sandbox = sandbox(context, &step.options)?;
-        let roles = Roles::resolve(&mut step, &context.stores, &sandbox, &spec)?;
+        let this = Self::with_modules(step, &context.stores, sandbox, side_files, Modules::new())?;
+        if !this.roles.modules.is_empty() {
+            this.sandbox.bound_disk();
+        }
+        Ok(this)
+    }
+
+    /// Loads any module that is not among `modules`.
+    pub(super) fn with_modules(
+        mut step: Step,
+        stores: &Stores,
+        sandbox: Arc<Sandbox>,
+        side_files: Option<PathBuf>,
+        modules: Modules,
+    ) -> Result<Self> {
+        let spec = driver_spec(
+            step.options.job.config.clone().into_iter().collect(),
+            side_files,
+        );
+        let roles = Roles::resolve(&mut step, stores, &sandbox, &spec, modules)?;
+        let has_plain_mapper = roles.mappers.iter().any(|it| it.guest_role().is_none());
+        sandbox.set_writers(!roles.modules.is_empty(), has_plain_mapper);
         // With no code between them, the input's columns are read as those of the output.
         if let (RoleImpl::Plain, Some(columns)) =
             (&roles.reducer, step.options.output.row_columns())
@@ -74,6 +85,23 @@ impl LoadedStep {
             roles,
             spec,
         })
+    }
+}
+
+pub(super) fn driver_spec(
+    config: Vec<(String, String)>,
+    side_files: Option<PathBuf>,
+) -> InstanceSpec {
+    InstanceSpec {
+        role: Role::Driver,
+        index: 0,
+        count: 1,
+        segment: 0,
+        config: config.into(),
+        side_files,
+        input_name: None,
+        input_path: None,
+        replay: false,
     }
 }
 

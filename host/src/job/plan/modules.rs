@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 use std::sync::Arc;
 
 use super::driver::{self, Defaults};
@@ -16,7 +15,10 @@ use crate::sandbox::{Guest, InstanceSpec, Role, Sandbox};
 use crate::store::Stores;
 use crate::support::error::{Error, Result};
 
-pub(super) struct Module {
+/// By the paths that settings give.
+pub(crate) type Modules = BTreeMap<PathBuf, Arc<Module>>;
+
+pub(crate) struct Module {
     pub guest: Arc<Guest>,
     pub defaults: Defaults,
 }
@@ -101,7 +103,7 @@ pub(super) struct Loader<'a> {
     stores: &'a Stores,
     sandbox: &'a Arc<Sandbox>,
     spec: &'a InstanceSpec,
-    loaded: BTreeMap<PathBuf, Rc<Module>>,
+    pub loaded: Modules,
 }
 
 impl<'a> Loader<'a> {
@@ -109,12 +111,13 @@ impl<'a> Loader<'a> {
         stores: &'a Stores,
         sandbox: &'a Arc<Sandbox>,
         spec: &'a InstanceSpec,
+        loaded: Modules,
     ) -> Self {
         Self {
             stores,
             sandbox,
             spec,
-            loaded: BTreeMap::new(),
+            loaded,
         }
     }
 
@@ -124,7 +127,7 @@ impl<'a> Loader<'a> {
         role: Role,
         wanted: &RoleOptions,
         options: &Options,
-    ) -> Result<Option<Rc<Module>>> {
+    ) -> Result<Option<Arc<Module>>> {
         let Some(Choice::Module(path)) = &wanted.choice else {
             return Ok(None);
         };
@@ -136,20 +139,13 @@ impl<'a> Loader<'a> {
             let defaults = driver::defaults(&guest, self.spec)?;
             self.loaded.insert(
                 path.clone(),
-                Rc::new(Module {
+                Arc::new(Module {
                     guest: Arc::new(guest),
                     defaults,
                 }),
             );
         }
         Ok(self.loaded.get(path).cloned())
-    }
-
-    pub(super) fn hashes(&self) -> BTreeMap<PathBuf, String> {
-        self.loaded
-            .iter()
-            .map(|(path, module)| (path.clone(), module.guest.sha256.clone()))
-            .collect()
     }
 
     /// Whoever the flags or a driver chose, if anyone.

@@ -6,9 +6,13 @@ use std::time::Duration;
 
 use crate::shuffle::Fold;
 use crate::support::flag::{self, Flag, Parsed, PathKind, Rules, Scope, SetBy, path, set};
+use crate::support::machine;
 
 const MAX_REDUCERS: u64 = 10_000;
 const MAX_THREADS: u64 = 1024;
+/// Under `--max-memory`: about what mrhost takes by itself, and the least that is worth a thread.
+const HOST_BYTES: u64 = 24 << 20;
+const THREAD_BYTES: u64 = 80 << 20;
 
 /// What a flag or a driver names for a role.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,7 +46,7 @@ pub(crate) struct JobOptions {
     pub resume: bool,
     pub steps_dir: Option<PathBuf>,
     pub job_file: Option<PathBuf>,
-    pub memory: Option<u64>,
+    memory: Option<u64>,
     pub temp_dir: Option<PathBuf>,
     pub timeout: Option<Duration>,
     threads: Option<u64>,
@@ -52,6 +56,26 @@ impl JobOptions {
     pub(crate) fn threads(&self) -> usize {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         self.threads.map_or_else(cores, |threads| threads as usize)
+    }
+
+    /// For the shuffle.
+    pub(crate) fn memory(&self) -> u64 {
+        self.memory.unwrap_or_else(|| machine::allowed_memory() / 4)
+    }
+
+    /// Lowers the threads and the shuffle's memory, to leave room in `allowed` for all the rest.
+    pub(super) fn fit(&mut self, allowed: u64) {
+        let spare = allowed.saturating_sub(HOST_BYTES);
+        self.threads = Some((spare / THREAD_BYTES).clamp(1, self.threads() as u64));
+        self.memory = Some(self.memory().min(spare / 3).max(1 << 20));
+    }
+
+    /// Of the main output.
+    pub(crate) fn parts(&self, map_tasks: usize) -> usize {
+        match self.reducers() {
+            0 => map_tasks,
+            reducers => reducers,
+        }
     }
 
     pub(crate) fn reducers(&self) -> usize {

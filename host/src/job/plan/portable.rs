@@ -43,7 +43,7 @@ fn names_module(setting: &Setting) -> bool {
 }
 
 fn sorted_hashes(loaded: &LoadedStep) -> Vec<String> {
-    let mut hashes: Vec<_> = loaded.roles.modules.values().cloned().collect();
+    let mut hashes = loaded.roles.hashes();
     hashes.sort();
     hashes
 }
@@ -119,14 +119,7 @@ impl PortableStep {
         let source = |source: &PortableInput| {
             Ok(StepInput {
                 name: source.name.clone(),
-                // Only the kind of origin matters here: the splits come ready-made.
-                origin: match source.reads_files {
-                    true => Origin::Files(Vec::new()),
-                    false => Origin::Step {
-                        index: 0,
-                        named: None,
-                    },
-                },
+                origin: Origin::planned_elsewhere(source.reads_files),
                 options: options(&source.settings)?,
             })
         };
@@ -155,11 +148,25 @@ fn portable_settings(options: &Options, modules: &BTreeMap<&Path, String>) -> Ve
         let shipped_as = modules.get(Path::new(&setting.value));
         if let Some(name) = shipped_as.filter(|_| names_module(setting)) {
             setting.value.clone_from(name);
-        } else if setting.rules().path == Some(PathKind::Database) {
-            // A task needs only the kind of database, and must not carry the password.
-            let (scheme, _) = setting.value.split_once("://").unwrap_or_default();
-            setting.value = format!("{scheme}://elsewhere");
         }
+        hide_database(setting);
     }
+    settings
+}
+
+/// A task needs only the kind of database, and must not carry the password.
+fn hide_database(setting: &mut Setting) {
+    if setting.rules().path == Some(PathKind::Database) {
+        let (scheme, _) = setting.value.split_once("://").unwrap_or_default();
+        setting.value = format!("{scheme}://elsewhere");
+    }
+}
+
+/// For a process on this machine, which has only `scratch` and cannot count the cores.
+pub(crate) fn settings_for_worker(options: &Options, scratch: &Path) -> Vec<Setting> {
+    let mut settings = options.settings.clone();
+    settings.iter_mut().for_each(hide_database);
+    settings.push(Setting::new("threads", options.job.threads().to_string()));
+    settings.push(Setting::new("temp-dir", scratch.display().to_string()));
     settings
 }

@@ -1,12 +1,10 @@
 //! Decides who maps, combines, partitions and reduces: flags first, then drivers, then exports.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::flags::is_order;
 use super::guest_format::GuestFormat;
-use super::modules::{Loader, Module, check_pin, locate};
+use super::modules::{Loader, Module, Modules, check_pin, locate};
 use super::options::RoleOptions;
 use super::settings::Options;
 use super::steps::Step;
@@ -40,8 +38,8 @@ pub(crate) struct Roles {
     pub combiner: RoleImpl,
     pub partitioner: RoleImpl,
     pub reducer: RoleImpl,
-    /// The hash of every module that was loaded, even if only for its driver.
-    pub modules: BTreeMap<PathBuf, String>,
+    /// Every module that was loaded, even if only for its driver.
+    pub modules: Modules,
 }
 
 impl Roles {
@@ -51,8 +49,9 @@ impl Roles {
         stores: &Stores,
         sandbox: &Arc<Sandbox>,
         spec: &InstanceSpec,
+        loaded: Modules,
     ) -> Result<Self> {
-        let mut loader = Loader::new(stores, sandbox, spec);
+        let mut loader = Loader::new(stores, sandbox, spec, loaded);
         let (mut mappers, mut readers, mut spreads) = (Vec::new(), Vec::new(), Vec::new());
         for source in &step.sources {
             let wanted = &source.options.job.mapper;
@@ -109,7 +108,7 @@ impl Roles {
                 combiner: RoleImpl::Plain,
                 partitioner: RoleImpl::Plain,
                 reducer: RoleImpl::Plain,
-                modules: loader.hashes(),
+                modules: loader.loaded,
             });
         }
         let job = &options.job;
@@ -145,8 +144,15 @@ impl Roles {
             combiner,
             partitioner,
             reducer,
-            modules: loader.hashes(),
+            modules: loader.loaded,
         })
+    }
+
+    pub(crate) fn hashes(&self) -> Vec<String> {
+        self.modules
+            .values()
+            .map(|it| it.guest.sha256.clone())
+            .collect()
     }
 
     pub(crate) fn guests(&self) -> impl Iterator<Item = (Role, &Guest)> {

@@ -15,6 +15,7 @@ use crate::output::OutputOptions;
 use crate::sandbox::Limits;
 use crate::shuffle::Order;
 use crate::store::StoreOptions;
+use crate::support::cost::CostLimits;
 use crate::support::error::{Error, Result};
 use crate::support::flag::{self, Parsed, PathKind, Rules, Scope, SetBy};
 
@@ -155,6 +156,7 @@ pub(crate) struct Options {
     pub order: Order,
     pub output: OutputOptions,
     pub limits: Limits,
+    pub costs: CostLimits,
     pub stores: StoreOptions,
     pub runner: RunnerKind,
     pub spark: SparkOptions,
@@ -174,6 +176,11 @@ impl Options {
                 .ok_or_else(|| unknown(setting))?;
             applied.map_err(|why| setting.invalid(&why))?;
         }
+        options
+            .costs
+            .memory
+            .into_iter()
+            .for_each(|it| options.job.fit(it));
         options.input.reads_ahead = options.job.threads() > 1;
         Ok(options)
     }

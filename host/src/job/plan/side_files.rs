@@ -1,16 +1,19 @@
 //! Copies side files to a folder that holds nothing else, so that a guest can reach nothing else.
 
-use std::fs::{self, File, FileTimes};
-use std::io;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
 
 use super::settings::{Options, Setting};
-use crate::store::Stores;
+use crate::job::context::JobContext;
 use crate::support::error::{Error, OrCannot, Result};
 
 /// Gives `folder`, once it has made and filled it, or none if there are no side files.
-pub(super) fn copy(stores: &Stores, options: &Options, folder: &Path) -> Result<Option<PathBuf>> {
+pub(super) fn copy(
+    context: &JobContext<'_>,
+    options: &Options,
+    folder: &Path,
+) -> Result<Option<PathBuf>> {
     let files = &options.job.side_files;
     if files.is_empty() {
         return Ok(None);
@@ -19,16 +22,13 @@ pub(super) fn copy(stores: &Stores, options: &Options, folder: &Path) -> Result<
     for path in files {
         let names_it =
             |setting: &Setting| setting.name == "file" && path == Path::new(&setting.value);
-        copy_one(stores, path, folder).map_err(|error| options.locate(names_it, error))?;
+        copy_one(context, path, folder).map_err(|error| options.locate(names_it, error))?;
     }
-    File::open(folder)
-        .and_then(|folder| fix_times(&folder))
-        .or_cannot("change", folder)?;
     Ok(Some(folder.into()))
 }
 
-fn copy_one(stores: &Stores, path: &Path, folder: &Path) -> Result<()> {
-    let (mut original, _) = stores.locate(path)?.read("read the side file")?;
+fn copy_one(context: &JobContext<'_>, path: &Path, folder: &Path) -> Result<()> {
+    let (mut original, _) = context.stores.locate(path)?.read("read the side file")?;
     let Some(name) = path.file_name().filter(|_| !path.is_dir()) else {
         return Err(
             Error::usage(format!("--file {} is a folder", path.display()))
@@ -42,19 +42,17 @@ fn copy_one(stores: &Stores, path: &Path, folder: &Path) -> Result<()> {
                 .with_help("a guest opens a side file by its name alone, so rename one"),
         );
     }
-    let written =
-        File::create(&copied).and_then(|mut copy| io::copy(&mut original, &mut copy).map(|_| copy));
-    written
-        .and_then(|copy| fix_times(&copy))
+    let mut charge = context.cancel.meter().charge_copy();
+    let mut copy = || {
+        let (mut copy, mut piece) = (File::create(&copied)?, Vec::new());
+        while original.by_ref().take(1 << 20).read_to_end(&mut piece)? > 0 {
+            charge.grow(piece.len() as u64).map_err(io::Error::other)?;
+            copy.write_all(&piece)?;
+            piece.clear();
+        }
+        Ok::<_, io::Error>(())
+    };
+    copy()
         .or_cannot("copy the side file", path)
-}
-
-/// Keeps the real clock from guests.
-fn fix_times(file: &File) -> io::Result<()> {
-    let year_2000 = UNIX_EPOCH + Duration::from_secs(946_684_800);
-    file.set_times(
-        FileTimes::new()
-            .set_modified(year_2000)
-            .set_accessed(year_2000),
-    )
+        .map(|()| charge.keep())
 }

@@ -32,11 +32,24 @@ pub(crate) enum Origin {
     },
 }
 
+impl Origin {
+    /// For a process that is given its files or splits, and needs only their kind.
+    pub(crate) fn planned_elsewhere(reads_files: bool) -> Self {
+        match reads_files {
+            true => Self::Files(Vec::new()),
+            false => Self::Step {
+                index: 0,
+                named: None,
+            },
+        }
+    }
+}
+
 /// At least one step. Touches no file but the job file.
 pub(crate) fn steps(flags: &[Setting], cancel: &Cancel) -> Result<Vec<Step>> {
     let flags = with_properties(flags)?;
     let given = Options::from_settings(&flags)?.job;
-    let read = |path| job_file::read(path, &cancel.for_run(given.timeout));
+    let read = |path| job_file::read(path, &cancel.for_run(given.timeout, Default::default()));
     let mut file = given
         .job_file
         .as_deref()

@@ -159,8 +159,7 @@ impl Builder<'_> {
         };
         let module = [&unstarted.module, &unstarted.image, extra].concat();
         let guest = sandbox.load(Path::new("the interpreter"), module, |_| Ok(()))?;
-        let made = guest.prepare(step, argument, step == "preload");
-        made.map_err(|fault| fault.into_error(|| format!("the build's {step} step failed")))
+        crate::job::worker::prepare(&guest, step, argument)
     }
 
     fn standard_library(&self) -> Result<Files> {

@@ -179,6 +179,7 @@ impl Tools<'_> {
             }
             _ => Error::io("run", Path::new("python3"), &error),
         })?;
+        let _watched = self.sandbox.cancel().meter().watch_child(child.id(), None);
         let started = Instant::now();
         let ended = loop {
             let status = child.try_wait().or_cannot("wait for", Path::new("python3"));

@@ -13,6 +13,7 @@ pub use html::thousands;
 pub(crate) use recorder::Recorder;
 
 use crate::support::cancel::Cancel;
+use crate::support::cost::Usage;
 use crate::support::counters::Counters;
 use crate::support::error::{Error, ErrorKind, OrCannot, Position, Result};
 
@@ -27,6 +28,7 @@ pub struct Report {
     counters: Counters,
     modules: Vec<Module>,
     timings: Timings,
+    usage: Usage,
     steps: Vec<Step>,
     tasks: Vec<TaskReport>,
     failure: Option<FailureReport>,
@@ -146,6 +148,7 @@ impl Report {
             counters: Counters::default(),
             modules: Vec::new(),
             timings: Timings::default(),
+            usage: Usage::default(),
             steps: Vec::new(),
             tasks: Vec::new(),
             failure: None,

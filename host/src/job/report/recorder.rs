@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use super::{FailureReport, Module, Report, Step, TaskReport, Timings};
+use crate::support::cost::Usage;
 use crate::support::counters::Counters;
 use crate::support::error::{Error, ErrorKind};
 use crate::support::threads::lock;
@@ -22,6 +23,18 @@ impl Recorder {
             started: Instant::now(),
             report: Mutex::new(Report::begun()),
         }
+    }
+
+    /// For a process that joins a job which has run for so many `seconds`.
+    pub(crate) fn start_at(seconds: f64) -> Self {
+        let mut this = Self::start();
+        let earlier = this.started.checked_sub(Duration::from_secs_f64(seconds));
+        this.started = earlier.unwrap_or(this.started);
+        this
+    }
+
+    pub(crate) fn timings(&self) -> Timings {
+        lock(&self.report).timings.clone()
     }
 
     pub(crate) fn seconds(&self) -> f64 {
@@ -74,8 +87,9 @@ impl Recorder {
         });
     }
 
-    pub(crate) fn finish(self, error: Option<&Error>) -> Report {
+    pub(crate) fn finish(self, error: Option<&Error>, usage: Usage) -> Report {
         let mut report = std::mem::replace(&mut *lock(&self.report), Report::begun());
+        report.usage = usage;
         let order = |task: &TaskReport| report.steps.iter().position(|step| step.name == task.step);
         report
             .tasks

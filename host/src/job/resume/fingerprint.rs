@@ -58,7 +58,7 @@ impl StepFacts {
         Ok(Self {
             settings: settings(&loaded.step.options),
             inputs: inputs.collect(),
-            modules: loaded.roles.modules.values().cloned().collect(),
+            modules: loaded.roles.hashes(),
             side_files: side_files.transpose()?.unwrap_or_default(),
         })
     }

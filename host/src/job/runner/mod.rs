@@ -1,8 +1,8 @@
 //! Decides where tasks run. A new runner is a folder that implements [`Runner`], and a line in
 //! [`RUNNERS`]. [`remote`] has the messages for one whose tasks run in other processes.
 
-mod local;
-mod remote;
+pub(super) mod local;
+pub(super) mod remote;
 pub(super) mod spark;
 
 use std::path::Path;
@@ -27,6 +27,8 @@ pub(crate) struct RunnerKind {
     /// Its tasks may run on other machines, which have neither this process's scratch folder nor
     /// its standard input.
     pub is_remote: bool,
+    /// It is given the step's files, and computes their splits and tasks itself.
+    pub(super) plans_tasks: bool,
     /// Refuses a job that it cannot run, before any work.
     pub(super) check: fn(&JobContext<'_>, &Options) -> Result<()>,
     pub(super) start: Start,

@@ -30,7 +30,6 @@ pub(super) use reduce::run as run_reduce;
 pub(super) use sample::SplitSample;
 pub(super) use skips::too_many as too_many_skips;
 
-use super::context::JobContext;
 use super::plan::LoadedStep;
 use super::report::{Recorder, TaskReport, TaskStatus};
 use crate::output::{Committer, FinishedAttempt, Phase, TaskId};
@@ -82,7 +81,6 @@ impl Outcome {
 
 impl<'a> TaskContext<'a> {
     pub(super) fn new(
-        job: &'a JobContext<'_>,
         loaded: &'a LoadedStep,
         committer: Arc<Committer>,
         recorder: &'a Recorder,
@@ -90,8 +88,8 @@ impl<'a> TaskContext<'a> {
         Self {
             loaded,
             committer,
-            cancel: &job.cancel,
-            observer: Arc::clone(&job.observer),
+            cancel: loaded.sandbox.cancel(),
+            observer: Arc::clone(loaded.sandbox.observer()),
             recorder,
             types: Arc::default(),
             skipped: AtomicU64::new(0),

@@ -15,8 +15,6 @@ use crate::support::cancel::Cancel;
 use crate::support::error::{Error, Position, Result};
 use crate::support::threads::lock;
 
-/// A piece that is larger in memory keeps the reader while it is mapped.
-const MAX_HELD_BYTES: usize = 96 << 20;
 /// About what an item takes beside its records.
 const ITEM_BYTES: usize = 1 << 10;
 
@@ -174,13 +172,13 @@ impl<'a> SharedSplit<'a> {
         state.next.as_ref().map(|_| (!state.is_lent, left))
     }
 
-    /// Waits for the reader, and gives the next task. With `reads_ahead` its piece is read now.
-    /// The phase has `count` tasks.
+    /// Waits for the reader, and gives the next task. About `ahead` bytes of its piece are read now.
+    /// If there are more, it keeps the reader while it maps. The phase has `count` tasks.
     pub(super) fn claim(
         self: &Arc<Self>,
         cancel: &'a Cancel,
         count: usize,
-        reads_ahead: bool,
+        ahead: usize,
     ) -> Option<(MapTask<'a>, Held<'a>)> {
         let must_wait = |state: &mut State<'_>| state.is_lent && state.next.is_some();
         let state = self.returned.wait_while(lock(&self.state), must_wait);
@@ -201,7 +199,7 @@ impl<'a> SharedSplit<'a> {
         let open = || Cursor::new(SplitReader::new(task.clone(), cancel, count, false));
         let cursor = turn.cursor.get_or_insert_with(open);
         let (mut items, mut bytes) = (Vec::<Item>::new(), 0);
-        while reads_ahead && bytes < MAX_HELD_BYTES && !items.last().is_some_and(Item::is_last) {
+        while bytes < ahead && !items.last().is_some_and(Item::is_last) {
             let item = cursor.next(piece);
             bytes += item.bytes();
             items.push(item);

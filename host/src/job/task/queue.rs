@@ -12,6 +12,10 @@ use crate::job::plan::RoleImpl;
 use crate::shuffle::Fold;
 use crate::support::threads::lock;
 
+/// Bounds on how much of a piece a thread holds in memory.
+const LEAST_HELD_BYTES: usize = 8 << 20;
+const MOST_HELD_BYTES: usize = 96 << 20;
+
 /// A task that a thread is to run.
 pub(crate) struct Claim<'a> {
     pub(super) task: MapTask<'a>,
@@ -96,7 +100,13 @@ impl<'q, 'a> Claims<'q, 'a> {
         // Another thread may soon want the reader, or a skip may have the piece read again.
         let reads_ahead = context.loaded.step.options.job.skip_bad_records > 0
             || lock(&self.queue.state).waiting.len() + 1 < self.queue.threads;
-        let (task, held) = (self.split.as_ref()?).claim(context.cancel, count, reads_ahead)?;
+        let share = context.loaded.step.options.job.memory() as usize / self.queue.threads;
+        let ahead = if reads_ahead {
+            share.clamp(LEAST_HELD_BYTES, MOST_HELD_BYTES)
+        } else {
+            0
+        };
+        let (task, held) = (self.split.as_ref()?).claim(context.cancel, count, ahead)?;
         let held = Some(held.into());
         Some(Claim { task, held })
     }

@@ -49,7 +49,7 @@ impl<'a> SplitReader<'a> {
             cancel,
             file: &files[0],
             later: files.iter(),
-            cursor: ArchiveCursor::new(task.input.temp_dir.clone()),
+            cursor: ArchiveCursor::new(task.input.temp_dir.clone(), cancel.meter()),
             reader: None,
             filter: None,
             positions: Vec::new(),

@@ -127,7 +127,12 @@ impl Database {
         parts: &[Spool],
         cancel: &Cancel,
     ) -> Result<()> {
-        self.run(types, Some(parts), cancel)
+        // The rows take about as much in the database's file as they do here.
+        let mut charge = cancel.meter().charge_unnamed();
+        if matches!(self.server, Server::Sqlite(_)) {
+            charge.grow(parts.iter().map(Spool::len).sum())?;
+        }
+        self.run(types, Some(parts), cancel).map(|()| charge.keep())
     }
 
     fn run(&self, types: Option<&Schema>, parts: Option<&[Spool]>, cancel: &Cancel) -> Result<()> {

@@ -50,6 +50,10 @@ pub(super) struct Partitioning {
 }
 
 impl Partitioning {
+    pub(super) fn depth(&self) -> usize {
+        self.columns.len()
+    }
+
     /// None if the output is not partitioned, or is discarded.
     pub(super) fn of(options: &OutputOptions) -> Result<Option<Arc<Self>>> {
         let (columns, layout) = (&options.partition_by, &options.layout);

@@ -75,7 +75,8 @@ impl Profile {
                 self.stack_entries += STACK_OVERHEAD + stack.len();
             }
         }
-        *self.stacks.entry(stack).or_default() += micros;
+        let total = self.stacks.entry(stack).or_default();
+        *total = total.saturating_add(micros);
     }
 
     fn number(&mut self, frame: &Frame) -> u32 {

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use durable::TempPath;
+pub(super) use read::VersionReader;
 
 use super::{
     Entry, EntryKind, FileWriter, OutputLock, OutputTarget, ReadAt, StagedFile, Store, TempFolder,
@@ -76,11 +77,7 @@ impl Store for Local {
     }
 
     fn open(&self, path: &Path, version: &Version, _: u64) -> Result<Box<dyn ReadAt>> {
-        Ok(Box::new(read::VersionReader::open(
-            path,
-            version,
-            &self.cancel,
-        )?))
+        Ok(Box::new(VersionReader::open(path, version, &self.cancel)?))
     }
 
     fn read(&self, path: &Path, action: &str) -> Result<(Box<dyn Read>, u64)> {

@@ -77,7 +77,7 @@ fn checksum(file: &File, length: u64) -> io::Result<u32> {
     Ok(hasher.finalize())
 }
 
-pub(super) struct VersionReader {
+pub(crate) struct VersionReader {
     file: File,
     path: PathBuf,
     version: Version,
@@ -87,13 +87,18 @@ pub(super) struct VersionReader {
 
 impl VersionReader {
     pub(super) fn open(path: &Path, version: &Version, cancel: &Cancel) -> Result<Self> {
-        Ok(Self {
-            file: open_nonblocking(path).or_cannot("read", path)?,
+        let file = open_nonblocking(path).or_cannot("read", path)?;
+        Ok(Self::of(file, path, version, cancel))
+    }
+
+    pub(crate) fn of(file: File, path: &Path, version: &Version, cancel: &Cancel) -> Self {
+        Self {
+            file,
             path: path.into(),
             version: version.clone(),
             listed: bytemuck::try_pod_read_unaligned(&version.tag).unwrap_or_default(),
             cancel: cancel.clone(),
-        })
+        }
     }
 
     fn has_listed_bytes(&self) -> io::Result<bool> {

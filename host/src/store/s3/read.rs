@@ -147,6 +147,7 @@ impl ReadAt for Object {
         let bytes = self.bytes_at(offset, buffer.len() as u64)?;
         let count = bytes.len().min(buffer.len());
         buffer[..count].copy_from_slice(&bytes[..count]);
+        self.address.client.cancel.meter().add_transfer(count, 0);
         Ok(count)
     }
 }

@@ -140,7 +140,7 @@ fn read_archive(name: &str, file: &[u8], step: usize) -> Result<Contents> {
             .iter()
             .all(|it| it.is_relative() && it.iter().all(|part| part != ".."))
     );
-    let cursor = ArchiveCursor::new(std::env::temp_dir());
+    let cursor = ArchiveCursor::new(std::env::temp_dir(), &Default::default());
     let mut contents = Contents::new();
     for member in archive.members(&names)? {
         let (name, length) = (member.name.as_bytes().to_vec(), member.length as usize);

@@ -4,6 +4,7 @@ pub mod avro;
 pub mod batch;
 pub mod columns;
 pub mod containers;
+pub mod parquet;
 pub mod readers;
 pub mod rows;
 pub mod sequence;

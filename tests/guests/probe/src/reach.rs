@@ -20,7 +20,17 @@ pub(crate) fn attempt(act: &str, target: &str) -> io::Result<String> {
         }
         "stat-file" => {
             let file = fs::metadata(target)?;
-            return Ok(format!("{:?} {:?}", file.modified(), file.accessed()));
+            let (folder, _) = wasip2::filesystem::preopens::get_directories().remove(0);
+            let flags = wasip2::filesystem::types::PathFlags::empty();
+            let (stat, hash) = (
+                folder.stat_at(flags, target),
+                folder.metadata_hash_at(flags, target),
+            );
+            let of_folder = (folder.stat(), folder.metadata_hash());
+            return Ok(format!(
+                "{:?} {stat:?} {hash:?} {of_folder:?}",
+                file.accessed()
+            ));
         }
         "write-file" => fs::write(target, "changed")?,
         "remove-file" => fs::remove_file(target)?,

@@ -16,6 +16,7 @@ use crate::support::error::Result;
 
 pub(super) const KIND: RunnerKind = RunnerKind {
     is_remote: false,
+    plans_tasks: false,
     check: |_, options| options.spark.check_unused(),
     start: |_, _, scratch: &Path| {
         Ok(Box::new(Local {
@@ -30,28 +31,32 @@ struct Local {
 
 impl Runner for Local {
     fn run_step(&mut self, step: &Coordinator<'_>) -> Result<()> {
-        let (context, tasks) = (step.context, step.map_tasks);
-        with_threads(context, &self.scratch, step.partitions(), |shuffle| {
-            let known = tasks.iter().filter(|task| !task.is_arriving());
-            step.begin_phase(Phase::Map, known.map(MapTask::length).sum());
-            let collected = context.recorder.time(
-                |timings| &mut timings.map,
-                || {
-                    map(context, tasks, task::count(tasks), shuffle, &|it| {
-                        step.accept(it)
-                    })
-                },
-            )?;
-            if let Some(shuffle) = shuffle {
-                context.recorder.time(
-                    |timings| &mut timings.reduce,
-                    || reduce(step, Arc::new(Sorted::new(shuffle, collected)?)),
-                )?;
-            }
-            task::hint_at_spread(context, tasks, rayon::current_num_threads());
-            Ok(())
-        })
+        run_step(step, &self.scratch)
     }
+}
+
+pub(in crate::job) fn run_step(step: &Coordinator<'_>, scratch: &Path) -> Result<()> {
+    let (context, tasks) = (step.context, step.map_tasks);
+    with_threads(context, scratch, step.partitions(), |shuffle| {
+        let known = tasks.iter().filter(|task| !task.is_arriving());
+        step.begin_phase(Phase::Map, known.map(MapTask::length).sum());
+        let collected = context.recorder.time(
+            |timings| &mut timings.map,
+            || {
+                map(context, tasks, task::count(tasks), shuffle, &|it| {
+                    step.accept(it)
+                })
+            },
+        )?;
+        if let Some(shuffle) = shuffle {
+            context.recorder.time(
+                |timings| &mut timings.reduce,
+                || reduce(step, Arc::new(Sorted::new(shuffle, collected)?)),
+            )?;
+        }
+        task::hint_at_spread(context, tasks, rayon::current_num_threads());
+        Ok(())
+    })
 }
 
 /// Gives the sorted runs in input order, if there is a shuffle. The phase has `count` tasks in all.

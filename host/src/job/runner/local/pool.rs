@@ -20,10 +20,7 @@ pub(crate) fn with_threads(
     work: impl FnOnce(Option<&Arc<Shuffle>>) -> Result<()> + Send,
 ) -> Result<()> {
     let options = &context.loaded.step.options;
-    let memory = options
-        .job
-        .memory
-        .unwrap_or_else(|| machine::allowed_memory() / 4);
+    let memory = options.job.memory();
     let threads = threads_that_fit(context, memory);
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(threads)

@@ -40,6 +40,7 @@ impl<'a> OutcomeMerger<'a> {
     /// Commits `remote` if it `counts`, and else discards its files. Its failure fails the step.
     pub(crate) fn accept(&mut self, mut remote: RemoteOutcome, counts: bool) -> Result<()> {
         let attempts = mem::take(&mut remote.output).adopt(&self.step.context.committer)?;
+        self.step.context.cancel.meter().add_remote_cpu(remote.cpu);
         if !counts && remote.failure.is_none() {
             return Ok(());
         }

@@ -5,9 +5,9 @@
 //! ends are the same binary, so these messages have no version.
 
 pub(super) mod merge;
-pub(super) mod outcome;
+pub(crate) mod outcome;
 pub(super) mod spec;
 
-pub(super) fn to_json(message: &impl serde::Serialize) -> Vec<u8> {
+pub(crate) fn to_json(message: &impl serde::Serialize) -> Vec<u8> {
     serde_json::to_vec(message).expect("the keys of every message are strings")
 }

@@ -1,6 +1,7 @@
 //! What a worker reports. The library's public types stay free of serde, so they are copied here.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +35,7 @@ pub(crate) struct RemoteOutcome {
     pub sample: Option<Sample>,
     pub output: Handover,
     pub fsync_seconds: f64,
+    pub cpu: Duration,
     pub failure: Option<ErrorRecord>,
 }
 
@@ -77,6 +79,7 @@ pub(crate) struct ErrorRecord {
     help: Option<String>,
     /// A path, whether the number is a row's, and the number.
     place: Option<(String, bool, u64)>,
+    is_transient: bool,
 }
 
 impl ErrorRecord {
@@ -93,11 +96,25 @@ impl ErrorRecord {
             details: (details.map(|(label, text)| (label.into(), text.into()))).collect(),
             help: error.help().map(String::from),
             place,
+            is_transient: error.is_transient(),
         }
     }
 
+    /// From a process that may not say that the user stopped the job or closed its output.
+    pub(crate) fn into_untrusted_error(self) -> Error {
+        let is_users =
+            |kind: &ErrorKind| matches!(kind, ErrorKind::Interrupted | ErrorKind::OutputClosed);
+        let kind = if ERROR_KINDS.get(self.kind).is_some_and(is_users) {
+            0
+        } else {
+            self.kind
+        };
+        Self { kind, ..self }.into_error()
+    }
+
     pub(crate) fn into_error(self) -> Error {
-        let mut error = Error::new(ERROR_KINDS[self.kind], self.message);
+        let kind = ERROR_KINDS.get(self.kind).copied().unwrap_or(ErrorKind::Io);
+        let mut error = Error::new(kind, self.message).with_transience(self.is_transient);
         for (label, text) in self.details {
             error = error.with_detail(label, text);
         }

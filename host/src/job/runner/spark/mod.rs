@@ -21,6 +21,7 @@ use crate::support::error::{Error, Result};
 
 pub(super) const KIND: RunnerKind = RunnerKind {
     is_remote: true,
+    plans_tasks: false,
     check,
     start: |context, options, scratch| {
         let folder = scratch.join("spark");

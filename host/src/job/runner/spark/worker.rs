@@ -19,6 +19,7 @@ use crate::job::task::{self, MapTask, Outcome, TaskContext};
 use crate::output::{self, Committer, Handover};
 use crate::shuffle::{Shuffle, Sorted};
 use crate::store::Stores;
+use crate::support::cost::Watcher;
 use crate::support::error::{ErrorKind, OrCannot, Result};
 use crate::support::event::OwnedEvent;
 use crate::support::scratch::ScratchDir;
@@ -89,6 +90,7 @@ impl Worker<'_> {
         let inputs = pipe::inputs(&job.cancel)?;
         let StageSpec { step, .. } = self.spec;
         let job = JobContext::new(&job, &step.options());
+        let _watcher = Watcher::start(&job.cancel)?;
         let scratch = ScratchDir::create(&step.temp_dir())?;
         let shipped = self.invocation.spec.parent().unwrap_or(Path::new(""));
         let loaded = step.load(&job, shipped, scratch.path())?;
@@ -110,7 +112,7 @@ impl Worker<'_> {
                 earlier_skipped: Vec::new(),
             },
         )?;
-        let context = TaskContext::new(&job, &loaded, committer, self.recorder);
+        let context = TaskContext::new(&loaded, committer, self.recorder);
         let ran = match self.invocation.kind {
             StageKind::Reduce => self.reduce(&context, scratch.path(), inputs),
             _ => self.map(&context, &job.stores, scratch.path(), inputs),
@@ -118,6 +120,7 @@ impl Worker<'_> {
         let mut finished = mem::take(&mut *lock(&self.finished));
         lock(self.outcome).tasks = mem::take(&mut finished.tasks);
         lock(self.outcome).profile = loaded.sandbox.take_profile();
+        lock(self.outcome).cpu = job.cancel.meter().cpu();
         ran?;
         if self.invocation.kind != StageKind::Sample {
             self.sum_up(&context, &job.stores, finished)?;

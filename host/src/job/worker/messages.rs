@@ -1,0 +1,140 @@
+//! What a worker and its parent say. Both are the same binary, so the messages have no version.
+
+use std::ffi::OsString;
+
+use serde::{Deserialize, Serialize};
+
+use crate::job::plan::{Defaults, ListedInput, Setting};
+use crate::job::report::TaskReport;
+use crate::job::runner::remote::outcome::{ErrorRecord, Types};
+use crate::output::RelayedAttempt;
+use crate::sandbox::{CompiledGuest, Limits, Profile};
+use crate::store::Workspace;
+use crate::support::cost::DiskUse;
+use crate::support::counters::Counters;
+use crate::support::warnings::Warnings;
+
+/// It is followed by one message for each guest, with its files and its code, and then by one for
+/// each connection.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Order {
+    pub limits: Limits,
+    pub guests: usize,
+    pub connections: usize,
+    pub side_files: Option<OsString>,
+    pub disk: DiskUse,
+    pub work: Work,
+}
+
+pub(super) type GuestMessage = CompiledGuest;
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Work {
+    /// Only shows that the jail can be entered.
+    Nothing,
+    Driver {
+        config: Vec<(String, String)>,
+    },
+    Prepare {
+        step: String,
+        argument: String,
+    },
+    Step(Box<StepOrder>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct StepOrder {
+    pub name: String,
+    pub settings: Vec<Setting>,
+    pub sources: Vec<Source>,
+    /// For each guest.
+    pub defaults: Vec<Defaults>,
+    pub is_last: bool,
+    pub label: String,
+    pub workspace: Option<Workspace>,
+    pub scratch: OsString,
+    /// The job's clock.
+    pub seconds: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Source {
+    pub name: Option<String>,
+    pub reads_files: bool,
+    pub settings: Vec<Setting>,
+    pub input: ListedInput,
+}
+
+/// Each end says what it has on disk with every message, so that both can hold to the limit.
+#[derive(Serialize, Deserialize)]
+pub(super) struct WithDisk<T>(pub T, pub DiskUse);
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Request {
+    Event(RelayedEvent),
+    Open {
+        path: OsString,
+        horizon: u64,
+    },
+    Read {
+        file: u64,
+        offset: u64,
+        length: usize,
+    },
+    CloseInput(u64),
+    Create(Option<String>),
+    /// With the bytes.
+    Write(u64),
+    CloseOutput(u64),
+    Discard(u64),
+    /// The step has this many map tasks.
+    Planned(usize),
+    Outcome(Box<RelayedOutcome>),
+    /// With more bytes of this file of a build.
+    Made(String),
+    Done(Box<Result<Done, ErrorRecord>>),
+    /// Comes before `Done`, also after a failure.
+    Totals(Box<Totals>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Answer {
+    Nothing,
+    Number(u64),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum RelayedEvent {
+    Phase(String, u64),
+    Progress(u64),
+    Log(String),
+    Status(String),
+    Warning(String),
+    Hint(String),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct RelayedOutcome {
+    pub tasks: Vec<TaskReport>,
+    pub counters: Counters,
+    pub warnings: Warnings,
+    pub attempts: Vec<RelayedAttempt>,
+    pub failure: Option<ErrorRecord>,
+}
+
+/// What a step has counted beside its tasks' outcomes.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Totals {
+    pub counters: Counters,
+    pub profile: Profile,
+    /// Of planning, mapping and reducing.
+    pub seconds: [f64; 3],
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Done {
+    Nothing,
+    Driver(Vec<(String, String)>),
+    /// With the types of its main output, if it has records.
+    Step(Option<Types>),
+}

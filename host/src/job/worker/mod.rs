@@ -1,0 +1,108 @@
+//! Runs guests and parsers in a child process, for `--jail` and `--max-memory`.
+//!
+//! The parent lists files, compiles, holds every credential and commits. A worker gets one
+//! [`Order`](messages::Order): a driver to ask, a step of a Python build, or a step of the job. It
+//! then makes requests, each of which the parent [checks](broker).
+
+mod broker;
+mod child;
+mod connection;
+mod messages;
+mod parent;
+mod process;
+mod step;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::path::Path;
+
+pub(super) use broker::KIND;
+pub use child::serve_worker;
+use messages::{Answer, Done, Request, Work};
+use process::{Handler, Reply};
+
+use super::Job;
+use super::plan::Options;
+use crate::sandbox::bundle::Files;
+use crate::sandbox::{Guest, InstanceSpec};
+use crate::support::error::{Error, Result};
+use crate::support::threads::lock;
+
+/// Whether the job's tasks are to run in a worker. Only a process can be killed as it passes
+/// `--max-memory`, but where there can be none that limit is left to sampling.
+pub(super) fn is_wanted(job: &Job, options: &Options) -> bool {
+    let can_watch = cfg!(target_os = "linux") && refusal(job, options).is_none();
+    options.limits.is_jailed || (options.costs.memory.is_some() && can_watch)
+}
+
+fn refusal(job: &Job, options: &Options) -> Option<&'static str> {
+    if options.runner.is_remote {
+        Some("--jail is for the local runner: Spark's executors are not jailed")
+    } else if job.input_format.is_some() || job.output_format.is_some() || job.path_filter.is_some()
+    {
+        Some("--jail cannot run a program's own format or path filter")
+    } else {
+        (job.compiler.is_none()).then_some("--jail needs the mrhost binary, from Job::compile_with")
+    }
+}
+
+/// Takes no request beside those that every worker may make.
+struct NoFiles;
+
+impl Handler for NoFiles {
+    fn handle(&self, _: Request, _: Vec<u8>) -> Result<Reply> {
+        Err(process::broke_protocol("it asked for a file"))
+    }
+}
+
+/// What the driver of `guest` asks for. The caller checks that.
+pub(super) fn ask_driver(guest: &Guest, spec: &InstanceSpec) -> Result<Vec<(String, String)>> {
+    let work = Work::Driver {
+        config: spec.config.to_vec(),
+    };
+    match process::run_guest(guest, work, spec.side_files.as_deref(), &NoFiles)? {
+        Done::Driver(settings) => Ok(settings),
+        _ => Err(process::broke_protocol("it did other work")),
+    }
+}
+
+/// Gathers the files that a step of a Python build makes.
+#[derive(Default)]
+struct Made(std::sync::Mutex<(Files, usize)>);
+
+impl Handler for Made {
+    fn handle(&self, request: Request, mut bytes: Vec<u8>) -> Result<Reply> {
+        /// The step's own limits on its output and its memory, together.
+        const MAX_BYTES: usize = 5 << 29;
+        let (Request::Made(path), (files, total)) = (request, &mut *lock(&self.0)) else {
+            return Err(process::broke_protocol("it asked for a file"));
+        };
+        *total += path.len() + bytes.len() + 64;
+        if *total > MAX_BYTES {
+            return Err(Error::io(
+                "hold",
+                Path::new("the build's files"),
+                &io::ErrorKind::FileTooLarge.into(),
+            ));
+        }
+        files.entry(path).or_default().append(&mut bytes);
+        Ok(Answer::Nothing.into())
+    }
+}
+
+/// A step of a Python build, in the jail if the job has one.
+pub(super) fn prepare(guest: &Guest, step: &str, argument: &str) -> Result<Files> {
+    if !guest.sandbox().limits().is_jailed {
+        return child::prepare(guest, step, argument);
+    }
+    let (made, work) = (
+        Made::default(),
+        Work::Prepare {
+            step: step.into(),
+            argument: argument.into(),
+        },
+    );
+    process::run_guest(guest, work, None, &made)?;
+    Ok(std::mem::take(&mut lock(&made.0).0))
+}

@@ -1,0 +1,134 @@
+//! The worker's side of a step: it plans the tasks and runs them as the local runner does.
+
+use std::mem;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::messages::{Done, RelayedOutcome, Request, StepOrder, Totals};
+use super::parent::Parent;
+use crate::job::coordinator::Coordinator;
+use crate::job::plan::{Input, LoadedStep, Module, Options, Origin, Step, StepInput};
+use crate::job::report::Recorder;
+use crate::job::runner::local;
+use crate::job::runner::remote::outcome::{ErrorRecord, Types};
+use crate::job::task::{self, Outcome, TaskContext};
+use crate::output::{self, Committer, RelayedAttempt};
+use crate::sandbox::{Guest, Sandbox};
+use crate::store::Stores;
+use crate::support::error::Result;
+use crate::support::threads::lock;
+
+pub(super) fn run(
+    mut order: StepOrder,
+    options: Options,
+    (sandbox, guests): (Arc<Sandbox>, Vec<Guest>),
+    side_files: Option<PathBuf>,
+    parent: &Arc<Parent>,
+) -> Result<Done> {
+    let recorder = Recorder::start_at(order.seconds);
+    let stores = Stores::relayed(parent.clone(), sandbox.cancel());
+    let (mut sources, mut listed) = (Vec::new(), Vec::new());
+    for source in mem::take(&mut order.sources) {
+        sources.push(StepInput {
+            name: source.name,
+            origin: Origin::planned_elsewhere(source.reads_files),
+            options: Options::from_settings(&source.settings)?,
+        });
+        listed.push(source.input);
+    }
+    let module = |(guest, defaults): (Guest, _)| {
+        (
+            guest.path.clone(),
+            Arc::new(Module {
+                guest: guest.into(),
+                defaults,
+            }),
+        )
+    };
+    let modules = guests
+        .into_iter()
+        .zip(mem::take(&mut order.defaults))
+        .map(module)
+        .collect();
+    let step = Step {
+        name: order.name.clone(),
+        options,
+        sources,
+    };
+    let loaded = LoadedStep::with_modules(step, &stores, sandbox, side_files, modules)?;
+    let plan = || {
+        let sources = loaded
+            .step
+            .sources
+            .iter()
+            .zip(&loaded.roles.readers)
+            .zip(listed);
+        let planned = sources.map(|((source, reader), listed)| {
+            let input = Input::of_listed(source, listed, &stores)?.with_reader(reader);
+            input.plan_splits(&source.options.input, loaded.sandbox.cancel())
+        });
+        planned.collect::<Result<Vec<_>>>()
+    };
+    let inputs = recorder.time(|timings| &mut timings.plan, plan)?;
+    run_tasks(&order, &loaded, &inputs, &recorder, stores, parent)
+}
+
+fn run_tasks(
+    order: &StepOrder,
+    loaded: &LoadedStep,
+    inputs: &[Input],
+    recorder: &Recorder,
+    stores: Stores,
+    parent: &Parent,
+) -> Result<Done> {
+    let (options, cancel) = (&loaded.step.options, loaded.sandbox.cancel());
+    let scratch = Path::new(&order.scratch);
+    let tasks = recorder.time(
+        |timings| &mut timings.plan,
+        || task::plan(loaded, inputs, cancel),
+    )?;
+    parent.tell(Request::Planned(task::count(&tasks)))?;
+    let setup = output::Setup {
+        stores,
+        cancel: cancel.clone(),
+        inputs: Vec::new(),
+        scratch: scratch.into(),
+        parts: options.job.parts(task::count(&tasks)),
+        threads: options.job.threads(),
+        earlier_skipped: Vec::new(),
+    };
+    let output = match order.is_last {
+        true => options.output.clone(),
+        false => options.output.typed(scratch.into()),
+    };
+    let committer = Committer::delegate(&output, order.workspace.clone(), &setup)?;
+    let context = TaskContext::new(loaded, Arc::clone(&committer), recorder);
+    let forward = |outcome: Outcome| {
+        recorder.tasks(outcome.tasks.clone());
+        let attempts = outcome
+            .attempts
+            .into_iter()
+            .map(|it| RelayedAttempt::send(it, parent));
+        let relayed = RelayedOutcome {
+            attempts: attempts.collect::<Result<_>>()?,
+            tasks: outcome.tasks,
+            counters: outcome.counters,
+            warnings: outcome.warnings,
+            failure: outcome.failure.as_ref().map(ErrorRecord::of),
+        };
+        parent.tell(Request::Outcome(relayed.into()))
+    };
+    let step = Coordinator {
+        forward: Some(&forward),
+        ..Coordinator::new(&context, inputs, &tasks, order.is_last, order.label.clone())
+    };
+    let ran = local::run_step(&step, scratch);
+    let timings = recorder.timings();
+    let totals = Totals {
+        counters: lock(&step.counters).clone(),
+        profile: loaded.sandbox.take_profile(),
+        seconds: [timings.plan, timings.map, timings.reduce],
+    };
+    ran.and(parent.tell(Request::Totals(totals.into())))?;
+    Ok(Done::Step(committer.main_types()?.as_ref().map(Types::of)))
+}

@@ -1,0 +1,117 @@
+//! A script in the worker's place says what a worker that has been taken over might.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::{Value, json};
+
+use crate::support::cost::DiskUse;
+use crate::support::error::{Error, ErrorKind};
+use crate::{Job, Report};
+
+fn frame(request: &Value, bytes: &[u8]) -> Vec<u8> {
+    let json = serde_json::to_vec(&json!([request, DiskUse::default()])).unwrap();
+    let lengths = [json.len(), bytes.len()].map(|it| (it as u64).to_le_bytes());
+    [lengths.as_flattened(), &json, bytes].concat()
+}
+
+/// How the job ended, and the names that it left in its folder and its output.
+fn run(said: &[u8]) -> (Result<Report, Error>, Vec<String>) {
+    let (own, folder) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let script = own.path().join("worker");
+    fs::write(own.path().join("worker.said"), said).unwrap();
+    fs::write(
+        own.path().join("text"),
+        "#!/bin/sh\n/bin/cat \"$0.said\"\nexec /bin/sleep 60\n",
+    )
+    .unwrap();
+    // Another test's child could inherit a file that this process has open for writing.
+    let copied = std::process::Command::new("cp")
+        .arg(own.path().join("text"))
+        .arg(&script)
+        .status();
+    assert!(copied.unwrap().success());
+    fs::set_permissions(&script, PermissionsExt::from_mode(0o700)).unwrap();
+    fs::write(own.path().join("in"), "a\n").unwrap();
+    let ended = Job::new()
+        .input(own.path().join("in"))
+        .output(folder.path().join("out"))
+        .set("temp-dir", folder.path().to_str().unwrap())
+        .set("max-memory", "100G")
+        .set("timeout", "60s")
+        .compile_with(&script)
+        .run();
+    let left = walkdir::WalkDir::new(&folder)
+        .min_depth(1)
+        .sort_by_file_name()
+        .into_iter();
+    (
+        ended,
+        left.map(|it| it.unwrap().file_name().to_string_lossy().into())
+            .collect(),
+    )
+}
+
+/// Writes one file, and says that it has succeeded whatever the answers were.
+fn step(name: &str, index: usize, counters: &Value) -> Vec<u8> {
+    let attempt = json!({
+        "task": {"phase": "Reduce", "index": index}, "files": [0], "spooled_part": null,
+        "part_is_deferred": false, "skipped": null,
+    });
+    let outcome = json!({"tasks": [], "counters": counters, "warnings": {}, "attempts": [attempt], "failure": null});
+    let requests = [
+        json!({"Planned": 1}),
+        json!({"Create": name}),
+        json!({"Write": 0}),
+        json!({"CloseOutput": 0}),
+        json!({"Outcome": outcome}),
+        json!({"Done": {"Ok": {"Step": null}}}),
+    ];
+    requests.iter().flat_map(|it| frame(it, b"x")).collect()
+}
+
+#[test]
+fn only_part_files_of_the_steps_tasks_are_written() {
+    let (ended, left) = run(&step("part-r-00000", 0, &json!({})));
+    assert!(
+        ended.is_ok() && left == ["out", "_SUCCESS", "part-r-00000"],
+        "{ended:?} {left:?}"
+    );
+    let names = [
+        "../part-r-00000",
+        "/part-r-00000",
+        "a=b/part-r-00000",
+        "_SUCCESS",
+        ".-r-0",
+        "part-r-0./..",
+    ];
+    let wrong_names = names.map(|name| step(name, 0, &json!({})));
+    let others = [
+        step("part-r-00000", 1, &json!({})),
+        step("part-r-00000", 0, &json!({"mrhost": {"\u{1b}[2J": 1}})),
+        frame(&json!({"Done": {"Ok": "Nothing"}}), b""),
+        frame(&json!("no request"), b""),
+        vec![0xff; 16],
+    ];
+    for said in wrong_names.iter().chain(&others) {
+        let (ended, left) = run(said);
+        assert!(
+            ended.is_err_and(|it| it.kind() == ErrorKind::Guest) && left.is_empty(),
+            "{left:?}"
+        );
+    }
+}
+
+#[test]
+fn a_workers_error_is_harmless_and_never_a_success() {
+    for kind in [5, 6, 999] {
+        let error = json!({
+            "kind": kind, "message": "\u{1b}[2J", "details": [["\u{1b}[2J", "\u{7}"]], "help": null,
+            "place": null, "is_transient": false,
+        });
+        let error = run(&frame(&json!({"Done": {"Err": error}}), b""))
+            .0
+            .unwrap_err();
+        assert!(error.kind() == ErrorKind::Io && !error.to_string().contains(['\u{1b}', '\u{7}']));
+    }
+}

@@ -1,0 +1,159 @@
+//! Samples CPU time and memory, which cannot be counted in advance, and stops a job at its limit.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::{Meter, process};
+use crate::support::cancel::Cancel;
+use crate::support::error::{Error, Result};
+use crate::support::flag::{show_duration, show_size};
+use crate::support::threads::{self, lock};
+
+/// A process can take a few megabytes in the shorter of these, so that is used near the limit.
+const SHORTEST_PAUSE: Duration = Duration::from_micros(500);
+const LONGEST_PAUSE: Duration = Duration::from_millis(10);
+/// The fastest that memory is taken to grow on each core.
+const BYTES_PER_SECOND: f64 = 8e9;
+/// A worker counts its own files, so this only catches one that has been taken over.
+const DISK_PAUSE: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Debug)]
+pub(super) struct Child {
+    pid: u32,
+    /// The one folder that it can write to.
+    scratch: Option<PathBuf>,
+}
+
+/// While it lives, a child process counts toward the job's limits, and is killed at them.
+pub(crate) struct WatchedChild(Arc<Meter>, u32);
+
+impl Meter {
+    pub(crate) fn watch_child(
+        self: &Arc<Self>,
+        pid: u32,
+        scratch: Option<PathBuf>,
+    ) -> WatchedChild {
+        lock(&self.children).push(Child { pid, scratch });
+        WatchedChild(Arc::clone(self), pid)
+    }
+
+    /// Gives how much more memory the job may take.
+    fn check_memory(&self, children: &[Child]) -> Result<u64> {
+        let Some(allowed) = self.limits.memory else {
+            return Ok(u64::MAX);
+        };
+        let names = children.iter().map(|it| it.pid.to_string());
+        let all = names
+            .chain(["self".into()])
+            .filter_map(|it| process::memory(&it));
+        let all: Vec<_> = all.collect();
+        let resident = match all.iter().map(|it| it.mapped).max() {
+            Some(mapped) => mapped + all.iter().map(|it| it.private).sum::<u64>(),
+            None => process::peak_memory(),
+        };
+        self.peak_memory.fetch_max(resident, Relaxed);
+        allowed.checked_sub(resident).ok_or_else(|| {
+            let message = format!("the job needs more than {} of memory", show_size(allowed));
+            Error::limit(message)
+                .with_help("--max-memory sets this limit; fewer --threads need less")
+        })
+    }
+
+    fn check_cpu(&self, children: &[Child]) -> Result<()> {
+        let Some(allowed) = self.limits.cpu else {
+            return Ok(());
+        };
+        // In this order, a child that ends in between is not counted twice.
+        let ended = self.cpu();
+        let running: Duration = children
+            .iter()
+            .filter_map(|it| process::cpu_of(it.pid))
+            .sum();
+        if ended + running <= allowed {
+            return Ok(());
+        }
+        let message = format!(
+            "the job used more than {} of CPU time",
+            show_duration(allowed)
+        );
+        Err(Error::limit(message).with_help("--max-cpu sets this limit"))
+    }
+
+    fn check_scratch(&self, children: &[Child]) -> Result<()> {
+        let own = self.own_disk_bytes();
+        let each =
+            (children.iter()).filter_map(|it| Some(process::disk_of(it.pid, it.scratch.as_ref()?)));
+        // The file system's own overhead must not fail a job that its counts allow.
+        self.check_disk((own + each.sum::<u64>()) / 21 * 20)
+    }
+}
+
+impl Drop for WatchedChild {
+    fn drop(&mut self) {
+        lock(&self.0.children).retain(|it| it.pid != self.1);
+    }
+}
+
+/// Dropping it ends the sampling.
+pub(crate) struct Watcher(Option<(Sender<()>, JoinHandle<()>)>);
+
+impl Watcher {
+    /// Needs no thread if the job has no limit to watch.
+    pub(crate) fn start(cancel: &Cancel) -> Result<Self> {
+        let (cancel, meter) = (cancel.clone(), Arc::clone(cancel.meter()));
+        let limits = meter.limits;
+        if limits.cpu.is_none() && limits.memory.is_none() && limits.disk.is_none() {
+            return Ok(Self(None));
+        }
+        let (stop, stopped) = mpsc::channel();
+        let cores = thread::available_parallelism().map_or(1, usize::from) as f64;
+        let mut disk_checked = Instant::now();
+        let mut check = move |children: &[Child]| {
+            meter.check_cpu(children)?;
+            if limits.disk.is_some() && disk_checked.elapsed() > DISK_PAUSE {
+                meter.check_scratch(children)?;
+                disk_checked = Instant::now();
+            }
+            let seconds = meter.check_memory(children)? as f64 / (cores * BYTES_PER_SECOND);
+            Ok(Duration::from_secs_f64(seconds).clamp(SHORTEST_PAUSE, LONGEST_PAUSE))
+        };
+        let watch = move || {
+            loop {
+                let children = lock(&cancel.meter().children).clone();
+                let pause = check(&children).unwrap_or_else(|error| {
+                    cancel.fail(error);
+                    for pid in children
+                        .iter()
+                        .filter_map(|it| Pid::from_raw(it.pid as i32))
+                    {
+                        // It may have ended by itself.
+                        let _ = kill_process(pid, Signal::KILL);
+                    }
+                    LONGEST_PAUSE
+                });
+                if stopped.recv_timeout(pause) != Err(RecvTimeoutError::Timeout) {
+                    break;
+                }
+            }
+        };
+        let thread = thread::Builder::new()
+            .spawn(watch)
+            .map_err(threads::refused)?;
+        Ok(Self(Some((stop, thread))))
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.0.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}

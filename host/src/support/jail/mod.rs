@@ -1,0 +1,83 @@
+//! The second wall: takes from a process all that a guest which has escaped could use.
+//!
+//! Landlock leaves it only the files that it was given, and seccomp only the system calls that
+//! tasks need. Neither takes root, and neither can be undone.
+
+use std::fs::File;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use super::error::Result;
+
+/// What a jailed process may open.
+#[derive(Default)]
+pub(crate) struct Grants {
+    /// Files, and folders with all that is in them.
+    pub readable: Vec<File>,
+    /// A folder, in which it may make, write and remove plain files.
+    pub scratch: Option<File>,
+}
+
+/// Starts `program` with no variable, and away from the terminal's signals.
+pub(crate) fn command(program: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().process_group(0);
+    command
+}
+
+/// Has the kernel kill this process when its parent ends, and closes the files that it has
+/// inherited beside the standard three. Call it first.
+#[cfg_attr(
+    target_os = "linux",
+    expect(unsafe_code, reason = "no safe call closes them")
+)]
+pub(crate) fn begin_child() -> std::io::Result<()> {
+    #[cfg(target_os = "linux")]
+    {
+        rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
+        // SAFETY: nothing in this process owns a file yet. Any kernel with Landlock has this call.
+        unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
+    }
+    Ok(())
+}
+
+/// Has the kernel hold to these too, in case the parent cannot.
+pub(crate) fn limit_resources(cpu: Option<Duration>, disk: Option<u64>) -> std::io::Result<()> {
+    let seconds = cpu.map(|it| it.as_secs().saturating_add(2));
+    for (resource, wanted) in [(Resource::Cpu, seconds), (Resource::Fsize, disk)] {
+        let current = getrlimit(resource).current.into_iter().chain(wanted).min();
+        setrlimit(
+            resource,
+            Rlimit {
+                current,
+                maximum: current,
+            },
+        )?;
+    }
+    Ok(())
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn enter(_: Grants) -> Result<()> {
+    Err(super::error::Error::usage("--jail needs Linux"))
+}
+
+/// Call it before the process has a second thread, which would stay outside.
+#[cfg(target_os = "linux")]
+pub(crate) fn enter(grants: Grants) -> Result<()> {
+    // Its files will be out of reach.
+    super::machine::allowed_memory();
+    linux::drop_privileges().map_err(|error| linux::missing("a way to drop privileges", &error))?;
+    linux::restrict_files(grants)
+        .map_err(|error| linux::missing("Landlock (Linux 5.13)", &error))?;
+    linux::restrict_calls().map_err(|error| linux::missing("seccomp filters", &error))
+}
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
