@@ -29,7 +29,8 @@ QUERIES = {
     # DuckDB chooses its reader by the file's extension.
     "sum-by-country": "SELECT country, sum(size) FROM '{file}' GROUP BY 1 ORDER BY 1",
     "join": """
-        SELECT "user", age, size FROM '{input}/events.csv' JOIN '{input}/users.csv' USING ("user")""",
+        SELECT "user", age, size
+        FROM '{input}/events.csv' JOIN '{input}/users.csv' USING ("user")""",
     "sort": """
         SELECT * FROM read_csv('{input}/*', columns = {{key: 'VARCHAR', value: 'VARCHAR'}},
             delim = '\t', {plain})

@@ -205,3 +205,29 @@ def test_a_parquet_pages_counts_are_not_taken_on_trust(mrhost, encoding):
     mrhost.write("in.parquet", content[:at] + claim + content[at + len(claim) :])
     message = error(mrhost, "--input", "in.parquet", "--input-format", "parquet")
     assert "lengths do not fit" in message
+
+
+def test_long_lists_that_compress_well_are_read(mrhost):
+    column = pa.array([[0] * 512] * 10_000, pa.list_(pa.int8()))
+    pq.write_table(pa.table(dict.fromkeys("abcd", column)), mrhost.folder / "in.parquet")
+    job = ["--input", "in.parquet", "--input-format", "parquet", *MAP_ONLY]
+    report = mrhost.report(*job, "--output-format", "null")
+    assert report["counters"]["mrhost"]["MAP_INPUT_RECORDS"] == 10_000
+
+
+def test_a_driver_is_stopped_at_the_jobs_memory(mrhost):
+    warm(mrhost, *probe())
+    job = [*probe(act="big-record", arg=400_000_000, at="driver"), *source(mrhost)]
+    job = Measured(mrhost, *job, "--max-memory", "200M", code=1)
+    assert "--max-memory" in job.stderr and job.memory <= 220 * MIB
+
+
+def test_many_small_files_count_as_their_blocks(mrhost):
+    job = probe(act="write-named", arg="x", at="reducer.setup", **{"driver.reducers": 1000})
+    job += [*source(mrhost, [str(n) for n in range(9000)]), "--max-output", "200K"]
+    assert "--max-output" in Measured(mrhost, *job, code=1).stderr
+
+
+def test_the_jail_takes_no_more_disk(mrhost):
+    job = [*random_lines(mrhost, 8 * MIB), "--max-disk", "10M", "--max-files", 1]
+    assert mrhost.run(*job, "--jail").stdout == mrhost.run(*job).stdout

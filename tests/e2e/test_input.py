@@ -99,7 +99,8 @@ def test_a_named_pipe_given_directly_is_read(mrhost):
 @pytest.mark.parametrize("extension", COMPRESSORS)
 def test_every_member_of_a_compressed_file_is_read(mrhost, extension):
     content = COMPRESSORS[extension](BOM + b"a\nb") + COMPRESSORS[extension](b"c\nd\n")
-    assert records(mrhost, content, "--block-size", 4, name=f"in{extension}") == b"0:a 5:bc 8:d"
+    flags = [] if extension == ".bz2" else ["--block-size", 4]
+    assert records(mrhost, content, *flags, name=f"in{extension}") == b"0:a 5:bc 8:d"
 
 
 def test_compressed_utf16(mrhost):

@@ -135,7 +135,7 @@ def test_errors_name_the_true_record_and_skipping_works(mrhost, input, threads):
     job += ["--max-record-size", 400, "--skip-bad-records", 3]
     pieces, _ = run(mrhost, *job, stdin=content)
     skipped = (mrhost.folder / "out/_skipped").read_text()
-    assert b"".join(pieces) == TEXT
+    assert b"".join(pieces).decode().split() == [line.split("|")[0] for line in LINES]
     assert all(f"{content.index(bad)}" in skipped for bad in [b"!fail", b"xxxx", b"!trap"])
 
 
@@ -184,17 +184,17 @@ def test_a_stream_of_any_length_has_all_its_rows(mrhost, content):
 
 
 def test_memory_is_bounded_when_the_reader_is_faster(mrhost):
-    mrhost.write("in.gz", gzip.compress(TEXT, 1) * 100)
+    mrhost.write("in.gz", gzip.compress(TEXT, 1) * 40)
     job = [*probe(), "--input", "in.gz", "--spread", "--threads", 2, *MAP_ONLY]
-    assert peak_mebibytes(mrhost, *job, "--output-format", "null", code=0) < 200
+    assert peak_mebibytes(mrhost, *job, "--output-format", "null", code=0) < 120
 
 
 def test_a_piece_too_large_for_memory_is_mapped_as_it_is_read(mrhost):
-    content = b"a\n" * 6_000_000 + b"!fail\n" + b"b\n" * 8_000_000
+    content = b"a\n" * 400_000 + b"!fail\n" + b"b\n" * 1_000_000
     mrhost.write("in.gz", gzip.compress(content, 1))
-    job = [*probe(), "--input", "in.gz", "--spread", "--min-split-size", "14M", *MAP_ONLY]
+    job = [*probe(), "--input", "in.gz", "--spread", "--memory", "1M", *MAP_ONLY]
     pieces, _ = run(mrhost, *job, "--skip-bad-records", 1)
-    assert len(pieces) == 2 and b"".join(pieces) == content.replace(b"!fail\n", b"")
+    assert len(pieces) > 1 and b"".join(pieces) == content.replace(b"!fail\n", b"")
 
 
 def test_a_driver_may_ask_for_it_and_a_flag_wins(mrhost):
@@ -204,6 +204,11 @@ def test_a_driver_may_ask_for_it_and_a_flag_wins(mrhost):
     assert len(run(mrhost, *job, "--no-split")[0]) == 1
     # Several parts of CSV could not be printed.
     assert mrhost.run(*job, "--output-format", "csv").stdout.count(b"\n") == len(LINES) + 1
+    mrhost.write("job.toml", f"[[step]]\nmapper = '{example('probe')}'\n[[step]]\n")
+    job = ["--job", "job.toml", "--input", "in.txt", "-D", "driver.spread=true", *MAP_ONLY]
+    assert mrhost.run(*job, "--output-format", "csv").stdout.count(b"\n") == len(LINES) + 1
+    job = ["--input", "-", "--spread", *MAP_ONLY, "--output-format", "csv"]
+    assert mrhost.run(*job, stdin=b"a\n").stdout.count(b"\n") == 2
 
 
 def test_splits_shows_the_finer_ranges(mrhost):

@@ -1,4 +1,4 @@
-"""Follows docs/guide.md: saves each file that it shows, runs each command and compares the output."""
+"""Follows docs/guide.md: saves its files, runs its commands and compares their output."""
 
 import os
 import re

@@ -77,7 +77,8 @@ CAUSES = {
     "clock": r"test_date(time)?_(past|future)",
     "floating-point flags": r"DID NOT RAISE LinAlgError|LinAlgError not raised",
     # Files and tools that only the project's own checkout has, and pytest's rewritten asserts.
-    "this harness": r"test_cpylint|pytest_examples|test_model_class_root_validator|test_main SystemExit|time_machine",
+    "this harness": r"test_cpylint|pytest_examples|test_model_class_root_validator"
+    r"|test_main SystemExit|time_machine",
 }
 
 

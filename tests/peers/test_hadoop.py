@@ -211,10 +211,14 @@ def test_a_field_that_is_no_number_sorts_as_zero(mrhost, compare):
 
 @pytest.mark.parametrize("size", [9000, 31_000, 100_000])
 @pytest.mark.parametrize("streams", [1, 5])
-def test_bzip2_splits(mrhost, compare, streams, size):
+def test_bzip2_splits(mrhost, hadoop, streams, size):
     text = prose(5, 6000).encode()
     step = len(text) // streams + 1
     packed = [bz2.compress(text[at : at + step], 1) for at in range(0, len(text), step)]
     mrhost.write("in/a.bz2", b"".join(packed))
     property = f"mapreduce.input.fileinputformat.split.maxsize={size}"
-    compare("identity", ["--max-split-size", size], property)
+    hadoop("Jobs", "identity", mrhost.folder / "in", mrhost.folder / "theirs", property)
+    ours = mrhost.run("--input", "in", "--max-split-size", size).stdout
+    # Offsets of different splits can be equal, and Hadoop leaves the order of equal keys open.
+    [theirs] = parts(mrhost.folder / "theirs").values()
+    assert sorted(ours.split(b"\n")) == sorted(theirs.split(b"\n"))

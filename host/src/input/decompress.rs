@@ -92,7 +92,7 @@ pub(super) fn decompress_blocks(
     Ok(ReadAhead::new(stream, consumed, false))
 }
 
-/// About how long a compressed file is once it is decompressed, going by its start.
+/// About how long a compressed file is once it is decompressed, going by its trailer or its start.
 pub(super) fn estimate_length(whole: &FileSplit, reading: &Reading) -> u64 {
     let sample = || {
         let (stored, codec) = (Stored::open(whole, 0).ok()?, Codec::for_path(&whole.path)?);
@@ -102,8 +102,22 @@ pub(super) fn estimate_length(whole: &FileSplit, reading: &Reading) -> u64 {
         let ratio = expanded as f64 / progress.load(Relaxed).max(1) as f64;
         Some((whole.length as f64 * ratio) as u64)
     };
+    // It is the last member's length, and wraps at 4G.
+    let stated = || {
+        let is_small_gzip =
+            Codec::for_path(&whole.path) == Some(Codec::Gzip) && whole.length <= 64 << 20;
+        let (mut trailer, at) = (
+            [0; 4],
+            whole.length.checked_sub(4).filter(|_| is_small_gzip)?,
+        );
+        Stored::open(whole, at)
+            .ok()?
+            .read_exact(&mut trailer)
+            .ok()?;
+        Some(u64::from(u32::from_le_bytes(trailer))).filter(|it| *it >= 2 * whole.length)
+    };
     // The task that meets a fault reports it, with its place.
-    (sample().unwrap_or(whole.length)).min(max_expanded(whole.length, reading))
+    (stated().or_else(sample).unwrap_or(whole.length)).min(max_expanded(whole.length, reading))
 }
 
 /// Counts what a decoder has taken, and not what is buffered for it.

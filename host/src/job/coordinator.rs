@@ -32,7 +32,8 @@ const REDUCE_COUNTERS: &[&str] = &[
 
 /// What a part file may take even if it has no record.
 const PART_BYTES: u64 = 4 << 10;
-const MAX_COUNTED_PARTS: usize = 1 << 16;
+/// A stream that is still arriving has no count.
+const MAX_COUNTED_PARTS: usize = 1 << 18;
 
 /// One step, as a [runner](super::runner::Runner) gets it.
 pub(super) struct Coordinator<'a> {

@@ -46,7 +46,7 @@ pub(super) fn run(job: &Job) -> Result<Report> {
 
 fn run_steps(
     context: &JobContext<'_>,
-    steps: Vec<Step>,
+    mut steps: Vec<Step>,
     options: &Options,
     written: &mut WrittenFiles,
     recorder: &Recorder,
@@ -57,6 +57,11 @@ fn run_steps(
         false => options.runner,
     };
     (runner.check)(context, options)?;
+    for step in &mut steps {
+        let sources = step.sources.iter_mut().map(|it| &mut it.options);
+        let all = sources.chain([&mut step.options]);
+        all.for_each(|it| it.job.prints_one_part = options.output.takes_one_part());
+    }
     let mut reads = named_reads(&steps);
     written.check_reads(&reads)?;
     written.check_targets(options)?;
@@ -191,7 +196,8 @@ fn plan_splits(
                 let options = &source.options;
                 let plan = |input: Input| {
                     let mut input = input.with_reader(reader);
-                    if is_alone && options.job.limit.is_none() {
+                    let needs_one = loaded.step.options.job.needs_one_map_task();
+                    if is_alone && !needs_one && options.job.limit.is_none() {
                         input = input.without_waiting(&options.input);
                     }
                     match may_parse {

@@ -158,7 +158,7 @@ impl Attempt {
                     Part::Staged(committer.open_staged(staging, self.number, &name, format)?)
                 }
                 _ => {
-                    let spool = Spool::new(&committer.spools);
+                    let spool = Spool::for_part(&committer.spools)?;
                     let place = spool.place().to_owned();
                     Part::Spooled(RecordFile::open(
                         format,

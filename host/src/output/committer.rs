@@ -149,7 +149,11 @@ impl Committer {
             parts: Parts::Elsewhere,
             partitioning: Partitioning::of(options)?,
             staging: None,
-            spools: SpoolArea::new(setup.scratch.clone(), setup.cancel.meter()),
+            spools: SpoolArea::new(
+                setup.scratch.clone(),
+                setup.cancel.meter(),
+                setup.stores.parent.clone(),
+            ),
             names: Names::new(options.max_named_outputs),
             types: FileTypes::default(),
             named_types: Mutex::default(),
@@ -339,7 +343,7 @@ fn check_printable(format: &Format, parts: usize) -> Result<()> {
         return Err(Error::usage(format!(
             "the job's {parts} parts cannot be joined on standard output in this --output-format"
         ))
-        .with_help("give --output, or --reducers 1"));
+        .with_help("give --output, --reducers 1, or --spread=false if it is on"));
     }
     if format.is_binary && io::stdout().is_terminal() {
         return Err(

@@ -1,7 +1,7 @@
 //! Writes a worker's output for it. The worker may have been taken over, so it chooses no path,
 //! and holds no file that could change after the commit.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::sync::{Arc, Mutex};
 
@@ -18,6 +18,8 @@ use crate::support::escape;
 
 /// A task has a few files open, and under `--partition-output-by` one at a time.
 const MAX_OPEN_PER_THREAD: usize = 8;
+/// Above all the files of the largest bundle of tasks that a job would have.
+const MAX_CLOSED: usize = 1 << 22;
 const MAX_NAME_BYTES: usize = 4096;
 
 /// A [`FinishedAttempt`], with the numbers of its files.
@@ -33,11 +35,7 @@ pub(crate) struct RelayedAttempt {
 impl RelayedAttempt {
     /// In the worker: passes on what `parent` does not have yet.
     pub(crate) fn send(attempt: FinishedAttempt, parent: &dyn Relay) -> Result<Self> {
-        let send = |spool: Spool| {
-            let number = parent.create(None)?;
-            spool.copy(|bytes| parent.write(number, bytes))?;
-            parent.close_output(number).map(|()| number)
-        };
+        let send = |spool: Spool| spool.hand_over(parent);
         let skipped = Some(attempt.skipped).filter(|it| it.len() > 0);
         let files = attempt.files.into_iter().filter_map(PendingFile::hand_over);
         Ok(Self {
@@ -66,6 +64,7 @@ pub(crate) struct OutputRelay {
     /// `None` while it is being written to.
     open: Mutex<HashMap<u64, Option<Open>>>,
     closed: Mutex<HashMap<u64, Closed>>,
+    adopted: Mutex<HashSet<TaskId>>,
     committer: Arc<Committer>,
 }
 
@@ -79,13 +78,14 @@ impl OutputRelay {
             max_open: MAX_OPEN_PER_THREAD * threads,
             open: Mutex::default(),
             closed: Mutex::default(),
+            adopted: Mutex::default(),
             committer,
         }
     }
 
     pub(crate) fn create(&self, name: Option<&str>) -> Result<u64> {
         let (committer, number) = (&self.committer, self.committer.next_attempt());
-        if lock(&self.open).len() >= self.max_open {
+        if lock(&self.open).len() >= self.max_open || lock(&self.closed).len() >= MAX_CLOSED {
             return Err(refusal("has too many files open"));
         }
         let open = match (name, &committer.staging) {
@@ -173,6 +173,11 @@ impl OutputRelay {
         drop(removed);
     }
 
+    /// How many tasks have ended.
+    pub(crate) fn adopted(&self) -> usize {
+        lock(&self.adopted).len()
+    }
+
     /// The step has `tasks` map tasks and reducers.
     pub(crate) fn adopt(
         &self,
@@ -180,8 +185,12 @@ impl OutputRelay {
         tasks: [usize; 2],
     ) -> Result<FinishedAttempt> {
         let TaskId { phase, index } = attempt.task;
-        if index >= tasks[usize::from(phase == Phase::Reduce)] {
-            return Err(refusal("named a task that the step does not have"));
+        if index >= tasks[usize::from(phase == Phase::Reduce)]
+            || !lock(&self.adopted).insert(attempt.task)
+        {
+            return Err(refusal(
+                "named a task twice, or one that the step does not have",
+            ));
         }
         let take = |number| lock(&self.closed).remove(&number);
         let file = |number| match take(number) {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use crate::store::Relay;
 use crate::store::local::TempPath;
 use crate::support::cost::{DiskCharge, Meter};
 use crate::support::error::{OrCannot, Result};
@@ -19,14 +20,20 @@ pub(super) struct SpoolArea {
     folder: PathBuf,
     memory_used: AtomicUsize,
     meter: Arc<Meter>,
+    parent: Option<Arc<dyn Relay>>,
 }
 
 impl SpoolArea {
-    pub(super) fn new(folder: PathBuf, meter: &Arc<Meter>) -> Arc<Self> {
+    pub(super) fn new(
+        folder: PathBuf,
+        meter: &Arc<Meter>,
+        parent: Option<Arc<dyn Relay>>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             folder,
             memory_used: AtomicUsize::new(0),
             meter: Arc::clone(meter),
+            parent,
         })
     }
 }
@@ -41,6 +48,8 @@ pub(super) struct Spool {
     file: Option<File>,
     /// Is there with `path`.
     charge: Option<DiskCharge>,
+    /// A worker's parent holds the content, by this number.
+    relayed: Option<u64>,
     len: u64,
 }
 
@@ -52,8 +61,29 @@ impl Spool {
             path: None,
             file: None,
             charge: None,
+            relayed: None,
             len: 0,
         }
+    }
+
+    /// For a task's part, which in a worker goes straight to the parent, and cannot be read here.
+    pub(super) fn for_part(area: &Arc<SpoolArea>) -> Result<Self> {
+        let mut this = Self::new(area);
+        this.relayed = area.parent.as_ref().map(|it| it.create(None)).transpose()?;
+        Ok(this)
+    }
+
+    /// Gives the number by which `parent` holds the content.
+    pub(super) fn hand_over(mut self, parent: &dyn Relay) -> Result<u64> {
+        let number = match self.relayed.take() {
+            Some(number) => number,
+            None => {
+                let number = parent.create(None)?;
+                self.copy(|bytes| parent.write(number, bytes))
+                    .map(|()| number)?
+            }
+        };
+        parent.close_output(number).map(|()| number)
     }
 
     pub(super) fn len(&self) -> u64 {
@@ -117,6 +147,11 @@ impl Spool {
 
 impl Write for Spool {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if let Some((parent, number)) = self.area.parent.as_ref().zip(self.relayed) {
+            parent.write(number, bytes).map_err(io::Error::other)?;
+            self.len += bytes.len() as u64;
+            return Ok(bytes.len());
+        }
         let fits = self.memory.len() + bytes.len() <= MEMORY_EACH
             && self.area.memory_used.load(Relaxed) + bytes.len() <= MEMORY_IN_ALL;
         if self.path.is_none() && !fits {
@@ -143,6 +178,9 @@ impl Write for Spool {
 
 impl Drop for Spool {
     fn drop(&mut self) {
+        if let Some((parent, number)) = self.area.parent.as_ref().zip(self.relayed) {
+            parent.discard(number);
+        }
         self.release_memory();
     }
 }

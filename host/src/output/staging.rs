@@ -80,7 +80,7 @@ impl Staging {
     ) -> Result<Arc<Self>> {
         let store = stores.locate(workspace.output())?.store;
         Ok(Arc::new(Self {
-            meter: if store.is_relayed() {
+            meter: if stores.parent.is_some() {
                 Arc::default()
             } else {
                 Arc::clone(meter)

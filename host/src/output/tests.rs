@@ -270,7 +270,7 @@ fn standard_output_gets_each_part_once_the_earlier_ones_are_out() {
     let job = Job::new();
     let file = fs::File::create(job.out()).unwrap();
     let mut output = OrderedOutput::new(Box::new(file));
-    let area = SpoolArea::new(job.scratch.path().to_owned(), &Arc::default());
+    let area = SpoolArea::new(job.scratch.path().to_owned(), &Arc::default(), None);
     let parts = ["a".to_owned(), "b".repeat(1_500_000), "c".to_owned()];
     for (index, printed) in [(2, 0), (0, 1), (1, 3)] {
         let mut spool = Spool::new(&area);

@@ -57,7 +57,7 @@ pub(super) fn compile(sandbox: &Sandbox, path: &Path, wasm: &[u8]) -> Result<Fil
     let deadline = Instant::now() + limits.compile_timeout;
     let ended = loop {
         let status = child.try_wait().or_cannot("wait for", program);
-        // A limit of the job's kills the child too, and is then the real reason.
+        // A limit or a signal ends the child too, and is then the real reason.
         match sandbox.budget.cancel.check().and(status) {
             Err(error) => break Err(error),
             Ok(Some(status)) => break Ok(status),
@@ -144,6 +144,7 @@ pub fn serve_compiler() -> Option<ExitCode> {
             },
         )?;
         if is_jailed {
+            jail::limit_resources(None, memory.map(|it| it / 16))?;
             jail::enter(jail::Grants::default()).map_err(io::Error::other)?;
         }
         let mut wasm = Vec::new();

@@ -24,6 +24,8 @@ pub(crate) struct Limits {
     /// Set by the job's `--profile`.
     pub is_profiled: bool,
     pub is_jailed: bool,
+    /// Guests run only in worker processes, jailed or not.
+    pub uses_workers: bool,
 }
 
 impl Default for Limits {
@@ -41,6 +43,7 @@ impl Default for Limits {
             seed: 0,
             is_profiled: false,
             is_jailed: false,
+            uses_workers: false,
         }
     }
 }

@@ -32,6 +32,7 @@ impl Sandbox {
             compile_timeout: own.compile_timeout,
             compile_memory: own.compile_memory,
             is_jailed: own.is_jailed,
+            uses_workers: own.uses_workers,
             ..Limits::default()
         };
         let observer = Arc::clone(&self.budget.observer);

@@ -87,11 +87,6 @@ pub(crate) trait Store: Send + Sync {
         text
     }
 
-    /// Whether another process writes the files, and counts them.
-    fn is_relayed(&self) -> bool {
-        false
-    }
-
     /// The time spent in fsync so far, summed over the threads.
     fn fsync_time(&self) -> Duration {
         Duration::ZERO

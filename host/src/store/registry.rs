@@ -43,6 +43,8 @@ pub(crate) struct Stores {
     local: Arc<dyn Store>,
     /// In the order of [`REMOTE`].
     remote: Arc<[Arc<dyn Store>]>,
+    /// In a worker process, which writes no output itself.
+    pub parent: Option<Arc<dyn Relay>>,
 }
 
 impl Stores {
@@ -51,6 +53,7 @@ impl Stores {
         Self {
             local: Arc::new(Local::new(cancel, observer)),
             remote: remote.collect(),
+            parent: None,
         }
     }
 
@@ -67,6 +70,7 @@ impl Stores {
         Self {
             local: store(1),
             remote: REMOTE.iter().map(|_| store(8)).collect(),
+            parent: Some(parent),
         }
     }
 

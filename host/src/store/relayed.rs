@@ -55,10 +55,6 @@ impl Store for Relayed {
         self.parallel_requests
     }
 
-    fn is_relayed(&self) -> bool {
-        true
-    }
-
     fn open(&self, path: &Path, version: &Version, horizon: u64) -> Result<Box<dyn ReadAt>> {
         Ok(match self.parent.open(path, horizon)? {
             Opened::Local(file) => Box::new(VersionReader::of(file, path, version, &self.cancel)),

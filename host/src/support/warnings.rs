@@ -96,7 +96,7 @@ impl Warnings {
                 1 => format!("1 {}, at {place}; {help}", total.one),
                 count => format!("{count} {many}, the first at {place}; {help}"),
             };
-            escape::line(line.as_bytes())
+            escape::excerpt(line.as_bytes(), 8 << 10)
         })
     }
 }

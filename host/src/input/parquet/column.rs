@@ -16,10 +16,6 @@ use super::scalar::Physical;
 use crate::input::row::Scalar;
 use crate::support::warnings::Warning;
 
-/// A refill decodes this many rows, or as many as make about this many bytes.
-pub(super) const REFILL_ROWS: u64 = 256;
-const REFILL_BYTES: u64 = 256 << 10;
-
 pub(super) struct Cursor {
     pub column: ColumnDescPtr,
     values: Box<dyn Values>,
@@ -40,14 +36,12 @@ pub(super) struct Cursor {
 impl Cursor {
     pub(super) fn new(
         chunk: &ColumnChunkMetaData,
-        rows: usize,
         pages: CheckedPages<impl PageReader + 'static>,
         rebase: Option<Rebase>,
     ) -> Self {
         let column = chunk.column_descr_ptr();
         let refill_items = pages.refill_items.clone();
-        let bytes = (chunk.uncompressed_size()).max(chunk.num_values().saturating_mul(8));
-        let row_bytes = (bytes as u64 / rows as u64).max(1);
+        let refill_rows = pages.refill_rows as usize;
         Self {
             values: values(get_column_reader(column.clone(), Box::new(pages))),
             column,
@@ -57,7 +51,7 @@ impl Cursor {
             next_level: 0,
             next_value: 0,
             row_start: (0, 0),
-            refill_rows: (REFILL_BYTES / row_bytes).clamp(1, REFILL_ROWS) as usize,
+            refill_rows,
             refill_items,
             rebase,
         }

@@ -157,6 +157,7 @@ impl OpenGroup<'_> {
         Ok(CheckedPages::new(
             pages,
             column,
+            self.rows(),
             self.footer.has_short_chunks,
             self.budget,
         ))
@@ -170,7 +171,7 @@ impl OpenGroup<'_> {
                 .row_group(self.group.index)
                 .column(leaf);
             let rebase = self.footer.calendar.rebase(column.column_descr());
-            Ok(Cursor::new(column, self.rows(), self.pages(leaf)?, rebase))
+            Ok(Cursor::new(column, self.pages(leaf)?, rebase))
         };
         leaves.iter().map(cursor).collect()
     }

@@ -13,14 +13,17 @@ use ::parquet::file::metadata::ColumnChunkMetaData;
 use ::parquet::schema::types::ColumnDescPtr;
 use bytes::Bytes;
 
-use super::column::REFILL_ROWS;
 use super::damage::{self, Outcome, damaged, unsupported};
 use super::delta;
+use super::hybrid::Hybrid;
 use crate::format::codec::Codec;
 use crate::input::decompress;
 use crate::input::source::Reading;
 use crate::input::split::FileSplit;
 
+/// A cursor's refill decodes this many rows, or as many as make about this many bytes.
+const REFILL_ROWS: u64 = 256;
+const REFILL_BYTES: u64 = 256 << 10;
 /// A few bytes of a page can stand for billions of list items, and a row's are decoded at once.
 /// A page may have this many, or as many as the longest record has bytes.
 const PAGE_ITEMS: usize = 64 << 20;
@@ -93,6 +96,13 @@ pub(super) struct CheckedPages<P> {
     budget: Arc<Budget>,
     /// For the decoded dictionary, which outlives its page.
     dictionary: Option<Share>,
+    /// For a refill's levels and values.
+    refill: Option<Share>,
+    pub refill_rows: u64,
+    /// In items: all the pages so far, their longest row, and the row that they end in.
+    items: u64,
+    longest_row: u64,
+    open_row: u64,
     max_items: usize,
     /// In the pages read since the cursor's refill began.
     pub refill_items: Arc<AtomicUsize>,
@@ -105,11 +115,19 @@ impl<P> CheckedPages<P> {
     pub(super) fn new(
         pages: P,
         chunk: &ColumnChunkMetaData,
+        rows: usize,
         ends_by_count: bool,
         budget: &Arc<Budget>,
     ) -> Self {
+        let bytes = (chunk.uncompressed_size()).max(chunk.num_values().saturating_mul(8));
+        let row_bytes = (bytes as u64 / rows.max(1) as u64).max(1);
         Self {
             pages,
+            refill: None,
+            refill_rows: (REFILL_BYTES / row_bytes).clamp(1, REFILL_ROWS),
+            items: 0,
+            longest_row: 1,
+            open_row: 0,
             column: chunk.column_descr_ptr(),
             compression: chunk.compression(),
             budget: Arc::clone(budget),
@@ -194,31 +212,23 @@ impl<P> CheckedPages<P> {
         }
     }
 
-    /// What decoding a data page may take, beside its bytes.
+    /// What the lengths and the repeated starts of a data page's strings may take.
     fn decoding_bytes(&self, page: &Page) -> Option<u64> {
-        let (items, is_list) = (
-            u64::from(page.num_values()),
-            self.column.max_rep_level() > 0,
-        );
-        let at_once = if is_list {
-            items
-        } else {
-            items.min(REFILL_ROWS)
-        };
-        let values = at_once * (self.value_bytes() + 4);
+        let items = u64::from(page.num_values());
+        let at_once = items.min(self.refill_rows.saturating_mul(self.longest_row));
         let has_prefixes = match page.encoding() {
             Encoding::DELTA_LENGTH_BYTE_ARRAY => false,
             Encoding::DELTA_BYTE_ARRAY => true,
-            _ => return Some(values),
+            _ => return Some(0),
         };
         let mut rest = self.after_levels(page)?;
         // It has no values, which the library finds out without allocating.
         if rest.is_empty() {
-            return Some(values);
+            return Some(0);
         }
         let (count, mut shared, mut longest) = (delta::count(rest)?, 0_u64, 0);
         if !has_prefixes || count > items || 4 * count > self.budget.left() as u64 {
-            return (count <= items).then_some(values + 4 * count);
+            return (count <= items).then_some(4 * count);
         }
         // Each string repeats the start of the one before, and is decoded whole.
         delta::for_each(&mut rest, |prefix| {
@@ -229,7 +239,7 @@ impl<P> CheckedPages<P> {
         Some(
             shared
                 .min(at_once.saturating_mul(longest))
-                .saturating_add(values + 4 * (count + suffixes)),
+                .saturating_add(4 * (count + suffixes)),
         )
     }
 
@@ -257,6 +267,30 @@ impl<P> CheckedPages<P> {
         Some(rest)
     }
 
+    /// Finds the longest row from a list's repetition levels. `None` if they cannot be read here.
+    fn measure_rows(&mut self, page: &Page) -> Option<()> {
+        let levels = match page {
+            Page::DataPage {
+                buf,
+                rep_level_encoding: Encoding::RLE,
+                ..
+            } => buf.slice(buf.len().min(4)..),
+            Page::DataPageV2 { buf, .. } => buf.clone(),
+            _ => return None,
+        };
+        let mut levels = Hybrid::new(levels, self.column.max_rep_level().ilog2() as u8 + 1)?;
+        let (mut left, mut some) = (page.num_values() as usize, Vec::new());
+        while left > 0 {
+            levels.read(left.min(4096), &mut some)?;
+            left -= some.len();
+            for level in &some {
+                self.open_row = if *level == 0 { 1 } else { self.open_row + 1 };
+                self.longest_row = self.longest_row.max(self.open_row);
+            }
+        }
+        Some(())
+    }
+
     fn check_counts(&mut self, page: &Page) -> Outcome<u64> {
         let items = page.num_values() as usize;
         if page.is_dictionary_page() {
@@ -273,6 +307,18 @@ impl<P> CheckedPages<P> {
         } else if let Some(left) = &mut self.values_left {
             *left = left.saturating_sub(items);
         }
+        self.items += items as u64;
+        if self.column.max_rep_level() > 0 && self.measure_rows(page).is_none() {
+            self.longest_row = self.longest_row.max(self.open_row + items as u64);
+        }
+        let at_once = self
+            .items
+            .min(self.refill_rows.saturating_mul(self.longest_row));
+        self.refill = None;
+        self.refill = Some(
+            self.budget
+                .take(at_once.saturating_mul(self.value_bytes() + 4))?,
+        );
         (self.decoding_bytes(page)).ok_or_else(|| damaged("a page's lengths do not fit its values"))
     }
 }

@@ -51,7 +51,7 @@ pub(super) fn defaults(guest: &Guest, spec: &InstanceSpec) -> Result<Defaults> {
     if !guest.exports(Role::Driver) {
         return Ok(defaults);
     }
-    let asked = match guest.sandbox().limits().is_jailed {
+    let asked = match guest.sandbox().limits().uses_workers {
         true => worker::ask_driver(guest, spec)?,
         false => settings(guest, spec)?,
     };

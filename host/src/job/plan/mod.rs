@@ -109,6 +109,7 @@ pub(super) fn sandbox(context: &JobContext<'_>, options: &Options) -> Result<Arc
     let limits = Limits {
         max_record_size: options.input.max_record_size,
         is_profiled: options.job.profile.is_some(),
+        uses_workers: super::worker::is_wanted(context.job, options),
         ..options.limits.clone()
     };
     Sandbox::new(

@@ -49,6 +49,8 @@ pub(crate) struct JobOptions {
     memory: Option<u64>,
     pub temp_dir: Option<PathBuf>,
     pub timeout: Option<Duration>,
+    /// The job's last step prints a format that can have only one part.
+    pub prints_one_part: bool,
     threads: Option<u64>,
 }
 
@@ -68,6 +70,11 @@ impl JobOptions {
         let spare = allowed.saturating_sub(HOST_BYTES);
         self.threads = Some((spare / THREAD_BYTES).clamp(1, self.threads() as u64));
         self.memory = Some(self.memory().min(spare / 3).max(1 << 20));
+    }
+
+    /// Whether more map tasks could be more parts than the job's output can take.
+    pub(crate) fn needs_one_map_task(&self) -> bool {
+        self.prints_one_part && self.reducers() == 0
     }
 
     /// Of the main output.

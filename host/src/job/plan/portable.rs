@@ -166,6 +166,9 @@ fn hide_database(setting: &mut Setting) {
 pub(crate) fn settings_for_worker(options: &Options, scratch: &Path) -> Vec<Setting> {
     let mut settings = options.settings.clone();
     settings.iter_mut().for_each(hide_database);
+    if options.job.prints_one_part {
+        settings.push(Setting::new("spread", options.input.spread.to_string()));
+    }
     settings.push(Setting::new("threads", options.job.threads().to_string()));
     settings.push(Setting::new("temp-dir", scratch.display().to_string()));
     settings

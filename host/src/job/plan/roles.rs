@@ -92,8 +92,7 @@ impl Roles {
         let has_other_reducer = options.job.reducer.choice.is_some();
         adopt_defaults(options, main_module.as_deref(), reducing.as_deref());
 
-        // More tasks would be more parts than such an output can take.
-        let may_spread = options.job.reducers() > 0 || !options.output.takes_one_part();
+        let may_spread = !options.job.needs_one_map_task();
         for (source, is_asked) in step.sources.iter_mut().zip(spreads) {
             if source.options.given("spread").is_none() {
                 source.options.input.spread = is_asked && may_spread;

@@ -117,7 +117,12 @@ impl Runner for InWorker {
         fs::create_dir(scratch).or_cannot("create", scratch)?;
         let done = worker.run(Work::Step(order.into()), &broker);
         let removed = fs::remove_dir_all(scratch).or_cannot("remove", scratch);
-        match (done?, broker.map_tasks.get()) {
+        let is_arriving = step.inputs.iter().any(|it| !it.splits.is_empty());
+        let has_all = |count: &&usize| {
+            let map_tasks = if is_arriving { 1 } else { **count };
+            broker.output.adopted() >= map_tasks + step.partitions()
+        };
+        match (done?, broker.map_tasks.get().filter(has_all)) {
             (Done::Step(Some(types)), Some(_)) => {
                 context.committer.note_types(None, 0, types.schema()?)?
             }
@@ -248,7 +253,10 @@ impl Broker<'_> {
             .attempts
             .into_iter()
             .map(|it| self.output.adopt(it, tasks));
-        let attempts = attempts.collect::<Result<_>>()?;
+        let attempts = attempts.collect::<Result<Vec<_>>>()?;
+        if outcome.failure.is_none() && outcome.tasks.len() > attempts.len() {
+            return Err(broke_protocol("it reported tasks that it has not run"));
+        }
         self.check_counters(&outcome.counters)?;
         if outcome.warnings.kinds() + lock(&step.warnings).kinds() > 2 * MAX_HOST_NAMES {
             return Err(broke_protocol("it gave too many kinds of warning"));

@@ -49,8 +49,6 @@ pub fn serve_worker() -> Option<ExitCode> {
 
 fn receive_order() -> io::Result<(UnixStream, Order, Vec<Shipped>, Parent)> {
     jail::begin_child()?;
-    // With a handler, `ulimit -f` fails the write and not the process.
-    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default())?;
     let control = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut sockets = vec![UnixStream::from(io::stdout().as_fd().try_clone_to_owned()?)];
     let (order, ..): (Order, _, _) = receive(&control)?;

@@ -17,7 +17,7 @@ use crate::job::runner::remote::to_json;
 /// The most bytes that a worker sends or asks for at once.
 pub(super) const MAX_BYTES: usize = 1 << 20;
 /// Above the outcome of the largest bundle of tasks.
-const MAX_JSON_BYTES: u64 = 128 << 20;
+const MAX_JSON_BYTES: u64 = 64 << 20;
 
 pub(super) fn send(
     mut socket: &UnixStream,

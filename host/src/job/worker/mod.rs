@@ -29,6 +29,8 @@ use crate::sandbox::{Guest, InstanceSpec};
 use crate::support::error::{Error, Result};
 use crate::support::threads::lock;
 
+const NEEDS_BINARY: &str = "--jail needs the mrhost binary, from Job::compile_with";
+
 /// Whether the job's tasks are to run in a worker. Only a process can be killed as it passes
 /// `--max-memory`, but where there can be none that limit is left to sampling.
 pub(super) fn is_wanted(job: &Job, options: &Options) -> bool {
@@ -43,7 +45,7 @@ fn refusal(job: &Job, options: &Options) -> Option<&'static str> {
     {
         Some("--jail cannot run a program's own format or path filter")
     } else {
-        (job.compiler.is_none()).then_some("--jail needs the mrhost binary, from Job::compile_with")
+        (job.compiler.is_none()).then_some(NEEDS_BINARY)
     }
 }
 
@@ -91,9 +93,9 @@ impl Handler for Made {
     }
 }
 
-/// A step of a Python build, in the jail if the job has one.
+/// A step of a Python build, in a worker if the job has those.
 pub(super) fn prepare(guest: &Guest, step: &str, argument: &str) -> Result<Files> {
-    if !guest.sandbox().limits().is_jailed {
+    if !guest.sandbox().limits().uses_workers {
         return child::prepare(guest, step, argument);
     }
     let (made, work) = (

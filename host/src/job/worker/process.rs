@@ -75,7 +75,9 @@ pub(super) fn run_guest(
 ) -> Result<Done> {
     let sandbox = guest.sandbox();
     let worker = Worker {
-        program: sandbox.program().expect("a jailed job has the binary"),
+        program: sandbox
+            .program()
+            .ok_or_else(|| Error::usage(super::NEEDS_BINARY))?,
         limits: sandbox.limits(),
         cancel: sandbox.cancel(),
         observer: sandbox.observer(),

@@ -5,9 +5,10 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
+use crate::job::Job;
+use crate::job::report::Report;
 use crate::support::cost::DiskUse;
 use crate::support::error::{Error, ErrorKind};
-use crate::{Job, Report};
 
 fn frame(request: &Value, bytes: &[u8]) -> Vec<u8> {
     let json = serde_json::to_vec(&json!([request, DiskUse::default()])).unwrap();
@@ -53,14 +54,14 @@ fn run(said: &[u8]) -> (Result<Report, Error>, Vec<String>) {
 }
 
 /// Writes one file, and says that it has succeeded whatever the answers were.
-fn step(name: &str, index: usize, counters: &Value) -> Vec<u8> {
+fn step(name: &str, planned: usize, index: usize, counters: &Value) -> Vec<u8> {
     let attempt = json!({
         "task": {"phase": "Reduce", "index": index}, "files": [0], "spooled_part": null,
         "part_is_deferred": false, "skipped": null,
     });
     let outcome = json!({"tasks": [], "counters": counters, "warnings": {}, "attempts": [attempt], "failure": null});
     let requests = [
-        json!({"Planned": 1}),
+        json!({"Planned": planned}),
         json!({"Create": name}),
         json!({"Write": 0}),
         json!({"CloseOutput": 0}),
@@ -72,7 +73,7 @@ fn step(name: &str, index: usize, counters: &Value) -> Vec<u8> {
 
 #[test]
 fn only_part_files_of_the_steps_tasks_are_written() {
-    let (ended, left) = run(&step("part-r-00000", 0, &json!({})));
+    let (ended, left) = run(&step("part-r-00000", 0, 0, &json!({})));
     assert!(
         ended.is_ok() && left == ["out", "_SUCCESS", "part-r-00000"],
         "{ended:?} {left:?}"
@@ -85,10 +86,11 @@ fn only_part_files_of_the_steps_tasks_are_written() {
         ".-r-0",
         "part-r-0./..",
     ];
-    let wrong_names = names.map(|name| step(name, 0, &json!({})));
+    let wrong_names = names.map(|name| step(name, 0, 0, &json!({})));
     let others = [
-        step("part-r-00000", 1, &json!({})),
-        step("part-r-00000", 0, &json!({"mrhost": {"\u{1b}[2J": 1}})),
+        step("part-r-00000", 0, 1, &json!({})),
+        step("part-r-00000", 1, 0, &json!({})),
+        step("part-r-00000", 0, 0, &json!({"mrhost": {"\u{1b}[2J": 1}})),
         frame(&json!({"Done": {"Ok": "Nothing"}}), b""),
         frame(&json!("no request"), b""),
         vec![0xff; 16],

@@ -110,8 +110,17 @@ impl From<Profile> for Listed {
 
 impl From<Listed> for Profile {
     fn from(Listed(frames, stacks): Listed) -> Self {
-        let mut profile = Self::default();
+        // No sample has such a frame, whose name would be hashed for each of its entries.
+        let frames = Vec::from_iter(frames.into_iter().map(|it| match it.bytes() > 4096 {
+            true => Frame::named(OVERFLOW),
+            false => it,
+        }));
+        let (mut profile, mut entries) = (Self::default(), 0);
         for (stack, micros) in stacks {
+            entries += stack.len();
+            if entries > 2 * MAX_STACK_ENTRIES {
+                break;
+            }
             let mut stack = stack
                 .iter()
                 .filter_map(|&number| frames.get(number as usize));

@@ -107,7 +107,8 @@ impl Meter {
     pub(crate) fn set_other_disk_use(&self, other: DiskUse) {
         let accounts = &mut *lock(&self.disk);
         accounts.other = other;
-        accounts.own.peak = accounts.own.peak.max(other.peak);
+        accounts.own.peak =
+            (accounts.own.peak).max(other.peak.min(self.limits.disk.unwrap_or(u64::MAX)));
     }
 
     /// The other process has ended, and its files are gone.
@@ -146,14 +147,14 @@ impl DiskCharge {
             let allowances = own.allowance.into_iter().chain(other.allowance);
             let allowance = allowances.reduce(u64::saturating_add);
             if let (None, Some(allowed)) = (self.meter.limits.disk, allowance)
-                && (own.derived + bytes).saturating_add(other.derived) > allowed
+                && (own.derived + blocks).saturating_add(other.derived) > allowed
             {
                 let allowed = allowed.div_ceil(1 << 20);
                 let message = format!("what guests wrote takes more than {allowed}M of disk");
                 let help = "--max-output sets this limit, unless --max-disk is given";
                 return Err(Error::limit(message).with_help(help));
             }
-            own.derived += bytes;
+            own.derived += blocks;
         }
         (own.bytes, own.peak) = (own.bytes + blocks, own.peak.max(total));
         self.bytes += bytes;
@@ -162,12 +163,13 @@ impl DiskCharge {
 
     pub(crate) fn shrink(&mut self, bytes: u64) {
         let (own, bytes) = (&mut lock(&self.meter.disk).own, bytes.min(self.bytes));
-        own.bytes -=
+        let blocks =
             self.bytes.next_multiple_of(BLOCK) - (self.bytes - bytes).next_multiple_of(BLOCK);
+        own.bytes -= blocks;
         own.derived -= if self.purpose == Purpose::Copy {
             0
         } else {
-            bytes
+            blocks
         };
         self.bytes -= bytes;
     }

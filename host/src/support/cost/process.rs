@@ -106,6 +106,6 @@ pub(super) fn disk_of(pid: u32, folder: &Path) -> u64 {
     let unnamed = unnamed.filter(|it| it.nlink() == 0 && Some(it.dev()) == device);
     files(folder)
         .chain(unnamed)
-        .map(|it| it.blocks() * 512)
+        .map(|it| (it.blocks() * 512).max(4096))
         .sum()
 }

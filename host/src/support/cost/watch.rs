@@ -30,6 +30,13 @@ pub(super) struct Child {
     scratch: Option<PathBuf>,
 }
 
+impl Child {
+    fn kill(&self) {
+        // It may have ended by itself.
+        let _ = Pid::from_raw(self.pid as i32).map(|pid| kill_process(pid, Signal::KILL));
+    }
+}
+
 /// While it lives, a child process counts toward the job's limits, and is killed at them.
 pub(crate) struct WatchedChild(Arc<Meter>, u32);
 
@@ -115,6 +122,11 @@ impl Watcher {
         let cores = thread::available_parallelism().map_or(1, usize::from) as f64;
         let mut disk_checked = Instant::now();
         let mut check = move |children: &[Child]| {
+            // A process whose first thread has ended shows no memory and no file, so it may not go on.
+            let is_hidden = |it: &&Child| {
+                process::memory(&it.pid.to_string()).is_some_and(|it| it.private + it.mapped == 0)
+            };
+            children.iter().filter(is_hidden).for_each(Child::kill);
             meter.check_cpu(children)?;
             if limits.disk.is_some() && disk_checked.elapsed() > DISK_PAUSE {
                 meter.check_scratch(children)?;
@@ -128,13 +140,7 @@ impl Watcher {
                 let children = lock(&cancel.meter().children).clone();
                 let pause = check(&children).unwrap_or_else(|error| {
                     cancel.fail(error);
-                    for pid in children
-                        .iter()
-                        .filter_map(|it| Pid::from_raw(it.pid as i32))
-                    {
-                        // It may have ended by itself.
-                        let _ = kill_process(pid, Signal::KILL);
-                    }
+                    children.iter().for_each(Child::kill);
                     LONGEST_PAUSE
                 });
                 if stopped.recv_timeout(pause) != Err(RecvTimeoutError::Timeout) {

@@ -30,7 +30,6 @@ const PLAIN_CALLS: &[libc::c_long] = &[
     libc::SYS_statx,
     libc::SYS_getdents64,
     libc::SYS_ftruncate,
-    libc::SYS_fallocate,
     libc::SYS_unlinkat,
     // The sockets to its parent.
     libc::SYS_recvfrom,
@@ -162,7 +161,8 @@ pub(super) fn restrict_calls() -> anyhow::Result<()> {
         | libc::CLONE_NEWUSER
         | libc::CLONE_NEWPID
         | libc::CLONE_NEWNET;
-    let thread = masked(0, libc::CLONE_THREAD | namespaces, libc::CLONE_THREAD)?;
+    let shared = libc::CLONE_THREAD | libc::CLONE_FILES;
+    let thread = masked(0, shared | namespaces, shared)?;
     let only_reads_limit = SeccompRule::new(vec![
         SeccompCondition::new(0, Dword, Eq, 0)?,
         SeccompCondition::new(2, Qword, Eq, 0)?,
@@ -175,6 +175,13 @@ pub(super) fn restrict_calls() -> anyhow::Result<()> {
         #[cfg(target_arch = "x86_64")]
         (libc::SYS_open, vec![masked(1, libc::O_TRUNC, 0)?]),
         (libc::SYS_fcntl, commands.collect::<Result<_, _>>()?),
+        (
+            libc::SYS_fallocate,
+            vec![is(
+                1,
+                libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE,
+            )?],
+        ),
         (libc::SYS_ioctl, vec![is(1, PAGEMAP_SCAN)?]),
         (libc::SYS_prctl, vec![is(0, libc::PR_SET_NAME)?]),
         (libc::SYS_prlimit64, vec![only_reads_limit]),

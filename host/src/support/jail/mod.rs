@@ -4,7 +4,6 @@
 //! tasks need. Neither takes root, and neither can be undone.
 
 use std::fs::File;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -22,10 +21,10 @@ pub(crate) struct Grants {
     pub scratch: Option<File>,
 }
 
-/// Starts `program` with no variable, and away from the terminal's signals.
+/// Starts `program` with no variable. It stays in the process group, so Ctrl-Z stops it too.
 pub(crate) fn command(program: &Path) -> Command {
     let mut command = Command::new(program);
-    command.env_clear().process_group(0);
+    command.env_clear();
     command
 }
 
@@ -36,6 +35,10 @@ pub(crate) fn command(program: &Path) -> Command {
     expect(unsafe_code, reason = "no safe call closes them")
 )]
 pub(crate) fn begin_child() -> std::io::Result<()> {
+    // The parent decides what these mean. With a handler, `ulimit -f` fails only the write.
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGXFSZ] {
+        signal_hook::flag::register(signal, std::sync::Arc::default())?;
+    }
     #[cfg(target_os = "linux")]
     {
         rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
@@ -48,6 +51,8 @@ pub(crate) fn begin_child() -> std::io::Result<()> {
 /// Has the kernel hold to these too, in case the parent cannot.
 pub(crate) fn limit_resources(cpu: Option<Duration>, disk: Option<u64>) -> std::io::Result<()> {
     let seconds = cpu.map(|it| it.as_secs().saturating_add(2));
+    // A spill file grows while its start is freed, so its length may pass what it holds.
+    let disk = disk.map(|it| it.saturating_mul(16));
     for (resource, wanted) in [(Resource::Cpu, seconds), (Resource::Fsize, disk)] {
         let current = getrlimit(resource).current.into_iter().chain(wanted).min();
         setrlimit(

@@ -101,7 +101,15 @@ impl ErrorRecord {
     }
 
     /// From a process that may not say that the user stopped the job or closed its output.
-    pub(crate) fn into_untrusted_error(self) -> Error {
+    pub(crate) fn into_untrusted_error(mut self) -> Error {
+        self.details.truncate(16);
+        let details = self
+            .details
+            .iter_mut()
+            .flat_map(|(label, text)| [label, text]);
+        for text in details.chain([&mut self.message]).chain(&mut self.help) {
+            text.truncate(text.floor_char_boundary(64 << 10));
+        }
         let is_users =
             |kind: &ErrorKind| matches!(kind, ErrorKind::Interrupted | ErrorKind::OutputClosed);
         let kind = if ERROR_KINDS.get(self.kind).is_some_and(is_users) {
