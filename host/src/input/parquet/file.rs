@@ -11,11 +11,12 @@ use ::parquet::file::serialized_reader::SerializedPageReader;
 use ::parquet::schema::types::SchemaDescriptor;
 use bytes::Bytes;
 
+use super::budget::Budget;
 use super::calendar::Calendar;
 use super::column::Cursor;
 use super::damage::{self, Outcome, damaged, unsupported};
 use super::metadata::{self, Metadata};
-use super::pages::{Budget, CheckedPages};
+use super::pages::CheckedPages;
 use crate::input::source::{Reading, Stored};
 use crate::input::split::FileSplit;
 use crate::support::error::Result;

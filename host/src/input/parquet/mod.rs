@@ -1,8 +1,10 @@
 //! Parquet: the key is a row's number in its file, and the value the row as a JSON object,
 //! or its columns.
 
+mod budget;
 mod calendar;
 mod chunk;
+mod codec;
 mod column;
 mod damage;
 mod delta;
@@ -20,9 +22,9 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use self::budget::Budget;
 use self::column::Cursor;
 use self::file::{Chunks, Footer, OpenGroup};
-use self::pages::Budget;
 use self::shape::{Row, Shape};
 use self::typed::TypedRows;
 use super::format::{FileFormat, RecordReader, Spreading};

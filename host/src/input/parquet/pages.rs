@@ -3,9 +3,8 @@
 //! The library allocates what a page says that it needs. So it is given every page as if that were
 //! not compressed, and the sizes and counts are checked here first.
 
-use std::io::{self, Read};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use ::parquet::basic::{Compression, Encoding, Type as PhysicalType};
 use ::parquet::column::page::{Page, PageMetadata, PageReader};
@@ -13,13 +12,11 @@ use ::parquet::file::metadata::ColumnChunkMetaData;
 use ::parquet::schema::types::ColumnDescPtr;
 use bytes::Bytes;
 
-use super::damage::{self, Outcome, damaged, unsupported};
+use super::budget::{Budget, Share};
+use super::codec::Decompressor;
+use super::damage::{Outcome, damaged, unsupported};
 use super::delta;
 use super::hybrid::Hybrid;
-use crate::format::codec::Codec;
-use crate::input::decompress;
-use crate::input::source::Reading;
-use crate::input::split::FileSplit;
 
 /// A cursor's refill decodes this many rows, or as many as make about this many bytes.
 const REFILL_ROWS: u64 = 256;
@@ -29,65 +26,6 @@ const REFILL_BYTES: u64 = 256 << 10;
 const PAGE_ITEMS: usize = 64 << 20;
 /// What the library's decoded string takes, beside its bytes.
 const STRING_BYTES: u64 = 32;
-/// Neither Snappy nor LZ4 expands more than this.
-const MAX_BLOCK_EXPANSION: usize = 255;
-
-/// What the pages of one reader may take at once: as much as its file may expand to.
-pub(super) struct Budget {
-    left: AtomicU64,
-    whole: FileSplit,
-    reading: Reading,
-}
-
-impl Budget {
-    pub(super) fn new(whole: &FileSplit, reading: &Reading) -> Arc<Self> {
-        Arc::new(Self {
-            left: decompress::max_expanded(whole.length, reading).into(),
-            whole: whole.clone(),
-            reading: *reading,
-        })
-    }
-
-    fn exceeded(&self) -> ::parquet::errors::ParquetError {
-        damage::ours(decompress::expands_too_much(
-            &self.whole.path,
-            &self.reading,
-        ))
-    }
-
-    fn left(&self) -> usize {
-        self.left.load(Relaxed) as usize
-    }
-
-    fn take(self: &Arc<Self>, bytes: u64) -> Outcome<Share> {
-        let taken = self
-            .left
-            .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes));
-        taken
-            .map(|_| Share(Arc::clone(self), bytes))
-            .map_err(|_| self.exceeded())
-    }
-}
-
-struct Share(Arc<Budget>, u64);
-
-impl Drop for Share {
-    fn drop(&mut self) {
-        self.0.left.fetch_add(self.1, Relaxed);
-    }
-}
-
-/// A page's bytes, which count for as long as any value refers to them.
-struct Charged {
-    bytes: Bytes,
-    _share: Share,
-}
-
-impl AsRef<[u8]> for Charged {
-    fn as_ref(&self) -> &[u8] {
-        &self.bytes
-    }
-}
 
 pub(super) struct CheckedPages<P> {
     pages: P,
@@ -138,69 +76,6 @@ impl<P> CheckedPages<P> {
             },
             refill_items: Arc::default(),
             values_left: ends_by_count.then_some(chunk.num_values() as usize),
-        }
-    }
-
-    /// The first `plain` bytes are not compressed.
-    fn decompress(&self, stored: &Bytes, plain: usize) -> Outcome<Bytes> {
-        let (levels, packed) = (stored.split_at_checked(plain))
-            .ok_or_else(|| damaged("a page's levels run past its end"))?;
-        let codec = match self.compression {
-            _ if packed.is_empty() => return Ok(stored.clone()),
-            Compression::UNCOMPRESSED => return Ok(stored.clone()),
-            Compression::LZO => return Err(unsupported("it is compressed with LZO")),
-            Compression::SNAPPY => return self.snappy(levels, packed),
-            Compression::LZ4_RAW => return self.lz4_block(levels, packed),
-            Compression::LZ4 => Codec::Lz4,
-            Compression::GZIP(_) => Codec::Gzip,
-            Compression::BROTLI(_) => Codec::Brotli,
-            Compression::ZSTD(_) => Codec::Zstd,
-        };
-        let mut bytes = levels.to_vec();
-        let most = self.budget.left() as u64 + 1;
-        match codec
-            .buffered_decoder(packed)
-            .and_then(|it| it.take(most).read_to_end(&mut bytes))
-        {
-            Ok(_) => Ok(bytes.into()),
-            // Writers have given this name to Hadoop's blocks, to frames and to a bare block.
-            Err(_) if codec == Codec::Lz4 => self.lz4_block(levels, packed),
-            Err(error) => Err(undecodable(error)),
-        }
-    }
-
-    fn buffer(&self, levels: &[u8], length: usize) -> Outcome<Vec<u8>> {
-        if length > self.budget.left() {
-            return Err(self.budget.exceeded());
-        }
-        let mut bytes = vec![0; levels.len() + length];
-        bytes[..levels.len()].copy_from_slice(levels);
-        Ok(bytes)
-    }
-
-    fn snappy(&self, levels: &[u8], packed: &[u8]) -> Outcome<Bytes> {
-        let length = snap::raw::decompress_len(packed).map_err(undecodable)?;
-        let mut bytes = self.buffer(levels, length.min(packed.len() * MAX_BLOCK_EXPANSION))?;
-        let decoded = snap::raw::Decoder::new().decompress(packed, &mut bytes[levels.len()..]);
-        decoded.map(|_| bytes.into()).map_err(undecodable)
-    }
-
-    /// A block does not say how long it is.
-    fn lz4_block(&self, levels: &[u8], packed: &[u8]) -> Outcome<Bytes> {
-        use lz4_flex::block::{DecompressError, decompress_into};
-        let mut length = packed.len().saturating_mul(4).min(self.budget.left());
-        loop {
-            let mut bytes = self.buffer(levels, length)?;
-            match decompress_into(packed, &mut bytes[levels.len()..]) {
-                Ok(count) => {
-                    bytes.truncate(levels.len() + count);
-                    return Ok(Box::<[u8]>::from(bytes).into());
-                }
-                Err(DecompressError::OutputTooSmall { .. }) => {
-                    length = (2 * length).min(self.budget.left()).max(length + 1);
-                }
-                Err(error) => return Err(undecodable(error)),
-            }
         }
     }
 
@@ -323,15 +198,6 @@ impl<P> CheckedPages<P> {
     }
 }
 
-fn undecodable(
-    error: impl Into<Box<dyn std::error::Error + Send + Sync>>,
-) -> ::parquet::errors::ParquetError {
-    damaged(&format!(
-        "a page cannot be decompressed: {}",
-        io::Error::other(error)
-    ))
-}
-
 /// In version 2, the levels come first and are not compressed.
 fn plain_bytes(page: &Page) -> usize {
     match page {
@@ -366,18 +232,18 @@ impl<P: PageReader> PageReader for CheckedPages<P> {
                 ..
             }
         ) {
-            *buffer_of(&mut page) = self.decompress(page.buffer(), plain_bytes(&page))?;
+            let decompressor = Decompressor {
+                compression: self.compression,
+                budget: &self.budget,
+            };
+            *buffer_of(&mut page) = decompressor.decompress(page.buffer(), plain_bytes(&page))?;
         }
         let length = page.buffer().len();
         if length > self.budget.left() {
             return Err(self.budget.exceeded());
         }
         let cost = self.check_counts(&page)?.saturating_add(length as u64);
-        let (_share, buffer) = (self.budget.take(cost)?, buffer_of(&mut page));
-        *buffer = Bytes::from_owner(Charged {
-            bytes: std::mem::take(buffer),
-            _share,
-        });
+        *buffer_of(&mut page) = self.budget.charge(page.buffer().clone(), cost)?;
         Ok(Some(page))
     }
 

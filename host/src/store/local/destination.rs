@@ -93,7 +93,9 @@ fn foreign_content(folder: &Path) -> io::Result<Option<String>> {
     let mut entries = WalkDir::new(folder).min_depth(1).into_iter().peekable();
     let is_empty = entries.peek().is_none();
     for entry in entries {
-        let entry = entry?;
+        // walkdir's own conversion hides the code by which a passing fault is known.
+        let entry =
+            entry.map_err(|it| it.into_io_error().unwrap_or(io::ErrorKind::Other.into()))?;
         let (name, kind) = (entry.file_name(), entry.file_type());
         let is_partition = kind.is_dir() && name.as_encoded_bytes().contains(&b'=');
         if !(is_partition || (kind.is_file() && is_output_name(name))) {
