@@ -6,6 +6,7 @@ import time
 from contextlib import contextmanager
 from functools import cache
 
+import pytest
 from cluster.seaweed import KEY, SECRET
 from support import ROOT, example
 
@@ -178,3 +179,8 @@ def running(mrhost, *args, **options):
             yield Running(process, mrhost.folder)
         finally:
             process.kill()
+
+
+def long(cases):
+    """Leaves these cases of a matrix to `scripts/test --long`."""
+    return [pytest.param(*case, marks=pytest.mark.long) for case in cases]

@@ -13,6 +13,7 @@ from cluster.jobs import (
     assert_same,
     error_of,
     join,
+    long,
     partitioned_rows,
     run_locally,
     sort,
@@ -31,8 +32,17 @@ from support import example, parts
 ON_SPARK = ("--runner", "spark", "--master", THREADS)
 
 
-@pytest.mark.parametrize("store", ["files", "s3"], indirect=True)
-@pytest.mark.parametrize("make", [word_count, sort, join, tf_idf])
+@pytest.mark.parametrize(
+    ("make", "store"),
+    [
+        (word_count, "files"),
+        (sort, "s3"),
+        (join, "files"),
+        (tf_idf, "s3"),
+        *long([(word_count, "s3"), (sort, "files"), (join, "s3"), (tf_idf, "files")]),
+    ],
+    indirect=["store"],
+)
 def test_two_executors_give_the_local_runners_bytes(mrhost, spark, store, make):
     job = make(mrhost, store)
     expected, local = run_locally(mrhost, *job)

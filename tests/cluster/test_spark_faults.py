@@ -9,6 +9,7 @@ from cluster.jobs import (
     assert_same,
     error_of,
     join,
+    long,
     run_locally,
     sort,
     tf_idf,
@@ -39,7 +40,7 @@ def two_hosts(tmp_path_factory, server):
 
 @pytest.mark.parametrize(
     ("make", "store"),
-    [(word_count, "files"), (sort, "s3"), (join, "files"), (tf_idf, "s3")],
+    [(sort, "s3"), *long([(word_count, "files"), (join, "files"), (tf_idf, "s3")])],
     indirect=["store"],
 )
 def test_an_executor_is_killed_in_each_phase(mrhost, spark, make, store):
@@ -66,7 +67,7 @@ def test_an_executor_is_killed_in_each_phase(mrhost, spark, make, store):
 
 @pytest.mark.parametrize(
     ("make", "store"),
-    [(word_count, "s3"), (sort, "files"), (join, "s3"), (tf_idf, "files")],
+    [(sort, "files"), *long([(word_count, "s3"), (join, "s3"), (tf_idf, "files")])],
     indirect=["store"],
 )
 def test_a_straggler_is_duplicated_in_each_phase(mrhost, spark, two_hosts, make, store):

@@ -87,9 +87,11 @@ def test_new_build_and_run_give_hadoops_word_count(installed, counted, tmp_path,
     fresh = {"XDG_CACHE_HOME": str(tmp_path / "a new cache"), **SHARED_CARGO}
     steps = call(mrhost, "new", "word count", "--lang", language, cwd=tmp_path)
     project = tmp_path / "word count"
-    *_, build, run, test = (line.split() for line in steps.splitlines())
+    *_, run, test = (line.split() for line in steps.splitlines())
 
-    call(mrhost, *build[1:], cwd=project, env=fresh)
+    # A Python project needs no build to run, but can have one.
+    assert ("mrhost build" in steps) == (language != "python")
+    call(mrhost, "build", cwd=project, env=fresh)
     assert "each\t2\n" in call(mrhost, *run[1:], cwd=project, env=fresh)
     call(*UNIT_TESTS.get(language, test), cwd=project, env=SHARED_CARGO)
 
