@@ -1,0 +1,123 @@
+// Requests to the server's API.
+
+import { address } from "./dom.js";
+
+/** A refusal in the form of the API's errors, whether the server or the page made it. */
+export class Problem extends Error {
+  /**
+   * @param {{code: string, message: string, help?: string | null, missing?: string[]}} error
+   */
+  constructor({ code, message, help, missing }) {
+    super(message);
+    this.code = code;
+    this.help = help;
+    this.missing = missing ?? [];
+  }
+}
+
+/**
+ * @param {unknown} error
+ * @param {string} code
+ * @returns {error is Problem}
+ */
+export function hasCode(error, code) {
+  return error instanceof Problem && error.code === code;
+}
+
+/** The signed-in user's value for X-CSRF-Token, and what to do once the server no longer knows them. */
+export const credentials = { csrf: "", onExpired() {} };
+
+/**
+ * @param {string[]} parts
+ * @param {Query} [query]
+ */
+export function url(parts, query) {
+  return address(["v1", ...parts], query);
+}
+
+/**
+ * @typedef {{query?: Query, headers?: Record<string, string>, body?: BodyInit, signal?: AbortSignal}} Options
+ */
+
+/**
+ * The response, if it is a success.
+ * @param {string} method
+ * @param {string[]} parts
+ * @param {Options} options
+ */
+export async function request(method, parts, { query, headers, body, signal } = {}) {
+  if (method !== "GET" && credentials.csrf)
+    headers = { ...headers, "X-CSRF-Token": credentials.csrf };
+  const response = await fetch(url(parts, query), { method, headers, body, signal }).catch(
+    (error) => {
+      if (signal?.aborted) throw error;
+      const help = "Check the connection, and that the server is running.";
+      throw new Problem({ code: "unreachable", message: "The server cannot be reached", help });
+    },
+  );
+  if (response.ok) return response;
+  if (response.status === 401) credentials.onExpired();
+  // A proxy's errors are not in the API's form.
+  const refusal = await response.json().catch(() => null);
+  if (typeof refusal?.error?.message === "string") throw new Problem(refusal.error);
+  throw new Problem({
+    code: "unavailable",
+    message: `The server answered with status ${response.status}`,
+  });
+}
+
+/**
+ * The response's JSON.
+ * @param {string} method
+ * @param {string[]} parts
+ * @param {Options} [options]
+ */
+export async function call(method, parts, options) {
+  return parse(await (await request(method, parts, options)).text());
+}
+
+/**
+ * Parses a response or an event. Counters that a float would round become BigInts.
+ * @param {string} text
+ * @returns {any}
+ */
+export function parse(text) {
+  const parsed = JSON.parse(text);
+  if (!/\d{16}/.test(text)) return parsed;
+  const exact = JSON.parse(text, (_, value, context) =>
+    Number.isInteger(value) && /^-?\d+$/.test(context?.source ?? "")
+      ? BigInt(context?.source ?? "")
+      : value,
+  );
+  if (parsed.counters) parsed.counters = exact.counters;
+  if (parsed.job) parsed.job.counters = exact.job.counters;
+  return parsed;
+}
+
+/**
+ * Every page of a short list.
+ * @param {string[]} parts
+ * @param {AbortSignal} signal
+ * @returns {Promise<any[]>}
+ */
+export async function all(parts, signal) {
+  const items = [];
+  let after = null;
+  do {
+    /** @type {Page<unknown>} */
+    const page = await call("GET", parts, { query: { limit: 1000, after }, signal });
+    items.push(...page.items);
+    after = page.next;
+  } while (after);
+  return items;
+}
+
+/** @param {Uint8Array} bytes */
+export function hex(bytes) {
+  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+/** A value for Idempotency-Key. */
+export function newKey() {
+  return hex(crypto.getRandomValues(new Uint8Array(16)));
+}

@@ -1,0 +1,147 @@
+// Restores the session, and shows the view that the address's hash names.
+/* global document, window, location, HTMLElement */
+
+import { call, credentials, hasCode, request } from "./api.js";
+import { auditView } from "./audit.js";
+import { datasetsView } from "./datasets.js";
+import { fill, h, href } from "./dom.js";
+import { jobView } from "./job.js";
+import { jobsView } from "./jobs.js";
+import { queueView } from "./queue.js";
+import { signInView } from "./sign-in.js";
+import { submitView } from "./submit.js";
+import { usageView } from "./usage.js";
+import { button, card, empty, heading, loading, problem } from "./widgets.js";
+
+/** @type {{path: string, title: string, view: (route: Route) => Child, needs?: "tenant" | "operator"}[]} */
+const SECTIONS = [
+  { path: "jobs", title: "Jobs", view: (route) => (route.id ? jobView(route) : jobsView(route)) },
+  { path: "submit", title: "Submit", view: submitView, needs: "tenant" },
+  { path: "datasets", title: "Datasets", view: datasetsView },
+  { path: "queue", title: "Queue", view: queueView, needs: "operator" },
+  { path: "usage", title: "Usage", view: usageView },
+  { path: "audit", title: "Audit", view: auditView, needs: "operator" },
+];
+
+const REFUSALS = {
+  tenant: "This token has no tenant, so it cannot submit jobs.",
+  operator: "This page needs an operator's token.",
+};
+
+/** @type {Session | null} */
+let session = null;
+let currentView = new AbortController();
+
+/** @param {Session} started */
+function enter(started) {
+  session = started;
+  credentials.csrf = started.csrf ?? "";
+  route();
+}
+
+/** @param {string} [reason] */
+function leave(reason) {
+  session = null;
+  credentials.csrf = "";
+  currentView.abort();
+  fill(document.body, signInView(enter, reason));
+  document.querySelector("input")?.focus();
+}
+
+async function signOut() {
+  try {
+    await request("DELETE", ["session"]);
+    leave();
+  } catch (error) {
+    if (session) document.querySelector("main")?.prepend(problem(error));
+  }
+}
+
+/**
+ * @param {Session} user
+ * @param {string} current
+ */
+function navigation(user, current) {
+  const links = SECTIONS.filter(({ needs }) => !needs || user[needs]).map(({ path, title }) =>
+    h("a", { href: href([path]), "aria-current": path === current && "page" }, title),
+  );
+  const who = [user.tenant, user.operator && "operator"].filter(Boolean).join(" · ");
+  return h(
+    "header",
+    {},
+    h(
+      "a",
+      { class: "brand", href: href(["jobs"]) },
+      h("img", { src: "/pages/icon.svg", alt: "" }),
+      "mrhost",
+    ),
+    h("nav", { "aria-label": "Sections" }, links),
+    h("div", { class: "account" }, h("span", {}, who), button("Sign out", signOut, "quiet")),
+  );
+}
+
+/** The hash's path in parts, or null if it is not one of ours. */
+function parseHash() {
+  const [path, ...search] = location.hash.replace(/^#\/?/, "").split("?");
+  try {
+    const [section, id = "", ...rest] = path.split("/").map(decodeURIComponent);
+    return rest.length > 0
+      ? null
+      : { section: section || "jobs", id, query: new URLSearchParams(search.join("?")) };
+  } catch {
+    return null;
+  }
+}
+
+function route() {
+  if (!session) return;
+  currentView.abort();
+  currentView = new AbortController();
+  const place = parseHash();
+  const section = SECTIONS.find(({ path }) => path === place?.section);
+  const back = h("a", { href: href(["jobs"]) }, "Go to the jobs");
+  let content;
+  if (!place || !section)
+    content = [heading("Not found"), card(empty("There is no such page.", back))];
+  else if (section.needs && !session[section.needs])
+    content = [heading(section.title), card(empty(REFUSALS[section.needs], back))];
+  else
+    content = section.view({
+      session,
+      id: place.id,
+      query: place.query,
+      signal: currentView.signal,
+    });
+
+  fill(document.body, navigation(session, section?.path ?? ""), h("main", {}, content));
+  window.scrollTo(0, 0);
+  document.querySelector("h1")?.focus({ preventScroll: true });
+}
+
+async function restore() {
+  fill(document.body, h("main", {}, loading()));
+  try {
+    enter(await call("GET", ["session"]));
+  } catch (error) {
+    if (hasCode(error, "unauthorized")) leave();
+    else fill(document.body, h("main", {}, problem(error, restore)));
+  }
+}
+
+credentials.onExpired = () => {
+  if (session) leave("Your session has ended. Sign in again to go on.");
+};
+window.addEventListener("hashchange", route);
+document.addEventListener("keydown", (event) => {
+  const isTyping =
+    event.target instanceof HTMLElement && event.target.matches("input, textarea, select");
+  if (event.key !== "/" || isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
+  const box = [...document.querySelectorAll("input")].find(
+    (input) => input.type === "search" && input.offsetParent,
+  );
+  if (!box) return;
+  event.preventDefault();
+  box.focus();
+  box.select();
+});
+restore();
