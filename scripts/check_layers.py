@@ -9,6 +9,8 @@ from pathlib import Path
 # From the top. Folders of one row may not use each other.
 LAYERS = [
     ["cli"],
+    ["client", "server"],
+    ["protocol"],
     ["job"],
     ["library"],
     ["input", "sandbox", "shuffle", "output"],
@@ -16,13 +18,14 @@ LAYERS = [
     ["support"],
 ]
 ROW = {folder: row for row, folders in enumerate(LAYERS) for folder in folders}
-LIBRARIES = {
+LIBRARIES: dict[str, str | tuple[str, ...]] = {
     "wasmtime": "sandbox",
     "wasmtime_wasi": "sandbox",
     "object_store": "store/s3",
     "reqsign_core": "store/s3",
     "reqsign_aws_core": "store/s3",
-    "rusqlite": "output/db",
+    "rusqlite": ("output/db", "server/database"),
+    "axum": "server",
     "tokio_postgres": "output/db",
 }
 
@@ -51,8 +54,10 @@ def faults(path: Path, code: str) -> Iterator[str]:
             if ROW.get(used, -1) <= ROW[folder]:
                 yield f"uses crate::{used}, which is not below {folder}"
     for library, home in LIBRARIES.items():
-        if not path.is_relative_to(home) and re.search(rf"\b{library}::|use {library}\b", code):
-            yield f"names {library}, which belongs in {home}"
+        homes = (home,) if isinstance(home, str) else home
+        is_at_home = any(map(path.is_relative_to, homes))
+        if not is_at_home and re.search(rf"\b{library}::|use {library}\b", code):
+            yield f"names {library}, which belongs in {' or '.join(homes)}"
 
 
 def main(root: Path) -> int:

@@ -18,12 +18,15 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod client;
 mod format;
 mod input;
 mod job;
 mod library;
 mod output;
+mod protocol;
 mod sandbox;
+mod server;
 mod shuffle;
 mod store;
 mod support;
@@ -43,10 +46,13 @@ pub use support::event::Event;
 /// For the `mrhost` binary alone. Any release may change it.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::client::{Client, Finished, Submitted};
     pub use crate::job::report::thousands;
     pub use crate::job::{FlagInfo, flag_reference, flags, serve_spark_task, serve_worker};
     pub use crate::job::{PYTHON_SDK, build_python};
     pub use crate::sandbox::compiler::serve_compiler;
+    pub use crate::server::{Config, Example, Server, Tokens, serve_job};
     pub use crate::support::cancel::is_stopping;
     pub use crate::support::escape::line as escape;
+    pub use crate::support::machine::own_program;
 }

@@ -6,8 +6,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use mrhost::Event;
 use mrhost::internal::{escape, thousands};
-use mrhost::{Event, Report};
 
 use super::say;
 
@@ -79,8 +79,21 @@ impl Display {
         }
     }
 
-    pub(super) fn summarize(&self, report: &Report) {
-        if let Some(skipped @ 1..) = report.counter(HOST_GROUP, "MAP_SKIPPED_RECORDS") {
+    /// A line that only someone at a terminal wants.
+    pub(super) fn note(&self, line: &str) {
+        self.bar.iter().for_each(|_| self.line(line));
+    }
+
+    pub(super) fn summarize<'a>(
+        &self,
+        seconds: f64,
+        reused_steps: impl IntoIterator<Item = &'a str>,
+        counters: impl Iterator<Item = (&'a str, &'a str, i64)>,
+    ) {
+        let (standard, own): (Vec<_>, Vec<_>) =
+            counters.partition(|(group, ..)| *group == HOST_GROUP);
+        let skipped = standard.iter().find(|it| it.1 == "MAP_SKIPPED_RECORDS");
+        if let Some(&(.., skipped @ 1..)) = skipped {
             say(format_args!(
                 "warning: bad records set aside in _skipped: {}",
                 thousands(skipped)
@@ -89,23 +102,25 @@ impl Display {
         if self.is_quiet {
             return;
         }
-        say(format_args!("job succeeded in {:.2} s", report.seconds()));
-        report
-            .reused_steps()
+        say(format_args!("job succeeded in {seconds:.2} s"));
+        reused_steps
+            .into_iter()
             .for_each(|step| say(format_args!("  step {step} was reused")));
-        let (standard, own): (Vec<_>, Vec<_>) = report
-            .counters()
-            .partition(|(group, ..)| *group == HOST_GROUP);
         let is_shown = |name: &str, total| total != 0 || name == "MAP_INPUT_RECORDS";
         let standard = standard
             .into_iter()
             .filter(|(_, name, total)| is_shown(name, *total));
-        let rows: Vec<_> =
-            (standard.map(|(_, name, total)| (name.to_ascii_lowercase().replace('_', " "), total)))
-                .chain(own.into_iter().map(|(group, name, total)| {
-                    (escape(format!("{group}: {name}").as_bytes()), total)
-                }))
-                .collect();
+        let rows: Vec<_> = (standard.map(|(_, name, total)| {
+            (
+                escape(name.to_ascii_lowercase().replace('_', " ").as_bytes()),
+                total,
+            )
+        }))
+        .chain(
+            own.into_iter()
+                .map(|(group, name, total)| (escape(format!("{group}: {name}").as_bytes()), total)),
+        )
+        .collect();
         let width = rows
             .iter()
             .map(|(label, _)| label.chars().count())

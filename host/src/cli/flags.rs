@@ -2,7 +2,7 @@
 
 use clap::{Arg, ArgAction, ArgMatches, ValueHint};
 use mrhost::Job;
-use mrhost::internal::{FlagInfo, flags};
+use mrhost::internal::{FlagInfo, flags, own_program};
 
 pub(super) fn arguments(wanted: impl Fn(&FlagInfo) -> bool) -> impl Iterator<Item = Arg> {
     flags().iter().filter(move |flag| wanted(flag)).map(|flag| {
@@ -44,11 +44,5 @@ pub(super) fn job(matches: &ArgMatches) -> Job {
 }
 
 pub(super) fn with_own_compiler(job: Job) -> Job {
-    // Unlike the binary's path, this still names the same code after an upgrade.
-    let own = std::path::Path::new("/proc/self/exe");
-    job.compile_with(if own.exists() {
-        own.into()
-    } else {
-        std::env::current_exe().unwrap_or_else(|_| "mrhost".into())
-    })
+    job.compile_with(own_program())
 }

@@ -5,6 +5,7 @@ mod flags;
 mod inspect;
 mod project;
 mod run;
+mod server;
 mod signals;
 mod splits;
 
@@ -47,9 +48,9 @@ fn command() -> Command {
             inspect::command(),
             project::new_command(),
             project::build_command(),
-            completions,
-            Command::new("flag-reference").hide(true),
         ])
+        .subcommands(server::commands())
+        .subcommands([completions, Command::new("flag-reference").hide(true)])
 }
 
 pub(crate) fn main() -> ExitCode {
@@ -68,7 +69,8 @@ pub(crate) fn main() -> ExitCode {
         Some(("flag-reference", _)) => {
             print(|out| out.write_all(mrhost::internal::flag_reference().as_bytes()))
         }
-        _ => unreachable!("clap requires a subcommand"),
+        Some((name, matches)) => server::run(name, matches),
+        None => unreachable!("clap requires a subcommand"),
     };
     let Err(error) = outcome else {
         return ExitCode::SUCCESS;
@@ -95,6 +97,14 @@ fn json_flag() -> Arg {
         .long("json")
         .action(ArgAction::SetTrue)
         .help("Print JSON")
+}
+
+fn quiet_flag() -> Arg {
+    Arg::new("quiet")
+        .long("quiet")
+        .short('q')
+        .action(ArgAction::SetTrue)
+        .help("Show no progress, guests' logs or summary")
 }
 
 /// A line on standard error. Nobody may be listening, which is no reason to fail, nor to keep a

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use clap::{Arg, ArgAction, ArgMatches, Command};
+use clap::{Arg, ArgMatches, Command};
 use mrhost::Result;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::display::Display;
-use super::{flags, signals};
+use super::{flags, quiet_flag, signals};
 
 const EXAMPLES: &str = "\
 Sizes read 64M or 1048576, and times 90s or 10m.
@@ -21,10 +21,6 @@ Examples:
   mrhost run --runner spark --master yarn --job job.toml --output s3://bucket/out -- --num-executors 50";
 
 pub(super) fn command() -> Command {
-    let quiet = Arg::new("quiet")
-        .long("quiet")
-        .short('q')
-        .action(ArgAction::SetTrue);
     let for_spark = Arg::new("for-spark")
         .value_name("ARG")
         .num_args(0..)
@@ -35,7 +31,7 @@ pub(super) fn command() -> Command {
             "mrhost run --mapper X --input PATH [OPTIONS]\n       mrhost run --job FILE [OPTIONS]",
         )
         .args(flags::arguments(|_| true))
-        .arg(quiet.help("Show no progress, guests' logs or summary"))
+        .arg(quiet_flag())
         .arg(for_spark.help("Arguments for spark-submit"))
         .after_help(EXAMPLES)
 }
@@ -52,11 +48,12 @@ pub(super) fn run(matches: &ArgMatches) -> Result<()> {
     let job = job.cancel_with(&signals::watch()?);
     let outcome = job.on_event(move |event| observer.show(event)).run();
     display.clear();
-    outcome.map(|report| display.summarize(&report))
+    outcome
+        .map(|report| display.summarize(report.seconds(), report.reused_steps(), report.counters()))
 }
 
 /// Each thread holds a few files, which on a large machine is more than the usual soft limit.
-fn allow_more_open_files() {
+pub(super) fn allow_more_open_files() {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     let _ = setrlimit(
         Resource::Nofile,

@@ -18,30 +18,56 @@ static CANCEL: LazyLock<Cancel> = LazyLock::new(Cancel::default);
 
 pub(super) fn watch() -> Result<Cancel> {
     let signalled = Arc::new(AtomicBool::new(false));
+    install(&Arc::clone(&signalled), move || {
+        wait_for(&signalled);
+        CANCEL.cancel();
+        thread::sleep(GRACE);
+        process::exit(EXIT_CODE.into());
+    })?;
+    Ok(CANCEL.clone())
+}
+
+/// What [`watch`] cancels.
+pub(super) fn token() -> Cancel {
+    CANCEL.clone()
+}
+
+/// For a server: the first signal cancels the one, and a second the other.
+pub(super) fn watch_twice() -> Result<(Cancel, Cancel)> {
+    let (signalled, both) = (
+        Arc::new(AtomicBool::new(false)),
+        [Cancel::default(), Cancel::default()],
+    );
+    let (first, second) = both.clone().into();
+    install(&Arc::clone(&signalled), move || {
+        for cancel in both {
+            wait_for(&signalled);
+            cancel.cancel();
+        }
+    })?;
+    Ok((first, second))
+}
+
+fn wait_for(signalled: &AtomicBool) {
+    while !signalled.swap(false, Relaxed) {
+        thread::sleep(POLL);
+    }
+}
+
+fn install(signalled: &Arc<AtomicBool>, watcher: impl FnOnce() + Send + 'static) -> Result<()> {
     let install = || -> io::Result<()> {
         // With a handler, `ulimit -f` fails the write and not the process.
         flag::register(SIGXFSZ, Arc::default())?;
         // `nohup` asks for the job to outlive its terminal.
         let hang_up = (!is_ignored(SIGHUP)).then_some(SIGHUP);
         for signal in [SIGINT, SIGTERM].into_iter().chain(hang_up) {
-            flag::register(signal, Arc::clone(&signalled))?;
+            flag::register(signal, Arc::clone(signalled))?;
         }
-        let watcher = move || {
-            while !signalled.load(Relaxed) {
-                thread::sleep(POLL);
-            }
-            CANCEL.cancel();
-            thread::sleep(GRACE);
-            process::exit(EXIT_CODE.into());
-        };
-        thread::Builder::new()
-            .stack_size(64 << 10)
-            .spawn(watcher)
-            .map(drop)
+        let builder = thread::Builder::new().stack_size(64 << 10);
+        builder.spawn(watcher).map(drop)
     };
     install()
-        .map_err(|error| Error::new(ErrorKind::Io, format!("cannot watch for signals: {error}")))?;
-    Ok(CANCEL.clone())
+        .map_err(|error| Error::new(ErrorKind::Io, format!("cannot watch for signals: {error}")))
 }
 
 /// Whether a signal or `--timeout` has stopped the job.

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use globset::{GlobBuilder, GlobMatcher};
 
+use crate::store;
 use crate::support::flag::Parsed;
 
 /// Chooses input files, on top of the rule that leaves out names starting with `_` or `.`.
@@ -61,10 +62,12 @@ impl Globs {
     }
 
     pub(super) fn includes(&self, file: &Path) -> bool {
+        let file = store::as_submitted(file);
         self.include.is_empty() || self.include.iter().any(|glob| glob.is_match(file))
     }
 
     pub(super) fn excludes(&self, path: &Path) -> bool {
+        let path = store::as_submitted(path);
         self.exclude.iter().any(|glob| glob.is_match(path))
     }
 }

@@ -156,6 +156,7 @@ impl<'a> Coordinator<'a> {
             }
             counters.add_host("BYTES_WRITTEN", attempt.commit()?);
         }
+        self.context.recorder.count(&counters);
         lock(&self.counters).merge(&counters);
         lock(&self.warnings).merge(&warnings);
         Ok(())

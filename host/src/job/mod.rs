@@ -11,12 +11,14 @@ pub(crate) mod report;
 mod resume;
 mod run;
 mod runner;
+pub(crate) mod submission;
 mod task;
 mod worker;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use plan::{Description, STEP_SCHEME, Setting, Table, is_name};
 pub use plan::{FlagInfo, flag_reference, flags};
 pub use python::{SDK as PYTHON_SDK, build_python};
 pub use runner::spark::serve_spark_task;
@@ -31,13 +33,17 @@ use crate::support::cancel::Cancel;
 use crate::support::error::{Error, Result};
 use crate::support::event::{Event, Observer};
 use context::JobContext;
-use plan::Setting;
+use report::Recorder;
 
 /// A job's description. Mistakes in it are reported when it runs.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Job {
     settings: Vec<Setting>,
+    /// A server's job has this in place of a job file. `settings` are then its flags.
+    description: Option<Description>,
+    /// Is called once nothing but the commit of the output is left to do.
+    before_commit: Option<Arc<dyn Fn() -> Result<()> + Send + Sync>>,
     unreadable_path: Option<Error>,
     path_filter: Option<Arc<dyn PathFilter>>,
     input_format: Option<Arc<dyn FileFormat>>,
@@ -135,7 +141,26 @@ impl Job {
 
     /// Runs the job to its end. If it fails, it leaves no output.
     pub fn run(&self) -> Result<Report> {
-        run::run(self)
+        let (report, outcome) = self.run_recorded(&Recorder::start());
+        outcome.map(|()| report)
+    }
+
+    /// A job that a server has admitted.
+    pub(crate) fn admitted(
+        description: Description,
+        before_commit: impl Fn() -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            settings: description.flags.clone(),
+            description: Some(description),
+            before_commit: Some(Arc::new(before_commit)),
+            ..Self::default()
+        }
+    }
+
+    /// As [`Self::run`]. Others can watch the `recorder`, and a failure has a report too.
+    pub(crate) fn run_recorded(&self, recorder: &Recorder) -> (Report, Result<()>) {
+        run::run(self, recorder)
     }
 
     /// The splits that the first step would read. Runs nothing.
@@ -165,9 +190,13 @@ impl Job {
     }
 
     fn steps(&self) -> Result<Vec<plan::Step>> {
-        self.unreadable_path
-            .clone()
-            .map_or_else(|| plan::steps(&self.settings, &self.cancel), Err)
+        plan::steps(self.describe()?)
+    }
+
+    fn describe(&self) -> Result<Description> {
+        self.unreadable_path.clone().map_or(Ok(()), Err)?;
+        let read = || Description::read(&self.settings, &self.cancel);
+        self.description.clone().map_or_else(read, Ok)
     }
 
     fn observer(&self) -> Observer {

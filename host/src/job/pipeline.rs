@@ -169,6 +169,7 @@ impl Pipeline<'_> {
         let commit = || {
             if is_last {
                 self.carry_named_outputs(&committer, step.map_task_count.load(Relaxed))?;
+                (self.context.job.before_commit.iter()).try_for_each(|it| it())?;
             }
             committer.commit()
         };

@@ -16,8 +16,7 @@ use crate::support::error::{Error, Result};
 use crate::support::flag::PathKind;
 use crate::support::scratch::ScratchDir;
 
-pub(super) fn run(job: &Job) -> Result<Report> {
-    let recorder = Recorder::start();
+pub(super) fn run(job: &Job, recorder: &Recorder) -> (Report, Result<()>) {
     let steps = recorder.time(|timings| &mut timings.plan, || job.steps());
     // A job that is described wrongly gets a report too, so that an earlier one does not stand.
     let options = match &steps {
@@ -28,7 +27,7 @@ pub(super) fn run(job: &Job) -> Result<Report> {
     let mut written = WrittenFiles::of(&options);
     let outcome = steps.and_then(|steps| {
         let _watcher = Watcher::start(&context.cancel)?;
-        run_steps(&context, steps, &options, &mut written, &recorder)
+        run_steps(&context, steps, &options, &mut written, recorder)
     });
     recorder.add_time(|timings| &mut timings.fsync, context.stores.fsync_time());
     let report = recorder.finish(outcome.as_ref().err(), context.cancel.meter().usage());
@@ -41,7 +40,7 @@ pub(super) fn run(job: &Job) -> Result<Report> {
             context.warn(&format!("no report was written: {}", error.message()));
         }
     }
-    outcome.map(|()| report)
+    (report, outcome)
 }
 
 fn run_steps(
@@ -213,7 +212,7 @@ fn plan_splits(
 }
 
 /// The files and folders that the settings name for the job to read.
-fn named_reads(steps: &[Step]) -> Vec<PathBuf> {
+pub(super) fn named_reads(steps: &[Step]) -> Vec<PathBuf> {
     let sources = steps.iter().flat_map(|step| &step.sources);
     let settings = sources.flat_map(|source| &source.options.settings);
     settings.flat_map(Setting::read_paths).collect()

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use super::lock;
 use crate::store::{
-    self, FileWriter, Location, OutputLock, OutputTarget, StagedFile, Store, Stores, Workspace,
+    FileWriter, Location, OutputLock, OutputTarget, StagedFile, Store, Stores, Workspace,
 };
 use crate::support::cost::{DiskCharge, Meter};
 use crate::support::error::Result;
@@ -107,7 +107,7 @@ impl Staging {
     pub(super) fn close(self: &Arc<Self>, writer: StagedWriter) -> Result<PendingFile> {
         let mut pending = self.adopt(writer.file.close()?);
         pending.charge = Some(writer.charge);
-        if store::is_url(self.workspace.output()) {
+        if self.store.local_path(self.workspace.output())?.is_none() {
             self.meter.add_transfer(0, pending.length() as usize);
         }
         Ok(pending)

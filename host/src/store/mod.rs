@@ -7,6 +7,7 @@
 mod commit;
 mod file;
 pub(crate) mod local;
+mod mounted;
 mod registry;
 mod relayed;
 mod s3;
@@ -21,6 +22,7 @@ pub(crate) use commit::{
     FileWriter, OutputLock, OutputTarget, SUCCESS, StagedFile, TempFolder, Workspace,
 };
 pub(crate) use file::{Entry, EntryKind, ReadAt, StoredFile, Version};
+pub(crate) use mounted::{MOUNTS_VARIABLE, Mount, UPLOAD, as_submitted, is_mounted, upload_place};
 pub(crate) use registry::{FLAGS, StoreOptions, Stores, check_scheme, is_url};
 pub(crate) use relayed::{Opened, Relay};
 
@@ -49,6 +51,11 @@ pub(crate) trait Store: Send + Sync {
     /// A file to be read once, and its length, which is 0 for a pipe.
     /// A failure says "cannot `action`".
     fn read(&self, path: &Path, action: &str) -> Result<(Box<dyn Read>, u64)>;
+
+    /// Where this machine has the file, if it does.
+    fn local_path(&self, _path: &Path) -> Result<Option<PathBuf>> {
+        Ok(None)
+    }
 
     /// The machines that hold these bytes. Hadoop says `localhost` of local files and of S3.
     fn block_hosts(&self, _path: &Path, _bytes: Range<u64>) -> Result<Vec<String>> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::local::Local;
+use super::mounted::{self, Mount, Mounted};
 use super::relayed::{Relay, Relayed};
 use super::s3::{self, S3};
 use super::{Location, Store};
@@ -43,6 +44,8 @@ pub(crate) struct Stores {
     local: Arc<dyn Store>,
     /// In the order of [`REMOTE`].
     remote: Arc<[Arc<dyn Store>]>,
+    /// Is absent from the stores that mounts stand for.
+    mounted: Option<Arc<dyn Store>>,
     /// In a worker process, which writes no output itself.
     pub parent: Option<Arc<dyn Relay>>,
 }
@@ -50,11 +53,24 @@ pub(crate) struct Stores {
 impl Stores {
     pub(crate) fn new(options: &StoreOptions, cancel: &Cancel, observer: &Observer) -> Self {
         let remote = REMOTE.iter().map(|(_, new)| new(options, cancel, observer));
-        Self {
+        let real = Self {
             local: Arc::new(Local::new(cancel, observer)),
             remote: remote.collect(),
+            mounted: None,
             parent: None,
+        };
+        Self {
+            mounted: Some(Arc::new(Mounted::from_environment(real.clone()))),
+            ..real
         }
+    }
+
+    /// With these mounts, in place of the process's own.
+    pub(crate) fn with_mounts(mut self, mounts: Vec<Mount>) -> Self {
+        self.mounted = None;
+        let stores = self.clone();
+        self.mounted = Some(Arc::new(Mounted { mounts, stores }));
+        self
     }
 
     /// For a worker process.
@@ -70,6 +86,7 @@ impl Stores {
         Self {
             local: store(1),
             remote: REMOTE.iter().map(|_| store(8)).collect(),
+            mounted: Some(store(8)),
             parent: Some(parent),
         }
     }
@@ -77,9 +94,10 @@ impl Stores {
     /// Connects to nothing.
     pub(crate) fn locate(&self, path: impl AsRef<Path>) -> Result<Location> {
         let path = path.as_ref();
-        let store = match scheme(&path.to_string_lossy()) {
-            None => &self.local,
-            Some(scheme) => &self.remote[position(scheme).map_err(Error::usage)?],
+        let store = match (scheme(&path.to_string_lossy()), &self.mounted) {
+            (None, _) => &self.local,
+            (Some(scheme), Some(mounted)) if mounted::SCHEMES.contains(&scheme) => mounted,
+            (Some(scheme), _) => &self.remote[position(scheme).map_err(Error::usage)?],
         };
         Ok(Location {
             store: Arc::clone(store),
@@ -88,7 +106,7 @@ impl Stores {
     }
 
     fn all(&self) -> impl Iterator<Item = &Arc<dyn Store>> {
-        self.remote.iter().chain([&self.local])
+        self.remote.iter().chain([&self.local]).chain(&self.mounted)
     }
 
     /// See [`Store::task_environment`].
@@ -122,7 +140,8 @@ pub(crate) fn is_url(path: impl AsRef<Path>) -> bool {
 
 /// Refuses a URL that no store takes.
 pub(crate) fn check_scheme(text: &str) -> Parsed {
-    scheme(text).map(position).transpose().map(drop)
+    let remote = scheme(text).filter(|it| !mounted::SCHEMES.contains(it));
+    remote.map(position).transpose().map(drop)
 }
 
 fn scheme(text: &str) -> Option<&str> {

@@ -30,6 +30,29 @@ pub enum ErrorKind {
     OutputClosed,
 }
 
+impl ErrorKind {
+    const NAMES: [(&str, Self); 7] = [
+        ("usage", Self::Usage),
+        ("data", Self::Data),
+        ("guest", Self::Guest),
+        ("limit", Self::Limit),
+        ("io", Self::Io),
+        ("interrupted", Self::Interrupted),
+        ("output-closed", Self::OutputClosed),
+    ];
+
+    /// What reports and the server's API call it.
+    pub(crate) fn name(self) -> &'static str {
+        let found = Self::NAMES.iter().find(|(_, kind)| *kind == self);
+        found.expect("every kind has a name").0
+    }
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        let found = Self::NAMES.iter().find(|(known, _)| *known == name);
+        found.map(|(_, kind)| *kind)
+    }
+}
+
 /// Where a record stands in its file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -185,6 +208,21 @@ impl Error {
         self.0.message = self.0.message.replace(&*from, &to);
         if let Some((path, _)) = &mut self.0.place {
             shown.clone_into(path);
+        }
+        self
+    }
+
+    /// With `edit` applied to all its text but the user's own records.
+    pub(crate) fn edited(mut self, edit: impl Fn(&str) -> String) -> Self {
+        let this = &mut *self.0;
+        let details =
+            (this.details.iter_mut()).filter(|(label, _)| !["record", "key"].contains(&&**label));
+        let texts = details.map(|(_, text)| text).chain(&mut this.help);
+        for text in texts.chain([&mut this.message]) {
+            *text = edit(text);
+        }
+        if let Some((path, _)) = &mut this.place {
+            *path = edit(&path.to_string_lossy()).into();
         }
         self
     }

@@ -50,3 +50,12 @@ fn cgroup_limit() -> Option<u64> {
     let legacy = root.join("memory/memory.limit_in_bytes");
     unified.chain([legacy]).filter_map(|path| read(&path)).min()
 }
+
+/// This binary. Unlike its path, `/proc/self/exe` still names the same code after an upgrade.
+pub fn own_program() -> std::path::PathBuf {
+    let own = Path::new("/proc/self/exe");
+    match own.exists() {
+        true => own.into(),
+        false => std::env::current_exe().unwrap_or_else(|_| "mrhost".into()),
+    }
+}

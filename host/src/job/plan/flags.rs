@@ -28,6 +28,10 @@ impl FlagInfo {
     pub fn is_path(&self) -> bool {
         self.rules.path.is_some()
     }
+
+    pub fn is_for_submit(&self) -> bool {
+        crate::job::submission::takes(self.name)
+    }
 }
 
 /// In the order of `--help`.

@@ -16,7 +16,7 @@ use crate::input::{
     RowPlan, Spread,
 };
 use crate::job::context::JobContext;
-use crate::store::{ReadAt, StoredFile, Stores, Version};
+use crate::store::{self, ReadAt, StoredFile, Stores, Version};
 use crate::support::cancel::Cancel;
 use crate::support::error::{Error, OrCannot, Result};
 
@@ -294,7 +294,7 @@ impl Input {
     }
 
     pub(crate) fn shown<'a>(&'a self, path: &'a Path) -> &'a Path {
-        self.aliases.get(path).map_or(path, PathBuf::as_path)
+        store::as_submitted(self.aliases.get(path).map_or(path, PathBuf::as_path))
     }
 }
 

@@ -4,6 +4,7 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -15,10 +16,12 @@ use crate::support::flag::PathKind;
 use crate::support::stream::CancellableReader;
 
 const MAX_BYTES: u64 = 1 << 20;
+pub(super) const EXPECTED_NAME: &str = "expected a name of up to 32 letters, digits, - and _";
 
 /// The whole file, a `[[step]]` or an `[[input]]`.
-#[derive(Clone, Default)]
-pub(super) struct Table {
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Table {
     pub place: Option<String>,
     pub name: Option<String>,
     pub settings: Vec<Setting>,
@@ -28,7 +31,7 @@ pub(super) struct Table {
 
 impl Table {
     /// Its own, and those of the tables in it.
-    pub(super) fn all_settings(&self) -> Vec<Setting> {
+    pub(crate) fn all_settings(&self) -> Vec<Setting> {
         let inner = self
             .inputs
             .iter()
@@ -140,15 +143,9 @@ impl Reader<'_> {
     }
 
     fn name(&self, value: &Spanned<DeValue<'_>>) -> Result<String> {
-        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
-        let name = value.get_ref().as_str().filter(|name| {
-            name.len() <= 32
-                && name.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && name.chars().all(is_allowed)
-        });
-        let expected = "expected a name of up to 32 letters, digits, - and _";
+        let name = value.get_ref().as_str().filter(|name| is_name(name));
         name.map(String::from)
-            .ok_or_else(|| self.refuse(value.span(), expected))
+            .ok_or_else(|| self.refuse(value.span(), EXPECTED_NAME))
     }
 
     /// TOML reads a dotted name such as `a.b` as tables, which are flattened again.
@@ -232,6 +229,14 @@ impl Reader<'_> {
         setting.place = Some(self.place(span));
         setting
     }
+}
+
+/// Whether `text` is safe as a folder's name, and in a URL.
+pub(crate) fn is_name(text: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+    text.len() <= 32
+        && text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(is_allowed)
 }
 
 /// A glob that matches only `folder`.

@@ -1,5 +1,6 @@
 //! Everything that is settled before a task runs.
 
+mod description;
 mod driver;
 mod flags;
 mod guest_format;
@@ -16,14 +17,18 @@ mod steps;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use description::Description;
 pub(super) use driver::{Defaults, settings as driver_settings};
 pub use flags::{FlagInfo, flag_reference, flags};
 pub(super) use guest_format::ReadingTask;
 pub(super) use input::{Input, ListedInput, Spooler};
+pub(crate) use job_file::{Table, is_name};
 pub(super) use modules::{Module, Modules};
 pub(super) use portable::{PortableStep, settings_for_worker};
 pub(super) use roles::{GuestRole, RoleImpl, Roles};
-pub(super) use settings::{MAP_KEY_FIELDS, Options, REDUCE_KEY_FIELDS, Setting};
+pub(crate) use settings::Setting;
+pub(super) use settings::{MAP_KEY_FIELDS, Options, REDUCE_KEY_FIELDS};
+pub(crate) use steps::STEP_SCHEME;
 pub(super) use steps::{Origin, Step, StepInput, job_file_settings, steps};
 
 use super::context::JobContext;

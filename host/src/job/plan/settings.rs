@@ -32,6 +32,7 @@ pub(crate) struct Setting {
     /// Its place in a job file, such as "job.toml, line 3".
     pub(super) place: Option<String>,
     /// The Hadoop property that stands for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     property: Option<String>,
 }
 
@@ -43,6 +44,24 @@ impl Setting {
             place: None,
             property: None,
         }
+    }
+
+    /// What a copy of it takes.
+    pub(crate) fn bytes(&self) -> usize {
+        let texts = [&self.name, &self.value]
+            .into_iter()
+            .chain(&self.place)
+            .chain(&self.property);
+        texts.map(String::len).sum()
+    }
+
+    pub(crate) fn is_property(&self) -> bool {
+        self.property.is_some()
+    }
+
+    /// Refuses a name that is no flag's, or a value that its flag does not take.
+    pub(crate) fn check(&self) -> Result<()> {
+        Options::default().apply_setting(self)
     }
 
     /// A name that is no flag's gets the strictest rules, and is refused when it is applied.
@@ -87,7 +106,7 @@ impl Setting {
     }
 
     /// Puts the setting's place in a job file before `error`.
-    pub(super) fn locate(&self, error: Error) -> Error {
+    pub(crate) fn locate(&self, error: Error) -> Error {
         self.place.iter().fold(error, Error::within)
     }
 
@@ -104,7 +123,7 @@ impl Setting {
     }
 
     /// The flag that this `-D` acts as, if any.
-    fn as_flag(&self) -> Result<Option<Self>> {
+    pub(crate) fn as_flag(&self) -> Result<Option<Self>> {
         let Some((name, value)) = self.value.split_once('=').filter(|_| self.name == "define")
         else {
             return Ok(None);
@@ -171,10 +190,7 @@ impl Options {
             ..Self::default()
         };
         for setting in settings {
-            let applied = options
-                .apply(&setting.name, &setting.value)
-                .ok_or_else(|| unknown(setting))?;
-            applied.map_err(|why| setting.invalid(&why))?;
+            options.apply_setting(setting)?;
         }
         options
             .costs
@@ -217,6 +233,12 @@ impl Options {
     pub(crate) fn locate_flags(&self, error: Error) -> Error {
         let is_at_fault = |it: &Setting| it.place.is_some() && error.is_about(&it.name);
         self.locate(is_at_fault, error.clone())
+    }
+
+    fn apply_setting(&mut self, setting: &Setting) -> Result<()> {
+        let applied = self.apply(&setting.name, &setting.value);
+        let applied = applied.ok_or_else(|| unknown(setting))?;
+        applied.map_err(|why| setting.invalid(&why))
     }
 
     /// None if no flag has that name.

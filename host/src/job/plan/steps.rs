@@ -1,13 +1,14 @@
 //! Merges the flags with the job file, and gives each step and input its settings.
 
+use super::description::Description;
 use super::job_file::{self, Table};
-use super::settings::{Options, Setting, overlay, with_properties};
+use super::settings::{Options, Setting, overlay};
 use crate::support::cancel::Cancel;
 use crate::support::error::{Error, Result};
 use crate::support::flag::Scope;
 
 const MAX_STEPS: usize = 100;
-const STEP_SCHEME: &str = "step://";
+pub(crate) const STEP_SCHEME: &str = "step://";
 
 pub(crate) struct Step {
     pub name: String,
@@ -45,17 +46,8 @@ impl Origin {
     }
 }
 
-/// At least one step. Touches no file but the job file.
-pub(crate) fn steps(flags: &[Setting], cancel: &Cancel) -> Result<Vec<Step>> {
-    let flags = with_properties(flags)?;
-    let given = Options::from_settings(&flags)?.job;
-    let read = |path| job_file::read(path, &cancel.for_run(given.timeout, Default::default()));
-    let mut file = given
-        .job_file
-        .as_deref()
-        .map(read)
-        .transpose()?
-        .unwrap_or_default();
+/// At least one step.
+pub(crate) fn steps(Description { flags, mut file }: Description) -> Result<Vec<Step>> {
     if file.steps.is_empty() {
         file.steps.push(Table {
             place: file.place.clone(),
@@ -65,7 +57,6 @@ pub(crate) fn steps(flags: &[Setting], cancel: &Cancel) -> Result<Vec<Step>> {
     if let Some(extra) = file.steps.get(MAX_STEPS) {
         return Err(extra.refuse(format!("a job may have {MAX_STEPS} steps")));
     }
-    let flags = replace_named_inputs(&mut file, flags)?;
     let mut steps = Vec::new();
     for table in &file.steps {
         steps.push(step(&file, table, &flags, &steps)?);
@@ -90,27 +81,6 @@ pub(crate) fn job_file_settings(flags: &[Setting], cancel: &Cancel) -> Result<Ve
         Some(path) if path.exists() => Err(Error::usage("the job file is not a regular file")),
         _ => Ok(Vec::new()),
     }
-}
-
-/// Gives each `--input NAME=PATH` to the inputs of that name, in any step. Returns the other flags.
-fn replace_named_inputs(file: &mut Table, flags: Vec<Setting>) -> Result<Vec<Setting>> {
-    let in_steps = file.steps.iter_mut().flat_map(|step| &mut step.inputs);
-    let mut inputs: Vec<_> = file.inputs.iter_mut().chain(in_steps).collect();
-    let path_for = |input: &Table, flag: &Setting| {
-        let (name, path) = flag.value.split_once('=')?;
-        (flag.name == "input" && input.name.as_deref() == Some(name))
-            .then(|| Setting::new("input", path.into()))
-    };
-    for input in &mut inputs {
-        let given: Vec<_> = flags
-            .iter()
-            .filter_map(|flag| path_for(input, flag))
-            .collect();
-        Options::from_settings(&given)?;
-        input.settings = overlay(std::mem::take(&mut input.settings), &given);
-    }
-    let is_other = |flag: &Setting| inputs.iter().all(|input| path_for(input, flag).is_none());
-    Ok(flags.into_iter().filter(is_other).collect())
 }
 
 fn step(file: &Table, table: &Table, flags: &[Setting], earlier: &[Step]) -> Result<Step> {

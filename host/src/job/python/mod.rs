@@ -37,8 +37,9 @@ pub(super) fn module(sandbox: &Sandbox, file: &Location) -> Result<Vec<u8>> {
     }
 }
 
+/// A server builds nothing: there, a `.py` is the name of the module that its submitter has built.
 pub(super) fn is_python(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "py")
+    path.extension().is_some_and(|extension| extension == "py") && !store::is_mounted(path)
 }
 
 /// The local files that loading the module at `path` would read beside it.

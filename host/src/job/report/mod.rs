@@ -15,7 +15,7 @@ pub(crate) use recorder::Recorder;
 use crate::support::cancel::Cancel;
 use crate::support::cost::Usage;
 use crate::support::counters::Counters;
-use crate::support::error::{Error, ErrorKind, OrCannot, Position, Result};
+use crate::support::error::{Error, OrCannot, Position, Result};
 
 const VERSION: u32 = 1;
 
@@ -115,15 +115,7 @@ impl FailureReport {
             None => (None, None),
         };
         Self {
-            kind: match error.kind() {
-                ErrorKind::Usage => "usage",
-                ErrorKind::Data => "data",
-                ErrorKind::Guest => "guest",
-                ErrorKind::Limit => "limit",
-                ErrorKind::Io => "io",
-                ErrorKind::Interrupted => "interrupted",
-                ErrorKind::OutputClosed => "output-closed",
-            },
+            kind: error.kind().name(),
             message: error.message().into(),
             path: error.place().map(|(path, _)| path.display().to_string()),
             offset,
@@ -192,19 +184,53 @@ impl Report {
     }
 
     pub(crate) fn write(&self, path: &Path, cancel: &Cancel) -> Result<()> {
-        let is_page = path.extension().is_some_and(|extension| {
-            extension.eq_ignore_ascii_case("html") || extension.eq_ignore_ascii_case("htm")
-        });
-        let text = if is_page {
-            html::page(self)
-        } else {
-            self.to_json()
+        let text = match is_page(path) {
+            true => self.to_html(),
+            false => self.to_json(),
         };
         write_file(path, text, cancel)
     }
+
+    pub(crate) fn to_html(&self) -> String {
+        html::page(self)
+    }
+
+    pub(crate) fn usage(&self) -> &Usage {
+        &self.usage
+    }
+
+    pub(crate) fn all_counters(&self) -> &Counters {
+        &self.counters
+    }
+
+    /// With `edit` applied to all the host's words that can hold a path, and with this failure.
+    pub(crate) fn edited(mut self, edit: impl Fn(&str) -> String, failure: Option<&Error>) -> Self {
+        self.modules
+            .iter_mut()
+            .for_each(|it| it.path = edit(&it.path));
+        self.tasks.iter_mut().for_each(|it| it.edit(&edit));
+        self.failure = failure.map(FailureReport::of);
+        self
+    }
 }
 
-pub(super) fn write_file(path: &Path, text: String, cancel: &Cancel) -> Result<()> {
+impl TaskReport {
+    /// See [`Report::edited`].
+    pub(crate) fn edit(&mut self, edit: impl Fn(&str) -> String) {
+        for text in self.input.iter_mut().chain(&mut self.message) {
+            *text = edit(text);
+        }
+    }
+}
+
+/// Whether a report of this name is a page, and not JSON.
+pub(crate) fn is_page(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| {
+        extension.eq_ignore_ascii_case("html") || extension.eq_ignore_ascii_case("htm")
+    })
+}
+
+pub(crate) fn write_file(path: &Path, text: String, cancel: &Cancel) -> Result<()> {
     let owned = path.to_owned();
     let write = move || fs::write(&owned, text).or_cannot("write", &owned);
     // A pipe may have no reader.

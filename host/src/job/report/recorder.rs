@@ -13,6 +13,8 @@ use crate::support::threads::lock;
 pub(crate) struct Recorder {
     started: Instant,
     report: Mutex<Report>,
+    /// Of the tasks committed so far. The report gets a step's only at its end.
+    so_far: Mutex<Counters>,
 }
 
 type Timing = fn(&mut Timings) -> &mut f64;
@@ -22,6 +24,7 @@ impl Recorder {
         Self {
             started: Instant::now(),
             report: Mutex::new(Report::begun()),
+            so_far: Mutex::default(),
         }
     }
 
@@ -68,6 +71,19 @@ impl Recorder {
         lock(&self.report).tasks.append(&mut tasks);
     }
 
+    pub(crate) fn count(&self, counters: &Counters) {
+        lock(&self.so_far).merge(counters);
+    }
+
+    pub(crate) fn counters_so_far(&self) -> Counters {
+        lock(&self.so_far).clone()
+    }
+
+    /// The tasks that have ended, after the first `known` of them.
+    pub(crate) fn tasks_after(&self, known: usize) -> Vec<TaskReport> {
+        (lock(&self.report).tasks.get(known..)).map_or_else(Vec::new, Vec::from)
+    }
+
     /// The index and the time of each of a step's map tasks.
     pub(crate) fn map_seconds(&self, step: &str) -> Vec<(usize, f64)> {
         let tasks = &lock(&self.report).tasks;
@@ -87,8 +103,8 @@ impl Recorder {
         });
     }
 
-    pub(crate) fn finish(self, error: Option<&Error>, usage: Usage) -> Report {
-        let mut report = std::mem::replace(&mut *lock(&self.report), Report::begun());
+    pub(crate) fn finish(&self, error: Option<&Error>, usage: Usage) -> Report {
+        let mut report = lock(&self.report).clone();
         report.usage = usage;
         let order = |task: &TaskReport| report.steps.iter().position(|step| step.name == task.step);
         report

@@ -19,7 +19,7 @@ use crate::job::runner::remote::outcome::ErrorRecord;
 use crate::job::runner::{Runner, RunnerKind};
 use crate::job::task::Outcome;
 use crate::output::OutputRelay;
-use crate::store::{self, ReadAt, StoredFile};
+use crate::store::{ReadAt, StoredFile};
 use crate::support::counters::{Counters, HOST_GROUP};
 use crate::support::error::{Error, OrCannot, Result};
 use crate::support::stream::open_nonblocking;
@@ -184,11 +184,12 @@ impl Broker<'_> {
         let file = (self.listed.get(path))
             .ok_or_else(|| broke_protocol("it asked for a file that is no input"))?;
         let mut inputs = self.step.inputs.iter();
-        let reader: Arc<dyn ReadAt> = match inputs.find_map(|it| it.arriving(path)) {
-            Some(pipe) => pipe,
-            None if store::is_url(path) => file.open(horizon)?.into(),
-            None => {
-                let opened = open_nonblocking(path).or_cannot("read", path)?;
+        let local = file.location.store.local_path(path)?;
+        let reader: Arc<dyn ReadAt> = match (inputs.find_map(|it| it.arriving(path)), local) {
+            (Some(pipe), _) => pipe,
+            (_, None) => file.open(horizon)?.into(),
+            (_, Some(local)) => {
+                let opened = open_nonblocking(&local).or_cannot("read", path)?;
                 if !opened.metadata().or_cannot("read", path)?.is_file() {
                     return Err(file.version.changed(path, None));
                 }

@@ -86,6 +86,10 @@ impl Store for Local {
         Ok((Box::new(CancellableReader::new(file, &self.cancel)), length))
     }
 
+    fn local_path(&self, path: &Path) -> Result<Option<PathBuf>> {
+        Ok(Some(path.into()))
+    }
+
     fn check_output(&self, target: &OutputTarget<'_>) -> Result<()> {
         retry(|| Destination::resolve(target.path, target.overwrite)?.check(target.inputs))
     }

@@ -8,9 +8,10 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use disk::{DiskCharge, DiskUse};
+pub(crate) use process::private_memory;
 pub(crate) use watch::Watcher;
 
 use super::flag::{self, Flag, Rules, Scope, SetBy, set};
@@ -58,7 +59,7 @@ pub(crate) const FLAGS: &[Flag<CostLimits>] = &[
 ];
 
 /// What a job has cost, for its report.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Usage {
     pub cpu_seconds: f64,
     pub peak_memory_bytes: u64,

@@ -74,6 +74,10 @@ pub(super) fn memory(process: &str) -> Option<Memory> {
     Some(Memory { private, mapped })
 }
 
+pub(crate) fn private_memory() -> u64 {
+    memory("self").unwrap_or_default().private
+}
+
 /// With the children that it has waited for.
 pub(super) fn cpu_of(pid: u32) -> Option<Duration> {
     let text = fs::read(format!("/proc/{pid}/stat")).ok()?;

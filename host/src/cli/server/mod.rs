@@ -1,0 +1,79 @@
+//! The commands of the job server, and of its clients.
+
+mod jobs;
+mod records;
+mod serve;
+mod submit;
+mod table;
+mod token;
+
+use std::sync::Arc;
+
+use clap::{Arg, ArgMatches, Command};
+use mrhost::internal::Client;
+use mrhost::{Error, ErrorKind, Event, Result};
+
+use super::display::Display;
+use super::signals;
+
+pub(super) fn commands() -> [Command; 6] {
+    [
+        submit::command(),
+        jobs::command(),
+        serve::command(),
+        token::command(),
+        records::usage_command(),
+        records::audit_command(),
+    ]
+}
+
+pub(super) fn run(name: &str, matches: &ArgMatches) -> Result<()> {
+    match name {
+        "submit" => submit::run(matches),
+        "jobs" => jobs::run(matches),
+        "serve" => serve::run(matches),
+        "token" => token::run(matches),
+        "usage" => records::run_usage(matches),
+        "audit" => records::run_audit(matches),
+        _ => unreachable!("clap knows no other subcommand"),
+    }
+}
+
+fn server_flag() -> Arg {
+    Arg::new("server")
+        .long("server")
+        .value_name("URL")
+        .global(true)
+        .help("The job server, whose token is in MRHOST_TOKEN [default: MRHOST_SERVER, else http://127.0.0.1:8700]")
+}
+
+fn option(name: &'static str, value: &'static str, help: &'static str) -> Arg {
+    Arg::new(name).long(name).value_name(value).help(help)
+}
+
+fn text<'a>(matches: &'a ArgMatches, name: &str) -> Option<&'a str> {
+    matches.get_one::<String>(name).map(String::as_str)
+}
+
+/// The token is no flag, because other users can read a command line.
+fn client(
+    matches: &ArgMatches,
+    observer: impl Fn(Event<'_>) + Send + Sync + 'static,
+) -> Result<Client> {
+    let variable = |name| std::env::var(name).ok().filter(|it| !it.is_empty());
+    let server = text(matches, "server")
+        .map(String::from)
+        .or(variable("MRHOST_SERVER"));
+    let token = variable("MRHOST_TOKEN").ok_or_else(|| {
+        Error::new(ErrorKind::Usage, "MRHOST_TOKEN is not set")
+            .with_help("the server's operator makes one with mrhost token create")
+    })?;
+    let server = server.as_deref().unwrap_or("http://127.0.0.1:8700");
+    Client::new(server, &token, &signals::watch()?, observer)
+}
+
+fn displayed_client(matches: &ArgMatches, is_quiet: bool) -> Result<(Client, Arc<Display>)> {
+    let display = Arc::new(Display::new(is_quiet));
+    let observer = Arc::clone(&display);
+    Ok((client(matches, move |event| observer.show(event))?, display))
+}

@@ -1,0 +1,58 @@
+//! `mrhost submit`.
+
+use std::sync::Arc;
+
+use clap::{Arg, ArgAction, ArgMatches, Command};
+use mrhost::Result;
+
+use super::{displayed_client, option, server_flag, text};
+use crate::cli::{flags, print, quiet_flag, signals};
+
+const EXAMPLES: &str = "\
+Local modules, side files and inputs are uploaded, and the result comes back to --output or standard output.
+
+Examples:
+  mrhost submit --mapper job.py --input data/
+  mrhost submit --mapper wc.wasm --input 'dataset://logs/2026-*' --output counts
+  mrhost submit --detach --job job.toml --output dataset://reports/march";
+
+pub(super) fn command() -> Command {
+    let detach = Arg::new("detach").long("detach").action(ArgAction::SetTrue);
+    // They are refused with a reason, which is more help than "unexpected argument".
+    let hidden = flags::arguments(|it| !it.is_for_submit()).map(|it| it.hide(true));
+    Command::new("submit")
+        .about("Run a job on a server")
+        .arg(server_flag())
+        .arg(detach.help("Print the job's id and leave; mrhost jobs follows it"))
+        .arg(option(
+            "name",
+            "TEXT",
+            "What lists call the job [default: its job file or mapper]",
+        ))
+        .arg(quiet_flag())
+        .args(flags::arguments(|it| it.is_for_submit()))
+        .args(hidden)
+        .after_help(EXAMPLES)
+}
+
+pub(super) fn run(matches: &ArgMatches) -> Result<()> {
+    let (client, display) = displayed_client(matches, matches.get_flag("quiet"))?;
+    let observer = Arc::clone(&display);
+    let job = flags::job(matches).cancel_with(&signals::token());
+    let job = job.on_event(move |event| observer.show(event));
+    let is_detached = matches.get_flag("detach");
+    let submitted = client.submit(&job, text(matches, "name"), is_detached);
+    let submitted = submitted.inspect_err(|_| display.clear())?;
+    if is_detached {
+        display.clear();
+        return print(|out| writeln!(out, "{}", submitted.id));
+    }
+    display.note(&format!(
+        "job {}: {}",
+        submitted.id,
+        client.page_of(&submitted.id)
+    ));
+    let finished = client.complete(submitted);
+    display.clear();
+    finished.map(|job| display.summarize(job.seconds(), [], job.counters()))
+}

@@ -1,0 +1,150 @@
+//! Brings a job's result here, whole or not at all.
+
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use reqwest::Method;
+
+use super::Client;
+use super::connection::Outage;
+use crate::job::submission::OutputFolder;
+use crate::protocol::{FileEntry, JobSummary};
+use crate::store::{OutputTarget, SUCCESS};
+use crate::support::error::{Error, ErrorKind, OrCannot, Result};
+use crate::support::event::{Event, warn};
+
+impl Client {
+    fn files_of(&self, job: &JobSummary) -> Result<Vec<FileEntry>> {
+        let id = &job.id;
+        if job.removed {
+            return Err(
+                Error::data(format!("the result of job {id} has been removed"))
+                    .with_help("submit the job again"),
+            );
+        }
+        if !job.output.starts_with("job://") {
+            return Err(Error::data(format!("job {id} wrote to {}", job.output))
+                .with_help("another job can read it there"));
+        }
+        let files = self.list(&["jobs", id, "files"], &[], usize::MAX)?;
+        let files: Vec<FileEntry> =
+            serde_json::from_value(files.into()).or_cannot("list", job.output.as_ref())?;
+        let is_outside =
+            |it: &&FileEntry| it.name.split('/').any(|it| ["", ".", ".."].contains(&it));
+        match files.iter().find(is_outside) {
+            Some(file) => Err(Error::data(format!(
+                "the server lists a file {}",
+                file.name
+            ))),
+            None => Ok(files),
+        }
+    }
+
+    pub(super) fn print(&self, job: &JobSummary) -> Result<()> {
+        let mut files = self.files_of(job)?;
+        if !job.printed {
+            files.retain(|it| it.name != SUCCESS);
+            let has_header = |name: &str| {
+                (name.split('.').skip(1)).any(|it| ["csv", "parquet", "avro", "seq"].contains(&it))
+            };
+            let help = format!("name a folder: mrhost jobs fetch {} DIR", job.id);
+            if files
+                .iter()
+                .any(|it| it.name.contains('/') || (files.len() > 1 && has_header(&it.name)))
+            {
+                return Err(Error::usage("this result's files cannot be joined").with_help(help));
+            }
+            if let Some(other) = files.iter().find(|it| !it.name.starts_with("part-")) {
+                warn(
+                    &self.observer,
+                    &format!("{} is left out; {help}", other.name),
+                );
+            }
+            files.retain(|it| it.name.starts_with("part-"));
+        }
+        (self.observer)(Event::Printing);
+        let failed = |error: io::Error| match error.kind() {
+            io::ErrorKind::BrokenPipe => {
+                Error::new(ErrorKind::OutputClosed, "standard output was closed")
+            }
+            _ => Error::io("write to", "standard output".as_ref(), &error),
+        };
+        for file in &files {
+            self.read_file(job, file, |bytes| {
+                io::stdout().write_all(bytes).map_err(failed)
+            })?;
+        }
+        io::stdout().flush().map_err(failed)
+    }
+
+    pub(super) fn download(&self, job: &JobSummary, folder: &OutputFolder) -> Result<()> {
+        let files = self.files_of(job)?;
+        (self.observer)(Event::Phase {
+            name: "download",
+            total: files.iter().filter_map(|it| it.bytes).sum(),
+        });
+        let (store, path) = (&folder.location.store, &*folder.location.path);
+        let lock = store.lock_output(&OutputTarget {
+            path,
+            overwrite: folder.overwrite,
+            inputs: &folder.reads,
+        })?;
+        for (file, number) in files.iter().filter(|it| it.name != SUCCESS).zip(0..) {
+            let mut writer = store.stage(&lock.workspace(), number, &file.name)?;
+            self.read_file(job, file, |bytes| {
+                (self.observer)(Event::Progress {
+                    amount: bytes.len() as u64,
+                });
+                (writer.write_all(bytes)).or_cannot("write", &Path::new(path).join(&file.name))
+            })?;
+            lock.commit_file(&writer.close()?)?;
+        }
+        lock.seal()?;
+        self.cancel.check()?;
+        lock.publish()
+    }
+
+    /// After a lost connection it goes on from the last byte.
+    fn read_file(
+        &self,
+        job: &JobSummary,
+        file: &FileEntry,
+        mut take: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let path: Vec<_> = ["jobs", &job.id, "files"]
+            .into_iter()
+            .chain(file.name.split('/'))
+            .collect();
+        let (length, mut done) = (file.bytes.unwrap_or(0), 0);
+        let (mut buffer, mut outage) = (vec![0; 256 << 10], Outage::default());
+        while done < length {
+            let request = || {
+                let request = self.request(Method::GET, self.url(&path));
+                Ok(request.header("range", format!("bytes={done}-")))
+            };
+            let response = self.send(request, &mut outage)??;
+            if done > 0 && response.status() != reqwest::StatusCode::PARTIAL_CONTENT {
+                return Err(Error::new(
+                    ErrorKind::Io,
+                    "the server cannot resume a download",
+                ));
+            }
+            let mut body = response.take(length - done);
+            while done < length {
+                self.cancel.check()?;
+                let lost = match body.read(&mut buffer) {
+                    Ok(0) => io::ErrorKind::UnexpectedEof.into(),
+                    Ok(count) => {
+                        take(&buffer[..count])?;
+                        (done, outage) = (done + count as u64, Outage::default());
+                        continue;
+                    }
+                    Err(error) => error,
+                };
+                self.pause(&mut outage, self.lost(&lost))?;
+                break;
+            }
+        }
+        Ok(())
+    }
+}

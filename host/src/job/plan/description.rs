@@ -1,0 +1,82 @@
+//! A job's flags and job file, before they are shared out among its steps.
+
+use serde::{Deserialize, Serialize};
+
+use super::job_file::{self, Table};
+use super::settings::{Options, Setting, overlay, with_properties};
+use crate::support::cancel::Cancel;
+use crate::support::error::{Error, Result};
+
+/// Each Hadoop property stands beside the flag that it acts as, and each `--input NAME=PATH` is
+/// with its input. So a check of every setting is a check of all that the job will do.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Description {
+    pub flags: Vec<Setting>,
+    pub file: Table,
+}
+
+impl Description {
+    /// Touches no file but the job file.
+    pub(crate) fn read(flags: &[Setting], cancel: &Cancel) -> Result<Self> {
+        let flags = with_properties(flags)?;
+        let given = Options::from_settings(&flags)?.job;
+        let read = |path| job_file::read(path, &cancel.for_run(given.timeout, Default::default()));
+        let file = given.job_file.as_deref().map(read).transpose()?;
+        Self::with_named_inputs(flags, file.unwrap_or_default())
+    }
+
+    /// For a job file that another program has parsed.
+    pub(crate) fn new(flags: Vec<Setting>, file: Table) -> Result<Self> {
+        let is_nested = |it: &Table| !it.inputs.is_empty() || !it.steps.is_empty();
+        let in_steps = file.steps.iter().flat_map(|step| &step.inputs);
+        let inputs: Vec<_> = file.inputs.iter().chain(in_steps).collect();
+        if inputs.iter().any(|it| is_nested(it)) || file.steps.iter().any(|it| !it.steps.is_empty())
+        {
+            return Err(Error::usage(
+                "only the job file has steps, and no input has inputs",
+            ));
+        }
+        for table in inputs.into_iter().chain(&file.steps) {
+            if !table.name.as_deref().is_none_or(job_file::is_name) {
+                return Err(table.refuse(job_file::EXPECTED_NAME.into()));
+            }
+        }
+        let mut this = Self { flags, file };
+        for settings in this.lists() {
+            settings.retain(|it| !it.is_property());
+            *settings = with_properties(settings)?;
+        }
+        Self::with_named_inputs(this.flags, this.file)
+    }
+
+    /// Gives each `--input NAME=PATH` to the inputs of that name, in any step.
+    fn with_named_inputs(mut flags: Vec<Setting>, mut file: Table) -> Result<Self> {
+        let in_steps = file.steps.iter_mut().flat_map(|step| &mut step.inputs);
+        let mut inputs: Vec<_> = file.inputs.iter_mut().chain(in_steps).collect();
+        let path_for = |input: &Table, flag: &Setting| {
+            let (name, path) = flag.value.split_once('=')?;
+            (flag.name == "input" && input.name.as_deref() == Some(name))
+                .then(|| Setting::new("input", path.into()))
+        };
+        for input in &mut inputs {
+            let given: Vec<_> = flags
+                .iter()
+                .filter_map(|flag| path_for(input, flag))
+                .collect();
+            Options::from_settings(&given)?;
+            input.settings = overlay(std::mem::take(&mut input.settings), &given);
+        }
+        flags.retain(|flag| inputs.iter().all(|input| path_for(input, flag).is_none()));
+        Ok(Self { flags, file })
+    }
+
+    /// The flags, and the settings of each table.
+    pub(crate) fn lists(&mut self) -> Vec<&mut Vec<Setting>> {
+        let (mut lists, mut tables) = (vec![&mut self.flags], vec![&mut self.file]);
+        while let Some(table) = tables.pop() {
+            lists.push(&mut table.settings);
+            tables.extend(table.inputs.iter_mut().chain(&mut table.steps));
+        }
+        lists
+    }
+}

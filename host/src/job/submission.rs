@@ -1,0 +1,251 @@
+//! Sorts a job into what a server is to be told, the local files that it needs, and what is left
+//! to do here.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::context::JobContext;
+use super::overwrites::WrittenFiles;
+use super::plan::{self, Description, Options, Origin, STEP_SCHEME, Setting, StepInput};
+use super::{Job, python, run};
+use crate::input::{self, RowPlan};
+use crate::store::{self, Location};
+use crate::support::cancel::Cancel;
+use crate::support::error::{Error, OrCannot, Result};
+use crate::support::flag::{PathKind, SetBy};
+use crate::support::scratch::ScratchDir;
+use crate::support::stream::CancellableReader;
+
+/// The flags that mean this machine. A server's jobs are always jailed.
+const LOCAL_FLAGS: &[&str] = &["job", "report", "temp-dir", "jail"];
+const OUTPUT_FLAGS: &[&str] = &["output", "overwrite"];
+pub(crate) const DATASET: &str = "dataset://";
+
+pub(crate) struct LocalJob {
+    pub description: Description,
+    /// By the name that the flags use: where its bytes are, or none for a folder.
+    pub files: BTreeMap<String, Option<PathBuf>>,
+    pub output: Output,
+    pub reports: Vec<PathBuf>,
+    pub cancel: Cancel,
+    _scratch: ScratchDir,
+}
+
+pub(crate) enum Output {
+    Printed,
+    /// The server writes it.
+    Dataset,
+    Folder(OutputFolder),
+}
+
+pub(crate) struct OutputFolder {
+    pub location: Location,
+    pub overwrite: bool,
+    /// What `overwrite` must not remove.
+    pub reads: Vec<PathBuf>,
+}
+
+/// Refuses what only the server's operator may set.
+pub(crate) fn check_submitter(setting: &Setting) -> Result<()> {
+    let is_operators = setting.rules().set_by == SetBy::Operator || setting.name == "job";
+    let is_flag = super::flags().iter().any(|it| it.name == setting.name);
+    if is_operators && is_flag && !OUTPUT_FLAGS.contains(&&*setting.name) {
+        let refusal = setting.refuse("is not for a job on a server");
+        return Err(
+            refusal.with_help("only its operator chooses hosts, databases and work folders")
+        );
+    }
+    match setting.path() {
+        Some((_, path)) if store::is_url(path) && !is_on_server(path) => Err(setting
+            .refuse("names a store that a job on a server cannot reach")
+            .with_help("ask the operator for a dataset, and name that as dataset://NAME/PATH")),
+        _ => Ok(()),
+    }
+}
+
+/// Whether `mrhost submit` takes the flag.
+pub(super) fn takes(flag: &str) -> bool {
+    LOCAL_FLAGS.contains(&flag) || check_submitter(&Setting::new(flag, String::new())).is_ok()
+}
+
+fn is_on_server(path: &str) -> bool {
+    [DATASET, "job://", STEP_SCHEME]
+        .iter()
+        .any(|scheme| path.starts_with(scheme))
+}
+
+impl LocalJob {
+    pub(crate) fn of(job: &Job) -> Result<Self> {
+        let mut description = job.describe()?;
+        let steps = plan::steps(description.clone())?;
+        let options = &steps[steps.len() - 1].options;
+        let context = JobContext::new(job, options);
+        let folder = options.output.folder.as_deref();
+        let is_dataset = folder.is_some_and(store::is_mounted);
+        let is_local = |it: &Setting| {
+            LOCAL_FLAGS.contains(&&*it.name) || (!is_dataset && OUTPUT_FLAGS.contains(&&*it.name))
+        };
+        for settings in description.lists() {
+            settings.retain(|it| !is_local(&it.as_flag().ok().flatten().unwrap_or(it.clone())));
+            settings.iter().try_for_each(check_submitter)?;
+            settings.retain(|it| !it.is_property());
+        }
+        options.check_output()?;
+        let mut written = WrittenFiles::of(options);
+        written.check_targets(options)?;
+
+        let temp_dir = options.job.temp_dir.clone();
+        let mut gatherer = Gatherer {
+            context: &context,
+            scratch: ScratchDir::create(&temp_dir.unwrap_or_else(std::env::temp_dir))?,
+            files: BTreeMap::new(),
+            reads: run::named_reads(&steps),
+        };
+        for step in &steps {
+            step.sources.iter().try_for_each(|it| gatherer.inputs(it))?;
+            let all = step.sources.iter().map(|it| &it.options);
+            all.chain([&step.options])
+                .try_for_each(|it| gatherer.modules_and_side_files(it))?;
+        }
+        written.check_all_reads(&gatherer.reads)?;
+        for setting in description.lists().into_iter().flatten() {
+            if setting.name == "input" && setting.value == "-" {
+                setting.value = STANDARD_INPUT.into();
+            }
+        }
+        let output = match folder {
+            None => Output::Printed,
+            Some(_) if is_dataset => Output::Dataset,
+            Some(folder) => {
+                let checked = (options.output).check_destination(&context.stores, &gatherer.reads);
+                checked.map_err(|error| options.locate_flags(error))?;
+                Output::Folder(OutputFolder {
+                    location: context.stores.locate(folder)?,
+                    overwrite: options.output.overwrite,
+                    reads: gatherer.reads,
+                })
+            }
+        };
+        Ok(Self {
+            description,
+            files: gatherer.files,
+            output,
+            reports: options.job.reports.clone(),
+            cancel: job.cancel.clone(),
+            _scratch: gatherer.scratch,
+        })
+    }
+}
+
+/// What `run` calls it, in messages and to guests.
+const STANDARD_INPUT: &str = "standard input";
+
+struct Gatherer<'a> {
+    context: &'a JobContext<'a>,
+    scratch: ScratchDir,
+    files: BTreeMap<String, Option<PathBuf>>,
+    reads: Vec<PathBuf>,
+}
+
+impl Gatherer<'_> {
+    fn inputs(&mut self, source: &StepInput) -> Result<()> {
+        let Origin::Files(paths) = &source.origin else {
+            return Ok(());
+        };
+        for setting in paths.iter().filter(|it| !is_on_server(&it.value)) {
+            let added = self.input(&setting.value, &source.options);
+            added.map_err(|error| setting.locate(error))?;
+        }
+        Ok(())
+    }
+
+    fn input(&mut self, given: &str, options: &Options) -> Result<()> {
+        if given == "-" {
+            return self.file(STANDARD_INPUT, "/dev/stdin".as_ref(), "read");
+        }
+        if fs::metadata(given).is_ok_and(|it| !it.is_file() && !it.is_dir()) {
+            return self.file(given, given.as_ref(), "read");
+        }
+        let location = self.context.stores.locate(given)?;
+        let format = input::format(&options.input, &RowPlan::default())?;
+        for file in input::list_input(&location, &*format, &options.input, None)? {
+            self.add(file.path(), Some(file.path().into()))?;
+            self.reads.push(file.path().into());
+        }
+        // The server must find these too, even if the filters leave nothing of them.
+        for root in input::roots(&location, &Default::default())? {
+            if root.is_folder() {
+                self.add(&root.path, None)?;
+            } else if !self.has(&root.path.to_string_lossy()) {
+                let empty = self.scratch.path().join("empty");
+                File::create(&empty).or_cannot("create", &empty)?;
+                self.add(&root.path, Some(empty))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn modules_and_side_files(&mut self, options: &Options) -> Result<()> {
+        for setting in &options.settings {
+            let added = match setting.path() {
+                _ if setting.name == "job" => Ok(()),
+                Some((_, path)) if is_on_server(path) || self.has(path) => Ok(()),
+                Some((PathKind::Module, path)) => self.module(path, options),
+                Some((PathKind::Read, path)) => {
+                    self.file(path, path.as_ref(), "read the side file")
+                }
+                _ => Ok(()),
+            };
+            added.map_err(|error| setting.locate(error))?;
+        }
+        Ok(())
+    }
+
+    fn module(&mut self, name: &str, options: &Options) -> Result<()> {
+        if !python::is_python(name.as_ref()) {
+            return self.file(name, name.as_ref(), "read the module");
+        }
+        let sandbox = plan::sandbox(self.context, options)?;
+        let module = python::module(&sandbox, &self.context.stores.locate(name)?)?;
+        let copy = self.next_copy();
+        fs::write(&copy, module).or_cannot("write", &copy)?;
+        self.add(name.as_ref(), Some(copy))
+    }
+
+    /// A stream is copied, because it has to be read twice: for its hash, and to be sent.
+    fn file(&mut self, name: &str, path: &Path, action: &str) -> Result<()> {
+        if name != STANDARD_INPUT && path.is_file() {
+            return self.add(name.as_ref(), Some(path.into()));
+        }
+        let (copy, cancel) = (self.next_copy(), &self.context.cancel);
+        let copied = (|| {
+            let mut stream = match name {
+                STANDARD_INPUT => CancellableReader::stdin(cancel)?,
+                _ => CancellableReader::open(path, cancel)?,
+            };
+            io::copy(&mut stream, &mut File::create(&copy)?)
+        })();
+        copied.or_cannot(action, name.as_ref())?;
+        self.add(name.as_ref(), Some(copy))
+    }
+
+    fn has(&self, name: &str) -> bool {
+        let empty = self.scratch.path().join("empty");
+        (self.files.get(name)).is_some_and(|it| it.as_ref() != Some(&empty))
+    }
+
+    fn next_copy(&self) -> PathBuf {
+        self.scratch.path().join(self.files.len().to_string())
+    }
+
+    fn add(&mut self, name: &Path, bytes: Option<PathBuf>) -> Result<()> {
+        let name = name.to_str().ok_or_else(|| {
+            Error::data(format!("the name {} is not UTF-8", name.display()))
+                .with_help("rename it, or leave it out with --exclude")
+        })?;
+        self.files.insert(name.into(), bytes);
+        Ok(())
+    }
+}

@@ -1,0 +1,77 @@
+//! Tells whether a job has committed to a dataset, when no one has heard its end.
+//!
+//! Just before its commit, and while it holds the output's lock, a job notes which `_SUCCESS` the
+//! output has. If that has changed since, the commit took place, and the job must not run again.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::server::database::jobs::Outcome;
+use crate::server::error::ApiResult;
+use crate::server::folder::{JobFolder, sync};
+use crate::store::{Mount, SUCCESS, Stores};
+use crate::support::error::{OrCannot, Result};
+
+#[derive(Serialize, Deserialize)]
+struct Intent {
+    mounts: Vec<Mount>,
+    output: PathBuf,
+    earlier: Option<Marker>,
+    outcome: Outcome,
+}
+
+/// When a `_SUCCESS` was written, in nanoseconds.
+type Marker = String;
+
+fn marker(mounts: &[Mount], output: &Path) -> Result<Option<Marker>> {
+    let success = Stores::default()
+        .with_mounts(mounts.into())
+        .locate(output.join(SUCCESS))?;
+    let found = success.find()?.map(|_| success.current()).transpose()?;
+    Ok(found.map(|it| it.version.modified.to_string()))
+}
+
+pub(super) fn note(
+    folder: &JobFolder,
+    mounts: &[Mount],
+    output: &str,
+    outcome: Outcome,
+) -> Result<()> {
+    let intent = Intent {
+        earlier: marker(mounts, output.as_ref())?,
+        mounts: mounts.into(),
+        output: output.into(),
+        outcome,
+    };
+    let path = folder.work("commit");
+    let write = || {
+        let mut file = File::create(&path)?;
+        file.write_all(&serde_json::to_vec(&intent)?)?;
+        file.sync_all()?;
+        path.ancestors().skip(1).take(3).try_for_each(sync)
+    };
+    write().or_cannot("write", &path)
+}
+
+/// Held by the job's process for as long as it lives.
+pub(super) fn lock(folder: &JobFolder) -> io::Result<File> {
+    let file = File::create(folder.work("lock"))?;
+    file.lock().map(|()| file)
+}
+
+/// First waits for the process of a server that was killed, which stops by itself.
+pub(in crate::server) fn committed(folder: &JobFolder) -> ApiResult<Option<Outcome>> {
+    if let Ok(file) = File::open(folder.work("lock")) {
+        file.lock()?;
+    }
+    // Without the whole note, the commit had not begun.
+    let noted = fs::read(folder.work("commit")).ok();
+    let Some(intent) = noted.and_then(|it| serde_json::from_slice::<Intent>(&it).ok()) else {
+        return Ok(None);
+    };
+    let now = marker(&intent.mounts, &intent.output)?;
+    Ok((now.is_some() && now != intent.earlier).then_some(intent.outcome))
+}

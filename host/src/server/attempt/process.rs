@@ -1,0 +1,242 @@
+//! The process of one attempt. It stops in good order when the server shuts its socket, or dies.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::process::{self, ExitCode};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use std::{env, fs, thread};
+
+use super::redact::Redactor;
+use super::{Ending, GRACE, Message, Order, commit};
+use crate::job::Job;
+use crate::job::report::{Recorder, TaskStatus};
+use crate::protocol::JobEvent;
+use crate::server::database::jobs::Outcome;
+use crate::server::folder::JobFolder;
+use crate::server::scheduler::cancelled;
+use crate::support::cancel::Cancel;
+use crate::support::cost::{self, Meter};
+use crate::support::error::{Error, ErrorKind};
+use crate::support::event::Event;
+use crate::support::threads::{self, lock};
+use crate::support::{jail, machine};
+
+pub(super) const SUBCOMMAND: &str = "--run-submitted-job";
+pub(super) const CHECK_JAIL: &str = "--check-jail";
+/// How often progress and finished tasks are sent.
+const PERIOD: Duration = Duration::from_millis(200);
+const TASKS_PER_EVENT: usize = 100;
+/// The job sees to `--max-memory` itself, except while it plans. This is past what it then allows.
+const MEMORY_MARGIN: u64 = 128 << 20;
+
+/// Does the process's work if it was started as one.
+pub fn serve_job() -> Option<ExitCode> {
+    let mut arguments = env::args_os().skip(1);
+    let outcome = match arguments.next()?.to_str()? {
+        CHECK_JAIL => {
+            jail::enter(jail::Grants::default()).map_err(|it| io::Error::other(it.message()))
+        }
+        SUBCOMMAND => serve(JobFolder(arguments.next()?.into())),
+        _ => return None,
+    };
+    Some(outcome.map_or_else(
+        |error| {
+            let _ = writeln!(io::stdout(), "{error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    ))
+}
+
+fn serve(folder: JobFolder) -> io::Result<()> {
+    // A service manager sends these to every process. The server decides what they mean.
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGXFSZ] {
+        signal_hook::flag::register(signal, Arc::default())?;
+    }
+    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let _lock = commit::lock(&folder)?;
+    let (mut orders, mut line) = (BufReader::new(socket.try_clone()?), String::new());
+    send(&socket, &Message::Ready);
+    orders.read_line(&mut line)?;
+    let order: Order = serde_json::from_str(&line)?;
+
+    let (cancel, recorder) = (Cancel::default(), Arc::new(Recorder::start()));
+    let relay = Arc::new(Relay {
+        redactor: Redactor::new(&order, &folder),
+        recorder: Arc::clone(&recorder),
+        state: Mutex::new(Unsent {
+            socket,
+            done: 0,
+            sent_done: 0,
+            status: None,
+            sent_tasks: 0,
+        }),
+    });
+    let stopper = cancel.clone();
+    threads::builder().spawn(move || {
+        let _ = orders.read_line(&mut line);
+        stopper.cancel();
+        thread::sleep(GRACE / 2);
+        process::exit(1);
+    })?;
+    let (ticker, memory) = (Arc::clone(&relay), order.memory);
+    threads::builder().spawn(move || ticker.tick(memory))?;
+
+    let (observer, counted, own_folder) = (
+        Arc::clone(&relay),
+        Arc::clone(&recorder),
+        JobFolder(folder.0.clone()),
+    );
+    let (mounts, output, meter) = (order.mounts, order.dataset_output, Meter::default());
+    let before_commit = move || {
+        let note = |output: &String| {
+            let outcome = Outcome {
+                failure: None,
+                counters: counted.counters_so_far(),
+                seconds: Some(counted.seconds()),
+                usage: meter.usage(),
+            };
+            commit::note(&own_folder, &mounts, output, outcome)
+        };
+        output.iter().try_for_each(note)
+    };
+    let (report, ran) = Job::admitted(order.description, before_commit)
+        .compile_with(machine::own_program())
+        .cancel_with(&cancel)
+        .on_event(move |event| observer.observe(event))
+        .run_recorded(&recorder);
+
+    let failure = ran.as_ref().err().map(|it| relay.redactor.error(it));
+    let report = report.edited(|it| relay.redactor.host_text(it), failure.as_ref());
+    // As with `--report`, a fault here cannot fail the job.
+    for (extension, text) in [("json", report.to_json()), ("html", report.to_html())] {
+        let path = folder.report(extension);
+        let _ = fs::write(&path, text).or_else(|_| fs::remove_file(&path));
+    }
+    let outcome = Outcome {
+        failure: failure.as_ref().map(Into::into),
+        counters: report.all_counters().clone(),
+        seconds: Some(report.seconds()),
+        usage: report.usage().clone(),
+    };
+    let state = &mut *lock(&relay.state);
+    relay.flush(state);
+    if let Some(error) = ran.as_ref().err().filter(|it| it.kind() == ErrorKind::Io) {
+        send(&state.socket, &Message::Cause(error.to_string()));
+    }
+    let ending = match &ran {
+        Err(error) if error.kind() == ErrorKind::Interrupted => Ending::Stopped(Outcome {
+            failure: cancelled().failure,
+            ..outcome
+        }),
+        Err(error) if is_disk_full(error) => Ending::Faulted(outcome),
+        _ => Ending::Ended(outcome),
+    };
+    send(&state.socket, &Message::Done(ending));
+    Ok(())
+}
+
+/// By its text, which is all that is left of an error from a worker.
+fn is_disk_full(error: &Error) -> bool {
+    let says = |code| {
+        error
+            .to_string()
+            .contains(&io::Error::from_raw_os_error(code).to_string())
+    };
+    matches!(error.kind(), ErrorKind::Io | ErrorKind::Limit)
+        && (says(libc::ENOSPC) || says(libc::EDQUOT))
+}
+
+/// If the server has gone, the job learns that from the other direction.
+fn send(mut socket: &UnixStream, message: &Message) {
+    let line = serde_json::to_string(message).expect("a message's keys are all strings") + "\n";
+    let _ = socket.write_all(line.as_bytes());
+}
+
+struct Relay {
+    redactor: Redactor,
+    recorder: Arc<Recorder>,
+    state: Mutex<Unsent>,
+}
+
+struct Unsent {
+    socket: UnixStream,
+    done: u64,
+    sent_done: u64,
+    status: Option<String>,
+    sent_tasks: usize,
+}
+
+impl Relay {
+    fn observe(&self, event: Event<'_>) {
+        let state = &mut *lock(&self.state);
+        let event = match event {
+            Event::Phase { name, total } => {
+                self.flush(state);
+                (state.done, state.sent_done) = (0, 0);
+                let name = self.redactor.text(name);
+                JobEvent::Phase { name, total }
+            }
+            Event::Progress { amount } => return state.done = state.done.saturating_add(amount),
+            Event::Status { message } => return state.status = Some(message.into()),
+            Event::Log { line } => JobEvent::Log { line: line.into() },
+            Event::Warning { message } => JobEvent::Warning {
+                message: self.redactor.host_text(message),
+            },
+            Event::Hint { message } => JobEvent::Hint {
+                message: self.redactor.text(message),
+            },
+            Event::Printing => return,
+        };
+        send(&state.socket, &Message::Event(event));
+    }
+
+    fn tick(&self, memory: u64) {
+        loop {
+            thread::sleep(PERIOD);
+            let state = &mut *lock(&self.state);
+            self.flush(state);
+            if cost::private_memory() > memory.saturating_add(MEMORY_MARGIN) {
+                let error = Error::limit("the job took too much memory")
+                    .with_help("--max-memory sets this limit");
+                send(
+                    &state.socket,
+                    &Message::Done(Ending::Ended(Outcome::failed(&error))),
+                );
+            }
+        }
+    }
+
+    fn flush(&self, state: &mut Unsent) {
+        let mut events = Vec::new();
+        if std::mem::replace(&mut state.sent_done, state.done) != state.done {
+            events.push(JobEvent::Progress { done: state.done });
+        }
+        events.extend(
+            state
+                .status
+                .take()
+                .map(|message| JobEvent::Status { message }),
+        );
+        let mut tasks = self.recorder.tasks_after(state.sent_tasks);
+        state.sent_tasks += tasks.len();
+        for task in &mut tasks {
+            match task.status {
+                TaskStatus::Succeeded => task.edit(|it| self.redactor.text(it)),
+                _ => task.edit(|it| self.redactor.host_text(it)),
+            }
+        }
+        events.extend(tasks.chunks(TASKS_PER_EVENT).map(|tasks| {
+            JobEvent::Tasks {
+                tasks: tasks
+                    .iter()
+                    .filter_map(|it| serde_json::to_value(it).ok())
+                    .collect(),
+                counters: self.recorder.counters_so_far(),
+            }
+        }));
+        (events.into_iter()).for_each(|it| send(&state.socket, &Message::Event(it)));
+    }
+}

@@ -1,0 +1,91 @@
+//! Keeps the host's paths and addresses out of what a tenant sees.
+
+use std::path::{Path, PathBuf};
+
+use super::Order;
+use crate::server::folder::JobFolder;
+use crate::store::{UPLOAD, upload_place};
+use crate::support::error::{Error, ErrorKind};
+
+const HIDDEN: &str = "…";
+
+pub(super) struct Redactor {
+    /// Real paths and what stands for them, longest first.
+    names: Vec<(String, String)>,
+    uploads: PathBuf,
+    /// It uses a cluster or a remote store, whose errors can say anything.
+    is_remote: bool,
+}
+
+impl Redactor {
+    pub(super) fn new(order: &Order, folder: &JobFolder) -> Self {
+        let mounts = order.mounts.iter().filter(|it| it.name != UPLOAD);
+        let own = [
+            (folder.files(), format!("job://{}", order.id)),
+            (order.state.clone(), HIDDEN.into()),
+        ];
+        let all = mounts
+            .map(|it| (it.root.clone(), it.name.clone()))
+            .chain(own);
+        let mut names: Vec<(String, _)> = all
+            .map(|(real, name)| (real.to_string_lossy().trim_end_matches('/').into(), name))
+            .collect();
+        names.sort_by_key(|it| std::cmp::Reverse(it.0.len()));
+        Self {
+            is_remote: names.iter().any(|it| it.0.contains("://"))
+                || order.description.flags.iter().any(|it| it.name == "runner"),
+            names,
+            uploads: folder.work("uploads"),
+        }
+    }
+
+    /// With the tenant's own names for all the job's folders.
+    pub(super) fn text(&self, text: &str) -> String {
+        let text = (self.names.iter()).fold(text.to_owned(), |text, (real, name)| {
+            text.replace(real, name)
+        });
+        text.replace(UPLOAD, "")
+    }
+
+    /// For the host's own words: also without any other path of the host's, or address.
+    pub(super) fn host_text(&self, text: &str) -> String {
+        let text = self.text(text);
+        let words = text
+            .split_inclusive([' ', '\n', '(', ')', '\'', '"', '=', ','])
+            .map(|word| {
+                let path = word.trim_end_matches([' ', '\n', '(', ')', '\'', '"', '=', ',', ':']);
+                match self.is_hosts(path) {
+                    true => word.replacen(path, HIDDEN, 1),
+                    false => word.into(),
+                }
+            });
+        words.collect()
+    }
+
+    fn is_hosts(&self, word: &str) -> bool {
+        if let Some((scheme, rest)) = word.split_once("://") {
+            return !rest.is_empty() && !["dataset", "job", "step"].contains(&scheme);
+        }
+        let top: PathBuf = Path::new(word).components().take(2).collect();
+
+        word.starts_with('/') && word.len() > 1 && top.exists() && !self.is_in_uploads(word)
+    }
+
+    /// A split's name has its range after a colon, and a glob is inside a folder.
+    fn is_in_uploads(&self, word: &str) -> bool {
+        let path = word.split([':', '*']).next().unwrap_or(word);
+        self.uploads.join(upload_place(path.as_ref())).exists()
+    }
+
+    pub(super) fn error(&self, error: &Error) -> Error {
+        match error.kind() {
+            ErrorKind::Io if self.is_remote => {
+                let headline = error.message().split(": ").next().unwrap_or_default();
+                Error::new(ErrorKind::Io, self.host_text(headline))
+                    .with_help("the server's operator finds the cause in its log")
+            }
+            ErrorKind::Io | ErrorKind::Usage => error.clone().edited(|it| self.host_text(it)),
+            _ => error.clone().edited(|it| self.text(it)),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! A job's events, as lines of JSON in one file. An event's id is the offset of its end.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use crate::protocol::JobEvent;
+
+/// Past the first size the file takes only what a user would miss, and past the second nothing.
+const MAX_PROGRESS_BYTES: u64 = 16 << 20;
+const MAX_BYTES: u64 = 128 << 20;
+const MAX_EVENT_BYTES: u64 = 1 << 20;
+const READ_BYTES: usize = 64 << 10;
+
+pub(super) struct EventLog {
+    file: File,
+    length: u64,
+}
+
+impl EventLog {
+    /// Drops half a line that a killed server has left.
+    pub(super) fn open(path: &Path) -> io::Result<Self> {
+        let mut file = File::options()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(path)?;
+        let start = file.metadata()?.len().saturating_sub(MAX_EVENT_BYTES);
+        let mut end = Vec::new();
+        file.seek(SeekFrom::Start(start))?;
+        file.read_to_end(&mut end)?;
+        let length = start + memchr::memrchr(b'\n', &end).map_or(0, |it| it as u64 + 1);
+        file.set_len(length)?;
+        Ok(Self { file, length })
+    }
+
+    /// A full disk costs the event, and not the job.
+    pub(super) fn add(&mut self, event: &JobEvent) {
+        let most = match event {
+            JobEvent::Progress { .. } | JobEvent::Status { .. } | JobEvent::Tasks { .. } => {
+                MAX_PROGRESS_BYTES
+            }
+            _ => MAX_BYTES,
+        };
+        let mut line = serde_json::to_vec(event).expect("an event's keys are all strings");
+        line.push(b'\n');
+        if self.length < most && line.len() as u64 <= MAX_EVENT_BYTES {
+            match self.file.write_all_at(&line, self.length) {
+                Ok(()) => self.length += line.len() as u64,
+                Err(_) => drop(self.file.set_len(self.length)),
+            }
+        }
+    }
+}
+
+/// Some of the whole events from `offset` on, as server-sent events. It moves `offset` past them.
+pub(super) fn read(path: &Path, offset: &mut u64) -> io::Result<String> {
+    let mut file = match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(String::new()),
+        file => BufReader::new(file?),
+    };
+    // From the byte before, so that an offset inside a line gives the next line.
+    if *offset > 0 {
+        file.seek(SeekFrom::Start(*offset - 1))?;
+        *offset += (file.skip_until(b'\n')? as u64).saturating_sub(1);
+    }
+    let (mut text, mut line) = (String::new(), Vec::new());
+    while text.len() < READ_BYTES && file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n")
+    {
+        *offset += line.len() as u64;
+        text += &format!("id: {offset}\ndata: {}\n", String::from_utf8_lossy(&line));
+        line.clear();
+    }
+    Ok(text)
+}

@@ -1,0 +1,149 @@
+//! The state folder.
+//!
+//! ```text
+//! server.db            jobs, tokens, usage and the audit log
+//! uploads/TENANT/HASH
+//! jobs/ID/             events, report.json, report.html, the result in files/, and work/ while it runs
+//! compiled/TENANT/     a cache for each tenant, so that none runs code that another's compiler made
+//! temporary/           uploads that are arriving, and results that are being removed
+//! ```
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use crate::support::error::{Error, OrCannot, Result};
+
+/// With less room than this, no job starts and no upload is taken, so the database can go on.
+const RESERVE: u64 = 4 << 20;
+
+pub(super) struct Folder(pub PathBuf);
+
+impl Folder {
+    pub(super) fn create(path: &Path) -> Result<()> {
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(path);
+        made.or_cannot("create", path)
+    }
+
+    /// Also clears what the last server left unfinished.
+    pub(super) fn lock(&self) -> Result<File> {
+        let path = self.0.join("lock");
+        let lock = File::create(&path).or_cannot("create", &path)?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                return Err(Error::usage(format!(
+                    "another server is using {}",
+                    self.0.display()
+                )));
+            }
+            locked => locked.or_cannot("lock", &path)?,
+        }
+        let temporary = self.temporary();
+        remove(&temporary).or_cannot("clear", &temporary)?;
+        for folder in [temporary, self.0.join("jobs"), self.0.join("uploads")] {
+            fs::create_dir_all(&folder).or_cannot("create", &folder)?;
+        }
+        sync(&self.0).or_cannot("write", &self.0)?;
+        Ok(lock)
+    }
+
+    pub(super) fn database(&self) -> PathBuf {
+        self.0.join("server.db")
+    }
+
+    pub(super) fn temporary(&self) -> PathBuf {
+        self.0.join("temporary")
+    }
+
+    pub(super) fn uploads(&self, tenant: &str) -> PathBuf {
+        self.0.join("uploads").join(tenant)
+    }
+
+    pub(super) fn compiled(&self, tenant: &str) -> PathBuf {
+        self.0.join("compiled").join(tenant)
+    }
+
+    pub(super) fn job(&self, id: &str) -> JobFolder {
+        JobFolder(self.0.join("jobs").join(id))
+    }
+
+    pub(super) fn has_room(&self, bytes: u64) -> bool {
+        let free = rustix::fs::statvfs(&self.0).map(|it| it.f_bavail.saturating_mul(it.f_frsize));
+        free.unwrap_or(u64::MAX) >= bytes.saturating_add(RESERVE)
+    }
+}
+
+pub(super) struct JobFolder(pub PathBuf);
+
+impl JobFolder {
+    pub(super) fn events(&self) -> PathBuf {
+        self.0.join("events")
+    }
+
+    pub(super) fn report(&self, extension: &str) -> PathBuf {
+        self.0.join("report").with_extension(extension)
+    }
+
+    pub(super) fn files(&self) -> PathBuf {
+        self.0.join("files")
+    }
+
+    pub(super) fn work(&self, name: &str) -> PathBuf {
+        self.0.join("work").join(name)
+    }
+
+    /// Removes all but the events, or if `keeps` says so only the rest.
+    pub(super) fn clear(&self, keeps: impl Fn(&Path) -> bool) -> io::Result<()> {
+        let entries = match fs::read_dir(&self.0) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+            entries => entries?,
+        };
+        for entry in entries {
+            let path = entry?.path();
+            if path != self.events() && !keeps(&path) {
+                remove(&path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The names and sizes of the result's files, sorted. Anything but a plain file is refused.
+    pub(super) fn result(&self) -> io::Result<Vec<(String, u64)>> {
+        let (root, mut files) = (self.files(), Vec::new());
+        for entry in walkdir::WalkDir::new(&root).follow_root_links(false) {
+            let entry = entry?;
+            let name = entry.path().strip_prefix(&root).ok().and_then(Path::to_str);
+            match (name, entry.file_type()) {
+                (_, kind) if kind.is_dir() => {}
+                (Some(name), kind) if kind.is_file() => {
+                    files.push((name.into(), entry.metadata()?.len()))
+                }
+                _ => return Err(io::Error::other("its result holds more than plain files")),
+            }
+        }
+        files.sort();
+        Ok(files)
+    }
+
+    /// What it takes of the disk.
+    pub(super) fn bytes(&self) -> u64 {
+        let entries = walkdir::WalkDir::new(&self.0).into_iter().flatten();
+        let sizes = entries.filter_map(|it| Some(it.metadata().ok()?.len()));
+        sizes.map(|it| it.next_multiple_of(4096)).sum()
+    }
+}
+
+/// A file or a folder, if it is there.
+pub(super) fn remove(path: &Path) -> io::Result<()> {
+    match fs::symlink_metadata(path) {
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(error) => Err(error),
+    }
+}
+
+pub(super) fn sync(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}

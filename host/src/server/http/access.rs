@@ -1,0 +1,276 @@
+//! Who is calling, and whether they have had their share of requests.
+
+use std::collections::HashMap;
+use std::pin::Pin;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use axum::body::{Body, Bytes, HttpBody};
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::Response;
+use hyper::body::{Frame, SizeHint};
+
+use super::App;
+use super::connections::Connection;
+use crate::server::Shared;
+use crate::server::config::Tenant;
+use crate::server::database::tokens::{self, Token};
+use crate::server::error::{ApiError, ApiResult};
+use crate::support::threads::lock;
+
+pub(super) const COOKIE: &str = "mrhost-session";
+/// A tenant may use so many seconds of its rate at once.
+const BURST_SECONDS: f64 = 2.0;
+/// Of one tenant's requests that change something. The rest wait without taking a thread.
+const WRITERS: usize = 2;
+
+#[derive(Clone)]
+pub(super) struct Caller {
+    pub token: Token,
+    pub secret: String,
+    pub has_cookie: bool,
+    pub writers: Arc<tokio::sync::Semaphore>,
+}
+
+impl Caller {
+    /// What a page must send beside its cookie. No other site can read it.
+    pub(super) fn csrf(session: &str) -> String {
+        tokens::hash(&format!("csrf {session}"))
+    }
+
+    pub(super) fn need_operator(&self) -> ApiResult<()> {
+        match self.token.is_operator {
+            true => Ok(()),
+            false => Err(ApiError::new(
+                StatusCode::FORBIDDEN,
+                "that needs an operator's token",
+            )),
+        }
+    }
+}
+
+pub(super) fn authenticate(shared: &Shared, secret: &str, has_cookie: bool) -> ApiResult<Token> {
+    let token = shared
+        .database
+        .read(|db| tokens::find(db, secret, has_cookie))?;
+    let has_tenant = |it: &Token| {
+        it.tenant
+            .as_ref()
+            .is_some_and(|it| shared.config.tenants.contains_key(it))
+    };
+    token
+        .filter(|it| it.is_operator || has_tenant(it))
+        .ok_or_else(|| {
+            ApiError::new(
+                StatusCode::UNAUTHORIZED,
+                "the token is unknown, has expired or has been revoked",
+            )
+            .with_help("ask the server's operator for a new one")
+        })
+}
+
+#[derive(Default)]
+pub(super) struct Traffic {
+    /// By tenant. Operators without one share the empty name.
+    pub tenants: Mutex<HashMap<String, TenantTraffic>>,
+    pub unauthorized: AtomicU64,
+}
+
+pub(super) struct TenantTraffic {
+    pub open: usize,
+    /// How many of the open ones are streams of events.
+    pub watching: usize,
+    pub requests: u64,
+    pub throttled: u64,
+    /// What it has used of its burst, at that time.
+    spent: (f64, Instant),
+    last_request: Instant,
+    pub last_audited_refusal: Option<Instant>,
+    writers: Arc<tokio::sync::Semaphore>,
+}
+
+impl Traffic {
+    /// Whether clients have fetched what they wanted.
+    pub(super) fn is_quiet(&self) -> bool {
+        let is_quiet = |it: &TenantTraffic| {
+            it.open <= it.watching && it.last_request.elapsed() > Duration::from_millis(300)
+        };
+        lock(&self.tenants).values().all(is_quiet)
+    }
+
+    fn enter(
+        &self,
+        name: &str,
+        limits: &Tenant,
+        is_watching: bool,
+    ) -> ApiResult<Arc<tokio::sync::Semaphore>> {
+        let tenants = &mut *lock(&self.tenants);
+        let own = tenants.entry(name.into()).or_insert_with(|| TenantTraffic {
+            open: 0,
+            watching: 0,
+            requests: 0,
+            throttled: 0,
+            spent: (0.0, Instant::now()),
+            last_request: Instant::now(),
+            last_audited_refusal: None,
+            writers: Arc::new(tokio::sync::Semaphore::new(WRITERS)),
+        });
+        let rate = f64::from(limits.max_rate);
+        let spent = (own.spent.0 - own.spent.1.elapsed().as_secs_f64() * rate).max(0.0) + 1.0;
+        own.requests += 1;
+        let refusal = if own.open >= limits.max_connections {
+            format!(
+                "you have {} requests open, which is your max-connections",
+                own.open
+            )
+        } else if spent > rate * BURST_SECONDS {
+            format!("you are past your max-rate of {rate} requests a second")
+        } else {
+            own.spent = (spent, Instant::now());
+            own.open += 1;
+            own.watching += usize::from(is_watching);
+            return Ok(Arc::clone(&own.writers));
+        };
+        own.throttled += 1;
+        Err(ApiError::new(StatusCode::TOO_MANY_REQUESTS, refusal))
+    }
+}
+
+/// Counts against its tenant until the last byte of the response is out.
+struct OpenRequest {
+    traffic: Arc<Traffic>,
+    tenant: String,
+    is_watching: bool,
+    connection: Option<Arc<Connection>>,
+}
+
+impl Drop for OpenRequest {
+    fn drop(&mut self) {
+        if let Some(own) = lock(&self.traffic.tenants).get_mut(&self.tenant) {
+            own.open -= 1;
+            own.watching -= usize::from(self.is_watching);
+            own.last_request = Instant::now();
+        }
+        self.connection.iter().for_each(|it| it.set_idle(true));
+    }
+}
+
+struct CountedBody {
+    body: Body,
+    _request: OpenRequest,
+}
+
+impl HttpBody for CountedBody {
+    type Data = Bytes;
+    type Error = axum::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+        Pin::new(&mut self.body).poll_frame(context)
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}
+
+/// The secret, and whether it is a cookie's.
+fn credentials(headers: &HeaderMap) -> Option<(&str, bool)> {
+    if let Some(given) = headers.get(header::AUTHORIZATION) {
+        let (scheme, token) = given.to_str().ok()?.split_once(' ')?;
+        return scheme
+            .eq_ignore_ascii_case("bearer")
+            .then_some((token.trim(), false));
+    }
+    let lines = headers
+        .get_all(header::COOKIE)
+        .iter()
+        .filter_map(|it| it.to_str().ok());
+    let mut cookies = lines
+        .flat_map(|it| it.split(';'))
+        .filter_map(|it| it.trim().split_once('='));
+    cookies
+        .find(|(name, _)| *name == COOKIE)
+        .map(|(_, session)| (session, true))
+}
+
+pub(super) async fn check(
+    State(app): State<App>,
+    mut request: Request,
+    next: Next,
+) -> ApiResult<Response> {
+    let unauthorized = |_: &ApiError| _ = app.traffic.unauthorized.fetch_add(1, Relaxed);
+    let (secret, has_cookie) = credentials(request.headers())
+        .ok_or_else(|| {
+            ApiError::new(StatusCode::UNAUTHORIZED, "the request has no token")
+                .with_help("set MRHOST_TOKEN, or send Authorization: Bearer TOKEN")
+        })
+        .inspect_err(unauthorized)?;
+    let (secret, checked) = (secret.to_owned(), secret.to_owned());
+    let token = app
+        .blocking(move |shared| authenticate(shared, &checked, has_cookie))
+        .await;
+    let token = token.inspect_err(unauthorized)?;
+    let csrf = request
+        .headers()
+        .get("x-csrf-token")
+        .and_then(|it| it.to_str().ok());
+    // Hashed again, so that the time of the comparison tells nothing.
+    let is_from_page = csrf.map(tokens::hash) == Some(tokens::hash(&Caller::csrf(&secret)));
+    if has_cookie && !request.method().is_safe() && !is_from_page {
+        return Err(
+            ApiError::new(StatusCode::FORBIDDEN, "a cookie alone changes nothing")
+                .with_help("send the session's csrf as X-CSRF-Token"),
+        );
+    }
+    let (tenant, usual) = (token.tenant.clone().unwrap_or_default(), Tenant::default());
+    let limits = app.shared.config.tenants.get(&tenant).unwrap_or(&usual);
+    let is_watching = request.uri().path().ends_with("/events");
+    let writers = app.traffic.enter(&tenant, limits, is_watching)?;
+    let open = OpenRequest {
+        traffic: Arc::clone(&app.traffic),
+        tenant,
+        is_watching,
+        connection: request.extensions().get().cloned(),
+    };
+    open.connection.iter().for_each(|it| it.set_idle(false));
+    request.extensions_mut().insert(Caller {
+        token,
+        secret,
+        has_cookie,
+        writers,
+    });
+    let response = next.run(request).await;
+    Ok(response.map(|body| {
+        Body::new(CountedBody {
+            body,
+            _request: open,
+        })
+    }))
+}
+
+impl App {
+    /// As [`Self::blocking`], for work that is costly, or that needs the database's one writer.
+    pub(super) async fn in_turn<T: Send + 'static>(
+        &self,
+        caller: &Caller,
+        work: impl FnOnce(&Arc<Shared>, &Token) -> ApiResult<T> + Send + 'static,
+    ) -> ApiResult<T> {
+        // The work holds it, since it goes on even if the client does not.
+        let (turn, token) = (
+            Arc::clone(&caller.writers).acquire_owned().await,
+            caller.token.clone(),
+        );
+        self.blocking(move |shared| {
+            let _turn = turn;
+            work(shared, &token)
+        })
+        .await
+    }
+}
