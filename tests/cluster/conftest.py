@@ -1,13 +1,17 @@
-"""Fixtures for the suites that use S3 and Spark. Every server is the tests' own, on loopback."""
+"""Fixtures for the suites that use S3, Hadoop and Spark. Every server is on loopback."""
 
+import fcntl
 import os
 import uuid
+from contextlib import ExitStack, closing
+from functools import cache
 
 import pytest
 
 pytest.register_assert_rewrite("cluster.jobs", "cluster.spark")
 
 from cluster import seaweed  # noqa: E402
+from cluster.hadoop import control  # noqa: E402
 from cluster.jobs import Folder  # noqa: E402
 from cluster.proxy import relaying  # noqa: E402
 from cluster.spark import Spark  # noqa: E402
@@ -18,7 +22,7 @@ def own_settings():
     """Keeps the developer's own accounts, clusters and proxies out of the tests."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            ours = name.startswith(("AWS_", "SPARK_", "PYSPARK_", "HADOOP_", "YARN_"))
+            ours = name.startswith(("AWS_", "SPARK_", "PYSPARK_", "HADOOP_", "YARN_", "KRB5"))
             if ours or name.lower().endswith("_proxy"):
                 patch.delenv(name)
         for name in ["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"]:
@@ -48,6 +52,60 @@ def proxy(server, s3, monkeypatch):
         yield proxy
 
 
+@pytest.fixture(scope="session")
+def clusters():
+    """Gives a cluster of each kind: the one of a `with-hadoop` around pytest, or a new one."""
+    around = control.surrounding()
+    with ExitStack() as stack:
+
+        @cache
+        def cluster(ha, kerberos):
+            if around and (around.ha, around.kerberos) == (ha, kerberos):
+                return stack.enter_context(closing(around))
+            return stack.enter_context(control.running(ha, kerberos))
+
+        yield cluster
+
+
+@pytest.fixture
+def hadoop(request, clusters, monkeypatch):
+    """A cluster, which mrhost finds. An indirect parameter asks for "ha", "kerberos" or both."""
+    kinds = set(getattr(request, "param", "plain").split("+"))
+    assert kinds <= {"plain", "ha", "kerberos"}
+    hadoop = clusters("ha" in kinds, "kerberos" in kinds)
+    for name, value in hadoop.variables.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("PATH", str(control.BIN), prepend=":")
+    # Test processes may share the cluster.
+    is_alone = "hadoop_alone" in request.fixturenames
+    with open(hadoop.folder / "tests.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if is_alone else fcntl.LOCK_SH)
+        yield hadoop
+
+
+@pytest.fixture
+def hadoop_alone(hadoop):
+    """The cluster while no other test uses it. Servers that the test kills are started again."""
+    running = [name for name, pid in hadoop.status().items() if pid]
+    yield hadoop
+    hadoop.start(*running)
+
+
+@pytest.fixture
+def yarn(hadoop):
+    """The cluster, with YARN started."""
+    hadoop.start("yarn")
+    return hadoop
+
+
+@pytest.fixture
+def hdfs(hadoop):
+    """A folder of the test's own."""
+    root = f"/user/{hadoop.user}/{uuid.uuid4().hex}"
+    hadoop.dfs("-mkdir", root)
+    return control.Prefix(hadoop, root)
+
+
 @pytest.fixture
 def files(tmp_path):
     return Folder(tmp_path / "files")
@@ -55,7 +113,7 @@ def files(tmp_path):
 
 @pytest.fixture
 def store(request):
-    """The fixture that the parameter names: `files` or `s3`."""
+    """The fixture that the parameter names: `files`, `s3` or `hdfs`."""
     return request.getfixturevalue(request.param)
 
 
