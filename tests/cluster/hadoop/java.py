@@ -50,6 +50,8 @@ def write_options(folder: Path) -> None:
     class_path = [folder / "conf", classes(), *sorted(JARS.glob("*.jar"))]
     options = [
         *QUICK_START,
+        "-XX:+UnlockDiagnosticVMOptions",
+        "-XX:-BytecodeVerificationRemote",
         "-Xms32m",
         "-Xmx768m",
         "--add-opens=java.base/java.lang=ALL-UNNAMED",

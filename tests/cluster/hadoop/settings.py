@@ -102,6 +102,7 @@ def yarn_site(folder: Path, ports: Iterator[int]) -> Settings:
         "yarn.resourcemanager.hostname": "localhost",
         **{f"yarn.resourcemanager.{name}address": f"localhost:{next(ports)}" for name in services},
         "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": 500,
+        "yarn.node-attribute.fs-store.root-dir": f"file://{folder}/data/node-attributes",
         "yarn.scheduler.minimum-allocation-mb": 128,
         "yarn.nodemanager.hostname": NODE,
         "yarn.nodemanager.bind-host": NODE,
@@ -114,8 +115,6 @@ def yarn_site(folder: Path, ports: Iterator[int]) -> Settings:
         # Room for Spark's application master and one executor of the default size, but not two.
         "yarn.nodemanager.resource.memory-mb": 2560,
         "yarn.nodemanager.resource.cpu-vcores": 4,
-        # Spark would pass over a loopback address, and listen on the machine's real one.
-        "yarn.nodemanager.admin-env": f"SPARK_LOCAL_IP={NODE}",
         "yarn.nodemanager.container-monitor.enabled": False,
         "yarn.nodemanager.resource-monitor.interval-ms": 0,
         "yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage": 100,
