@@ -5,6 +5,7 @@ import random
 import time
 from contextlib import contextmanager
 from functools import cache
+from itertools import cycle
 
 import pytest
 from cluster.seaweed import KEY, SECRET
@@ -12,6 +13,24 @@ from support import ROOT, example
 
 THREE_PARTS = ("--reducers", 3)
 PATIENCE = 240  # Seconds after which a wait is taken for a hang.
+HISTOGRAM = """\
+from mrhost import Job
+class Histogram(Job):
+    def map(self, word, count):
+        yield count, word
+    def reduce(self, count, words):
+        words = list(words)
+        yield count, (len(words), words[0], words[-1])
+"""
+PYTHON_STEPS = """\
+[[step]]
+mapper = "count.py"
+reducers = 3
+
+[[step]]
+mapper = "histogram.py"
+reducers = 2
+"""
 
 
 class Folder:
@@ -101,6 +120,21 @@ def tf_idf(mrhost, store):
     # The step after it needs one reducer.
     path.write_text(path.read_text().replace('name = "count"', 'name = "count"\nreducers = 3'))
     return ["--job", path]
+
+
+def python_pipeline(mrhost, store):
+    """Counts words, and then how many words have each count."""
+    store.write({name: text[:50_000] for name, text in texts().items()})
+    mrhost.write("count.py", (ROOT / "examples/wc-python/job.py").read_bytes())
+    mrhost.write("histogram.py", HISTOGRAM)
+    return ["--job", mrhost.write("job.toml", PYTHON_STEPS), "--input", store.path("text")]
+
+
+def scatter(hdfs, folder, contents):
+    """Writes a file for each of `contents`, with one replica, on each DataNode in turn."""
+    for number, (content, host) in enumerate(zip(contents, cycle(hdfs.hadoop.hosts))):
+        hdfs.write({f"{folder}/{number:02}": content}, hosts=[host])
+    return hdfs.path(folder)
 
 
 def run_locally(mrhost, *job):

@@ -14,10 +14,13 @@ from cluster.seaweed import free_ports
 from support import TOOLS
 
 RELEASE = TOOLS / "spark"
+OLDEST_RELEASE = TOOLS / "spark-oldest"
 # A master and two workers inside the driver, and two executor processes of one core each.
 TWO_EXECUTORS = "local-cluster[2,1,1024]"
 # Two threads of the driver, with the four attempts that a cluster gives a task.
 THREADS = "local[2,4]"
+
+LOCALITY = ["DATA_LOCAL_MAPS", "RACK_LOCAL_MAPS", "OTHER_LOCAL_MAPS"]
 
 QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
 SETTINGS = {
@@ -37,12 +40,12 @@ SETTINGS = {
 }
 
 
-def make_home(home):
+def make_home(home, release=RELEASE):
     """Makes a SPARK_HOME, since workers write there, and gives the variables that use it."""
-    assert RELEASE.exists(), f"{RELEASE} is missing: run tests/setup/spark"
+    assert release.exists(), f"{release} is missing: run tests/setup/spark"
     (home / "local").mkdir(parents=True)
     for name in ["RELEASE", "bin", "jars", "python"]:
-        (home / name).symlink_to(RELEASE / name)
+        (home / name).symlink_to(release / name)
     return {
         "SPARK_HOME": str(home),
         "SPARK_SCALA_VERSION": "2.13",
@@ -126,17 +129,17 @@ class Family:
 class Spark:
     """Submits one job."""
 
-    def __init__(self, mrhost):
+    def __init__(self, mrhost, release=RELEASE):
         self.mrhost = mrhost
-        self.variables = make_home(mrhost.folder / "spark")
+        self.variables = make_home(mrhost.folder / "spark", release)
         self.event_folder = mrhost.folder / "spark/events"
         self.event_folder.mkdir()
 
     @contextmanager
-    def running(self, master, *job, settings=None, **options):
+    def running(self, master, *job, settings=None, arguments=(), **options):
         """Gives the running job and the family of its processes."""
         # A killed JVM leaves its temporary files behind.
-        java = f"{QUICK_START} -Djava.io.tmpdir={self.variables['SPARK_LOCAL_DIRS']}"
+        java = f"{QUICK_START} -Djava.io.tmpdir={self.mrhost.folder}/spark/local"
         settings = {
             **SETTINGS,
             "spark.driver.extraJavaOptions": java,
@@ -147,7 +150,7 @@ class Spark:
         passed = [
             word for name, value in settings.items() for word in ("--conf", f"{name}={value}")
         ]
-        args = [*job, "--runner", "spark", "--master", master, "--", *passed]
+        args = [*job, "--runner", "spark", "--master", master, "--", *passed, *arguments]
         with running(self.mrhost, *args, env=self.variables, **options) as run:
             family = Family(run.process)
             try:
@@ -155,10 +158,15 @@ class Spark:
             finally:
                 family.kill()
 
-    def run(self, master, *job, code=0):
+    def run(self, master, *job, code=0, **options):
         """Gives the job's report and its standard error."""
-        with self.running(master, *job) as (run, _):
+        with self.running(master, *job, **options) as (run, _):
             return run.finish(code), run.stderr
+
+    def running_on_yarn(self, yarn, *job, settings=None, **options):
+        """As `running`, with an executor on each of the cluster's hosts."""
+        settings = {**yarn.spark_settings, **(settings or {})}
+        return self.running("yarn", *job, settings=settings, **options)
 
     def logs_with(self, *words):
         """The event logs and executors' logs that have any of `words`."""
@@ -169,6 +177,18 @@ class Spark:
         (log,) = self.event_folder.glob("[!.]*")
         events = map(json.loads, log.read_text().splitlines())
         return [event for event in events if event["Event"] == f"SparkListener{kind}"]
+
+    def settings(self):
+        """Those that the application had."""
+        return self.events("EnvironmentUpdate")[0]["Spark Properties"]
+
+    def tasks_of(self, title):
+        """The Task Info of each attempt that succeeded in the first stage of such a job."""
+        jobs = self.events("JobStart")
+        named = [job for job in jobs if job["Properties"]["spark.job.description"].endswith(title)]
+        stages = {min(job["Stage IDs"]) for job in named}
+        ended = (event for event in self.events("TaskEnd") if event["Stage ID"] in stages)
+        return [it["Task Info"] for it in ended if it["Task End Reason"]["Reason"] == "Success"]
 
 
 @contextmanager
@@ -223,6 +243,7 @@ def counters(report):
 
     def steady(groups):
         varying = {"COMBINE_INPUT_RECORDS", "COMBINE_OUTPUT_RECORDS", "SPILLED_RECORDS"}
+        varying.update(LOCALITY)
         if groups["mrhost"].get("COMBINE_INPUT_RECORDS"):
             varying.add("REDUCE_INPUT_RECORDS")  # It is what the combiner left.
         return {

@@ -3,91 +3,108 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 
 use super::attempt::{FinishedAttempt, TaskId};
-use super::committer::Committer;
+use super::committer::{Committer, Parts};
 use super::spool::Spool;
 use super::staging::PendingFile;
 use crate::store::StagedFile;
-use crate::support::error::{Error, OrCannot, Result};
-use crate::support::flag::show_size;
-
-/// What is not in a file travels whole, through the memory of several processes.
-const MAX_RETURNED_BYTES: u64 = 64 << 20;
+use crate::support::error::{OrCannot, Result};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Handover(Vec<AttemptRecord>);
 
-/// A [`FinishedAttempt`], with its spools in Base64.
+/// A [`FinishedAttempt`], with only the lengths of its spools.
 #[derive(Serialize, Deserialize)]
 struct AttemptRecord {
     task: TaskId,
     files: Vec<StagedFile>,
-    spooled_part: Option<String>,
+    spooled_part: Option<u64>,
     part_is_deferred: bool,
-    skipped: String,
+    skipped: u64,
+}
+
+impl Committer {
+    /// Whether the main output is in no file, so that a [`Handover`] sends it.
+    pub(crate) fn spools_parts(&self) -> bool {
+        !matches!(self.parts, Parts::Files)
+    }
 }
 
 impl Handover {
-    /// The attempts' files stay in the workspace.
-    pub(crate) fn of(attempts: Vec<FinishedAttempt>) -> Result<Self> {
-        let spools = (attempts.iter()).flat_map(|it| it.spooled_part.iter().chain([&it.skipped]));
-        if spools.map(Spool::len).sum::<u64>() > MAX_RETURNED_BYTES {
-            return Err(Error::limit(format!(
-                "a task on Spark has more than {} for standard output, --db or _skipped",
-                show_size(MAX_RETURNED_BYTES)
-            ))
-            .with_help("write files with --output, or make the tasks smaller with --reducers"));
-        }
-        let record = |attempt: FinishedAttempt| {
-            Ok(AttemptRecord {
-                task: attempt.task,
-                spooled_part: attempt.spooled_part.as_ref().map(encode).transpose()?,
-                part_is_deferred: attempt.part_is_deferred,
-                skipped: encode(&attempt.skipped)?,
-                files: (attempt.files.into_iter().filter_map(PendingFile::hand_over)).collect(),
-            })
+    /// The attempts' files stay in the workspace. `send` gets the bytes that are in no file: those
+    /// for standard output, a database or `_skipped`.
+    pub(crate) fn of(
+        attempts: Vec<FinishedAttempt>,
+        mut send: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<Self> {
+        (attempts.iter())
+            .flat_map(|it| it.spooled_part.iter().chain([&it.skipped]))
+            .try_for_each(|spool| spool.copy(&mut send))?;
+        let record = |attempt: FinishedAttempt| AttemptRecord {
+            task: attempt.task,
+            spooled_part: attempt.spooled_part.as_ref().map(Spool::len),
+            part_is_deferred: attempt.part_is_deferred,
+            skipped: attempt.skipped.len(),
+            files: (attempt.files.into_iter().filter_map(PendingFile::hand_over)).collect(),
         };
-        attempts
-            .into_iter()
-            .map(record)
-            .collect::<Result<_>>()
-            .map(Self)
+        Ok(Self(attempts.into_iter().map(record).collect()))
     }
 
-    /// Takes charge of another process's attempts. Dropping the result discards their files.
-    pub(crate) fn adopt(self, committer: &Arc<Committer>) -> Result<Vec<FinishedAttempt>> {
-        let attempt = |record: AttemptRecord| {
+    /// Takes charge of another process's attempts.
+    pub(crate) fn adopt(self, committer: &Arc<Committer>) -> Adopted {
+        let mut adopted = Adopted::default();
+        for record in self.0 {
             // A straggler of an earlier step may have files, where this step has no folder.
             let files = record.files.into_iter();
             let files = files.filter_map(|file| Some(committer.staging.as_ref()?.adopt(file)));
-            Ok(FinishedAttempt {
+            (adopted.lengths).extend(record.spooled_part.into_iter().chain([record.skipped]));
+            adopted.attempts.push(FinishedAttempt {
                 task: record.task,
                 files: files.collect(),
-                spooled_part: (record.spooled_part.map(|text| decode(committer, &text)))
-                    .transpose()?,
+                spooled_part: record.spooled_part.map(|_| Spool::new(&committer.spools)),
                 part_is_deferred: record.part_is_deferred,
-                skipped: decode(committer, &record.skipped)?,
+                skipped: Spool::new(&committer.spools),
                 committer: Arc::clone(committer),
-            })
-        };
-        self.0.into_iter().map(attempt).collect()
+            });
+        }
+        adopted
     }
 }
 
-fn decode(committer: &Committer, text: &str) -> Result<Spool> {
-    let mut spool = Spool::new(&committer.spools);
-    let bytes = BASE64_STANDARD.decode(text).map_err(std::io::Error::other);
-    (bytes.and_then(|bytes| spool.write_all(&bytes))).or_cannot("write", spool.place())?;
-    spool.close();
-    Ok(spool)
+/// Attempts that still lack the bytes that were sent. Dropping it discards their files.
+#[derive(Default)]
+pub(crate) struct Adopted {
+    attempts: Vec<FinishedAttempt>,
+    /// That the attempts' spools are to have, in their order.
+    lengths: Vec<u64>,
 }
 
-fn encode(spool: &Spool) -> Result<String> {
-    let mut bytes = Vec::new();
-    (spool.reader()?.read_to_end(&mut bytes)).or_cannot("read", spool.place())?;
-    Ok(BASE64_STANDARD.encode(bytes))
+impl Adopted {
+    /// How many bytes were sent.
+    pub(crate) fn length(&self) -> u64 {
+        self.lengths.iter().sum()
+    }
+
+    /// Takes the next of those bytes.
+    pub(crate) fn receive(&mut self, mut bytes: &[u8]) -> Result<()> {
+        let attempts = self.attempts.iter_mut();
+        let spools = attempts.flat_map(|it| it.spooled_part.iter_mut().chain([&mut it.skipped]));
+        for (spool, &length) in spools.zip(&self.lengths) {
+            let (its, rest) =
+                bytes.split_at((length - spool.len()).min(bytes.len() as u64) as usize);
+            spool.write_all(its).or_cannot("write", spool.place())?;
+            if spool.len() == length {
+                spool.close();
+            }
+            bytes = rest;
+        }
+        Ok(())
+    }
+
+    /// For when all the bytes have been received.
+    pub(crate) fn into_attempts(self) -> Vec<FinishedAttempt> {
+        self.attempts
+    }
 }

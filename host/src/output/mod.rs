@@ -38,7 +38,7 @@ use std::path::Path;
 pub(crate) use attempt::{Attempt, FinishedAttempt, Phase, TaskId};
 pub(crate) use committer::{Committer, Setup};
 pub(crate) use format::Encoder;
-pub(crate) use handover::Handover;
+pub(crate) use handover::{Adopted, Handover};
 pub(crate) use options::{FLAGS, OutputOptions};
 pub(crate) use relay::{OutputRelay, RelayedAttempt};
 pub(crate) use skipped::FILE_NAME as SKIPPED_FILE;

@@ -4,15 +4,22 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::time::Duration;
 
-use super::outcome::{RemoteOutcome, Types};
+use super::outcome::{Digest, RemoteOutcome, Types};
 use crate::format::batch::{Schema, StageTypes};
 use crate::job::coordinator::Coordinator;
 use crate::job::report::TaskReport;
 use crate::job::task::{self, Outcome};
+use crate::output::Adopted;
 use crate::support::counters::HOST_GROUP;
 use crate::support::error::{Error, Result};
 use crate::support::event::{Event, OwnedEvent};
 use crate::support::threads::lock;
+
+/// A task's output, which cannot be committed until the bytes that are in no file have come.
+pub(crate) struct Waiting {
+    pub output: Adopted,
+    pub digest: Digest,
+}
 
 pub(crate) struct OutcomeMerger<'a> {
     step: &'a Coordinator<'a>,
@@ -24,6 +31,8 @@ pub(crate) struct OutcomeMerger<'a> {
     lanes: Vec<f64>,
     /// Every task may give the same ones.
     warnings: Vec<String>,
+    /// By the task's place in its stage.
+    waiting: BTreeMap<usize, Waiting>,
 }
 
 impl<'a> OutcomeMerger<'a> {
@@ -34,12 +43,13 @@ impl<'a> OutcomeMerger<'a> {
             shuffled_by_task: BTreeMap::new(),
             lanes: Vec::new(),
             warnings: Vec::new(),
+            waiting: BTreeMap::new(),
         }
     }
 
     /// Commits `remote` if it `counts`, and else discards its files. Its failure fails the step.
     pub(crate) fn accept(&mut self, mut remote: RemoteOutcome, counts: bool) -> Result<()> {
-        let attempts = mem::take(&mut remote.output).adopt(&self.step.context.committer)?;
+        let output = mem::take(&mut remote.output).adopt(&self.step.context.committer);
         self.step.context.cancel.meter().add_remote_cpu(remote.cpu);
         if !counts && remote.failure.is_none() {
             return Ok(());
@@ -49,6 +59,13 @@ impl<'a> OutcomeMerger<'a> {
             .into_iter()
             .for_each(|event| self.show(event));
         let failure = remote.failure.take().map(|it| it.into_error());
+        let mut attempts = Vec::new();
+        if output.length() == 0 {
+            attempts = output.into_attempts();
+        } else {
+            let digest = remote.returned;
+            (self.waiting).insert(remote.index, Waiting { output, digest });
+        }
         self.step.accept(Outcome {
             failure: failure.or_else(|| self.check(&remote).err()),
             tasks: self.on_timeline(remote.tasks, remote.seconds),
@@ -56,6 +73,11 @@ impl<'a> OutcomeMerger<'a> {
             warnings: remote.warnings,
             attempts,
         })
+    }
+
+    /// The accepted tasks whose output the caller must complete and commit.
+    pub(crate) fn take_waiting(&mut self) -> BTreeMap<usize, Waiting> {
+        mem::take(&mut self.waiting)
     }
 
     /// The types that the map tasks wrote, in their order and without repeats.
@@ -104,10 +126,10 @@ impl<'a> OutcomeMerger<'a> {
 
     fn check(&mut self, remote: &RemoteOutcome) -> Result<()> {
         let context = self.step.context;
-        if let Some(types) = &remote.shuffled_types {
+        for (first, types) in &remote.shuffled_types {
             self.shuffled
                 .check(&types.empty_batch()?, "the mapper's output")?;
-            self.shuffled_by_task.insert(remote.index, types.clone());
+            self.shuffled_by_task.insert(*first, types.clone());
         }
         if let Some(types) = remote
             .main_types

@@ -16,11 +16,16 @@ use crate::support::error::{Error, ErrorKind, OrCannot, Position, Result};
 use crate::support::event::OwnedEvent;
 use crate::support::warnings::Warnings;
 
+/// A SHA-256.
+pub(crate) type Digest = [u8; 32];
+
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct RemoteOutcome {
     /// The name of its stage's spec, and its place in that stage.
     pub stage: String,
     pub index: usize,
+    /// The machine that it ran on.
+    pub host: String,
     /// How long the worker ran. Its tasks' times count from its start.
     pub seconds: f64,
     pub tasks: Vec<TaskReport>,
@@ -29,11 +34,14 @@ pub(crate) struct RemoteOutcome {
     pub usage: Usage,
     pub profile: Profile,
     pub events: Vec<OwnedEvent>,
-    pub shuffled_types: Option<Types>,
+    /// Of each run of neighbouring map tasks, by the index of its first.
+    pub shuffled_types: BTreeMap<usize, Types>,
     pub main_types: Option<Types>,
     pub named_types: BTreeMap<String, Types>,
     pub sample: Option<Sample>,
     pub output: Handover,
+    /// Of the bytes of the output that are in no file, and travel apart.
+    pub returned: Digest,
     pub fsync_seconds: f64,
     pub cpu: Duration,
     pub failure: Option<ErrorRecord>,

@@ -26,6 +26,8 @@ pub(crate) struct StageSpec {
     pub map_tasks: usize,
     /// Of the step's shuffle, or 0 if it has none.
     pub partitions: usize,
+    /// Of the stage's shuffle, for the output that is in no file.
+    pub return_partitions: std::ops::Range<usize>,
     /// No sampled key with a higher priority is wanted.
     pub cutoff: u64,
     /// What the mappers have read, which raises the default of `--max-output` for reducers too.

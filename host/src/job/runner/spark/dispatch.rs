@@ -4,6 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use super::link::{Spark, Stage, StageError, StageKind};
+use super::locality::{self, Bundle, LEAST_TASK_BYTES, Racks};
+use super::returned;
 use crate::job::coordinator::Coordinator;
 use crate::job::plan::{PortableStep, RoleImpl};
 use crate::job::runner::Runner;
@@ -11,15 +13,14 @@ use crate::job::runner::remote::merge::OutcomeMerger;
 use crate::job::runner::remote::outcome::{ErrorRecord, RemoteOutcome};
 use crate::job::runner::remote::spec::{MapTaskSpec, StageSpec};
 use crate::job::runner::remote::to_json;
-use crate::job::task::{self, MapTask};
+use crate::job::task::MapTask;
 use crate::output::Phase;
 use crate::shuffle::Sample;
 use crate::store;
 use crate::support::error::{Error, ErrorKind, OrCannot, Result};
 use crate::support::event::Event;
 
-/// Each task costs a process, so splits below the split size, or below this, share one.
-const LEAST_TASK_BYTES: u64 = 1 << 20;
+/// Splits below the split size share a task, up to this.
 const MOST_TASK_BYTES: u64 = 64 << 20;
 /// Sampling goes in waves that grow by this, and later waves send only keys that can still win.
 const WAVE_GROWTH: usize = 16;
@@ -29,9 +30,7 @@ impl Runner for Spark {
         let ended = Dispatch::new(step, self).and_then(|it| it.run(self));
         if step.is_last_step || ended.is_err() {
             // No straggler may still write when the output is committed or removed.
-            self.stop(|late| {
-                drop(parse(late).and_then(|it| it.output.adopt(&step.context.committer)))
-            });
+            self.stop(|late| drop(parse(late).map(|it| it.output.adopt(&step.context.committer))));
         }
         ended
     }
@@ -42,6 +41,7 @@ struct Dispatch<'a> {
     spec: StageSpec,
     merger: OutcomeMerger<'a>,
     sample: Sample,
+    racks: Racks<'a>,
 }
 
 impl<'a> Dispatch<'a> {
@@ -58,6 +58,7 @@ impl<'a> Dispatch<'a> {
                     .collect(),
                 map_tasks: step.map_tasks.len(),
                 partitions: step.partitions(),
+                return_partitions: 0..0,
                 cutoff: u64::MAX,
                 mapped_bytes: 0,
                 bounds: None,
@@ -65,6 +66,7 @@ impl<'a> Dispatch<'a> {
             },
             merger: OutcomeMerger::new(step),
             sample: Sample::new(step.partitions()),
+            racks: Racks::of(step.map_tasks),
         })
     }
 
@@ -72,7 +74,7 @@ impl<'a> Dispatch<'a> {
         let (context, partitions) = (self.step.context, self.spec.partitions);
         self.step.announce("starting Spark", 0);
         let cores = spark.cores(context.cancel).map_err(explain)? as u64;
-        let bundles = task::bundles(self.step.map_tasks, self.least_tasks(cores));
+        let bundles = locality::bundles(self.step.map_tasks, |it| self.least_tasks(it, cores));
         let map = || {
             if context.loaded.step.options.order.total_order && partitions > 0 {
                 if partitions > 1 {
@@ -92,7 +94,7 @@ impl<'a> Dispatch<'a> {
         context.recorder.time(|timings| &mut timings.reduce, reduce)
     }
 
-    fn least_tasks(&self, cores: u64) -> u64 {
+    fn least_tasks(&self, map_tasks: &[MapTask<'_>], cores: u64) -> u64 {
         let loaded = self.step.context.loaded;
         let sizes = loaded
             .step
@@ -100,7 +102,7 @@ impl<'a> Dispatch<'a> {
             .iter()
             .map(|it| it.options.input.split_size());
         let share = sizes.fold(MOST_TASK_BYTES, u64::min).max(LEAST_TASK_BYTES);
-        let bytes: u64 = self.step.map_tasks.iter().map(MapTask::length).sum();
+        let bytes: u64 = map_tasks.iter().map(MapTask::length).sum();
         let mut tasks = bytes.div_ceil(share);
         // Larger tasks combine more, which is worth it while every core still has several.
         if !matches!(loaded.roles.combiner, RoleImpl::Plain) {
@@ -109,7 +111,7 @@ impl<'a> Dispatch<'a> {
         tasks.max(2 * cores)
     }
 
-    fn sample(&mut self, spark: &mut Spark, mut bundles: &[&[MapTask<'_>]]) -> Result<()> {
+    fn sample(&mut self, spark: &mut Spark, mut bundles: &[Bundle<'_>]) -> Result<()> {
         let mut wave = 1;
         while !bundles.is_empty() {
             wave *= WAVE_GROWTH;
@@ -120,14 +122,9 @@ impl<'a> Dispatch<'a> {
         Ok(())
     }
 
-    fn stage(
-        &mut self,
-        spark: &mut Spark,
-        kind: StageKind,
-        bundles: &[&[MapTask<'_>]],
-    ) -> Result<()> {
+    fn stage(&mut self, spark: &mut Spark, kind: StageKind, bundles: &[Bundle<'_>]) -> Result<()> {
         let (context, partitions) = (self.step.context, self.spec.partitions);
-        let length = |bundle: &&[MapTask<'_>]| bundle.iter().map(MapTask::length).sum();
+        let length = |bundle: &Bundle<'_>| bundle.iter().map(|task| task.length()).sum();
         let lengths = bundles.iter().map(length).map(Some);
         // What each task adds to the progress, until it has.
         let (name, phase, mut awaited): (_, _, Vec<Option<u64>>) = match kind {
@@ -140,32 +137,34 @@ impl<'a> Dispatch<'a> {
             Some(phase) => self.step.begin_phase(phase, total),
             None => self.step.announce(name, total),
         }
-        let task_spec = |bundle: &&[MapTask<'_>]| {
+        let task_spec = |bundle: &Bundle<'_>| {
             let specs = bundle
                 .iter()
-                .map(MapTaskSpec::of)
+                .map(|task| MapTaskSpec::of(task))
                 .collect::<Result<Vec<_>>>()?;
-            Ok(String::from_utf8_lossy(&to_json(&specs)).into_owned())
+            let specs = String::from_utf8_lossy(&to_json(&specs)).into_owned();
+            Ok((specs, locality::preferred_hosts(bundle)))
         };
+        self.spec.return_partitions = returned::partitions(self.step, kind);
         let spec = to_json(&self.spec);
         let stage = Stage {
             kind,
             title: format!("{}{name}", self.step.label),
             spec: spark.ship(|path| fs::write(path, spec).or_cannot("write", path))?,
+            count: awaited.len(),
             tasks: bundles.iter().map(task_spec).collect::<Result<_>>()?,
-            partitions: if kind == StageKind::Sample {
-                0
-            } else {
-                partitions
-            },
+            partitions: self.spec.return_partitions.end,
             needs_credentials: self.needs_credentials(),
         };
         let mut take = |text: &str| {
-            let outcome = parse(text)?;
+            let mut outcome = parse(text)?;
             let is_of_stage = outcome.stage == stage.spec;
-            // A stage without splits still has a task, which nobody awaits.
             let slot = awaited.get_mut(outcome.index).filter(|_| is_of_stage);
             let progress = slot.and_then(Option::take);
+            if progress.is_some() && kind == StageKind::Map {
+                let tasks = &bundles[outcome.index];
+                (self.racks).count(tasks, &outcome.host, &mut outcome.counters);
+            }
             self.take(outcome, kind, progress)
         };
         spark
@@ -176,8 +175,19 @@ impl<'a> Dispatch<'a> {
                 ErrorKind::Io,
                 format!("Spark lost the outcome of its {name} task {index}"),
             )),
-            None => Ok(()),
+            None => self.fetch_returned(spark),
         }
+    }
+
+    fn fetch_returned(&mut self, spark: &mut Spark) -> Result<()> {
+        let (step, waiting) = (self.step, self.merger.take_waiting());
+        if waiting.is_empty() {
+            return Ok(());
+        }
+        let mut repeat = |text: &str| self.merger.accept(parse(text)?, false);
+        returned::receive(step, waiting, &self.spec.return_partitions, |blocks| {
+            (spark.fetch(blocks, step.context.cancel, &mut repeat)).map_err(explain)
+        })
     }
 
     fn needs_credentials(&self) -> bool {

@@ -1,7 +1,10 @@
 """Runs mrhost's tasks on Spark. It moves their specs and blocks, and looks inside neither.
 
-mrhost submits this file with a folder of two named pipes. Each line of `commands` is the path of a
-stage to run, and the end of that pipe stops Spark. `link.rs` and `pipe.rs` are the other ends.
+mrhost submits this file with a folder of two named pipes. Each line of `commands` is the path of an
+order: a stage to run, or blocks to fetch. The end of that pipe stops Spark. `link.rs` and `pipe.rs`
+are the other ends.
+
+It must run on Python 3.8 and Spark 3.5.
 """
 
 from __future__ import annotations
@@ -11,6 +14,7 @@ import contextlib
 import json
 import os
 import queue
+import secrets
 import struct
 import subprocess
 import sys
@@ -19,10 +23,12 @@ import threading
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
-from pyspark import AccumulatorParam, SparkConf, SparkContext, SparkFiles, TaskContext
+from pyspark import RDD, AccumulatorParam, SparkConf, SparkContext, SparkFiles, TaskContext
+from pyspark.serializers import UTF8Deserializer
 
 OUTCOME, RETRY = -1, -2
 FRAME, FRAME_BYTES = "<iI", 8
+YARN_POLL_SECONDS = 0.25
 
 
 class Replies:
@@ -50,7 +56,9 @@ class Outcomes(AccumulatorParam):  # type: ignore[misc]
 
 
 def environment(shared: dict[str, str | None]) -> dict[str, str]:
-    scratch = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0] or tempfile.gettempdir()
+    # A task has one spill file. Taking turns could fall in step with Spark's turns of executors.
+    folders = os.environ.get("SPARK_LOCAL_DIRS") or tempfile.gettempdir()
+    scratch = secrets.choice(folders.split(","))
     variables = {"MRHOST_CACHE_DIR": SparkFiles.get("mrhost-compiled"), **os.environ}
     merged = {**variables, **shared, "TMPDIR": scratch}
     return {name: value for name, value in merged.items() if value is not None}
@@ -93,29 +101,56 @@ def run_task(
         raise RuntimeError(f"mrhost ended with status {task.returncode} on an executor: {said}")
 
 
+def map_tasks(spark: Any, path: str) -> Any:
+    """An RDD with a partition for each [spec, preferred hosts] in a JSON file.
+
+    The JVM parses the file, so the number of calls to it does not grow with the tasks.
+    """
+    jvm = spark._jvm
+    jackson = jvm.com.fasterxml.jackson
+    parser = jackson.databind.ObjectMapper()
+    parser.registerModule(jackson.module.scala.DefaultScalaModule())
+    limits = jackson.core.StreamReadConstraints.builder().maxStringLength(2**31 - 1)
+    parser.getFactory().setStreamReadConstraints(limits.build())
+    items, text = "scala.collection.immutable.List", "java.lang.String"
+    shape = f"{items}<scala.Tuple2<{text},{items}<{text}>>>"
+    reader = parser.readerFor(parser.getTypeFactory().constructFromCanonical(shape))
+    tasks = reader.readValue(jvm.java.io.File(path))
+    any_class = getattr(getattr(jvm.scala.reflect, "ClassTag$"), "MODULE$").AnyRef()
+    placed = spark._jsc.sc().makeRDD(tasks, any_class)
+    return RDD(placed.toJavaRDD(), spark, UTF8Deserializer(use_unicode=False))
+
+
 def run_stage(spark: Any, stage: dict[str, Any], outcomes: Any, shuffled: Any) -> Any:
     """Gives what the stage has shuffled, if it has."""
     for path in stage.pop("files"):
         spark.addFile(path)
-    tasks, partitions = stage.pop("tasks"), stage["partitions"]
-    spark.setJobDescription(stage["title"])
+    count, partitions = stage["count"], stage["partitions"]
 
-    def work(index: int, inputs: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
-        return run_task(stage, outcomes, index, inputs)
+    def work(index: int, inputs: Iterable[bytes]) -> Iterable[tuple[int, bytes]]:
+        return run_task(stage, outcomes, index, inputs) if index < count else []
 
-    if stage["kind"] == "reduce":
-        reduced = shuffled.values().mapPartitionsWithIndex(work)
-        spark.runJob(reduced, list, list(range(partitions)))
-        return None
-    mapped = spark.parallelize(tasks, max(len(tasks), 1)).map(str.encode)
-    mapped = mapped.mapPartitionsWithIndex(work)
+    inputs = shuffled.values() if stage["kind"] == "reduce" else map_tasks(spark, stage["tasks"])
+    blocks = inputs.mapPartitionsWithIndex(work)
     if not partitions:
-        spark.runJob(mapped, list, list(range(len(tasks))))
+        spark.runJob(blocks, list, list(range(count)))
         return None
-    # Asking for one more partition, which is empty, runs the mappers and no reducer.
-    shuffled = mapped.partitionBy(partitions + 1, int)
+    # Asking for one more partition, which is empty, runs this stage and none after it.
+    shuffled = blocks.partitionBy(partitions + 1, int)
     spark.runJob(shuffled, list, [partitions])
     return shuffled
+
+
+def fetch(spark: Any, order: dict[str, Any], shuffled: Any) -> None:
+    """Writes the blocks whose labels are in a range to a file, in order and without the labels."""
+    first, last = bytes(order["first"]), bytes(order["last"])
+
+    def select(blocks: Iterable[tuple[int, bytes]]) -> Iterable[bytes]:
+        return (block for _, block in blocks if first <= block[: len(first)] <= last)
+
+    with open(order["file"], "wb") as file:
+        for block in sorted(spark.runJob(shuffled, select, order["partitions"])):
+            file.write(block[len(first) :])
 
 
 def open_pipe(path: str, flags: int) -> int:
@@ -125,31 +160,126 @@ def open_pipe(path: str, flags: int) -> int:
     return descriptor
 
 
-def serve(commands: IO[str], replies: Replies) -> None:
-    settings = SparkConf().setIfMissing("spark.app.name", "mrhost")
+def read_settings() -> Any:
+    # Until the JVM is there, a SparkConf has nothing of what spark-submit was given.
+    SparkContext._ensure_initialized()
+    settings = SparkConf()
+    # spark-submit names an application after its file, if nobody else has.
+    if settings.get("spark.app.name") == os.path.basename(__file__):
+        settings.setAppName("mrhost")
+    # On YARN, Spark gets the job's tokens for these.
+    if file_systems := os.environ.get("MRHOST_HDFS_FILE_SYSTEMS"):
+        settings.setIfMissing("spark.kerberos.access.hadoopFileSystems", file_systems)
     # Outcomes would count against this, although none of them is kept.
-    spark = SparkContext(conf=settings.setIfMissing("spark.driver.maxResultSize", "0"))
-    stages: queue.Queue[str] = queue.Queue()
+    return settings.setIfMissing("spark.driver.maxResultSize", "0")
+
+
+def sends_in_the_clear(spark: Any) -> bool:
+    """Whether tasks cross a network without encryption."""
+
+    def is_on(name: str) -> bool:
+        return bool(spark.getConf().get(f"spark.{name}", "").strip().lower() == "true")
+
+    if spark.master.partition("[")[0] == "local":
+        return False
+    has_tls = is_on("ssl.rpc.enabled") and not spark.version.startswith("3.")
+    has_cipher = is_on("network.crypto.enabled") or is_on("authenticate.enableSaslEncryption")
+    return not (has_tls or (has_cipher and is_on("authenticate")))
+
+
+def watch_yarn(
+    settings: Any, tag: str, replies: Replies, started: threading.Event, ended: threading.Event
+) -> None:
+    """Tells how the application with `tag` fares until it runs, and removes it if mrhost ends."""
+    jvm = SparkContext._jvm
+    yarn = jvm.org.apache.hadoop.yarn
+    hadoop = yarn.conf.YarnConfiguration()
+    for name, value in settings.getAll():
+        if name.startswith("spark.hadoop."):
+            hadoop.set(name[len("spark.hadoop.") :], value)
+    client = yarn.client.api.YarnClient.createYarnClient()
+    client.init(hadoop)
+    client.start()
+    tags = jvm.java.util.Collections.singleton(tag)
+    application, is_last = None, False
+    with contextlib.closing(client):
+        while not is_last:
+            is_last = started.wait(YARN_POLL_SECONDS)
+            if application is None:
+                found = client.getApplications(None, None, tags)
+                if found.isEmpty():
+                    continue
+                application = found.get(0).getApplicationId()
+            report = client.getApplicationReport(application)
+            status = {
+                "id": application.toString(),
+                "state": report.getYarnApplicationState().toString(),
+                "queue": report.getQueue(),
+                "diagnostics": report.getDiagnostics() or "",
+            }
+            replies.send("yarn", json.dumps(status))
+            if ended.is_set() and not is_last:
+                client.killApplication(application)
+                replies.send("dequeued", "")
+                return
+
+
+def start_on_yarn(settings: Any, replies: Replies, ended: threading.Event) -> Any:
+    """Spark gives no id while its application waits, and would leave it in the queue."""
+    tag, started = f"mrhost-{secrets.token_hex(8)}", threading.Event()
+    tags = filter(None, [settings.get("spark.yarn.tags", ""), tag])
+    settings.set("spark.yarn.tags", ",".join(tags))
+    arguments = (settings, tag, replies, started, ended)
+    watcher = threading.Thread(target=watch_yarn, args=arguments, daemon=True)
+    replies.send("submitting", tag)
+    watcher.start()
+    try:
+        return SparkContext(conf=settings)
+    finally:
+        replies.send("dequeued", "")
+        started.set()
+
+
+def serve(commands: IO[str], replies: Replies) -> None:
+    orders: queue.Queue[str] = queue.Queue()
+    ended = threading.Event()
 
     def listen() -> None:
         for line in commands:
-            stages.put(line.rstrip("\n"))
-        stages.put("")
+            orders.put(line.rstrip("\n"))
+        orders.put("")
+        ended.set()
+
+    def cancel() -> None:
+        ended.wait()
         spark.cancelAllJobs()
 
     threading.Thread(target=listen, daemon=True).start()
+    settings = read_settings()
+    if settings.get("spark.master") == "yarn":
+        spark = start_on_yarn(settings, replies, ended)
+    else:
+        spark = SparkContext(conf=settings)
+    threading.Thread(target=cancel, daemon=True).start()
     outcomes, shuffled = spark.accumulator(replies, Outcomes()), None
     try:
+        if sends_in_the_clear(spark):
+            replies.send("unencrypted", "")
         # Until a task has run, Spark may know of no executor, and so not of its cores.
         spark.setJobDescription("waiting for executors")
-        spark.parallelize([]).count()
+        if not ended.is_set():
+            spark.parallelize([]).count()
         replies.send("done", spark.defaultParallelism)
-        for path in iter(stages.get, ""):
+        for path in iter(orders.get, ""):
             with open(path, encoding="utf-8") as file:
-                stage = json.load(file)
-            names = stage["variables"] if stage["needs_credentials"] else []
-            stage["shared"] = {name: os.environ.get(name) for name in names}
-            shuffled = run_stage(spark, stage, outcomes, shuffled)
+                order = json.load(file)
+            spark.setJobDescription(order["title"])
+            if order["kind"] == "fetch":
+                fetch(spark, order, shuffled)
+            else:
+                names = order["variables"] if order["needs_credentials"] else []
+                order["shared"] = {name: os.environ.get(name) for name in names}
+                shuffled = run_stage(spark, order, outcomes, shuffled)
             replies.send("done", spark.defaultParallelism)
     except Exception as error:
         replies.send("failed", json.dumps(str(error)))
@@ -157,10 +287,12 @@ def serve(commands: IO[str], replies: Replies) -> None:
         spark.stop()
 
 
+def main(folder: str) -> None:
+    with open(f"{folder}/replies", "w", encoding="utf-8", opener=open_pipe) as replies:
+        # Closing it would wait for the thread that reads it.
+        commands = open(f"{folder}/commands", encoding="utf-8", opener=open_pipe)  # noqa: SIM115
+        serve(commands, Replies(replies))
+
+
 if __name__ == "__main__":
-    folder = sys.argv[1]
-    with (
-        open(f"{folder}/commands", encoding="utf-8", opener=open_pipe) as from_mrhost,
-        open(f"{folder}/replies", "w", encoding="utf-8", opener=open_pipe) as to_mrhost,
-    ):
-        serve(from_mrhost, Replies(to_mrhost))
+    main(sys.argv[1])

@@ -1,23 +1,28 @@
 //! Tells the driver which stages to run, and reads their outcomes.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::SparkOptions;
 use super::submit::{POLL, Submission, is_telling};
+use super::yarn::Application;
 use crate::job::context::JobContext;
+use crate::job::runner::remote::to_json;
 use crate::store::Stores;
 use crate::support::cancel::Cancel;
 use crate::support::error::{Error, ErrorKind, OrCannot, Result};
 use crate::support::escape;
+use crate::support::event::{Observer, warn};
 use crate::support::threads;
 
 /// How long Spark gets to stop by itself. After a signal the whole process has ten seconds.
@@ -39,12 +44,24 @@ pub(crate) struct Stage {
     pub title: String,
     /// The name of the shipped file that tells all the tasks what they are part of.
     pub spec: String,
-    /// One for each task that maps.
-    pub tasks: Vec<String>,
-    /// Of the shuffle that it writes or reads, or else 0.
+    /// Of its tasks.
+    pub count: usize,
+    /// For each task that maps, its spec and the hosts that it had best run on.
+    #[serde(skip)]
+    pub tasks: Vec<(String, Vec<String>)>,
+    /// Of the shuffle that it writes, or else 0.
     pub partitions: usize,
     /// Its tasks get the variables that the job's stores need, such as credentials.
     pub needs_credentials: bool,
+}
+
+/// The blocks from the label `first` to `last`, in these partitions of the latest stage's shuffle.
+#[derive(Serialize)]
+pub(crate) struct Fetch {
+    pub title: String,
+    pub partitions: BTreeSet<usize>,
+    pub first: Vec<u8>,
+    pub last: Vec<u8>,
 }
 
 pub(crate) enum StageError {
@@ -64,6 +81,11 @@ pub(crate) struct Spark {
     pub stores: Stores,
     /// The names only: the values reach the driver in its environment, and so stay off the disk.
     store_variables: Vec<String>,
+    /// Those of them that hold credentials, until the user has been warned.
+    secret_variables: Vec<String>,
+    is_unencrypted: bool,
+    observer: Observer,
+    yarn: Application,
     folder: PathBuf,
     /// The two pipes, until Spark is told to stop. The driver stops at the end of the first.
     pipes: Option<[File; 2]>,
@@ -101,7 +123,13 @@ impl Spark {
         let submission = Submission::start(context, options, &folder, &variables)?;
         let copy = folder.join("mrhost");
         fs::copy(binary, &copy).or_cannot("copy", binary)?;
+        let is_secret = |value: &String| context.stores.redact(value.clone()) != *value;
+        let secrets = (variables.iter()).filter(|(_, value)| value.as_ref().is_some_and(is_secret));
         Ok(Self {
+            secret_variables: secrets.map(|(name, _)| name.clone()).collect(),
+            is_unencrypted: false,
+            observer: Arc::clone(&context.observer),
+            yarn: Application::default(),
             stores: context.stores.clone(),
             store_variables: variables.into_iter().map(|(name, _)| name).collect(),
             folder,
@@ -139,12 +167,52 @@ impl Spark {
         take: &mut dyn FnMut(&str) -> Result<()>,
     ) -> Result<(), StageError> {
         self.cores(cancel)?;
-        let path = self.folder.join("stage.json");
+        if stage.needs_credentials && self.is_unencrypted {
+            self.warn_of_secrets();
+        }
+        let tasks = self.folder.join("tasks.json");
+        fs::write(&tasks, to_json(&stage.tasks)).or_cannot("write", &tasks)?;
         let files = std::mem::take(&mut self.unshipped);
-        let mut command = json!(stage);
-        command["files"] = files.iter().map(|file| file.to_string_lossy()).collect();
-        command["variables"] = json!(self.store_variables);
-        fs::write(&path, command.to_string()).or_cannot("write", &path)?;
+        let mut order = json!(stage);
+        order["tasks"] = json!(tasks.to_string_lossy());
+        order["files"] = files.iter().map(|file| file.to_string_lossy()).collect();
+        order["variables"] = json!(self.store_variables);
+        self.carry_out(&order, cancel, take)
+    }
+
+    /// Gives the blocks, joined in order. Spark may have to run tasks again, which `take` hears of.
+    pub(crate) fn fetch(
+        &mut self,
+        blocks: &Fetch,
+        cancel: &Cancel,
+        take: &mut dyn FnMut(&str) -> Result<()>,
+    ) -> Result<Vec<u8>, StageError> {
+        let file = self.folder.join("fetched");
+        let mut order = json!(blocks);
+        (order["kind"], order["file"]) = (json!("fetch"), json!(file.to_string_lossy()));
+        self.carry_out(&order, cancel, take)?;
+        Ok(fs::read(&file).or_cannot("read", &file)?)
+    }
+
+    fn warn_of_secrets(&mut self) {
+        let names = std::mem::take(&mut self.secret_variables).join(", ");
+        if !names.is_empty() {
+            let message = format!(
+                "{names} will travel to Spark's executors in the clear; to encrypt that, set both \
+                 spark.authenticate and spark.network.crypto.enabled"
+            );
+            warn(&self.observer, &message);
+        }
+    }
+
+    fn carry_out(
+        &mut self,
+        order: &Value,
+        cancel: &Cancel,
+        take: &mut dyn FnMut(&str) -> Result<()>,
+    ) -> Result<(), StageError> {
+        let path = self.folder.join("order.json");
+        fs::write(&path, order.to_string()).or_cannot("write", &path)?;
         let [commands, _] = self.pipes.as_mut().expect("no stage follows a stop");
         writeln!(commands, "{}", path.display()).or_cannot("write to a pipe in", &self.folder)?;
         self.await_done(cancel, take)
@@ -171,23 +239,51 @@ impl Spark {
                     self.cores = cores.parse().ok();
                     return Ok(());
                 }
-                (_, text) => return Err(explain(text, &self.stores)),
+                ("failed", text) => return Err(explain(text, &self.stores)),
+                (kind, text) => self.note(kind, text),
             }
+        }
+    }
+
+    /// Takes a reply that neither is an outcome nor ends an order.
+    fn note(&mut self, kind: &str, text: &str) {
+        match kind {
+            "unencrypted" => self.is_unencrypted = true,
+            "submitting" => self.yarn.submitting(text, &self.observer),
+            "yarn" => {
+                if let Ok(status) = serde_json::from_str(text) {
+                    self.yarn.show(status, &self.observer);
+                }
+            }
+            "dequeued" => self.yarn.dequeued(),
+            _ => {}
         }
     }
 
     /// Ends the application, and gives `discard` the outcomes that still arrive.
     pub(crate) fn stop(&mut self, mut discard: impl FnMut(&str)) {
-        // A driver that is still starting does not listen yet.
-        if self.pipes.take().is_none() || self.cores.is_none() {
+        if self.pipes.take().is_none() {
+            return;
+        }
+        let mut hear = |this: &mut Self, line: String| match line.split_once(' ') {
+            Some(("outcome", outcome)) => discard(outcome),
+            Some((kind, text)) => this.note(kind, text),
+            None => {}
+        };
+        while let Ok(line) = self.replies.try_recv() {
+            hear(self, line);
+        }
+        // A driver that is still starting has nothing to tidy, but for an application in a queue.
+        if self.cores.is_none() && !self.yarn.may_be_queued() {
             return;
         }
         let deadline = Instant::now() + STOPPING;
         let left = || deadline.saturating_duration_since(Instant::now());
         while let Ok(line) = self.replies.recv_timeout(left()) {
-            line.strip_prefix("outcome ").map(&mut discard);
+            hear(self, line);
         }
         self.submission.wait(left());
+        self.yarn.warn_if_left(&self.observer);
     }
 }
 

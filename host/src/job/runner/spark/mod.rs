@@ -6,10 +6,13 @@
 
 mod dispatch;
 mod link;
+mod locality;
 mod options;
 mod pipe;
+mod returned;
 mod submit;
 mod worker;
+mod yarn;
 
 pub(crate) use options::{FLAGS, SparkOptions};
 pub use worker::serve_spark_task;

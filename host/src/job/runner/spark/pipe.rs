@@ -83,8 +83,8 @@ fn read_frame(input: &mut impl Read) -> io::Result<Option<Vec<u8>>> {
 }
 
 pub(crate) enum Reply {
-    /// Something for the reducer of this partition.
-    MapOutputBlock(usize),
+    /// Something for this partition of the shuffle.
+    Block(usize),
     /// The task has ended, well or badly, and trying it again would change nothing.
     Outcome,
     Retry,
@@ -92,7 +92,7 @@ pub(crate) enum Reply {
 
 pub(crate) fn reply(kind: Reply, payload: &[u8]) -> Result<()> {
     let tag = match kind {
-        Reply::MapOutputBlock(partition) => partition as i32,
+        Reply::Block(partition) => partition as i32,
         Reply::Outcome => -1,
         Reply::Retry => -2,
     };

@@ -7,6 +7,7 @@ use std::{env, fs, mem};
 
 use super::link::StageKind;
 use super::pipe::{self, Invocation, Reply};
+use super::{locality, returned};
 use crate::job::Job;
 use crate::job::context::JobContext;
 use crate::job::plan::Input;
@@ -54,12 +55,13 @@ pub fn serve_spark_task() -> Option<ExitCode> {
             let name = invocation.spec.file_name().unwrap_or_default();
             (outcome.stage, outcome.index) = (name.to_string_lossy().into(), invocation.index);
             outcome.seconds = recorder.seconds();
+            outcome.host = locality::this_host();
             (outcome.tasks.iter_mut()).for_each(|it| it.attempts += invocation.earlier_attempts);
             outcome.failure = ended.as_ref().err().map(ErrorRecord::of);
             // Spark takes this task for a success, so no reducer must take its output for whole.
             let spoils = ended.is_err() && invocation.kind == StageKind::Map;
             (0..if spoils { partitions } else { 0 })
-                .try_for_each(|partition| pipe::reply(Reply::MapOutputBlock(partition), b""))
+                .try_for_each(|partition| pipe::reply(Reply::Block(partition), b""))
                 .and_then(|()| pipe::reply(Reply::Outcome, &to_json(&outcome)))
         }
     };
@@ -170,24 +172,41 @@ impl Worker<'_> {
                 sample: task_spec.sample.clone().map(Arc::new),
             })
             .collect();
+        // Reducers order values by their sender, so only neighbours may share a buffer.
+        let mut runs = tasks.chunk_by(|a, b| a.index + 1 == b.index);
+        runs.try_for_each(|run| self.map_neighbours(context, scratch, run))
+    }
+
+    fn map_neighbours(
+        &self,
+        context: &TaskContext<'_>,
+        scratch: &Path,
+        tasks: &[MapTask<'_>],
+    ) -> Result<()> {
         local::with_threads(context, scratch, self.spec.partitions, |shuffle| {
-            let collected = local::map(context, &tasks, self.spec.map_tasks, shuffle, &|it| {
+            let collected = local::map(context, tasks, self.spec.map_tasks, shuffle, &|it| {
                 self.keep(it)
             })?;
             let Some(shuffle) = shuffle else {
                 return Ok(());
             };
             if self.invocation.kind == StageKind::Sample {
-                lock(self.outcome).sample = Some(shuffle.take_sample().up_to(self.spec.cutoff));
+                let sample = shuffle.take_sample().up_to(self.spec.cutoff);
+                match &mut lock(self.outcome).sample {
+                    Some(earlier) => earlier.merge(&sample),
+                    none => *none = Some(sample),
+                }
                 return Ok(());
             }
             let sorted = Sorted::with_bounds(shuffle, collected, self.spec.bounds.clone())?;
-            lock(self.outcome).shuffled_types = sorted.schema().map(Types::of);
+            let first = tasks[0].index;
+            let types = sorted.schema().map(|it| (first, Types::of(it)));
+            lock(self.outcome).shuffled_types.extend(types);
             lock(&self.finished)
                 .counters
                 .add_host("SPILLED_RECORDS", sorted.spilled_records);
-            sorted.send(self.invocation.index as u32, |partition, block| {
-                pipe::reply(Reply::MapOutputBlock(partition), block)
+            sorted.send(first as u32, |partition, block| {
+                pipe::reply(Reply::Block(partition), block)
             })
         })
     }
@@ -231,7 +250,10 @@ impl Worker<'_> {
         outcome.counters = finished.counters;
         outcome.warnings = finished.warnings;
         outcome.fsync_seconds = stores.fsync_time().as_secs_f64();
-        outcome.output = Handover::of(finished.attempts)?;
+        let partitions = self.spec.return_partitions.clone();
+        let mut sender = returned::Sender::new(self.invocation.index, partitions);
+        outcome.output = Handover::of(finished.attempts, |bytes| sender.write(bytes))?;
+        outcome.returned = sender.finish()?;
         Ok(())
     }
 }
