@@ -22,6 +22,7 @@ LIBRARIES = {
     "object_store": "store/s3",
     "reqsign_core": "store/s3",
     "reqsign_aws_core": "store/s3",
+    "hdfs_native": "store/hdfs",
     "rusqlite": "output/db",
     "tokio_postgres": "output/db",
 }

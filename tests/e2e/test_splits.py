@@ -172,7 +172,7 @@ def test_a_name_in_a_folder_need_not_be_utf8(mrhost):
         ("d/_*", 1, "start with _"),
         ("d/[a", 2, "d/[a"),
         ("{a,b}" * 40, 2, "choices"),
-        ("hdfs://name/path", 2, "hdfs:// are not supported"),
+        ("gs://name/path", 2, "gs:// are not supported"),
     ],
 )
 def test_an_input_that_names_nothing_is_an_error(mrhost, tree, source, code, words):

@@ -5,10 +5,10 @@ use std::os::unix::ffi::OsStrExt;
 
 use clap::{ArgMatches, Command};
 use mrhost::internal::escape;
-use mrhost::{InputSplit, Result};
+use mrhost::{Event, InputSplit, Result};
 use serde_json::json;
 
-use super::{flags, json_flag, print};
+use super::{flags, json_flag, print, say};
 
 pub(super) fn command() -> Command {
     Command::new("splits")
@@ -20,7 +20,12 @@ pub(super) fn command() -> Command {
 }
 
 pub(super) fn run(matches: &ArgMatches) -> Result<()> {
-    let splits = flags::job(matches).splits()?;
+    let job = flags::job(matches).on_event(|event| {
+        if let Event::Warning { message, .. } = event {
+            say(format_args!("warning: {message}"));
+        }
+    });
+    let splits = job.splits()?;
     print(|out| {
         if matches.get_flag("json") {
             write_json(&splits, out)

@@ -18,6 +18,8 @@ use crate::support::flag::{Flag, Rules, Scope, SetBy, count, one_of, set, size_i
 
 const MAX_RECORD_SIZE: u64 = 1 << 30;
 
+const DEFAULT_BLOCK_SIZE: u64 = 64 << 20;
+
 /// A field that only some formats use is `None` until its flag is given.
 #[derive(Clone, Debug)]
 pub(crate) struct InputOptions {
@@ -28,7 +30,7 @@ pub(crate) struct InputOptions {
     pub(super) format: Format,
     pub(super) globs: Globs,
     pub(super) raw_table_files: bool,
-    pub(super) block_size: u64,
+    pub(super) block_size: Option<u64>,
     pub(super) min_split_size: u64,
     pub(super) max_split_size: u64,
     pub(super) no_split: bool,
@@ -62,7 +64,7 @@ impl Default for InputOptions {
             format: Format::Text,
             globs: Globs::default(),
             raw_table_files: false,
-            block_size: 64 << 20,
+            block_size: None,
             min_split_size: 1,
             max_split_size: u64::MAX,
             no_split: false,
@@ -89,7 +91,14 @@ impl Default for InputOptions {
 
 impl InputOptions {
     pub(crate) fn split_size(&self) -> u64 {
-        (self.min_split_size).max(self.max_split_size.min(self.block_size))
+        self.split_size_for(None)
+    }
+
+    /// For a file that may have a block size of its own.
+    pub(super) fn split_size_for(&self, own_block_size: Option<u64>) -> u64 {
+        let block_size = self.block_size.or(own_block_size);
+        let block_size = block_size.unwrap_or(DEFAULT_BLOCK_SIZE);
+        (self.min_split_size).max(self.max_split_size.min(block_size))
     }
 
     /// Whether the key is only the record's position, which Streaming leaves out.
@@ -145,7 +154,9 @@ impl InputOptions {
     pub(super) fn split_size_flag(&self) -> &'static str {
         match self.format {
             Format::NLine => "--lines-per-split",
-            _ if self.max_split_size < self.block_size => "--max-split-size",
+            _ if self.max_split_size < self.block_size.unwrap_or(DEFAULT_BLOCK_SIZE) => {
+                "--max-split-size"
+            }
             _ => "--block-size",
         }
     }
@@ -194,7 +205,7 @@ pub(crate) const FLAGS: &[Flag<InputOptions>] = &[
     Flag {
         name: "block-size",
         value: "SIZE",
-        help: "The split size is max(min, min(max, block)) [default: 64M]",
+        help: "The split size is max(min, min(max, block)) [default: 64M, or on HDFS the file's own]",
         rules: READING.hadoop(&["dfs.blocksize", "fs.local.block.size"]),
         apply: |options, text| set(&mut options.block_size, size_in(text, 1..=u64::MAX)),
     },

@@ -1,18 +1,29 @@
 //! From files to the splits that become map tasks.
 
-use std::{mem, thread};
+use std::thread;
 
 use super::archive::{self, Member};
 use super::filter::PathFilter;
 use super::format::FileFormat;
-use super::members;
 use super::options::InputOptions;
 use super::split::{self, CombineFileSplit, FileSplit, InputSplit, MAX_SPLITS};
 use super::spread::Spread;
+use super::{members, pack};
 use crate::format::codec::Codec;
 use crate::store::StoredFile;
 use crate::support::error::Result;
 use crate::support::threads;
+
+/// What is made of where a file's blocks are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Placement {
+    /// Every task runs on this machine, so no store is asked.
+    Ignored,
+    /// Splits get their hosts.
+    Hosts,
+    /// And `--combine-splits` packs them by node and rack, in place of joining neighbours.
+    Packs,
+}
 
 /// The splits of `files`, in input order. `user_filter` is for the members of archives.
 pub(crate) fn plan(
@@ -20,12 +31,13 @@ pub(crate) fn plan(
     format: &dyn FileFormat,
     options: &InputOptions,
     user_filter: Option<&dyn PathFilter>,
+    placement: Placement,
 ) -> Result<Vec<InputSplit>> {
-    let size = options.split_size();
-    let cut_size = if options.no_split { u64::MAX } else { size };
+    let size_of = |file: &StoredFile| options.split_size_for(file.version.block_size);
     let is_archive = |file: &StoredFile| format.reads_members() && archive::is_archive(file.path());
     let spread = Spread::of(options);
-    let cut_whole = |whole: &FileSplit| {
+    let cut_whole = |whole: &FileSplit, size: u64| {
+        let cut_size = if options.no_split { u64::MAX } else { size };
         let splits = match whole.member().is_none_or(Member::is_seekable) {
             true => format.splits(whole, cut_size)?,
             false => vec![whole.clone()],
@@ -37,10 +49,15 @@ pub(crate) fn plan(
     };
     let cut = |file: &StoredFile| {
         let whole = FileSplit::whole(file.clone());
-        match is_archive(file) {
-            true => cut_members(members::list(&whole, options, user_filter)?, cut_whole),
-            false => with_hosts(file, &whole, cut_whole(&whole)?),
+        let cut_whole = |whole: &FileSplit| cut_whole(whole, size_of(file));
+        let mut splits = match is_archive(file) {
+            true => cut_members(members::list(&whole, options, user_filter)?, cut_whole)?,
+            false => Vec::from_iter(cut_whole(&whole)?.into_iter().map(InputSplit::File)),
+        };
+        if placement != Placement::Ignored {
+            add_hosts(file, &whole, &mut splits)?;
         }
+        Ok(splits)
     };
     // Cutting an object may take a request, and listing an archive may decompress it.
     let cores = thread::available_parallelism().map_or(1, usize::from);
@@ -61,22 +78,43 @@ pub(crate) fn plan(
             false => Ok(()),
         }
     })?;
-    Ok(match options.combine_splits {
-        true => combine(splits, spread.map_or(size, Spread::least)),
-        false => splits,
-    })
+    if !options.combine_splits {
+        return Ok(splits);
+    }
+    let size = files.iter().map(size_of).max().unwrap_or(1);
+    let size = spread.map_or(size, |it| it.least().min(size));
+    if placement == Placement::Packs && splits.iter().any(|it| it.racks().next().is_some()) {
+        pack::assign_packs(&mut splits, size);
+        return Ok(splits);
+    }
+    Ok(pack::join_neighbours(splits, size))
 }
 
-fn with_hosts(
-    file: &StoredFile,
-    whole: &FileSplit,
-    mut splits: Vec<FileSplit>,
-) -> Result<Vec<InputSplit>> {
-    // A program's own format may have named other hosts.
-    for split in splits.iter_mut().filter(|split| split.hosts == whole.hosts) {
-        split.hosts = (file.location.store).block_hosts(file.path(), split.start..split.end())?;
+/// As in Hadoop's `FileInputFormat`, a range has the hosts of the block in which it starts.
+fn add_hosts(file: &StoredFile, whole: &FileSplit, splits: &mut [InputSplit]) -> Result<()> {
+    let store = &file.location.store;
+    let mut blocks = store.blocks(file.path())?;
+    (blocks.iter_mut().flatten()).for_each(|block| block.replicas.sort());
+    for split in splits {
+        // A program's own format may have named other hosts.
+        for range in (split.files_mut().iter_mut()).filter(|it| it.hosts == whole.hosts) {
+            let start = (range.member()).map_or(range.start, |it| it.stored_offset(range.start));
+            let Some(blocks) = &blocks else {
+                let bytes = start..start.saturating_add(range.length);
+                range.hosts = store.block_hosts(file.path(), bytes)?;
+                continue;
+            };
+            let begun = &blocks[..blocks.partition_point(|block| block.start <= start)];
+            let replicas = begun.last().into_iter().flat_map(|block| &block.replicas);
+            (range.hosts, range.racks) = replicas
+                .map(|it| (it.host.clone(), it.rack.clone()))
+                .unzip();
+        }
+        if let InputSplit::Combine(combined) = split {
+            *combined = CombineFileSplit::new(std::mem::take(&mut combined.files));
+        }
     }
-    Ok(splits.into_iter().map(InputSplit::File).collect())
+    Ok(())
 }
 
 /// A compressed tar is one split, and so is each member of a zip.
@@ -96,20 +134,4 @@ fn cut_members(
         true => vec![InputSplit::Combine(CombineFileSplit::new(splits))],
         false => splits.into_iter().map(InputSplit::File).collect(),
     })
-}
-
-/// Packs neighbours until they reach `size`, as Hadoop's `CombineFileInputFormat` does.
-fn combine(splits: Vec<InputSplit>, size: u64) -> Vec<InputSplit> {
-    let (mut combined, mut pack, mut length) = (Vec::new(), Vec::new(), 0);
-    let mut splits = splits.into_iter().peekable();
-    while let Some(split) = splits.next() {
-        length += split.length();
-        pack.extend_from_slice(split.files());
-        if length >= size || splits.peek().is_none() {
-            let files = mem::take(&mut pack);
-            combined.push(InputSplit::Combine(CombineFileSplit::new(files)));
-            length = 0;
-        }
-    }
-    combined
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 use std::{fmt, slice};
 
 use super::archive::{ArchiveCursor, Member};
+use super::pack::Pack;
 use crate::store::{ReadAt, StoredFile, Stores};
 use crate::support::error::{Error, Result};
 
@@ -29,6 +30,9 @@ pub struct FileSplit {
     pub file_length: u64,
     /// The machines that hold the bytes.
     pub hosts: Vec<String>,
+    /// The rack of each host, if the store has named them.
+    pub(crate) racks: Vec<String>,
+    pub(crate) pack: Option<Arc<Pack>>,
     pub(crate) listed: Listed,
     /// About how large its records are, if `--spread` is to cut them into pieces.
     pub(crate) record_bytes: Option<u64>,
@@ -91,6 +95,8 @@ impl FileSplit {
             length,
             file_length,
             hosts: vec!["localhost".into()],
+            racks: Vec::new(),
+            pack: None,
             listed: Listed(None),
             record_bytes: None,
         }
@@ -216,6 +222,24 @@ impl InputSplit {
             Self::File(file) => slice::from_ref(file),
             Self::Combine(combined) => &combined.files,
         }
+    }
+
+    pub(super) fn files_mut(&mut self) -> &mut [FileSplit] {
+        match self {
+            Self::File(file) => slice::from_mut(file),
+            Self::Combine(combined) => &mut combined.files,
+        }
+    }
+
+    /// Each host of each range with its rack, if the store has named them.
+    pub(crate) fn racks(&self) -> impl Iterator<Item = (&str, &str)> {
+        let files = self.files().iter();
+        let pairs = files.flat_map(|file| file.hosts.iter().zip(&file.racks));
+        pairs.map(|(host, rack)| (host.as_str(), rack.as_str()))
+    }
+
+    pub(crate) fn pack(&self) -> Option<&Pack> {
+        self.files().first()?.pack.as_deref()
     }
 
     /// The bytes of all the ranges.

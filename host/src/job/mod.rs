@@ -22,7 +22,7 @@ pub use python::{SDK as PYTHON_SDK, build_python};
 pub use runner::spark::serve_spark_task;
 pub use worker::serve_worker;
 
-use crate::input::{FileFormat, InputSplit, PathFilter};
+use crate::input::{FileFormat, InputSplit, PathFilter, Placement, join_packs};
 use crate::job::report::Report;
 use crate::library::{self, CustomInput, CustomOutput};
 use crate::output::OutputFormat;
@@ -144,11 +144,9 @@ impl Job {
         let (context, mut splits) = (JobContext::new(self, &steps[0].options), Vec::new());
         for source in &steps[0].sources {
             let input = plan::Input::of_files(&context, source, None)?;
-            splits.append(
-                &mut input
-                    .plan_splits(&source.options.input, &context.cancel)?
-                    .splits,
-            );
+            let input =
+                input.plan_splits(&source.options.input, Placement::Packs, &context.cancel)?;
+            splits.append(&mut join_packs(input.splits));
         }
         Ok(splits)
     }

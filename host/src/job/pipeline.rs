@@ -72,7 +72,11 @@ impl Pipeline<'_> {
                         let files = self.output_of(step, named.as_deref())?;
                         let input = Input::of_step(step, files);
                         match self.plans_tasks {
-                            true => input.plan_splits(&source.options.input, &self.context.cancel),
+                            true => input.plan_splits(
+                                &source.options.input,
+                                loaded.placement(),
+                                &self.context.cancel,
+                            ),
                             false => Ok(input),
                         }
                     }

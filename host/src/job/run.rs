@@ -201,7 +201,11 @@ fn plan_splits(
                         input = input.without_waiting(&options.input);
                     }
                     match may_parse {
-                        true => input.plan_splits(&options.input, loaded.sandbox.cancel()),
+                        true => input.plan_splits(
+                            &options.input,
+                            loaded.placement(),
+                            loaded.sandbox.cancel(),
+                        ),
                         false => input.copy_pipes().map(|()| input),
                     }
                 };

@@ -151,7 +151,7 @@ pub(crate) const FLAGS: &[Flag<OutputOptions>] = &[
     Flag {
         name: "output",
         value: "DIR",
-        help: "A new folder or s3:// prefix for the part files and _SUCCESS [default: standard output]",
+        help: "A new folder, here or at s3:// or hdfs://, for the part files and _SUCCESS [default: standard output]",
         rules: Rules::new(Scope::LastStep, SetBy::Operator)
             .path(PathKind::Output)
             .hadoop(&["mapreduce.output.fileoutputformat.outputdir"]),

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::support::error::Result;
+use crate::support::error::{Error, Result};
 
 /// The empty file that marks a whole output.
 pub(crate) const SUCCESS: &str = "_SUCCESS";
@@ -19,6 +19,26 @@ pub(crate) struct OutputTarget<'a> {
     pub overwrite: bool,
     /// All that the job reads, which `overwrite` must not remove.
     pub inputs: &'a [PathBuf],
+}
+
+pub(super) fn output_exists(output: &Path) -> Error {
+    Error::usage(format!("the output {} already exists", output.display()))
+        .with_help("choose another --output, or add --overwrite to replace a job's output")
+}
+
+pub(super) fn will_not_replace(output: &Path, reason: &str) -> Error {
+    let output = output.display();
+    Error::usage(format!("--overwrite will not replace {output}: {reason}"))
+        .with_help("choose another --output")
+}
+
+/// A part, a named output, or a hidden file such as `_SUCCESS` or one of Hadoop's checksums.
+pub(super) fn is_output_name(name: &str) -> bool {
+    let stem = name.split('.').next().unwrap_or_default();
+    let unnumbered = stem.trim_end_matches(|c: char| c.is_ascii_digit());
+    let is_named = stem.len() - unnumbered.len() >= 5
+        && (unnumbered.ends_with("-m-") || unnumbered.ends_with("-r-"));
+    is_named || name.starts_with("part-") || name.starts_with(['_', '.'])
 }
 
 #[derive(Clone, Serialize, Deserialize)]

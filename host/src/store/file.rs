@@ -52,6 +52,22 @@ pub(crate) struct Version {
     pub modified: i128,
     /// What the store knows this version by, such as an ETag.
     pub tag: Box<[u8]>,
+    /// The file's own, in a store that keeps files in blocks.
+    pub block_size: Option<u64>,
+}
+
+/// A stretch of a file, up to the start of the next.
+pub(crate) struct Block {
+    pub start: u64,
+    pub replicas: Vec<Replica>,
+}
+
+/// A machine that holds a block.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Replica {
+    pub host: String,
+    /// Such as `/default-rack`.
+    pub rack: String,
 }
 
 impl Version {
@@ -64,6 +80,7 @@ impl Version {
             length,
             modified,
             tag: tag.into(),
+            block_size: None,
         }
     }
 

@@ -1,4 +1,4 @@
-//! Where files are: this machine's file system, or S3.
+//! Where files are: this machine's file system, S3 or HDFS.
 //!
 //! A job owns a registry of [`Stores`], which turns a path or URL into a [`Location`]. The rest of
 //! the crate calls the location's [`Store`], and never asks which kind it is. A new store is a
@@ -6,10 +6,12 @@
 
 mod commit;
 mod file;
+mod hdfs;
 pub(crate) mod local;
 mod registry;
 mod relayed;
 mod s3;
+mod windows;
 
 use std::io::Read;
 use std::ops::Range;
@@ -20,7 +22,7 @@ use std::time::Duration;
 pub(crate) use commit::{
     FileWriter, OutputLock, OutputTarget, SUCCESS, StagedFile, TempFolder, Workspace,
 };
-pub(crate) use file::{Entry, EntryKind, ReadAt, StoredFile, Version};
+pub(crate) use file::{Block, Entry, EntryKind, ReadAt, Replica, StoredFile, Version};
 pub(crate) use registry::{FLAGS, StoreOptions, Stores, check_scheme, is_url};
 pub(crate) use relayed::{Opened, Relay};
 
@@ -53,6 +55,11 @@ pub(crate) trait Store: Send + Sync {
     /// The machines that hold these bytes. Hadoop says `localhost` of local files and of S3.
     fn block_hosts(&self, _path: &Path, _bytes: Range<u64>) -> Result<Vec<String>> {
         Ok(vec!["localhost".into()])
+    }
+
+    /// The file's blocks in order, if this store keeps files so. They replace [`Self::block_hosts`].
+    fn blocks(&self, _path: &Path) -> Result<Option<Vec<Block>>> {
+        Ok(None)
     }
 
     /// Refuses an output that the job could not write, and changes nothing.

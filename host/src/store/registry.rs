@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::hdfs::{self, Hdfs};
 use super::local::Local;
 use super::relayed::{Relay, Relayed};
 use super::s3::{self, S3};
@@ -16,9 +17,14 @@ use crate::support::flag::{self, Flag, Parsed, Rules, Scope, SetBy, set};
 /// Makes a store. It must do no work until the store is used.
 type Constructor = fn(&StoreOptions, &Cancel, &Observer) -> Arc<dyn Store>;
 
-const REMOTE: &[(&[&str], Constructor)] = &[(s3::SCHEMES, |options, cancel, observer| {
-    Arc::new(S3::new(options.s3_part_size, cancel, observer))
-})];
+const REMOTE: &[(&[&str], Constructor)] = &[
+    (s3::SCHEMES, |options, cancel, observer| {
+        Arc::new(S3::new(options.s3_part_size, cancel, observer))
+    }),
+    (hdfs::SCHEMES, |_, cancel, observer| {
+        Arc::new(Hdfs::new(cancel, observer))
+    }),
+];
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct StoreOptions {

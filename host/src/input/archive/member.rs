@@ -53,6 +53,15 @@ impl Member {
         matches!(self.storage, Storage::Plain { .. })
     }
 
+    /// About where in the archive reading starts, for the member's byte `start`.
+    pub(crate) fn stored_offset(&self, start: u64) -> u64 {
+        match self.storage {
+            Storage::Plain { offset } => offset.saturating_add(start),
+            Storage::InStream { .. } => 0,
+            Storage::Zip(entry) => entry.offset,
+        }
+    }
+
     /// Whether the members before it must be decoded first, so that one task should read them all.
     pub(crate) fn is_in_stream(&self) -> bool {
         matches!(self.storage, Storage::InStream { .. })

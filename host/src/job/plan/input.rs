@@ -13,7 +13,7 @@ use super::guest_format::GuestFormat;
 use super::steps::{Origin, StepInput};
 use crate::input::{
     self, ArchiveCursor, FileFormat, FileSplit, InputOptions, InputSplit, PathFilter, Pipe,
-    RowPlan, Spread,
+    Placement, RowPlan, Spread,
 };
 use crate::job::context::JobContext;
 use crate::store::{ReadAt, StoredFile, Stores, Version};
@@ -266,7 +266,12 @@ impl Input {
         split.pipe().filter(|_| split.path == path).cloned()
     }
 
-    pub(crate) fn plan_splits(mut self, options: &InputOptions, cancel: &Cancel) -> Result<Self> {
+    pub(crate) fn plan_splits(
+        mut self,
+        options: &InputOptions,
+        placement: Placement,
+        cancel: &Cancel,
+    ) -> Result<Self> {
         self.copy_pipes()?;
         self.spread = Spread::of(options);
         let rename = |error: Error| {
@@ -274,7 +279,7 @@ impl Input {
         };
         let user_filter = self.user_filter.as_deref();
         if self.splits.is_empty() {
-            let splits = input::plan(&self.files, &*self.format, options, user_filter);
+            let splits = input::plan(&self.files, &*self.format, options, user_filter, placement);
             self.splits = splits.map_err(rename)?;
         }
         if let (Some(inputs), None) = (&self.row_inputs, &self.guest_format) {

@@ -27,6 +27,7 @@ pub(super) use settings::{MAP_KEY_FIELDS, Options, REDUCE_KEY_FIELDS, Setting};
 pub(super) use steps::{Origin, Step, StepInput, job_file_settings, steps};
 
 use super::context::JobContext;
+use crate::input::Placement;
 use crate::sandbox::{InstanceSpec, Limits, Role, Sandbox};
 use crate::store::Stores;
 use crate::support::error::Result;
@@ -50,6 +51,16 @@ impl LoadedStep {
             this.sandbox.bound_disk();
         }
         Ok(this)
+    }
+
+    /// Each split of a map-only step is a part file, so where replicas are must not choose them.
+    pub(super) fn placement(&self) -> Placement {
+        let options = &self.step.options;
+        match (options.runner.is_remote, options.job.reducers()) {
+            (false, _) => Placement::Ignored,
+            (true, 0) => Placement::Hosts,
+            (true, _) => Placement::Packs,
+        }
     }
 
     /// Loads any module that is not among `modules`.

@@ -65,7 +65,11 @@ pub(super) fn run(
             .zip(listed);
         let planned = sources.map(|((source, reader), listed)| {
             let input = Input::of_listed(source, listed, &stores)?.with_reader(reader);
-            input.plan_splits(&source.options.input, loaded.sandbox.cancel())
+            input.plan_splits(
+                &source.options.input,
+                loaded.placement(),
+                loaded.sandbox.cancel(),
+            )
         });
         planned.collect::<Result<Vec<_>>>()
     };

@@ -1,6 +1,5 @@
 //! The output folder's place, and whether a job may put its output there.
 
-use std::ffi::OsStr;
 use std::fs;
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -9,6 +8,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use crate::store::SUCCESS;
+use crate::store::commit::{is_output_name, output_exists, will_not_replace};
 use crate::support::error::{Error, OrCannot, Result};
 
 pub(super) struct Destination {
@@ -50,23 +50,15 @@ impl Destination {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
             found => found.or_cannot("use", &self.shown)?,
         };
-        let shown = self.shown.display();
         if !self.overwrite {
-            return Err(
-                Error::usage(format!("the output {shown} already exists")).with_help(
-                    "choose another --output, or add --overwrite to replace a job's output",
-                ),
-            );
+            return Err(output_exists(&self.shown));
         }
         match self
             .objection(&metadata, inputs)
             .or_cannot("read", &self.shown)?
         {
             None => Ok(true),
-            Some(reason) => Err(Error::usage(format!(
-                "--overwrite will not replace {shown}: {reason}"
-            ))
-            .with_help("choose another --output")),
+            Some(reason) => Err(will_not_replace(&self.shown, &reason)),
         }
     }
 
@@ -98,22 +90,12 @@ fn foreign_content(folder: &Path) -> io::Result<Option<String>> {
             entry.map_err(|it| it.into_io_error().unwrap_or(io::ErrorKind::Other.into()))?;
         let (name, kind) = (entry.file_name(), entry.file_type());
         let is_partition = kind.is_dir() && name.as_encoded_bytes().contains(&b'=');
-        if !(is_partition || (kind.is_file() && is_output_name(name))) {
+        if !(is_partition || (kind.is_file() && is_output_name(&name.to_string_lossy()))) {
             let path = entry.path().strip_prefix(folder).unwrap_or(entry.path());
             return Ok(Some(format!("it holds {}", path.display())));
         }
     }
     Ok((!is_empty && !fs::exists(folder.join(SUCCESS))?).then(|| format!("it has no {SUCCESS}")))
-}
-
-/// A part, a named output, or a hidden file such as `_SUCCESS` or one of Hadoop's checksums.
-fn is_output_name(name: &OsStr) -> bool {
-    let name = name.to_string_lossy();
-    let stem = name.split('.').next().unwrap_or_default();
-    let unnumbered = stem.trim_end_matches(|c: char| c.is_ascii_digit());
-    let is_named = stem.len() - unnumbered.len() >= 5
-        && (unnumbered.ends_with("-m-") || unnumbered.ends_with("-r-"));
-    is_named || name.starts_with("part-") || name.starts_with(['_', '.'])
 }
 
 /// Whether `path` is the root of a mount, which for a bind mount the device does not show.

@@ -18,6 +18,7 @@ use std::sync::Arc;
 
 use object_store::ObjectStoreExt;
 
+use super::windows::{Sequential, WindowReader};
 use super::{
     Entry, FileWriter, OutputLock, OutputTarget, ReadAt, StagedFile, Store, TempFolder, Version,
     Workspace,
@@ -78,18 +79,16 @@ impl Store for S3 {
     }
 
     fn open(&self, path: &Path, version: &Version, horizon: u64) -> Result<Box<dyn ReadAt>> {
-        Ok(Box::new(read::Object::new(
-            self.address(path)?,
-            version.clone(),
-            horizon,
-        )))
+        let (address, version) = (self.address(path)?, version.clone());
+        let object = read::Object { address, version };
+        Ok(Box::new(WindowReader::new(object, horizon)))
     }
 
     fn read(&self, path: &Path, action: &str) -> Result<(Box<dyn Read>, u64)> {
         let version = self.version_of(path, action)?;
-        let length = version.length;
-        let object = read::Object::new(self.address(path)?, version, length);
-        Ok((Box::new(read::Sequential::new(object)), length))
+        let (address, length) = (self.address(path)?, version.length);
+        let object = read::Object { address, version };
+        Ok((Box::new(Sequential::new(object)), length))
     }
 
     fn check_output(&self, target: &OutputTarget<'_>) -> Result<()> {

@@ -1,0 +1,255 @@
+//! The hidden folder beside the output, in which the output is put together.
+//!
+//! ```text
+//! .NAME.mrhost-tmp/
+//!   lock                open for writing, so under a lease, while a job aims at NAME
+//!   job-RANDOM/
+//!     attempt-RANDOM    a staged file
+//!     new/              the committed files; one rename makes this folder NAME
+//!     old/              the earlier NAME, from just before that rename
+//! ```
+//!
+//! A job that takes the lock removes any other job's folder. No call makes a folder on its way, so
+//! a job that has lost its lease can commit nothing more.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Mutex;
+
+use hdfs_native::file::FileWriter;
+use hdfs_native::{Client, HdfsError, WriteOptions};
+
+use super::address::{self, Address, status};
+use super::write;
+use crate::store::commit::{is_output_name, output_exists, will_not_replace};
+use crate::store::{OutputLock, SUCCESS, StagedFile, TempFolder, Workspace};
+use crate::support::error::{Error, Result};
+use crate::support::retry::retry;
+use crate::support::scratch::random_number;
+use crate::support::threads::lock;
+
+const LOCK: &str = "lock";
+const NEW: &str = "new";
+const OLD: &str = "old";
+
+pub(super) struct Destination {
+    pub address: Address,
+    pub overwrite: bool,
+    /// What the job reads on HDFS at or below the output's path, in any cluster.
+    pub inputs_below: Vec<Address>,
+}
+
+impl Destination {
+    /// Whether there is an earlier output to replace. Anything else that is there is refused.
+    pub(super) fn check(&self) -> Result<bool> {
+        let output = &self.address;
+        if output.path == "/" {
+            let message = format!("{} cannot be the --output folder", output.shown.display());
+            return Err(Error::usage(message));
+        }
+        let Some(found) = output.status("use")? else {
+            return Ok(false);
+        };
+        if !self.overwrite {
+            return Err(output_exists(&output.shown));
+        }
+        let refuse = |reason: &str| Err(will_not_replace(&output.shown, reason));
+        if !found.isdir {
+            return refuse("it is not a folder");
+        }
+        // Two names may stand for one cluster, which then has the same folder under both.
+        for input in &self.inputs_below {
+            let there = Address {
+                path: output.path.clone(),
+                ..input.clone()
+            };
+            let there = there.status("read")?;
+            if there.is_some_and(|it| it.modification_time == found.modification_time) {
+                return refuse(&format!("it holds the input {}", input.shown.display()));
+            }
+        }
+        match self.foreign_content()? {
+            Some(why) => refuse(&format!("it is not a job's output ({why})")),
+            None => Ok(true),
+        }
+    }
+
+    /// Why the folder is neither empty nor what a finished job leaves.
+    fn foreign_content(&self) -> Result<Option<String>> {
+        let (mut folders, mut is_whole) = (vec![self.address.clone()], None);
+        while let Some(folder) = folders.pop() {
+            let entries = folder.list()?;
+            let is_marked = entries.iter().any(|it| address::name(it) == SUCCESS);
+            is_whole.get_or_insert(is_marked || entries.is_empty());
+            for entry in &entries {
+                let name = address::name(entry);
+                if entry.isdir && name.contains('=') {
+                    folders.push(folder.join(name));
+                } else if entry.isdir || !is_output_name(name) {
+                    let inner = &entry.path[self.address.path.len() + 1..];
+                    return Ok(Some(format!("it holds {inner}")));
+                }
+            }
+        }
+        Ok((is_whole == Some(false)).then(|| format!("it has no {SUCCESS}")))
+    }
+}
+
+/// The lease on the file at `path`, unless a live job has it.
+async fn take_lease(client: Client, path: String) -> hdfs_native::Result<Option<FileWriter>> {
+    let opened = match client.create(&path, WriteOptions::default()).await {
+        // The NameNode allows this once the holder has not renewed its lease for a minute.
+        Err(HdfsError::AlreadyExists(_)) => client.append(&path).await,
+        created => created,
+    };
+    match opened {
+        // If it is gone, its holder has ended only this moment.
+        Err(HdfsError::AlreadyExists(_) | HdfsError::FileNotFound(_)) => Ok(None),
+        opened => opened.map(Some),
+    }
+}
+
+/// Puts back an output that `job` moved aside for one that never took its place.
+async fn restore(client: &Client, job: &str, output: &str) -> hdfs_native::Result<()> {
+    let (old, new) = (format!("{job}/{OLD}"), format!("{job}/{NEW}"));
+    if status(client, &old).await?.is_some()
+        && status(client, &new).await?.is_some()
+        && status(client, output).await?.is_none()
+    {
+        client.rename(&old, output, false).await?;
+    }
+    Ok(())
+}
+
+pub(super) struct LeaseLock {
+    destination: Destination,
+    root: Address,
+    job: Address,
+    /// The folders of partitions that have been made.
+    partitions: Mutex<HashSet<String>>,
+    /// The library renews the lease while this lives.
+    _lease: FileWriter,
+}
+
+impl LeaseLock {
+    pub(super) fn take(destination: Destination) -> Result<Self> {
+        destination.check()?;
+        let output = destination.address.clone();
+        let root = output.beside("mrhost-tmp");
+        let lock = root.join(LOCK).shown_as(output.shown.clone());
+        let Some(lease) = retry(|| lock.call("create", take_lease))? else {
+            let message = format!("another job is writing to {}", output.shown.display());
+            return Err(Error::usage(message).with_help(
+                "wait for it, or choose another --output; a killed job's lock ends within a minute",
+            ));
+        };
+        for other in root.list()?.iter().filter(|it| it.isdir) {
+            let (other, output) = (root.join(address::name(other)), output.path.clone());
+            other.call("restore the output from", |client, job| async move {
+                restore(&client, &job, &output).await
+            })?;
+            other.remove("remove")?;
+        }
+        let this = Self {
+            destination,
+            job: root.join(&format!("job-{:016x}", random_number())),
+            root,
+            partitions: Mutex::default(),
+            _lease: lease,
+        };
+        this.job.make_folder("create")?;
+        this.job.join(NEW).make_folder("create")?;
+        // The output may have been restored, or committed by the job that had the lock.
+        this.destination.check().map(|_| this)
+    }
+
+    fn in_output(&self, name: &str) -> Address {
+        let shown = self.destination.address.shown.join(name);
+        self.job.join(NEW).join(name).shown_as(shown)
+    }
+}
+
+impl OutputLock for LeaseLock {
+    fn workspace(&self) -> Workspace {
+        Workspace::new(&self.destination.address.shown, &self.job.shown)
+    }
+
+    fn commit_file(&self, file: &StagedFile) -> Result<()> {
+        for (end, _) in file.name.match_indices('/') {
+            let folder = &file.name[..end];
+            if !lock(&self.partitions).contains(folder) {
+                self.in_output(folder).make_folder("commit")?;
+                lock(&self.partitions).insert(folder.into());
+            }
+        }
+        let staged = write::staged_address(&self.job, file);
+        self.in_output(&file.name).move_here(&staged, true)
+    }
+
+    fn seal(&self) -> Result<()> {
+        write::create_empty(&self.in_output(SUCCESS))
+    }
+
+    fn publish(&self) -> Result<()> {
+        let output = &self.destination.address;
+        if self.destination.check()? {
+            let old = self.job.join(OLD).shown_as(output.shown.clone());
+            old.move_here(output, false)?;
+        }
+        output.move_here(&self.job.join(NEW), false)
+    }
+}
+
+impl Drop for LeaseLock {
+    fn drop(&mut self) {
+        let (cluster, output) = (&self.root.cluster, self.destination.address.path.clone());
+        let (client, root) = (cluster.client.clone(), self.root.path.clone());
+        let job = self.job.path.clone();
+        let release = async move {
+            let mut entries = client.list_status(&root, false).await?;
+            entries.retain(|it| it.isdir);
+            // Otherwise another job has taken the lock.
+            if entries.iter().all(|it| it.path == job) {
+                restore(&client, &job, &output).await?;
+                client.delete(&root, true).await?;
+            }
+            Ok(())
+        };
+        let release = async {
+            match release.await {
+                Err(HdfsError::FileNotFound(_)) => Ok(()),
+                released => released,
+            }
+        };
+        cluster.tidy(release, || {
+            let root = self.root.shown.display();
+            format!("{root} may be left; the next job with this --output removes it")
+        });
+    }
+}
+
+/// A hidden folder beside an output, which is made when something is put in it.
+pub(super) struct StepsFolder(Address);
+
+impl StepsFolder {
+    pub(super) fn new(output: &Address) -> Self {
+        Self(output.beside(&format!("mrhost-steps-{:016x}", random_number())))
+    }
+}
+
+impl TempFolder for StepsFolder {
+    fn path(&self) -> &Path {
+        &self.0.shown
+    }
+}
+
+impl Drop for StepsFolder {
+    fn drop(&mut self) {
+        let (client, path) = (self.0.cluster.client.clone(), self.0.path.clone());
+        let remove = async move { client.delete(&path, true).await.map(drop) };
+        self.0.cluster.tidy(remove, || {
+            let folder = self.0.shown.display();
+            format!("earlier steps' files may be left in {folder}; delete them")
+        });
+    }
+}

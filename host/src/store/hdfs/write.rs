@@ -1,0 +1,162 @@
+//! Writes a staged file.
+//!
+//! The library cannot ask the NameNode to leave a DataNode out of a new block, and the NameNode
+//! offers a dead one for ten minutes. So once a write has failed, later files go through WebHDFS,
+//! where a live DataNode writes them with Hadoop's own client, which can.
+
+use std::io::{self, Write};
+use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use bytes::Bytes;
+use hdfs_native::{Client, HdfsError, WriteOptions};
+
+use super::address::Address;
+use super::web::Upload;
+use crate::store::{FileWriter, StagedFile};
+use crate::support::error::Result;
+use crate::support::retry::retry;
+use crate::support::scratch::random_number;
+
+const CHUNK_BYTES: usize = 512 << 10;
+/// For one chunk. It is well above the minute for which a silent DataNode is awaited.
+const STALL_TIMEOUT: Duration = Duration::from_secs(180);
+
+enum Sink {
+    Direct(Box<hdfs_native::file::FileWriter>),
+    Web(Upload),
+}
+
+impl Sink {
+    async fn send(&mut self, bytes: Bytes, is_last: bool) -> hdfs_native::Result<()> {
+        match self {
+            Self::Direct(writer) => drop(writer.write_bytes(bytes).await?),
+            Self::Web(upload) => upload.write(bytes).await?,
+        }
+        match self {
+            _ if !is_last => Ok(()),
+            Self::Direct(writer) => writer.close().await,
+            Self::Web(upload) => upload.close().await,
+        }
+    }
+}
+
+/// Makes no folder, so a task that outlives its job can leave nothing behind.
+async fn create(client: &Client, path: &str) -> hdfs_native::Result<hdfs_native::file::FileWriter> {
+    let options = WriteOptions::default().overwrite(true).create_parent(false);
+    client.create(path, options).await
+}
+
+pub(super) fn create_empty(address: &Address) -> Result<()> {
+    let touch = |client, path: String| async move { create(&client, &path).await?.close().await };
+    retry(|| address.call("create", touch))
+}
+
+/// Where a file waits in the job's `folder`.
+pub(super) fn staged_address(folder: &Address, file: &StagedFile) -> Address {
+    folder.join(file.handle.first().map_or("lost", String::as_str))
+}
+
+/// Does not wait. Failing that, the file goes with the job's folder.
+pub(super) fn discard(address: &Address) {
+    let (client, path) = (address.cluster.client.clone(), address.path.clone());
+    (address.cluster).detach(async move { client.delete(&path, false).await });
+}
+
+pub(super) struct StagedWriter {
+    address: Address,
+    /// Is `None` once it is closed.
+    file: Option<StagedFile>,
+    /// Is `None` after a failure.
+    sink: Option<Sink>,
+    buffer: Vec<u8>,
+}
+
+impl StagedWriter {
+    /// `shown` is what the file will be called.
+    pub(super) fn create(folder: &Address, name: &str, shown: std::path::PathBuf) -> Result<Self> {
+        let file = StagedFile {
+            name: name.into(),
+            length: 0,
+            handle: vec![format!("attempt-{:016x}", random_number())],
+        };
+        let address = staged_address(folder, &file).shown_as(shown);
+        let cluster = &address.cluster;
+        let web = (cluster.has_failed_write.load(Relaxed)).then(|| Arc::clone(&cluster.web));
+        let sink = address.call("create", |client, path| async move {
+            if let Some(web) = web {
+                // Made here, it has this client's block size, replication and permissions.
+                create(&client, &path).await?.close().await?;
+                // A cluster may have no WebHDFS, and the next block no dead DataNode.
+                if let Ok(upload) = web.append(&path).await {
+                    return Ok(Sink::Web(upload));
+                }
+            }
+            Ok(Sink::Direct(create(&client, &path).await?.into()))
+        })?;
+        Ok(Self {
+            address,
+            file: Some(file),
+            sink: Some(sink),
+            buffer: Vec::new(),
+        })
+    }
+
+    fn send(&mut self, is_last: bool) -> Result<()> {
+        let (sink, bytes) = (self.sink.take(), mem::take(&mut self.buffer));
+        let sent = self.address.call("write", |_, _| async move {
+            let lost = |why: &str| HdfsError::DataTransferError(why.into());
+            let mut sink = sink.ok_or_else(|| lost("an earlier write failed"))?;
+            match tokio::time::timeout(STALL_TIMEOUT, sink.send(bytes.into(), is_last)).await {
+                Ok(Ok(())) => Ok(sink),
+                Ok(Err(HdfsError::IOError(why))) => Err(lost(&why.to_string())),
+                Ok(Err(HdfsError::OperationFailed(why))) => Err(lost(&why)),
+                Ok(Err(error)) => Err(error),
+                Err(_) => Err(lost("its DataNodes take no more bytes")),
+            }
+        });
+        if sent.is_err() {
+            self.address.cluster.has_failed_write.store(true, Relaxed);
+        }
+        sent.map(|sink| self.sink = Some(sink))
+    }
+}
+
+impl Write for StagedWriter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.buffer.len() == CHUNK_BYTES {
+            self.send(false).map_err(io::Error::other)?;
+        }
+        let count = bytes.len().min(CHUNK_BYTES - self.buffer.len());
+        self.buffer.extend_from_slice(&bytes[..count]);
+        self.file
+            .iter_mut()
+            .for_each(|it| it.length += count as u64);
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl FileWriter for StagedWriter {
+    fn close(mut self: Box<Self>) -> Result<StagedFile> {
+        self.send(true)?;
+        let stored = self.address.version("write")?.length;
+        self.file.take_if(|it| it.length == stored).ok_or_else(|| {
+            let cause = HdfsError::DataTransferError(format!("only {stored} bytes were stored"));
+            self.address.failure("write", &cause)
+        })
+    }
+}
+
+impl Drop for StagedWriter {
+    fn drop(&mut self) {
+        if self.file.is_some() {
+            discard(&self.address);
+        }
+    }
+}
