@@ -115,12 +115,39 @@ def test_spark_on_yarn_reads_each_block_on_its_host(yarn, hadoop_alone, hdfs, tm
     assert last["id"] in call("yarn", "application", "-list", "-appStates", "ALL")
 
 
+@pytest.mark.long
+def test_an_application_waits_in_the_full_queue(yarn, tmp_path):
+    (tmp_path / "job.py").write_text("import pyspark\npyspark.SparkContext()\n")
+    flags = ["--master", "yarn", "--queue", "full", "--name", tmp_path]
+    with subprocess.Popen(
+        [TOOLS / "spark/bin/spark-submit", *flags, tmp_path / "job.py"],
+        env={**os.environ, **yarn.spark_variables, "PYSPARK_PYTHON": sys.executable},
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as submit:
+        # Spark reports a state when it changes, and otherwise after 30 polls.
+        reports = (line for line in submit.stderr if "Application report" in line)
+        first, second = next(reports), next(reports)
+        (ours,) = [each for each in yarn.applications() if each["name"] == str(tmp_path)]
+        call("yarn", "application", "-kill", ours["id"])
+        submit.communicate(timeout=PATIENCE)
+    assert "ACCEPTED" in first and "ACCEPTED" in second
+    assert (ours["queue"], ours["state"]) == ("root.full", "ACCEPTED")
+
+
 @contextmanager
 def started(*words):
     """Runs with-hadoop, and checks afterwards that it left no process or file."""
     script = "echo $HADOOP_CONF_DIR; read code; exit $code"
-    pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, start_new_session=True)
-    with subprocess.Popen([WITH_HADOOP, *words, "sh", "-c", script], **pipes) as process:
+    with subprocess.Popen(
+        [WITH_HADOOP, *words, "sh", "-c", script],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        # A shell's background jobs ignore SIGINT, and so do their children.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
         conf = Path(process.stdout.readline().strip())
         assert (conf / "core-site.xml").exists()
         family = psutil.Process(process.pid).children(recursive=True)
@@ -152,6 +179,12 @@ def test_a_signal_stops_everything(send, number, code):
     with started("--no-yarn") as (process, _):
         send(process.pid, number)
         assert process.wait(PATIENCE) == code
+
+
+@pytest.mark.long
+def test_a_server_that_cannot_start_gives_its_log():
+    stderr = call(WITH_HADOOP, "-D", "dfs.namenode.handler.count=many", "true", code=1)
+    assert "nn1 did not start" in stderr and '"many"' in stderr
 
 
 def test_a_wrong_command_is_refused_before_anything_starts():

@@ -1,5 +1,7 @@
 import java.io.BufferedReader;
 import java.io.ByteArrayOutputStream;
+import java.io.DataOutputStream;
+import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.io.PrintStream;
@@ -109,7 +111,7 @@ public class Client {
     file.replication((short) conf.getInt("dfs.replication", 0));
     if (!hosts.isEmpty()) {
       // All DataNodes have the same port.
-      int port = fs.getDataNodeStats()[0].getXferPort();
+      int port = Integer.parseInt(conf.getRaw("dfs.datanode.address").split(":")[1]);
       var nodes = hosts.stream().map(host -> new InetSocketAddress(host, port));
       file.favoredNodes(nodes.toArray(InetSocketAddress[]::new));
     }
@@ -186,7 +188,7 @@ public class Client {
     if (fs.addDelegationTokens("yarn", credentials).length == 0) {
       throw new IOException("only a cluster with Kerberos gives delegation tokens");
     }
-    try (var out = new java.io.DataOutputStream(new java.io.FileOutputStream(file.toString()))) {
+    try (var out = new DataOutputStream(new FileOutputStream(file.toString()))) {
       credentials.writeTokenStorageToStream(out);
     }
     return true;

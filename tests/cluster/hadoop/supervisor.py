@@ -6,6 +6,7 @@ the process that started it is killed.
 
 import getpass
 import json
+import os
 import select
 import shlex
 import shutil
@@ -166,9 +167,9 @@ class Supervisor:
             self.admin.close()
 
 
-def terminate_at_end_of_input() -> None:
-    sys.stdin.read()
-    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+def terminate_at_end_of_input(main_thread: int) -> None:
+    os.read(sys.stdin.fileno(), 1)
+    signal.pthread_kill(main_thread, signal.SIGTERM)
 
 
 def leave(*_: object) -> None:
@@ -182,7 +183,9 @@ def main(ha: bool, kerberos: bool, settings: Settings) -> None:
         tempfile.TemporaryDirectory(prefix="hadoop-", ignore_cleanup_errors=True) as folder,
         socket.create_server(f"{folder}/control", family=socket.AF_UNIX) as listener,
     ):
-        threading.Thread(target=terminate_at_end_of_input, daemon=True).start()
+        threading.Thread(
+            target=terminate_at_end_of_input, args=[threading.get_ident()], daemon=True
+        ).start()
         supervisor = Supervisor(Path(folder), Options(ha, kerberos))
         try:
             supervisor.start_hdfs(settings)
