@@ -19,7 +19,7 @@ def records():
 @contextmanager
 def stopped_halfway(mrhost, hdfs, *flags):
     """Stops a task that is copying `in` to `out`, and checks the copy once it has gone on."""
-    hdfs.write({"in": records()}, block_size="1m")
+    hdfs.hadoop.dfs("-Ddfs.blocksize=1m", "-put", mrhost.write("in", records()), hdfs.path("in"))
     # Every new block then goes to all three DataNodes.
     env = configured(mrhost, hdfs.hadoop, {"dfs.blocksize": "256k", "dfs.replication": 3})
     job = ["--input", hdfs.path("in"), "--input-format", "key-value", "--no-split", "--reducers", 0]
