@@ -46,7 +46,8 @@ def test_settings_of_the_user_and_the_administrator_win_and_spills_are_spread(mr
     ("master", "settings", "warns"),
     long(
         [
-            (TWO_EXECUTORS, CRYPTO, True),
+            (TWO_EXECUTORS, {}, True),
+            (TWO_EXECUTORS, AUTHENTICATE, True),
             (TWO_EXECUTORS, CRYPTO | AUTHENTICATE, False),
             (THREADS, {}, False),
         ]
@@ -58,6 +59,12 @@ def test_keys_that_would_travel_in_the_clear_get_a_warning(spark, s3, master, se
     assert stderr.count(WARNING) == warns
     assert ("AWS_SECRET_ACCESS_KEY" in stderr) == warns
     assert KEY not in stderr and SECRET not in stderr
+
+
+@pytest.mark.long
+def test_encryption_needs_authentication(mrhost, spark):
+    _, stderr = spark.run(THREADS, *source(mrhost), settings=CRYPTO, code=1)
+    assert "spark.authenticate must be enabled" in stderr
 
 
 def wide_lines(mrhost):
@@ -95,7 +102,7 @@ def test_an_executor_is_lost_while_its_output_is_fetched(mrhost, spark):
             if "--executor-id" in process.cmdline():
                 process.kill()
         run.finish()
-    assert any(event["Stage Attempt ID"] > 0 for event in spark.events("TaskEnd"))
+    assert sum(event["Task Type"] == "ShuffleMapTask" for event in spark.events("TaskEnd")) > 2
     expected = b"".join((mrhost.folder / "in" / name).read_bytes() for name in "ab")
     assert_same({"stdout": printed.read_bytes()}, {"stdout": expected})
 

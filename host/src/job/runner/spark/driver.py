@@ -20,6 +20,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
@@ -28,7 +29,7 @@ from pyspark.serializers import UTF8Deserializer
 
 OUTCOME, RETRY = -1, -2
 FRAME, FRAME_BYTES = "<iI", 8
-YARN_POLL_SECONDS = 0.25
+YARN_POLL_SECONDS = 1
 
 
 class Replies:
@@ -204,7 +205,10 @@ def watch_yarn(
     application, is_last = None, False
     with contextlib.closing(client):
         while not is_last:
-            is_last = started.wait(YARN_POLL_SECONDS)
+            # Once mrhost has ended there are only seconds to find the application.
+            if ended.wait(YARN_POLL_SECONDS):
+                time.sleep(0.1)
+            is_last = started.is_set()
             if application is None:
                 found = client.getApplications(None, None, tags)
                 if found.isEmpty():
