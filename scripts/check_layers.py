@@ -24,6 +24,7 @@ LIBRARIES: dict[str, str | tuple[str, ...]] = {
     "object_store": "store/s3",
     "reqsign_core": "store/s3",
     "reqsign_aws_core": "store/s3",
+    "hdfs_native": "store/hdfs",
     "rusqlite": ("output/db", "server/database"),
     "axum": "server",
     "tokio_postgres": "output/db",

@@ -12,8 +12,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Entry, EntryKind, FileWriter, Location, OutputLock, OutputTarget, ReadAt, StagedFile, Store,
-    Stores, TempFolder, Version, Workspace, is_url,
+    Block, Entry, EntryKind, FileWriter, Location, OutputLock, OutputTarget, ReadAt, StagedFile,
+    Store, Stores, TempFolder, Version, Workspace, is_url,
 };
 use crate::support::error::{Error, Result};
 
@@ -239,6 +239,10 @@ impl Store for Mounted {
 
     fn block_hosts(&self, path: &Path, bytes: Range<u64>) -> Result<Vec<String>> {
         self.on(path, |it| it.real.store.block_hosts(&it.real.path, bytes))
+    }
+
+    fn blocks(&self, path: &Path) -> Result<Option<Vec<Block>>> {
+        self.on(path, |it| it.real.store.blocks(&it.real.path))
     }
 
     fn check_output(&self, target: &OutputTarget<'_>) -> Result<()> {
