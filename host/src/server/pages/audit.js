@@ -1,17 +1,27 @@
 // For an operator: who did what.
 
-import { h, remember } from "./dom.js";
-import { time } from "./format.js";
+import { h, href, remember } from "./dom.js";
+import { clip, time } from "./format.js";
 import { pagedList } from "./paged.js";
 import { batched } from "./timers.js";
 import { card, empty, heading, search, table } from "./widgets.js";
+
+/**
+ * With a link to the job that it is about, and only the start of an upload's hash.
+ * @param {AuditEntry} entry
+ */
+function described({ action, subject }) {
+  if (action === "upload") return h("code", { title: subject }, clip(subject, 16));
+  const [, job, rest] = /^([0-9a-f]{16})( .*)?$/s.exec(subject) ?? [];
+  return job ? [h("a", { href: href(["jobs", job]) }, h("code", {}, job)), rest] : subject;
+}
 
 /** @param {AuditEntry} entry */
 function subject(entry) {
   const who = [entry.tenant, entry.token].filter(Boolean).join(" · ");
   return [
     h("div", { class: "narrow name" }, entry.action),
-    entry.subject,
+    described(entry),
     h("div", { class: "narrow note" }, time(entry.time), who && ` · ${who}`),
   ];
 }

@@ -57,7 +57,7 @@ function folderView({ session, id, query, signal }) {
   ];
   if (session.tenant) {
     columns.push({
-      title: "Job",
+      title: "",
       cell: ({ name }) =>
         h(
           "a",

@@ -50,7 +50,7 @@ export function runTime(job) {
   if (!job.started || job.state === "queued") return "–";
   const seconds =
     ((job.ended ? Date.parse(job.ended) : Date.now()) - Date.parse(job.started)) / 1000;
-  return duration(job.ended ? seconds : Math.floor(seconds));
+  return job.ended || seconds >= 10 ? duration(seconds) : `${Math.max(Math.floor(seconds), 0)} s`;
 }
 
 /**

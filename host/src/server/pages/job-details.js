@@ -58,8 +58,12 @@ export function countersTable(counters, job) {
   return bounded(
     "Counters",
     [
-      { title: "Group", cell: (row) => row.group, kind: "text muted" },
-      { title: "Counter", cell: (row) => h("code", {}, row.name), kind: "grow" },
+      { title: "Group", cell: (row) => row.group, kind: "text muted wide" },
+      {
+        title: "Counter",
+        cell: (row) => [h("code", {}, row.name), h("div", { class: "narrow note" }, row.group)],
+        kind: "grow",
+      },
       { title: "Total", cell: (row) => count(row.total), kind: "number" },
     ],
     rows,

@@ -82,7 +82,7 @@ export function resultPanel(job, { session, signal }) {
       [
         { title: "File", cell: name, kind: "grow" },
         { title: "Size", cell: (file) => size(file.bytes ?? 0), kind: "number" },
-        { title: "Link", cell: download },
+        { title: "", cell: download },
       ],
       files,
     );

@@ -76,7 +76,7 @@ function timeline(tasks) {
       { ...frame, role: "img", "aria-label": "When the tasks ran, with a lane for each thread" },
       kinds.map(([kind, group]) => svg("path", { "data-kind": kind, d: group.map(bar).join("") })),
     ),
-    h("div", { class: "axis" }, h("span", {}, duration(first)), h("span", {}, duration(last))),
+    h("div", { class: "axis" }, h("span", {}, "0"), h("span", {}, duration(last - first))),
     h(
       "figcaption",
       {},

@@ -1,7 +1,7 @@
 // One job: its state, what can be done with it, and a tab for each of its parts.
 
 import { call, hasCode, newKey, url } from "./api.js";
-import { fill, h, href, navigate, refresh, remember, setTitle } from "./dom.js";
+import { fill, h, navigate, refresh, remember, setTitle } from "./dom.js";
 import { count, duration, runTime, size, time } from "./format.js";
 import { countersTable, failureCard, flagsTable } from "./job-details.js";
 import { follow } from "./job-events.js";
@@ -9,6 +9,7 @@ import { logPanel } from "./job-log.js";
 import { progressCard } from "./job-progress.js";
 import { resultPanel } from "./job-result.js";
 import { tasksPanel } from "./job-tasks.js";
+import { lastList } from "./jobs.js";
 import { tabs } from "./tabs.js";
 import { batched, every } from "./timers.js";
 import { awaited, badge, button, card, confirm, empty, facts, problem } from "./widgets.js";
@@ -34,7 +35,7 @@ export function jobView(route) {
     }
   });
   return [
-    h("a", { class: "back", href: href(["jobs"]) }, "← Jobs"),
+    h("a", { class: "back", href: lastList() }, "← Jobs"),
     h("div", { class: "heading" }, h("div", { class: "row title" }, title, state), actions),
     body,
   ];
@@ -51,7 +52,7 @@ function summary(job, session) {
     Submitted: time(job.submitted),
     "Run time": runTime(job),
     "CPU time": job.ended && job.started && duration(job.cpu_seconds),
-    Stored: job.stored_bytes > 0 && size(job.stored_bytes),
+    Stored: job.ended && job.stored_bytes > 0 && size(job.stored_bytes),
     Attempts: job.attempts > 1 && count(job.attempts),
   });
 }
@@ -122,6 +123,8 @@ function watch(job, route, top) {
       isTabChosen = true;
       remember(["jobs", job.id], { tab });
       draw();
+      // The newest lines are at its foot.
+      if (tab === "log") panels.element.scrollIntoView({ block: "nearest" });
     },
   );
   let totals = job.counters;

@@ -41,8 +41,17 @@ function instant(input) {
   return input.value && new Date(input.value).toISOString();
 }
 
+/** @type {Query} */
+let lastFilters = {};
+
+/** The link to the list as the user left it. */
+export function lastList() {
+  return href(["jobs"], lastFilters);
+}
+
 /** @param {Route} route */
 export function jobsView({ session, query, signal }) {
+  lastFilters = Object.fromEntries(query);
   const typed = batched(200, signal, apply);
   const name = search("Search by name", query.get("name"), typed);
   const tenant = h("input", {
@@ -77,12 +86,8 @@ export function jobsView({ session, query, signal }) {
   function apply() {
     between.hidden = period.value !== "between";
     if (between.hidden) since.value = until.value = "";
-    remember(["jobs"], {
-      ...filters(),
-      period: period.value,
-      since: since.value,
-      until: until.value,
-    });
+    lastFilters = { ...filters(), period: period.value, since: since.value, until: until.value };
+    remember(["jobs"], lastFilters);
     list.restart();
   }
 
@@ -92,6 +97,8 @@ export function jobsView({ session, query, signal }) {
   }
 
   function none() {
+    const id = /^(?:job:\/\/)?([0-9a-f]{16})$/.exec(name.value.trim())?.[1];
+    if (id) return empty("That is an id", h("a", { href: href(["jobs", id]) }, `Open job ${id}`));
     if (period.value || Object.values(filters()).some(Boolean)) {
       return empty("No jobs match", h("a", { href: href(["jobs"]) }, "Clear the filters"));
     }
@@ -113,7 +120,7 @@ export function jobsView({ session, query, signal }) {
     { title: "Run time", cell: runTime, kind: "number wide" },
     {
       title: "Stored",
-      cell: (job) => (job.stored_bytes ? size(job.stored_bytes) : "–"),
+      cell: (job) => (job.ended && job.stored_bytes ? size(job.stored_bytes) : "–"),
       kind: "number wide",
     },
   ];

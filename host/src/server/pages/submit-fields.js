@@ -88,7 +88,7 @@ function chip(item, remove) {
 function sourceProblem(name) {
   if (!/\.py$/i.test(name)) return null;
   const help =
-    "The server builds nothing. Run `mrhost build` on it and choose the .wasm, or use `mrhost submit`, which does both.";
+    "The server builds nothing. Make a .wasm of it with mrhost build, or send it with mrhost submit.";
   return new Problem({ code: "invalid", message: `${name} is Python source, not a module`, help });
 }
 
@@ -146,7 +146,7 @@ export function moduleField(id, label, builtIns, help) {
 export function pathsField(id, label, choices, initial, help) {
   /** @type {(string | File)[]} */
   let items = [];
-  const input = pathInput(id, "A path, then Enter");
+  const input = pathInput(id, "Add a path");
   const list = h("div", { class: "chips" });
   const typed = () => [input.value.trim()].filter(Boolean);
 

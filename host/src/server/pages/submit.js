@@ -128,6 +128,7 @@ function form({ session, query, signal }, flags, datasets) {
   return h(
     "form",
     { class: "submit", onsubmit },
+    section("Data", h("div", { class: "fields" }, own.input.element, own.file.element)),
     section(
       "Code",
       h(
@@ -139,7 +140,6 @@ function form({ session, query, signal }, flags, datasets) {
         own.partitioner.element,
       ),
     ),
-    section("Data", h("div", { class: "fields" }, own.input.element, own.file.element)),
     section(
       "Job",
       h(

@@ -18,18 +18,24 @@ function stored({ tenant, stored_bytes, max_stored_bytes }) {
 
 /** @type {Column<Usage>[]} */
 const FIGURES = [
-  { title: "Jobs ended", cell: (usage) => count(usage.jobs), kind: "number" },
-  { title: "Failed", cell: (usage) => count(usage.failed), kind: "number" },
-  { title: "CPU time", cell: (usage) => duration(usage.cpu_seconds), kind: "number" },
-  { title: "Read", cell: (usage) => size(usage.bytes_read), kind: "number" },
-  { title: "Written", cell: (usage) => size(usage.bytes_written), kind: "number" },
+  { title: "Jobs ended", cell: (usage) => count(usage.jobs), kind: "number wide" },
+  { title: "Failed", cell: (usage) => count(usage.failed), kind: "number wide" },
+  { title: "CPU time", cell: (usage) => duration(usage.cpu_seconds), kind: "number wide" },
+  { title: "Read", cell: (usage) => size(usage.bytes_read), kind: "number wide" },
+  { title: "Written", cell: (usage) => size(usage.bytes_written), kind: "number wide" },
   { title: "Stored now", cell: stored, kind: "gauge" },
 ];
 
 /** @type {Column<Usage>} */
 const TENANT = {
   title: "Tenant",
-  cell: ({ tenant }) => h("a", { class: "name", href: href(["jobs"], { tenant }) }, tenant),
+  cell: (usage) => [
+    h("a", { class: "name", href: href(["jobs"], { tenant: usage.tenant }) }, usage.tenant),
+    FIGURES.filter(({ kind }) => kind?.includes("wide")).map(({ title, cell }) =>
+      h("div", { class: "narrow note" }, `${title}: `, cell(usage)),
+    ),
+  ],
+  kind: "text",
 };
 
 /** @param {Route} route */
@@ -55,19 +61,14 @@ export function usageView({ session, query, signal }) {
     signal,
   });
 
-  const ceilings = Object.entries(session.limits);
-  /** @type {Column<[string, string]>[]} */
-  const columns = [
-    { title: "Flag", cell: ([flag]) => h("code", {}, `--${flag}`), kind: "grow" },
-    { title: "At most", cell: ([, ceiling]) => ceiling, kind: "number" },
-  ];
+  const ceilings = Object.entries(session.limits).map(([flag, most]) => [`--${flag}`, most]);
   return [
     heading("Usage", period),
     card(list.element),
     session.tenant &&
       ceilings.length > 0 && [
         h("h2", { class: "subheading" }, "Ceilings for each of your jobs"),
-        card(table("Ceilings", columns, ceilings)),
+        h("div", { class: "card ceilings" }, facts(Object.fromEntries(ceilings))),
       ],
   ];
 }

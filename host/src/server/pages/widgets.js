@@ -1,5 +1,5 @@
 // The parts that the views share.
-/* global document */
+/* global document, matchMedia */
 
 import { Problem } from "./api.js";
 import { fill, h, setTitle, svg } from "./dom.js";
@@ -55,7 +55,7 @@ export function select(label, choices, chosen, onchange) {
 export function search(label, value, oninput) {
   const attributes = {
     type: "search",
-    placeholder: `${label}  ( / )`,
+    placeholder: matchMedia("(hover: hover)").matches ? `${label} (press /)` : label,
     "aria-keyshortcuts": "/",
     spellcheck: "false",
   };
