@@ -1,0 +1,75 @@
+"""Signing in and out, and the states that every page has."""
+
+from pages.steps import button, finished, link, rows, sign_in, state
+from playwright.sync_api import expect
+
+
+def test_signing_in_and_out(page, server):
+    job = finished(server, "words", "a\n", guest=None)
+    page.goto(f"/#/jobs/{job}")
+    expect(page.get_by_label("Token")).to_be_focused()
+    for wrong, why in [("mrh_wrong", "unknown"), ("two wörds", "not a token")]:
+        page.get_by_label("Token").fill(wrong)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("alert")).to_contain_text(why)
+
+    sign_in(page, server, f"/jobs/{job}")
+    expect(state(page)).to_have_text("succeeded")
+    readable = page.evaluate("[document.cookie, localStorage.length, sessionStorage.length]")
+    assert readable == ["", 0, 0]
+    page.reload()
+    expect(page.get_by_role("heading", level=1)).to_have_text("words")
+
+    button(page, "Sign out").click()
+    expect(page.get_by_label("Token")).to_be_visible()
+    page.reload()
+    expect(page.get_by_label("Token")).to_be_visible()
+
+
+def test_a_revoked_token_is_signed_out(page, server):
+    sign_in(page, server)
+    server.mrhost("token", "revoke", server.token("ana"), "--config", server.config)
+    expect(page.get_by_text("Your session has ended")).to_be_visible()
+    expect(page.get_by_label("Token")).to_be_visible()
+
+
+def test_what_is_empty_missing_or_forbidden_says_so(page, server):
+    others = finished(server, "secret", "a\n", guest=None)
+    sign_in(page, server, who="bo")
+    sections = page.get_by_role("navigation").get_by_role("link")
+    expect(sections).to_have_text(["Jobs", "Submit", "Datasets", "Usage"])
+    for path, text in {
+        "/jobs": "No jobs yet",
+        "/jobs?state=failed": "No jobs match",
+        f"/jobs/{others}": "There is no such job",
+        "/datasets": "No datasets",
+        "/datasets/logs": "you have no dataset logs",
+        "/audit": "needs an operator's token",
+        "/nowhere": "There is no such page",
+        "/jobs/%ff": "There is no such page",
+    }.items():
+        page.goto(f"/#{path}")
+        expect(page.get_by_role("main")).to_contain_text(text)
+
+
+def test_a_list_loads_fails_and_is_tried_again(page, server):
+    sign_in(page, server)
+    held = []
+    page.route("**/v1/datasets", lambda route: held.append(route))
+    with page.expect_request("**/v1/datasets"):
+        link(page, "Datasets").click()
+    expect(page.get_by_role("status", name="Loading")).to_be_visible()
+    expect(page.get_by_text("No datasets")).to_have_count(0)
+    while not held:
+        page.wait_for_timeout(10)
+    held[0].fulfill(status=502, body="<h1>Bad Gateway</h1>")
+    expect(page.get_by_role("alert")).to_contain_text("502")
+    page.unroute("**/v1/datasets")
+
+    server.kill()
+    button(page, "Try again").click()
+    expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+    server.start()
+    button(page, "Try again").click()
+    expect(rows(page, "Datasets")).to_have_count(2)
+    expect(page.get_by_role("alert")).to_have_count(0)
