@@ -4,11 +4,12 @@ import argparse
 import sys
 from pathlib import Path
 
-from . import chart, results, table
+from . import chart, results, serving, table
 from .corpus import Corpus
 from .rows import ROWS
 from .system import BenchError
 
+NAMES = [*ROWS, *serving.ROWS]
 CHARTED = ["wc", "sort"]
 
 
@@ -20,7 +21,7 @@ def arguments() -> argparse.Namespace:
         "Run under taskset to choose the cores.",
     )
     add = parser.add_argument
-    add("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROWS)} (default: all)")
+    add("rows", nargs="*", metavar="ROW", help=f"{', '.join(NAMES)} (default: all)")
     add(
         "--runs",
         type=int,
@@ -32,7 +33,7 @@ def arguments() -> argparse.Namespace:
     add("--saved", action="store_true", help="run nothing, and show each row's last result")
     add("--chart", type=Path, metavar="FILE.svg", help=f"draw the last {' and '.join(CHARTED)}")
     args = parser.parse_args()
-    if unknown := [name for name in args.rows if name not in ROWS]:
+    if unknown := [name for name in args.rows if name not in NAMES]:
         parser.error(f"no row is named {unknown[0]}")
     if args.runs < 1 or not 0 < args.scale <= 1:
         parser.error("--runs must be at least 1, and --scale above 0 and at most 1")
@@ -44,15 +45,21 @@ def saved(names: list[str], scale: float) -> list[results.Result]:
     return [results.load(path) for path in paths if path.exists()]
 
 
+def run(name: str, corpus: Corpus, runs: int) -> results.Result:
+    if name in serving.ROWS:
+        return serving.ROWS[name](corpus, runs)
+    return results.run(ROWS[name](corpus), runs)
+
+
 def main() -> int:
     args = arguments()
-    names = args.rows or list(ROWS)
+    names = args.rows or NAMES
     for name in [] if args.saved else names:
         path = results.place(name, args.scale)
         # A row that fails must not show its last success.
         path.unlink(missing_ok=True)
         try:
-            results.save(results.run(ROWS[name](Corpus(args.scale)), args.runs), path)
+            results.save(run(name, Corpus(args.scale), args.runs), path)
         except BenchError as error:
             print(f"error: {name}: {error}", file=sys.stderr)
 
@@ -66,4 +73,5 @@ def main() -> int:
     return 1 if missing else 0
 
 
-sys.exit(main())
+if __name__ == "__main__":
+    sys.exit(main())

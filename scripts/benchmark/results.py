@@ -19,6 +19,8 @@ class Rival:
     contender: Contender
     least_speedup: float | None = None
     most_slowdown: float | None = None
+    # In seconds.
+    most_extra: float | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Figures:
     open_files: int | None
     least_speedup: float | None
     most_slowdown: float | None
+    most_extra: float | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ class Result:
     most_mebibytes: int | None
     subject: Figures
     rivals: list[Figures]
+    most_seconds: float | None = None
 
 
 def run(row: Row, runs: int) -> Result:
@@ -92,6 +96,7 @@ def summarize(entrant: Rival, samples: list[Sample]) -> Figures:
         ),
         least_speedup=entrant.least_speedup,
         most_slowdown=entrant.most_slowdown,
+        most_extra=entrant.most_extra,
     )
 
 

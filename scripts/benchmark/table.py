@@ -25,6 +25,10 @@ def comparison(subject: Figures, rival: Figures) -> list[str]:
     elif rival.most_slowdown is not None:
         result = f"{number(1 / speedup)}× the time"
         target = goal(f"≤ {rival.most_slowdown:g}×", 1 / speedup <= rival.most_slowdown)
+    elif rival.most_extra is not None:
+        extra = subject.seconds - rival.seconds
+        result = f"{extra * 1000:.0f} ms more"
+        target = goal(f"≤ {rival.most_extra * 1000:g} ms", extra <= rival.most_extra)
     return [rival.name, number(rival.seconds), number(rival.peak_mebibytes), result, target]
 
 
@@ -36,6 +40,9 @@ def lines(result: Result) -> list[list[str]]:
     if limit is not None:
         met = goal(f"≤ {limit} MiB", subject.peak_mebibytes <= limit)
         right.insert(0, ["", "", "", f"{number(subject.peak_mebibytes)} MiB", met])
+    if (most := result.most_seconds) is not None:
+        met = goal(f"≤ {most * 1000:g} ms", subject.seconds <= most)
+        right.insert(0, ["", "", "", f"{number(subject.seconds * 1000)} ms", met])
     return [([""] * len(left) if index else left) + cells for index, cells in enumerate(right)]
 
 
