@@ -10,7 +10,7 @@ use super::{flags, json_flag, print};
 
 pub(super) fn command() -> Command {
     Command::new("inspect")
-        .about("Show what a .wasm exports and asks for, without running it")
+        .about("Show what a .py or .wasm exports and asks for, and its steps")
         .arg(
             Arg::new("module")
                 .value_name("X.wasm")
@@ -44,6 +44,12 @@ fn write_text(found: &Inspection, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "sha256:   {}", found.sha256)?;
     writeln!(out, "kind:     {}", found.kind)?;
     writeln!(out, "roles:    {}", or_none(found.roles.join(", ")))?;
+    if !found.jobs.is_empty() {
+        writeln!(out, "jobs:     {}", found.jobs.join(", "))?;
+    }
+    if !found.steps.is_empty() {
+        writeln!(out, "steps:    {}", found.steps.join(", "))?;
+    }
     writeln!(
         out,
         "imports:  {}",

@@ -9,14 +9,17 @@ mod plan;
 mod python;
 pub(crate) mod report;
 mod resume;
+mod rounds;
 mod run;
 mod runner;
+mod step_output;
 pub(crate) mod submission;
 mod task;
 mod worker;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 pub(crate) use plan::{Description, STEP_SCHEME, Setting, Table, is_name};
 pub use plan::{FlagInfo, flag_reference, flags};
@@ -34,6 +37,9 @@ use crate::support::error::{Error, Result};
 use crate::support::event::{Event, Observer};
 use context::JobContext;
 use report::Recorder;
+
+/// For the driver of a module that is only inspected.
+const LISTING_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// A job's description. Mistakes in it are reported when it runs.
 #[derive(Clone, Default)]
@@ -176,15 +182,31 @@ impl Job {
         Ok(splits)
     }
 
-    /// Describes `module` within this job's limits, without running it.
+    /// Describes `module` within this job's limits. Only a module with named jobs runs, to list them.
     pub fn inspect(&self, module: impl AsRef<Path>) -> Result<Inspection> {
-        let options = plan::Options::from_settings(&self.settings)?;
+        let mut options = plan::Options::from_settings(&self.settings)?;
+        options.limits.task_timeout = options.limits.task_timeout.min(LISTING_TIMEOUT);
         let context = JobContext::new(self, &options);
         let (sandbox, module) = (
             plan::sandbox(&context, &options)?,
             context.stores.locate(module)?,
         );
-        sandbox.inspect(&module.path, python::module(&sandbox, &module)?)
+        let wasm = python::module(&sandbox, &module)?;
+        let mut found = sandbox.inspect(&module.path, wasm.clone())?;
+        if found.may_have_jobs && found.runnable {
+            // A driver may need the `-D` values or side files of a real run.
+            match plan::list_jobs(&sandbox.load(&module.path, wasm, |_| Ok(()))?) {
+                Ok((jobs, steps)) if jobs.len() > 1 || !steps.is_empty() => {
+                    (found.jobs, found.steps) = (jobs, steps);
+                }
+                Ok(_) => {}
+                Err(error) => {
+                    context.cancel.check()?;
+                    context.warn(&format!("any steps are not shown: {}", error.message()));
+                }
+            }
+        }
+        Ok(found)
     }
 
     fn steps(&self) -> Result<Vec<plan::Step>> {

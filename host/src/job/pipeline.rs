@@ -6,26 +6,24 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::context::JobContext;
 use super::coordinator::Coordinator;
-use super::plan::{Input, LoadedStep, Origin, Step};
+use super::plan::{Input, LoadedStep, Origin, OutputName, StepFile};
 use super::report::Recorder;
 use super::resume::{StepFacts, StepStore};
 use super::runner::Runner;
+use super::step_output::{self, MAIN_OUTPUT, SideFile, StepOutput, output_name};
 use super::task::{self, TaskContext};
-use crate::format::batch::Batch;
-use crate::input::{self, FileSplit};
 use crate::output::{self, Committer, Phase, TaskId};
 use crate::store::StoredFile;
 use crate::support::counters::Counters;
 use crate::support::error::Result;
 use crate::support::threads::lock;
 
-/// What the files of a step's main output start with.
-const MAIN_OUTPUT: &str = "part";
-
 pub(super) struct Pipeline<'a> {
     pub context: &'a JobContext<'a>,
     pub steps: &'a [LoadedStep],
     pub store: StepStore,
+    /// Of the steps so far. A loop's is there from its start, and changes with each round.
+    pub outputs: Vec<StepOutput>,
     /// All that the job reads, and `--overwrite` must therefore not remove.
     pub reads: Vec<PathBuf>,
     pub scratch: &'a Path,
@@ -34,148 +32,151 @@ pub(super) struct Pipeline<'a> {
     pub plans_tasks: bool,
 }
 
+/// One run of a step's tasks, with all that they read.
+pub(super) struct Round<'a> {
+    pub loaded: &'a LoadedStep,
+    /// From 1, in a loop.
+    pub number: Option<u32>,
+    pub inputs: Vec<Input>,
+    side_files: Vec<SideFile>,
+}
+
+impl Round<'_> {
+    pub(super) fn end(self) -> Result<()> {
+        let folder = self.loaded.spec.side_files.as_deref();
+        let mut all = (self.side_files.into_iter()).zip(&self.loaded.step.step_files);
+        all.try_for_each(|(file, wanted)| file.clear(wanted, folder.expect("it has side files")))
+    }
+}
+
 impl Pipeline<'_> {
+    /// `listed` has the input of each source that reads files.
     pub(super) fn run_step(
-        &self,
-        index: usize,
-        listed: Vec<Option<Input>>,
+        &mut self,
+        listed: &[Option<Input>],
         runner: &mut dyn Runner,
     ) -> Result<()> {
-        let name = &self.steps[index].step.name;
-        self.run_or_reuse(index, listed, runner)
-            .map_err(|error| match self.steps.len() {
-                1 => error,
-                _ => error.within(format_args!("step {name}")),
-            })
+        let loaded = &self.steps[self.outputs.len()];
+        let ran = match &loaded.repeat {
+            Some(repeat) => self.run_loop(repeat, listed, runner),
+            None => self.run_once(listed, runner),
+        };
+        ran.map_err(|error| match self.steps.len() {
+            1 => error,
+            _ => error.within(format_args!("step {}", loaded.step.name)),
+        })
     }
 
-    fn run_or_reuse(
-        &self,
-        index: usize,
-        listed: Vec<Option<Input>>,
-        runner: &mut dyn Runner,
-    ) -> Result<()> {
-        let loaded = &self.steps[index];
-        let Step {
-            name,
-            options,
-            sources,
-        } = &loaded.step;
-        let inputs =
-            listed
-                .into_iter()
-                .zip(sources)
-                .map(|(input, source)| match (input, &source.origin) {
-                    (Some(input), _) => Ok(input),
-                    (None, Origin::Step { index, named }) => {
-                        let step = &self.steps[*index].step.name;
-                        let files = self.output_of(step, named.as_deref())?;
-                        let input = Input::of_step(step, files);
-                        match self.plans_tasks {
-                            true => input.plan_splits(
-                                &source.options.input,
-                                loaded.placement(),
-                                &self.context.cancel,
-                            ),
-                            false => Ok(input),
-                        }
-                    }
-                    (None, Origin::Files(_)) => unreachable!("files are listed in advance"),
-                });
-        let inputs = inputs.collect::<Result<Vec<_>>>()?;
-        if index + 1 == self.steps.len() {
-            return self.execute(loaded, &inputs, None, runner).map(drop);
+    fn run_once(&mut self, listed: &[Option<Input>], runner: &mut dyn Runner) -> Result<()> {
+        let loaded = &self.steps[self.outputs.len()];
+        let (name, round) = (&loaded.step.name, self.prepare(loaded, None, listed)?);
+        if self.outputs.len() + 1 == self.steps.len() {
+            return self.execute(&round, None, runner).map(drop);
         }
-        let facts = StepFacts::of(loaded, &inputs)?;
-        // A program's own format could have changed, for all that a fingerprint can tell.
-        let may_reuse = options.job.resume && self.context.job.input_format.is_none();
-        if let Some(counters) = may_reuse
-            .then(|| self.store.reusable(name, &facts))
-            .flatten()
-        {
+        let facts = StepFacts::of(loaded, &round.inputs)?;
+        let reusable = self.may_resume().then(|| self.store.reusable(name, &facts));
+        if let Some(counters) = reusable.flatten() {
             self.recorder.step(name, true, counters);
-            return Ok(());
+        } else {
+            self.store.forget(name)?;
+            let counters = self.execute(&round, Some(self.store.folder_of(name).path), runner)?;
+            self.store.keep(name, &facts, counters)?;
         }
-        self.store.forget(name)?;
-        let counters = self.execute(
-            loaded,
-            &inputs,
-            Some(self.store.folder_of(name).path),
-            runner,
-        )?;
-        self.store.keep(name, &facts, counters)
+        self.outputs.push(self.store.output_of(name)?);
+        round.end()
     }
 
-    fn output_of(&self, step: &str, named: Option<&str>) -> Result<Vec<StoredFile>> {
-        let mut files = self.store.files_of(step)?;
-        files.retain(|file| output_name(file) == named.unwrap_or(MAIN_OUTPUT));
+    /// A program's own format could have changed, for all that a fingerprint can tell.
+    pub(super) fn may_resume(&self) -> bool {
+        self.steps[0].step.options.job.resume && self.context.job.input_format.is_none()
+    }
+
+    pub(super) fn prepare<'a>(
+        &self,
+        loaded: &'a LoadedStep,
+        number: Option<u32>,
+        listed: &[Option<Input>],
+    ) -> Result<Round<'a>> {
+        let cancel = &self.context.cancel;
+        loaded.begin_round(number.unwrap_or(1));
+        self.recorder.begin_round(number);
+        let mut inputs = Vec::new();
+        for (place, source) in loaded.step.sources.iter().enumerate() {
+            let Origin::Step(from) = &source.origin else {
+                inputs.push(listed[place].clone().expect("files are listed in advance"));
+                continue;
+            };
+            let (step, files) = self.files_of(from, loaded, number);
+            let input = Input::of_step(step, files);
+            inputs.push(match self.plans_tasks {
+                true => input.plan_splits(&source.options.input, loaded.placement(), cancel)?,
+                false => input,
+            });
+        }
+        let side_file = |wanted: &StepFile| {
+            let folder = loaded.spec.side_files.as_deref();
+            let (_, files) = self.files_of(&wanted.from, loaded, number);
+            SideFile::write(wanted, &files, folder.expect("it has side files"), cancel)
+        };
+        let side_files = loaded.step.step_files.iter().map(side_file);
+        Ok(Round {
+            loaded,
+            number,
+            inputs,
+            side_files: side_files.collect::<Result<_>>()?,
+        })
+    }
+
+    /// Also gives the name of the step that wrote them.
+    fn files_of(
+        &self,
+        from: &OutputName,
+        reader: &LoadedStep,
+        round: Option<u32>,
+    ) -> (&str, Vec<StoredFile>) {
+        let is_own = self.steps[from.index].step.name == reader.step.name;
+        let index = match (reader.step.seed, round) {
+            (Some(seed), Some(1)) if is_own => seed,
+            _ => from.index,
+        };
+        let step = &self.steps[index].step.name;
+        let files = self.outputs[index].files_of(from.named.as_deref());
         // A misspelt name cannot be told from an output that got no records.
-        if let Some(named) = named.filter(|_| files.is_empty()) {
+        if let (Some(named), [], false, None | Some(1)) = (&from.named, &files[..], is_own, round) {
             self.context.warn(&format!(
                 "step {step} wrote nothing to the named output {named}"
             ));
         }
-        Ok(files)
+        (step, files)
     }
 
     /// Writes to the job's output, or else with its types to `intermediate`.
-    fn execute(
+    pub(super) fn execute(
         &self,
-        loaded: &LoadedStep,
-        inputs: &[Input],
+        round: &Round<'_>,
         intermediate: Option<PathBuf>,
         runner: &mut dyn Runner,
     ) -> Result<Counters> {
-        let options = &loaded.step.options;
+        let Round { loaded, inputs, .. } = round;
         let plan = || match self.plans_tasks {
             true => task::plan(loaded, inputs, &self.context.cancel),
             false => Ok(Vec::new()),
         };
         let tasks = self.recorder.time(|timings| &mut timings.plan, plan)?;
-        let setup = output::Setup {
-            stores: self.context.stores.clone(),
-            cancel: self.context.cancel.clone(),
-            inputs: Vec::new(),
-            scratch: self.scratch.into(),
-            parts: options.job.parts(task::count(&tasks)),
-            threads: options.job.threads(),
-            earlier_skipped: Vec::new(),
-        };
+        let parts = loaded.step.options.job.parts(task::count(&tasks));
         let is_last = intermediate.is_none();
-        let committer = match intermediate {
-            Some(folder) => Committer::begin(&options.output.typed(folder), None, setup)?,
-            None => {
-                let skipped = (self.earlier())
-                    .filter_map(|step| self.store.skipped_of(&step.name).transpose());
-                let earlier_skipped = skipped.collect::<Result<_>>()?;
-                let setup = output::Setup {
-                    inputs: self.reads.clone(),
-                    earlier_skipped,
-                    ..setup
-                };
-                Committer::begin(
-                    &options.output,
-                    self.context.job.output_format.clone(),
-                    setup,
-                )?
-            }
-        };
-        let label = if self.steps.len() > 1 {
-            format!("{}: ", loaded.step.name)
-        } else {
-            String::new()
-        };
+        let committer = self.begin_output(loaded, parts, intermediate)?;
+        let step_label = (self.steps.len() > 1).then(|| format!("{}: ", loaded.step.name));
+        let round_label = round.number.map(|number| format!("round {number}: "));
+        let label = step_label.into_iter().chain(round_label).collect();
         let context = TaskContext::new(loaded, Arc::clone(&committer), self.recorder);
         let step = Coordinator::new(&context, inputs, &tasks, is_last, label);
         if self.plans_tasks {
             step.planned(task::count(&tasks))?;
         }
-        let commit = || {
-            if is_last {
-                self.carry_named_outputs(&committer, step.map_task_count.load(Relaxed))?;
-                (self.context.job.before_commit.iter()).try_for_each(|it| it())?;
-            }
-            committer.commit()
+        let commit = || match is_last {
+            true => self.commit_job(&committer, step.map_task_count.load(Relaxed)),
+            false => committer.commit(),
         };
         let ran = runner.run_step(&step);
         let outcome = ran.and_then(|()| self.recorder.time(|timings| &mut timings.commit, commit));
@@ -186,53 +187,65 @@ impl Pipeline<'_> {
         outcome.map(|()| counters)
     }
 
-    fn earlier(&self) -> impl Iterator<Item = &Step> {
-        self.steps[..self.steps.len() - 1]
-            .iter()
-            .map(|loaded| &loaded.step)
+    pub(super) fn begin_output(
+        &self,
+        loaded: &LoadedStep,
+        parts: usize,
+        intermediate: Option<PathBuf>,
+    ) -> Result<Arc<Committer>> {
+        let options = &loaded.step.options;
+        let setup = output::Setup {
+            stores: self.context.stores.clone(),
+            cancel: self.context.cancel.clone(),
+            inputs: Vec::new(),
+            scratch: self.scratch.into(),
+            parts,
+            threads: options.job.threads(),
+            earlier_skipped: Vec::new(),
+        };
+        if let Some(folder) = intermediate {
+            return Committer::begin(&options.output.typed(folder), None, setup);
+        }
+        let skipped = self.outputs.iter().flat_map(|it| &it.skipped);
+        let setup = output::Setup {
+            inputs: self.reads.clone(),
+            earlier_skipped: skipped.cloned().collect(),
+            ..setup
+        };
+        let custom = self.context.job.output_format.clone();
+        Committer::begin(&options.output, custom, setup)
+    }
+
+    pub(super) fn commit_job(&self, committer: &Arc<Committer>, map_tasks: usize) -> Result<()> {
+        self.carry_named_outputs(committer, map_tasks)?;
+        (self.context.job.before_commit.iter()).try_for_each(|it| it())?;
+        committer.commit()
     }
 
     /// A named output that no step reads would be lost, so it joins the job's output.
     /// Its files are numbered after the last step's `map_tasks`, which could use the same name.
     fn carry_named_outputs(&self, committer: &Arc<Committer>, map_tasks: usize) -> Result<()> {
         let mut numbers = map_tasks..;
-        for (index, step) in self.earlier().enumerate() {
-            let is_read = |name: &str| {
-                let mut sources = self.steps.iter().flat_map(|loaded| &loaded.step.sources);
-                sources.any(|source| matches!(&source.origin, Origin::Step { index: from, named: Some(named) } if *from == index && named == name))
+        for (index, (loaded, output)) in self.steps.iter().zip(&self.outputs).enumerate() {
+            let is_unread = |file: &&StoredFile| {
+                let name = output_name(file);
+                name != MAIN_OUTPUT && !self.steps.iter().any(|it| it.step.reads(index, name))
             };
-            let mut files = self.store.files_of(&step.name)?;
-            files.retain(|file| output_name(file) != MAIN_OUTPUT && !is_read(output_name(file)));
-            for (file, number) in files.iter().zip(&mut numbers) {
-                let mut attempt = committer.attempt(
-                    TaskId {
-                        phase: Phase::Map,
-                        index: number,
-                    },
-                    false,
-                );
-                let mut reader = input::typed_format().open(&FileSplit::whole(file.clone()))?;
-                let (name, mut batch) = (
-                    format!("{}-{}", step.name, output_name(file)),
-                    Batch::default(),
-                );
-                while reader.read(&mut batch)? {
-                    self.context.cancel.check()?;
-                    attempt.write_named(&name, &batch)?;
-                }
+            for (file, number) in output.files.iter().filter(is_unread).zip(&mut numbers) {
+                let task = TaskId {
+                    phase: Phase::Map,
+                    index: number,
+                };
+                let name = match index + 1 == self.steps.len() {
+                    true => output_name(file).to_owned(),
+                    false => format!("{}-{}", loaded.step.name, output_name(file)),
+                };
+                let mut attempt = committer.attempt(task, false);
+                let write = |batch: &_| attempt.write_named(&name, batch);
+                step_output::read(file, &self.context.cancel, write)?;
                 attempt.finish()?.commit()?;
             }
         }
         Ok(())
     }
-}
-
-/// `part` for `part-r-00000`.
-fn output_name(file: &StoredFile) -> &str {
-    let name = file
-        .path()
-        .file_name()
-        .and_then(|name| name.to_str())
-        .unwrap_or_default();
-    name.rsplitn(3, '-').nth(2).unwrap_or_default()
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::context::JobContext;
 use super::overwrites::WrittenFiles;
 use super::pipeline::Pipeline;
-use super::plan::{Input, LoadedStep, Options, Origin, Setting, Spooler, Step};
+use super::plan::{self, Description, Input, LoadedStep, Options, Origin, Setting, Spooler, Step};
 use super::report::{self, Recorder, Report};
 use super::resume::StepStore;
 use super::{Job, worker};
@@ -17,17 +17,21 @@ use crate::support::flag::PathKind;
 use crate::support::scratch::ScratchDir;
 
 pub(super) fn run(job: &Job, recorder: &Recorder) -> (Report, Result<()>) {
-    let steps = recorder.time(|timings| &mut timings.plan, || job.steps());
+    let describe = || {
+        let description = job.describe()?;
+        Ok((plan::steps(description.clone())?, description))
+    };
+    let steps = recorder.time(|timings| &mut timings.plan, describe);
     // A job that is described wrongly gets a report too, so that an earlier one does not stand.
     let options = match &steps {
-        Ok(steps) => steps[steps.len() - 1].options.clone(),
+        Ok((steps, _)) => steps[steps.len() - 1].options.clone(),
         Err(_) => Options::from_valid_settings(&job.settings),
     };
     let context = JobContext::new(job, &options);
     let mut written = WrittenFiles::of(&options);
-    let outcome = steps.and_then(|steps| {
+    let outcome = steps.and_then(|(steps, description)| {
         let _watcher = Watcher::start(&context.cancel)?;
-        run_steps(&context, steps, &options, &mut written, recorder)
+        run_steps(&context, &description, steps, &options, &mut written, recorder)
     });
     recorder.add_time(|timings| &mut timings.fsync, context.stores.fsync_time());
     let report = recorder.finish(outcome.as_ref().err(), context.cancel.meter().usage());
@@ -45,7 +49,8 @@ pub(super) fn run(job: &Job, recorder: &Recorder) -> (Report, Result<()>) {
 
 fn run_steps(
     context: &JobContext<'_>,
-    mut steps: Vec<Step>,
+    description: &Description,
+    steps: Vec<Step>,
     options: &Options,
     written: &mut WrittenFiles,
     recorder: &Recorder,
@@ -56,11 +61,6 @@ fn run_steps(
         false => options.runner,
     };
     (runner.check)(context, options)?;
-    for step in &mut steps {
-        let sources = step.sources.iter_mut().map(|it| &mut it.options);
-        let all = sources.chain([&mut step.options]);
-        all.for_each(|it| it.job.prints_one_part = options.output.takes_one_part());
-    }
     let mut reads = named_reads(&steps);
     written.check_reads(&reads)?;
     written.check_targets(options)?;
@@ -79,24 +79,26 @@ fn run_steps(
         written.check_all_reads(&reads)?;
         let checked = options.output.check_destination(&context.stores, &reads);
         checked.map_err(|error| options.locate_flags(error))?;
-        if steps.len() > 1 {
-            StepStore::check_spares(options, &reads)?;
-            options.output.check_database(&context.cancel)?;
-        }
         Ok::<_, Error>(inputs)
     };
-    let inputs = recorder.time(|timings| &mut timings.plan, list_and_check)?;
-    let load = |(index, step)| {
-        LoadedStep::new(context, step, &scratch.join(format!("side-files-{index}")))
-    };
-    let load_all = || {
-        steps
-            .into_iter()
-            .enumerate()
-            .map(load)
-            .collect::<Result<Vec<_>>>()
-    };
-    let steps = recorder.time(|timings| &mut timings.compile, load_all)?;
+    let mut inputs = recorder.time(|timings| &mut timings.plan, list_and_check)?;
+    let load = || plan::load(context, description, steps, scratch);
+    let steps = recorder.time(|timings| &mut timings.compile, load)?;
+    if steps[0].step.is_listed {
+        inputs = share_input(&steps, inputs.remove(0));
+    }
+    for loaded in &steps {
+        loaded.step.check_loop(loaded.repeat.is_some())?;
+    }
+    let has_stages = steps.len() > 1 || steps[0].repeat.is_some();
+    if has_stages {
+        StepStore::check_spares(options, &reads)?;
+        options.output.check_database(&context.cancel)?;
+    } else if options.job.resume && options.job.job_file.is_none() {
+        return Err(Error::usage(
+            "--resume needs --job with several steps, a module that lists steps, or a loop",
+        ));
+    }
     for (role, guest) in steps.iter().flat_map(|loaded| loaded.roles.guests()) {
         recorder.module(role.name(), &guest.path, &guest.sha256);
     }
@@ -104,10 +106,11 @@ fn run_steps(
         |timings| &mut timings.plan,
         || plan_splits(&steps, inputs, !runner.plans_tasks),
     )?;
-    let pipeline = Pipeline {
+    let mut pipeline = Pipeline {
         context,
         steps: &steps,
-        store: open_store(context, options, steps.len(), scratch)?,
+        store: open_store(context, options, has_stages, scratch)?,
+        outputs: Vec::new(),
         reads,
         scratch,
         recorder,
@@ -115,8 +118,8 @@ fn run_steps(
     };
     // After the store, so that it has stopped when that is removed.
     let mut runner = (runner.start)(context, options, scratch)?;
-    let mut inputs = inputs.into_iter().enumerate();
-    let ran = inputs.try_for_each(|(index, inputs)| pipeline.run_step(index, inputs, &mut *runner));
+    let ran = (inputs.into_iter()).try_for_each(|it| pipeline.run_step(&it, &mut *runner));
+    pipeline.store.end(ran.is_ok());
     if let Some(path) = &options.job.profile {
         write_profile(context, &steps, path);
     }
@@ -127,9 +130,10 @@ fn run_steps(
 fn write_profile(context: &JobContext<'_>, steps: &[LoadedStep], path: &Path) {
     let mut profile = Profile::default();
     for loaded in steps {
-        let label = match steps.len() {
-            1 => String::new(),
-            _ => format!("{}: ", loaded.step.name),
+        // A module's steps share one sandbox, and the stacks have their jobs' names.
+        let label = match steps.len() == 1 || loaded.step.is_listed {
+            true => String::new(),
+            false => format!("{}: ", loaded.step.name),
         };
         profile.merge(&loaded.sandbox.take_profile(), &label);
     }
@@ -150,11 +154,6 @@ fn check(steps: &[Step], last: &Options) -> Result<()> {
             "--skip-bad-records needs --output, where the records are set aside",
         ));
     }
-    if last.job.resume && last.job.job_file.is_none() {
-        return Err(Error::usage(
-            "--resume needs --job, a file of several steps",
-        ));
-    }
     let is_misplaced = |setting: &&Setting| matches!(setting.path(), Some((PathKind::Written | PathKind::WorkFolder, path)) if store::is_url(path));
     match last.settings.iter().find(is_misplaced) {
         Some(setting) => Err(setting.refuse("needs a local path, not a URL")),
@@ -171,11 +170,21 @@ fn list_files(
     let mut of_step = |step: &Step| {
         let listed = step.sources.iter().map(|source| match source.origin {
             Origin::Files(_) => Input::of_files(context, source, Some(spooler)).map(Some),
-            Origin::Step { .. } => Ok(None),
+            Origin::Step(_) => Ok(None),
         });
         listed.collect()
     };
     steps.iter().map(&mut of_step).collect()
+}
+
+/// Gives each of a module's steps that reads the job's input the one listing of it.
+fn share_input(steps: &[LoadedStep], listed: Vec<Option<Input>>) -> Vec<Vec<Option<Input>>> {
+    let of_step = |loaded: &LoadedStep| {
+        let mut listed = listed.iter().flatten().cycle();
+        let sources = loaded.step.sources.iter();
+        Vec::from_iter(sources.map(|it| it.reads_files().then(|| listed.next().cloned()).flatten()))
+    };
+    steps.iter().map(of_step).collect()
 }
 
 /// Only now is it known which modules have a reader of their own.
@@ -191,7 +200,7 @@ fn plan_splits(
             .zip(sources)
             .map(|(input, (source, reader))| {
                 // Later tasks and steps could not be numbered or checked while a stream goes on.
-                let is_alone = steps.len() == 1 && loaded.step.sources.len() == 1;
+                let is_alone = steps.len() == 1 && loaded.step.sources.len() == 1 && loaded.repeat.is_none();
                 let options = &source.options;
                 let plan = |input: Input| {
                     let mut input = input.with_reader(reader);
@@ -225,11 +234,11 @@ pub(super) fn named_reads(steps: &[Step]) -> Vec<PathBuf> {
 fn open_store(
     context: &JobContext<'_>,
     options: &Options,
-    steps: usize,
+    has_stages: bool,
     scratch: &Path,
 ) -> Result<StepStore> {
     let temporary = || StepStore::temporary(&context.stores, scratch);
-    if steps == 1 {
+    if !has_stages {
         return temporary();
     }
     let is_remote = options.runner.is_remote;
@@ -241,10 +250,13 @@ fn open_store(
         if is_remote || options.job.resume || options.job.steps_dir.is_some() {
             return Err(error.with_help("--steps-dir chooses another place for finished steps"));
         }
-        context.warn(&format!(
-            "steps are not kept for --resume: {}",
-            error.message()
-        ));
+        // One module often runs several times at once, or from a folder that cannot be written.
+        if options.job.job_file.is_some() {
+            context.warn(&format!(
+                "steps are not kept for --resume: {}",
+                error.message()
+            ));
+        }
         temporary()
     })
 }

@@ -42,6 +42,7 @@ pub(crate) use handover::{Adopted, Handover};
 pub(crate) use options::{FLAGS, OutputOptions};
 pub(crate) use relay::{OutputRelay, RelayedAttempt};
 pub(crate) use skipped::FILE_NAME as SKIPPED_FILE;
+pub(crate) use stream::lines;
 
 use crate::format::batch::Batch;
 use crate::support::error::{Error, Result};

@@ -4,8 +4,8 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use super::format::Format;
-use super::{RecordWriter, lock, write_failed};
+use super::format::{Format, FormatName};
+use super::{OutputOptions, RecordWriter, lock, write_failed};
 use crate::format::batch::Batch;
 use crate::format::codec::ParallelEncoder;
 use crate::support::cancel::Cancel;
@@ -14,9 +14,24 @@ use crate::support::error::{Error, OrCannot, Result};
 /// Larger writes, such as those of lines encoded in parallel, pass without a copy.
 const BUFFER_BYTES: usize = 128 << 10;
 
-pub(super) struct RecordFile<W: Write> {
+pub(crate) struct RecordFile<W: Write> {
     writer: Box<dyn RecordWriter>,
     stream: Stream<W>,
+}
+
+/// A file of JSON Lines or of text, as a job with no other flag writes them.
+pub(crate) fn lines<W: Write + Send + 'static>(
+    is_json: bool,
+    sink: W,
+    path: PathBuf,
+    cancel: &Cancel,
+) -> Result<RecordFile<W>> {
+    let options = OutputOptions {
+        format: is_json.then_some(FormatName::Jsonl),
+        ..OutputOptions::default()
+    };
+    let format = Format::of_parts(&options, None)?.expect("lines are not discarded");
+    RecordFile::open(&format, sink, path, 1, cancel)
 }
 
 impl<W: Write + Send + 'static> RecordFile<W> {
@@ -47,7 +62,7 @@ impl<W: Write + Send + 'static> RecordFile<W> {
         })
     }
 
-    pub(super) fn write(&mut self, batch: &Batch) -> Result<()> {
+    pub(crate) fn write(&mut self, batch: &Batch) -> Result<()> {
         self.stream.explain(self.writer.write(batch))
     }
 
@@ -56,7 +71,7 @@ impl<W: Write + Send + 'static> RecordFile<W> {
         self.stream.explain(written.map_err(write_failed))
     }
 
-    pub(super) fn finish(self) -> Result<W> {
+    pub(crate) fn finish(self) -> Result<W> {
         self.stream.explain(self.writer.finish())?;
         let mut state = lock(&self.stream.0);
         let sink = match state.layer.take() {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +34,7 @@ pub(super) struct Budget {
     pub limits: Limits,
     pub cancel: Cancel,
     pub observer: Observer,
+    round: AtomicU32,
     input_bytes: AtomicU64,
     output_bytes: AtomicU64,
     log_bytes: AtomicU64,
@@ -47,12 +48,27 @@ impl Budget {
             limits,
             cancel,
             observer,
+            round: AtomicU32::new(1),
             input_bytes: AtomicU64::new(0),
             output_bytes: AtomicU64::new(0),
             log_bytes: AtomicU64::new(0),
             disk_per_input_byte: AtomicU64::new(0),
             counters: Mutex::default(),
         }
+    }
+
+    pub(super) fn begin_round(&self, number: u32) {
+        self.round.store(number, Relaxed);
+        self.input_bytes.store(0, Relaxed);
+        self.output_bytes.store(0, Relaxed);
+    }
+
+    pub(super) fn round(&self) -> u32 {
+        self.round.load(Relaxed)
+    }
+
+    pub(super) fn stop_earning_disk(&self) {
+        self.disk_per_input_byte.store(0, Relaxed);
     }
 
     pub(super) fn bound_disk(&self) {

@@ -50,6 +50,7 @@ pub(super) fn link_module(engine: &Engine, module: &Module) -> wasmtime::Result<
     wasmtime_wasi::p1::add_to_linker_sync(&mut linker, |state: &mut State| &mut state.wasi)?;
     clock::shadow_preview1(&mut linker)?;
     super::side_files::shadow_preview1(&mut linker)?;
+    super::dependencies::shadow_preview1(&mut linker)?;
     linker.instantiate_pre(module).map(Program::Preview1)
 }
 
@@ -123,7 +124,7 @@ impl Guest {
         source: &mut dyn FnMut(&mut Batch) -> Result<bool>,
         outlet: &mut dyn Outlet,
     ) -> Result<GuestReport, Fault> {
-        let guest::Program::Command(program) = &self.program else {
+        let guest::Program::Command(program) = &*self.program else {
             unreachable!("not a command")
         };
         let (requests, incoming) = sync_channel(1);
@@ -136,6 +137,7 @@ impl Guest {
             unsent: Vec::new(),
         })));
         let mut store = self.command_store(spec, protocol, &pipes)?;
+        store.data_mut().has_task_variables = true;
         let budget = &self.sandbox.budget;
         let mut server = Server {
             guest: self,

@@ -9,7 +9,7 @@ use super::fault::Violation;
 use super::state::State;
 use super::validate::{Defect, MAX_FIELDS, check_record_size};
 use super::wire::{self, Pairs, Written};
-use super::{Role, typed_wire};
+use super::{Role, TaskFact, typed_wire};
 use crate::format::batch::{Batch, Column};
 use crate::support::error::Result;
 use crate::support::escape;
@@ -39,7 +39,22 @@ pub(super) fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> 
         Ok(())
     })?;
     context.func_wrap("input-path", |store: Store, (): ()| {
+        store.data().dependencies.add(TaskFact::Path);
         Ok((store.data().input_path.clone(),))
+    })?;
+    context.func_wrap("task-index", |store: Store, (): ()| {
+        store.data().dependencies.add(TaskFact::Index);
+        Ok((store.data().task.0,))
+    })?;
+    context.func_wrap("task-count", |store: Store, (): ()| {
+        store.data().dependencies.add(TaskFact::Count);
+        Ok((store.data().task.1,))
+    })?;
+    context.func_wrap("job-name", |store: Store, (): ()| {
+        Ok((store.data().job_name.clone(),))
+    })?;
+    context.func_wrap("round", |store: Store, (): ()| {
+        Ok((store.data().budget.round(),))
     })?;
     context.func_wrap("input-name", |store: Store, (): ()| {
         Ok((store.data().input_name.clone(),))

@@ -24,14 +24,19 @@ use crate::support::escape;
 use crate::support::event::Event;
 use crate::support::flag::show_size;
 
+#[derive(Clone)]
 pub(crate) struct Guest {
     pub path: PathBuf,
+    /// Which of the module's jobs it runs, if one is named.
+    pub job: Option<String>,
+    /// Its driver has answered `task-on-request`.
+    pub asks_for_task: bool,
     pub sha256: String,
     pub(super) sandbox: Arc<Sandbox>,
-    pub(super) program: Program,
+    pub(super) program: Arc<Program>,
     bundle: Arc<Bundle>,
     /// Its native code.
-    code: File,
+    code: Arc<File>,
     is_component: bool,
 }
 
@@ -39,6 +44,8 @@ pub(crate) struct Guest {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct CompiledGuest {
     path: OsString,
+    job: Option<String>,
+    asks_for_task: bool,
     sha256: String,
     is_component: bool,
 }
@@ -103,6 +110,15 @@ pub struct Inspection {
     /// The Python packages that it holds, each with its version.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub packages: Vec<String>,
+    /// The jobs that `FILE:NAME` can name, if there are several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub jobs: Vec<String>,
+    /// The jobs that it runs in turn.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<String>,
+    /// It imports `context.job-name`, so its driver may list jobs.
+    #[serde(skip)]
+    pub(crate) may_have_jobs: bool,
     /// Whether a job could start it.
     pub runnable: bool,
     /// Why not, if it is not runnable.
@@ -114,10 +130,19 @@ impl Guest {
         &self.sandbox
     }
 
+    /// As a flag names it: its path, and then any job's name.
+    pub(crate) fn address(&self) -> PathBuf {
+        let mut address = self.path.clone().into_os_string();
+        address.extend(self.job.iter().map(|job| OsString::from(format!(":{job}"))));
+        address.into()
+    }
+
     /// For [`Sandbox::load_compiled`]. The code is opened anew, so that it cannot be written.
     pub(crate) fn compiled(&self) -> io::Result<(CompiledGuest, &[u8], File)> {
         let compiled = CompiledGuest {
             path: self.path.clone().into(),
+            job: self.job.clone(),
+            asks_for_task: self.asks_for_task,
             sha256: self.sha256.clone(),
             is_component: self.is_component,
         };
@@ -126,12 +151,12 @@ impl Guest {
     }
 
     pub(crate) fn is_command(&self) -> bool {
-        matches!(self.program, Program::Command(_))
+        matches!(*self.program, Program::Command(_))
     }
 
     /// Whether a component exports `role`.
     pub(crate) fn exports(&self, role: Role) -> bool {
-        matches!(&self.program, Program::Job(_, exports) if exports.iter().any(|e| e.role == role))
+        matches!(&*self.program, Program::Job(_, exports) if exports.iter().any(|e| e.role == role))
     }
 }
 
@@ -160,7 +185,11 @@ impl Sandbox {
         let compiled = deserialize(&self.runtime.engine, &code, guest.is_component);
         let loaded = compiled.and_then(|compiled| Ok((compiled, Bundle::parse(files)?)));
         let (compiled, bundle) = loaded.map_err(|error| cannot_load(path, &error))?;
-        self.linked(path, guest.sha256, &compiled, code, bundle.into())
+        Ok(Guest {
+            job: guest.job,
+            asks_for_task: guest.asks_for_task,
+            ..self.linked(path, guest.sha256, &compiled, code, bundle.into())?
+        })
     }
 
     fn linked(
@@ -178,11 +207,13 @@ impl Sandbox {
         })?;
         Ok(Guest {
             path: path.into(),
+            job: None,
+            asks_for_task: false,
             sha256,
             sandbox: Arc::clone(self),
-            program,
+            program: program.into(),
             bundle,
-            code,
+            code: code.into(),
             is_component: matches!(compiled, Compiled::Component(_)),
         })
     }
@@ -232,6 +263,9 @@ impl Sandbox {
                 .iter()
                 .map(|name| escape::excerpt(name.as_bytes(), 200))
                 .collect(),
+            jobs: Vec::new(),
+            steps: Vec::new(),
+            may_have_jobs: !is_command && imports_job_name(engine, &compiled),
             runnable: problem.is_none(),
             problem,
         })
@@ -289,6 +323,18 @@ impl Sandbox {
     }
 }
 
+fn imports_job_name(engine: &Engine, compiled: &Compiled) -> bool {
+    let Compiled::Component(component) = compiled else {
+        return false;
+    };
+    let component = component.component_type();
+    let mut imports = component.imports(engine);
+    imports.any(|(name, import)| {
+        matches!(import.ty, ComponentItem::ComponentInstance(context)
+            if name.starts_with("mrhost:job/context@") && context.get_export(engine, "job-name").is_some())
+    })
+}
+
 fn cannot_load(path: &Path, error: &wasmtime::Error) -> Error {
     Error::limit(format!("cannot load {}", path.display())).with_detail("cause", describe(error))
 }
@@ -333,6 +379,7 @@ fn link(engine: &Engine, compiled: &Compiled, bundle: &Arc<Bundle>) -> Result<Pr
             wasmtime_wasi::p2::add_to_linker_sync(&mut linker)?;
             clock::shadow_preview2(&mut linker)?;
             super::side_files::shadow_preview2(&mut linker)?;
+            super::dependencies::shadow_preview2(&mut linker, bundle.contains(SCRIPT_MARK))?;
             context::add_to_linker(&mut linker)?;
             super::reader::add_to_linker(&mut linker)?;
             bundle.add_to_linker(&mut linker)?;

@@ -129,7 +129,7 @@ impl Guest {
     ) -> Result<Instance, Fault> {
         let (mut instance, setup) = self.instantiate(export, spec, outlet)?;
         if let Some(setup) = setup {
-            let (result,): Done = instance.call(setup, (spec.task(),))?;
+            let (result,): Done = instance.call(setup, (spec.task(self),))?;
             result.map_err(|message| Fault::reported(instance.store.data(), &message))?;
         }
         Ok(instance)
@@ -142,7 +142,7 @@ impl Guest {
         spec: &InstanceSpec,
         outlet: Box<dyn Outlet>,
     ) -> Result<(Instance, Option<ComponentExportIndex>), Fault> {
-        let Program::Job(pre, exports) = &self.program else {
+        let Program::Job(pre, exports) = &*self.program else {
             unreachable!("a command has no interfaces")
         };
         let exports = exports
@@ -150,6 +150,7 @@ impl Guest {
             .find(|exports| exports.role == export)
             .expect("roles are checked in planning");
         let mut store = self.sandbox.store(spec, outlet, |_, _, _| {})?;
+        store.data_mut().job_name.clone_from(&self.job);
         let instance = pre
             .instantiate(&mut store)
             .map_err(|error| Fault::trapped(store.data(), &error))?;

@@ -11,6 +11,7 @@ mod clock;
 pub(crate) mod command;
 pub(crate) mod compiler;
 mod context;
+mod dependencies;
 mod engine;
 mod fault;
 mod guest;
@@ -37,6 +38,7 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use budget::Usage;
+pub(crate) use dependencies::{Dependencies, TaskFact};
 pub(crate) use fault::{Fault, GuestFailure};
 pub use guest::Inspection;
 pub(crate) use guest::{CompiledGuest, Guest};
@@ -107,13 +109,22 @@ pub(crate) struct InstanceSpec {
     pub input_path: Option<String>,
     /// The host is looking for a failing record: the guest traces, and its log is not shown.
     pub replay: bool,
+    /// Learns what the instance reads of all this.
+    pub dependencies: Dependencies,
 }
 
 impl InstanceSpec {
-    fn task(&self) -> wire::Task<'_> {
+    fn task(&self, guest: &Guest) -> wire::Task<'_> {
+        let told = |fact, number: usize| match guest.asks_for_task {
+            true => 0,
+            false => {
+                self.dependencies.add(fact);
+                number as u32
+            }
+        };
         wire::Task {
-            index: self.index as u32,
-            count: self.count as u32,
+            index: told(TaskFact::Index, self.index),
+            count: told(TaskFact::Count, self.count),
             config: &self.config,
             tracing: self.replay,
         }
@@ -204,6 +215,20 @@ impl Sandbox {
     /// Says who makes the step's records, which decides how far its input raises that bound.
     pub(crate) fn set_writers(&self, has_guests: bool, has_plain_mapper: bool) {
         self.budget.set_writers(has_guests, has_plain_mapper);
+    }
+
+    /// Starts a step, or a round of one, with all of `--max-output` to draw on.
+    pub(crate) fn begin_round(&self, number: u32) {
+        self.budget.begin_round(number);
+    }
+
+    pub(crate) fn round(&self) -> u32 {
+        self.budget.round()
+    }
+
+    /// The input from now on does not raise the bound on the disk.
+    pub(crate) fn stop_earning_disk(&self) {
+        self.budget.stop_earning_disk();
     }
 
     pub(crate) fn observe(&self, event: Event<'_>) {

@@ -56,7 +56,7 @@ impl Guest {
         snapshot: bool,
     ) -> Result<Files, Fault> {
         let (Program::Job(pre, _) | Program::Command(super::command::Program::Preview2(pre, _))) =
-            &self.program
+            &*self.program
         else {
             unreachable!("a Python build makes a component")
         };
@@ -70,6 +70,7 @@ impl Guest {
             input_name: None,
             input_path: None,
             replay: false,
+            dependencies: Default::default(),
         };
         let mut store = self.sandbox.store(&spec, Box::new(Discard), |_, _, _| {})?;
         let mut run = || {

@@ -158,7 +158,7 @@ impl Guest {
             credit: 0,
         });
         let open = open.expect("a reader has the function");
-        let opened: Result<Done, _> = reader.0.call(open, (spec.task(), split));
+        let opened: Result<Done, _> = reader.0.call(open, (spec.task(self), split));
         let reported = |message: String| Fault::reported(reader.0.store.data(), &message);
         let opened = opened.and_then(|(result,)| result.map_err(reported));
         opened

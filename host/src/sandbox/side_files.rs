@@ -104,7 +104,7 @@ const DIRECTORY: u8 = 3;
 const DIRENT_BYTES: usize = 24;
 
 /// Makes the real call, and if that succeeds lets `hide` change what it wrote to the guest.
-fn call_preview1(
+pub(super) fn call_preview1(
     mut caller: Caller<'_, State>,
     real: impl FnOnce(&mut State, &mut GuestMemory<'_>) -> wasmtime::Result<i32>,
     hide: impl FnOnce(&mut Inodes, &mut [u8]) -> Option<()>,

@@ -12,6 +12,7 @@ use wasmtime_wasi::{FsPerms, WasiCtxBuilder, WasiCtxView, WasiView};
 
 use super::budget::Budget;
 use super::clock::Clock;
+use super::dependencies::{Dependencies, NotedRng};
 use super::fault::Violation;
 use super::journal::Journal;
 use super::memory::MemoryLimiter;
@@ -46,6 +47,14 @@ pub(super) struct State {
     pub scratch: Batch,
     /// Is there for a reader.
     pub split_input: Option<SplitInput>,
+    pub job_name: Option<String>,
+    /// The task's index and count.
+    pub task: (u32, u32),
+    /// Randomness that the guest can take without a note in `dependencies`.
+    pub unnoted_seed: [u8; 32],
+    /// It is a Streaming program, whose environment describes its task.
+    pub has_task_variables: bool,
+    pub dependencies: Dependencies,
     pub input_path: Option<String>,
     pub input_name: Option<String>,
     /// The record that the guest last said it had started on, in the current call.
@@ -124,7 +133,11 @@ impl Sandbox {
             last_progress: Arc::new(Mutex::new(Some(Instant::now()))),
         };
         let clock = Clock::default();
-        let mut random = StdRng::from_seed(seed(budget.limits.seed, spec));
+        let mut seed = seed(budget.limits.seed, budget.round(), spec);
+        let mut random = StdRng::from_seed(seed);
+        // No count of instances reaches this byte, so the two streams differ.
+        seed[31] ^= 0xff;
+        let noted = |random| NotedRng(random, spec.dependencies.clone());
         let mut wasi = WasiCtxBuilder::new();
         wasi.allow_tcp(false)
             .allow_udp(false)
@@ -134,8 +147,8 @@ impl Sandbox {
             .monotonic_clock(clock.clone())
             .max_random_size(MAX_RANDOM_BYTES)
             .insecure_random_seed(random.random())
-            .insecure_random(StdRng::from_rng(&mut random))
-            .secure_random(random)
+            .insecure_random(noted(StdRng::from_rng(&mut random)))
+            .secure_random(noted(random))
             .stdout(Output::to_journal(&journal))
             .stderr(Output::to_journal(&journal));
         if let Some(folder) = &spec.side_files {
@@ -163,6 +176,11 @@ impl Sandbox {
             outlet,
             scratch: Batch::default(),
             split_input: None,
+            job_name: None,
+            task: (spec.index as u32, spec.count as u32),
+            unnoted_seed: StdRng::from_seed(seed).random(),
+            has_task_variables: false,
+            dependencies: spec.dependencies.clone(),
             input_path: spec.input_path.clone(),
             input_name: spec.input_name.clone(),
             traced: None,
@@ -198,11 +216,11 @@ impl Sandbox {
     }
 }
 
-/// The same for every attempt of a task, and different between tasks.
-fn seed(job_seed: u64, spec: &InstanceSpec) -> [u8; 32] {
+/// The same for every attempt of a task, and different between tasks and between rounds.
+fn seed(job_seed: u64, round: u32, spec: &InstanceSpec) -> [u8; 32] {
     let words = [
         job_seed,
-        spec.role as u64,
+        spec.role as u64 | u64::from(round - 1) << 32,
         spec.index as u64,
         spec.segment as u64,
     ];

@@ -330,7 +330,7 @@ impl Admitted {
             let (id, rest) = address.split_once('/').unwrap_or((address, ""));
             check_stays_inside(rest, setting)?;
             self.jobs.insert(id.into());
-        } else if !(kind == PathKind::Input && path.starts_with(STEP_SCHEME)) {
+        } else if !(kind != PathKind::Module && path.starts_with(STEP_SCHEME)) {
             let found = self.files.get(&upload_place(path.as_ref()));
             if found.is_none()
                 && needs_upload
@@ -345,7 +345,7 @@ impl Admitted {
             if let (PathKind::Module, Some(Some(sha256))) = (kind, found) {
                 self.modules.push((path.into(), sha256.clone()));
             }
-            setting.value = format!("{UPLOAD}{path}");
+            setting.set_path(&format!("{UPLOAD}{path}"));
         }
         Ok(())
     }

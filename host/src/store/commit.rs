@@ -99,4 +99,7 @@ pub(crate) trait OutputLock: Send + Sync {
 /// Dropping it removes it.
 pub(crate) trait TempFolder {
     fn path(&self) -> &Path;
+
+    /// Removes a file or a folder inside it early, if it can.
+    fn remove(&self, path: &Path);
 }

@@ -275,8 +275,7 @@ impl Store for Mounted {
         self.on(output, |it| {
             let folder = it.real.store.temp_folder(&it.real.path)?;
             let path = it.mounted(folder.path());
-            let _folder = folder;
-            Ok(Box::new(MountedFolder { _folder, path }) as _)
+            Ok(Box::new(MountedFolder { folder, path }) as _)
         })
     }
 
@@ -310,11 +309,17 @@ impl OutputLock for MountedLock {
 }
 
 struct MountedFolder {
-    _folder: Box<dyn TempFolder>,
+    folder: Box<dyn TempFolder>,
     path: PathBuf,
 }
 
 impl TempFolder for MountedFolder {
+    fn remove(&self, path: &Path) {
+        if let Ok(inside) = path.strip_prefix(&self.path) {
+            self.folder.remove(&self.folder.path().join(inside));
+        }
+    }
+
     fn path(&self) -> &Path {
         &self.path
     }

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::address::{STEP_SCHEME, is_job_name};
 use super::flags;
 use super::options::is_built_in;
 use super::settings::Options;
+use super::steps::MAX_STEPS;
 use crate::job::worker;
 use crate::sandbox::{Guest, InstanceSpec, Role};
 use crate::support::error::{Error, Result};
@@ -16,20 +18,31 @@ use crate::support::flag::{self, PathKind, SetBy};
 const MAX_REDUCERS: u64 = 1000;
 /// Each costs the host time and bytes for every record, even where the key has no such field.
 const MAX_ORDER_FIELDS: usize = 16;
+const MAX_ROUNDS: u64 = 1000;
+/// Of inputs, and of side files.
+const MAX_ADDRESSES: usize = 16;
 const MAX_VALUE_BYTES: usize = 64 << 10;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Defaults {
     /// The interfaces that the job really has.
     pub roles: Vec<Role>,
     /// Its reader can start in the middle of a file.
     pub is_splittable: bool,
+    /// It asks `context` for its task's index and count.
+    pub asks_for_task: bool,
+    /// The names of the module's jobs, and those that it runs in turn.
+    pub jobs: Vec<String>,
+    pub steps: Vec<String>,
+    /// Addresses of steps.
+    pub inputs: Vec<String>,
+    pub side_files: Vec<String>,
     /// Names of flags, with values that they accept.
     pub flags: BTreeMap<String, String>,
 }
 
 fn describe(guest: &Guest) -> String {
-    format!("the driver of {}", guest.path.display())
+    format!("the driver of {}", guest.address().display())
 }
 
 /// Runs the driver in this process.
@@ -45,8 +58,7 @@ pub(super) fn defaults(guest: &Guest, spec: &InstanceSpec) -> Result<Defaults> {
         .collect();
     let mut defaults = Defaults {
         roles,
-        is_splittable: false,
-        flags: BTreeMap::new(),
+        ..Defaults::default()
     };
     if !guest.exports(Role::Driver) {
         return Ok(defaults);
@@ -71,6 +83,11 @@ impl Defaults {
         match name {
             _ if value.len() > MAX_VALUE_BYTES => return Err("the value is too long".into()),
             "splittable" => return flag::set(&mut self.is_splittable, flag::switch(value)),
+            "task-on-request" => return flag::set(&mut self.asks_for_task, flag::switch(value)),
+            "jobs" => return flag::set(&mut self.jobs, job_names(value, usize::MAX)),
+            "steps" => return flag::set(&mut self.steps, job_names(value, MAX_STEPS)),
+            "input" => return add_address(&mut self.inputs, value),
+            "file" => return add_address(&mut self.side_files, value),
             "roles" => {
                 let names = Role::ALL.map(|role| (role.name(), role));
                 let named = value.split(',').filter(|name| !name.is_empty());
@@ -87,6 +104,30 @@ impl Defaults {
             Some(_) => Err("it gave that name twice".into()),
             None => Ok(()),
         }
+    }
+}
+
+fn job_names(list: &str, most: usize) -> flag::Parsed<Vec<String>> {
+    let names = Vec::from_iter(list.split(',').filter(|it| !it.is_empty()).map(String::from));
+    match names.iter().all(|it| is_job_name(it)) {
+        false => Err("a job's name has letters, digits and _".into()),
+        true if names.len() > most => Err(format!("a job may have {most} steps")),
+        true => Ok(names),
+    }
+}
+
+fn add_address(addresses: &mut Vec<String>, value: &str) -> flag::Parsed {
+    let is_plain = |it: char| it.is_ascii_alphanumeric() || "-_./".contains(it);
+    let rest = value.strip_prefix(STEP_SCHEME);
+    if !rest.is_some_and(|it| it.len() <= 200 && it.chars().all(is_plain)) {
+        return Err(format!(
+            "a job may choose a step's output, as {STEP_SCHEME}STEP, and no path or limit"
+        ));
+    }
+    addresses.push(value.into());
+    match addresses.len() > MAX_ADDRESSES {
+        true => Err(format!("a job may name {MAX_ADDRESSES} of these")),
+        false => Ok(()),
     }
 }
 
@@ -108,6 +149,12 @@ fn check_allowed(name: &str, value: &str) -> flag::Parsed {
     }
     if name == "reducers" {
         flag::count(value, 0..=MAX_REDUCERS)?;
+    }
+    if ["rounds", "max-rounds"].contains(&name) {
+        flag::count(value, 1..=MAX_ROUNDS)?;
+    }
+    if name == "repeat-while" && (value.len() > 300 || value.contains(char::is_control)) {
+        return Err("no counter has such a name".into());
     }
     Ok(())
 }

@@ -39,6 +39,7 @@ pub fn flags() -> &'static [FlagInfo] {
     static ALL: LazyLock<Vec<FlagInfo>> = LazyLock::new(|| {
         let sections = [
             section("Job", JOB_FLAGS, |it| &mut it.job),
+            section("Loop", super::rounds::FLAGS, |it| &mut it.loops),
             section("Input", input::FLAGS, |it| &mut it.input),
             section("Order", shuffle::FLAGS, |it| &mut it.order),
             section("Output", output::FLAGS, |it| &mut it.output),
@@ -79,6 +80,10 @@ pub(super) fn find(name: &str) -> Option<&'static FlagInfo> {
 /// Whether the flag is one of those that say how keys are sorted, grouped and partitioned.
 pub(super) fn is_order(name: &str) -> bool {
     shuffle::FLAGS.iter().any(|flag| flag.name == name)
+}
+
+pub(super) fn is_for_loops(name: &str) -> bool {
+    super::rounds::FLAGS.iter().any(|flag| flag.name == name)
 }
 
 /// The text of docs/flags.md.

@@ -20,6 +20,7 @@ use crate::store::{self, ReadAt, StoredFile, Stores, Version};
 use crate::support::cancel::Cancel;
 use crate::support::error::{Error, OrCannot, Result};
 
+#[derive(Clone)]
 pub(crate) struct Input {
     pub format: Arc<dyn FileFormat>,
     /// Is there if `format` is a module's own.

@@ -209,22 +209,14 @@ impl Reader<'_> {
     /// Paths in a job file start from its folder.
     fn setting(&self, name: &str, value: String, span: Range<usize>) -> Setting {
         let folder = self.path.parent().unwrap_or(self.path);
-        let beside = |path: &str| folder.join(path).display().to_string();
         let mut setting = Setting::new(name, value);
-        match setting.path() {
-            Some((PathKind::Database, path)) => {
-                setting.value = format!("sqlite://{}", beside(path))
-            }
-            Some((kind, path)) if !path.contains("://") => {
-                let is_glob = kind == PathKind::Input
-                    && path.contains(GLOB_MARKS)
-                    && !folder.join(path).exists();
-                setting.value = match is_glob {
-                    true => literally(folder).join(path).display().to_string(),
-                    false => beside(path),
-                };
-            }
-            _ => {}
+        if let Some((kind, path)) = setting.path()
+            && (kind == PathKind::Database || !path.contains("://"))
+        {
+            let is_glob =
+                kind == PathKind::Input && path.contains(GLOB_MARKS) && !folder.join(path).exists();
+            let folder = if is_glob { &literally(folder) } else { folder };
+            setting.set_path(&folder.join(path).display().to_string());
         }
         setting.place = Some(self.place(span));
         setting

@@ -1,15 +1,19 @@
 //! Everything that is settled before a task runs.
 
+mod address;
 mod description;
 mod driver;
 mod flags;
 mod guest_format;
 mod input;
 mod job_file;
+mod listed_steps;
+mod load;
 mod modules;
 mod options;
 mod portable;
 mod roles;
+mod rounds;
 mod settings;
 mod side_files;
 mod steps;
@@ -17,19 +21,21 @@ mod steps;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use address::STEP_SCHEME;
 pub(crate) use description::Description;
 pub(super) use driver::{Defaults, settings as driver_settings};
 pub use flags::{FlagInfo, flag_reference, flags};
 pub(super) use guest_format::ReadingTask;
 pub(super) use input::{Input, ListedInput, Spooler};
 pub(crate) use job_file::{Table, is_name};
-pub(super) use modules::{Module, Modules};
+pub(super) use load::load;
+pub(super) use modules::{Module, Modules, list_jobs};
 pub(super) use portable::{PortableStep, settings_for_worker};
 pub(super) use roles::{GuestRole, RoleImpl, Roles};
+pub(super) use rounds::Repeat;
 pub(crate) use settings::Setting;
 pub(super) use settings::{MAP_KEY_FIELDS, Options, REDUCE_KEY_FIELDS};
-pub(crate) use steps::STEP_SCHEME;
-pub(super) use steps::{Origin, Step, StepInput, job_file_settings, steps};
+pub(super) use steps::{Origin, OutputName, Step, StepFile, StepInput, job_file_settings, steps};
 
 use super::context::JobContext;
 use crate::input::Placement;
@@ -44,6 +50,8 @@ pub(super) struct LoadedStep {
     pub roles: Roles,
     /// What all the step's specs have in common.
     pub spec: InstanceSpec,
+    /// Is there if the step is a loop.
+    pub repeat: Option<Repeat>,
 }
 
 impl LoadedStep {
@@ -81,8 +89,6 @@ impl LoadedStep {
             side_files,
         );
         let roles = Roles::resolve(&mut step, stores, &sandbox, &spec, modules)?;
-        let has_plain_mapper = roles.mappers.iter().any(|it| it.guest_role().is_none());
-        sandbox.set_writers(!roles.modules.is_empty(), has_plain_mapper);
         // With no code between them, the input's columns are read as those of the output.
         if let (RoleImpl::Plain, Some(columns)) =
             (&roles.reducer, step.options.output.row_columns())
@@ -95,12 +101,39 @@ impl LoadedStep {
         }
         let checked = step.options.order.check();
         checked.map_err(|error| step.options.locate_flags(error))?;
-        Ok(Self {
+        let this = Self {
+            repeat: Repeat::of(&step.options)?,
             step,
             sandbox,
             roles,
             spec,
-        })
+        };
+        this.begin_round(1);
+        Ok(this)
+    }
+
+    /// A step that is no loop has only round 1.
+    pub(super) fn begin_round(&self, number: u32) {
+        let Self { roles, sandbox, .. } = self;
+        let has_plain_mapper = roles.mappers.iter().any(|it| it.guest_role().is_none());
+        sandbox.begin_round(number);
+        sandbox.set_writers(!roles.modules.is_empty(), has_plain_mapper);
+        // Otherwise a guest could raise its own bound, by feeding itself.
+        if !roles.modules.is_empty() && (number > 1 || !self.step.earns_disk) {
+            sandbox.stop_earning_disk();
+        }
+    }
+
+    /// For a loop that does not name itself: the same step, with its own output as its input.
+    pub(super) fn for_later_rounds(&self, index: usize, stores: &Stores) -> Result<Option<Self>> {
+        if self.step.reads_itself {
+            return Ok(None);
+        }
+        let mut step = self.step.clone();
+        step.sources.truncate(1);
+        step.sources[0].origin = Origin::Step(OutputName { index, named: None });
+        let (sandbox, side_files) = (Arc::clone(&self.sandbox), self.spec.side_files.clone());
+        Self::with_modules(step, stores, sandbox, side_files, self.roles.modules.clone()).map(Some)
     }
 }
 
@@ -118,6 +151,7 @@ pub(super) fn driver_spec(
         input_name: None,
         input_path: None,
         replay: false,
+        dependencies: Default::default(),
     }
 }
 

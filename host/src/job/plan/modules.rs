@@ -1,9 +1,10 @@
 //! Loads the modules that flags name, and says which roles each can take.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::address::split_module_path;
 use super::driver::{self, Defaults};
 use super::guest_format::GuestFormat;
 use super::options::{Choice, RoleOptions};
@@ -13,7 +14,7 @@ use super::steps::StepInput;
 use crate::job::python;
 use crate::sandbox::{Guest, InstanceSpec, Role, Sandbox};
 use crate::store::Stores;
-use crate::support::error::{Error, Result};
+use crate::support::error::{Error, ErrorKind, Result};
 
 /// By the paths that settings give.
 pub(crate) type Modules = BTreeMap<PathBuf, Arc<Module>>;
@@ -24,6 +25,59 @@ pub(crate) struct Module {
 }
 
 impl Module {
+    /// Asks the driver about `job`, or about the module as a whole.
+    fn new(guest: &Guest, job: Option<&str>, spec: &InstanceSpec) -> Result<Self> {
+        let mut guest = Guest::clone(guest);
+        guest.job = job.map(String::from);
+        let defaults = driver::defaults(&guest, spec)?;
+        guest.asks_for_task = defaults.asks_for_task;
+        let path = guest.path.display();
+        match (job, &defaults.jobs[..]) {
+            (Some(job), []) => Err(Error::usage(format!("{path} has no job named {job}"))
+                .with_help(format!("it gives its job no name, so write just {path}"))),
+            (Some(job), jobs) if !jobs.iter().any(|it| it == job) => {
+                Err(Error::usage(format!("{path} has no job named {job}"))
+                    .with_help(format!("it has {}", show_names(jobs))))
+            }
+            _ => Ok(Self {
+                guest: guest.into(),
+                defaults,
+            }),
+        }
+    }
+
+    pub(super) fn lists_steps(&self) -> bool {
+        self.guest.job.is_none() && !self.defaults.steps.is_empty()
+    }
+
+    /// Refuses a module that is not one job, which a role needs.
+    fn check_is_one_job(&self) -> Result<()> {
+        let Defaults {
+            roles,
+            jobs,
+            steps,
+            inputs,
+            side_files,
+            ..
+        } = &self.defaults;
+        let path = self.guest.path.display();
+        let (what, names) = match self.guest.job {
+            Some(_) => return Ok(()),
+            None if !steps.is_empty() => ("lists steps, so it must be the mapper of a job with no other step or mapper", steps),
+            None if jobs.len() > 1 && roles.is_empty() => ("has several jobs", jobs),
+            None if inputs.is_empty() && side_files.is_empty() => return Ok(()),
+            None => {
+                let message = format!("the defaults of {path} name a step, but it lists no steps");
+                return Err(Error::guest(message).with_help("list the job in the module's steps"));
+            }
+        };
+        Err(Error::usage(format!("{path} {what}")).with_help(format!(
+            "name one of its jobs, as in {path}:{}; it has {}",
+            names[0],
+            show_names(names)
+        )))
+    }
+
     fn implement(&self, role: Role) -> Option<RoleImpl> {
         let can = self.defaults.roles.contains(&role)
             || (self.guest.is_command()
@@ -92,7 +146,7 @@ impl Module {
         named
             .or(only_reads.then_some(RoleImpl::Plain))
             .ok_or_else(|| {
-                Error::usage(format!("{} has no {role}", self.guest.path.display()))
+                Error::usage(format!("{} has no {role}", self.guest.address().display()))
                     .with_help("mrhost inspect shows what a module exports")
             })
     }
@@ -104,6 +158,8 @@ pub(super) struct Loader<'a> {
     sandbox: &'a Arc<Sandbox>,
     spec: &'a InstanceSpec,
     pub loaded: Modules,
+    /// Those that a role has asked for.
+    used: BTreeSet<PathBuf>,
 }
 
 impl<'a> Loader<'a> {
@@ -118,7 +174,13 @@ impl<'a> Loader<'a> {
             sandbox,
             spec,
             loaded,
+            used: BTreeSet::new(),
         }
+    }
+
+    pub(super) fn into_used(mut self) -> Modules {
+        self.loaded.retain(|path, _| self.used.contains(path));
+        self.loaded
     }
 
     /// The module that `wanted` names, if it names one.
@@ -128,24 +190,52 @@ impl<'a> Loader<'a> {
         wanted: &RoleOptions,
         options: &Options,
     ) -> Result<Option<Arc<Module>>> {
-        let Some(Choice::Module(path)) = &wanted.choice else {
+        let module = self.load_any(role, wanted, options)?;
+        let checked = module.iter().try_for_each(|it| it.check_is_one_job());
+        checked.map_err(|error| locate(role, options, error))?;
+        Ok(module)
+    }
+
+    /// As [`Self::load`], but it may have several jobs.
+    pub(super) fn load_any(
+        &mut self,
+        role: Role,
+        wanted: &RoleOptions,
+        options: &Options,
+    ) -> Result<Option<Arc<Module>>> {
+        let Some(Choice::Module(address)) = &wanted.choice else {
             return Ok(None);
         };
-        if !self.loaded.contains_key(path) {
-            let loaded = python::load(self.sandbox, &self.stores.locate(path)?, |sha256| {
-                check_pin(role, wanted, path, sha256)
-            });
-            let guest = loaded.map_err(|error| locate(role, options, error))?;
-            let defaults = driver::defaults(&guest, self.spec)?;
-            self.loaded.insert(
-                path.clone(),
-                Arc::new(Module {
-                    guest: Arc::new(guest),
-                    defaults,
+        if !self.loaded.contains_key(address) {
+            let (path, job) = split_module_path(address);
+            let guest = match self.loaded.values().find(|it| it.guest.path == path) {
+                Some(other_job) => Ok(Guest::clone(&other_job.guest)),
+                None => python::load(self.sandbox, &self.stores.locate(path)?, |sha256| {
+                    check_pin(role, wanted, path, sha256)
                 }),
-            );
+            };
+            let guest = guest.map_err(|error| locate(role, options, error))?;
+            let module = Module::new(&guest, job, self.spec).map_err(|error| match error.kind() {
+                ErrorKind::Usage => locate(role, options, error),
+                _ => error,
+            })?;
+            self.loaded.insert(address.clone(), module.into());
         }
-        Ok(self.loaded.get(path).cloned())
+        self.used.insert(address.clone());
+        Ok(self.loaded.get(address).cloned())
+    }
+
+    /// One of the steps that `module` lists.
+    pub(super) fn job_of(&mut self, module: &Module, job: &str) -> Result<Arc<Module>> {
+        let module = Arc::new(Module::new(&module.guest, Some(job), self.spec)?);
+        let address = module.guest.address();
+        if split_module_path(&address).1.is_none() {
+            let path = module.guest.path.display();
+            let message = format!("{path} lists steps, so its name must end in .wasm");
+            return Err(Error::usage(message));
+        }
+        self.loaded.insert(address, Arc::clone(&module));
+        Ok(module)
     }
 
     /// Whoever the flags or a driver chose, if anyone.
@@ -164,6 +254,21 @@ impl<'a> Loader<'a> {
             (_, choice) => Ok(choice.as_ref().map(|_| RoleImpl::Plain)),
         }
     }
+}
+
+fn show_names(names: &[String]) -> String {
+    const SHOWN: usize = 20;
+    let more = if names.len() > SHOWN { " and more" } else { "" };
+    names[..names.len().min(SHOWN)].join(", ") + more
+}
+
+/// The names of a module's jobs, and of its steps.
+pub(crate) fn list_jobs(guest: &Guest) -> Result<(Vec<String>, Vec<String>)> {
+    let spec = InstanceSpec {
+        replay: true,
+        ..super::driver_spec(Vec::new(), None)
+    };
+    driver::defaults(guest, &spec).map(|it| (it.jobs, it.steps))
 }
 
 pub(super) fn locate(role: Role, options: &Options, error: Error) -> Error {

@@ -145,7 +145,7 @@ pub(super) const JOB_FLAGS: &[Flag<JobOptions>] = &[
     Flag {
         name: "mapper",
         value: "X",
-        help: "A .py or .wasm, or identity [default: identity]",
+        help: "A .py or .wasm, one job of it as FILE:NAME, or identity [default: identity]",
         rules: Rules::new(Scope::OneStep, SetBy::Driver)
             .path(PathKind::Module)
             .per_input(),
@@ -154,7 +154,7 @@ pub(super) const JOB_FLAGS: &[Flag<JobOptions>] = &[
     Flag {
         name: "reducer",
         value: "X",
-        help: "A .py or .wasm, identity, sum, min, max or first [default: the mapper's own, else identity]",
+        help: "A .py or .wasm, one job of it as FILE:NAME, identity, sum, min, max or first [default: the mapper's own, else identity]",
         rules: Rules::new(Scope::OneStep, SetBy::Driver)
             .path(PathKind::Module)
             .needs_reducers(),
@@ -206,7 +206,7 @@ pub(super) const JOB_FLAGS: &[Flag<JobOptions>] = &[
     Flag {
         name: "file",
         value: "PATH",
-        help: "A side file that guests may read under its own name; repeats",
+        help: "A side file that guests may read under its own name, or a step's output as step://STEP; repeats",
         rules: Rules::new(Scope::EveryStep, SetBy::Submitter)
             .path(PathKind::Read)
             .repeats(),
@@ -274,14 +274,14 @@ pub(super) const JOB_FLAGS: &[Flag<JobOptions>] = &[
     Flag {
         name: "resume",
         value: "",
-        help: "Reuse the finished steps whose code, input and settings have not changed",
+        help: "Reuse the finished steps and rounds whose code, input and settings have not changed",
         rules: Rules::new(Scope::Job, SetBy::Operator).no_effect_on_output(),
         apply: |options, text| set(&mut options.resume, flag::switch(text)),
     },
     Flag {
         name: "steps-dir",
         value: "DIR",
-        help: "Where finished steps are kept for --resume [default: .mrhost-steps beside the job file]",
+        help: "Where finished steps are kept for --resume [default: .mrhost-steps beside the job file or the module]",
         rules: Rules::new(Scope::Job, SetBy::Operator)
             .path(PathKind::WorkFolder)
             .no_effect_on_output(),

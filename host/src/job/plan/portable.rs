@@ -22,6 +22,7 @@ const DEFAULT_MEMORY: &str = "256M";
 #[derive(Serialize, Deserialize)]
 pub(crate) struct PortableStep {
     name: String,
+    round: u32,
     /// A module stands here under the name that it is shipped by.
     settings: Vec<Setting>,
     sources: Vec<PortableInput>,
@@ -49,32 +50,36 @@ fn sorted_hashes(loaded: &LoadedStep) -> Vec<String> {
 }
 
 /// Has its argument create a file that tasks will get, and gives the file's name there.
-pub(crate) type Ship<'a> = &'a mut dyn FnMut(&dyn Fn(&Path) -> Result<()>) -> Result<String>;
+/// A file with a hash is sent only once.
+pub(crate) type Ship<'a> = &'a mut dyn FnMut(Option<&str>, &dyn Fn(&Path) -> Result<()>) -> Result<String>;
 
 impl PortableStep {
     /// Also ships the modules and side files.
     pub(crate) fn ship(loaded: &LoadedStep, stores: &Stores, ship: Ship<'_>) -> Result<Self> {
         let mut modules = BTreeMap::new();
-        for path in loaded.roles.modules.keys() {
-            let module = python::module(&loaded.sandbox, &stores.locate(path)?)?;
-            let write = |copy: &Path| fs::write(copy, &module).or_cannot("copy", path);
-            modules.insert(&**path, ship(&write)?);
+        for guest in loaded.roles.modules.values().map(|it| &it.guest) {
+            let write = |copy: &Path| {
+                let module = python::module(&loaded.sandbox, &stores.locate(&guest.path)?)?;
+                fs::write(copy, module).or_cannot("copy", &guest.path)
+            };
+            modules.insert(&*guest.path, ship(Some(&guest.sha256), &write)?);
         }
         let mut side_files = Vec::new();
         for original in &loaded.step.options.job.side_files {
             let name = original.file_name().unwrap_or_default();
             let copy = (loaded.spec.side_files.clone().unwrap_or_default()).join(name);
             let link = |path: &Path| fs::hard_link(&copy, path).or_cannot("create", path);
-            side_files.push((name.to_string_lossy().into(), ship(&link)?));
+            side_files.push((name.to_string_lossy().into(), ship(None, &link)?));
         }
         let settings = |options: &Options| portable_settings(options, &modules);
         let source = |source: &StepInput| PortableInput {
             name: source.name.clone(),
             reads_files: source.reads_files(),
-            settings: settings(&source.options),
+            settings: [settings(&source.options), vec![spread_of(&source.options)]].concat(),
         };
         Ok(Self {
             name: loaded.step.name.clone(),
+            round: loaded.sandbox.round(),
             settings: settings(&loaded.step.options),
             sources: loaded.step.sources.iter().map(source).collect(),
             side_files,
@@ -123,16 +128,14 @@ impl PortableStep {
                 options: options(&source.settings)?,
             })
         };
-        let step = Step {
-            name: self.name.clone(),
-            options: options(&self.settings)?,
-            sources: self.sources.iter().map(source).collect::<Result<_>>()?,
-        };
+        let sources = self.sources.iter().map(source).collect::<Result<_>>()?;
+        let step = Step::new(self.name.clone(), options(&self.settings)?, sources);
         let loaded = LoadedStep::new(context, step, &scratch.join("side-files"))?;
         if sorted_hashes(&loaded) != self.hashes {
             return Err(Error::data("a module changed after the job had checked it")
                 .with_help("run the job again; a module must be a file or an object, not a pipe"));
         }
+        loaded.begin_round(self.round);
         Ok(loaded)
     }
 }
@@ -145,13 +148,17 @@ fn portable_settings(options: &Options, modules: &BTreeMap<&Path, String>) -> Ve
     };
     let mut settings: Vec<_> = options.settings.iter().filter(is_needed).cloned().collect();
     for setting in &mut settings {
-        let shipped_as = modules.get(Path::new(&setting.value));
+        let shipped_as = setting.path().and_then(|(_, it)| modules.get(Path::new(it)));
         if let Some(name) = shipped_as.filter(|_| names_module(setting)) {
-            setting.value.clone_from(name);
+            setting.set_path(name);
         }
         hide_database(setting);
     }
     settings
+}
+
+fn spread_of(options: &Options) -> Setting {
+    Setting::new("spread", options.input.spread.to_string())
 }
 
 /// A task needs only the kind of database, and must not carry the password.
@@ -167,7 +174,7 @@ pub(crate) fn settings_for_worker(options: &Options, scratch: &Path) -> Vec<Sett
     let mut settings = options.settings.clone();
     settings.iter_mut().for_each(hide_database);
     if options.job.prints_one_part {
-        settings.push(Setting::new("spread", options.input.spread.to_string()));
+        settings.push(spread_of(options));
     }
     settings.push(Setting::new("threads", options.job.threads().to_string()));
     settings.push(Setting::new("temp-dir", scratch.display().to_string()));

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use super::flags::is_order;
+use super::flags::{is_for_loops, is_order};
 use super::guest_format::GuestFormat;
 use super::modules::{Loader, Module, Modules, check_pin, locate};
 use super::options::RoleOptions;
 use super::settings::Options;
 use super::steps::Step;
-use crate::job::python;
 use crate::sandbox::{Guest, InstanceSpec, Role, Sandbox};
 use crate::shuffle::Fold;
 use crate::store::Stores;
@@ -107,7 +106,7 @@ impl Roles {
                 combiner: RoleImpl::Plain,
                 partitioner: RoleImpl::Plain,
                 reducer: RoleImpl::Plain,
-                modules: loader.loaded,
+                modules: loader.into_used(),
             });
         }
         let job = &options.job;
@@ -143,7 +142,7 @@ impl Roles {
             combiner,
             partitioner,
             reducer,
-            modules: loader.loaded,
+            modules: loader.into_used(),
         })
     }
 
@@ -199,7 +198,7 @@ impl RoleImpl {
 fn asks_to_spread(mapper: &Module) -> bool {
     match mapper.defaults.flags.get("spread") {
         Some(value) => flag::switch(value) == Ok(true),
-        None => python::is_python(&mapper.guest.path),
+        None => mapper.guest.path.extension().is_some_and(|it| it == "py"),
     }
 }
 
@@ -223,7 +222,7 @@ fn adopt_defaults(options: &mut Options, mapping: Option<&Module>, reducing: Opt
                 "output-schema" | "output-rows" => {
                     !has_other_reducer && (is_map_only || !is_made_map_only)
                 }
-                name => name == "partitioner" || is_order(name),
+                name => name == "partitioner" || is_order(name) || is_for_loops(name),
             })
     });
     let from_reducer = reducing.iter().flat_map(|module| &module.defaults.flags);
@@ -231,6 +230,7 @@ fn adopt_defaults(options: &mut Options, mapping: Option<&Module>, reducing: Opt
         (*name == "reducers" && *value != "0")
             || matches!(name.as_str(), "output-schema" | "output-rows")
             || is_order(name)
+            || is_for_loops(name)
     });
     for (name, value) in from_mapper.chain(from_reducer) {
         let is_overruled = match name.as_str() {
@@ -239,6 +239,9 @@ fn adopt_defaults(options: &mut Options, mapping: Option<&Module>, reducing: Opt
                 .given("partition-by")
                 .or(options.given("partitioner"))
                 .is_some(),
+            "rounds" => options.given("repeat-while").is_some(),
+            "repeat-while" => options.given("rounds").is_some(),
+            "max-rounds" => options.given("rounds").is_some(),
             _ => false,
         };
         if options.given(name).is_none() && !is_overruled {

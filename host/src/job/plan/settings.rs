@@ -5,8 +5,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::address::{STEP_SCHEME, split_module};
 use super::flags::{self, flags};
 use super::options::{JobOptions, is_built_in};
+use super::rounds::LoopOptions;
 use crate::input::InputOptions;
 use crate::job::python;
 use crate::job::runner::RunnerKind;
@@ -33,7 +35,7 @@ pub(crate) struct Setting {
     pub(super) place: Option<String>,
     /// The Hadoop property that stands for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    property: Option<String>,
+    pub(super) property: Option<String>,
 }
 
 impl Setting {
@@ -75,11 +77,25 @@ impl Setting {
         let (kind, value) = (self.rules().path?, self.value.as_str());
         let path = match kind {
             PathKind::Module if is_built_in(value) => return None,
+            PathKind::Module => split_module(value).0,
             PathKind::Input | PathKind::Output if value == "-" => return None,
             PathKind::Database => value.strip_prefix("sqlite://")?,
             _ => value,
         };
         (!path.is_empty()).then_some((kind, path))
+    }
+
+    /// Puts `path` in the place of [`Self::path`], which a job's name may follow.
+    pub(crate) fn set_path(&mut self, path: &str) {
+        if let Some((kind, old)) = self.path() {
+            let start = if kind == PathKind::Database { self.value.len() - old.len() } else { 0 };
+            self.value.replace_range(start..start + old.len(), path);
+        }
+    }
+
+    /// It gives another step's output as a side file.
+    pub(super) fn is_step_file(&self) -> bool {
+        self.name == "file" && self.value.starts_with(STEP_SCHEME)
     }
 
     /// The files or the folder that it has the job read.
@@ -161,9 +177,10 @@ pub(super) fn with_properties(settings: &[Setting]) -> Result<Vec<Setting>> {
 }
 
 /// `over` replaces whatever `base` says under the same name, but adds to the configuration.
+/// Side files from steps join the steps together, so they neither replace nor are replaced.
 pub(super) fn overlay(mut base: Vec<Setting>, over: &[Setting]) -> Vec<Setting> {
-    let replaced: BTreeSet<_> = over.iter().map(|setting| setting.name.as_str()).collect();
-    base.retain(|setting| setting.name == "define" || !replaced.contains(setting.name.as_str()));
+    let replaced: BTreeSet<_> = (over.iter().filter(|it| !it.is_step_file())).map(|setting| setting.name.as_str()).collect();
+    base.retain(|setting| setting.name == "define" || setting.is_step_file() || !replaced.contains(setting.name.as_str()));
     base.extend_from_slice(over);
     base
 }
@@ -171,6 +188,7 @@ pub(super) fn overlay(mut base: Vec<Setting>, over: &[Setting]) -> Vec<Setting> 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
     pub job: JobOptions,
+    pub loops: LoopOptions,
     pub input: InputOptions,
     pub order: Order,
     pub output: OutputOptions,

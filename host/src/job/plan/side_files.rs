@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use super::address::STEP_SCHEME;
 use super::settings::{Options, Setting};
 use crate::job::context::JobContext;
 use crate::support::error::{Error, OrCannot, Result};
@@ -22,13 +23,43 @@ pub(super) fn copy(
     for path in files {
         let names_it =
             |setting: &Setting| setting.name == "file" && path == Path::new(&setting.value);
-        copy_one(context, path, folder).map_err(|error| options.locate(names_it, error))?;
+        let made = match is_from_step(path) {
+            true => place_of(path, folder).and_then(|it| create_empty(&it)),
+            false => copy_one(context, path, folder),
+        };
+        made.map_err(|error| options.locate(names_it, error))?;
     }
     Ok(Some(folder.into()))
 }
 
-fn copy_one(context: &JobContext<'_>, path: &Path, folder: &Path) -> Result<()> {
-    let (mut original, _) = context.stores.locate(path)?.read("read the side file")?;
+/// As [`copy`], with links to the `copies` that it has made for another step.
+pub(super) fn link(options: &Options, copies: Option<&Path>, folder: &Path) -> Result<Option<PathBuf>> {
+    if options.job.side_files.is_empty() {
+        return Ok(None);
+    }
+    fs::create_dir(folder).or_cannot("create", folder)?;
+    for path in &options.job.side_files {
+        let link = place_of(path, folder)?;
+        match (copies.filter(|_| !is_from_step(path)), link.file_name()) {
+            (Some(copies), Some(name)) => {
+                fs::hard_link(copies.join(name), &link).or_cannot("create", &link)?
+            }
+            _ => create_empty(&link)?,
+        }
+    }
+    Ok(Some(folder.into()))
+}
+
+fn is_from_step(path: &Path) -> bool {
+    path.to_str().is_some_and(|it| it.starts_with(STEP_SCHEME))
+}
+
+/// A step's output is written when its reader starts. A driver runs before that.
+fn create_empty(path: &Path) -> Result<()> {
+    File::create(path).map(drop).or_cannot("create", path)
+}
+
+fn place_of(path: &Path, folder: &Path) -> Result<PathBuf> {
     let Some(name) = path.file_name().filter(|_| !path.is_dir()) else {
         return Err(
             Error::usage(format!("--file {} is a folder", path.display()))
@@ -42,6 +73,12 @@ fn copy_one(context: &JobContext<'_>, path: &Path, folder: &Path) -> Result<()> 
                 .with_help("a guest opens a side file by its name alone, so rename one"),
         );
     }
+    Ok(copied)
+}
+
+fn copy_one(context: &JobContext<'_>, path: &Path, folder: &Path) -> Result<()> {
+    let (mut original, _) = context.stores.locate(path)?.read("read the side file")?;
+    let copied = place_of(path, folder)?;
     let mut charge = context.cancel.meter().charge_copy();
     let mut copy = || {
         let (mut copy, mut piece) = (File::create(&copied)?, Vec::new());

@@ -1,5 +1,6 @@
 //! Merges the flags with the job file, and gives each step and input its settings.
 
+use super::address::{STEP_SCHEME, StepAddress};
 use super::description::Description;
 use super::job_file::{self, Table};
 use super::settings::{Options, Setting, overlay};
@@ -7,30 +8,53 @@ use crate::support::cancel::Cancel;
 use crate::support::error::{Error, Result};
 use crate::support::flag::Scope;
 
-const MAX_STEPS: usize = 100;
-pub(crate) const STEP_SCHEME: &str = "step://";
+pub(super) const MAX_STEPS: usize = 100;
 
+#[derive(Clone)]
 pub(crate) struct Step {
     pub name: String,
     pub options: Options,
     /// In the order that their values reach a reducer.
     pub sources: Vec<StepInput>,
+    pub step_files: Vec<StepFile>,
+    /// It names its own output, which only a loop may.
+    pub reads_itself: bool,
+    /// The step whose output stands for its own in its first round.
+    pub seed: Option<usize>,
+    /// A module has listed it.
+    pub is_listed: bool,
+    /// Its input raises the bound on the disk that guests may fill.
+    pub earns_disk: bool,
+}
+
+/// A step's main output, or one of its named outputs.
+#[derive(Clone)]
+pub(crate) struct OutputName {
+    pub index: usize,
+    pub named: Option<String>,
+}
+
+/// A step's output as a side file.
+#[derive(Clone)]
+pub(crate) struct StepFile {
+    pub from: OutputName,
+    /// What guests open it as.
+    pub name: String,
+    pub is_json_lines: bool,
 }
 
 /// Records that share a format and a mapper.
+#[derive(Clone)]
 pub(crate) struct StepInput {
     pub name: Option<String>,
     pub origin: Origin,
     pub options: Options,
 }
 
+#[derive(Clone)]
 pub(crate) enum Origin {
     Files(Vec<Setting>),
-    /// An earlier step's main output, or one of its named outputs.
-    Step {
-        index: usize,
-        named: Option<String>,
-    },
+    Step(OutputName),
 }
 
 impl Origin {
@@ -38,10 +62,7 @@ impl Origin {
     pub(crate) fn planned_elsewhere(reads_files: bool) -> Self {
         match reads_files {
             true => Self::Files(Vec::new()),
-            false => Self::Step {
-                index: 0,
-                named: None,
-            },
+            false => Self::Step(OutputName { index: 0, named: None }),
         }
     }
 }
@@ -62,13 +83,21 @@ pub(crate) fn steps(Description { flags, mut file }: Description) -> Result<Vec<
         steps.push(step(&file, table, &flags, &steps)?);
     }
     for (index, table) in file.steps.iter().enumerate().rev().skip(1) {
-        let reads_it = |source: &StepInput| matches!(source.origin, Origin::Step { index: read, .. } if read == index);
-        if !steps.iter().flat_map(|step| &step.sources).any(reads_it) {
+        let reads_it = |step: &Step| {
+            step.seed == Some(index) || step.outputs_read().any(|it| it.index == index)
+        };
+        if !steps[index + 1..].iter().any(reads_it) {
             let name = &steps[index].name;
             return Err(table
                 .refuse(format!("no later step reads the step {name}"))
                 .with_help(format!("name it as an input: {STEP_SCHEME}{name}")));
         }
+    }
+    let prints_one_part = steps[steps.len() - 1].options.output.takes_one_part();
+    for step in &mut steps {
+        let sources = step.sources.iter_mut().map(|it| &mut it.options);
+        let all = sources.chain([&mut step.options]);
+        all.for_each(|it| it.job.prints_one_part = prints_one_part);
     }
     Ok(steps)
 }
@@ -133,11 +162,12 @@ fn step(file: &Table, table: &Table, flags: &[Setting], earlier: &[Step]) -> Res
     };
     let options = Options::from_settings(&overlay(written.clone(), &flags))?;
 
+    let names = Vec::from_iter(earlier.iter().map(|it| &*it.name).chain([&*name]));
     let mut sources = Vec::new();
     if inputs.is_empty() {
         let origins = match (paths(&options.settings), earlier.len().checked_sub(1)) {
-            (paths, _) if !paths.is_empty() => origins(paths, earlier)?,
-            (_, Some(index)) => vec![Origin::Step { index, named: None }],
+            (paths, _) if !paths.is_empty() => origins(paths, &names)?,
+            (_, Some(index)) => vec![Origin::Step(OutputName { index, named: None })],
             (_, None) => {
                 return Err(Error::usage("the job has no input")
                     .with_help("--input names a file, a folder or a glob"));
@@ -154,7 +184,7 @@ fn step(file: &Table, table: &Table, flags: &[Setting], earlier: &[Step]) -> Res
             overlay(written.clone(), own_settings(input)?),
             &flags,
         ))?;
-        let origins = origins(paths_of(input, inputs, &flags)?, earlier)?;
+        let origins = origins(paths_of(input, inputs, &flags)?, &names)?;
         let first = sources.len();
         sources.extend(origins.into_iter().map(|origin| StepInput {
             name: input.name.clone(),
@@ -164,11 +194,17 @@ fn step(file: &Table, table: &Table, flags: &[Setting], earlier: &[Step]) -> Res
         check_file_settings(input, &sources[first..])?;
     }
     check_file_settings(table, &sources)?;
-    Ok(Step {
-        name,
-        options,
-        sources,
-    })
+    let step_files = options.settings.iter().filter(|it| it.is_step_file());
+    let step_files = step_files.map(|it| step_file(it, &names));
+    let mut step = Step {
+        step_files: step_files.collect::<Result<_>>()?,
+        ..Step::new(name, options, sources)
+    };
+    let reads = |index| step.outputs_read().any(|it| it.index == index);
+    let reads_itself = reads(earlier.len());
+    let before = earlier.len().checked_sub(1);
+    (step.seed, step.reads_itself) = (before.filter(|it| reads_itself && !reads(*it)), reads_itself);
+    Ok(step)
 }
 
 /// An earlier step's output is read whole and with its types, whatever `table` says.
@@ -226,33 +262,96 @@ fn paths_of(input: &Table, all: &[Table], flags: &[Setting]) -> Result<Vec<Setti
     found.ok_or_else(|| input.refuse("this input has no path".into()))
 }
 
-fn origins(paths: Vec<Setting>, earlier: &[Step]) -> Result<Vec<Origin>> {
+/// `steps` are the names of the earlier steps, and then that of the one which reads.
+fn origins(paths: Vec<Setting>, steps: &[&str]) -> Result<Vec<Origin>> {
     let mut origins = Vec::new();
     for path in paths {
-        match (path.value.strip_prefix(STEP_SCHEME), origins.last_mut()) {
+        match (StepAddress::of(&path)?, origins.last_mut()) {
             (None, Some(Origin::Files(files))) => files.push(path),
             (None, _) => origins.push(Origin::Files(vec![path])),
-            (Some(address), _) => {
-                let (name, named) = address
-                    .split_once('/')
-                    .map_or((address, None), |(name, named)| (name, Some(named.into())));
-                if named
-                    .as_ref()
-                    .is_some_and(|named: &String| named.is_empty() || named.contains(['/', '*']))
-                {
-                    return Err(path.refuse(&format!(
-                        "must be {STEP_SCHEME}STEP or {STEP_SCHEME}STEP/NAMED-OUTPUT"
-                    )));
-                }
-                let index = earlier.iter().position(|step| step.name == name);
-                let index = index.ok_or_else(|| {
-                    path.refuse(&format!("names {name}, which is not an earlier step"))
-                })?;
-                origins.push(Origin::Step { index, named });
-            }
+            (Some(address), _) => origins.push(Origin::Step(resolve(&address, &path, steps)?)),
         }
     }
     Ok(origins)
+}
+
+fn step_file(setting: &Setting, steps: &[&str]) -> Result<StepFile> {
+    let address = StepAddress::of(setting)?.expect("it has the scheme");
+    Ok(StepFile {
+        from: resolve(&address, setting, steps)?,
+        name: setting.value.rsplit('/').next().unwrap_or_default().into(),
+        is_json_lines: address.is_json_lines,
+    })
+}
+
+fn resolve(address: &StepAddress<'_>, setting: &Setting, steps: &[&str]) -> Result<OutputName> {
+    let StepAddress { step, named, .. } = address;
+    let index = steps.iter().position(|name| name == step);
+    Ok(OutputName {
+        index: index
+            .ok_or_else(|| setting.refuse(&format!("names {step}, which is not an earlier step")))?,
+        named: named.map(String::from),
+    })
+}
+
+impl Step {
+    /// With no side file from another step.
+    pub(crate) fn new(name: String, options: Options, sources: Vec<StepInput>) -> Self {
+        Self {
+            name,
+            options,
+            sources,
+            step_files: Vec::new(),
+            reads_itself: false,
+            seed: None,
+            is_listed: false,
+            earns_disk: true,
+        }
+    }
+
+    /// As input or as side files.
+    fn outputs_read(&self) -> impl Iterator<Item = &OutputName> {
+        let inputs = self.sources.iter().filter_map(|it| match &it.origin {
+            Origin::Step(from) => Some(from),
+            Origin::Files(_) => None,
+        });
+        inputs.chain(self.step_files.iter().map(|it| &it.from))
+    }
+
+    /// Whether it reads the named output `name` of the step at `index`.
+    pub(crate) fn reads(&self, index: usize, name: &str) -> bool {
+        let is_seed = |read: usize| self.seed == Some(index) && read == index + 1;
+        (self.outputs_read())
+            .any(|it| (it.index == index || is_seed(it.index)) && it.named.as_deref() == Some(name))
+    }
+
+    /// Refuses a way of reading that does not fit whether the step `is_loop`.
+    pub(crate) fn check_loop(&self, is_loop: bool) -> Result<()> {
+        let own = format!("{STEP_SCHEME}{}", self.name);
+        let mut names = self.sources.iter().map(|it| &it.name);
+        let mut mappers = self.sources.iter().map(|it| &it.options.job.mapper.choice);
+        let first = &self.sources[0];
+        let is_uniform =
+            names.all(|it| *it == first.name) && mappers.all(|it| *it == first.options.job.mapper.choice);
+        let (message, help) = match (is_loop, self.reads_itself) {
+            (false, true) => (
+                format!("{own} is the step itself, which is not an earlier step"),
+                "only a loop reads its own output: give the step rounds or repeat-while".to_owned(),
+            ),
+            (true, false) if !is_uniform => (
+                format!("the loop {} has several inputs, and none is its own output", self.name),
+                format!("name {own} as the input or the side file that changes with each round"),
+            ),
+            _ => return Ok(()),
+        };
+        let all = self.sources.iter().map(|it| &it.options).chain([&self.options]);
+        let mut settings = all.flat_map(|it| &it.settings);
+        let error = Error::usage(message).with_help(help);
+        Err(match settings.find(|it| it.value.starts_with(&own)) {
+            Some(setting) => setting.locate(error),
+            None => error,
+        })
+    }
 }
 
 impl StepInput {

@@ -46,7 +46,7 @@ fn timeline(report: &Report) -> String {
     let per_bar = report.tasks.len().div_ceil(MAX_BARS).max(1);
     let rows = lanes.into_iter().map(|(thread, tasks)| {
         let alike =
-            tasks.chunk_by(|a, b| (&a.step, a.phase, a.status) == (&b.step, b.phase, b.status));
+            tasks.chunk_by(|a, b| (&a.step, a.round, a.phase, a.status) == (&b.step, b.round, b.phase, b.status));
         let bars: String = alike
             .flat_map(|tasks| tasks.chunks(per_bar))
             .map(|tasks| task_bar(tasks, report.seconds))
@@ -77,13 +77,13 @@ fn stages(report: &Report) -> String {
             seconds(end - start)
         )
     };
-    let steps = report.tasks.chunk_by(|a, b| a.step == b.step).map(|tasks| {
+    let steps = report.tasks.chunk_by(|a, b| (&a.step, a.round) == (&b.step, b.round)).map(|tasks| {
         let start = tasks.iter().map(|task| task.start).fold(f64::MAX, f64::min);
         let end = tasks
             .iter()
             .map(|task| task.start + task.seconds)
             .fold(start, f64::max);
-        stage(&format!("step {}", text(&tasks[0].step)), start, end)
+        stage(&format!("step {}", text(&label(&tasks[0].step, tasks[0].round))), start, end)
     });
     format!(
         "<tr><th>job<td class=\"track\"><div>{}{}</div>\n",
@@ -99,7 +99,7 @@ fn stages(report: &Report) -> String {
 fn task_bar(tasks: &[&TaskReport], total: f64) -> String {
     let (first, last) = (tasks[0], tasks[tasks.len() - 1]);
     let length = last.start + last.seconds - first.start;
-    let mut title = format!("step {}, {} {}", first.step, first.phase, first.index);
+    let mut title = format!("step {}, {} {}", label(&first.step, first.round), first.phase, first.index);
     if tasks.len() > 1 {
         title += &format!(" and {} more", tasks.len() - 1);
     }
@@ -143,7 +143,7 @@ fn phases(report: &Report) -> String {
 fn skew(report: &Report) -> String {
     let of_step = |step: &Step| {
         let is_partition = |task: &&TaskReport| {
-            task.step == step.name && task.phase == "reduce" && task.status == TaskStatus::Succeeded
+            (&task.step, task.round) == (&step.name, step.round) && task.phase == "reduce" && task.status == TaskStatus::Succeeded
         };
         let mut tasks: Vec<_> = report.tasks.iter().filter(is_partition).collect();
         if tasks.len() < 2 {
@@ -196,12 +196,12 @@ fn counters(report: &Report) -> String {
     }
     let heading = |step: &Step| {
         let name = if report.steps.len() == 1 {
-            "total"
+            "total".into()
         } else {
-            &step.name
+            label(&step.name, step.round)
         };
         let note = if step.reused { " (reused)" } else { "" };
-        format!("<th class=\"number\">{}{note}", text(name))
+        format!("<th class=\"number\">{}{note}", text(&name))
     };
     let row = |(group, name)| {
         let totals = report.steps.iter().map(|step| {
@@ -253,8 +253,12 @@ fn section(heading: &str, body: String) -> String {
 fn step_heading(report: &Report, step: &Step) -> String {
     match report.steps.len() {
         1 => String::new(),
-        _ => format!("<h3>Step {}</h3>\n", text(&step.name)),
+        _ => format!("<h3>Step {}</h3>\n", text(&label(&step.name, step.round))),
     }
+}
+
+fn label(step: &str, round: Option<u32>) -> String {
+    round.map_or_else(|| step.into(), |round| format!("{step}, round {round}"))
 }
 
 fn chart_row(label: &str, figure: &str, class: &str, share: f64) -> String {

@@ -55,6 +55,9 @@ pub(crate) struct Timings {
 #[derive(Clone, Debug, Serialize)]
 struct Step {
     name: String,
+    /// In a loop, from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    round: Option<u32>,
     reused: bool,
     counters: Counters,
 }
@@ -62,6 +65,8 @@ struct Step {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct TaskReport {
     pub step: String,
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub round: Option<u32>,
     #[serde(skip_deserializing)]
     pub phase: &'static str,
     pub index: usize,
@@ -162,11 +167,11 @@ impl Report {
         self.counters.iter()
     }
 
-    /// The names of the steps that `--resume` did not run again.
+    /// The names of the steps that `--resume` did not run again, or ran only later rounds of.
     pub fn reused_steps(&self) -> impl Iterator<Item = &str> {
         self.steps
             .iter()
-            .filter(|step| step.reused)
+            .filter(|step| step.reused && step.round.is_none_or(|round| round == 1))
             .map(|step| step.name.as_str())
     }
 

@@ -1,5 +1,6 @@
 //! Gathers a report from all the threads of a job.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -15,6 +16,8 @@ pub(crate) struct Recorder {
     report: Mutex<Report>,
     /// Of the tasks committed so far. The report gets a step's only at its end.
     so_far: Mutex<Counters>,
+    /// Of the loop that runs now.
+    round: Mutex<Option<u32>>,
 }
 
 type Timing = fn(&mut Timings) -> &mut f64;
@@ -25,6 +28,7 @@ impl Recorder {
             started: Instant::now(),
             report: Mutex::new(Report::begun()),
             so_far: Mutex::default(),
+            round: Mutex::default(),
         }
     }
 
@@ -67,7 +71,14 @@ impl Recorder {
         }
     }
 
+    /// For the tasks and steps that follow.
+    pub(crate) fn begin_round(&self, number: Option<u32>) {
+        *lock(&self.round) = number;
+    }
+
     pub(crate) fn tasks(&self, mut tasks: Vec<TaskReport>) {
+        let round = *lock(&self.round);
+        tasks.iter_mut().for_each(|task| task.round = round);
         lock(&self.report).tasks.append(&mut tasks);
     }
 
@@ -86,18 +97,21 @@ impl Recorder {
 
     /// The index and the time of each of a step's map tasks.
     pub(crate) fn map_seconds(&self, step: &str) -> Vec<(usize, f64)> {
+        let round = *lock(&self.round);
         let tasks = &lock(&self.report).tasks;
-        let tasks = tasks
-            .iter()
-            .filter(|it| it.step == step && it.phase == "map");
+        let tasks = tasks.iter().rev();
+        let tasks = tasks.take_while(|it| it.step == step && it.round == round);
+        let tasks = tasks.filter(|it| it.phase == "map");
         tasks.map(|it| (it.index, it.seconds)).collect()
     }
 
     pub(crate) fn step(&self, name: &str, reused: bool, counters: Counters) {
+        let round = *lock(&self.round);
         let report = &mut *lock(&self.report);
         report.counters.merge(&counters);
         report.steps.push(Step {
             name: name.into(),
+            round,
             reused,
             counters,
         });
@@ -106,7 +120,8 @@ impl Recorder {
     pub(crate) fn finish(&self, error: Option<&Error>, usage: Usage) -> Report {
         let mut report = lock(&self.report).clone();
         report.usage = usage;
-        let order = |task: &TaskReport| report.steps.iter().position(|step| step.name == task.step);
+        let places: HashMap<_, _> = report.steps.iter().map(|it| &it.name).zip(0..).collect();
+        let order = |task: &TaskReport| (places.get(&task.step).copied(), task.round);
         report
             .tasks
             .sort_by_cached_key(|task| (order(task), task.phase, task.index));

@@ -1,6 +1,7 @@
 //! The output of a pipeline's earlier steps, kept so that `--resume` can reuse it.
 
 mod fingerprint;
+mod rounds;
 mod version_1;
 
 use std::fs;
@@ -9,14 +10,17 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub(super) use fingerprint::StepFacts;
+pub(super) use rounds::KeptRounds;
 
 use super::overwrites::resolve;
 use super::plan::Options;
+use super::step_output::StepOutput;
 use crate::input::{self, InputOptions};
 use crate::output::SKIPPED_FILE;
-use crate::store::{Location, StoredFile, Stores, TempFolder};
+use crate::store::{self, Location, StoredFile, Stores, TempFolder};
 use crate::support::counters::Counters;
 use crate::support::error::{Error, OrCannot, Result};
+use crate::support::flag::PathKind;
 use crate::support::scratch::LockedDir;
 use fingerprint::{FileFacts, OutputFacts, digest};
 
@@ -26,7 +30,9 @@ pub(super) struct StepStore {
     folder: Location,
     /// Is there if the folder outlasts the run.
     lock: Option<LockedDir>,
-    _temporary: Option<Box<dyn TempFolder>>,
+    /// It outlasts only a run that has failed.
+    is_for_failures: bool,
+    temporary: Option<Box<dyn TempFolder>>,
 }
 
 /// Written beside a step's folder once that is complete.
@@ -44,8 +50,13 @@ fn steps_dir(options: &Options) -> PathBuf {
     options.job.steps_dir.clone().unwrap_or_else(beside)
 }
 
+/// Or else the module that has the steps or the loop.
 fn job_file(options: &Options) -> &Path {
-    options.job.job_file.as_deref().unwrap_or(Path::new(""))
+    let modules = ["mapper", "reducer"].into_iter();
+    let mut modules = modules.filter_map(|it| options.given(it)?.path());
+    let module = modules.find(|(kind, path)| *kind == PathKind::Module && !store::is_url(path));
+    let module = module.map_or("", |(_, path)| path);
+    options.job.job_file.as_deref().unwrap_or(module.as_ref())
 }
 
 fn lasting_folder(options: &Options) -> PathBuf {
@@ -76,7 +87,11 @@ impl StepStore {
         Ok(Self {
             folder: location,
             lock: Some(lock.ok_or_else(in_use)?),
-            _temporary: None,
+            // Any edit changes all of a module's steps, so after a success they are of no use.
+            is_for_failures: options.job.job_file.is_none()
+                && options.job.steps_dir.is_none()
+                && !options.job.resume,
+            temporary: None,
         })
     }
 
@@ -101,7 +116,8 @@ impl StepStore {
         Ok(Self {
             folder: stores.locate(scratch)?,
             lock: None,
-            _temporary: None,
+            is_for_failures: false,
+            temporary: None,
         })
     }
 
@@ -111,7 +127,8 @@ impl StepStore {
         Ok(Self {
             folder: output.with_path(temporary.path().into()),
             lock: None,
-            _temporary: Some(temporary),
+            is_for_failures: false,
+            temporary: Some(temporary),
         })
     }
 
@@ -123,13 +140,45 @@ impl StepStore {
         self.folder_of(step).path.with_extension("json")
     }
 
+    pub(super) fn output_of(&self, step: &str) -> Result<StepOutput> {
+        Ok(StepOutput {
+            files: self.files_of(step)?,
+            skipped: Vec::from_iter(self.skipped_of(step)?),
+        })
+    }
+
+    /// Removes a file or a folder that is no longer needed, if it can.
+    fn remove(&self, path: &Path) {
+        match &self.temporary {
+            Some(temporary) => temporary.remove(path),
+            None => store::local::remove(path),
+        }
+    }
+
+    /// Leaves nothing beside a module, unless `--resume` could use it.
+    pub(super) fn end(&mut self, has_succeeded: bool) {
+        let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
+        let is_receipt = |it: fs::DirEntry| {
+            it.path().extension().is_some_and(|it| it == "json")
+                || it.path().join(rounds::RECEIPTS).exists()
+        };
+        if self.is_for_failures && (has_succeeded || !entries(&self.folder.path).any(is_receipt)) {
+            self.lock = None;
+            let parent = self.folder.path.parent().unwrap_or(Path::new(""));
+            if entries(parent).all(|it| it.file_name() == ".gitignore") {
+                let _ = fs::remove_file(parent.join(".gitignore"));
+                let _ = fs::remove_dir(parent);
+            }
+        }
+    }
+
     /// A step's part files and named outputs.
-    pub(super) fn files_of(&self, step: &str) -> Result<Vec<StoredFile>> {
+    fn files_of(&self, step: &str) -> Result<Vec<StoredFile>> {
         input::list(&self.folder_of(step), &InputOptions::default(), None)
     }
 
     /// The records that the step set aside, if there are any.
-    pub(super) fn skipped_of(&self, step: &str) -> Result<Option<Location>> {
+    fn skipped_of(&self, step: &str) -> Result<Option<Location>> {
         let skipped = self.folder_of(step).join(SKIPPED_FILE);
         Ok(skipped.find()?.map(|_| skipped))
     }

@@ -17,6 +17,9 @@ pub(super) trait Runner {
     /// Runs the step's tasks, and gives it one outcome for each. When it returns an error, or from
     /// the last step, no task is still writing.
     fn run_step(&mut self, step: &Coordinator<'_>) -> Result<()>;
+
+    /// No task is to come, although no step has written the job's output yet.
+    fn finish(&mut self) {}
 }
 
 /// Starts a runner for a job, which has this scratch folder.

@@ -79,6 +79,8 @@ impl Runner for InWorker {
             };
         let order = StepOrder {
             name: loaded.step.name.clone(),
+            round: loaded.sandbox.round(),
+            earns_disk: loaded.step.earns_disk,
             settings: settings_for_worker(&loaded.step.options, scratch),
             sources: loaded
                 .step

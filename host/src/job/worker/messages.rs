@@ -45,6 +45,8 @@ pub(super) enum Work {
 #[derive(Serialize, Deserialize)]
 pub(super) struct StepOrder {
     pub name: String,
+    pub round: u32,
+    pub earns_disk: bool,
     pub settings: Vec<Setting>,
     pub sources: Vec<Source>,
     /// For each guest.

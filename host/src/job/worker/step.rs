@@ -38,7 +38,7 @@ pub(super) fn run(
     }
     let module = |(guest, defaults): (Guest, _)| {
         (
-            guest.path.clone(),
+            guest.address(),
             Arc::new(Module {
                 guest: guest.into(),
                 defaults,
@@ -51,11 +51,11 @@ pub(super) fn run(
         .map(module)
         .collect();
     let step = Step {
-        name: order.name.clone(),
-        options,
-        sources,
+        earns_disk: order.earns_disk,
+        ..Step::new(order.name.clone(), options, sources)
     };
     let loaded = LoadedStep::with_modules(step, &stores, sandbox, side_files, modules)?;
+    loaded.begin_round(order.round);
     let plan = || {
         let sources = loaded
             .step

@@ -238,6 +238,16 @@ impl StepsFolder {
 }
 
 impl TempFolder for StepsFolder {
+    fn remove(&self, path: &Path) {
+        if let Ok(inside) = path.strip_prefix(&self.0.shown) {
+            let client = self.0.cluster.client.clone();
+            let real = format!("{}/{}", self.0.path, inside.display());
+            let remove = async move { client.delete(&real, true).await.map(drop) };
+            let left = || format!("{} is left until the job ends", path.display());
+            self.0.cluster.tidy(remove, left);
+        }
+    }
+
     fn path(&self) -> &Path {
         &self.0.shown
     }

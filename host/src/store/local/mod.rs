@@ -134,7 +134,16 @@ impl Store for Local {
     }
 }
 
+/// Removes a file or a whole folder, if it can.
+pub(crate) fn remove(path: &Path) {
+    let _ = std::fs::remove_file(path).or_else(|_| std::fs::remove_dir_all(path));
+}
+
 impl TempFolder for ScratchDir {
+    fn remove(&self, path: &Path) {
+        remove(path);
+    }
+
     fn path(&self) -> &Path {
         self.path()
     }

@@ -257,6 +257,17 @@ impl TempPrefix {
 }
 
 impl TempFolder for TempPrefix {
+    fn remove(&self, path: &Path) {
+        let inside = path.strip_prefix(&self.path).ok().and_then(Path::to_str);
+        if let Some(Ok(address)) = inside.map(|it| self.address.join(it)) {
+            let store = address.bucket.store();
+            let below = store.list(Some(&address.key)).map_ok(|it| it.location);
+            let keys = below.chain(stream::iter([Ok(address.key.clone())]));
+            let left = || format!("{} is left until the job ends", path.display());
+            address.client.tidy(store.delete_stream(keys.boxed()), left);
+        }
+    }
+
     fn path(&self) -> &Path {
         &self.path
     }

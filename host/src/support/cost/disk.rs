@@ -24,6 +24,14 @@ pub(crate) struct DiskUse {
     pub peak: u64,
 }
 
+/// What some work has left on disk.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct DiskShare {
+    bytes: u64,
+    derived: u64,
+    files: u64,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Accounts {
     own: DiskUse,
@@ -102,6 +110,24 @@ impl Meter {
 
     pub(crate) fn disk_use(&self) -> DiskUse {
         lock(&self.disk).own
+    }
+
+    pub(crate) fn disk_since(&self, before: DiskUse) -> DiskShare {
+        let now = self.disk_use();
+        DiskShare {
+            bytes: now.bytes.saturating_sub(before.bytes),
+            derived: now.derived.saturating_sub(before.derived),
+            files: now.files.saturating_sub(before.files),
+        }
+    }
+
+    /// `share` has been removed, but for files of these lengths.
+    pub(crate) fn release_disk(&self, share: DiskShare, staying: &[u64]) {
+        let own = &mut lock(&self.disk).own;
+        let kept: u64 = staying.iter().map(|it| it.next_multiple_of(BLOCK)).sum();
+        own.bytes -= share.bytes.saturating_sub(kept);
+        own.derived -= share.derived.saturating_sub(kept);
+        own.files -= share.files.saturating_sub(staying.len() as u64);
     }
 
     pub(crate) fn set_other_disk_use(&self, other: DiskUse) {

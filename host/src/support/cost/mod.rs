@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use disk::{DiskCharge, DiskUse};
+pub(crate) use disk::{DiskCharge, DiskShare, DiskUse};
 pub(crate) use process::private_memory;
 pub(crate) use watch::Watcher;
 

@@ -34,6 +34,10 @@ impl Runner for Spark {
         }
         ended
     }
+
+    fn finish(&mut self) {
+        self.stop(|_| {});
+    }
 }
 
 struct Dispatch<'a> {
@@ -50,7 +54,7 @@ impl<'a> Dispatch<'a> {
         Ok(Self {
             step,
             spec: StageSpec {
-                step: PortableStep::ship(context.loaded, &stores, &mut |make| spark.ship(make))?,
+                step: PortableStep::ship(context.loaded, &stores, &mut |hash, make| spark.ship(hash, make))?,
                 is_last: step.is_last_step,
                 workspace: context.committer.workspace(),
                 row_plans: (step.map_tasks.chunk_by(|a, b| a.source == b.source))
@@ -150,7 +154,7 @@ impl<'a> Dispatch<'a> {
         let stage = Stage {
             kind,
             title: format!("{}{name}", self.step.label),
-            spec: spark.ship(|path| fs::write(path, spec).or_cannot("write", path))?,
+            spec: spark.ship(None, |path| fs::write(path, spec).or_cannot("write", path))?,
             count: awaited.len(),
             tasks: bundles.iter().map(task_spec).collect::<Result<_>>()?,
             partitions: self.spec.return_partitions.end,

@@ -143,9 +143,15 @@ impl Spark {
     }
 
     /// Has `make` create a file that goes out with the next stage, and gives its name there.
-    pub(crate) fn ship(&mut self, make: impl FnOnce(&Path) -> Result<()>) -> Result<String> {
+    pub(crate) fn ship(&mut self, module_hash: Option<&str>, make: impl FnOnce(&Path) -> Result<()>) -> Result<String> {
         self.files += 1;
-        let name = format!("mrhost-{}", self.files);
+        let name = match module_hash {
+            Some(hash) => format!("mrhost-{hash:.16}.wasm"),
+            None => format!("mrhost-{}", self.files),
+        };
+        if self.folder.join(&name).exists() {
+            return Ok(name);
+        }
         make(&self.folder.join(&name))?;
         self.unshipped.push(self.folder.join(&name));
         Ok(name)

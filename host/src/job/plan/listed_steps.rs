@@ -1,0 +1,149 @@
+//! Turns the steps that a module lists into those that a job file would have had.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::address::{STEP_SCHEME, StepAddress};
+use super::description::Description;
+use super::job_file::{Table, is_name};
+use super::modules::{Loader, Module};
+use super::settings::{Setting, overlay};
+use super::steps::{self, Step};
+use crate::sandbox::Role;
+use crate::support::error::{Error, Result};
+use crate::support::flag::Scope;
+
+/// After `step://`, the job's own input.
+const JOB_INPUT: &str = "input";
+/// Each listed step gets its own.
+const MODULE_FLAGS: [&str; 2] = ["mapper", "mapper-sha256"];
+
+/// The steps that the mapper of `only`, the job's one step, lists. Empty if it lists none.
+pub(super) fn expand(
+    description: &Description,
+    only: &Step,
+    loader: &mut Loader<'_>,
+) -> Result<Vec<Step>> {
+    let options = &only.sources[0].options;
+    let mapper = &options.job.mapper;
+    let is_shared = (only.sources.iter()).all(|it| it.options.job.mapper.choice == mapper.choice);
+    let module = match is_shared {
+        true => loader.load_any(Role::Mapper, mapper, options)?,
+        false => None,
+    };
+    let Some(module) = module.filter(|it| it.lists_steps()) else {
+        return Ok(Vec::new());
+    };
+    let (path, jobs) = (&module.guest.path, &module.defaults.steps);
+    let mut description = with_one_table(description.clone());
+    for settings in description.lists() {
+        settings.retain(|it| !MODULE_FLAGS.contains(&&*it.name));
+        let is_ambiguous = |it: &&Setting| it.rules().scope == Scope::OneStep && jobs.len() > 1;
+        if let Some(setting) = settings.iter().find(is_ambiguous) {
+            let path = path.display();
+            return Err(setting
+                .refuse(&format!("is for one step, and {path} lists several"))
+                .with_help(format!(
+                    "put it in that job's defaults, or run one job as {path}:{}",
+                    jobs[0]
+                )));
+        }
+    }
+    let job_inputs = take_inputs(&mut description);
+    for job in jobs {
+        let module = loader.job_of(&module, job)?;
+        let name = step_name(job, &description.file.steps);
+        let is_first = description.file.steps.is_empty();
+        let mut table = table_of(&module, &job_inputs, is_first)?;
+        table.settings.extend(options.given("mapper-sha256").cloned());
+        description.file.steps.push(Table {
+            name: Some(name),
+            ..table
+        });
+    }
+    steps::steps(description)
+}
+
+/// A job file's single `[[step]]` says no more than the keys above it could.
+fn with_one_table(mut description: Description) -> Description {
+    let file = &mut description.file;
+    if let Some(step) = file.steps.pop() {
+        let has_own = !step.inputs.is_empty() || step.settings.iter().any(|it| it.name == "input");
+        file.settings = overlay(std::mem::take(&mut file.settings), &step.settings);
+        if has_own {
+            file.inputs = step.inputs;
+        }
+    }
+    description
+}
+
+/// The job's own input, as `[[input]]` tables that any step can have.
+fn take_inputs(description: &mut Description) -> Vec<Table> {
+    let take = |settings: &mut Vec<Setting>| {
+        Vec::from_iter(settings.extract_if(.., |it| it.name == "input"))
+    };
+    let (flags, keys) = (take(&mut description.flags), take(&mut description.file.settings));
+    let mut inputs = std::mem::take(&mut description.file.inputs);
+    if inputs.is_empty() {
+        inputs.push(Table {
+            settings: keys,
+            ..Table::default()
+        });
+    }
+    inputs[0].settings = overlay(std::mem::take(&mut inputs[0].settings), &flags);
+    inputs
+}
+
+fn table_of(module: &Arc<Module>, job_inputs: &[Table], is_first: bool) -> Result<Table> {
+    let address = module.guest.address();
+    let place = Some(format!("the defaults of {}", address.display()));
+    let setting = |name: &str, value: &String| Setting {
+        place: place.clone(),
+        ..Setting::new(name, value.clone())
+    };
+    let mut table = Table {
+        place: Some(format!("the steps of {}", module.guest.path.display())),
+        settings: vec![Setting::new("mapper", address.display().to_string())],
+        ..Table::default()
+    };
+    let side_files = module.defaults.side_files.iter();
+    table.settings.extend(side_files.map(|it| setting("file", it)));
+    let own = format!("{STEP_SCHEME}{JOB_INPUT}");
+    if is_first && module.defaults.inputs.is_empty() {
+        table.inputs = job_inputs.to_vec();
+    } else if is_first && !module.defaults.inputs.contains(&own) {
+        return Err(first_must_read_input(&address, &own));
+    }
+    for input in module.defaults.inputs.iter().map(|it| setting("input", it)) {
+        if input.value == own {
+            table.inputs.extend(job_inputs.iter().map(|it| Table {
+                name: it.name.clone().or(Some(JOB_INPUT.into())),
+                ..it.clone()
+            }));
+            continue;
+        }
+        table.inputs.push(Table {
+            name: StepAddress::of(&input)?.map(|it| it.step.into()),
+            settings: vec![input],
+            ..Table::default()
+        });
+    }
+    Ok(table)
+}
+
+fn first_must_read_input(job: &Path, own: &str) -> Error {
+    Error::guest(format!(
+        "{} is the first step, and does not read the job's input",
+        job.display()
+    ))
+    .with_help(format!("add {own} to the input of its defaults"))
+}
+
+/// The job's name, with a number if it is used again. A name that no step can have gives its place.
+fn step_name(job: &str, earlier: &[Table]) -> String {
+    let is_free = |name: &String| earlier.iter().all(|it| it.name.as_ref() != Some(name));
+    let numbered = (2..).map(|number| format!("{job}-{number}"));
+    let name = [job.to_owned()].into_iter().chain(numbered).find(is_free);
+    name.filter(|it| is_name(it) && ![JOB_INPUT, "part"].contains(&job))
+        .unwrap_or_else(|| (earlier.len() + 1).to_string())
+}

@@ -1,0 +1,116 @@
+//! What a step or a round has left for later ones, and the ways in which they take it.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::plan::StepFile;
+use crate::format::batch::Batch;
+use crate::input::{self, FileSplit};
+use crate::output::{self, Committer, Phase, TaskId};
+use crate::store::{Location, StoredFile};
+use crate::support::cancel::Cancel;
+use crate::support::cost::DiskCharge;
+use crate::support::error::{OrCannot, Result};
+
+/// What the files of a step's main output start with.
+pub(super) const MAIN_OUTPUT: &str = "part";
+
+#[derive(Default)]
+pub(super) struct StepOutput {
+    /// Typed files: the parts, and the named outputs.
+    pub files: Vec<StoredFile>,
+    /// The records that were set aside.
+    pub skipped: Vec<Location>,
+}
+
+impl StepOutput {
+    pub(super) fn files_of(&self, named: Option<&str>) -> Vec<StoredFile> {
+        let is_wanted = |file: &&StoredFile| output_name(file) == named.unwrap_or(MAIN_OUTPUT);
+        self.files.iter().filter(is_wanted).cloned().collect()
+    }
+
+    /// Writes the parts again through `committer`, as tasks of the phase that made them.
+    pub(super) fn copy_parts(
+        &self,
+        phase: Phase,
+        committer: &Arc<Committer>,
+        cancel: &Cancel,
+        mut commit: impl FnMut(output::FinishedAttempt) -> Result<()>,
+    ) -> Result<()> {
+        let mut parts = self.files_of(None);
+        // Past 99,999 the names no longer sort as their numbers do.
+        parts.sort_by_key(|it| it.path().as_os_str().len());
+        for (index, file) in parts.iter().enumerate() {
+            let mut attempt = committer.attempt(TaskId { phase, index }, true);
+            read(file, cancel, |batch| attempt.write(batch))?;
+            commit(attempt.finish()?)?;
+        }
+        Ok(())
+    }
+}
+
+/// `part` for `part-r-00000`.
+pub(super) fn output_name(file: &StoredFile) -> &str {
+    let name = file.path().file_name().and_then(|name| name.to_str());
+    (name.and_then(|it| it.rsplitn(3, '-').nth(2))).unwrap_or_default()
+}
+
+pub(super) fn read(
+    file: &StoredFile,
+    cancel: &Cancel,
+    mut take: impl FnMut(&Batch) -> Result<()>,
+) -> Result<()> {
+    let mut reader = input::typed_format().open(&FileSplit::whole(file.clone()))?;
+    let mut batch = Batch::default();
+    while reader.read(&mut batch)? {
+        cancel.check()?;
+        take(&batch)?;
+    }
+    Ok(())
+}
+
+/// A step's output as lines, among another step's side files.
+pub(super) struct SideFile {
+    file: File,
+    charge: DiskCharge,
+}
+
+impl SideFile {
+    pub(super) fn write(
+        wanted: &StepFile,
+        files: &[StoredFile],
+        folder: &Path,
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        let path = folder.join(&wanted.name);
+        let sink = Self {
+            file: File::create(&path).or_cannot("create", &path)?,
+            charge: cancel.meter().charge_unnamed(),
+        };
+        let mut lines = output::lines(wanted.is_json_lines, sink, path, cancel)?;
+        for file in files {
+            read(file, cancel, |batch| lines.write(batch))?;
+        }
+        lines.finish()
+    }
+
+    /// The name stays, for an empty file. A runner may hold a link to the old one.
+    pub(super) fn clear(self, wanted: &StepFile, folder: &Path) -> Result<()> {
+        let path = folder.join(&wanted.name);
+        let cleared = fs::remove_file(&path).and_then(|()| File::create(&path));
+        cleared.map(drop).or_cannot("replace", &path)
+    }
+}
+
+impl Write for SideFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        (self.charge.grow(bytes.len() as u64)).map_err(io::Error::other)?;
+        self.file.write_all(bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
