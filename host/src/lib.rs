@@ -47,7 +47,7 @@ pub use support::event::Event;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::client::{Client, Finished, Submitted};
-    pub use crate::job::report::thousands;
+    pub use crate::job::report::{ReuseReport, thousands};
     pub use crate::job::{FlagInfo, flag_reference, flags, serve_spark_task, serve_worker};
     pub use crate::job::{PYTHON_SDK, build_python};
     pub use crate::sandbox::compiler::serve_compiler;

@@ -1,4 +1,4 @@
-"""Flags that run the two Rust test guests. Their sources say what each setting does."""
+"""Flags that run the Rust test guests. Their sources say what each setting does."""
 
 from support import example
 
@@ -27,3 +27,15 @@ def command(**settings):
     ]
     path = example("probe-command")
     return [*(word for flag in flags for word in (flag, path)), *defines(settings)]
+
+
+def steps_probe(*steps, **settings):
+    """The probe with named jobs as the mapper. It lists `steps`, if there are any.
+
+    Each setting is `NAME=…` for every job, or `JOB={"NAME": …}` for one.
+    """
+    flat = {"driver.jobs": ",".join(dict.fromkeys(steps)), "driver.steps": ",".join(steps)}
+    for name, value in settings.items():
+        each = value if isinstance(value, dict) else None
+        flat.update({f"{name}:{key}": it for key, it in each.items()} if each else {name: value})
+    return ["--mapper", "steps.wasm", *defines(flat)]

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use mrhost::Event;
-use mrhost::internal::{escape, thousands};
+use mrhost::internal::{ReuseReport, escape, thousands};
 
 use super::say;
 
@@ -106,7 +106,12 @@ impl Display {
         reused_steps
             .into_iter()
             .for_each(|step| say(format_args!("  step {step} was reused")));
-        let is_shown = |name: &str, total| total != 0 || name == "MAP_INPUT_RECORDS";
+        let total = |name: &str| standard.iter().find(|it| it.1 == name).map_or(0, |it| it.2);
+        let reuse = ReuseReport::of(|name| total(name).max(0) as u64);
+        (reuse.iter().flat_map(ReuseReport::lines)).for_each(|it| say(format_args!("  {it}")));
+        let is_shown = |name: &str, total| {
+            (total != 0 || name == "MAP_INPUT_RECORDS") && !ReuseReport::has(name)
+        };
         let standard = standard
             .into_iter()
             .filter(|(_, name, total)| is_shown(name, *total));

@@ -3,6 +3,7 @@
 
 mod context;
 mod coordinator;
+mod incremental;
 mod overwrites;
 mod pipeline;
 mod plan;

@@ -6,8 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::context::JobContext;
 use super::coordinator::Coordinator;
+use super::incremental::{Folder, Incremental};
 use super::plan::{Input, LoadedStep, Origin, OutputName, StepFile};
-use super::report::Recorder;
+use super::report::{Recorder, UNKEPT_TASKS};
 use super::resume::{StepFacts, StepStore};
 use super::runner::Runner;
 use super::step_output::{self, MAIN_OUTPUT, SideFile, StepOutput, output_name};
@@ -169,7 +170,15 @@ impl Pipeline<'_> {
         let step_label = (self.steps.len() > 1).then(|| format!("{}: ", loaded.step.name));
         let round_label = round.number.map(|number| format!("round {number}: "));
         let label = step_label.into_iter().chain(round_label).collect();
-        let context = TaskContext::new(loaded, Arc::clone(&committer), self.recorder);
+        let mut context = TaskContext::new(loaded, Arc::clone(&committer), self.recorder);
+        let is_first = std::ptr::eq(*loaded, &self.steps[0]) && round.number.unwrap_or(1) == 1;
+        let staging = runner.scratch().unwrap_or(self.scratch).to_owned();
+        let folder = is_first
+            .then(|| Folder::open(loaded, &staging))
+            .transpose()?;
+        let folder = folder.flatten().map(Arc::new);
+        context.incremental = (folder.clone())
+            .map(|folder| Incremental::new(folder.place.clone(), folder, &staging, loaded));
         let step = Coordinator::new(&context, inputs, &tasks, is_last, label);
         if self.plans_tasks {
             step.planned(task::count(&tasks))?;
@@ -179,6 +188,10 @@ impl Pipeline<'_> {
             false => committer.commit(),
         };
         let ran = runner.run_step(&step);
+        if let Some(folder) = folder {
+            folder.trim(ran.is_ok());
+            folder.warn_of_unkept(lock(&step.counters).host(UNKEPT_TASKS));
+        }
         let outcome = ran.and_then(|()| self.recorder.time(|timings| &mut timings.commit, commit));
         step.show_warnings();
         let counters = lock(&step.counters).clone();

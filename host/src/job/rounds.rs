@@ -82,7 +82,13 @@ impl Pipeline<'_> {
             let (folder, before) = (kept.next_folder(&self.store), meter.disk_use());
             let counters = (self.execute(&round, Some(folder), runner)).map_err(in_round)?;
             let disk = meter.disk_since(before);
-            kept.add(&self.store, &mut self.outputs[index], &counters, disk, meter)?;
+            kept.add(
+                &self.store,
+                &mut self.outputs[index],
+                &counters,
+                disk,
+                meter,
+            )?;
             round.end()?;
             self.warn_of_unknown_counter(repeat, number, &counters);
             last = Some(counters);
@@ -95,7 +101,11 @@ impl Pipeline<'_> {
     }
 
     /// Takes over the rounds that an earlier run finished, and gives the last one's counters.
-    fn resume_loop(&mut self, kept: &mut KeptRounds<'_>, repeat: &Repeat) -> Result<Option<Counters>> {
+    fn resume_loop(
+        &mut self,
+        kept: &mut KeptRounds<'_>,
+        repeat: &Repeat,
+    ) -> Result<Option<Counters>> {
         let index = self.outputs.len() - 1;
         let name = &self.steps[index].step.name;
         let goes_on = |done: u32, counters: &Counters| {

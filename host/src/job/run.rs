@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::context::JobContext;
-use super::overwrites::WrittenFiles;
+use super::overwrites::{WrittenFiles, resolve};
 use super::pipeline::Pipeline;
 use super::plan::{self, Description, Input, LoadedStep, Options, Origin, Setting, Spooler, Step};
 use super::report::{self, Recorder, Report};
@@ -31,7 +31,14 @@ pub(super) fn run(job: &Job, recorder: &Recorder) -> (Report, Result<()>) {
     let mut written = WrittenFiles::of(&options);
     let outcome = steps.and_then(|(steps, description)| {
         let _watcher = Watcher::start(&context.cancel)?;
-        run_steps(&context, &description, steps, &options, &mut written, recorder)
+        run_steps(
+            &context,
+            &description,
+            steps,
+            &options,
+            &mut written,
+            recorder,
+        )
     });
     recorder.add_time(|timings| &mut timings.fsync, context.stores.fsync_time());
     let report = recorder.finish(outcome.as_ref().err(), context.cancel.meter().usage());
@@ -154,9 +161,41 @@ fn check(steps: &[Step], last: &Options) -> Result<()> {
             "--skip-bad-records needs --output, where the records are set aside",
         ));
     }
+    check_incremental(steps, last)?;
     let is_misplaced = |setting: &&Setting| matches!(setting.path(), Some((PathKind::Written | PathKind::WorkFolder, path)) if store::is_url(path));
     match last.settings.iter().find(is_misplaced) {
         Some(setting) => Err(setting.refuse("needs a local path, not a URL")),
+        None => Ok(()),
+    }
+}
+
+fn check_incremental(steps: &[Step], last: &Options) -> Result<()> {
+    let (Some(setting), Some(folder)) = (last.given("incremental"), &last.incremental.folder)
+    else {
+        return Ok(());
+    };
+    if last.runner.is_remote {
+        return Err(setting
+            .refuse("is for the local runner: Spark's executors share no folder of kept output")
+            .with_help("leave it out, or run on one machine"));
+    }
+    let folder = resolve(folder);
+    let inside = |outer: &Path| folder.strip_prefix(resolve(outer)).ok();
+    if last.output.folder.as_deref().and_then(inside).is_some() {
+        return Err(setting.refuse("cannot be in the job's output, which each run replaces"));
+    }
+    // A listing passes over hidden names.
+    let is_listed = |rest: &Path| rest.to_string_lossy().starts_with(|it| !"._".contains(it));
+    match named_reads(steps)
+        .iter()
+        .find(|it| inside(it).is_some_and(is_listed))
+    {
+        Some(read) => Err(setting
+            .refuse(&format!(
+                "cannot be in {}, which the job reads",
+                read.display()
+            ))
+            .with_help("put it elsewhere, or start its name with . or _")),
         None => Ok(()),
     }
 }
@@ -200,7 +239,8 @@ fn plan_splits(
             .zip(sources)
             .map(|(input, (source, reader))| {
                 // Later tasks and steps could not be numbered or checked while a stream goes on.
-                let is_alone = steps.len() == 1 && loaded.step.sources.len() == 1 && loaded.repeat.is_none();
+                let is_alone =
+                    steps.len() == 1 && loaded.step.sources.len() == 1 && loaded.repeat.is_none();
                 let options = &source.options;
                 let plan = |input: Input| {
                     let mut input = input.with_reader(reader);

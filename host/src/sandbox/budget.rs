@@ -26,8 +26,8 @@ const DISK_PER_TRUSTED_BYTE: u64 = 10_000;
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Usage {
     pub input_bytes: u64,
-    output_bytes: u64,
-    counters: BTreeSet<(String, String)>,
+    pub(super) output_bytes: u64,
+    pub(super) counters: BTreeSet<(String, String)>,
 }
 
 pub(super) struct Budget {

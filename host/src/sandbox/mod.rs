@@ -50,6 +50,7 @@ pub(crate) use reader::{GuestReader, InputStream, ReadFault, SplitRange};
 
 use crate::format::batch::Batch;
 use crate::support::cancel::Cancel;
+use crate::support::counters::{Counters, HOST_GROUP};
 use crate::support::error::Result;
 use crate::support::event::{Event, Observer};
 use crate::support::threads::lock;
@@ -252,6 +253,18 @@ impl Sandbox {
     /// Counts what guests in another process have used against this step's limits.
     pub(crate) fn charge(&self, usage: &Usage) -> Result<()> {
         (self.budget.charge(usage)).map_err(fault::Violation::into_error)
+    }
+
+    /// Counts a task of an earlier run, with these `counters`, against this step's limits.
+    pub(crate) fn charge_replay(&self, input_bytes: u64, counters: &Counters) -> Result<()> {
+        let own = counters.iter().filter(|it| it.0 != HOST_GROUP);
+        self.charge(&Usage {
+            input_bytes,
+            output_bytes: counters.host("MAP_OUTPUT_BYTES"),
+            counters: own
+                .map(|(group, name, _)| (group.into(), name.into()))
+                .collect(),
+        })
     }
 
     /// Shows a line that a guest in another process has printed, if the log has room.

@@ -62,6 +62,23 @@ pub(crate) struct Collected {
     pub combine_output_records: u64,
 }
 
+impl Collected {
+    /// Gives its records back, run after run, so that a key's values keep their order.
+    pub(crate) fn drain(self, mut take: impl FnMut(&Batch) -> Result<()>) -> Result<()> {
+        let mut batch = Batch::default();
+        for (run, layout) in self.runs.into_iter().map(Arc::new).zip(self.layouts) {
+            let read = Arc::clone(&run);
+            let blocks = (0..run.blocks.len()).map(move |block| read.read(block));
+            let mut records = Records::new(Some(layout), Box::new(blocks));
+            while records.next_pairs(&mut batch)? {
+                take(&batch)?;
+            }
+            run.release();
+        }
+        Ok(())
+    }
+}
+
 pub(crate) struct Collector {
     shuffle: Arc<Shuffle>,
     /// It takes a combiner's output, which mostly has each key once and in order.

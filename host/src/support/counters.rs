@@ -15,6 +15,11 @@ impl Counters {
         self.0.get(group)?.get(name).copied()
     }
 
+    /// One of the host's own, or 0.
+    pub(crate) fn host(&self, name: &str) -> u64 {
+        self.get(HOST_GROUP, name).unwrap_or(0).max(0) as u64
+    }
+
     pub(crate) fn add(&mut self, group: &str, name: &str, amount: i64) {
         match self
             .0

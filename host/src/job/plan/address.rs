@@ -48,9 +48,8 @@ impl<'a> StepAddress<'a> {
         let address = stem.unwrap_or(address);
         let (step, named) =
             (address.split_once('/')).map_or((address, None), |(step, named)| (step, Some(named)));
-        let is_wrong = |named: &str| {
-            named.is_empty() || named.contains(['/', '*']) || named.starts_with('.')
-        };
+        let is_wrong =
+            |named: &str| named.is_empty() || named.contains(['/', '*']) || named.starts_with('.');
         match named.is_some_and(is_wrong) {
             true => Err(setting.refuse(&format!(
                 "must be {STEP_SCHEME}STEP or {STEP_SCHEME}STEP/NAMED-OUTPUT"
@@ -70,7 +69,10 @@ mod tests {
 
     #[test]
     fn only_a_name_after_a_modules_extension_is_a_job() {
-        assert_eq!(split_module("s3://b/a.py:Top"), ("s3://b/a.py", Some("Top")));
+        assert_eq!(
+            split_module("s3://b/a.py:Top"),
+            ("s3://b/a.py", Some("Top"))
+        );
         assert_eq!(split_module("a.wasm:_é2"), ("a.wasm", Some("_é2")));
         for whole in ["a.py:", "a:b", "a.py:b/c.wasm", "hdfs://x.py:8020/a.py"] {
             assert_eq!(split_module(whole), (whole, None));

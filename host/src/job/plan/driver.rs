@@ -108,7 +108,11 @@ impl Defaults {
 }
 
 fn job_names(list: &str, most: usize) -> flag::Parsed<Vec<String>> {
-    let names = Vec::from_iter(list.split(',').filter(|it| !it.is_empty()).map(String::from));
+    let names = Vec::from_iter(
+        list.split(',')
+            .filter(|it| !it.is_empty())
+            .map(String::from),
+    );
     match names.iter().all(|it| is_job_name(it)) {
         false => Err("a job's name has letters, digits and _".into()),
         true if names.len() > most => Err(format!("a job may have {most} steps")),

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use super::options::{HOST_FLAGS, JOB_FLAGS, PIN_FLAGS};
 use super::settings::Options;
-use crate::job::runner;
+use crate::job::{incremental, runner};
 use crate::support::cost;
 use crate::support::flag::{Flag, Parsed, Rules, Scope, SetBy};
 use crate::{input, output, sandbox, shuffle, store};
@@ -39,6 +39,7 @@ pub fn flags() -> &'static [FlagInfo] {
     static ALL: LazyLock<Vec<FlagInfo>> = LazyLock::new(|| {
         let sections = [
             section("Job", JOB_FLAGS, |it| &mut it.job),
+            section("Job", incremental::FLAGS, |it| &mut it.incremental),
             section("Loop", super::rounds::FLAGS, |it| &mut it.loops),
             section("Input", input::FLAGS, |it| &mut it.input),
             section("Order", shuffle::FLAGS, |it| &mut it.order),

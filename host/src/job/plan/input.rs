@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +16,7 @@ use crate::input::{
     Placement, RowPlan, Spread,
 };
 use crate::job::context::JobContext;
+use crate::job::incremental::Digest;
 use crate::store::{self, ReadAt, StoredFile, Stores, Version};
 use crate::support::cancel::Cancel;
 use crate::support::error::{Error, OrCannot, Result};
@@ -26,7 +27,7 @@ pub(crate) struct Input {
     /// Is there if `format` is a module's own.
     pub guest_format: Option<Arc<GuestFormat>>,
     /// `format` is that of a program which embeds the library.
-    is_custom: bool,
+    pub is_custom: bool,
     /// For the members of archives, as is `temp_dir`.
     user_filter: Option<Arc<dyn PathFilter>>,
     pub temp_dir: PathBuf,
@@ -40,6 +41,7 @@ pub(crate) struct Input {
     row_inputs: Option<Vec<(PathBuf, bool)>>,
     /// Is made with the splits.
     pub row_plan: RowPlan,
+    row_plan_digest: OnceLock<String>,
     /// The key says only where the record was.
     pub keys_are_positions: bool,
     /// What users know the files as that are copies, or an earlier step's.
@@ -224,6 +226,7 @@ impl Input {
             spread: None,
             row_inputs: None,
             row_plan: RowPlan::default(),
+            row_plan_digest: OnceLock::new(),
             keys_are_positions,
             aliases,
         }
@@ -297,6 +300,11 @@ impl Input {
             }
         }
         Ok(self)
+    }
+
+    /// Call it once the splits are planned.
+    pub(crate) fn row_plan_digest(&self) -> &str {
+        (self.row_plan_digest).get_or_init(|| Digest::of(&self.row_plan).finish())
     }
 
     pub(crate) fn shown<'a>(&'a self, path: &'a Path) -> &'a Path {

@@ -55,7 +55,9 @@ pub(super) fn expand(
         let name = step_name(job, &description.file.steps);
         let is_first = description.file.steps.is_empty();
         let mut table = table_of(&module, &job_inputs, is_first)?;
-        table.settings.extend(options.given("mapper-sha256").cloned());
+        table
+            .settings
+            .extend(options.given("mapper-sha256").cloned());
         description.file.steps.push(Table {
             name: Some(name),
             ..table
@@ -82,7 +84,10 @@ fn take_inputs(description: &mut Description) -> Vec<Table> {
     let take = |settings: &mut Vec<Setting>| {
         Vec::from_iter(settings.extract_if(.., |it| it.name == "input"))
     };
-    let (flags, keys) = (take(&mut description.flags), take(&mut description.file.settings));
+    let (flags, keys) = (
+        take(&mut description.flags),
+        take(&mut description.file.settings),
+    );
     let mut inputs = std::mem::take(&mut description.file.inputs);
     if inputs.is_empty() {
         inputs.push(Table {
@@ -107,7 +112,9 @@ fn table_of(module: &Arc<Module>, job_inputs: &[Table], is_first: bool) -> Resul
         ..Table::default()
     };
     let side_files = module.defaults.side_files.iter();
-    table.settings.extend(side_files.map(|it| setting("file", it)));
+    table
+        .settings
+        .extend(side_files.map(|it| setting("file", it)));
     let own = format!("{STEP_SCHEME}{JOB_INPUT}");
     if is_first && module.defaults.inputs.is_empty() {
         table.inputs = job_inputs.to_vec();

@@ -133,7 +133,14 @@ impl LoadedStep {
         step.sources.truncate(1);
         step.sources[0].origin = Origin::Step(OutputName { index, named: None });
         let (sandbox, side_files) = (Arc::clone(&self.sandbox), self.spec.side_files.clone());
-        Self::with_modules(step, stores, sandbox, side_files, self.roles.modules.clone()).map(Some)
+        Self::with_modules(
+            step,
+            stores,
+            sandbox,
+            side_files,
+            self.roles.modules.clone(),
+        )
+        .map(Some)
     }
 }
 

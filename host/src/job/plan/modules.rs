@@ -63,7 +63,10 @@ impl Module {
         let path = self.guest.path.display();
         let (what, names) = match self.guest.job {
             Some(_) => return Ok(()),
-            None if !steps.is_empty() => ("lists steps, so it must be the mapper of a job with no other step or mapper", steps),
+            None if !steps.is_empty() => (
+                "lists steps, so it must be the mapper of a job with no other step or mapper",
+                steps,
+            ),
             None if jobs.len() > 1 && roles.is_empty() => ("has several jobs", jobs),
             None if inputs.is_empty() && side_files.is_empty() => return Ok(()),
             None => {
@@ -126,6 +129,7 @@ impl Module {
             options: options.input.clone(),
             spec: InstanceSpec {
                 input_name: source.name.clone(),
+                dependencies: Default::default(),
                 ..spec.clone()
             },
         }))
@@ -215,10 +219,11 @@ impl<'a> Loader<'a> {
                 }),
             };
             let guest = guest.map_err(|error| locate(role, options, error))?;
-            let module = Module::new(&guest, job, self.spec).map_err(|error| match error.kind() {
-                ErrorKind::Usage => locate(role, options, error),
-                _ => error,
-            })?;
+            let module =
+                Module::new(&guest, job, self.spec).map_err(|error| match error.kind() {
+                    ErrorKind::Usage => locate(role, options, error),
+                    _ => error,
+                })?;
             self.loaded.insert(address.clone(), module.into());
         }
         self.used.insert(address.clone());

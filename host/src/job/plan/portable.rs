@@ -51,7 +51,8 @@ fn sorted_hashes(loaded: &LoadedStep) -> Vec<String> {
 
 /// Has its argument create a file that tasks will get, and gives the file's name there.
 /// A file with a hash is sent only once.
-pub(crate) type Ship<'a> = &'a mut dyn FnMut(Option<&str>, &dyn Fn(&Path) -> Result<()>) -> Result<String>;
+pub(crate) type Ship<'a> =
+    &'a mut dyn FnMut(Option<&str>, &dyn Fn(&Path) -> Result<()>) -> Result<String>;
 
 impl PortableStep {
     /// Also ships the modules and side files.
@@ -148,7 +149,9 @@ fn portable_settings(options: &Options, modules: &BTreeMap<&Path, String>) -> Ve
     };
     let mut settings: Vec<_> = options.settings.iter().filter(is_needed).cloned().collect();
     for setting in &mut settings {
-        let shipped_as = setting.path().and_then(|(_, it)| modules.get(Path::new(it)));
+        let shipped_as = setting
+            .path()
+            .and_then(|(_, it)| modules.get(Path::new(it)));
         if let Some(name) = shipped_as.filter(|_| names_module(setting)) {
             setting.set_path(name);
         }

@@ -92,9 +92,10 @@ impl Roles {
         adopt_defaults(options, main_module.as_deref(), reducing.as_deref());
 
         let may_spread = !options.job.needs_one_map_task();
+        let is_incremental = options.incremental.folder.is_some();
         for (source, is_asked) in step.sources.iter_mut().zip(spreads) {
             if source.options.given("spread").is_none() {
-                source.options.input.spread = is_asked && may_spread;
+                source.options.input.spread = (is_asked || is_incremental) && may_spread;
             }
         }
 

@@ -10,6 +10,7 @@ use super::flags::{self, flags};
 use super::options::{JobOptions, is_built_in};
 use super::rounds::LoopOptions;
 use crate::input::InputOptions;
+use crate::job::incremental::IncrementalOptions;
 use crate::job::python;
 use crate::job::runner::RunnerKind;
 use crate::job::runner::spark::SparkOptions;
@@ -88,7 +89,11 @@ impl Setting {
     /// Puts `path` in the place of [`Self::path`], which a job's name may follow.
     pub(crate) fn set_path(&mut self, path: &str) {
         if let Some((kind, old)) = self.path() {
-            let start = if kind == PathKind::Database { self.value.len() - old.len() } else { 0 };
+            let start = if kind == PathKind::Database {
+                self.value.len() - old.len()
+            } else {
+                0
+            };
             self.value.replace_range(start..start + old.len(), path);
         }
     }
@@ -179,8 +184,14 @@ pub(super) fn with_properties(settings: &[Setting]) -> Result<Vec<Setting>> {
 /// `over` replaces whatever `base` says under the same name, but adds to the configuration.
 /// Side files from steps join the steps together, so they neither replace nor are replaced.
 pub(super) fn overlay(mut base: Vec<Setting>, over: &[Setting]) -> Vec<Setting> {
-    let replaced: BTreeSet<_> = (over.iter().filter(|it| !it.is_step_file())).map(|setting| setting.name.as_str()).collect();
-    base.retain(|setting| setting.name == "define" || setting.is_step_file() || !replaced.contains(setting.name.as_str()));
+    let replaced: BTreeSet<_> = (over.iter().filter(|it| !it.is_step_file()))
+        .map(|setting| setting.name.as_str())
+        .collect();
+    base.retain(|setting| {
+        setting.name == "define"
+            || setting.is_step_file()
+            || !replaced.contains(setting.name.as_str())
+    });
     base.extend_from_slice(over);
     base
 }
@@ -189,6 +200,7 @@ pub(super) fn overlay(mut base: Vec<Setting>, over: &[Setting]) -> Vec<Setting> 
 pub(crate) struct Options {
     pub job: JobOptions,
     pub loops: LoopOptions,
+    pub incremental: IncrementalOptions,
     pub input: InputOptions,
     pub order: Order,
     pub output: OutputOptions,

@@ -33,7 +33,11 @@ pub(super) fn copy(
 }
 
 /// As [`copy`], with links to the `copies` that it has made for another step.
-pub(super) fn link(options: &Options, copies: Option<&Path>, folder: &Path) -> Result<Option<PathBuf>> {
+pub(super) fn link(
+    options: &Options,
+    copies: Option<&Path>,
+    folder: &Path,
+) -> Result<Option<PathBuf>> {
     if options.job.side_files.is_empty() {
         return Ok(None);
     }

@@ -62,7 +62,10 @@ impl Origin {
     pub(crate) fn planned_elsewhere(reads_files: bool) -> Self {
         match reads_files {
             true => Self::Files(Vec::new()),
-            false => Self::Step(OutputName { index: 0, named: None }),
+            false => Self::Step(OutputName {
+                index: 0,
+                named: None,
+            }),
         }
     }
 }
@@ -203,7 +206,10 @@ fn step(file: &Table, table: &Table, flags: &[Setting], earlier: &[Step]) -> Res
     let reads = |index| step.outputs_read().any(|it| it.index == index);
     let reads_itself = reads(earlier.len());
     let before = earlier.len().checked_sub(1);
-    (step.seed, step.reads_itself) = (before.filter(|it| reads_itself && !reads(*it)), reads_itself);
+    (step.seed, step.reads_itself) = (
+        before.filter(|it| reads_itself && !reads(*it)),
+        reads_itself,
+    );
     Ok(step)
 }
 
@@ -288,8 +294,9 @@ fn resolve(address: &StepAddress<'_>, setting: &Setting, steps: &[&str]) -> Resu
     let StepAddress { step, named, .. } = address;
     let index = steps.iter().position(|name| name == step);
     Ok(OutputName {
-        index: index
-            .ok_or_else(|| setting.refuse(&format!("names {step}, which is not an earlier step")))?,
+        index: index.ok_or_else(|| {
+            setting.refuse(&format!("names {step}, which is not an earlier step"))
+        })?,
         named: named.map(String::from),
     })
 }
@@ -331,20 +338,27 @@ impl Step {
         let mut names = self.sources.iter().map(|it| &it.name);
         let mut mappers = self.sources.iter().map(|it| &it.options.job.mapper.choice);
         let first = &self.sources[0];
-        let is_uniform =
-            names.all(|it| *it == first.name) && mappers.all(|it| *it == first.options.job.mapper.choice);
+        let is_uniform = names.all(|it| *it == first.name)
+            && mappers.all(|it| *it == first.options.job.mapper.choice);
         let (message, help) = match (is_loop, self.reads_itself) {
             (false, true) => (
                 format!("{own} is the step itself, which is not an earlier step"),
                 "only a loop reads its own output: give the step rounds or repeat-while".to_owned(),
             ),
             (true, false) if !is_uniform => (
-                format!("the loop {} has several inputs, and none is its own output", self.name),
+                format!(
+                    "the loop {} has several inputs, and none is its own output",
+                    self.name
+                ),
                 format!("name {own} as the input or the side file that changes with each round"),
             ),
             _ => return Ok(()),
         };
-        let all = self.sources.iter().map(|it| &it.options).chain([&self.options]);
+        let all = self
+            .sources
+            .iter()
+            .map(|it| &it.options)
+            .chain([&self.options]);
         let mut settings = all.flat_map(|it| &it.settings);
         let error = Error::usage(message).with_help(help);
         Err(match settings.find(|it| it.value.starts_with(&own)) {

@@ -45,8 +45,9 @@ fn timeline(report: &Report) -> String {
         .for_each(|task| lanes.entry(task.thread).or_default().push(task));
     let per_bar = report.tasks.len().div_ceil(MAX_BARS).max(1);
     let rows = lanes.into_iter().map(|(thread, tasks)| {
-        let alike =
-            tasks.chunk_by(|a, b| (&a.step, a.round, a.phase, a.status) == (&b.step, b.round, b.phase, b.status));
+        let alike = tasks.chunk_by(|a, b| {
+            (&a.step, a.round, a.phase, a.status) == (&b.step, b.round, b.phase, b.status)
+        });
         let bars: String = alike
             .flat_map(|tasks| tasks.chunks(per_bar))
             .map(|tasks| task_bar(tasks, report.seconds))
@@ -77,14 +78,21 @@ fn stages(report: &Report) -> String {
             seconds(end - start)
         )
     };
-    let steps = report.tasks.chunk_by(|a, b| (&a.step, a.round) == (&b.step, b.round)).map(|tasks| {
-        let start = tasks.iter().map(|task| task.start).fold(f64::MAX, f64::min);
-        let end = tasks
-            .iter()
-            .map(|task| task.start + task.seconds)
-            .fold(start, f64::max);
-        stage(&format!("step {}", text(&label(&tasks[0].step, tasks[0].round))), start, end)
-    });
+    let steps = report
+        .tasks
+        .chunk_by(|a, b| (&a.step, a.round) == (&b.step, b.round))
+        .map(|tasks| {
+            let start = tasks.iter().map(|task| task.start).fold(f64::MAX, f64::min);
+            let end = tasks
+                .iter()
+                .map(|task| task.start + task.seconds)
+                .fold(start, f64::max);
+            stage(
+                &format!("step {}", text(&label(&tasks[0].step, tasks[0].round))),
+                start,
+                end,
+            )
+        });
     format!(
         "<tr><th>job<td class=\"track\"><div>{}{}</div>\n",
         stage(
@@ -99,7 +107,12 @@ fn stages(report: &Report) -> String {
 fn task_bar(tasks: &[&TaskReport], total: f64) -> String {
     let (first, last) = (tasks[0], tasks[tasks.len() - 1]);
     let length = last.start + last.seconds - first.start;
-    let mut title = format!("step {}, {} {}", label(&first.step, first.round), first.phase, first.index);
+    let mut title = format!(
+        "step {}, {} {}",
+        label(&first.step, first.round),
+        first.phase,
+        first.index
+    );
     if tasks.len() > 1 {
         title += &format!(" and {} more", tasks.len() - 1);
     }
@@ -143,7 +156,9 @@ fn phases(report: &Report) -> String {
 fn skew(report: &Report) -> String {
     let of_step = |step: &Step| {
         let is_partition = |task: &&TaskReport| {
-            (&task.step, task.round) == (&step.name, step.round) && task.phase == "reduce" && task.status == TaskStatus::Succeeded
+            (&task.step, task.round) == (&step.name, step.round)
+                && task.phase == "reduce"
+                && task.status == TaskStatus::Succeeded
         };
         let mut tasks: Vec<_> = report.tasks.iter().filter(is_partition).collect();
         if tasks.len() < 2 {

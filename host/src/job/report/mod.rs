@@ -2,6 +2,7 @@
 
 mod html;
 mod recorder;
+mod reuse;
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -11,6 +12,8 @@ use serde::{Deserialize, Serialize};
 
 pub use html::thousands;
 pub(crate) use recorder::Recorder;
+pub use reuse::ReuseReport;
+pub(crate) use reuse::{Reuse, UNKEPT_TASKS};
 
 use crate::support::cancel::Cancel;
 use crate::support::cost::Usage;
@@ -29,6 +32,8 @@ pub struct Report {
     modules: Vec<Module>,
     timings: Timings,
     usage: Usage,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    incremental: Option<ReuseReport>,
     steps: Vec<Step>,
     tasks: Vec<TaskReport>,
     failure: Option<FailureReport>,
@@ -80,6 +85,9 @@ pub(crate) struct TaskReport {
     pub output_records: u64,
     /// A map task's split.
     pub input: Option<String>,
+    /// Of a map task under `--incremental`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reuse: Option<Reuse>,
     /// The guest's last status, or the failure.
     pub message: Option<String>,
 }
@@ -146,6 +154,7 @@ impl Report {
             modules: Vec::new(),
             timings: Timings::default(),
             usage: Usage::default(),
+            incremental: None,
             steps: Vec::new(),
             tasks: Vec::new(),
             failure: None,

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use super::{FailureReport, Module, Report, Step, TaskReport, Timings};
+use super::{FailureReport, Module, Report, ReuseReport, Step, TaskReport, Timings};
 use crate::support::cost::Usage;
 use crate::support::counters::Counters;
 use crate::support::error::{Error, ErrorKind};
@@ -132,6 +132,7 @@ impl Recorder {
         };
         Report {
             status,
+            incremental: ReuseReport::of(|name| report.counters.host(name)),
             seconds: self.seconds(),
             failure: error.map(FailureReport::of),
             ..report

@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 use crate::job::plan::{Input, LoadedStep, Options};
 use crate::store::StoredFile;
 use crate::support::error::{OrCannot, Result};
+use crate::support::flag::Scope;
 
 /// A step's code, input and settings. Changing this type runs every kept step again, so it needs
 /// a new version of the receipt.
@@ -76,16 +77,16 @@ impl FileFacts {
 }
 
 fn settings(options: &Options) -> Vec<(String, String)> {
-    let effective = options
-        .settings
-        .iter()
-        .filter(|it| it.rules().affects_output);
+    // Only a loop can be both kept and last, and what it keeps is not in the output's format.
+    let all = options.settings.iter();
+    let effective =
+        all.filter(|it| it.rules().affects_output && it.rules().scope != Scope::LastStep);
     effective
         .map(|it| (it.name.clone(), it.value.clone()))
         .collect()
 }
 
-fn hash_contents(folder: &Path) -> Result<Vec<(OsString, String)>> {
+pub(crate) fn hash_contents(folder: &Path) -> Result<Vec<(OsString, String)>> {
     let hash = |entry: io::Result<fs::DirEntry>| {
         let (entry, mut hasher) = (entry?, Sha256::new());
         io::copy(&mut File::open(entry.path())?, &mut hasher)?;

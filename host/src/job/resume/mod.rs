@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub(super) use fingerprint::StepFacts;
+pub(super) use fingerprint::{StepFacts, hash_contents};
 pub(super) use rounds::KeptRounds;
 
 use super::overwrites::resolve;

@@ -111,7 +111,13 @@ impl<'a> KeptRounds<'a> {
         Ok(())
     }
 
-    fn replace(&mut self, store: &StepStore, all: &mut StepOutput, round: StepOutput, disk: DiskShare) {
+    fn replace(
+        &mut self,
+        store: &StepStore,
+        all: &mut StepOutput,
+        round: StepOutput,
+        disk: DiskShare,
+    ) {
         let outdated = Vec::from_iter(all.files.extract_if(.., |it| !(self.lasts)(it)));
         match self.last {
             (.., true) => outdated.iter().for_each(|it| store.remove(it.path())),

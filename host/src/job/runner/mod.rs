@@ -18,6 +18,11 @@ pub(super) trait Runner {
     /// the last step, no task is still writing.
     fn run_step(&mut self, step: &Coordinator<'_>) -> Result<()>;
 
+    /// Where its tasks write their temporary files, if that is not the job's own folder for them.
+    fn scratch(&self) -> Option<&Path> {
+        None
+    }
+
     /// No task is to come, although no step has written the job's output yet.
     fn finish(&mut self) {}
 }

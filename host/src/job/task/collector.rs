@@ -1,13 +1,17 @@
 //! Where a task's records go: to the shuffle, to its part file, or to a named output.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use crate::format::batch::{Batch, Column, StageTypes, print};
+use crate::format::batch::{Batch, Column, StageTypes, Strings, print};
+use crate::job::incremental::{EntryWriter, Stream};
 use crate::output::{Attempt, Committer, FinishedAttempt};
 use crate::sandbox::{Outlet, Role};
 use crate::shuffle::Collector;
-use crate::support::error::{Error, Result};
+use crate::support::error::{Error, Position, Result};
 use crate::support::threads::lock;
 
 #[derive(Default)]
@@ -36,6 +40,8 @@ struct Inner {
     shuffle: Option<ToShuffle>,
     types: Arc<OutputTypes>,
     written: Written,
+    /// Under `--incremental`, with whether it takes the main output too.
+    entry: Option<(EntryWriter, bool)>,
 }
 
 #[derive(Clone)]
@@ -65,11 +71,65 @@ impl TaskCollector {
             shuffle,
             types,
             written: Written::default(),
+            entry: None,
         })))
     }
 
     pub(super) fn with_attempt<T>(&self, work: impl FnOnce(&mut Attempt) -> T) -> T {
         work(lock(&self.0).attempt())
+    }
+
+    /// Has `entry` get a copy of all that follows, but of the main output only `with_main`.
+    pub(super) fn copy_to(&self, entry: EntryWriter, with_main: bool) {
+        lock(&self.0).entry = Some((entry, with_main));
+    }
+
+    pub(super) fn take_entry(&self) -> Option<EntryWriter> {
+        lock(&self.0).entry.take().map(|it| it.0)
+    }
+
+    pub(super) fn write_skipped(
+        &self,
+        path: &Path,
+        position: Position,
+        record: &[u8],
+    ) -> Result<()> {
+        let inner = &mut *lock(&self.0);
+        if let Some((entry, _)) = &mut inner.entry {
+            let (Position::Byte(number) | Position::Row(number)) = position;
+            let bytes = |bytes: &[u8]| {
+                let mut strings = Strings::default();
+                strings.push(bytes);
+                Column::Bytes(strings)
+            };
+            let batch = Batch {
+                len: 1,
+                keys: vec![
+                    bytes(path.as_os_str().as_bytes()),
+                    Column::Integers(vec![number as i64]),
+                ],
+                values: vec![bytes(record)],
+            };
+            entry.write(Stream::Skipped, &batch);
+        }
+        inner.attempt().write_skipped(path, position, record)
+    }
+
+    /// For a batch that [`Self::write_skipped`] gave an entry.
+    pub(super) fn replay_skipped(&self, batch: &Batch) -> Result<()> {
+        let ([Column::Bytes(paths), Column::Integers(numbers)], [Column::Bytes(records)]) =
+            (&batch.keys[..], &batch.values[..])
+        else {
+            let error =
+                Error::data("the folder of --incremental has an entry that mrhost did not write");
+            return Err(error.with_help("delete the folder"));
+        };
+        let position = Position::Byte(numbers[0] as u64);
+        self.write_skipped(
+            OsStr::from_bytes(paths.get(0)).as_ref(),
+            position,
+            records.get(0),
+        )
     }
 
     pub(super) fn finish(self) -> Result<(FinishedAttempt, Written)> {
@@ -92,6 +152,9 @@ impl Outlet for TaskCollector {
         let inner = &mut *lock(&self.0);
         inner.written.records += batch.len as u64;
         inner.written.bytes += batch.byte_len() as u64;
+        if let Some((entry, true)) = &mut inner.entry {
+            entry.write(Stream::Main, batch);
+        }
         match (&inner.shuffle, &batch.values[..]) {
             (
                 Some(ToShuffle {
@@ -114,6 +177,9 @@ impl Outlet for TaskCollector {
     fn write_named(&mut self, name: &str, batch: &Batch) -> Result<()> {
         let inner = &mut *lock(&self.0);
         inner.attempt().write_named(name, batch)?;
+        if let Some((entry, _)) = &mut inner.entry {
+            entry.write(Stream::Named(name), batch);
+        }
         inner.types.check_named(name, batch)
     }
 

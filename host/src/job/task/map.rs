@@ -3,22 +3,23 @@
 use std::sync::{Arc, Mutex};
 
 use super::collector::{TaskCollector, ToShuffle};
+use super::combining::Combining;
 use super::map_task::MAX_BUNDLE_WEIGHT;
 use super::mapper::{MapError, Mapping};
 use super::partitioner::GuestPartitioner;
 use super::queue::{Claim, Claims};
-use super::reducer::GuestCombiner;
+use super::reuse::{Lookup, Mapped, Summary};
 use super::skips::Skips;
-use super::{Outcome, TaskContext, streaming};
+use super::{Outcome, TaskContext};
+use crate::job::incremental::{Incremental, Stream, is_combined};
 use crate::job::plan::RoleImpl;
-use crate::job::report::TaskReport;
-use crate::output::{FinishedAttempt, Phase, TaskId};
-use crate::sandbox::{GuestReport, Role};
+use crate::job::report::{Reuse, TaskReport, UNKEPT_TASKS};
+use crate::output::{Phase, TaskId};
+use crate::sandbox::{Dependencies, Role, TaskFact};
 use crate::shuffle::{Collected, Collector, Combine, Fold, Partitioner, Shuffle};
 use crate::support::error::{Error, Result};
 use crate::support::retry::retry;
 use crate::support::threads::lock;
-use crate::support::warnings::Warnings;
 
 /// Runs `tasks`, and any more of the `claims` that may share their buffer. Also gives the sorted
 /// runs, after the index of the last task.
@@ -72,8 +73,8 @@ impl<'a> Bundle<'_, '_, 'a> {
             Ok(passed) => passed,
             Err(MapError::Fatal(error)) => return Err(error),
             Err(MapError::Record(failed)) => {
-                let bad = self
-                    .mapping(&self.tasks[self.reports.len() - 1])
+                let claim = &self.tasks[self.reports.len() - 1];
+                let bad = Mapping::new(self.context, claim, self.count, Dependencies::default())
                     .find_bad_records(failed, &mut skips)?;
                 self.pass(&bad, &mut skips).map_err(Error::from)?
             }
@@ -83,10 +84,6 @@ impl<'a> Bundle<'_, '_, 'a> {
             .add_host("MAP_SKIPPED_RECORDS", skips.taken());
         skips.keep();
         Ok((outcome, collected))
-    }
-
-    fn mapping(&self, claim: &Claim<'a>) -> Mapping<'a> {
-        Mapping::new(self.context, claim, self.count)
     }
 
     /// Adds the thread's next tasks, if the result cannot show that they shared a buffer.
@@ -109,10 +106,13 @@ impl<'a> Bundle<'_, '_, 'a> {
         skips: &mut Skips<'_>,
     ) -> Result<(Outcome, Collected), MapError> {
         let context = self.context;
-        let combiner_report = Arc::new(Mutex::new(GuestReport::default()));
-        let to_shuffle = self
-            .shuffle
-            .map(|shuffle| self.to_shuffle(shuffle, &combiner_report));
+        let combining = Combining::new(self.tasks[0].task.index, Dependencies::default());
+        let is_combined_early = context.incremental.is_some() && is_combined(context.loaded);
+        let to_shuffle = self.shuffle.map(|shuffle| {
+            let combine = combining.combine(context, self.count);
+            let combine = combine.filter(|it| !is_combined_early || matches!(it, Combine::Fold(_)));
+            self.to_shuffle(shuffle, combine, self.partitioner())
+        });
         let mut outcome = Outcome::default();
         self.reports.clear();
         while self.reports.len() < self.tasks.len() || self.grow(to_shuffle.as_ref()) {
@@ -126,10 +126,15 @@ impl<'a> Bundle<'_, '_, 'a> {
                 input: Some(task.describe()),
                 ..context.begin_task(id, self.attempts)
             };
-            let ended = self.run_task(claim, to_shuffle.clone(), bad, skips, &mut report);
-            let ended = ended.map(|(attempt, guest, warnings)| {
-                outcome.add(attempt, guest, &mut report);
-                outcome.warnings.merge(&warnings);
+            (to_shuffle.iter()).for_each(|it| lock(&it.collector).start_task(task.index));
+            let to_shuffle = to_shuffle.clone();
+            let ended = match &context.incremental {
+                Some(kept) => self.reuse_or_run(kept, claim, to_shuffle, bad, skips, &mut report),
+                None => self.run_task(claim, to_shuffle, bad, skips, &mut report),
+            };
+            let ended = ended.map(|mapped| {
+                outcome.add(mapped.attempt, mapped.guest, &mut report);
+                outcome.warnings.merge(&mapped.warnings);
             });
             context.end_task(&mut report);
             self.reports.push(report);
@@ -139,86 +144,113 @@ impl<'a> Bundle<'_, '_, 'a> {
         let mut collected = Collected::default();
         if let Some(ToShuffle { collector, .. }) = to_shuffle {
             collected = lock(&collector).finish()?;
-            let counters = &mut outcome.counters;
-            counters.merge(&lock(&combiner_report).counters);
-            counters.add_host("COMBINE_INPUT_RECORDS", collected.combine_input_records);
-            counters.add_host("COMBINE_OUTPUT_RECORDS", collected.combine_output_records);
+            if !is_combined_early {
+                combining.count(&collected, &mut outcome.counters);
+            }
         }
         Ok((outcome, collected))
     }
 
+    fn outlet(&self, claim: &Claim<'a>, to_shuffle: Option<ToShuffle>) -> TaskCollector {
+        let id = TaskId {
+            phase: Phase::Map,
+            index: claim.task.index,
+        };
+        let attempt = self.context.committer.attempt(id, to_shuffle.is_none());
+        TaskCollector::new(Role::Mapper, attempt, to_shuffle, &self.context.types)
+    }
+
     fn run_task(
         &self,
+        claim: &Claim<'a>,
+        to_shuffle: Option<ToShuffle>,
+        bad: &[u64],
+        skips: &mut Skips<'_>,
+        report: &mut TaskReport,
+    ) -> Result<Mapped, MapError> {
+        let mut mapping = Mapping::new(self.context, claim, self.count, Dependencies::default());
+        let mapped = map(
+            &mut mapping,
+            self.outlet(claim, to_shuffle),
+            bad,
+            skips,
+            report,
+        )?;
+        Ok(with_findings(mapped, &mut mapping))
+    }
+
+    fn reuse_or_run(
+        &self,
+        kept: &'a Incremental,
         claim @ Claim { task, .. }: &Claim<'a>,
         to_shuffle: Option<ToShuffle>,
         bad: &[u64],
         skips: &mut Skips<'_>,
         report: &mut TaskReport,
-    ) -> Result<(FinishedAttempt, GuestReport, Warnings), MapError> {
-        to_shuffle
-            .iter()
-            .for_each(|shuffle| lock(&shuffle.collector).start_task(task.index));
-        let attempt = self.context.committer.attempt(
-            TaskId {
-                phase: Phase::Map,
-                index: task.index,
-            },
-            to_shuffle.is_none(),
-        );
-        let outlet = TaskCollector::new(Role::Mapper, attempt, to_shuffle, &self.context.types);
-        let mut mapping = self.mapping(claim);
-        let outcome = mapping.run(&outlet, bad, skips);
-        report.input_records = mapping.reader.records_read();
-        let mut guest_report = outcome?;
-        let (attempt, written) = outlet.finish()?;
-        report.input_records -= bad.len() as u64;
-        report.output_records = written.records;
-        guest_report
-            .counters
-            .add_host("MAP_INPUT_RECORDS", report.input_records);
-        guest_report
-            .counters
-            .add_host("MAP_OUTPUT_RECORDS", written.records);
-        guest_report
-            .counters
-            .add_host("MAP_OUTPUT_BYTES", written.bytes);
-        guest_report
-            .counters
-            .add_host("BYTES_READ", mapping.reader.bytes_read());
-        let findings = mapping.reader.take_findings();
-        guest_report.counters.merge(&findings.counters);
-        Ok((attempt, guest_report, findings.warnings))
+    ) -> Result<Mapped, MapError> {
+        let context = self.context;
+        let lookup = Lookup::new(context, kept, claim, self.count);
+        // Bad records that have just been found are counted already, and must not be again.
+        let found = lookup.find(bad.is_empty().then_some(&mut *skips));
+        let reuse = *report
+            .reuse
+            .insert(found.as_ref().map_or_else(|why| *why, |_| Reuse::Reused));
+        let counted = |mut mapped: Mapped| {
+            let counters = &mut mapped.guest.counters;
+            reuse.count(counters.host("BYTES_READ"), counters);
+            mapped
+        };
+        if let Ok(found) = found {
+            return Ok(counted(lookup.replay(task, found, to_shuffle, report)?));
+        }
+
+        let read = Dependencies::default();
+        let combining = Combining::new(task.index, read.clone());
+        let own = (self.shuffle.filter(|_| is_combined(context.loaded)))
+            .map(|shuffle| self.to_shuffle(shuffle, combining.combine(context, self.count), None));
+        let outlet = self.outlet(claim, own.clone().or(to_shuffle.clone()));
+        outlet.copy_to(kept.begin_entry(), own.is_none());
+        let mut mapping = Mapping::new(context, claim, self.count, read.clone());
+        let mut mapped = map(&mut mapping, outlet.clone(), bad, skips, report)?;
+        let mut entry = outlet.take_entry().expect("it was given one");
+        if let (Some(own), Some(shared)) = (own, to_shuffle) {
+            let collected = lock(&own.collector).finish()?;
+            combining.count(&collected, &mut mapped.guest.counters);
+            collected.drain(|batch| {
+                entry.write(Stream::Combined, batch);
+                lock(&shared.collector).add(batch)
+            })?;
+        }
+        // A task that may skip is alone, so these are its own. Their lines have its path.
+        if skips.taken() > 0 {
+            read.add(TaskFact::Path);
+        }
+        let summary = Summary {
+            counters: mapped.guest.counters.clone(),
+            status: mapped.guest.status.clone(),
+            skipped: skips.taken(),
+        };
+        if !lookup.keep(entry, &read, &summary) {
+            mapped.guest.counters.add_host(UNKEPT_TASKS, 1);
+        }
+        Ok(counted(with_findings(mapped, &mut mapping)))
+    }
+
+    fn partitioner(&self) -> Option<Box<dyn Partitioner>> {
+        let (context, index) = (self.context, self.tasks[0].task.index);
+        let guest_role = context.loaded.roles.partitioner.guest_role()?.clone();
+        let spec = context.spec(Role::Partitioner, index, self.count);
+        (context.loaded.step.options.job.reducers() > 1)
+            .then(|| Box::new(GuestPartitioner::new(guest_role, spec)) as _)
     }
 
     fn to_shuffle(
         &self,
         shuffle: &Arc<Shuffle>,
-        combiner_report: &Arc<Mutex<GuestReport>>,
+        combine: Option<Combine>,
+        partitioner: Option<Box<dyn Partitioner>>,
     ) -> ToShuffle {
-        let (context, index) = (self.context, self.tasks[0].task.index);
-        let (roles, options) = (&context.loaded.roles, &context.loaded.step.options);
-        let combine = match &roles.combiner {
-            RoleImpl::Plain => None,
-            RoleImpl::Fold(fold) => Some(Combine::Fold(*fold)),
-            RoleImpl::Guest(guest_role) => {
-                let spec = context.spec(Role::Combiner, index, self.count);
-                let protocol = streaming::protocol(options, &spec);
-                Some(Combine::Guest(Box::new(GuestCombiner {
-                    guest_role: guest_role.clone(),
-                    spec,
-                    protocol,
-                    guest_report: Arc::clone(combiner_report),
-                })))
-            }
-        };
-        let partitioner = roles
-            .partitioner
-            .guest_role()
-            .filter(|_| options.job.reducers() > 1)
-            .map(|guest_role| {
-                let spec = context.spec(Role::Partitioner, index, self.count);
-                Box::new(GuestPartitioner::new(guest_role.clone(), spec)) as Box<dyn Partitioner>
-            });
+        let roles = &self.context.loaded.roles;
         let sums = matches!(roles.reducer, RoleImpl::Fold(Fold::Sum))
             && roles.combiner.guest_role().is_none();
         ToShuffle {
@@ -226,4 +258,37 @@ impl<'a> Bundle<'_, '_, 'a> {
             sums,
         }
     }
+}
+
+fn map(
+    mapping: &mut Mapping<'_>,
+    outlet: TaskCollector,
+    bad: &[u64],
+    skips: &mut Skips<'_>,
+    report: &mut TaskReport,
+) -> Result<Mapped, MapError> {
+    let outcome = mapping.run(&outlet, bad, skips);
+    report.input_records = mapping.reader.records_read();
+    let mut guest = outcome?;
+    let (attempt, written) = outlet.finish()?;
+    report.input_records -= bad.len() as u64;
+    report.output_records = written.records;
+    let counters = &mut guest.counters;
+    counters.add_host("MAP_INPUT_RECORDS", report.input_records);
+    counters.add_host("MAP_OUTPUT_RECORDS", written.records);
+    counters.add_host("MAP_OUTPUT_BYTES", written.bytes);
+    Ok(Mapped {
+        attempt,
+        guest,
+        warnings: Default::default(),
+    })
+}
+
+/// Adds what the task's reader has counted.
+fn with_findings(mut mapped: Mapped, mapping: &mut Mapping<'_>) -> Mapped {
+    let (findings, counters) = (mapping.reader.take_findings(), &mut mapped.guest.counters);
+    counters.add_host("BYTES_READ", mapping.reader.bytes_read());
+    counters.merge(&findings.counters);
+    mapped.warnings = findings.warnings;
+    mapped
 }

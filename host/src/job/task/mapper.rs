@@ -17,7 +17,9 @@ use super::split_reader::SplitReader;
 use super::{MapTask, TaskContext, streaming};
 use crate::format::batch::Batch;
 use crate::job::plan::GuestRole;
-use crate::sandbox::{Fault, GuestFailure, GuestReport, Instance, InstanceSpec, Outlet, Role};
+use crate::sandbox::{
+    Dependencies, Fault, GuestFailure, GuestReport, Instance, InstanceSpec, Outlet, Role,
+};
 use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::escape;
 use crate::support::event::Event;
@@ -75,11 +77,17 @@ fn open<'a>(
 }
 
 impl<'a> Mapping<'a> {
-    pub(super) fn new(context: &'a TaskContext<'a>, claim: &Claim<'a>, count: usize) -> Self {
+    pub(super) fn new(
+        context: &'a TaskContext<'a>,
+        claim: &Claim<'a>,
+        count: usize,
+        dependencies: Dependencies,
+    ) -> Self {
         let (task, held) = (claim.task.clone(), claim.held.clone());
         let input_name = context.loaded.step.sources[task.source].name.clone();
         let spec = InstanceSpec {
             input_name,
+            dependencies,
             ..context.spec(Role::Mapper, task.index, count)
         };
         Self {
@@ -126,7 +134,7 @@ impl<'a> Mapping<'a> {
                 return Err(error);
             };
             let record = error.skippable_record().unwrap_or_default();
-            outlet.with_attempt(|attempt| attempt.write_skipped(path, *position, record))
+            outlet.write_skipped(path, *position, record)
         })?;
         if has_batch {
             self.context
@@ -191,13 +199,11 @@ impl<'a> Mapping<'a> {
                     self.map(&mut instance, start..index)?;
                     guest_report.merge(self.clean_up(instance)?);
                     let reader = &self.reader;
-                    outlet.with_attempt(|attempt| {
-                        attempt.write_skipped(
-                            reader.path(),
-                            reader.position(index),
-                            &reader.record(index),
-                        )
-                    })?;
+                    outlet.write_skipped(
+                        reader.path(),
+                        reader.position(index),
+                        &reader.record(index),
+                    )?;
                     instance = self.start(guest_role, Box::new(outlet.clone()))?;
                     start = index + 1;
                 }

@@ -3,6 +3,7 @@
 //! A task commits nothing and chooses no thread, so it runs alike under any runner.
 
 mod collector;
+mod combining;
 mod idle;
 mod map;
 mod map_task;
@@ -14,7 +15,9 @@ mod queue;
 mod reader;
 mod reduce;
 mod reducer;
+mod reuse;
 mod sample;
+mod scan;
 mod skips;
 mod split_reader;
 mod streaming;
@@ -30,6 +33,7 @@ pub(super) use reduce::run as run_reduce;
 pub(super) use sample::SplitSample;
 pub(super) use skips::too_many as too_many_skips;
 
+use super::incremental::Incremental;
 use super::plan::LoadedStep;
 use super::report::{Recorder, TaskReport, TaskStatus};
 use crate::output::{Committer, FinishedAttempt, Phase, TaskId};
@@ -49,6 +53,8 @@ pub(super) struct TaskContext<'a> {
     pub observer: Observer,
     pub recorder: &'a Recorder,
     pub types: Arc<OutputTypes>,
+    /// Is there for the step that `--incremental` applies to.
+    pub incremental: Option<Incremental>,
     /// Records set aside so far, even by tasks that are still running.
     skipped: AtomicU64,
 }
@@ -92,6 +98,7 @@ impl<'a> TaskContext<'a> {
             observer: Arc::clone(loaded.sandbox.observer()),
             recorder,
             types: Arc::default(),
+            incremental: None,
             skipped: AtomicU64::new(0),
         }
     }

@@ -178,7 +178,7 @@ impl<'a> SharedSplit<'a> {
         self: &Arc<Self>,
         cancel: &'a Cancel,
         count: usize,
-        ahead: usize,
+        ahead: impl FnOnce(&MapTask<'a>) -> usize,
     ) -> Option<(MapTask<'a>, Held<'a>)> {
         let must_wait = |state: &mut State<'_>| state.is_lent && state.next.is_some();
         let state = self.returned.wait_while(lock(&self.state), must_wait);
@@ -196,6 +196,7 @@ impl<'a> SharedSplit<'a> {
             cursor,
             end: piece.end,
         };
+        let ahead = ahead(&task);
         let open = || Cursor::new(SplitReader::new(task.clone(), cancel, count, false));
         let cursor = turn.cursor.get_or_insert_with(open);
         let (mut items, mut bytes) = (Vec::<Item>::new(), 0);

@@ -8,6 +8,8 @@ use std::sync::{Arc, Mutex};
 use super::TaskContext;
 use super::map_task::{self, MapTask};
 use super::piece::{Held, SharedSplit};
+use super::reuse::is_kept;
+use crate::job::incremental::is_combined;
 use crate::job::plan::RoleImpl;
 use crate::shuffle::Fold;
 use crate::support::threads::lock;
@@ -48,13 +50,19 @@ impl<'a> Queue<'a> {
         let (job, roles) = (&context.loaded.step.options.job, &context.loaded.roles);
         // A skip starts its task again, which would cost a whole bundle.
         let can_bundle = job.reducers() > 0 && job.skip_bad_records == 0;
+        let is_spread = (context.loaded.step.sources.iter()).any(|it| it.options.input.spread);
+        // Under `--spread` a guest combines each task alone, so that no result depends on the threads.
+        let combines_here = context.incremental.is_none() || !is_combined(context.loaded);
+        let combines_alone = is_spread && combines_here && roles.combiner.guest_role().is_some();
+        let can_bundle = can_bundle && !combines_alone;
         let folds_in_any_order = can_bundle
-            && (context.loaded.step.sources.iter()).any(|it| it.options.input.spread)
+            && is_spread
             && matches!((&roles.combiner, &roles.reducer),
                 (RoleImpl::Fold(a), RoleImpl::Fold(b)) if a == b && *a != Fold::First);
         // Fewer bundles combine more, and more bundles even out slow ones.
         let per_thread = match roles.combiner {
             _ if folds_in_any_order => 32,
+            _ if !combines_here => 4,
             RoleImpl::Plain => 4,
             _ => 1,
         };
@@ -101,10 +109,15 @@ impl<'q, 'a> Claims<'q, 'a> {
         let reads_ahead = context.loaded.step.options.job.skip_bad_records > 0
             || lock(&self.queue.state).waiting.len() + 1 < self.queue.threads;
         let share = context.loaded.step.options.job.memory() as usize / self.queue.threads;
-        let ahead = if reads_ahead {
-            share.clamp(LEAST_HELD_BYTES, MOST_HELD_BYTES)
-        } else {
-            0
+        let ahead = |task: &MapTask<'_>| {
+            // A piece is read for its digest and then mapped, unless it needs neither.
+            let reads_ahead = (context.incremental.as_ref()).map_or(reads_ahead, |kept| {
+                !is_kept(context.loaded, kept, task, count)
+            });
+            match reads_ahead {
+                true => share.clamp(LEAST_HELD_BYTES, MOST_HELD_BYTES),
+                false => 0,
+            }
         };
         let (task, held) = (self.split.as_ref()?).claim(context.cancel, count, ahead)?;
         let held = Some(held.into());

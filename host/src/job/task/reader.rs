@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 use super::map_task::MapTask;
 use crate::format::batch::{Batch, print};
 use crate::input::FileSplit;
@@ -10,7 +12,7 @@ use crate::support::error::{Error, Position, Result};
 use crate::support::warnings::Warnings;
 
 /// What the readers of finished files have counted.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Findings {
     pub warnings: Warnings,
     pub counters: Counters,

@@ -37,6 +37,19 @@ impl<'a> Skips<'a> {
         })
     }
 
+    /// Allows so many records to be skipped, or none of them.
+    pub(super) fn take_all(&mut self, count: u64) -> bool {
+        let allowed = self.context.loaded.step.options.job.skip_bad_records;
+        let add = |before: u64| {
+            before
+                .checked_add(count)
+                .filter(|it| count == 0 || *it <= allowed)
+        };
+        let has_room = (self.context.skipped.fetch_update(Relaxed, Relaxed, add)).is_ok();
+        self.taken += if has_room { count } else { 0 };
+        has_room
+    }
+
     pub(super) fn taken(&self) -> u64 {
         self.taken
     }

@@ -13,6 +13,7 @@ use super::messages::{Answer, Done, RelayedOutcome, Request, Source, StepOrder, 
 use super::process::{Handler, Reply, Worker, broke_protocol};
 use crate::job::context::JobContext;
 use crate::job::coordinator::Coordinator;
+use crate::job::incremental::Keeper;
 use crate::job::plan::{Options, settings_for_worker};
 use crate::job::report::TaskReport;
 use crate::job::runner::remote::outcome::ErrorRecord;
@@ -66,6 +67,10 @@ fn check(context: &JobContext<'_>, options: &Options) -> Result<()> {
 struct InWorker(PathBuf);
 
 impl Runner for InWorker {
+    fn scratch(&self) -> Option<&Path> {
+        Some(&self.0)
+    }
+
     fn run_step(&mut self, step: &Coordinator<'_>) -> Result<()> {
         let (context, scratch) = (step.context, &self.0);
         let (loaded, threads) = (context.loaded, context.loaded.step.options.job.threads());
@@ -90,6 +95,7 @@ impl Runner for InWorker {
                 .map(source)
                 .collect(),
             defaults: modules.values().map(|it| it.defaults.clone()).collect(),
+            incremental: context.incremental.as_ref().map(|it| it.place.clone()),
             is_last: step.is_last_step,
             label: step.label.clone(),
             workspace: context.committer.workspace(),
@@ -157,6 +163,10 @@ impl Handler for Broker<'_> {
             Request::Create(name) => {
                 return Ok(Answer::Number(self.output.create(name.as_deref())?).into());
             }
+            Request::Keep(name, staged) => {
+                return Ok(Answer::Number(self.keeper()?.keep(&name, staged).into()).into());
+            }
+            Request::Used(name) => self.keeper()?.note_use(&name),
             Request::CloseInput(file) => drop(lock(&self.open).remove(&file)),
             Request::Write(file) => self.output.write(file, &bytes)?,
             Request::CloseOutput(file) => self.output.close(file)?,
@@ -180,6 +190,11 @@ impl Broker<'_> {
     /// The worker cannot be relied on to pass such a failure back.
     fn or_stop(&self, result: Result<()>) -> Result<()> {
         result.map_err(|error| self.step.context.cancel.fail(error))
+    }
+
+    fn keeper(&self) -> Result<&dyn Keeper> {
+        let kept = self.step.context.incremental.as_ref();
+        (kept.map(|it| &*it.keeper)).ok_or_else(|| broke_protocol("it did other work"))
     }
 
     fn open(&self, path: &Path, horizon: u64) -> Result<Reply> {

@@ -88,6 +88,9 @@ fn enter_jail(order: &Order, shipped: &[Shipped]) -> Result<()> {
     grants.readable.extend(File::open("/proc/self/pagemap"));
     if let Work::Step(step) = &order.work {
         grants.scratch = Some(open(step.scratch.as_ref())?);
+        // If another run has removed the folder, there is nothing to reuse.
+        let entries = step.incremental.iter().map(|it| File::open(&it.entries));
+        grants.readable.extend(entries.flatten());
         let costs = Options::from_valid_settings(&step.settings).costs;
         jail::limit_resources(costs.cpu, costs.disk).or_cannot("limit", Path::new("a worker"))?;
     }

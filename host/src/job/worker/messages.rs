@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use serde::{Deserialize, Serialize};
 
+use crate::job::incremental::Place;
 use crate::job::plan::{Defaults, ListedInput, Setting};
 use crate::job::report::TaskReport;
 use crate::job::runner::remote::outcome::{ErrorRecord, Types};
@@ -51,6 +52,7 @@ pub(super) struct StepOrder {
     pub sources: Vec<Source>,
     /// For each guest.
     pub defaults: Vec<Defaults>,
+    pub incremental: Option<Place>,
     pub is_last: bool,
     pub label: String,
     pub workspace: Option<Workspace>,
@@ -89,6 +91,9 @@ pub(super) enum Request {
     Write(u64),
     CloseOutput(u64),
     Discard(u64),
+    /// For `--incremental`: an entry's name, and the number under which it is staged.
+    Keep(String, u64),
+    Used(String),
     /// The step has this many map tasks.
     Planned(usize),
     Outcome(Box<RelayedOutcome>),

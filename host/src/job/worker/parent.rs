@@ -9,6 +9,7 @@ use std::{io, mem};
 use super::connection::{MAX_BYTES, receive, send};
 use super::messages::{Answer, RelayedEvent, Request, WithDisk};
 use super::process::Reply;
+use crate::job::incremental::Keeper;
 use crate::job::runner::remote::outcome::ErrorRecord;
 use crate::store::{Opened, Relay};
 use crate::support::cost::Meter;
@@ -115,6 +116,17 @@ fn unexpected() -> Error {
         Path::new("the parent process"),
         &io::ErrorKind::InvalidData.into(),
     )
+}
+
+impl Keeper for Parent {
+    fn keep(&self, name: &str, staged: u64) -> bool {
+        let asked = self.ask(Request::Keep(name.into(), staged), &[]);
+        asked.is_ok_and(|it| matches!(it.answer, Answer::Number(1)))
+    }
+
+    fn note_use(&self, name: &str) {
+        drop(self.tell(Request::Used(name.into())));
+    }
 }
 
 impl Relay for Parent {

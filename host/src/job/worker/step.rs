@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::messages::{Done, RelayedOutcome, Request, StepOrder, Totals};
 use super::parent::Parent;
 use crate::job::coordinator::Coordinator;
+use crate::job::incremental::Incremental;
 use crate::job::plan::{Input, LoadedStep, Module, Options, Origin, Step, StepInput};
 use crate::job::report::Recorder;
 use crate::job::runner::local;
@@ -83,7 +84,7 @@ fn run_tasks(
     inputs: &[Input],
     recorder: &Recorder,
     stores: Stores,
-    parent: &Parent,
+    parent: &Arc<Parent>,
 ) -> Result<Done> {
     let (options, cancel) = (&loaded.step.options, loaded.sandbox.cancel());
     let scratch = Path::new(&order.scratch);
@@ -106,13 +107,15 @@ fn run_tasks(
         false => options.output.typed(scratch.into()),
     };
     let committer = Committer::delegate(&output, order.workspace.clone(), &setup)?;
-    let context = TaskContext::new(loaded, Arc::clone(&committer), recorder);
+    let mut context = TaskContext::new(loaded, Arc::clone(&committer), recorder);
+    context.incremental = (order.incremental.clone())
+        .map(|place| Incremental::new(place, parent.clone(), scratch, loaded));
     let forward = |outcome: Outcome| {
         recorder.tasks(outcome.tasks.clone());
         let attempts = outcome
             .attempts
             .into_iter()
-            .map(|it| RelayedAttempt::send(it, parent));
+            .map(|it| RelayedAttempt::send(it, &**parent));
         let relayed = RelayedOutcome {
             attempts: attempts.collect::<Result<_>>()?,
             tasks: outcome.tasks,

@@ -6,7 +6,7 @@
 
 pub(super) mod merge;
 pub(crate) mod outcome;
-pub(super) mod spec;
+pub(in crate::job) mod spec;
 
 pub(crate) fn to_json(message: &impl serde::Serialize) -> Vec<u8> {
     serde_json::to_vec(message).expect("the keys of every message are strings")

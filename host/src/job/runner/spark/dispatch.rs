@@ -54,7 +54,9 @@ impl<'a> Dispatch<'a> {
         Ok(Self {
             step,
             spec: StageSpec {
-                step: PortableStep::ship(context.loaded, &stores, &mut |hash, make| spark.ship(hash, make))?,
+                step: PortableStep::ship(context.loaded, &stores, &mut |hash, make| {
+                    spark.ship(hash, make)
+                })?,
                 is_last: step.is_last_step,
                 workspace: context.committer.workspace(),
                 row_plans: (step.map_tasks.chunk_by(|a, b| a.source == b.source))

@@ -143,7 +143,11 @@ impl Spark {
     }
 
     /// Has `make` create a file that goes out with the next stage, and gives its name there.
-    pub(crate) fn ship(&mut self, module_hash: Option<&str>, make: impl FnOnce(&Path) -> Result<()>) -> Result<String> {
+    pub(crate) fn ship(
+        &mut self,
+        module_hash: Option<&str>,
+        make: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<String> {
         self.files += 1;
         let name = match module_hash {
             Some(hash) => format!("mrhost-{hash:.16}.wasm"),

@@ -1,0 +1,222 @@
+//! The folder of `--incremental`: adds entries by a rename, and holds it to its size.
+//!
+//! Runs share it without a lock. An entry's content follows from its name, so it does not matter
+//! whose copy stays, and an entry that another run has removed is only mapped again.
+
+use std::collections::HashMap;
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Read};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::SystemTime;
+
+use super::{DEFAULT_SIZE, Keeper, Place, key, staged_path};
+use crate::job::plan::LoadedStep;
+use crate::job::report::Reuse;
+use crate::support::error::{Error, Result};
+use crate::support::event::{self, Observer};
+use crate::support::flag::show_size;
+use crate::support::scratch::random_number;
+use crate::support::threads::lock;
+
+/// Has the version of the format. Nothing beside it is touched, and a job's listing passes it over.
+const FORMAT_FOLDER: &str = "_mrhost-incremental-1";
+/// What a file or a folder takes at the least.
+const BLOCK: u64 = 4096;
+const MAX_NAME_BYTES: usize = 128;
+
+pub(crate) struct Folder {
+    pub place: Place,
+    /// Where the process that maps writes new entries.
+    staging: PathBuf,
+    observer: Observer,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    bytes: u64,
+    /// Those of other code or settings, with their sizes. The longest unused is last.
+    others: Vec<(PathBuf, u64)>,
+    /// The size of each of this step's entries, and whether this run has had a use for it.
+    own: HashMap<String, (u64, bool)>,
+    /// Of the entries for which there was no room.
+    missing_bytes: u64,
+    has_warned: bool,
+}
+
+fn files_in(folder: &Path) -> impl Iterator<Item = (String, u64)> {
+    let found = fs::read_dir(folder).into_iter().flatten().flatten();
+    found.filter_map(|it| {
+        let size = it.metadata().ok()?.len().next_multiple_of(BLOCK);
+        Some((it.file_name().into_string().ok()?, size))
+    })
+}
+
+fn create(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+impl State {
+    fn read(own: &Path) -> Self {
+        let all = own.parent().and_then(|it| fs::read_dir(it).ok());
+        let others = all.into_iter().flatten().flatten();
+        let mut others: Vec<_> = (others.filter(|it| it.path() != own))
+            .filter_map(|it| Some((it.metadata().ok()?.modified().ok()?, it.path())))
+            .collect();
+        others.sort_by(|a, b| b.cmp(a));
+        let with_size = |(_, path): (_, PathBuf)| {
+            let size = BLOCK + files_in(&path).map(|it| it.1).sum::<u64>();
+            (path, size)
+        };
+        let others: Vec<_> = others.into_iter().map(with_size).collect();
+        let own: HashMap<_, _> = files_in(own).map(|it| (it.0, (it.1, false))).collect();
+        let sizes = (others.iter().map(|it| it.1)).chain(own.values().map(|it| it.0));
+        Self {
+            bytes: sizes.sum(),
+            others,
+            own,
+            ..Self::default()
+        }
+    }
+
+    /// Removes other jobs' entries until the folder has at most `bytes`, and says if it now has.
+    fn evict_others(&mut self, bytes: u64) -> bool {
+        while self.bytes > bytes
+            && let Some((path, size)) = self.others.pop()
+        {
+            crate::store::local::remove(&path);
+            self.bytes -= size;
+        }
+        self.bytes <= bytes
+    }
+}
+
+impl Folder {
+    pub(crate) fn open(loaded: &LoadedStep, staging: &Path) -> Result<Option<Self>> {
+        let options = &loaded.step.options.incremental;
+        let Some(given) = &options.folder else {
+            return Ok(None);
+        };
+        let code = key::code(loaded);
+        let name = format!("{code}-{}", key::settings(loaded)?);
+        let entries = given.join(FORMAT_FOLDER).join(name);
+        // Its time says when it was last used.
+        let used = create(&entries)
+            .and_then(|()| File::open(&entries)?.set_modified(SystemTime::now()))
+            .and_then(|()| std::path::absolute(entries));
+        let entries = used.map_err(|error| {
+            Error::io("use", given, &error).with_help("give --incremental a folder of your own")
+        })?;
+        let state = State::read(&entries);
+        let others = Vec::from_iter(state.others.iter().filter(|it| it.1 > BLOCK));
+        let why_empty = state.own.is_empty().then(|| {
+            let has_same_code = |it: &(PathBuf, u64)| {
+                (it.0.file_name())
+                    .is_some_and(|it| it.as_encoded_bytes().starts_with(code.as_bytes()))
+            };
+            match others[..] {
+                [] => Reuse::NothingKept,
+                _ if others.iter().copied().any(has_same_code) => Reuse::SettingsChanged,
+                _ => Reuse::CodeChanged,
+            }
+        });
+        Ok(Some(Self {
+            place: Place {
+                entries: entries.into(),
+                why_empty,
+                max_bytes: options.size.unwrap_or(DEFAULT_SIZE),
+            },
+            staging: staging.into(),
+            observer: loaded.sandbox.observer().clone(),
+            state: Mutex::new(state),
+        }))
+    }
+
+    fn entries(&self) -> &Path {
+        self.place.entries.as_ref()
+    }
+
+    /// `staged` may be a jailed worker's, and change meanwhile.
+    fn add(&self, name: &str, staged: &Path) -> io::Result<bool> {
+        let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
+        let file = File::options()
+            .read(true)
+            .custom_flags(flags)
+            .open(staged)?;
+        let length = file.metadata()?.len();
+        let size = length.max(1).next_multiple_of(BLOCK);
+        {
+            let state = &mut *lock(&self.state);
+            let room = self.place.max_bytes.checked_sub(size);
+            if !room.is_some_and(|it| state.evict_others(it)) {
+                state.missing_bytes = state.missing_bytes.saturating_add(size);
+                return Ok(false);
+            }
+            let replaced = state.own.insert(name.into(), (size, true));
+            state.bytes = state.bytes + size - replaced.map_or(0, |it| it.0);
+        }
+        let partial = (self.entries()).join(format!("partial-{:016x}", random_number()));
+        let copied = create(self.entries())
+            .and_then(|()| io::copy(&mut file.take(length), &mut File::create_new(&partial)?))
+            .and_then(|_| fs::rename(&partial, self.entries().join(name)));
+        copied
+            .map(|()| true)
+            .inspect_err(|_| drop(fs::remove_file(&partial)))
+    }
+
+    /// Holds the folder to its size, whatever other runs have added. A run that has mapped all its
+    /// input also makes room for the entries that it could not keep.
+    pub(crate) fn trim(&self, has_mapped_all: bool) {
+        let (before, mut now) = (lock(&self.state), State::read(self.entries()));
+        let allowed = self.place.max_bytes;
+        let wanted = match has_mapped_all {
+            true => allowed.saturating_sub(before.missing_bytes),
+            false => allowed,
+        };
+        now.evict_others(wanted);
+        let is_used = |name: &String| before.own.get(name).is_some_and(|it| it.1);
+        let mut own = Vec::from_iter(now.own.iter().map(|(name, it)| (is_used(name), name, it.0)));
+        own.sort();
+        for (is_used, name, size) in own {
+            if now.bytes > if is_used { allowed } else { wanted } {
+                crate::store::local::remove(&self.entries().join(name));
+                now.bytes -= size;
+            }
+        }
+    }
+
+    /// For a step that has ended with `tasks` that were not kept.
+    pub(crate) fn warn_of_unkept(&self, tasks: u64) {
+        if tasks > 0 && !lock(&self.state).has_warned {
+            let size = show_size(self.place.max_bytes);
+            let message = format!(
+                "the output of {tasks} of the map tasks was not kept for the next run; it needs more disk, or an --incremental-size above {size}"
+            );
+            event::warn(&self.observer, &message);
+        }
+    }
+}
+
+impl Keeper for Folder {
+    fn keep(&self, name: &str, staged: u64) -> bool {
+        let is_plain = |it: u8| it.is_ascii_alphanumeric() || b"-_".contains(&it);
+        if !((1..=MAX_NAME_BYTES).contains(&name.len()) && name.bytes().all(is_plain)) {
+            return false;
+        }
+        (self.add(name, &staged_path(&self.staging, staged))).unwrap_or_else(|error| {
+            if !std::mem::replace(&mut lock(&self.state).has_warned, true) {
+                let message = format!("map output was not kept for --incremental: {error}");
+                event::warn(&self.observer, &message);
+            }
+            false
+        })
+    }
+
+    fn note_use(&self, name: &str) {
+        if let Some((_, is_used)) = lock(&self.state).own.get_mut(name) {
+            *is_used = true;
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Names an entry by all that a map task's output depends on.
+//!
+//! Its folder is `CODE-SETTINGS`, and its name `RECORDS-INDEX-COUNT-PATH`. Each of the last three
+//! is `_` if the task's guests did not read it.
+
+use ring::digest::{Context, SHA256};
+use serde::Serialize;
+
+use crate::job::plan::{GuestRole, LoadedStep, Options, RoleImpl};
+use crate::job::report::Reuse;
+use crate::job::resume::hash_contents;
+use crate::sandbox::TaskFact;
+use crate::shuffle::Fold;
+use crate::support::error::Result;
+use crate::support::flag::Scope;
+
+const UNREAD: &str = "_";
+
+/// SHA-256, because whoever writes the input could find collisions of a weaker hash.
+pub(crate) struct Digest(Context);
+
+impl Digest {
+    pub(crate) fn of(facts: &impl Serialize) -> Self {
+        let mut this = Self(Context::new(&SHA256));
+        this.add(&serde_json::to_vec(facts).expect("the facts have only text as keys"));
+        this
+    }
+
+    /// Pieces cannot run together, because each has its length.
+    pub(crate) fn add(&mut self, bytes: &[u8]) {
+        self.0.update(&(bytes.len() as u64).to_le_bytes());
+        self.0.update(bytes);
+    }
+
+    pub(crate) fn finish(self) -> String {
+        let digest = self.0.finish();
+        let bytes = digest.as_ref().iter().take(20);
+        bytes.map(|byte| format!("{byte:02x}")).collect()
+    }
+}
+
+/// Whether an entry holds a task's records after its combiner, and not as the mapper wrote them.
+/// The bounds of a total order come from the mapper's own keys.
+pub(crate) fn is_combined(loaded: &LoadedStep) -> bool {
+    let options = &loaded.step.options;
+    let samples = options.order.total_order && options.job.reducers() > 1;
+    !matches!(loaded.roles.combiner, RoleImpl::Plain) && !samples
+}
+
+fn describe(role: &RoleImpl) -> String {
+    match role {
+        RoleImpl::Plain => String::new(),
+        RoleImpl::Fold(fold) => format!("{fold:?}"),
+        RoleImpl::Guest(GuestRole { guest, export }) => {
+            format!("{} {:?} {export}", guest.sha256, guest.job)
+        }
+    }
+}
+
+/// Another release may correct a result, so its version counts as code.
+pub(super) fn code(loaded: &LoadedStep) -> String {
+    let roles = &loaded.roles;
+    let guests = roles.mappers.iter().chain([&roles.combiner]);
+    let mut guests = Vec::from_iter(guests.map(describe));
+    guests.dedup();
+    let readers = roles.readers.iter().flatten();
+    let readers = Vec::from_iter(readers.map(|it| (&it.guest.sha256, &it.guest.job)));
+    Digest::of(&(env!("CARGO_PKG_VERSION"), guests, readers)).finish()
+}
+
+/// The flags for reading are left out, because the records show what they did. So are paths.
+pub(super) fn settings(loaded: &LoadedStep) -> Result<String> {
+    let Options {
+        job, order, limits, ..
+    } = &loaded.step.options;
+    // A record that does not fit the output's schema may be skipped.
+    let output = loaded.step.options.settings.iter().filter(|it| {
+        let rules = it.rules();
+        job.skip_bad_records > 0 && rules.scope == Scope::LastStep && rules.path.is_none()
+    });
+    let output = Vec::from_iter(output.map(|it| (&it.name, &it.value)));
+    let schema = (job.skip_bad_records > 0).then_some(&loaded.roles.modules);
+    let schema = Vec::from_iter(schema.into_iter().flatten().map(|it| &it.1.defaults.flags));
+    let side_files = loaded.spec.side_files.as_deref().map(hash_contents);
+    Ok(Digest::of(&(
+        (&job.config, side_files.transpose()?, limits.seed),
+        // A guest can go on after it was refused memory, and a record's size can have it skipped.
+        (limits.guest_memory, limits.max_record_size),
+        (job.skip_bad_records > 0, output, schema),
+        (job.reducers(), format!("{order:?}"), is_combined(loaded)),
+        matches!(loaded.roles.reducer, RoleImpl::Fold(Fold::Sum)),
+    ))
+    .finish())
+}
+
+/// What a guest can learn of its task, beside its records.
+pub(crate) struct TaskFacts([String; 3]);
+
+const FACTS: [(TaskFact, Reuse); 3] = [
+    (TaskFact::Index, Reuse::IndexChanged),
+    (TaskFact::Count, Reuse::CountChanged),
+    (TaskFact::Path, Reuse::PathChanged),
+];
+
+impl TaskFacts {
+    pub(crate) fn new(index: usize, count: usize, paths: &impl Serialize) -> Self {
+        Self([
+            index.to_string(),
+            count.to_string(),
+            Digest::of(paths).finish(),
+        ])
+    }
+
+    /// Starts the digest of the records that the step's source number `source` gives.
+    pub(crate) fn begin_records(
+        loaded: &LoadedStep,
+        source: usize,
+        keys_are_positions: bool,
+    ) -> Digest {
+        let (name, mapper) = (
+            &loaded.step.sources[source].name,
+            &loaded.roles.mappers[source],
+        );
+        Digest::of(&(name, describe(mapper), keys_are_positions))
+    }
+
+    pub(super) fn name(&self, records: &str, has_read: impl Fn(TaskFact) -> bool) -> String {
+        let part = |place: usize| match has_read(FACTS[place].0) {
+            true => &*self.0[place],
+            false => UNREAD,
+        };
+        [records, part(0), part(1), part(2)].join("-")
+    }
+
+    /// One for each set of facts that the guests may have read.
+    pub(super) fn possible_names(&self, records: &str) -> impl Iterator<Item = String> {
+        (0..8).map(move |set| self.name(records, |fact| set & fact as u8 != 0))
+    }
+
+    /// Why the entry `name`, which is for the same records, does not fit this task.
+    pub(super) fn difference_from(&self, name: &str) -> Reuse {
+        let mut parts = name.split('-').skip(1).zip(&self.0).zip(FACTS);
+        let found = parts.find(|((theirs, own), _)| ![UNREAD, own].contains(theirs));
+        found.map_or(Reuse::Damaged, |(_, (_, why))| why)
+    }
+}

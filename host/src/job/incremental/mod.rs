@@ -1,0 +1,173 @@
+//! `--incremental`: keeps what each map task wrote, for a later task that gets the same records.
+//!
+//! The [`folder`] belongs to the job's own process. Whichever process maps may read the
+//! [entries](entry) of its own code and settings, and hands new ones to a [`Keeper`].
+
+mod entry;
+mod folder;
+mod key;
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub(super) use entry::{Entry, EntryWriter, Stream};
+pub(super) use folder::Folder;
+pub(super) use key::{Digest, TaskFacts, is_combined};
+
+use super::plan::LoadedStep;
+use super::report::Reuse;
+use crate::sandbox::Dependencies;
+use crate::support::cost::Meter;
+use crate::support::flag::{self, Flag, PathKind, Rules, Scope, SetBy, set};
+
+const DEFAULT_SIZE: u64 = 10 << 30;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct IncrementalOptions {
+    pub folder: Option<PathBuf>,
+    size: Option<u64>,
+}
+
+pub(super) const FLAGS: &[Flag<IncrementalOptions>] = &[
+    Flag {
+        name: "incremental",
+        value: "DIR",
+        help: "Keep the map output in DIR, and map only what is new or changed; implies --spread",
+        rules: Rules::new(Scope::Job, SetBy::Operator).path(PathKind::WorkFolder),
+        apply: |options, text| set(&mut options.folder, flag::path(text)),
+    },
+    Flag {
+        name: "incremental-size",
+        value: "SIZE",
+        help: "The most that the folder of --incremental may hold [default: 10G]",
+        rules: Rules::new(Scope::Job, SetBy::Submitter).no_effect_on_output(),
+        apply: |options, text| set(&mut options.size, flag::size_in(text, 1..=1 << 60)),
+    },
+];
+
+pub(super) trait Keeper: Send + Sync {
+    /// Copies the [staged](staged_path) entry of that number. False if it cannot be kept.
+    fn keep(&self, name: &str, staged: u64) -> bool;
+
+    fn note_use(&self, name: &str);
+}
+
+/// What the process that maps is told of the folder.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Place {
+    /// Has the entries of this step's code and settings, and no others.
+    pub entries: OsString,
+    /// Why any task is mapped, if there are no such entries.
+    why_empty: Option<Reuse>,
+    max_bytes: u64,
+}
+
+fn staged_path(folder: &Path, number: u64) -> PathBuf {
+    folder.join(format!("entry-{number}"))
+}
+
+/// The entries, as one step's map tasks see them.
+pub(super) struct Incremental {
+    pub place: Place,
+    pub keeper: Arc<dyn Keeper>,
+    /// When the step began.
+    pub started: SystemTime,
+    names: OnceLock<BTreeSet<String>>,
+    staging: PathBuf,
+    staged: AtomicU64,
+    meter: Arc<Meter>,
+}
+
+impl Incremental {
+    pub(super) fn new(
+        place: Place,
+        keeper: Arc<dyn Keeper>,
+        staging: &Path,
+        loaded: &LoadedStep,
+    ) -> Self {
+        Self {
+            place,
+            keeper,
+            started: SystemTime::now(),
+            names: OnceLock::new(),
+            staging: staging.into(),
+            staged: AtomicU64::new(0),
+            meter: Arc::clone(loaded.sandbox.cancel().meter()),
+        }
+    }
+
+    fn names(&self) -> &BTreeSet<String> {
+        self.names.get_or_init(|| {
+            let found = fs::read_dir(&self.place.entries).into_iter().flatten();
+            (found.filter_map(|it| it.ok()?.file_name().into_string().ok())).collect()
+        })
+    }
+
+    /// None if there is no such entry, or it is damaged.
+    pub(super) fn open<T: DeserializeOwned>(&self, name: &str) -> Option<(Entry, T)> {
+        self.names().get(name)?;
+        let opened = Entry::open(self.place.entries.as_ref(), name)?;
+        self.keeper.note_use(name);
+        Some(opened)
+    }
+
+    pub(super) fn has(&self, records: &str, task: &TaskFacts) -> bool {
+        (task.possible_names(records)).any(|it| self.names().contains(&it))
+    }
+
+    /// The entry for these records that fits the task, or else why there is none.
+    pub(super) fn find<T: DeserializeOwned>(
+        &self,
+        records: &str,
+        task: &TaskFacts,
+    ) -> Result<(Entry, T), Reuse> {
+        let mut why = self.place.why_empty.unwrap_or(Reuse::InputChanged);
+        for name in task.possible_names(records) {
+            if self.names().contains(&name) {
+                match self.open(&name) {
+                    Some(found) => return Ok(found),
+                    None => why = Reuse::Damaged,
+                }
+            }
+        }
+        let other = self.names().range(records.to_owned()..).next();
+        match other.filter(|it| why != Reuse::Damaged && it.starts_with(records)) {
+            Some(name) => Err(task.difference_from(name)),
+            None => Err(why),
+        }
+    }
+
+    pub(super) fn begin_entry(&self) -> EntryWriter {
+        let number = self.staged.fetch_add(1, Relaxed);
+        let path = staged_path(&self.staging, number);
+        EntryWriter::new(number, path, self.place.max_bytes, self.meter.charge_copy())
+    }
+
+    /// Whether it was kept. A job goes on without an entry that could not be.
+    pub(super) fn keep(
+        &self,
+        mut entry: EntryWriter,
+        name: &str,
+        summary: &impl Serialize,
+    ) -> bool {
+        let folder = Path::new(&self.place.entries);
+        entry.finish(folder, name, summary) && self.keeper.keep(name, entry.number)
+    }
+
+    pub(super) fn keep_output(
+        &self,
+        entry: EntryWriter,
+        (records, task, read): (&str, &TaskFacts, &Dependencies),
+        summary: &impl Serialize,
+    ) -> bool {
+        self.keep(entry, &task.name(records, |fact| read.has(fact)), summary)
+    }
+}

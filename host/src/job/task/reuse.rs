@@ -1,0 +1,151 @@
+//! Replays a map task's output from an earlier run, or keeps it for a later one.
+
+use serde::{Deserialize, Serialize};
+
+use super::collector::{TaskCollector, ToShuffle};
+use super::mapper::Mapping;
+use super::queue::Claim;
+use super::scan::Scan;
+use super::skips::Skips;
+use super::{MapTask, TaskContext};
+use crate::job::incremental::{Entry, EntryWriter, Incremental, Stream, TaskFacts};
+use crate::job::plan::LoadedStep;
+use crate::job::report::{Reuse, TaskReport};
+use crate::output::{FinishedAttempt, Phase, TaskId};
+use crate::sandbox::{Dependencies, GuestReport, Outlet, Role};
+use crate::support::counters::Counters;
+use crate::support::error::Result;
+use crate::support::event::Event;
+use crate::support::threads::lock;
+use crate::support::warnings::Warnings;
+
+/// What a map task gives beside its records.
+pub(super) struct Mapped {
+    pub attempt: FinishedAttempt,
+    pub guest: GuestReport,
+    pub warnings: Warnings,
+}
+
+/// What an entry says of its task.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Summary {
+    /// The mapper's and the combiner's, and the host's of what they read and wrote.
+    pub counters: Counters,
+    pub status: Option<String>,
+    pub skipped: u64,
+}
+
+/// A task under `--incremental`.
+pub(super) struct Lookup<'a> {
+    context: &'a TaskContext<'a>,
+    kept: &'a Incremental,
+    facts: TaskFacts,
+    /// None if the input cannot be read, which mapping it will report.
+    scan: Option<Scan>,
+}
+
+/// The phase has `count` tasks.
+fn facts_of(loaded: &LoadedStep, task: &MapTask<'_>, count: usize) -> TaskFacts {
+    let mapper = loaded.roles.mappers[task.source].guest_role();
+    let is_told_range = mapper.is_some_and(|it| it.guest.is_command());
+    let paths = Vec::from_iter(task.split.files().iter().map(|it| {
+        let range = is_told_range.then_some((it.start, it.length));
+        (task.input.shown(&it.path).as_os_str(), range)
+    }));
+    TaskFacts::new(task.index, count, &paths)
+}
+
+/// Whether the task has an entry that can be found without reading its input.
+pub(super) fn is_kept(
+    loaded: &LoadedStep,
+    kept: &Incremental,
+    task: &MapTask<'_>,
+    count: usize,
+) -> bool {
+    Scan::kept(loaded, task, kept)
+        .is_some_and(|it| kept.has(&it.digest, &facts_of(loaded, task, count)))
+}
+
+impl<'a> Lookup<'a> {
+    /// The phase has `count` tasks.
+    pub(super) fn new(
+        context: &'a TaskContext<'a>,
+        kept: &'a Incremental,
+        claim: &Claim<'a>,
+        count: usize,
+    ) -> Self {
+        let (loaded, task) = (context.loaded, &claim.task);
+        let read = || {
+            let mut mapping = Mapping::new(context, claim, count, Dependencies::default());
+            let scan = Scan::read(loaded, &mut *mapping.reader).ok();
+            scan.inspect(|it| it.keep(loaded, task, kept))
+        };
+        Self {
+            context,
+            kept,
+            facts: facts_of(loaded, task, count),
+            scan: Scan::kept(loaded, task, kept).or_else(read),
+        }
+    }
+
+    /// Takes the entry's share of `skips`. If there is no room for that, mapping says why.
+    pub(super) fn find(&self, skips: Option<&mut Skips<'_>>) -> Result<(Entry, Summary), Reuse> {
+        let scan = self.scan.as_ref().ok_or(Reuse::InputChanged)?;
+        let found: (_, Summary) = self.kept.find(&scan.digest, &self.facts)?;
+        match skips.is_some_and(|it| it.take_all(found.1.skipped)) {
+            true => Ok(found),
+            false => Err(Reuse::SettingsChanged),
+        }
+    }
+
+    pub(super) fn replay(
+        self,
+        task: &MapTask<'_>,
+        (entry, summary): (Entry, Summary),
+        to_shuffle: Option<ToShuffle>,
+        report: &mut TaskReport,
+    ) -> Result<Mapped> {
+        let (context, scan) = (self.context, self.scan.expect("it found the entry"));
+        let mut counters = summary.counters;
+        counters.merge(&scan.findings.counters);
+        counters.add_host("BYTES_READ", scan.bytes_read);
+        report.input_records = counters.host("MAP_INPUT_RECORDS");
+        report.output_records = counters.host("MAP_OUTPUT_RECORDS");
+        (context.loaded.sandbox).charge_replay(scan.input_bytes, &counters)?;
+
+        let id = TaskId {
+            phase: Phase::Map,
+            index: task.index,
+        };
+        let attempt = context.committer.attempt(id, to_shuffle.is_none());
+        let mut outlet =
+            TaskCollector::new(Role::Mapper, attempt, to_shuffle.clone(), &context.types);
+        entry.replay(|stream, batch| {
+            context.cancel.check()?;
+            match (stream, &to_shuffle) {
+                (Stream::Combined, Some(shuffle)) => lock(&shuffle.collector).add(batch),
+                (Stream::Main | Stream::Combined, _) => outlet.write(batch),
+                (Stream::Named(name), _) => outlet.write_named(name, batch),
+                (Stream::Skipped, _) => outlet.replay_skipped(batch),
+            }
+        })?;
+        (context.observer)(Event::Progress {
+            amount: scan.bytes_read,
+        });
+        Ok(Mapped {
+            attempt: outlet.finish()?.0,
+            guest: GuestReport {
+                counters,
+                status: summary.status,
+            },
+            warnings: scan.findings.warnings,
+        })
+    }
+
+    /// Whether the entry was kept.
+    pub(super) fn keep(&self, entry: EntryWriter, read: &Dependencies, summary: &Summary) -> bool {
+        (self.scan.as_ref()).is_some_and(|scan| {
+            (self.kept).keep_output(entry, (&scan.digest, &self.facts, read), summary)
+        })
+    }
+}

@@ -1,0 +1,124 @@
+//! Finds the digest of the records that a map task would get, for `--incremental`.
+//!
+//! Hashing records, and not bytes, covers all that a format makes of a file: its header, its
+//! folders, its codec and the flags. A file whose version is unchanged is not read again.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+use super::map_task::MapTask;
+use super::reader::{Findings, TaskReader};
+use crate::format::typed_file;
+use crate::job::incremental::{Digest, Incremental, TaskFacts};
+use crate::job::plan::LoadedStep;
+use crate::job::runner::remote::spec::MapTaskSpec;
+use crate::sandbox::TaskFact;
+use crate::support::error::{Position, Result};
+use crate::support::flag::Scope;
+
+/// A file that is younger could change again within one tick of its file system's clock.
+const SETTLED: Duration = Duration::from_secs(2);
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Scan {
+    pub digest: String,
+    pub bytes_read: u64,
+    /// What counts as input for the limits on output.
+    pub input_bytes: u64,
+    pub findings: Findings,
+}
+
+fn position_bytes(position: Position) -> [u8; 8] {
+    let (Position::Byte(number) | Position::Row(number)) = position;
+    number.to_le_bytes()
+}
+
+impl Scan {
+    pub(super) fn read(loaded: &LoadedStep, reader: &mut dyn TaskReader) -> Result<Self> {
+        let task = reader.task();
+        let mut digest =
+            TaskFacts::begin_records(loaded, task.source, task.input.keys_are_positions);
+        let may_skip = loaded.step.options.job.skip_bad_records > 0;
+        let (mut frame, mut input_bytes) = (Vec::new(), 0);
+        while reader.next_file()? {
+            digest.add(b"file");
+            while reader.next_batch(&mut |error| match error.place().filter(|_| may_skip) {
+                Some((_, position)) => {
+                    digest.add(b"unreadable");
+                    digest.add(&position_bytes(*position));
+                    digest.add(error.skippable_record().unwrap_or_default());
+                    Ok(())
+                }
+                None => Err(error),
+            })? {
+                typed_file::encode_frame(reader.batch(), &mut frame);
+                // `_skipped` shows positions, which a guest does not see.
+                let rows = (0..reader.batch().len).filter(|_| may_skip);
+                frame.extend(rows.flat_map(|row| position_bytes(reader.position(row))));
+                digest.add(&frame);
+                input_bytes += reader.input_bytes() as u64;
+            }
+        }
+        Ok(Self {
+            digest: digest.finish(),
+            bytes_read: reader.bytes_read(),
+            input_bytes: input_bytes.max(reader.bytes_read()),
+            findings: reader.take_findings(),
+        })
+    }
+
+    /// An earlier run's scan of the same version of the same files.
+    pub(super) fn kept(
+        loaded: &LoadedStep,
+        task: &MapTask<'_>,
+        kept: &Incremental,
+    ) -> Option<Self> {
+        kept.open(&name(loaded, task)?).map(|(_, scan)| scan)
+    }
+
+    pub(super) fn keep(&self, loaded: &LoadedStep, task: &MapTask<'_>, kept: &Incremental) {
+        let settled = (kept.started - SETTLED).duration_since(UNIX_EPOCH);
+        let settled = settled.unwrap_or_default().as_nanos() as i128;
+        let mut files = task.split.files().iter();
+        let is_settled = files.all(|it| it.file().is_ok_and(|it| it.version.modified < settled));
+        // The name has the paths, but not the task's numbers.
+        let reads_numbers = task.input.guest_format.as_ref().is_some_and(|reader| {
+            let facts = [TaskFact::Index, TaskFact::Count];
+            facts.into_iter().any(|it| reader.spec.dependencies.has(it))
+        });
+        if let Some(name) = name(loaded, task).filter(|_| is_settled && !reads_numbers) {
+            kept.keep(kept.begin_entry(), &name, self);
+        }
+    }
+}
+
+/// From all that a runner would send another machine for it to read the same records.
+fn name(loaded: &LoadedStep, task: &MapTask<'_>) -> Option<String> {
+    if task.is_arriving() || task.input.is_custom {
+        return None;
+    }
+    let spec = MapTaskSpec {
+        index: 0,
+        split_index: 0,
+        ..MapTaskSpec::of(task).ok()?
+    };
+    let source = &loaded.step.sources[task.source];
+    let settings = source.options.settings.iter().filter(|it| {
+        let rules = it.rules();
+        rules.affects_output && rules.path.is_none() && rules.scope != Scope::LastStep
+    });
+    let settings = Vec::from_iter(settings.map(|it| (&it.name, &it.value)));
+    let mapper = TaskFacts::begin_records(loaded, task.source, task.input.keys_are_positions);
+    // The output's columns may be the input's schema.
+    let columns = loaded.step.options.output.row_columns();
+    let schema = format!("{columns:?}");
+    let facts = (
+        spec,
+        settings,
+        schema,
+        task.input.row_plan_digest(),
+        mapper.finish(),
+    );
+    Some(format!("scan-{}", Digest::of(&facts).finish()))
+}

@@ -1,0 +1,201 @@
+//! A test component on the bare contract, with any number of named jobs. Its records are a text
+//! key and an integer, which it also reads from lines such as `a 12`.
+//!
+//! `-D NAME=…` steers every job, and `-D JOB:NAME=…` one:
+//!
+//! | name | meaning |
+//! | --- | --- |
+//! | `driver.NAME` | a default that the driver gives, once for each value between `\|` |
+//! | `halve` | halves each value, and counts those that are still above 0 in `loop:left` |
+//! | `add` | adds this number, the `round`, or the last numbers on the lines of `file:NAME` |
+//! | `read` | appends to each key the task's `index`, `count`, `path`, `name`, or a `random` number |
+//! | `show` | writes the text of this side file as a key |
+//! | `named` | also writes each record to this named output |
+//! | `copies` | writes each record so many times |
+//! | `fail` | fails in the round that this side file gives. A line `bad` always fails. |
+//! | `combine` | has a combiner that adds 1,000 to each sum, so that a result shows how it ran |
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fs;
+
+#[allow(unsafe_code, unreachable_pub, reason = "generated code")]
+mod bindings {
+    use crate::Probe;
+
+    wit_bindgen::generate!({
+        path: "../../../wit",
+        inline: "package mrhost:probe; world steps {
+            import mrhost:job/context@1.0.0;
+            export mrhost:job/driver@1.0.0;
+            export mrhost:job/mapper@1.0.0;
+            export mrhost:job/combiner@1.0.0;
+        }",
+        world: "mrhost:probe/steps",
+        generate_all,
+    });
+    export!(Probe);
+}
+
+use bindings::exports::mrhost::job::{combiner, driver, mapper};
+use bindings::mrhost::job::context;
+use bindings::mrhost::job::types::{Column, Failure, Groups, Pairs, Settings, Strings, Task};
+
+struct Probe;
+
+thread_local! {
+    static CONFIG: RefCell<BTreeMap<String, String>> = RefCell::default();
+}
+
+fn configure(settings: Settings) {
+    let prefix = format!("{}:", context::job_name().unwrap_or_default());
+    let mut config = BTreeMap::from_iter(settings.iter().cloned());
+    for (name, value) in settings {
+        config.extend(name.strip_prefix(&prefix).map(|it| (it.into(), value)));
+    }
+    CONFIG.set(config);
+}
+
+fn setting(name: &str) -> Option<String> {
+    CONFIG.with_borrow(|config| config.get(name).cloned())
+}
+
+fn texts(strings: &Strings) -> Vec<String> {
+    let starts = [0].into_iter().chain(strings.ends.iter().copied());
+    let text = |(start, end): (u32, &u32)| {
+        String::from_utf8_lossy(&strings.data[start as usize..*end as usize]).into()
+    };
+    starts.zip(&strings.ends).map(text).collect()
+}
+
+fn pairs(records: &[(String, i64)]) -> Pairs {
+    let (mut data, mut ends) = (Vec::new(), Vec::new());
+    for (key, _) in records {
+        data.extend(key.bytes());
+        ends.push(data.len() as u32);
+    }
+    Pairs {
+        length: records.len() as u32,
+        keys: vec![Column::Text(Strings { data, ends })],
+        values: vec![Column::Integers(records.iter().map(|it| it.1).collect())],
+    }
+}
+
+fn records(batch: &Pairs) -> Result<Vec<(String, i64)>, Failure> {
+    let parse = |(line, index): (String, u32)| {
+        let parts = line.split_once(' ');
+        let record = parts.and_then(|(key, value)| Some((key.into(), value.parse().ok()?)));
+        let message = "expected a word and a number".into();
+        record.ok_or(Failure { index, message })
+    };
+    match (&batch.keys[..], &batch.values[..]) {
+        ([Column::Text(keys)], [Column::Integers(values)]) => {
+            Ok(texts(keys).into_iter().zip(values.clone()).collect())
+        }
+        (_, [Column::Text(lines)]) => texts(lines).into_iter().zip(0..).map(parse).collect(),
+        _ => panic!("unexpected types"),
+    }
+}
+
+fn addend(what: &str) -> i64 {
+    let last_number = |line: &str| line.rsplit('\t').next()?.parse::<i64>().ok();
+    match what.strip_prefix("file:") {
+        Some(name) => side_file(name).lines().filter_map(last_number).sum(),
+        None if what == "round" => context::round().into(),
+        None => what.parse().unwrap(),
+    }
+}
+
+fn side_file(name: &str) -> String {
+    fs::read_to_string(name).unwrap()
+}
+
+fn fact(name: &str) -> String {
+    match name {
+        "index" => context::task_index().to_string(),
+        "count" => context::task_count().to_string(),
+        "path" => context::input_path().unwrap(),
+        "name" => context::input_name().unwrap_or_default(),
+        "random" => (wasip2::random::random::get_random_u64() % 1000).to_string(),
+        _ => panic!("no such fact"),
+    }
+}
+
+impl driver::Guest for Probe {
+    fn defaults(config: Settings) -> Result<Settings, String> {
+        configure(config);
+        let roles = setting("combine").map_or("mapper", |_| "mapper,combiner");
+        let mut answers = vec![("roles".into(), roles.into())];
+        answers.push(("task-on-request".into(), "true".into()));
+        for (name, values) in CONFIG.take() {
+            let name = name.strip_prefix("driver.").into_iter();
+            let each = name.flat_map(|name| values.split('|').map(|it| (name.into(), it.into())));
+            answers.extend(each);
+        }
+        Ok(answers)
+    }
+}
+
+impl mapper::Guest for Probe {
+    fn setup(task: Task) -> Result<(), String> {
+        configure(task.config);
+        if setting("fail").is_some_and(|it| side_file(&it) == context::round().to_string()) {
+            return Err("it was asked to fail".into());
+        }
+        let shown = setting("show").map(|name| pairs(&[(side_file(&name), 0)]));
+        shown.iter().for_each(context::write);
+        Ok(())
+    }
+
+    fn map(batch: Pairs) -> Result<(), Failure> {
+        let mut records = records(&batch)?;
+        let added = setting("add").map_or(0, |it| addend(&it));
+        let suffix = setting("read").map_or_else(String::new, |it| format!("@{}", fact(&it)));
+        let divisor = setting("halve").map_or(1, |_| 2);
+        for (key, value) in &mut records {
+            key.push_str(&suffix);
+            *value = *value / divisor + added;
+        }
+        let left = records.iter().filter(|it| it.1 > 0).count();
+        context::increment("loop", "left", left as i64);
+        let written = pairs(&records);
+        (0..setting("copies").map_or(1, |it| addend(&it))).for_each(|_| context::write(&written));
+        (setting("named").iter()).for_each(|name| context::write_named(name, &written));
+        Ok(())
+    }
+
+    fn cleanup() -> Result<(), String> {
+        context::increment("probe", "mappers", 1);
+        Ok(())
+    }
+}
+
+impl combiner::Guest for Probe {
+    fn setup(_: Task) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn combine(batch: Groups) -> Result<(), Failure> {
+        let numbers = |items: &Pairs| match &items.values[..] {
+            [Column::Integers(numbers)] => numbers.clone(),
+            _ => panic!("unexpected values"),
+        };
+        let ([Column::Text(keys)], values) = (&batch.keys[..], numbers(&batch.items)) else {
+            panic!("unexpected keys");
+        };
+        let starts = [0].into_iter().chain(batch.ends.iter().copied());
+        let sums = (starts.zip(&batch.ends))
+            .map(|(start, end)| 1000 + values[start as usize..*end as usize].iter().sum::<i64>());
+        let mut records = Vec::from_iter(texts(keys).into_iter().zip(sums));
+        while let (Some(last), Some(more)) = (records.last_mut(), context::more_items()) {
+            last.1 += numbers(&more).iter().sum::<i64>();
+        }
+        context::increment("probe", "combined", records.len() as i64);
+        context::write(&pairs(&records));
+        Ok(())
+    }
+
+    fn cleanup() -> Result<(), String> {
+        Ok(())
+    }
+}
