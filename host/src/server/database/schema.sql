@@ -24,9 +24,10 @@ CREATE TABLE jobs (
   request_key TEXT,
   request_hash TEXT
 ) STRICT;
+-- A search by name or time reads only the index.
 CREATE INDEX jobs_by_tenant ON jobs (tenant, number, submitted, folded_name);
-CREATE INDEX jobs_by_state ON jobs (state, number);
-CREATE INDEX jobs_by_tenant_and_state ON jobs (tenant, state, number);
+CREATE INDEX jobs_by_state ON jobs (state, number, submitted, folded_name);
+CREATE INDEX jobs_by_tenant_and_state ON jobs (tenant, state, number, submitted, folded_name);
 CREATE INDEX jobs_by_end ON jobs (removed, ended);
 CREATE UNIQUE INDEX jobs_by_request ON jobs (tenant, request_key) WHERE request_key IS NOT NULL;
 

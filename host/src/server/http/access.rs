@@ -13,6 +13,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
 use hyper::body::{Frame, SizeHint};
+use tokio::sync::Semaphore;
 
 use super::App;
 use super::connections::Connection;
@@ -27,13 +28,22 @@ pub(super) const COOKIE: &str = "mrhost-session";
 const BURST_SECONDS: f64 = 2.0;
 /// Of one tenant's requests that change something. The rest wait without taking a thread.
 const WRITERS: usize = 2;
+/// One event wakes all its watchers. Each that read at once would take a thread and open the database.
+const WATCHERS: usize = 1;
+
+/// What one tenant's requests wait for.
+#[derive(Clone)]
+pub(super) struct Turns {
+    writers: Arc<Semaphore>,
+    pub watchers: Arc<Semaphore>,
+}
 
 #[derive(Clone)]
 pub(super) struct Caller {
     pub token: Token,
     pub secret: String,
     pub has_cookie: bool,
-    pub writers: Arc<tokio::sync::Semaphore>,
+    pub turns: Turns,
 }
 
 impl Caller {
@@ -90,7 +100,7 @@ pub(super) struct TenantTraffic {
     spent: (f64, Instant),
     last_request: Instant,
     pub last_audited_refusal: Option<Instant>,
-    writers: Arc<tokio::sync::Semaphore>,
+    turns: Turns,
 }
 
 impl Traffic {
@@ -102,12 +112,7 @@ impl Traffic {
         lock(&self.tenants).values().all(is_quiet)
     }
 
-    fn enter(
-        &self,
-        name: &str,
-        limits: &Tenant,
-        is_watching: bool,
-    ) -> ApiResult<Arc<tokio::sync::Semaphore>> {
+    fn enter(&self, name: &str, limits: &Tenant, is_watching: bool) -> ApiResult<Turns> {
         let tenants = &mut *lock(&self.tenants);
         let own = tenants.entry(name.into()).or_insert_with(|| TenantTraffic {
             open: 0,
@@ -117,7 +122,10 @@ impl Traffic {
             spent: (0.0, Instant::now()),
             last_request: Instant::now(),
             last_audited_refusal: None,
-            writers: Arc::new(tokio::sync::Semaphore::new(WRITERS)),
+            turns: Turns {
+                writers: Arc::new(Semaphore::new(WRITERS)),
+                watchers: Arc::new(Semaphore::new(WATCHERS)),
+            },
         });
         let rate = f64::from(limits.max_rate);
         let spent = (own.spent.0 - own.spent.1.elapsed().as_secs_f64() * rate).max(0.0) + 1.0;
@@ -133,7 +141,7 @@ impl Traffic {
             own.spent = (spent, Instant::now());
             own.open += 1;
             own.watching += usize::from(is_watching);
-            return Ok(Arc::clone(&own.writers));
+            return Ok(own.turns.clone());
         };
         own.throttled += 1;
         Err(ApiError::new(StatusCode::TOO_MANY_REQUESTS, refusal))
@@ -232,7 +240,7 @@ pub(super) async fn check(
     let (tenant, usual) = (token.tenant.clone().unwrap_or_default(), Tenant::default());
     let limits = app.shared.config.tenants.get(&tenant).unwrap_or(&usual);
     let is_watching = request.uri().path().ends_with("/events");
-    let writers = app.traffic.enter(&tenant, limits, is_watching)?;
+    let turns = app.traffic.enter(&tenant, limits, is_watching)?;
     let open = OpenRequest {
         traffic: Arc::clone(&app.traffic),
         tenant,
@@ -244,7 +252,7 @@ pub(super) async fn check(
         token,
         secret,
         has_cookie,
-        writers,
+        turns,
     });
     let response = next.run(request).await;
     Ok(response.map(|body| {
@@ -264,7 +272,7 @@ impl App {
     ) -> ApiResult<T> {
         // The work holds it, since it goes on even if the client does not.
         let (turn, token) = (
-            Arc::clone(&caller.writers).acquire_owned().await,
+            Arc::clone(&caller.turns.writers).acquire_owned().await,
             caller.token.clone(),
         );
         self.blocking(move |shared| {

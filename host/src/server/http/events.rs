@@ -105,6 +105,7 @@ impl Watcher {
 
     async fn read(&mut self) -> ApiResult<String> {
         let (caller, id, mut offset) = (self.caller.clone(), self.id.clone(), self.offset);
+        let _turn = self.caller.turns.watchers.acquire().await;
         let read = self.app.blocking(move |shared| {
             let token = authenticate(shared, &caller.secret, caller.has_cookie)?;
             // The state comes first, so that no event of a job that has ended is missed.
