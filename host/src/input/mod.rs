@@ -50,7 +50,7 @@ pub(crate) use formats::{default_format, format};
 pub(crate) use glob::MARKS as GLOB_MARKS;
 pub(crate) use list::{list, list_input, roots};
 pub(crate) use options::{FLAGS, InputOptions};
-pub(crate) use pack::{Pack, join_packs};
+pub(crate) use pack::join_packs;
 pub(crate) use pipe::Pipe;
 pub(crate) use plan::{Placement, plan};
 pub(crate) use row_plan::RowPlan;

@@ -41,6 +41,7 @@ mod host {
         pub(crate) mod jsonl;
         pub(crate) mod key_value;
         pub(crate) mod n_line;
+        mod pack;
         pub(crate) mod parquet;
         mod read_ahead;
         mod record;
