@@ -83,7 +83,9 @@ pub(crate) fn plan(
     }
     let size = files.iter().map(size_of).max().unwrap_or(1);
     let size = spread.map_or(size, |it| it.least().min(size));
-    if placement == Placement::Packs && splits.iter().any(|it| it.racks().next().is_some()) {
+    // Whether the store could name hosts this time must not decide what the map tasks are.
+    let has_blocks = files.iter().any(|file| file.version.block_size.is_some());
+    if placement == Placement::Packs && has_blocks {
         pack::assign_packs(&mut splits, size);
         return Ok(splits);
     }

@@ -123,9 +123,7 @@ impl Input {
                     if source.options.runner.is_remote {
                         let refusal =
                             setting.refuse("is a stream, which a cluster's executors cannot read");
-                        return Err(
-                            refusal.with_help("save it to a file that they share, or to S3")
-                        );
+                        return Err(refusal.with_help("save it to a shared file, HDFS or S3"));
                     }
                     let (copy, pipe) = spooler.prepare((!is_standard).then_some(path))?;
                     aliases.insert(copy.clone(), pipe.shown());

@@ -67,11 +67,13 @@ impl LoadedStep {
     }
 
     /// Each split of a map-only step is a part file, so where replicas are must not choose them.
+    /// A total order samples by task, so it needs the tasks of a local run to give the same parts.
     pub(super) fn placement(&self) -> Placement {
         let options = &self.step.options;
         match (options.runner.is_remote, options.job.reducers()) {
             (false, _) => Placement::Ignored,
             (true, 0) => Placement::Hosts,
+            (true, _) if options.order.total_order => Placement::Hosts,
             (true, _) => Placement::Packs,
         }
     }

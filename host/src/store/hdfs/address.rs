@@ -82,9 +82,11 @@ impl Address {
     pub(super) fn beside(&self, suffix: &str) -> Self {
         let (parent, name) = self.path.rsplit_once('/').unwrap_or_default();
         let path = format!("{parent}/.{name}.{suffix}");
+        // A job server knows a dataset's paths by how they start, so the spelling is kept.
+        let authority = split_url(&self.shown).map_or(&*self.cluster.name, |(it, _)| it);
         Self {
             cluster: Arc::clone(&self.cluster),
-            shown: format!("hdfs://{}{path}", self.cluster.name).into(),
+            shown: format!("hdfs://{authority}{path}").into(),
             path,
         }
     }
