@@ -107,6 +107,13 @@ def hdfs(hadoop):
 
 
 @pytest.fixture
+def default_hdfs(hdfs):
+    """The same folder, as `hdfs:///PATH`."""
+    hdfs.url = "hdfs://"
+    return hdfs
+
+
+@pytest.fixture
 def files(tmp_path):
     return Folder(tmp_path / "files")
 

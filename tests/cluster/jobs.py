@@ -151,6 +151,23 @@ def assert_same(files, expected):
     assert [name for name in files if files[name] != expected[name]] == []
 
 
+def reading(store, inputs, path="in"):
+    store.write(inputs)
+    return ["--input", store.path(path)]
+
+
+def same_output(mrhost, files, store, make):
+    """Runs the job that `make(store)` gives on files and in `store`, and gives their one output."""
+    expected, _ = run_locally(mrhost, *make(files))
+    mrhost.run(*make(store), "--output", store.path("out"))
+    # Some outputs name their inputs.
+    there, here = store.path("").encode(), files.path("").encode()
+    output = {name: content.replace(there, here) for name, content in store.read("out").items()}
+    assert_same(output, expected)
+    assert store.leftovers() == []
+    return output
+
+
 def assert_no_credentials(mrhost, stderr, *others):
     """Neither the log nor a report has the tests' keys, or any of `others`."""
     reports = [path.read_text() for path in mrhost.folder.glob("report.*")]

@@ -1,4 +1,4 @@
-"""Jobs on HDFS give the local bytes, and splits are Hadoop's own."""
+"""What is particular to HDFS, such as splits that are Hadoop's own. test_stores.py has the rest."""
 
 import gzip
 import signal
@@ -7,15 +7,15 @@ import pytest
 from cluster.hdfs import as_hadoops, configured, failure, splits, unserved_port
 from cluster.jobs import (
     PATIENCE,
+    THREE_PARTS,
     assert_same,
     error_of,
     long,
     partitioned_rows,
     run_locally,
     running,
+    scatter,
     sort,
-    tf_idf,
-    word_count,
 )
 from cluster.spark import THREADS
 from e2e.archives import pack
@@ -28,23 +28,15 @@ def lines(size, mark=b"a"):
     return b"".join(b"%s\t%029d\n" % (mark, n) for n in range(size // 32))
 
 
-@pytest.mark.parametrize(
-    ("make", "flags"),
-    [
-        (word_count, []),
-        (sort, ["--jail"]),
-        (tf_idf, []),
-        *long([(word_count, ["--jail"]), (sort, []), (tf_idf, ["--jail"])]),
-    ],
-)
-def test_a_job_gives_the_local_bytes(mrhost, files, hdfs, make, flags):
-    expected, _ = run_locally(mrhost, *make(mrhost, files))
+@pytest.mark.parametrize("flags", [[], ["--jail"]])
+def test_a_sort_that_reads_and_writes_several_blocks(mrhost, files, hdfs, flags):
+    expected, _ = run_locally(mrhost, *sort(mrhost, files), "--block-size", 700 * K)
+    job = sort(mrhost, hdfs)
+    hdfs.write({"records": (files.root / "records").read_bytes()}, block_size=700 * K)
     env = configured(mrhost, hdfs.hadoop, {"dfs.blocksize": "1m"})
-    mrhost.run(*make(mrhost, hdfs), *flags, "--output", hdfs.path("out"), env=env)
-    # The pipeline's output names its input files.
-    roots = files.path("").encode(), hdfs.path("").encode()
-    assert_same(hdfs.read("out"), {name: it.replace(*roots) for name, it in expected.items()})
-    assert hdfs.leftovers() == []
+    mrhost.run(*job, *flags, "--output", hdfs.path("out"), env=env)
+    assert_same(hdfs.read("out"), expected)
+    assert len(hdfs.hadoop.blocks(hdfs.path("out/part-r-00000"))) > 1
 
 
 def test_partitioned_parquet_is_written_and_read_again(mrhost, files, hdfs):
@@ -134,6 +126,25 @@ def test_combined_splits_give_one_result_wherever_replicas_are(
         results.append(hdfs.read(name))
     assert packs[0] != packs[1]
     assert results[0] == results[1] == run_locally(mrhost, *job)[0]
+
+
+@pytest.mark.long
+def test_a_total_order_of_combined_splits_has_the_local_parts_on_spark(mrhost, spark, hdfs):
+    contents = (b"".join(b"%04d\t%d\n" % (key, n) for key in range(3000)) for n in range(6))
+    job = ["--input", scatter(hdfs, "in", contents), "--input-format", "key-value"]
+    job += ["--combine-splits", "--max-split-size", 2 * 21_000, "--total-order", *THREE_PARTS]
+    spark.run(THREADS, *job, "--output", hdfs.path("out"))
+    assert_same(hdfs.read("out"), run_locally(mrhost, *job)[0])
+
+
+@pytest.mark.long
+def test_without_webhdfs_combined_splits_are_the_same_map_tasks_on_spark(mrhost, spark, hdfs):
+    job = [*place(hdfs, [0, 1, 2, 0]), "--output", hdfs.path("out")]
+    with unserved_port(is_listening=False) as (_, address):
+        spark.variables |= configured(mrhost, hdfs.hadoop, {"dfs.namenode.http-address": address})
+        report, stderr = spark.run(THREADS, *job)
+    assert "splits have no hosts" in stderr
+    assert [task["phase"] for task in report["tasks"]].count("map") == 4
 
 
 def test_without_webhdfs_splits_have_no_hosts_and_a_local_job_does_not_ask(mrhost, hdfs):

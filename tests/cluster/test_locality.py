@@ -57,8 +57,9 @@ def test_a_lone_executor_reads_from_its_rack_and_from_the_other(spark, yarn, hdf
 def test_packs_run_on_their_nodes_and_keep_values_in_input_order(spark, yarn, hdfs):
     contents = (b"".join(b"%03d\t%02d\n" % (key, n) for key in range(1000)) for n in range(12))
     job = ["--input", scatter(hdfs, "records", contents), "--input-format", "key-value"]
-    job += ["--combine-splits", "--max-split-size", 4 * 7000, "--total-order", *THREE_PARTS]
+    job += ["--combine-splits", "--max-split-size", 4 * 7000, *THREE_PARTS]
     counted, tasks = compare_with_a_local_run(spark, yarn, hdfs, job, PATIENT)
     assert (counted, levels(tasks)) == ([12, 0, 0], [3, 0, 0])
-    first_key = hdfs.read("out")["part-r-00000"].splitlines()[:12]
+    lines = b"".join(hdfs.read("out").values()).splitlines()
+    first_key = [line for line in lines if line.startswith(b"000")]
     assert first_key == [b"000\t%02d" % n for n in range(12)]

@@ -1,6 +1,9 @@
-"""A Python file, with a module beside it, in S3 and on Spark."""
+"""A Python file, with a module beside it, on S3, on HDFS and on Spark."""
+
+from functools import partial
 
 import pytest
+from cluster.jobs import long, python_pipeline, same_output
 from cluster.spark import THREADS
 
 JOB = """\
@@ -18,18 +21,24 @@ for word, count in collections.Counter(line.split()[0] for line in sys.stdin).it
 
 
 @pytest.fixture
-def job(s3):
-    s3.write({"code/job.py": JOB.encode(), "code/reducer.py": REDUCER.encode()})
-    s3.write({"code/text/words.py": b"def split(line): return line.lower().split()"})
-    s3.write({"in/a.txt": b"B a\nb\n"})
-    job = ["--mapper", s3.path("code/job.py"), "--reducer", s3.path("code/reducer.py")]
-    return [*job, "--input", s3.path("in")]
+def job(store):
+    store.write({"code/job.py": JOB.encode(), "code/reducer.py": REDUCER.encode()})
+    store.write({"code/text/words.py": b"def split(line): return line.lower().split()"})
+    store.write({"in/a.txt": b"B a\nb\n"})
+    job = ["--mapper", store.path("code/job.py"), "--reducer", store.path("code/reducer.py")]
+    return [*job, "--input", store.path("in")]
 
 
-def test_python_files_run_from_s3(mrhost, job):
+@pytest.mark.parametrize("store", ["s3", "hdfs"], indirect=True)
+def test_python_files_run_from_a_store(mrhost, job):
     assert mrhost.run(*job).stdout == b"a\t1\nb\t2\n"
 
 
-def test_python_files_run_on_spark(spark, s3, job):
-    spark.run(THREADS, *job, "--output", s3.path("out"))
-    assert s3.read("out")["part-r-00000"] == b"a\t1\nb\t2\n"
+@pytest.mark.parametrize("store", ["s3", *long([("default_hdfs",)])], indirect=True)
+def test_python_files_run_on_spark(spark, store, job):
+    spark.run(THREADS, *job, "--output", store.path("out"))
+    assert store.read("out")["part-r-00000"] == b"a\t1\nb\t2\n"
+
+
+def test_a_pipeline_on_hdfs_gives_the_bytes_of_local_files(mrhost, files, hdfs):
+    assert len(same_output(mrhost, files, hdfs, partial(python_pipeline, mrhost))) == 3

@@ -264,13 +264,6 @@ def test_an_object_that_is_replaced_as_it_is_read_is_an_error(mrhost, s3, proxy)
     assert f"{s3.path('in/file')} changed" in failure(mrhost, "--input", s3.path("in"))
 
 
-@pytest.mark.parametrize("flag", ["--report", "--temp-dir", "--steps-dir"])
-def test_what_must_be_local_is_refused_before_the_job(mrhost, s3, flag):
-    job = [*source(mrhost), "--output", s3.path("out"), flag, s3.path("out/_own")]
-    assert f"{flag} needs a local path" in mrhost.run(*job, code=2).stderr
-    assert s3.read("out") == {}
-
-
 def test_the_lock_is_first_files_show_after_all_tasks_and_success_is_last(mrhost, s3, proxy, job):
     mrhost.run(*job, "--output", s3.path("out"))
     writes = [(request.action, request.name) for request in proxy.seen(*WRITES)]

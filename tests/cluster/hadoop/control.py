@@ -89,7 +89,7 @@ class Hadoop:
 
     def status(self) -> dict[str, int | None]:
         """Each server's process id, or None if it does not run."""
-        return self._ask("status")
+        return dict(self._ask("status"))
 
     def kill(self, *servers: str) -> None:
         """Sends SIGKILL. The NameNode goes on offering a dead DataNode for ten minutes."""
@@ -101,7 +101,7 @@ class Hadoop:
 
     def fail_over(self, kill: bool = False) -> str:
         """Makes the standby NameNode the active one, and gives its name."""
-        return self._ask("fail-over", *(["kill"] if kill else []))
+        return str(self._ask("fail-over", *(["kill"] if kill else [])))
 
     @cached_property
     def _client(self) -> java.Client:
@@ -113,7 +113,7 @@ class Hadoop:
 
     def dfs(self, *words: object) -> str:
         """Gives what `hdfs dfs` prints, without the start of a JVM."""
-        return self._client("dfs", words=words)
+        return str(self._client("dfs", words=words))
 
     def write(
         self,
@@ -137,10 +137,10 @@ class Hadoop:
         return {name: base64.b64decode(encoded) for name, encoded in files.items()}
 
     def names(self, folder: str) -> list[str]:
-        return self._client("list", path=folder)
+        return list(self._client("list", path=folder))
 
     def blocks(self, path: str) -> list[dict[str, Any]]:
-        return self._client("blocks", path=path)
+        return list(self._client("blocks", path=path))
 
     def splits(self, *paths: str, combine: bool = False, **sizes: int | None) -> list[Any]:
         """What TextInputFormat or CombineTextInputFormat gives, with each split's hosts sorted.
@@ -157,7 +157,7 @@ class Hadoop:
         settings = {f"{prefix}.split.{names[name]}": size for name, size in sizes.items() if size}
         settings[f"{prefix}.input.dir.recursive"] = True
         call = "combined-splits" if combine else "splits"
-        return self._client(call, words=paths, settings=settings)
+        return list(self._client(call, words=paths, settings=settings))
 
     def save_token(self, file: Path) -> Path:
         """Fetches a delegation token into a file for HADOOP_TOKEN_FILE_LOCATION."""
@@ -173,10 +173,10 @@ class Prefix:
     """One test's folder in HDFS, with the methods of `seaweed.Prefix`."""
 
     def __init__(self, hadoop: Hadoop, root: str) -> None:
-        self.hadoop, self.root = hadoop, root
+        self.hadoop, self.root, self.url = hadoop, root, hadoop.url
 
     def path(self, name: str) -> str:
-        return f"{self.hadoop.url}{self.root}/{name}"
+        return f"{self.url}{self.root}/{name}"
 
     def write(self, files: Mapping[str, bytes], **layout: Any) -> None:
         """`layout` is as for `Hadoop.write`."""

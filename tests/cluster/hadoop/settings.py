@@ -65,6 +65,9 @@ def hdfs_site(folder: Path, ports: Iterator[int]) -> Settings:
         "dfs.namenode.redundancy.considerLoad": False,
         "dfs.namenode.edits.noeditlogchannelflush": True,
         "dfs.namenode.acls.enabled": True,
+        # Else Hadoop's client often sleeps 0.4 s to close a file. Each try waits twice as long.
+        "dfs.client.block.write.locateFollowingBlock.initial.delay.ms": 5,
+        "dfs.client.block.write.locateFollowingBlock.retries": 14,
         "dfs.datanode.hostname": NODE,
         "dfs.datanode.address": f"{NODE}:{next(ports)}",
         "dfs.datanode.ipc.address": f"{NODE}:{next(ports)}",

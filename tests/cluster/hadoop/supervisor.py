@@ -93,6 +93,7 @@ class Supervisor:
         starting = {}
         for name, words in commands.items():
             process = java.start(self.folder, name, "-Dlog.level=INFO", "Daemon", *words)
+            assert process.stdout
             self.processes[name], starting[process.stdout] = process, name
         while starting:
             finished, _, _ = select.select(list(starting), [], [], PATIENCE)
