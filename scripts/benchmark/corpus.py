@@ -10,6 +10,7 @@ import string
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from support import TOOLS
@@ -62,6 +63,25 @@ class Corpus:
 
     def small_files(self) -> Path:
         return self._pieces("small-files", self._scaled(20_000))
+
+    def days(self) -> Path:
+        """101 files of 600 KB, each with other lines."""
+
+        def make(folder: Path) -> None:
+            for index, content in enumerate(self._days()):
+                (folder / f"day-{index:03}.txt").write_bytes(content)
+
+        return self._folder("days", make)
+
+    def log(self, days: int) -> Path:
+        """The first of those in one file."""
+        return self._file(f"log-{days}", lambda: islice(self._days(), days))
+
+    def _days(self) -> Iterator[bytes]:
+        text, size = self._dictionary_text(), self._scaled(600_000)
+        for index in range(101):
+            start = text.index(b"\n", index * (len(text) - 2 * size) // 101) + 1
+            yield text[start : text.rindex(b"\n", start, start + size) + 1]
 
     def records(self) -> Path:
         """5 million lines of 100 bytes: a random key of 10 characters, a tab and a number."""

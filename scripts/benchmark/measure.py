@@ -9,7 +9,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from support import TOOLS
@@ -33,6 +33,8 @@ class Contender:
     prints: bool = False
     # Timed once only.
     slow: bool = False
+    # Runs first in the same folder, and is not timed.
+    before: list[str | Path] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ def measure(contender: Contender, *, ordered: bool, count_files: bool) -> Sample
     need_space(TOOLS, 3 * sum(file.stat().st_size for file in contender.input.iterdir()))
     with tempfile.TemporaryDirectory(prefix="bench-", dir=TOOLS) as name:
         folder = Path(name)
+        if contender.before:
+            run(replace(contender, command=contender.before), folder, count_files=False)
         # No contender pays for writing back the pages of the one before.
         os.sync()
         seconds, open_files = run(contender, folder, count_files)

@@ -316,6 +316,33 @@ def python_gzip_threads(corpus: Corpus) -> Row:
     return Row("Python on one gzip file, two threads", two, [Rival(one, 1.8)])
 
 
+def against_a_fresh_run(
+    title: str, source: Path, earlier: list[str | Path], least: float | None
+) -> Row:
+    """`earlier` are the input flags of the run that filled the folder."""
+    job = builds.compiled(Path(__file__).with_name("python") / "words_job.py")
+    kept: list[str | Path] = ["--mapper", job, "--incremental", "kept"]
+    before: list[str | Path] = [builds.binary(), "run", *kept, *earlier, "--output", "earlier"]
+    fresh = mrhost(source, "--mapper", job, "--spread", name="a fresh run")
+    first = mrhost(source, *kept, name="its first run")
+    return Row(
+        title, replace(mrhost(source, *kept), before=before), [Rival(fresh, least), Rival(first)]
+    )
+
+
+@row
+def incremental_file(corpus: Corpus) -> Row:
+    title = "`--incremental` in Python, one file added to 100 of 600 KB"
+    days = corpus.days()
+    return against_a_fresh_run(title, days, ["--input", days, "--exclude", "day-100.txt"], 10)
+
+
+@row
+def incremental_append(corpus: Corpus) -> Row:
+    title = "`--incremental` in Python, 600 KB appended to 60 MB"
+    return against_a_fresh_run(title, corpus.log(101), ["--input", corpus.log(100)], None)
+
+
 @row
 def gzip_output_threads(corpus: Corpus) -> Row:
     flags = ["--reducers", "0", "--compress", "gzip", "--threads"]

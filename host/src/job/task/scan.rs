@@ -106,7 +106,11 @@ fn name(loaded: &LoadedStep, task: &MapTask<'_>) -> Option<String> {
     let source = &loaded.step.sources[task.source];
     let settings = source.options.settings.iter().filter(|it| {
         let rules = it.rules();
-        rules.affects_output && rules.path.is_none() && rules.scope != Scope::LastStep
+        let chooses_files = ["include", "exclude"].contains(&&*it.name);
+        !chooses_files
+            && rules.affects_output
+            && rules.path.is_none()
+            && rules.scope != Scope::LastStep
     });
     let settings = Vec::from_iter(settings.map(|it| (&it.name, &it.value)));
     let mapper = TaskFacts::begin_records(loaded, task.source, task.input.keys_are_positions);
