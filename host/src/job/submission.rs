@@ -51,7 +51,9 @@ pub(crate) struct OutputFolder {
 pub(crate) fn check_submitter(setting: &Setting) -> Result<()> {
     let is_operators = setting.rules().set_by == SetBy::Operator || setting.name == "job";
     let is_flag = super::flags().iter().any(|it| it.name == setting.name);
-    if is_operators && is_flag && !OUTPUT_FLAGS.contains(&&*setting.name) {
+    // The server puts places of its own in these.
+    let is_replaced = OUTPUT_FLAGS.contains(&&*setting.name) || setting.name == "incremental";
+    if is_operators && is_flag && !is_replaced {
         let refusal = setting.refuse("is not for a job on a server");
         return Err(
             refusal.with_help("only its operator chooses hosts, databases and work folders")

@@ -51,6 +51,8 @@ pub(super) struct Admitted {
     pub memory: u64,
     pub disk: u64,
     pub timeout: Duration,
+    /// Is there if it has `--incremental`.
+    pub incremental_size: Option<u64>,
 }
 
 pub(super) fn admit(
@@ -79,6 +81,7 @@ pub(super) fn admit(
     let most = |name| most(&description, name);
     let mut job = Admitted {
         name: name(submission, &description)?,
+        incremental_size: None,
         files: files(submission)?,
         datasets: BTreeSet::new(),
         jobs: BTreeSet::new(),
@@ -99,6 +102,7 @@ pub(super) fn admit(
         flags,
     };
     job.take_output(&mut description, tenant, config)?;
+    job.take_incremental(&mut description);
     // A job file's path may be one that a flag replaces, and so have no upload.
     for (place, settings) in description.lists().into_iter().enumerate() {
         for setting in settings.iter_mut().filter(|it| it.name != "output") {
@@ -235,6 +239,17 @@ fn files(submission: &Submission) -> Result<BTreeMap<PathBuf, Option<String>>> {
 }
 
 impl Admitted {
+    /// The server chooses the folder, whichever one the submitter has named.
+    fn take_incremental(&mut self, description: &mut Description) {
+        let size = most(description, "incremental-size").min(1 << 60);
+        for settings in description.lists() {
+            if settings.iter().any(|it| it.name == "incremental") {
+                self.incremental_size = Some(size);
+            }
+            settings.retain(|it| !["incremental", "incremental-size"].contains(&&*it.name));
+        }
+    }
+
     /// Leaves `output` and `overwrite` only as flags, and only for a dataset.
     fn take_output(
         &mut self,

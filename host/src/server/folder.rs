@@ -5,6 +5,7 @@
 //! uploads/TENANT/HASH
 //! jobs/ID/             events, report.json, report.html, the result in files/, and work/ while it runs
 //! compiled/TENANT/     a cache for each tenant, so that none runs code that another's compiler made
+//! incremental/TENANT/  the folder of its jobs' `--incremental`
 //! temporary/           uploads that are arriving, and results that are being removed
 //! ```
 
@@ -62,6 +63,10 @@ impl Folder {
 
     pub(super) fn compiled(&self, tenant: &str) -> PathBuf {
         self.0.join("compiled").join(tenant)
+    }
+
+    pub(super) fn incremental(&self, tenant: &str) -> PathBuf {
+        self.0.join("incremental").join(tenant)
     }
 
     pub(super) fn job(&self, id: &str) -> JobFolder {

@@ -12,6 +12,7 @@ mod error;
 mod events;
 mod folder;
 mod http;
+mod incremental;
 mod jobs;
 mod queue;
 mod scheduler;
@@ -52,6 +53,8 @@ struct Shared {
     active: Mutex<HashMap<String, Arc<scheduler::ActiveJob>>>,
     /// The sizes of the uploads under way, by tenant.
     arriving: Mutex<HashMap<String, Vec<u64>>>,
+    /// The size of each tenant's folder for `--incremental`, where that is known.
+    incremental_bytes: Mutex<HashMap<String, u64>>,
     is_jailed: bool,
     /// This same binary.
     program: PathBuf,
@@ -99,6 +102,7 @@ impl Server {
             queue_changed: Condvar::new(),
             active: Mutex::default(),
             arriving: Mutex::default(),
+            incremental_bytes: Mutex::default(),
             config,
             folder,
             is_jailed,

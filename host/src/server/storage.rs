@@ -86,6 +86,7 @@ impl Shared {
         is_wanted: impl Fn(&str) -> bool,
     ) -> ApiResult<()> {
         let arriving: u64 = lock(&self.arriving).get(name).into_iter().flatten().sum();
+        self.fit_incremental(name, tenant, arriving + bytes)?;
         let excess = |db: &Connection| {
             Ok((storage::stored_bytes(db, name)? + arriving + bytes)
                 .saturating_sub(tenant.max_stored))
@@ -184,6 +185,7 @@ impl Shared {
             thread::sleep(Duration::from_millis(10));
         }
         for tenant in self.database.read(storage::tenants)? {
+            self.remove_old_incremental(&tenant, self.config.keep_results);
             self.database.write(|db| {
                 let idle = storage::idle_uploads(db, &tenant, time)?;
                 idle.iter()

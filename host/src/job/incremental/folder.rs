@@ -14,6 +14,7 @@ use std::time::SystemTime;
 use super::{DEFAULT_SIZE, Keeper, Place, key, staged_path};
 use crate::job::plan::LoadedStep;
 use crate::job::report::Reuse;
+use crate::store::local::remove;
 use crate::support::error::{Error, Result};
 use crate::support::event::{self, Observer};
 use crate::support::flag::show_size;
@@ -58,19 +59,39 @@ fn create(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
+/// The folders of entries beside `own`, with the times of their last use. The latest is first.
+fn folders_beside(own: &Path) -> Vec<(SystemTime, PathBuf)> {
+    let all = own.parent().and_then(|it| fs::read_dir(it).ok());
+    let others = all.into_iter().flatten().flatten();
+    let mut others: Vec<_> = (others.filter(|it| it.path() != own))
+        .filter_map(|it| Some((it.metadata().ok()?.modified().ok()?, it.path())))
+        .collect();
+    others.sort_by(|a, b| b.cmp(a));
+    others
+}
+
+/// For a server: removes what has been `unused_since` then, and holds the rest of `folder` to
+/// `bytes`. Gives its size, unless `bytes` is `u64::MAX`.
+pub(crate) fn shrink(folder: &Path, bytes: u64, unused_since: Option<SystemTime>) -> u64 {
+    let no_own = folder.join(FORMAT_FOLDER).join("none");
+    let old = folders_beside(&no_own).into_iter();
+    old.filter(|it| Some(it.0) < unused_since)
+        .for_each(|it| remove(&it.1));
+    if bytes == u64::MAX {
+        return bytes;
+    }
+    let mut state = State::read(&no_own);
+    state.evict_others(bytes);
+    state.bytes
+}
+
 impl State {
     fn read(own: &Path) -> Self {
-        let all = own.parent().and_then(|it| fs::read_dir(it).ok());
-        let others = all.into_iter().flatten().flatten();
-        let mut others: Vec<_> = (others.filter(|it| it.path() != own))
-            .filter_map(|it| Some((it.metadata().ok()?.modified().ok()?, it.path())))
-            .collect();
-        others.sort_by(|a, b| b.cmp(a));
         let with_size = |(_, path): (_, PathBuf)| {
             let size = BLOCK + files_in(&path).map(|it| it.1).sum::<u64>();
             (path, size)
         };
-        let others: Vec<_> = others.into_iter().map(with_size).collect();
+        let others: Vec<_> = folders_beside(own).into_iter().map(with_size).collect();
         let own: HashMap<_, _> = files_in(own).map(|it| (it.0, (it.1, false))).collect();
         let sizes = (others.iter().map(|it| it.1)).chain(own.values().map(|it| it.0));
         Self {
@@ -86,8 +107,22 @@ impl State {
         while self.bytes > bytes
             && let Some((path, size)) = self.others.pop()
         {
-            crate::store::local::remove(&path);
-            self.bytes -= size;
+            // A little at a time would have the folder listed for each new entry.
+            let wanted = (self.bytes - bytes).max(size / 8);
+            let mut freed = 0;
+            for (name, size) in files_in(&path) {
+                if freed < wanted {
+                    remove(&path.join(name));
+                    freed += size;
+                }
+            }
+            if freed < wanted || freed + BLOCK >= size {
+                remove(&path);
+                freed = size;
+            } else {
+                self.others.push((path, size - freed));
+            }
+            self.bytes -= freed;
         }
         self.bytes <= bytes
     }
@@ -181,7 +216,7 @@ impl Folder {
         own.sort();
         for (is_used, name, size) in own {
             if now.bytes > if is_used { allowed } else { wanted } {
-                crate::store::local::remove(&self.entries().join(name));
+                remove(&self.entries().join(name));
                 now.bytes -= size;
             }
         }

@@ -20,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use entry::{Entry, EntryWriter, Stream};
 pub(super) use folder::Folder;
+pub(crate) use folder::shrink;
 pub(super) use key::{Digest, TaskFacts, is_combined};
 
 use super::plan::LoadedStep;

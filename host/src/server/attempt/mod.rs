@@ -143,7 +143,7 @@ impl Attempt<'_> {
             }
             _ => None,
         };
-        let order = self.order(&job, tenant);
+        let order = self.order(&job, tenant)?;
         let (socket, mut child) = self.spawn(&order, printed.is_some())?;
         let printing = child.stdout.take().zip(printed);
         let (ending, printed) = thread::scope(|scope| {
@@ -161,6 +161,9 @@ impl Attempt<'_> {
             (ending, saving.map(joined).transpose())
         });
         let status = child.wait()?;
+        if job.incremental_size.is_some() {
+            shared.forget_incremental_size(name);
+        }
         lock(&self.active.control).socket = None;
         if printed?.is_some_and(|bytes| bytes > job.disk) {
             let message = format!("the job printed more than {}", show_size(job.disk));
@@ -200,11 +203,20 @@ impl Attempt<'_> {
             })
     }
 
-    fn order(&self, job: &Admitted, tenant: &Tenant) -> Order {
+    fn order(&self, job: &Admitted, tenant: &Tenant) -> ApiResult<Order> {
         let mut description = job.description.clone();
         let mut set =
             |name: &str, value: &str| description.flags.push(Setting::new(name, value.into()));
         set("temp-dir", &self.folder.work("temp").to_string_lossy());
+        if let Some(wanted) = job.incremental_size {
+            let name = &self.ticket.tenant;
+            let room = self.shared.fit_incremental(name, tenant, 0)?;
+            set(
+                "incremental",
+                &self.shared.folder.incremental(name).to_string_lossy(),
+            );
+            set("incremental-size", &wanted.min(room).max(1).to_string());
+        }
         let dataset_output = match &job.output {
             Output::Dataset(path) => Some(path.clone()),
             Output::Kept => {
@@ -234,7 +246,7 @@ impl Attempt<'_> {
             root: self.folder.work("uploads"),
         };
         let datasets = job.datasets.iter().map(|it| self.shared.config.mount(it));
-        Order {
+        Ok(Order {
             id: self.ticket.id.clone(),
             description,
             mounts: datasets
@@ -244,7 +256,7 @@ impl Attempt<'_> {
             dataset_output,
             state: self.shared.folder.0.clone(),
             memory: job.memory,
-        }
+        })
     }
 
     fn spawn(&self, order: &Order, prints: bool) -> ApiResult<(UnixStream, Child)> {

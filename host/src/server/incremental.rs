@@ -1,0 +1,39 @@
+//! Each tenant's folder for `--incremental`, which takes what is left of its quota.
+
+use std::time::{Duration, SystemTime};
+
+use super::Shared;
+use super::config::Tenant;
+use super::database::storage;
+use super::error::ApiResult;
+use crate::job::shrink_incremental;
+use crate::support::threads::lock;
+
+impl Shared {
+    /// Shrinks the tenant's folder to leave room for `bytes` more, and gives the size that it may have.
+    pub(super) fn fit_incremental(
+        &self,
+        name: &str,
+        tenant: &Tenant,
+        bytes: u64,
+    ) -> ApiResult<u64> {
+        let stored = self.database.read(|db| storage::stored_bytes(db, name))?;
+        let room = (tenant.max_stored).saturating_sub(stored.saturating_add(bytes));
+        let known = lock(&self.incremental_bytes).get(name).copied();
+        if known.is_none_or(|it| it > room) {
+            let size = shrink_incremental(&self.folder.incremental(name), room, None);
+            lock(&self.incremental_bytes).insert(name.into(), size);
+        }
+        Ok(room)
+    }
+
+    /// A job may have added to it.
+    pub(super) fn forget_incremental_size(&self, name: &str) {
+        lock(&self.incremental_bytes).remove(name);
+    }
+
+    pub(super) fn remove_old_incremental(&self, name: &str, age: Duration) {
+        let folder = self.folder.incremental(name);
+        shrink_incremental(&folder, u64::MAX, SystemTime::now().checked_sub(age));
+    }
+}
