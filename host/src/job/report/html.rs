@@ -198,13 +198,17 @@ fn skew(report: &Report) -> String {
     };
     section(
         "Partition skew",
-        report.steps.iter().filter_map(of_step).collect(),
+        shown_steps(report)
+            .into_iter()
+            .filter_map(of_step)
+            .collect(),
     )
 }
 
 /// A column for each step.
 fn counters(report: &Report) -> String {
-    let all = report.steps.iter().flat_map(|step| step.counters.iter());
+    let steps = shown_steps(report);
+    let all = steps.iter().flat_map(|step| step.counters.iter());
     let names: BTreeSet<_> = all.map(|(group, name, _)| (group, name)).collect();
     if names.is_empty() {
         return String::new();
@@ -219,7 +223,7 @@ fn counters(report: &Report) -> String {
         format!("<th class=\"number\">{}{note}", text(&name))
     };
     let row = |(group, name)| {
-        let totals = report.steps.iter().map(|step| {
+        let totals = steps.iter().map(|step| {
             let total = step.counters.get(group, name).map(thousands);
             format!("<td class=\"number\">{}", total.unwrap_or_default())
         });
@@ -232,7 +236,7 @@ fn counters(report: &Report) -> String {
     };
     format!(
         "<h2>Counters</h2>\n<div class=\"wide\"><table>\n<tr><th>group<th>counter{}\n{}</table></div>\n",
-        report.steps.iter().map(heading).collect::<String>(),
+        steps.iter().copied().map(heading).collect::<String>(),
         names.into_iter().map(row).collect::<String>()
     )
 }
@@ -270,6 +274,19 @@ fn step_heading(report: &Report, step: &Step) -> String {
         1 => String::new(),
         _ => format!("<h3>Step {}</h3>\n", text(&label(&step.name, step.round))),
     }
+}
+
+/// Of a long loop, only the first and the last rounds.
+fn shown_steps(report: &Report) -> Vec<&Step> {
+    const ROUNDS: usize = 5;
+    let loops = report.steps.chunk_by(|a, b| a.name == b.name);
+    let ends = loops.flat_map(|rounds| {
+        let (first, rest) = rounds.split_at(ROUNDS.min(rounds.len()));
+        first
+            .iter()
+            .chain(&rest[rest.len().saturating_sub(ROUNDS)..])
+    });
+    ends.collect()
 }
 
 fn label(step: &str, round: Option<u32>) -> String {

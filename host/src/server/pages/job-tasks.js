@@ -27,7 +27,14 @@ const ORDERS = {
 function columns(hasSteps) {
   /** @param {Task} task */
   const summary = (task) => [
-    h("span", { class: "name" }, hasSteps && `${task.step} · `, `${task.phase} ${task.index}`),
+    h(
+      "span",
+      { class: "name" },
+      hasSteps && `${task.step} · `,
+      task.round !== undefined && `round ${task.round} · `,
+      `${task.phase} ${task.index}`,
+    ),
+    task.reuse === "reused" && h("span", { class: "muted" }, " (reused)"),
     task.attempts > 1 && h("span", { class: "muted" }, ` (${task.attempts} attempts)`),
     task.input && h("div", { class: "note" }, h("code", {}, clip(task.input, 300))),
     task.message &&

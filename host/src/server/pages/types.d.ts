@@ -72,6 +72,8 @@ type Counters = Record<string, Record<string, number | bigint>>;
 
 interface Task {
   step: string;
+  round?: number;
+  reuse?: string;
   phase: "map" | "reduce";
   index: number;
   status: "succeeded" | "failed" | "stopped";
