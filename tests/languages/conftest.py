@@ -8,7 +8,11 @@ from support import BINARY, Mrhost, example
 from toolchains import call, once, run_folder
 
 JOBS = Path(__file__).parent / "jobs"
-RUST_GUESTS = {"rust": "conformance", "rust-streaming": "conformance-streaming"}
+RUST_GUESTS = {
+    "rust": "conformance",
+    "rust-streaming": "conformance-streaming",
+    "rust-steps": "conformance-steps",
+}
 
 
 def build(language, folder):
@@ -17,7 +21,7 @@ def build(language, folder):
         target = {"GOOS": "wasip1", "GOARCH": "wasm"}
         call("go", "build", "-buildvcs=false", "-o", output, cwd=source, env=target)
         return
-    if language == "c":
+    if language in ("c", "c-reads"):
         call(BINARY, "new", "project", "--lang", "c", cwd=folder)
         source = shutil.copytree(source, folder / "project", dirs_exist_ok=True)
     call(BINARY, "build", source, "-o", output, cwd=folder)

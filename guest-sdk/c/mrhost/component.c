@@ -57,6 +57,9 @@ IMPORT("context", "status") void host_status(const char *, size_t);
 IMPORT("context", "input-path") void host_input_path(struct optional_string *);
 IMPORT("context", "input-name") void host_input_name(struct optional_string *);
 IMPORT("context", "trace") void host_trace(uint32_t);
+IMPORT("context", "task-index") uint32_t host_task_index(void);
+IMPORT("context", "task-count") uint32_t host_task_count(void);
+IMPORT("context", "round") uint32_t host_round(void);
 IMPORT("split-input", "read") void host_read(uint32_t, mr_bytes *);
 IMPORT("split-input", "seek") void host_seek(uint64_t);
 
@@ -66,6 +69,8 @@ enum { READ_BYTES = 64 << 10, BATCH_BYTES = 32 << 10 };
 // What the host gave during the current call, and is freed when it ends.
 static struct optional_pairs more;
 static char *input_path, *input_name;
+
+static int64_t task_index = -1, task_count = -1, round_number = -1;
 
 static struct setting *defaults;
 static size_t default_count;
@@ -175,6 +180,24 @@ const char *mr_input_name(void) {
     return ask_once(&input_name, host_input_name);
 }
 
+// Each is asked for once the job wants it, so that `--incremental` sees what a task depends on.
+static uint32_t ask_number(int64_t *known, uint32_t (*ask)(void)) {
+    if (*known < 0) *known = ask();
+    return (uint32_t)*known;
+}
+
+uint32_t mr_task_index(void) {
+    return ask_number(&task_index, host_task_index);
+}
+
+uint32_t mr_task_count(void) {
+    return ask_number(&task_count, host_task_count);
+}
+
+uint32_t mr_round(void) {
+    return ask_number(&round_number, host_round);
+}
+
 void mr_default(const char *flag, const char *value) {
     struct setting setting = {utf8(flag), utf8(value)};
     for (size_t i = 0; i < default_count; i++) {
@@ -222,7 +245,8 @@ static struct mri_task task_of(TASK) {
         settings[i] = (struct mri_setting){c_string(config[i].name), c_string(config[i].value)};
     }
     free(config);
-    return (struct mri_task){index, count, settings, config_count, tracing};
+    (void)index, (void)count; // Both are 0, as the driver answers `task-on-request`.
+    return (struct mri_task){settings, config_count, tracing};
 }
 
 static struct result *setup(TASK, void (*function)(void)) {
@@ -260,11 +284,13 @@ static void drive(void) {
     } else {
         mr_fail("mrhost_job has no map, reduce, partition or next function");
     }
+    mr_default("task-on-request", "true");
     if (mrhost_job.driver) mrhost_job.driver();
 }
 
 EXPORT("driver", "defaults")
 struct result *mri_export_defaults(struct setting *config, size_t config_count) {
+    task_index = task_count = 0;
     struct result *result = setup(0, 0, config, config_count, false, drive);
     return reply_with_list(result, defaults, default_count);
 }

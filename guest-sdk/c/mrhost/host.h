@@ -9,7 +9,6 @@ struct mri_setting {
 };
 
 struct mri_task {
-    uint32_t index, count;
     const struct mri_setting *config;
     size_t config_count;
     bool tracing;
@@ -38,8 +37,8 @@ struct mri_outcome mri_cleanup(void (*cleanup)(void));
 // Whether `mr_fail` has been called in the current call.
 bool mri_has_failed(void);
 
-// The host also defines mr_status, mr_default, mr_input_path, mr_input_name and, by including
-// reader.h, the functions of a reader's file.
+// The host also defines mr_status, mr_default, mr_input_path, mr_input_name, mr_task_index,
+// mr_task_count, mr_round and, by including reader.h, the functions of a reader's file.
 void mri_host_write(const char *output, struct mri_pairs batch);
 // The batch lasts until the next one is asked for.
 bool mri_host_more_items(struct mri_pairs *items);

@@ -121,14 +121,6 @@ const char *mr_config(const char *name) {
     return NULL;
 }
 
-uint32_t mr_task_index(void) {
-    return task.index;
-}
-
-uint32_t mr_task_count(void) {
-    return task.count;
-}
-
 uint64_t mri_whitespace(const char *data, size_t length) {
     uint64_t mask = 0;
     for (size_t i = 0; i < length && i < MRI_PADDING; i++) {

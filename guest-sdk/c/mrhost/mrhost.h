@@ -186,6 +186,8 @@ const char *mr_input_name(void);
 // The number of this split or partition, from 0, and how many tasks this phase has.
 uint32_t mr_task_index(void);
 uint32_t mr_task_count(void);
+// The number of the step's round, from 1. A step that is no loop has one round.
+uint32_t mr_round(void);
 
 static inline mr_text mr_text_of(const void *data, size_t length);
 static inline mr_bytes mr_bytes_of(const void *data, size_t length);

@@ -177,6 +177,18 @@ const char *mr_input_name(void) {
     return NULL;
 }
 
+uint32_t mr_task_index(void) {
+    return 0;
+}
+
+uint32_t mr_task_count(void) {
+    return 1;
+}
+
+uint32_t mr_round(void) {
+    return 1;
+}
+
 static struct mri_columns columns_of(mr_fields fields) {
     struct mri_column *columns = mri_allocate(NULL, fields.mri_count * sizeof *columns);
     for (size_t i = 0; i < fields.mri_count; i++) {
@@ -230,7 +242,7 @@ static bool check(struct mri_outcome outcome) {
 static bool start(void (*setup)(void)) {
     forget(&outputs);
     forget(&counters);
-    return check(mri_setup((struct mri_task){0, 1, config, config_count, false}, setup));
+    return check(mri_setup((struct mri_task){config, config_count, false}, setup));
 }
 
 static const char *end(void (*cleanup)(void)) {
@@ -284,7 +296,7 @@ const char *mr_test_partition(uint32_t partitions) {
 // Adds the records of one split to `output`, and gives the failure's message, or NULL.
 static const char *read_split(struct result *output, mr_split split) {
     source_offset = split.start;
-    open_reader((struct mri_task){0, 1, config, config_count, false}, split);
+    open_reader((struct mri_task){config, config_count, false}, split);
     // A batch for each record, so that no decimal takes its scale from a neighbour.
     for (const struct records *it; (it = next_records(0));) print_batch(output, it->batch);
     reader.is_open = false;

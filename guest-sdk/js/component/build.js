@@ -46,20 +46,16 @@ async function bundle(job) {
       report("error", `cannot find "${name}", which ${importer} imports: ${remedy}`);
     },
   });
-  const file = relative(project, job);
-  const { output } = await bundler
-    .generate({
-      dir: project,
-      format: "esm",
-      codeSplitting: false,
-      sourcemap: "hidden",
-      // Even the default minifier would drop the exports that follow a `throw` at module level.
-      minify: false,
-    })
-    .catch((error) => {
-      if (!error.message.includes(`"default" is not exported by "${file}"`)) throw error;
-      throw new Error(`${file} must export default a class that extends Job`);
-    });
+  const { output } = await bundler.generate({
+    dir: project,
+    format: "esm",
+    codeSplitting: false,
+    sourcemap: "hidden",
+    // Even the default minifier would drop the exports that follow a `throw` at module level.
+    minify: false,
+    // A step is named after its class, even if the SDK has one of that name.
+    keepNames: true,
+  });
   const { code, map } = output[0];
   /** @type {SourceMap} */
   const sourceMap = {

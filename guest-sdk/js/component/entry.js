@@ -1,14 +1,15 @@
 // The component's exports. The module's body runs once, at build time.
 
-import { reseed } from "./globals.js";
+import { seedOnFirstUse } from "./globals.js";
 
 import * as context from "mrhost:job/context@1.0.0";
 import * as splitInput from "mrhost:job/split-input@1.0.0";
 import * as records from "mrhost:job/typed-context@1.0.0";
-import jobClass from "mrhost:project";
+import * as project from "mrhost:project";
 
 import { rolesOf, settingsOf } from "../mrhost/driver.js";
 import { InputFile } from "../mrhost/file.js";
+import { Module } from "../mrhost/module.js";
 import { Reader } from "../mrhost/reader.js";
 import { Task } from "../mrhost/task.js";
 import { lift, liftBatch, lowerBatch } from "./columns.js";
@@ -17,7 +18,7 @@ import { explain } from "./stack.js";
 /** @import { Host, Info } from "../mrhost/task.js" */
 /** @import { WireBatch, WireColumn } from "./columns.js" */
 
-rolesOf(jobClass);
+const jobs = new Module(project);
 
 /** @type {Host} */
 const host = {
@@ -32,7 +33,19 @@ const host = {
   inputPath: context.inputPath,
   inputName: context.inputName,
   trace: context.trace,
+  taskIndex: context.taskIndex,
+  taskCount: context.taskCount,
+  round: context.round,
 };
+
+/** @type {(method: string, info: Info, given?: Host) => Task} */
+function startTask(method, info, given = host) {
+  const job = jobs.job(context.jobName());
+  if (!job) throw new TypeError("name one of the module's jobs, as in job.wasm:NAME");
+  rolesOf(job);
+  seedOnFirstUse();
+  return new Task(job, method, given, info);
+}
 
 /**
  * Turns any exception into the export's error.
@@ -59,8 +72,7 @@ function role(method) {
     /** @param {Info} info */
     setup: (info) =>
       reporting(() => {
-        reseed();
-        task = new Task(jobClass, method, host, info);
+        task = startTask(method, info);
         task.setup();
       }),
     cleanup: () => reporting(() => task.cleanup()),
@@ -86,11 +98,10 @@ export const reader = {
   /** @type {(info: Info, split: { start: bigint, length: bigint, fileLength?: bigint }) => void} */
   open: (info, { start, length, fileLength }) =>
     reporting(() => {
-      reseed();
       const source = { read: splitInput.read, seek: splitInput.seek };
       const size = (fileLength ?? null) === null ? null : Number(fileLength);
       const file = new InputFile(source, Number(start), Number(start) + Number(length), size);
-      reading = new Reader(new Task(jobClass, "read", host, info), file);
+      reading = new Reader(startTask("read", info), file);
     }),
   next: () =>
     reporting(
@@ -108,8 +119,10 @@ export const driver = {
   /** @param {[string, string][]} config */
   defaults: (config) =>
     reporting(() => {
-      reseed();
-      const info = { index: 0, count: 1, config, tracing: false };
-      return settingsOf(new Task(jobClass, "defaults", host, info).job);
+      if (!jobs.job(context.jobName())) return [...jobs.settings(), ["roles", ""]];
+      const numbers = { taskIndex: () => 0, taskCount: () => 1 };
+      const { job } = startTask("defaults", { config, tracing: false }, { ...host, ...numbers });
+      const own = settingsOf(job, jobs.flagsOf(job.constructor));
+      return [...jobs.settings(), ["task-on-request", "true"], ...own];
     }),
 };

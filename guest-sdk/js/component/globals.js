@@ -65,11 +65,20 @@ function next() {
   return word;
 }
 
-export function reseed() {
-  new Uint8Array(state.buffer).set(getRandomBytes(BigInt(state.byteLength)));
+let isSeedDue = false;
+
+/** Seeded at once, every task would count for `--incremental` as one that draws random numbers. */
+export function seedOnFirstUse() {
+  isSeedDue = true;
 }
 
-Math.random = () => ((next() >>> 5) * 2 ** 26 + (next() >>> 6)) / 2 ** 53;
+Math.random = () => {
+  if (isSeedDue) {
+    isSeedDue = false;
+    new Uint8Array(state.buffer).set(getRandomBytes(BigInt(state.byteLength)));
+  }
+  return ((next() >>> 5) * 2 ** 26 + (next() >>> 6)) / 2 ** 53;
+};
 // The SDK's own frames count against the limit, although they are not shown.
 Error.stackTraceLimit = 32;
 Object.assign(globalThis, {

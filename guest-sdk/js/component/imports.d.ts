@@ -4,8 +4,7 @@
 declare const MRHOST_SOURCE_MAP: import("./stack.js").SourceMap;
 
 declare module "mrhost:project" {
-  const jobClass: typeof import("../mrhost/job.js").Job;
-  export default jobClass;
+  export const steps: unknown;
 }
 
 declare module "mrhost:job/typed-context@1.0.0" {
@@ -26,6 +25,10 @@ declare module "mrhost:job/context@1.0.0" {
   export function inputPath(): string | null;
   export function inputName(): string | null;
   export function trace(index: number): void;
+  export function jobName(): string | null;
+  export function round(): number;
+  export function taskIndex(): number;
+  export function taskCount(): number;
 }
 
 declare module "wasi:cli/stderr@0.2.12" {

@@ -9,6 +9,9 @@ const ROLES = {
   reducer: ["reduce", "reduceSetup", "reduceCleanup"],
 };
 
+/** The defaults that name other steps, and may be an array. */
+export const REPEATED = ["input", "file"];
+
 const GENERATOR_FUNCTION = function* () {}.constructor;
 
 // Left alone, a method with one of these names would silently never run.
@@ -60,9 +63,10 @@ export function rolesOf(jobClass) {
 
 /**
  * @param {Job} job
+ * @param {object} [flags] a test's, which win over the job's defaults
  * @returns {[string, string][]}
  */
-export function settingsOf(job) {
+export function settingsOf(job, flags) {
   const field = Object.values(ROLES)
     .flat()
     .find((name) => Object.hasOwn(job, name));
@@ -71,7 +75,11 @@ export function settingsOf(job) {
   if (defaults?.constructor !== Object) {
     throw new TypeError("defaults must be a method that returns a plain object");
   }
-  return Object.entries({ roles: rolesOf(job.constructor).join(), ...defaults })
+  return Object.entries({ roles: rolesOf(job.constructor).join(), ...defaults, ...flags })
     .filter(([, value]) => value !== undefined)
-    .map(([name, value]) => [name.toWellFormed(), String(value).toWellFormed()]);
+    .flatMap(([name, given]) => {
+      const values = REPEATED.includes(name) ? [given].flat() : [given];
+      return values.map((value) => [name, String(value)]);
+    })
+    .map(([name, value]) => [name.toWellFormed(), value.toWellFormed()]);
 }

@@ -90,6 +90,15 @@ export interface Defaults {
   /** The job's `read` can find a record's start anywhere in a file. */
   splittable?: boolean;
   spread?: boolean;
+  /** How many times the job runs, each time on its last output. */
+  rounds?: number;
+  /** "GROUP:COUNTER". The job runs again while a round leaves this counter above zero. */
+  "repeat-while"?: string;
+  "max-rounds"?: number;
+  /** For a step: "step://NAME", "step://NAME/OUTPUT" or "step://input". */
+  input?: string | readonly string[];
+  /** For a step: the output of others, such as "step://Totals", as side files. */
+  file?: string | readonly string[];
 }
 
 /**
@@ -109,6 +118,8 @@ export class Job {
   get taskIndex(): number;
   /** How many tasks this phase has. */
   get taskCount(): number;
+  /** The number of the step's round, from 1. A job may have a `round` of its own instead. */
+  round: number;
   /** The file that a reader reads, or that a mapper's current record came from. */
   get inputPath(): string | null;
   /** The name that the job file gives to a mapper's input. */

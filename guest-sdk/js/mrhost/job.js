@@ -1,5 +1,7 @@
 // The base class of jobs. index.d.ts documents it.
 
+import { defineOwn } from "./column.js";
+
 /** @import { Task } from "./task.js" */
 
 /** @type {Task | undefined} */
@@ -37,6 +39,15 @@ export class Job {
 
   get taskCount() {
     return this.#task.count;
+  }
+
+  get round() {
+    return this.#task.round;
+  }
+
+  /** A job may keep something of its own under this name. */
+  set round(value) {
+    defineOwn(this, "round", value);
   }
 
   get inputPath() {

@@ -21,9 +21,12 @@ import { Writer } from "./writer.js";
  * @property {() => string | null} inputPath
  * @property {() => string | null} inputName
  * @property {(index: number) => void} trace
+ * @property {() => number} taskIndex
+ * @property {() => number} taskCount
+ * @property {() => number} round
  */
 
-/** @typedef {{ index: number, count: number, config: [string, string][], tracing: boolean }} Info */
+/** @typedef {{ config: [string, string][], tracing: boolean }} Info */
 
 /** The job's exceptions pass through, and `current` then says which record is to blame. */
 export class Task {
@@ -33,6 +36,8 @@ export class Task {
   #counters = new Map();
   /** @type {string | null} */
   #status = null;
+  /** @type {{ index?: number, count?: number, round?: number }} */
+  #numbers = {};
   #method;
   #tracing;
   current = 0;
@@ -43,17 +48,28 @@ export class Task {
    * @param {Host} host
    * @param {Info} info
    */
-  constructor(jobClass, method, host, { index, count, config, tracing }) {
+  constructor(jobClass, method, host, { config, tracing }) {
     this.#method = method;
     this.#tracing = tracing;
     this.host = host;
-    this.index = index;
-    this.count = count;
     /** @type {Readonly<Record<string, string>>} */
     this.config = Object.freeze(Object.setPrototypeOf(Object.fromEntries(config), null));
     this.output = new Writer((batch) => host.write(batch));
     /** @type {any} */
     this.job = construct(jobClass, this);
+  }
+
+  // Each is asked for only if the job wants it, so that `--incremental` sees what a task needs.
+  get index() {
+    return (this.#numbers.index ??= this.host.taskIndex());
+  }
+
+  get count() {
+    return (this.#numbers.count ??= this.host.taskCount());
+  }
+
+  get round() {
+    return (this.#numbers.round ??= this.host.round());
   }
 
   setup() {

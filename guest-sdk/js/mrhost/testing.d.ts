@@ -1,7 +1,7 @@
-// Runs one role of a job in a unit test, with the checks on types that a real run has.
+// Runs steps, a job or one role in a unit test, with the checks on types that a real run has.
 // An exception from the job passes through.
 
-import type { Item, Job, Row } from "./index.js";
+import type { Defaults, Item, Job, Row } from "./index.js";
 
 /** What a task wrote. Floats are plain numbers here, as the next stage would get them. */
 export interface Output {
@@ -21,10 +21,26 @@ export interface MapOptions extends Options {
   inputName?: string;
 }
 
+export interface JobOptions extends MapOptions {
+  /** These win over each step's defaults, as the command line's do. */
+  flags?: Defaults;
+}
+
 export type Group = readonly [key: Item, values: readonly Item[], fullKeys?: readonly Item[]];
 
 /** A row as `--input-schema` gives it, for the value of a record in `runMap`. */
 export function row<Fields extends Record<string, Item>>(fields: Fields): Row<Fields>;
+
+/**
+ * Maps, combines, sorts and reduces, for one job or for steps with their loops and side files.
+ * `records` are those of `runMap`, or the bytes of a file for the job's `read`. There is one map
+ * task for each input, and one reduce task unless the job has a `partition` method.
+ */
+export function runJob(
+  job: (new () => Job) | readonly (new () => Job)[],
+  records: Iterable<string | readonly [Item, Item]> | Uint8Array,
+  options?: JobOptions,
+): Output;
 
 /** Runs `read` on a whole file. `pairs` has the records that `map` would be given. */
 export function runRead(

@@ -2,17 +2,20 @@
 
 import { inspect, isDeepStrictEqual } from "node:util";
 
-import { defineOwn, rows } from "./column.js";
+import { rows } from "./column.js";
 import { Decimal } from "./decimal.js";
-import { rolesOf } from "./driver.js";
+import { REPEATED, rolesOf, settingsOf } from "./driver.js";
 import { InputFile } from "./file.js";
+import { checkSteps } from "./module.js";
+import { runSteps } from "./pipeline.js";
 import { Reader } from "./reader.js";
-import { Task } from "./task.js";
+import { Recorder, feedGroups, feedRecords, runTask } from "./recorder.js";
+import { Round, rewritten } from "./round.js";
 import { Writer } from "./writer.js";
 
-/** @import { Group, MapOptions, Options, Output } from "./testing.js" */
-/** @import { Host } from "./task.js" */
-/** @import { Batch } from "./column.js" */
+/** @import { Step } from "./pipeline.js" */
+/** @import { Task } from "./task.js" */
+/** @import { Group, JobOptions, MapOptions, Options, Output } from "./testing.js" */
 
 /** Small, so that even a test's records span reads. */
 const BYTES_PER_READ = 13;
@@ -25,6 +28,40 @@ export function row(fields) {
   writer.write(null, fields);
   writer.flush();
   return made;
+}
+
+/** @type {(job: any, records: Iterable<any> | Uint8Array, options?: JobOptions) => Output} */
+export function runJob(job, records, options = {}) {
+  const isAlone = !Array.isArray(job);
+  if (!isAlone) checkSteps(job);
+  const content = records instanceof Uint8Array ? records : [...records];
+  /** @type {(job: any) => Step} */
+  function step(job) {
+    const driver = new Recorder().task(job, "defaults", options.config);
+    const all = settingsOf(driver.job, options.flags);
+    // As the host does, for a job that no `steps` lists.
+    const settings = all.filter(([name]) => !(isAlone && REPEATED.includes(name)));
+    /** @param {Recorder} host */
+    function ownRecords(host) {
+      if (Array.isArray(content)) return content;
+      read(job, content, options, 0, content.length, content.length, host);
+      return host.takePairs();
+    }
+    const flags = Object.fromEntries(settings);
+    return {
+      name: job.name,
+      settings,
+      run: (inputs, number) => new Round(job, flags, options, number).run(inputs, ownRecords),
+    };
+  }
+  const steps = [job].flat().map(step);
+  if (steps.length === 0) throw new RangeError("the list of steps is empty");
+  const output = runSteps(steps);
+  output.pairs = rewritten(output.pairs, rows);
+  for (const [name, pairs] of Object.entries(output.named)) {
+    output.named[name] = rewritten(pairs, rows);
+  }
+  return output;
 }
 
 /** @type {(job: any, content: string | Uint8Array, options?: MapOptions) => Output} */
@@ -82,120 +119,49 @@ function bytesOf(content) {
 
 /**
  * @type {(job: any, bytes: Uint8Array, options: MapOptions, start: number, end: number,
- *   length: number | null) => Output}
+ *   length: number | null, host?: Recorder) => Output}
  */
-function read(job, bytes, options, start, end, length) {
+function read(job, bytes, options, start, end, length, host = recorder(options)) {
   if (!rolesOf(job).includes("reader")) throw new TypeError(`${job.name} has no *read method`);
-  const { task, output } = begin(job, "read", options);
   let offset = start;
   const source = {
     read: () => bytes.slice(offset, (offset += BYTES_PER_READ)),
     seek: (/** @type {bigint} */ target) => (offset = Number(target)),
   };
+  const task = host.task(job, "read", options.config);
   const reader = new Reader(task, new InputFile(source, start, end, length));
-  for (let next; (next = reader.next()); ) append(output.pairs, next.batch);
-  return output;
+  for (let next; (next = reader.next()); ) host.write(next.batch);
+  return host.output;
 }
 
 /** @type {(job: any, records: Iterable<any>, options?: MapOptions) => Output} */
 export function runMap(job, records, options = {}) {
-  return run(job, "map", options, (task) => {
-    const input = new Writer((batch) => task.map(batch));
-    let offset = 0;
-    for (const record of records) {
-      if (typeof record === "string") {
-        input.write(offset, record);
-        offset += new TextEncoder().encode(record).length + 1;
-      } else {
-        input.write(record[0], record[1]);
-      }
-    }
-    input.flush();
-  });
+  return run(job, "map", options, (task) => feedRecords((batch) => task.map(batch), records));
 }
 
 /** @type {(job: any, groups: Iterable<Group>, options?: Options) => Output} */
 export function runReduce(job, groups, options = {}) {
-  return run(job, "reduce", options, (task, waiting) => reduce(task, waiting, groups));
+  return run(job, "reduce", options, (task, host) => feedGroups(task, host, groups));
 }
 
 /** @type {(job: any, groups: Iterable<Group>, options?: Options) => Output} */
 export function runCombine(job, groups, options = {}) {
-  return run(job, "combine", options, (task, waiting) => reduce(task, waiting, groups));
+  return run(job, "combine", options, (task, host) => feedGroups(task, host, groups));
 }
 
 /**
  * @param {any} job
  * @param {string} method
  * @param {MapOptions} options
- * @param {(task: Task, waiting: Batch[]) => void} feed
+ * @param {(task: Task, host: Recorder) => void} feed
  */
 function run(job, method, options, feed) {
-  const { task, output, waiting } = begin(job, method, options);
-  task.setup();
-  try {
-    feed(task, waiting);
-  } finally {
-    task.cleanup();
-  }
-  return output;
+  const host = recorder(options);
+  runTask(host.task(job, method, options.config), (task) => feed(task, host));
+  return host.output;
 }
 
-/**
- * Makes a task, and a host that keeps all that it is given.
- * @param {any} job
- * @param {string} method
- * @param {MapOptions} options
- */
-function begin(job, method, { config = {}, inputPath, inputName }) {
-  rolesOf(job);
-  /** @type {Output} */
-  const output = { pairs: [], named: {}, counters: {}, status: null };
-  /** @type {Batch[]} */
-  const waiting = [];
-  /** @type {Host} */
-  const host = {
-    write: (batch) => append(output.pairs, batch),
-    writeNamed: (name, batch) => append(entry(output.named, name, []), batch),
-    moreItems: () => waiting.shift() ?? null,
-    increment(group, counter, amount) {
-      const counters = entry(output.counters, group, {});
-      counters[counter] = entry(counters, counter, 0) + Number(amount);
-    },
-    status: (message) => (output.status = message),
-    inputPath: () => inputPath ?? null,
-    inputName: () => inputName ?? null,
-    trace() {},
-  };
-  const info = { index: 0, count: 1, config: Object.entries(config), tracing: false };
-  return { task: new Task(job, method, host, info), output, waiting };
-}
-
-/** @type {(task: Task, waiting: Batch[], groups: Iterable<Group>) => void} */
-function reduce(task, waiting, groups) {
-  for (const [key, values, fullKeys] of groups) {
-    waiting.length = 0;
-    const items = new Writer((batch) => waiting.push(batch));
-    values.forEach((value, index) => items.write(fullKeys ? fullKeys[index] : null, value));
-    items.flush();
-    const first = waiting.shift() ?? { length: 0, keys: [], values: [] };
-    const group = new Writer(({ keys }) => task.reduce(keys, [first.length], first));
-    group.write(key, null);
-    group.flush();
-  }
-}
-
-/** @type {(pairs: [unknown, unknown][], batch: Batch) => void} */
-function append(pairs, { length, keys, values }) {
-  const valueRows = rows(values, length);
-  rows(keys, length).forEach((key, row) => pairs.push([key, valueRows[row]]));
-}
-
-/**
- * A name such as "constructor" must not find what every object inherits.
- * @type {<T>(table: Record<string, T>, name: string, value: T) => T}
- */
-function entry(table, name, value) {
-  if (!Object.hasOwn(table, name)) defineOwn(table, name, value);
-  return table[name];
+/** @param {MapOptions} options */
+function recorder({ inputPath, inputName }) {
+  return Object.assign(new Recorder(), { place: { inputPath, inputName } });
 }

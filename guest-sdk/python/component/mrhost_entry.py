@@ -8,13 +8,13 @@ from functools import cache
 from typing import Any
 
 from _mrhost_native import decode
-from mrhost._driver import settings_of
+from mrhost._driver import roles_of, settings_of
 from mrhost._file import InputFile, Split, Stream
 from mrhost._task import Items, Task
 from mrhost._writer import Writer
 from mrhost_abi import host_function
 from mrhost_batches import Batch, BatchWriter, Fields
-from mrhost_program import describe, flush_streams, load_job, run_script
+from mrhost_program import describe, flush_streams, load_module, run_script
 
 # The contract's `task`.
 TaskSpec = tuple[int, int, list[tuple[str, str]], bool]
@@ -27,12 +27,16 @@ seek_input = host_function("split-input#seek")
 # A job may ask for each record, and the answers hold for a whole call.
 input_path = cache(host_function("context#input-path"))
 input_name = cache(host_function("context#input-name"))
+job_name = host_function("context#job-name")
 
 
 class Context:
     increment = staticmethod(host_function("context#increment"))
     status = staticmethod(host_function("context#status"))
     trace = staticmethod(host_function("context#trace"))
+    task_index = staticmethod(host_function("context#task-index"))
+    task_count = staticmethod(host_function("context#task-count"))
+    round = staticmethod(host_function("context#round"))
     input_path = staticmethod(input_path)
     input_name = staticmethod(input_name)
 
@@ -52,8 +56,11 @@ def decode_items(batch: Batch) -> Items:
 
 
 def start_task(method: str, context: Context, spec: TaskSpec) -> Task:
-    index, count, config, tracing = spec
-    return Task(load_job(), method, context, dict(config), index, count, tracing)
+    _, _, config, tracing = spec
+    job = load_module().job(job_name())
+    if job is None:
+        raise TypeError("name one of the module's jobs, as in job.py:NAME")
+    return Task(job, method, context, dict(config), tracing)
 
 
 def export(function: Callable[..., Any], blame: Callable[[str], object] = str) -> Any:
@@ -111,7 +118,7 @@ class Reader(Context):
 
     def open(self, spec: TaskSpec, split: tuple[int, int, int | None]) -> None:
         start, length, file_length = split
-        stream = Stream(input_path(), start, file_length, read_input, seek_input)
+        stream = Stream(input_path, start, file_length, read_input, seek_input)
         self.file = InputFile(stream, Split(start, length))
         self.ready: deque[tuple[Batch, object]] = deque()
         self.offsets: list[int] = []
@@ -152,8 +159,21 @@ class Reader(Context):
         }
 
 
+class DriverContext(Context):
+    task_index = staticmethod(lambda: 0)
+    task_count = staticmethod(lambda: 1)
+
+
 def defaults(config: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    return settings_of(Task(load_job(), "defaults", Context(), dict(config)).job)
+    module = load_module()
+    job = module.job(job_name())
+    if job is None:
+        return [*module.settings(), ("roles", "")]
+    # The host runs each step as a --mapper, which would otherwise have to have a `map`.
+    is_unmapped = "mapper" not in roles_of(job) and job in module.steps
+    instance = Task(job, "defaults", DriverContext(), dict(config)).job
+    own = settings_of(instance, {"mapper": "identity"} if is_unmapped else {})
+    return [*module.settings(), ("task-on-request", "true"), *own]
 
 
 EXPORTS = {

@@ -92,7 +92,7 @@ def check(_: str) -> Files:
     else:
         # Side files are not there until the job runs.
         with suppress(FileNotFoundError):
-            import_module("mrhost_program").load_job()
+            import_module("mrhost_program").check_module()
     return iter(())
 
 

@@ -13,9 +13,11 @@ from importlib.util import module_from_spec, spec_from_file_location
 from types import ModuleType
 
 import _mrhost_native as native
-from mrhost import Job
-from mrhost._driver import find_job, roles_of
+from mrhost._driver import roles_of
+from mrhost._module import Module
 from mrhost._traceback import explain
+from mrhost_environment import load_environment
+from mrhost_random import fixed_entropy, seed_on_first_use
 
 JOB = "/python/job"
 LIBRARY = "/python/lib/python3.14"
@@ -29,8 +31,7 @@ STREAMS: list[io.TextIOWrapper] = []
 def resume(marker: str) -> str:
     """Gives the path of the user's file, whose name the host has put in `marker`."""
     native.reserve(RESERVE)
-    os.environ.clear()
-    os.environ.update(os.fsdecode(entry).partition("=")[::2] for entry in native.environment())
+    load_environment()
     sys.path.insert(0, JOB)
     # The user's modules come before those that the snapshot happens to hold.
     own = {name.removesuffix(".py") for name in os.listdir(JOB)} - {*sys.builtin_module_names}
@@ -69,13 +70,6 @@ def flush_streams() -> None:
             stream.flush()
 
 
-def reseed() -> None:
-    """Otherwise every task of every run would go on from the same state."""
-    for name in "random", "numpy.random":
-        if seed := getattr(sys.modules.get(name), "seed", None):
-            seed()
-
-
 def describe(error: BaseException) -> str:
     """A traceback, with paths as the user knows them."""
     native.reserve(0)
@@ -91,7 +85,7 @@ def describe(error: BaseException) -> str:
 
 
 @cache
-def load_job() -> type[Job]:
+def load_module() -> Module:
     path = resume(".job")
     open_streams(is_script=False)
     name = os.path.basename(path).removesuffix(".py")
@@ -101,15 +95,15 @@ def load_job() -> type[Job]:
     module = module_from_spec(spec)
     sys.modules[name] = module
     # Tasks must agree on a module's constants, such as a table of random hash functions.
-    native.fix_entropy(True)
-    try:
+    with fixed_entropy():
         loader.exec_module(module)
-    finally:
-        native.fix_entropy(False)
-    reseed()
-    job = find_job(module)
-    roles_of(job)
-    return job
+    seed_on_first_use()
+    return Module(module)
+
+
+def check_module() -> None:
+    for job in load_module().main_jobs:
+        roles_of(job)
 
 
 def run_script() -> bool:
@@ -117,7 +111,7 @@ def run_script() -> bool:
     main = sys.modules["__main__"] = ModuleType("__main__")
     path = main.__file__ = resume(".script")
     open_streams(is_script=True)
-    reseed()
+    seed_on_first_use()
     complaint = None
     try:
         SourceFileLoader("__main__", path).exec_module(main)

@@ -1,4 +1,4 @@
-"""Finds the job in a module, and works out its roles and defaults."""
+"""Works out a job's roles and defaults."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dis import get_instructions
 from inspect import isasyncgenfunction, iscoroutinefunction, isfunction, signature
 from itertools import pairwise
-from types import CodeType, ModuleType
+from types import CodeType
 
 from ._job import Job
 from ._task import printable
@@ -17,6 +17,9 @@ ROLES = {
     "partitioner": ("partition", "partition_setup"),
     "reducer": ("reduce", "reduce_setup", "reduce_cleanup"),
 }
+
+# The defaults that name other steps, and may be a list.
+REPEATED = "input", "file"
 
 # Names from mrjob and Hadoop. Left alone, such a method would silently never run.
 MISNOMERS = {
@@ -33,20 +36,6 @@ MISNOMERS = {
     "setup": "map_setup or reduce_setup",
     "cleanup": "map_cleanup or reduce_cleanup",
 }
-
-
-def find_job(module: ModuleType) -> type[Job]:
-    """The module's one subclass of Job that is no other's base."""
-    classes = {
-        item
-        for item in vars(module).values()
-        if isinstance(item, type) and issubclass(item, Job) and item is not Job
-    }
-    leaves = classes - {base for item in classes for base in item.__mro__[1:]}
-    if len(leaves) != 1:
-        names = ", ".join(sorted(leaf.__name__ for leaf in leaves)) or "none"
-        raise TypeError(f"{module.__name__}.py needs one subclass of mrhost.Job, and has {names}")
-    return leaves.pop()
 
 
 def roles_of(job_class: type[Job]) -> list[str]:
@@ -103,10 +92,13 @@ def settings_of(job: Job, flags: Mapping[str, object] | None = None) -> list[tup
     if not isinstance(defaults, Mapping):
         raise TypeError(f"defaults must return a dict, not {defaults!r}")
     roles = roles_of(type(job))
-    settings = {"roles": ",".join(roles)}
+    settings: dict[str, object] = {"roles": ",".join(roles)}
     if "reader" in roles and getattr(job, "splittable", False):
         settings["splittable"] = "true"
-    for name, value in {**defaults, **(flags or {})}.items():
-        text = str(value).lower() if isinstance(value, bool) else str(value)
-        settings[printable(str(name))] = printable(text)
-    return list(settings.items())
+    pairs = []
+    for name, given in {**settings, **defaults, **(flags or {})}.items():
+        values = given if name in REPEATED and isinstance(given, list | tuple) else [given]
+        for value in values:
+            text = str(value).lower() if isinstance(value, bool) else str(value)
+            pairs.append((printable(str(name)), printable(text)))
+    return pairs

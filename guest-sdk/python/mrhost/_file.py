@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 READ_BYTES = 64 << 10
@@ -27,17 +28,22 @@ class Stream(io.RawIOBase):
 
     def __init__(
         self,
-        name: str | None,
+        path: Callable[[], str | None],
         start: int,
         length: int | None,
         read: Callable[[int], bytes],
         seek: Callable[[int], object],
     ) -> None:
-        self.name = name
+        self._path = path
         self.position = start
         self._length = length
         self._read = read
         self._seek = seek
+
+    @cached_property
+    def name(self) -> str | None:
+        """Asked for late, since `--incremental` then counts the task as depending on its path."""
+        return self._path()
 
     def readable(self) -> bool:
         return True

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
@@ -39,6 +39,16 @@ class Values:
         return self._pairs
 
 
+class _Round:
+    """`Job.round`, which gives way to a job's own attribute or method, from any of its bases."""
+
+    def __get__(self, job: Job | None, owner: type[Job]) -> Any:
+        inherited: Any = super(Job, owner if job is None else job)
+        if job is None or hasattr(inherited, "round"):
+            return inherited.round
+        return _task_of(job).round
+
+
 class Job:
     """Override the methods that the job needs. Each task makes an instance of its own.
 
@@ -53,11 +63,15 @@ class Job:
     if TYPE_CHECKING:
         # Whether `read` gives just the records that start in `file.split`.
         splittable: bool
+        # The number of the step's round, from 1.
+        round: int
 
         def read(self, file: InputFile, /) -> Pairs:
             """Yields the records of a file for `map`. It runs in an instance of its own."""
+    else:
+        round = _Round()
 
-    def defaults(self) -> Mapping[str, str | int | bool]:
+    def defaults(self) -> Mapping[str, str | int | bool | Sequence[str]]:
         """Flags that the job sets for itself, such as `{"reducer": "sum"}`."""
         return {}
 
@@ -107,42 +121,43 @@ class Job:
     @property
     def config(self) -> Mapping[str, str]:
         """What `-D` gave."""
-        return self.__task().config
+        return _task_of(self).config
 
     @property
     def task_index(self) -> int:
         """The number of this split or partition, from 0."""
-        return self.__task().index
+        return _task_of(self).index
 
     @property
     def task_count(self) -> int:
         """How many tasks this phase has."""
-        return self.__task().count
+        return _task_of(self).count
 
     @property
     def input_path(self) -> str | None:
         """The file that is being read, or that a mapper's current record came from."""
-        return self.__task().host.input_path()
+        return _task_of(self).host.input_path()
 
     @property
     def input_name(self) -> str | None:
         """The name that the job file gives to a mapper's input."""
-        return self.__task().host.input_name()
+        return _task_of(self).host.input_name()
 
     def increment(self, group: str, counter: str, amount: int = 1) -> None:
         """Adds to a counter."""
-        self.__task().increment(group, counter, amount)
+        _task_of(self).increment(group, counter, amount)
 
     def status(self, message: str) -> None:
         """Sets a line for the progress display and the report."""
-        self.__task().status(message)
+        _task_of(self).status(message)
 
     def write_named(self, output: str, key: Any, value: Any) -> None:
         """Writes a pair to a named output, past the shuffle."""
-        self.__task().write_named(output, key, value)
+        _task_of(self).write_named(output, key, value)
 
-    def __task(self) -> Task:
-        try:
-            return self._mrhost
-        except AttributeError:
-            raise RuntimeError("no task is running: in a test, use mrhost.testing") from None
+
+def _task_of(job: Job) -> Task:
+    try:
+        return job._mrhost
+    except AttributeError:
+        raise RuntimeError("no task is running: in a test, use mrhost.testing") from None

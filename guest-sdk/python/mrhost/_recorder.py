@@ -52,6 +52,7 @@ class Recorder:
     def __init__(self, path: str | None = None, name: str | None = None) -> None:
         self.path = path
         self.name = name
+        self.index, self.count, self.round_number = 0, 1, 1
         self._output = Output()
         self._writers: dict[str | None, PairList] = {}
 
@@ -84,6 +85,15 @@ class Recorder:
 
     def input_name(self) -> str | None:
         return self.name
+
+    def task_index(self) -> int:
+        return self.index
+
+    def task_count(self) -> int:
+        return self.count
+
+    def round(self) -> int:
+        return self.round_number
 
     def trace(self, index: int) -> None:
         """Only the real host looks for a failing record."""

@@ -35,6 +35,9 @@ class Host(Protocol):
     def input_path(self) -> str | None: ...
     def input_name(self) -> str | None: ...
     def trace(self, index: int) -> None: ...
+    def task_index(self) -> int: ...
+    def task_count(self) -> int: ...
+    def round(self) -> int: ...
 
 
 class Task:
@@ -49,14 +52,10 @@ class Task:
         method: str,
         host: Host,
         config: Mapping[str, str],
-        index: int = 0,
-        count: int = 1,
         tracing: bool = False,
     ) -> None:
         self.host = host
         self.config = MappingProxyType(dict(config))
-        self.index = index
-        self.count = count
         self.failed_at = 0
         self._method = method
         self._tracing = tracing
@@ -70,6 +69,19 @@ class Task:
         self.job = job_class.__new__(job_class)
         self.job._mrhost = self
         job_class.__init__(self.job)
+
+    # Each is asked for only if the job wants it, so that `--incremental` sees what a task needs.
+    @cached_property
+    def index(self) -> int:
+        return self.host.task_index()
+
+    @cached_property
+    def count(self) -> int:
+        return self.host.task_count()
+
+    @cached_property
+    def round(self) -> int:
+        return self.host.round()
 
     def setup(self) -> None:
         self._run_hook("setup")

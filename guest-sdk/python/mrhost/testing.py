@@ -1,4 +1,4 @@
-"""Runs a job, or one of its roles, in a unit test, with the types and the order of a real run.
+"""Runs steps, a job or one role in a unit test, with the types and the order of a real run.
 
 An exception from the job passes through. Side files are opened from the current folder.
 """
@@ -10,10 +10,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from ._driver import roles_of, settings_of
+from ._driver import REPEATED, roles_of, settings_of
 from ._file import UNBOUNDED, InputFile, Split, Stream
 from ._job import Job
 from ._kinds import NULL
+from ._module import check_steps
+from ._pipeline import Input, Step, run_steps
 from ._recorder import Output, Recorder, received
 from ._row import Row
 from ._shuffle import FOLDS, Order, fold, rank
@@ -28,7 +30,7 @@ Records = Iterable[str | tuple[Any, Any]]
 
 
 def run_job(
-    job: type[Job],
+    job: type[Job] | Sequence[type[Job]],
     records: Records | bytes,
     *,
     config: Config = None,
@@ -38,23 +40,39 @@ def run_job(
 ) -> Output:
     """Maps, combines, sorts and reduces, as the job's `defaults` and then `flags` say.
 
-    `records` are those of `run_map`, or the bytes of a file for the job's `read`. There is one
-    map task, and one reduce task unless the job has a `partition` method.
+    `job` may be a list of steps. `records` are those of `run_map`, or the bytes of a file for the
+    job's `read`. There is one map task for each input, and one reduce task unless the job has a
+    `partition` method.
     """
-    run = _Run(job, config, input_path, input_name)
-    settings = dict(settings_of(Task(job, "defaults", Recorder(), run.config).job, flags))
-    if isinstance(records, bytes):
-        records = run.read(records, Split(0, len(records)))
-    pairs = run.map(records, is_identity=settings.get("mapper") == "identity")
-    run.host.path = run.host.name = None
-    if count := int(settings.get("reducers", 1)):
-        combiner = settings.get("combiner", "own" if "combiner" in run.roles else "none")
-        if combiner != "none" and settings.get("sort-values") != "true":
-            pairs = run.shuffle("combine", combiner, [pairs], Order({}))
-        is_own = "partitioner" in run.roles and settings.get("partitioner") != "hash"
-        partitions = run.partition(pairs, count) if is_own else [pairs]
-        pairs = run.shuffle("reduce", settings.get("reducer", "own"), partitions, Order(settings))
-    return run.host.output(pairs)
+    is_alone = isinstance(job, type)
+    jobs = [job] if isinstance(job, type) else job
+    if not is_alone:
+        check_steps(jobs)
+    content = records if isinstance(records, bytes) else list(records)
+
+    def step(job: type[Job]) -> Step:
+        roles_of(job)
+        settings = settings_of(Task(job, "defaults", Recorder(), config or {}).job, flags)
+        # As the host does, for a job that no `steps` lists.
+        settings = [it for it in settings if not (is_alone and it[0] in REPEATED)]
+
+        def run_round(inputs: list[Input], number: int) -> Output:
+            run = _Run(job, config)
+            run.host.round_number = number
+            for index, (name, pairs) in enumerate(inputs):
+                is_own = pairs is None
+                run.host.index, run.host.count = index, len(inputs)
+                run.host.path = input_path if is_own else None
+                run.host.name = (input_name if is_own else None) or name
+                run.feed(content if pairs is None else pairs, dict(settings))
+            return run.finish(dict(settings))
+
+        return Step(job.__name__, settings, run_round)
+
+    steps = [step(each) for each in jobs]
+    if not steps:
+        raise ValueError("the list of steps is empty")
+    return run_steps(steps)
 
 
 def run_read(
@@ -109,7 +127,8 @@ def run_map(
 ) -> Output:
     """Runs setup, `map` and cleanup. A record is a line, a `(key, value)` pair or a `Row`."""
     run = _Run(job, config, input_path, input_name)
-    return run.host.output(run.map(records))
+    run.map(records)
+    return run.host.output(run.host.take_pairs())
 
 
 def run_reduce(job: type[Job], groups: Iterable[Sequence[Any]], *, config: Config = None) -> Output:
@@ -136,10 +155,34 @@ class _Run:
         self.roles = roles_of(job)
         self.config = config or {}
         self.host = Recorder(path, name)
+        self.mapped: list[Pair] = []
+
+    def feed(self, records: Records | bytes, settings: Mapping[str, str]) -> None:
+        """Runs one map task."""
+        if isinstance(records, bytes):
+            records = self.read(records, Split(0, len(records)))
+        self.map(records, _Identity if settings.get("mapper") == "identity" else self.job)
+        self.mapped += self.host.take_pairs()
+
+    def finish(self, settings: Mapping[str, str]) -> Output:
+        """Does all that follows the map tasks."""
+        self.host.path = self.host.name = None
+        # The tasks' types must join.
+        for pair in self.mapped:
+            self.host.writer(None).add(pair)
+        pairs = self.host.take_pairs()
+        if count := int(settings.get("reducers", 1)):
+            combiner = settings.get("combiner", "own" if "combiner" in self.roles else "none")
+            if combiner != "none" and settings.get("sort-values") != "true":
+                pairs = self.shuffle("combine", combiner, [pairs], Order({}))
+            is_own = "partitioner" in self.roles and settings.get("partitioner") != "hash"
+            parts = self.partition(pairs, count) if is_own else [pairs]
+            pairs = self.shuffle("reduce", settings.get("reducer", "own"), parts, Order(settings))
+        return self.host.output(pairs)
 
     @contextmanager
-    def task(self, method: str, index: int = 0, count: int = 1) -> Iterator[Task]:
-        task = Task(self.job, method, self.host, self.config, index, count)
+    def task(self, method: str, job: type[Job]) -> Iterator[Task]:
+        task = Task(job, method, self.host, self.config)
         task.setup()
         try:
             yield task
@@ -152,17 +195,16 @@ class _Run:
         source = io.BytesIO(content)
         source.seek(split.start)
         length = None if split.length == UNBOUNDED else len(content)
-        stream = Stream(self.host.path or "input", split.start, length, source.read, source.seek)
+        path = self.host.path or "input"
+        stream = Stream(lambda: path, split.start, length, source.read, source.seek)
         task = Task(self.job, "read", self.host, self.config)
         for _ in task.read(InputFile(stream, split)):
             pass
         task.flush()
         return self.host.take_pairs()
 
-    def map(self, records: Records, is_identity: bool = False) -> list[Pair]:
-        if is_identity:
-            return _Run(_Identity, None).map(records)
-        with self.task("map") as task:
+    def map(self, records: Records, job: type[Job] | None = None) -> None:
+        with self.task("map", job or self.job) as task:
             offset = 0
             for number, record in enumerate(records):
                 value: Any
@@ -172,9 +214,9 @@ class _Run:
                 else:
                     key, value = (number, record) if isinstance(record, Row) else record
                 task.map(received("key", [key])[0], received("value", [value])[0])
-        return self.host.take_pairs()
 
     def partition(self, pairs: list[Pair], count: int) -> list[list[Pair]]:
+        self.host.index, self.host.count = 0, 1
         task = Task(self.job, "partition", self.host, self.config)
         task.setup()
         partitions: list[list[Pair]] = [[] for _ in range(count)]
@@ -186,7 +228,8 @@ class _Run:
     def reduce(
         self, method: str, groups: Iterable[Sequence[Any]], index: int = 0, count: int = 1
     ) -> None:
-        with self.task(method, index, count) as task:
+        self.host.index, self.host.count = index, count
+        with self.task(method, self.job) as task:
             for key, values, *rest in groups:
                 keys = received("key", rest[0])[0] if rest else None
                 items = Items(keys, received("value", values)[0])

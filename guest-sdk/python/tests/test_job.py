@@ -1,8 +1,6 @@
-from types import ModuleType
-
 import pytest
 from mrhost import Job
-from mrhost._driver import find_job, roles_of, settings_of
+from mrhost._driver import roles_of, settings_of
 from mrhost._traceback import explain
 from mrhost.testing import Output, run_combine, run_map, run_reduce
 
@@ -104,15 +102,3 @@ async def coroutine(self, key, value):
 def test_a_mistaken_class_is_refused(members, message):
     with pytest.raises(TypeError, match=message):
         roles_of(type("Mistake", (Job,), members))
-
-
-def test_the_job_is_the_one_class_that_nothing_extends():
-    module = ModuleType("job")
-    module.Job = Job
-    with pytest.raises(TypeError, match="has none"):
-        find_job(module)
-    module.Totals, module.Child = Totals, type("Child", (Totals,), {})
-    assert find_job(module) is module.Child
-    module.Other = type("Other", (Job,), {})
-    with pytest.raises(TypeError, match="has Child, Other"):
-        find_job(module)

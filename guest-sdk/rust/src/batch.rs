@@ -2,6 +2,7 @@
 #![allow(missing_docs, reason = "these mirror job.wit, which documents them")]
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use crate::Error;
@@ -104,9 +105,13 @@ pub(crate) struct Groups {
     pub(crate) items: Pairs<'static>,
 }
 
+/// An empty number is asked of the host once the job wants it, so that `--incremental` sees what
+/// a task depends on.
+#[derive(Default)]
 pub(crate) struct Task {
-    pub(crate) index: u32,
-    pub(crate) count: u32,
+    pub(crate) index: OnceCell<u32>,
+    pub(crate) count: OnceCell<u32>,
+    pub(crate) round: OnceCell<u32>,
     pub(crate) config: Vec<(String, String)>,
     pub(crate) tracing: bool,
 }
@@ -131,6 +136,15 @@ pub(crate) trait Host {
         None
     }
     fn trace(&self, _index: usize) {}
+    fn task_index(&self) -> u32 {
+        0
+    }
+    fn task_count(&self) -> u32 {
+        1
+    }
+    fn round(&self) -> u32 {
+        1
+    }
 }
 
 /// Types as messages name them: `nothing`, `text` or `(text?, list<integer>)`.

@@ -158,11 +158,16 @@ impl<J> Context<'_, J> {
 
     /// The number of this split or partition, from 0.
     pub fn task_index(&self) -> u32 {
-        self.state.task.index
+        *self.state.task.index.get_or_init(|| self.host.task_index())
     }
 
     /// How many tasks this phase has.
     pub fn task_count(&self) -> u32 {
-        self.state.task.count
+        *self.state.task.count.get_or_init(|| self.host.task_count())
+    }
+
+    /// The number of the step's round, from 1. A step that is no loop has one round.
+    pub fn round(&self) -> u32 {
+        *self.state.task.round.get_or_init(|| self.host.round())
     }
 }

@@ -4,6 +4,8 @@ use std::fmt::Display;
 
 use crate::Result;
 
+pub(crate) type Settings = Vec<(String, String)>;
+
 /// Chooses a job's defaults from its configuration. For fixed ones, [`export!`](crate::export)
 /// is enough.
 pub trait Driver {
@@ -13,12 +15,12 @@ pub trait Driver {
 
 /// The job's configuration, and the defaults chosen so far.
 pub struct Defaults {
-    config: Vec<(String, String)>,
-    flags: Vec<(String, String)>,
+    config: Settings,
+    flags: Settings,
 }
 
 impl Defaults {
-    pub(crate) fn of<D: Driver>(config: Vec<(String, String)>) -> Result<Vec<(String, String)>> {
+    pub(crate) fn of<D: Driver>(config: Settings) -> Result<Settings> {
         let mut defaults = Self {
             config,
             flags: Vec::new(),
@@ -37,6 +39,11 @@ impl Defaults {
     /// [`export!`](crate::export) can set.
     pub fn set(&mut self, flag: &str, value: impl Display) {
         self.flags.retain(|(name, _)| name != flag);
+        self.add(flag, value);
+    }
+
+    /// Adds one more value to `input` or `file`, as `add("file", "step://Totals")`.
+    pub fn add(&mut self, flag: &str, value: impl Display) {
         self.flags.push((flag.into(), value.to_string()));
     }
 }

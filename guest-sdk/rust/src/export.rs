@@ -13,57 +13,92 @@
 /// | `reducers` | a number; `0` for a map-only job |
 /// | `sort_by`, `group_by`, `partition_by`, `output_schema` | a string, as the flags take it |
 /// | `sort_values`, `total_order`, `output_rows`, `spread` | `true` or `false` |
+/// | `rounds`, `max_rounds` | a number |
+/// | `repeat_while` | `"GROUP:COUNTER"` |
+/// | `input`, `file` | in a step, a string such as `"step://Totals"`, or an array of them |
 /// | `driver` | a [`Driver`](crate::Driver), for defaults that depend on `-D` |
 ///
-/// Built for wasm, the crate exports just the parts that are named. On other targets the macro
-/// defines `fn test_job() -> mrhost_sdk::testing::Job`, which is the same job.
+/// A crate may have several jobs, each with a name and those entries. `job.wasm:Top` then names
+/// one, and `steps`, which is optional, lists those that run in turn when none is named:
+///
+/// ```text
+/// export! {
+///     steps: [Count, Top],
+///     Count { mapper: Words, reducer: sum },
+///     Top { reducer: Best, file: "step://Count" },
+/// }
+/// ```
+///
+/// On targets other than wasm the macro defines `fn test_job() -> mrhost_sdk::testing::Job`, which
+/// is the same job, or the steps.
 #[macro_export]
 macro_rules! export {
-    ($($entries:tt)+) => { $crate::__entries!([] [] $($entries)+); };
+    (steps: [$($step:ident),* $(,)?], $($name:ident { $($entries:tt)+ }),+ $(,)?) => {
+        const _: () = {
+            // So that the compiler refuses a name that is used twice, or a step that is no job.
+            #[allow(dead_code, non_camel_case_types, reason = "it is only checked")]
+            enum Jobs { $($name),+ }
+            $(let _ = Jobs::$step;)*
+        };
+        $crate::__named_jobs!($crate::module::Module {
+            jobs: &[$((stringify!($name), || $crate::__entries!(__parts [] [] $($entries)+))),+],
+            steps: &[$(stringify!($step)),*],
+        });
+    };
+    ($($name:ident { $($entries:tt)+ }),+ $(,)?) => {
+        $crate::export!(steps: [], $($name { $($entries)+ }),+);
+    };
+    ($($entries:tt)+) => { $crate::__entries! { __only_job [] [] $($entries)+ } };
 }
 
-/// Sorts the entries, one at a time, into `[parts] [defaults]`.
+/// Sorts the entries, one at a time, into `[parts] [defaults]`, and gives those to the macro `$m`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __entries {
-    ($parts:tt $defaults:tt) => { $crate::__job!($parts $defaults); };
-    (@default $parts:tt [$($defaults:tt)*] $name:expr, $value:expr; $($rest:tt)*) => {
-        $crate::__entries!($parts [$($defaults)* |defaults| {
+    ($m:ident $parts:tt $defaults:tt) => { $crate::$m! { $parts $defaults } };
+    (@default $m:ident $p:tt [$($defaults:tt)*] $name:expr, $value:expr; $($rest:tt)*) => {
+        $crate::__entries! { $m $p [$($defaults)* |defaults| {
             defaults.set($name, $value);
             Ok(())
-        },] $($rest)*);
+        },] $($rest)* }
     };
-    ($parts:tt [$($defaults:tt)*] driver: $type:ty $(, $($rest:tt)*)?) => {
-        $crate::__entries!(
-            $parts [$($defaults)* <$type as $crate::Driver>::defaults,] $($($rest)*)?
-        );
+    ($m:ident $p:tt [$($defaults:tt)*] $name:ident: [$($value:literal),+ $(,)?] $(, $($rest:tt)*)?) => {
+        $crate::__entries! { $m $p [$($defaults)* |defaults| {
+            $(defaults.add($crate::__flag!($name), $value);)+
+            Ok(())
+        },] $($($rest)*)? }
     };
-    ($p:tt $d:tt $role:ident: sum $(, $($rest:tt)*)?) => {
-        $crate::__entries!(@default $p $d $crate::__flag!($role), "sum"; $($($rest)*)?);
+    ($m:ident $p:tt [$($defaults:tt)*] driver: $type:ty $(, $($rest:tt)*)?) => {
+        $crate::__entries! {
+            $m $p [$($defaults)* <$type as $crate::Driver>::defaults,] $($($rest)*)?
+        }
     };
-    ($p:tt $d:tt $role:ident: min $(, $($rest:tt)*)?) => {
-        $crate::__entries!(@default $p $d $crate::__flag!($role), "min"; $($($rest)*)?);
+    ($m:ident $p:tt $d:tt $role:ident: sum $(, $($rest:tt)*)?) => {
+        $crate::__entries! { @default $m $p $d $crate::__flag!($role), "sum"; $($($rest)*)? }
     };
-    ($p:tt $d:tt $role:ident: max $(, $($rest:tt)*)?) => {
-        $crate::__entries!(@default $p $d $crate::__flag!($role), "max"; $($($rest)*)?);
+    ($m:ident $p:tt $d:tt $role:ident: min $(, $($rest:tt)*)?) => {
+        $crate::__entries! { @default $m $p $d $crate::__flag!($role), "min"; $($($rest)*)? }
     };
-    ($p:tt $d:tt $role:ident: first $(, $($rest:tt)*)?) => {
-        $crate::__entries!(@default $p $d $crate::__flag!($role), "first"; $($($rest)*)?);
+    ($m:ident $p:tt $d:tt $role:ident: max $(, $($rest:tt)*)?) => {
+        $crate::__entries! { @default $m $p $d $crate::__flag!($role), "max"; $($($rest)*)? }
     };
-    ($p:tt $d:tt $role:ident: identity $(, $($rest:tt)*)?) => {
-        $crate::__entries!(@default $p $d $crate::__flag!($role), "identity"; $($($rest)*)?);
+    ($m:ident $p:tt $d:tt $role:ident: first $(, $($rest:tt)*)?) => {
+        $crate::__entries! { @default $m $p $d $crate::__flag!($role), "first"; $($($rest)*)? }
     };
-    ($p:tt $d:tt combiner: none $(, $($rest:tt)*)?) => {
-        $crate::__entries!(@default $p $d "combiner", "none"; $($($rest)*)?);
+    ($m:ident $p:tt $d:tt $role:ident: identity $(, $($rest:tt)*)?) => {
+        $crate::__entries! { @default $m $p $d $crate::__flag!($role), "identity"; $($($rest)*)? }
     };
-    ($p:tt $d:tt partitioner: hash $(, $($rest:tt)*)?) => {
-        $crate::__entries!(@default $p $d "partitioner", "hash"; $($($rest)*)?);
+    ($m:ident $p:tt $d:tt combiner: none $(, $($rest:tt)*)?) => {
+        $crate::__entries! { @default $m $p $d "combiner", "none"; $($($rest)*)? }
     };
-    ($p:tt $d:tt $name:ident: $value:literal $(, $($rest:tt)*)?) => {
-        $crate::__entries!(@default $p $d $crate::__flag!($name), $value; $($($rest)*)?);
+    ($m:ident $p:tt $d:tt partitioner: hash $(, $($rest:tt)*)?) => {
+        $crate::__entries! { @default $m $p $d "partitioner", "hash"; $($($rest)*)? }
     };
-    ([$($parts:tt)*] $d:tt $role:ident: $type:ty $(, $($rest:tt)*)?) => {
-        $crate::__entries!([$($parts)* ($role $type)] $d $($($rest)*)?);
+    ($m:ident $p:tt $d:tt $name:ident: $value:literal $(, $($rest:tt)*)?) => {
+        $crate::__entries! { @default $m $p $d $crate::__flag!($name), $value; $($($rest)*)? }
+    };
+    ($m:ident [$($parts:tt)*] $d:tt $role:ident: $type:ty $(, $($rest:tt)*)?) => {
+        $crate::__entries! { $m [$($parts)* ($role $type)] $d $($($rest)*)? }
     };
 }
 
@@ -86,35 +121,66 @@ macro_rules! __flag {
     (output_rows) => { "output-rows" };
     (splittable) => { "splittable" };
     (spread) => { "spread" };
+    (rounds) => { "rounds" };
+    (repeat_while) => { "repeat-while" };
+    (max_rounds) => { "max-rounds" };
+    (input) => { "input" };
+    (file) => { "file" };
     ($other:ident) => { compile_error!(concat!("export! has no entry `", stringify!($other), "`")) };
 }
 
-/// Makes one driver of the defaults, if there are any.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __job {
-    ([$($parts:tt)*] []) => { $crate::__parts!($($parts)*); };
-    ([$($parts:tt)*] [$($step:expr,)+]) => {
-        struct MrhostDriver;
-        impl $crate::Driver for MrhostDriver {
-            fn defaults(defaults: &mut $crate::Defaults) -> $crate::Result<()> {
-                let steps: &[fn(&mut $crate::Defaults) -> $crate::Result<()>] = &[$($step),+];
-                steps.iter().try_for_each(|step| step(defaults))
-            }
-        }
-        $crate::__parts!($($parts)* (driver MrhostDriver));
-    };
-}
-
-#[cfg(not(target_family = "wasm"))]
+/// The expression for one job, with one driver made of all its defaults.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __parts {
-    ($(($role:ident $type:ty))*) => {
+    ([$(($role:ident $type:ty))*] [$($step:expr,)*]) => {{
+        struct MrhostDriver;
+        impl $crate::Driver for MrhostDriver {
+            fn defaults(defaults: &mut $crate::Defaults) -> $crate::Result<()> {
+                let steps: &[fn(&mut $crate::Defaults) -> $crate::Result<()>] = &[$($step),*];
+                steps.iter().try_for_each(|step| step(defaults))
+            }
+        }
+        $crate::module::Parts::default()$(.$role::<$type>())*.driver::<MrhostDriver>()
+    }};
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __only_job {
+    ([$(($role:ident $type:ty))*] $defaults:tt) => {
+        $crate::__crate! {
+            roles: [$($role)*],
+            value: $crate::__parts!([$(($role $type))*] $defaults),
+            job: Some,
+            test: ::std::convert::identity
+        }
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __named_jobs {
+    ($module:expr) => {
+        $crate::__crate! {
+            roles: [reader mapper combiner partitioner reducer],
+            value: const { $module },
+            job: $crate::module::Module::chosen,
+            test: $crate::testing::Job::of_module
+        }
+    };
+}
+
+/// `value` is the only job or the module. `job` finds an instance's job in it, and `test` a test's.
+#[cfg(not(target_family = "wasm"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __crate {
+    (roles: $roles:tt, value: $value:expr, job: $job:path, test: $test:path) => {
         /// This crate's job, to run in tests.
         #[allow(dead_code, reason = "only tests call it")]
         pub(crate) fn test_job() -> $crate::testing::Job {
-            $crate::testing::Job::default()$(.$role::<$type>())*
+            $test($value)
         }
     };
 }
@@ -122,13 +188,28 @@ macro_rules! __parts {
 #[cfg(target_family = "wasm")]
 #[doc(hidden)]
 #[macro_export]
-macro_rules! __parts {
-    ($(($role:ident $type:ty))*) => {
-        $(const _: () = {
-            type MrhostExport = $crate::wasm::Export<$type>;
-            $crate::wasm::bindings::$role::export!(
-                MrhostExport with_types_in $crate::wasm::bindings::$role
+macro_rules! __crate {
+    (roles: [$($role:ident)*], value: $value:expr, job: $job:path, test: $test:path) => {
+        const _: () = {
+            type MrhostSettings = ::std::vec::Vec<(::std::string::String, ::std::string::String)>;
+            struct MrhostCrate;
+            impl $crate::wasm::Crate for MrhostCrate {
+                fn job() -> ::std::option::Option<$crate::wasm::Parts> {
+                    $job($value)
+                }
+                fn defaults(config: MrhostSettings) -> $crate::Result<MrhostSettings> {
+                    $value.defaults(config)
+                }
+            }
+            type MrhostExport = $crate::wasm::Export<MrhostCrate>;
+            $crate::wasm::bindings::driver::export!(
+                MrhostExport with_types_in $crate::wasm::bindings::driver
             );
-        };)*
+            $(const _: () = {
+                $crate::wasm::bindings::$role::export!(
+                    MrhostExport with_types_in $crate::wasm::bindings::$role
+                );
+            };)*
+        };
     };
 }

@@ -54,6 +54,8 @@ mod export;
 #[doc(hidden)]
 pub mod field;
 mod file;
+#[doc(hidden)]
+pub mod module;
 #[cfg(not(target_family = "wasm"))]
 #[doc(hidden)]
 pub mod native;

@@ -40,10 +40,8 @@ impl NativeMapper {
         write: impl FnMut(&Pairs<'_>),
     ) -> Result<Self> {
         let mut task = task::mapper::<M>(Task {
-            index: 0,
-            count: 1,
             config,
-            tracing: false,
+            ..Task::default()
         });
         task.setup(&Callback(RefCell::new(write)))?;
         Ok(Self(task))

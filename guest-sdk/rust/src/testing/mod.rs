@@ -3,6 +3,9 @@
 //! [`export!`](crate::export) defines `test_job()`, a [`Job`] with the crate's parts and defaults.
 //! Each input is one map task, and a combiner runs once. Unless the job has a partitioner of its
 //! own, there is one reducer. No limit applies.
+//!
+//! A crate's steps run in turn, with their loops. While a step has another's output as a side file,
+//! the process's current folder is a temporary one, with links to all that the real one holds.
 
 mod host;
 mod order;
@@ -10,6 +13,8 @@ mod print;
 mod read;
 mod row;
 mod run;
+mod side_files;
+mod steps;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -18,14 +23,15 @@ use self::host::{Recorded, Recorder};
 use self::row::Row;
 use crate::batch::{Column, Host, Pairs, Task};
 use crate::buffer::Buffer;
+use crate::driver::Settings;
 use crate::field::{Readable, Writable, conform};
+use crate::module::Module;
 use crate::read_task::{self, ReadTask};
 use crate::task::{self, MapTask, PartitionTask, ReduceTask};
 use crate::{Defaults, Driver, InputFile, Mapper, Partitioner, Reader, Reducer, Result, Text};
 
 type Start<T> = fn(Task) -> Box<T>;
 type Open = fn(Task, InputFile, &dyn Host) -> Result<Box<dyn ReadTask>>;
-type Settings = Vec<(String, String)>;
 
 enum Reduction {
     Identity,
@@ -33,6 +39,7 @@ enum Reduction {
     Guest(Start<dyn ReduceTask>),
 }
 
+#[derive(Clone)]
 struct Input {
     path: String,
     name: Option<String>,
@@ -54,6 +61,16 @@ pub struct Job {
     /// What was set after the driver, and so overrides it.
     chosen: BTreeSet<String>,
     flags: BTreeMap<String, String>,
+    /// Each `input` and `file`.
+    addresses: Settings,
+    /// The crate's named jobs, which stand in place of the parts above.
+    module: Option<Module>,
+    /// The one of those that is to run.
+    name: Option<String>,
+    /// Every call of `set`, to be made again on those.
+    given: Settings,
+    /// From 1 once the job runs.
+    round: u32,
     config: BTreeMap<String, String>,
     inputs: Vec<Input>,
     /// The name of the inputs that are added from now on.
@@ -61,6 +78,20 @@ pub struct Job {
 }
 
 impl Job {
+    #[doc(hidden)]
+    pub fn of_module(module: Module) -> Self {
+        Self {
+            module: Some(module),
+            ..Self::default()
+        }
+    }
+
+    /// Runs only the crate's job of this name, as `job.wasm:NAME` does.
+    pub fn named(mut self, name: &str) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
     /// Sets the reader.
     pub fn reader<R: Reader>(mut self) -> Self {
         self.reader = Some(read_task::open::<R>);
@@ -103,6 +134,7 @@ impl Job {
     }
 
     /// Acts as `--name value`, for the flags that [`export!`](crate::export) can set.
+    /// It holds for every step.
     ///
     /// # Panics
     ///
@@ -118,15 +150,18 @@ impl Job {
             ("combiner", "sum" | "min" | "max" | "first") => self.combiner = fold,
             ("reducer", "sum" | "min" | "max" | "first") => self.reducer = fold,
             ("reducers" | "sort-by" | "group-by" | "partition-by" | "output-schema", _)
+            | ("rounds" | "repeat-while" | "max-rounds", _)
             | (
                 "sort-values" | "total-order" | "output-rows" | "splittable" | "spread",
                 "true" | "false",
             ) => {
                 self.flags.insert(name.into(), value.into());
             }
+            ("input" | "file", _) => self.addresses.push((name.into(), value.into())),
             _ => panic!("a job cannot set --{name} {value}"),
         }
         self.chosen.insert(name.into());
+        self.given.push((name.into(), value.into()));
         self
     }
 

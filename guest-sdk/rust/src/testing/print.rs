@@ -12,6 +12,32 @@ pub(super) fn lines(rows: &[Row]) -> String {
     rows.iter().filter_map(line).collect()
 }
 
+pub(super) fn json_lines(rows: &[Row]) -> String {
+    let line = |row: &Row| match (&row.key[..], &row.value[..]) {
+        ([], [map @ Datum::Map(_)]) => json(map) + "\n",
+        (key, value) => {
+            let (names, fields) = members("key", key)
+                .into_iter()
+                .chain(members("value", value))
+                .unzip();
+            json(&Datum::Struct(names, fields)) + "\n"
+        }
+    };
+    rows.iter().map(line).collect()
+}
+
+fn members(stem: &str, side: &[Datum]) -> Vec<(String, Datum)> {
+    match side {
+        [Datum::Null] => Vec::new(),
+        [Datum::Struct(names, fields)] => names.iter().cloned().zip(fields.clone()).collect(),
+        [field] => vec![(stem.into(), field.clone())],
+        _ => {
+            let names = (1..).map(|number| format!("{stem}_{number}"));
+            names.zip(side.to_vec()).collect()
+        }
+    }
+}
+
 fn field(datum: &Datum) -> String {
     match datum {
         Datum::Null => "\\N".into(),

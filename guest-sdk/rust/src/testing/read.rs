@@ -35,6 +35,11 @@ impl Job {
     /// byte up, and is also read as a compressed file is, with no seeking. The error says where the
     /// records differ from those of the whole file. The time grows with the square of a file's size.
     pub fn check_splits(self) -> Result<()> {
+        if let Some(module) = self.module {
+            let mut job = self.of_name(self.name.as_deref().or(module.steps.first().copied()))?;
+            job.inputs = self.inputs;
+            return job.check_splits();
+        }
         let files = self.inputs.iter();
         let files = Vec::from_iter(files.filter_map(|it| Some((&it.path, it.content.as_ref()?))));
         if self.reader.is_none() || files.is_empty() {

@@ -1,9 +1,9 @@
 //! Map, combine, partition, sort, group and reduce, all in memory.
 
-use super::host::Recorder;
+use super::host::{Recorded, Recorder};
 use super::order::{self, KeyFields};
 use super::row::{self, Row};
-use super::{Job, Output, Reduction, print};
+use super::{Job, Output, Reduction, print, steps};
 use crate::Result;
 use crate::batch::{Failure, Groups, Host, Task};
 
@@ -11,15 +11,49 @@ use crate::batch::{Failure, Groups, Host, Task};
 const VALUES_PER_BATCH: usize = 3;
 
 impl Job {
-    /// Runs the job. An error of the job's own is returned with the record that caused it.
+    /// Runs the job, or the steps. An error of the job's own is returned with the record that
+    /// caused it.
     pub fn run(mut self) -> Result<Output> {
+        let inputs = std::mem::take(&mut self.inputs);
+        let name = self.name.take();
+        let listed = name.is_none() && self.module.is_some_and(|it| !it.steps.is_empty());
+        let steps = match (self.module, &name) {
+            (Some(module), _) if listed => {
+                let step = |name: &&'static str| Ok((*name, self.of_name(Some(name))?));
+                module.steps.iter().map(step).collect::<Result<_>>()?
+            }
+            (None, None) => vec![("the job", self)],
+            (_, name) => vec![(
+                name.as_deref().unwrap_or("the job"),
+                self.of_name(name.as_deref())?,
+            )],
+        };
+        steps::run(steps, listed, inputs)
+    }
+
+    /// One of the crate's named jobs, with what the test has set.
+    pub(super) fn of_name(&self, name: Option<&str>) -> Result<Self> {
+        let found = self.module.and_then(|module| module.job(name));
+        let mut job = found.ok_or_else(|| match name {
+            Some(name) => format!("the crate has no job named {name}"),
+            None => "the crate has several jobs: choose one with `named`".into(),
+        })?;
+        job.config.clone_from(&self.config);
+        Ok((self.given.iter()).fold(job, |job, (flag, value)| job.set(flag, value)))
+    }
+
+    pub(super) fn with_defaults(mut self) -> Result<Self> {
         if let Some(driver) = self.driver {
-            for (name, value) in driver(self.config.clone().into_iter().collect())? {
-                if !self.chosen.contains(&name) {
-                    self = self.set(&name, &value);
-                }
+            let mut defaults = driver(self.config.clone().into_iter().collect())?;
+            defaults.retain(|(name, _)| !self.chosen.contains(name));
+            for (name, value) in defaults {
+                self = self.set(&name, &value);
             }
         }
+        Ok(self)
+    }
+
+    pub(super) fn run_round(&self) -> Result<(Vec<Row>, Recorded)> {
         let mut host = Recorder::default();
         let mut rows = self.map(&mut host)?;
         (host.input_path, host.input_name) = (None, None);
@@ -40,17 +74,10 @@ impl Job {
                 rows.extend(self.reduce(reducer, &partition, &group_by, task, &mut host)?);
             }
         }
-        if self.setting("output-rows") == Some("true") {
-            rows.iter_mut().for_each(|row| row.key.clear());
-        }
-        Ok(Output {
-            batch: row::pairs(&rows),
-            rows,
-            recorded: host.recorded.into_inner(),
-        })
+        Ok((rows, host.recorded.into_inner()))
     }
 
-    fn setting(&self, flag: &str) -> Option<&str> {
+    pub(super) fn setting(&self, flag: &str) -> Option<&str> {
         self.flags.get(flag).map(String::as_str)
     }
 
@@ -61,8 +88,9 @@ impl Job {
 
     pub(super) fn task(&self, index: usize, count: usize) -> Task {
         Task {
-            index: index as u32,
-            count: count as u32,
+            index: (index as u32).into(),
+            count: (count as u32).into(),
+            round: self.round.max(1).into(),
             config: self.config.clone().into_iter().collect(),
             tracing: false,
         }

@@ -44,6 +44,18 @@ impl Host for Imports {
     fn trace(&self, index: usize) {
         context::trace(index as u32);
     }
+
+    fn task_index(&self) -> u32 {
+        context::task_index()
+    }
+
+    fn task_count(&self) -> u32 {
+        context::task_count()
+    }
+
+    fn round(&self) -> u32 {
+        context::round()
+    }
 }
 
 impl Source for Imports {

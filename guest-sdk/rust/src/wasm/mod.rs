@@ -1,7 +1,9 @@
 //! The exports of a component, as `export!` uses them. Not a stable API.
+#![allow(missing_docs, reason = "only the macro uses these")]
 
 pub mod bindings;
 mod host;
+mod parts;
 
 use std::cell::RefCell;
 use std::io::Write;
@@ -11,13 +13,27 @@ use std::thread::LocalKey;
 use self::bindings::owned::mrhost::job::{columns, types};
 use self::bindings::reader::exports::mrhost::job::reader;
 use self::host::Imports;
+pub use self::parts::Parts;
 use crate::batch::{Failure, Task};
-use crate::read_task::{self, ReadTask};
-use crate::task::{self, MapTask, PartitionTask, ReduceTask};
-use crate::{Defaults, Driver, Error, InputFile, Mapper, Partitioner, Reader, Reducer, Result};
+use crate::read_task::ReadTask;
+use crate::task::{MapTask, PartitionTask, ReduceTask};
+use crate::{Error, InputFile, Result};
 
-/// Implements the interface of whichever role `T` has.
-pub struct Export<T>(PhantomData<T>);
+/// What `export!` says of a crate.
+pub trait Crate {
+    /// The job that this instance is to run.
+    fn job() -> Option<Parts>;
+    /// The driver's answer.
+    fn defaults(config: types::Settings) -> Result<types::Settings>;
+}
+
+/// Implements every role's interface for the crate `C`.
+pub struct Export<C>(PhantomData<C>);
+
+fn part<C: Crate, T>(role: fn(Parts) -> Option<T>) -> Result<T, String> {
+    let part = C::job().and_then(role);
+    part.ok_or_else(|| "the module has no such job, or the job has no such role".into())
+}
 
 type Slot<T> = RefCell<Option<Box<T>>>;
 
@@ -50,10 +66,9 @@ fn report_panics() {
 fn start(task: types::Task) -> Task {
     report_panics();
     Task {
-        index: task.index,
-        count: task.count,
         config: task.config,
         tracing: task.tracing,
+        ..Task::default()
     }
 }
 
@@ -80,18 +95,19 @@ fn failure(failure: Failure) -> types::Failure {
     }
 }
 
-impl<D: Driver> bindings::driver::exports::mrhost::job::driver::Guest for Export<D> {
+impl<C: Crate> bindings::driver::exports::mrhost::job::driver::Guest for Export<C> {
     fn defaults(config: types::Settings) -> Result<types::Settings, String> {
         report_panics();
-        Defaults::of::<D>(config).map_err(message)
+        C::defaults(config).map_err(message)
     }
 }
 
-impl<R: Reader> reader::Guest for Export<R> {
+impl<C: Crate> reader::Guest for Export<C> {
     fn open(task: types::Task, split: reader::Split) -> Result<(), String> {
         let offsets = split.start..split.start + split.length;
         let file = InputFile::new(Box::new(Imports), offsets, split.file_length);
-        let task = read_task::open::<R>(start(task), file, &Imports).map_err(message)?;
+        let open = part::<C, _>(|job| job.reader)?;
+        let task = open(start(task), file, &Imports).map_err(message)?;
         READER.set(Some(task));
         Ok(())
     }
@@ -114,9 +130,9 @@ impl<R: Reader> reader::Guest for Export<R> {
     }
 }
 
-impl<M: Mapper> bindings::mapper::exports::mrhost::job::typed_mapper::Guest for Export<M> {
+impl<C: Crate> bindings::mapper::exports::mrhost::job::typed_mapper::Guest for Export<C> {
     fn setup(task: types::Task) -> Result<(), String> {
-        MAPPER.set(Some(task::mapper::<M>(start(task))));
+        MAPPER.set(Some(part::<C, _>(|job| job.mapper)?(start(task))));
         with(&MAPPER, |task| task.setup(&Imports)).map_err(message)
     }
 
@@ -131,9 +147,9 @@ impl<M: Mapper> bindings::mapper::exports::mrhost::job::typed_mapper::Guest for 
 
 macro_rules! reducing {
     ($role:ident, $interface:ident, $function:ident, $slot:ident) => {
-        impl<R: Reducer> bindings::$role::exports::mrhost::job::$interface::Guest for Export<R> {
+        impl<C: Crate> bindings::$role::exports::mrhost::job::$interface::Guest for Export<C> {
             fn setup(task: types::Task) -> Result<(), String> {
-                $slot.set(Some(task::reducer::<R>(start(task))));
+                $slot.set(Some(part::<C, _>(|job| job.$role)?(start(task))));
                 with(&$slot, |task| task.setup(&Imports)).map_err(message)
             }
 
@@ -151,11 +167,9 @@ macro_rules! reducing {
 reducing!(combiner, typed_combiner, combine, COMBINER);
 reducing!(reducer, typed_reducer, reduce, REDUCER);
 
-impl<P: Partitioner> bindings::partitioner::exports::mrhost::job::typed_partitioner::Guest
-    for Export<P>
-{
+impl<C: Crate> bindings::partitioner::exports::mrhost::job::typed_partitioner::Guest for Export<C> {
     fn setup(task: types::Task) -> Result<(), String> {
-        PARTITIONER.set(Some(task::partitioner::<P>(start(task))));
+        PARTITIONER.set(Some(part::<C, _>(|job| job.partitioner)?(start(task))));
         with(&PARTITIONER, |task| task.setup(&Imports)).map_err(message)
     }
 

@@ -22,7 +22,10 @@ pub const SDK: Listing = listing!("":
     "mrhost/_file.py",
     "mrhost/_job.py",
     "mrhost/_kinds.py",
+    "mrhost/_module.py",
     "mrhost/_native.py",
+    "mrhost/_pipeline.py",
+    "mrhost/_print.py",
     "mrhost/_recorder.py",
     "mrhost/_restore.py",
     "mrhost/_row.py",
@@ -40,8 +43,10 @@ const COMPONENT: Listing = listing!("component/":
     "mrhost_abi.py",
     "mrhost_batches.py",
     "mrhost_entry.py",
+    "mrhost_environment.py",
     "mrhost_prepare.py",
     "mrhost_program.py",
+    "mrhost_random.py",
     "mrhost_wheel.py",
 );
 

@@ -4,7 +4,7 @@ import random  # noqa: F401 - The methods from -D use it.
 from types import ModuleType
 
 from conformance import Conformance
-from mrhost._driver import find_job
+from mrhost._module import Module
 
 
 class Scripted(Conformance):
@@ -13,7 +13,7 @@ class Scripted(Conformance):
         if source := self.config.get("job"):
             module = ModuleType("job")
             exec(source, vars(module))
-            self.__class__ = find_job(module)
+            self.__class__ = Module(module).job(None)
             self.__init__()
         elif source := self.config.get("map"):
             names = {**globals(), "self": self}
