@@ -207,7 +207,7 @@ impl Gatherer<'_> {
 
     fn module(&mut self, name: &str, options: &Options) -> Result<()> {
         if !python::is_python(name.as_ref()) {
-            return self.file(name, name.as_ref(), "read the module");
+            return self.file(name, name.as_ref(), "open the module");
         }
         let sandbox = plan::sandbox(self.context, options)?;
         let module = python::module(&sandbox, &self.context.stores.locate(name)?)?;

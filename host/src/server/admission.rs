@@ -22,6 +22,8 @@ const MAX_SETTINGS: usize = 4000;
 const MAX_SETTING_BYTES: usize = 256 << 10;
 /// Steps, inputs and `step://` paths together. Each holds a copy of the settings.
 const MAX_SOURCES: usize = 300;
+/// Their mounts must fit in one environment variable.
+const MAX_RESULTS: usize = 300;
 const MAX_FILTERS: usize = 100;
 const MAX_PATH_BYTES: usize = 2048;
 const MAX_FILES: usize = 10_000;
@@ -74,7 +76,10 @@ pub(super) fn admit(
     check_size(&mut description)?;
     for setting in description.lists().into_iter().flatten() {
         check_submitter(setting)?;
-        setting.check()?;
+        // That check would look for a module in the server's own folder.
+        if !matches!(setting.path(), Some((PathKind::Module, _))) {
+            setting.check()?;
+        }
         tenant.ceilings.check(setting)?;
     }
     (description.file.settings).splice(0..0, tenant.ceilings.settings());
@@ -272,8 +277,15 @@ impl Admitted {
                 _ => {}
             }
         }
-        for settings in description.lists() {
-            settings.retain(|it| !["output", "overwrite"].contains(&&*it.name));
+        let is_output = |it: &Setting| ["output", "overwrite"].contains(&&*it.name);
+        let Description { flags, file } = description;
+        let last_step = file.steps.last_mut().map(|it| &mut it.settings);
+        for settings in [flags, &mut file.settings].into_iter().chain(last_step) {
+            settings.retain(|it| !is_output(it));
+        }
+        let lists = description.lists();
+        if let Some(misplaced) = lists.into_iter().flatten().find(|it| is_output(it)) {
+            return Err(misplaced.refuse("is only for the last step").into());
         }
         let Some(output) = output else {
             return Ok(());
@@ -345,6 +357,10 @@ impl Admitted {
             let (id, rest) = address.split_once('/').unwrap_or((address, ""));
             check_stays_inside(rest, setting)?;
             self.jobs.insert(id.into());
+            if self.jobs.len() > MAX_RESULTS {
+                let message = format!("a job may read the results of {MAX_RESULTS} jobs");
+                return Err(ApiError::invalid(message));
+            }
         } else if !(kind != PathKind::Module && path.starts_with(STEP_SCHEME)) {
             let found = self.files.get(&upload_place(path.as_ref()));
             if found.is_none()

@@ -131,9 +131,10 @@ impl JobFolder {
         Ok(files)
     }
 
-    /// What it takes of the disk.
+    /// What it takes of the disk, without the work folder.
     pub(super) fn bytes(&self) -> u64 {
-        let entries = walkdir::WalkDir::new(&self.0).into_iter().flatten();
+        let (work, entries) = (self.0.join("work"), walkdir::WalkDir::new(&self.0));
+        let entries = (entries.into_iter().filter_entry(|it| it.path() != work)).flatten();
         let sizes = entries.filter_map(|it| Some(it.metadata().ok()?.len()));
         sizes.map(|it| it.next_multiple_of(4096)).sum()
     }

@@ -70,7 +70,7 @@ impl Shared {
         let in_state = |state| self.database.read(|db| jobs::in_state(db, state));
         let (running, queued) = (in_state(State::Running)?, in_state(State::Queued)?);
         for ticket in running.into_iter().rev() {
-            let ending = match attempt::committed(&self.folder.job(&ticket.id))? {
+            let ending = match attempt::committed(self, &ticket.id) {
                 Some(outcome) => Ending::Ended(outcome),
                 None => Ending::Stopped(cancelled()),
             };
@@ -169,8 +169,10 @@ impl Shared {
         };
         let (has_succeeded, has_files) = (outcome.failure.is_none(), folder.files().exists());
         clear(has_succeeded, has_succeeded && !has_files)?;
-        let most = (self.config.tenants.get(&ticket.tenant)).map_or(u64::MAX, |it| it.max_stored);
-        let bytes = folder.bytes();
+        let (tenant, bytes) = (self.config.tenants.get(&ticket.tenant), folder.bytes());
+        let most = tenant.map_or(u64::MAX, |it| it.max_stored);
+        // Whether that has made enough is seen below.
+        let _ = tenant.map(|it| self.make_room(&ticket.tenant, it, bytes, |_| false));
         let fits = self.database.write(|db| {
             let fits = storage::stored_bytes(db, &ticket.tenant)? + bytes <= most;
             match fits || !(has_succeeded && has_files) {

@@ -44,7 +44,22 @@ fn ago(time: Duration) -> i64 {
     now() - time.as_millis() as i64
 }
 
+fn past_quota(subject: &str, tenant: &Tenant) -> ApiError {
+    let most = show_size(tenant.max_stored);
+    ApiError::quota(format!("{subject} past your max-stored of {most}"))
+        .with_help("mrhost jobs remove ID frees a result")
+}
+
 impl Shared {
+    /// Unlike [`Self::make_room`], it does not hold uploads that are arriving against the tenant.
+    pub(super) fn check_stored(&self, name: &str, tenant: &Tenant) -> ApiResult<()> {
+        let _ = self.make_room(name, tenant, 0, |_| false);
+        match self.database.read(|db| storage::stored_bytes(db, name))? > tenant.max_stored {
+            true => Err(past_quota("the job did not start, because you are", tenant)),
+            false => Ok(()),
+        }
+    }
+
     pub(super) fn reserve(self: &Arc<Self>, token: &Token, bytes: u64) -> ApiResult<Reservation> {
         let (name, tenant) = self.tenant_of(token)?;
         if bytes > tenant.max_upload {
@@ -98,13 +113,7 @@ impl Shared {
             let mut idle = storage::idle_uploads(db, name, ago(NEW_UPLOAD))?;
             idle.retain(|(sha256, _)| !is_wanted(sha256));
             if idle.iter().map(|it| it.1).sum::<u64>() < excess(db)? {
-                let message = format!(
-                    "that would take you past your max-stored of {}",
-                    show_size(tenant.max_stored)
-                );
-                return Err(
-                    ApiError::quota(message).with_help("mrhost jobs remove ID frees a result")
-                );
+                return Err(past_quota("that would take you", tenant));
             }
             for (sha256, _) in idle {
                 if excess(db)? > 0 {

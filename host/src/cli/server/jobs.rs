@@ -93,7 +93,7 @@ pub(super) fn run(matches: &ArgMatches) -> Result<()> {
         "show" => {
             let job = client.interruptibly(move |it| it.job(&id))?;
             print(|out| match matches.get_flag("json") {
-                true => writeln!(out, "{job:#}"),
+                true => writeln!(out, "{}", table::json(&job)),
                 false => show(out, &job),
             })
         }

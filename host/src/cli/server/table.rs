@@ -20,9 +20,22 @@ pub(super) fn cell(value: &Value) -> String {
     }
 }
 
+/// JSON leaves some of the characters that a terminal obeys as they are, so this escapes them.
+pub(super) fn json(value: &Value) -> String {
+    let mut safe = String::new();
+    for character in format!("{value:#}").chars() {
+        let is_plain = |text: &str| escape(text.as_bytes()) == text;
+        match character <= '~' || is_plain(character.encode_utf8(&mut [0; 4])) {
+            true => safe.push(character),
+            false => safe += &format!("\\u{:04x}", u32::from(character)),
+        }
+    }
+    safe
+}
+
 pub(super) fn print_items(items: &[Value], columns: &[&str], is_json: bool) -> Result<()> {
     if is_json {
-        return print(|out| writeln!(out, "{:#}", Value::from(items)));
+        return print(|out| writeln!(out, "{}", json(&items.into())));
     }
     let head = columns.iter().map(|it| it.to_ascii_uppercase()).collect();
     let rows = items

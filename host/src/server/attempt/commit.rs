@@ -9,11 +9,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::server::Shared;
 use crate::server::database::jobs::Outcome;
 use crate::server::error::ApiResult;
 use crate::server::folder::{JobFolder, sync};
 use crate::store::{Mount, SUCCESS, Stores};
-use crate::support::error::{OrCannot, Result};
+use crate::support::error::{Error, ErrorKind, OrCannot, Result};
 
 #[derive(Serialize, Deserialize)]
 struct Intent {
@@ -62,8 +63,19 @@ pub(super) fn lock(folder: &JobFolder) -> io::Result<File> {
     file.lock().map(|()| file)
 }
 
+/// The end of a job that must not run again, because it has committed or may have.
+pub(in crate::server) fn committed(shared: &Shared, id: &str) -> Option<Outcome> {
+    find_commit(&shared.folder.job(id)).unwrap_or_else(|error| {
+        shared.log_failure(&format!("tell whether job {id} has committed"), &error);
+        let message = "the job was stopped as it committed, and its dataset cannot be read now";
+        let error = Error::new(ErrorKind::Io, message)
+            .with_help("submit it again, unless its output has a new _SUCCESS");
+        Some(Outcome::failed(&error))
+    })
+}
+
 /// First waits for the process of a server that was killed, which stops by itself.
-pub(in crate::server) fn committed(folder: &JobFolder) -> ApiResult<Option<Outcome>> {
+fn find_commit(folder: &JobFolder) -> ApiResult<Option<Outcome>> {
     if let Ok(file) = File::open(folder.work("lock")) {
         file.lock()?;
     }

@@ -105,7 +105,7 @@ pub(super) fn run(shared: &Shared, ticket: &Ticket, number: u32, active: &Active
     });
     match ending {
         Ending::Ended(outcome) => Ending::Ended(outcome),
-        ending => (committed(&folder).ok().flatten()).map_or(ending, Ending::Ended),
+        ending => committed(shared, &ticket.id).map_or(ending, Ending::Ended),
     }
 }
 
@@ -132,6 +132,8 @@ impl Attempt<'_> {
         };
         // Again, because the configuration may have changed.
         let job = admit(&submission, tenant, &shared.config)?;
+        // Logs and reports are kept even past the quota, so a queue of jobs could fill the disk.
+        shared.check_stored(name, tenant)?;
         self.folder.clear(|_| false)?;
         self.link_uploads(&job)?;
         let mut log = EventLog::open(&self.folder.events())?;
@@ -151,7 +153,7 @@ impl Attempt<'_> {
                 |(from, to)| threads::builder().spawn_scoped(scope, || save(from, to, job.disk));
             let saving = printing.map(save);
             let ending = self.supervise(&socket, &order, job.timeout, &mut log);
-            // Spark's processes are in its group. The number is still its own until the wait.
+            // Its workers are in its group. The number is still its own until the wait.
             let group = rustix::process::Pid::from_child(&child);
             let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
             let joined = |it: io::Result<thread::ScopedJoinHandle<'_, _>>| {
