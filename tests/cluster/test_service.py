@@ -1,14 +1,17 @@
 """A job server whose datasets are on S3 or HDFS, or whose jobs go to Spark."""
 
 import json
+import os
 import re
+import signal
 
 import pytest
 from cluster.jobs import assert_same, run_locally, texts
 from cluster.seaweed import BUCKET, KEY, SECRET
 from cluster.spark import QUICK_START, SETTINGS, THREADS
 from guests.probes import probe
-from server import Server
+from server import Server, wait_until
+from service.site import children
 from support import example
 
 COUNT = ("--mapper", example("wc"), "--reducers", 2)
@@ -64,6 +67,30 @@ def test_a_remote_dataset_is_read_written_and_never_left(mrhost, files, store):
                 assert outcome.code and outcome.stdout == b""
         root = store.path("").rstrip("/")
         assert_hidden(server, KEY, SECRET, root.rpartition("/")[2], f"//{BUCKET}", "127.0.0.")
+
+
+@pytest.mark.parametrize(
+    "store", ["s3", pytest.param("hdfs", marks=pytest.mark.long)], indirect=True
+)
+def test_a_job_that_was_killed_frees_its_own_lock(mrhost, store):
+    store.write({"text/a": b"a\n", "reports/kept": b""})
+    with Server(mrhost, f"cores = 2\n{datasets(store)}max-running = 2") as server:
+        spin = [*probe(act="spin", log="calls"), "--input", "dataset://text", "--detach"]
+        job = server.cli("submit", *spin, "--output", "dataset://reports/out").stdout.decode()[:-1]
+
+        def has_mapped(times):
+            assert server.get(f"/v1/jobs/{job}")["failure"] is None
+            return server.cli("jobs", "logs", job).stdout.count(b"<map a>") == times
+
+        wait_until(lambda: has_mapped(1))
+        refused = server.cli("submit", *spin[:-1], "--output", "dataset://reports/out", code=2)
+        assert "another job is writing" in refused.stderr
+        (process,) = children(server.process.pid)
+        os.kill(process, signal.SIGKILL)
+        wait_until(lambda: has_mapped(2), 240)
+        server.cli("jobs", "cancel", job)
+        assert server.wait(job)["attempts"] == 2
+    assert store.read("reports") == {"kept": b""}
 
 
 def test_a_tenants_jobs_go_to_spark(mrhost, files, s3, spark):

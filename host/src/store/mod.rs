@@ -24,7 +24,9 @@ pub(crate) use commit::{
     FileWriter, OutputLock, OutputTarget, SUCCESS, StagedFile, TempFolder, Workspace,
 };
 pub(crate) use file::{Block, Entry, EntryKind, ReadAt, Replica, StoredFile, Version};
-pub(crate) use mounted::{MOUNTS_VARIABLE, Mount, UPLOAD, as_submitted, is_mounted, upload_place};
+pub(crate) use mounted::{
+    JOB_VARIABLE, MOUNTS_VARIABLE, Mount, UPLOAD, as_submitted, is_mounted, upload_place,
+};
 pub(crate) use registry::{FLAGS, StoreOptions, Stores, check_scheme, is_url};
 pub(crate) use relayed::{Opened, Relay};
 

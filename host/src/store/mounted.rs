@@ -21,6 +21,8 @@ pub(super) const SCHEMES: &[&str] = &["dataset", "job", "upload"];
 pub(crate) const UPLOAD: &str = "upload://";
 /// The mounts of this process as JSON. Spark's executors get it as they get credentials.
 pub(crate) const MOUNTS_VARIABLE: &str = "MRHOST_MOUNTS";
+/// The id of the server's job that this process runs. A lock that names it is this process's own.
+pub(crate) const JOB_VARIABLE: &str = "MRHOST_SERVER_JOB";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Mount {

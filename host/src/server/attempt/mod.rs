@@ -6,6 +6,7 @@
 mod commit;
 mod process;
 mod redact;
+mod stale_lock;
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -34,7 +35,7 @@ use super::queue::Ticket;
 use super::scheduler::{ActiveJob, cancelled};
 use crate::job::{Description, Setting};
 use crate::protocol::{JobEvent, PRINTED_FILE, State};
-use crate::store::{MOUNTS_VARIABLE, Mount, UPLOAD};
+use crate::store::{JOB_VARIABLE, MOUNTS_VARIABLE, Mount, UPLOAD};
 use crate::support::error::{Error, OrCannot, Result};
 use crate::support::flag::show_size;
 use crate::support::threads::{self, lock};
@@ -46,6 +47,7 @@ const MAX_MESSAGE_BYTES: u64 = 16 << 20;
 #[derive(Serialize, Deserialize)]
 struct Order {
     id: String,
+    attempt: u32,
     description: Description,
     mounts: Vec<Mount>,
     /// Its place in a dataset, if it writes there.
@@ -145,7 +147,7 @@ impl Attempt<'_> {
             }
             _ => None,
         };
-        let order = self.order(&job, tenant)?;
+        let order = self.order(&job, tenant, number)?;
         let (socket, mut child) = self.spawn(&order, printed.is_some())?;
         let printing = child.stdout.take().zip(printed);
         let (ending, printed) = thread::scope(|scope| {
@@ -205,7 +207,7 @@ impl Attempt<'_> {
             })
     }
 
-    fn order(&self, job: &Admitted, tenant: &Tenant) -> ApiResult<Order> {
+    fn order(&self, job: &Admitted, tenant: &Tenant, attempt: u32) -> ApiResult<Order> {
         let mut description = job.description.clone();
         let mut set =
             |name: &str, value: &str| description.flags.push(Setting::new(name, value.into()));
@@ -250,6 +252,7 @@ impl Attempt<'_> {
         let datasets = job.datasets.iter().map(|it| self.shared.config.mount(it));
         Ok(Order {
             id: self.ticket.id.clone(),
+            attempt,
             description,
             mounts: datasets
                 .chain(job.jobs.iter().map(result))
@@ -273,6 +276,7 @@ impl Attempt<'_> {
                 "MRHOST_CACHE_DIR",
                 self.shared.folder.compiled(&self.ticket.tenant),
             )
+            .env(JOB_VARIABLE, &order.id)
             .env("TMPDIR", self.folder.work("temp"))
             .env_remove("MRHOST_TOKEN")
             .stdin(OwnedFd::from(theirs))

@@ -9,7 +9,7 @@ use std::time::Duration;
 use std::{env, fs, thread};
 
 use super::redact::Redactor;
-use super::{Ending, GRACE, Message, Order, commit};
+use super::{Ending, GRACE, Message, Order, commit, stale_lock};
 use crate::job::Job;
 use crate::job::report::{Recorder, TaskStatus};
 use crate::protocol::JobEvent;
@@ -83,6 +83,8 @@ fn serve(folder: JobFolder) -> io::Result<()> {
     })?;
     let (ticker, memory) = (Arc::clone(&relay), order.memory);
     threads::builder().spawn(move || ticker.tick(memory))?;
+
+    stale_lock::free(&order, &cancel);
 
     let (observer, counted, own_folder) = (
         Arc::clone(&relay),

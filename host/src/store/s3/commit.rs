@@ -12,7 +12,9 @@ use object_store::{ObjectStore, ObjectStoreExt, PutMode};
 use super::address::{Address, Key};
 use super::request::Request;
 use super::{PARALLEL_REQUESTS, list, upload};
-use crate::store::{Entry, EntryKind, OutputLock, SUCCESS, StagedFile, TempFolder, Workspace};
+use crate::store::{
+    Entry, EntryKind, JOB_VARIABLE, OutputLock, SUCCESS, StagedFile, TempFolder, Workspace,
+};
 use crate::support::error::{Error, Result};
 use crate::support::scratch::random_number;
 use crate::support::threads::lock;
@@ -87,10 +89,12 @@ enum Ownership {
 
 impl PrefixLock {
     pub(super) fn take(address: Address) -> Result<Self> {
+        let job = std::env::var(JOB_VARIABLE);
+        let job = job.unwrap_or_else(|_| format!("{:016x}", random_number()));
         let mut this = Self {
             lock: address.join(LOCK)?,
             address,
-            token: format!("mrhost job {:016x}\n", random_number()),
+            token: format!("mrhost job {job}\n"),
             ownership: Ownership::Unknown,
             committed: Mutex::default(),
         };

@@ -1,0 +1,46 @@
+//! Frees the lock that a killed attempt has left on an output on S3 or HDFS.
+
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::Order;
+use crate::store::{OutputTarget, Stores, is_url};
+use crate::support::cancel::Cancel;
+use crate::support::error::Result;
+use crate::support::event::Observer;
+use crate::support::flag;
+
+/// HDFS ends a lease a minute after its last renewal.
+const PATIENCE: Duration = Duration::from_secs(70);
+
+/// Takes the lock and lets it go. The job itself then meets any fault, and reports it.
+pub(super) fn free(order: &Order, cancel: &Cancel) {
+    let Some(output) = order.dataset_output.as_ref().filter(|_| order.attempt > 1) else {
+        return;
+    };
+    let mut remote = order.mounts.iter().filter(|it| is_url(&it.root));
+    if !remote.any(|it| output.starts_with(&format!("{}/", it.name))) {
+        return;
+    }
+    let overwrite = (order.description.flags.iter())
+        .any(|it| it.name == "overwrite" && flag::switch(&it.value) == Ok(true));
+    let observer: Observer = Arc::new(|_| {});
+    let stores = Stores::new(&Default::default(), cancel, &observer);
+    let take = || -> Result<()> {
+        let output = stores.locate(output)?;
+        let target = OutputTarget {
+            path: &output.path,
+            overwrite,
+            inputs: &[],
+        };
+        output.store.lock_output(&target).map(drop)
+    };
+    let began = Instant::now();
+    while take().is_err_and(|it| it.message().starts_with("another job is writing"))
+        && began.elapsed() < PATIENCE
+        && cancel.check().is_ok()
+    {
+        thread::sleep(Duration::from_secs(1));
+    }
+}
