@@ -1,6 +1,7 @@
 """The queue is fair between tenants, and admits jobs by their cores and memory."""
 
 import pytest
+from server import wait_until
 from service.site import QUICK
 
 BOS = {"input": "dataset://private"}
@@ -37,6 +38,7 @@ def test_a_job_waits_until_it_fits_and_is_not_passed(serve, small, large):
     site = serve(cores=3, top="[limits]\nthreads = 3\nmax-memory = '4G'", ana="max-running = 9")
     held, gate = site.held_job(**small)
     site.finished({**BOS, **small}, who="bo")
+    wait_until(lambda: site.get("/v1/queue", "operator")["used_cores"] == 1)
     waiting = site.submit({**BOS, **large}, who="bo")
     behind = site.submit({**QUICK, **small})
     gate.open()

@@ -22,6 +22,12 @@ def stored(site):
     return site.get("/v1/usage")["items"][0]["stored_bytes"]
 
 
+def restart(site, setting):
+    site.kill()
+    site.configure(config(top=setting))
+    site.start()
+
+
 def put(site, content, status):
     path = f"/v1/uploads/{hashlib.sha256(content).hexdigest()}"
     return site.request("PUT", path, content, status=status).json
@@ -54,21 +60,24 @@ def test_an_idle_upload_makes_way_for_a_result(serve):
 def test_queued_jobs_cannot_fill_the_disk_with_logs(serve):
     site = serve(ana="max-stored = '1M'")
     _, gate = site.held_job()
-    # Each fails, and leaves a log of 400K.
-    flags = {"max-log": "400K", "task-timeout": "500ms"}
-    jobs = [site.submit_probe(flags=flags, act="flood-log") for _ in range(6)]
+    # Each leaves a log of 500K.
+    jobs = [site.submit_probe(act="log-lines", arg=2000) for _ in range(5)]
     gate.open()
-    assert "max-stored" in site.wait(jobs[-1])["error"]
+    error = wait_until(lambda: site.job(jobs[-1])["error"])
+    assert "did not start" in error and "max-stored" in error
     assert stored(site) < 1600 * K
 
 
-def test_old_results_and_uploads_are_removed(serve):
-    site = serve(top="keep-results = '1s'")
+def test_old_results_and_uploads_are_removed(site):
     old = site.finished({"input": "a"}, {"a": b"gone"})
+    restart(site, "keep-results = '1ms'")
     wait_until(lambda: site.job(old)["removed"] and stored(site) == 0)
     assert os.listdir(site.state / "jobs") == os.listdir(site.state / "uploads/ana") == []
     assert "removed" in site.cli("jobs", "fetch", old, code=1).stderr
     site.refusal({"input": f"job://{old}"}, 409)
+    restart(site, "keep-history = '1ms'")
+    wait_until(lambda: site.jobs() == site.audited("submit") == [])
+    assert site.get("/v1/usage")["items"][0]["jobs"] == 1
 
 
 def test_what_a_queued_job_needs_is_kept_past_its_time(site):
@@ -77,9 +86,7 @@ def test_what_a_queued_job_needs_is_kept_past_its_time(site):
     flags = {"input": [f"job://{needed}", "a"], "input-format": "key-value"}
     job = site.submit({**flags, "output": "dataset://reports/out"}, {"a": b"1\tkept"})
     site.request("DELETE", f"/v1/jobs/{needed}/files", status=409)
-    site.kill()
-    site.configure(config(top="keep-results = '1ms'"))
-    site.start()
+    restart(site, "keep-results = '1ms'")
     wait_until(lambda: site.job(unneeded)["removed"])
     gate.open()
     assert site.wait(job)["state"] == "succeeded"

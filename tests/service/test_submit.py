@@ -2,7 +2,10 @@
 
 import gzip
 import json
+import os
+import pty
 import re
+import select
 import shutil
 import signal
 
@@ -173,3 +176,20 @@ def test_ctrl_c_cancels_the_job(site):
         client.send_signal(signal.SIGINT)
         assert client.wait(60) in (130, -signal.SIGINT)
     wait_until(lambda: site.job(job)["state"] == "cancelled")
+
+
+def test_a_terminal_shows_the_jobs_phase_and_its_guests_status(mrhost, site):
+    screen, terminal = pty.openpty()
+    job = [*probe(act="spin-on-status"), *source(mrhost)]
+    env = {**site.env(), "TERM": "xterm"}
+    with mrhost.start("submit", *job, env=env, stderr=terminal) as client:
+        os.close(terminal)
+        try:
+            shown = b""
+            while b"still here" not in shown:
+                assert select.select([screen], [], [], 120)[0], shown
+                shown += os.read(screen, 4096)
+        finally:
+            client.kill()
+            os.close(screen)
+    assert b"map" in shown and f"{site.url}/#/jobs/{site.jobs()[0]}".encode() in shown
