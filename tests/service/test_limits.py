@@ -25,7 +25,7 @@ def test_every_limit_has_a_ceiling_that_is_named_when_it_is_passed(site):
     ceilings = site.get("/v1/session")["limits"]
     kinds = {it["name"]: it["value"] for it in site.get("/v1/flags")["items"]}
     limits = {it for it in kinds if it.startswith("max-") or it.endswith(("timeout", "-memory"))}
-    assert limits - set(ceilings) == {"max-split-size", "max-output"}
+    assert limits - set(ceilings) == {"max-split-size", "max-output", "max-rounds"}
     for name, most in ceilings.items():
         over = f"{most} 1s" if kinds[name] == "TIME" else most.replace(most[0], most[0] + "0", 1)
         assert f"--{name}" in site.refusal({**QUICK, name: over})["message"]

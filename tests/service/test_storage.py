@@ -60,8 +60,10 @@ def test_an_idle_upload_makes_way_for_a_result(serve):
 def test_queued_jobs_cannot_fill_the_disk_with_logs(serve):
     site = serve(ana="max-stored = '1M'")
     _, gate = site.held_job()
-    # Each leaves a log of 500K.
-    jobs = [site.submit_probe(act="log-lines", arg=2000) for _ in range(5)]
+    # Each leaves a log of 400K.
+    (site.data / "logs/many").write_text("x\n" * 400)
+    flags = {"input": "dataset://logs/many"}
+    jobs = [site.submit_probe(flags=flags, act="print", arg="x" * 1000) for _ in range(5)]
     gate.open()
     error = wait_until(lambda: site.job(jobs[-1])["error"])
     assert "did not start" in error and "max-stored" in error

@@ -72,6 +72,10 @@ def test_job_files_with_steps_and_named_inputs(mrhost, site):
     orders = mrhost.write("orders.csv", "id,customer,amount\n1,1,9.50\n")
     join = ["--job", ROOT / "examples/join/job.toml"]
     assert assert_same(site, *join, "--input", f"orders={orders}") != assert_same(site, *join)
+    steps = "[[step]]\nname = 'a'\nrounds = 2\n[[step]]\nfile = 'step://a'\n"
+    steps += f"input = 'orders.csv'\nmapper = '{example('probe')}'\n"
+    looping = ["--job", mrhost.write("loop.toml", f"input = 'orders.csv'\n{steps}")]
+    assert b"allowed: " in assert_same(site, *looping, "-D", "act=read-file", "-D", "arg=a")
     mrhost.write("job/job.toml", f"input = '{TEXT}'\noutput = 'out'\nreducers = 2\n")
     site.cli("submit", "--job", "job/job.toml")
     assert len(tree(mrhost.folder / "job/out")) == 3

@@ -7,18 +7,15 @@ import pytest
 from service.site import NEWS, QUICK, words
 from support import ROOT, example
 
+REFERENCE = (ROOT / "docs/flags.md").read_text()
+MARKED = set(re.findall(r"(?m)^\| `--([\w-]+).*\| operator \|", REFERENCE))
+# Each with a value that `run` would take.
 OPERATORS = {
-    "temp-dir": "made",
-    "steps-dir": "made",
-    "report": "made",
-    "profile": "made",
-    "job": "made",
+    **dict.fromkeys(sorted({"job", *MARKED} - {"output", "overwrite"}), "made"),
     "resume": "true",
     "db": "sqlite://made",
-    "table": "made",
     "runner": "spark",
     "master": "local",
-    "spark-arg": "--verbose",
     "jail": "false",
     "s3-part-size": "8M",
 }
@@ -62,9 +59,7 @@ def assert_fails(site, submission):
 
 
 def test_the_operators_flags_are_refused_wherever_they_stand(mrhost, site):
-    reference = (ROOT / "docs/flags.md").read_text()
-    marked = set(re.findall(r"(?m)^\| `--([\w-]+).*\| operator \|", reference))
-    assert marked - {"output", "overwrite"} <= set(OPERATORS)
+    assert {"temp-dir", "profile", "spark-arg"} < set(OPERATORS)
     assert not set(OPERATORS) & {it["name"] for it in site.get("/v1/flags")["items"]}
     for name, value in OPERATORS.items():
         for submission in placed(name, value):
