@@ -11,7 +11,7 @@ REFERENCE = (ROOT / "docs/flags.md").read_text()
 MARKED = set(re.findall(r"(?m)^\| `--([\w-]+).*\| operator \|", REFERENCE))
 # Each with a value that `run` would take.
 OPERATORS = {
-    **dict.fromkeys(sorted({"job", *MARKED} - {"output", "overwrite"}), "made"),
+    **dict.fromkeys(sorted({"job", *MARKED} - {"output", "overwrite", "incremental"}), "made"),
     "resume": "true",
     "db": "sqlite://made",
     "runner": "spark",
@@ -174,6 +174,17 @@ def test_output_goes_only_inside_a_writable_dataset(mrhost, site):
     stderr = site.cli("submit", *words(QUICK), "--output", "dataset://logs/made", code=2).stderr
     assert "read-only" in stderr
     assert sorted(site.data.rglob("*")) == before and not (mrhost.folder / "made").exists()
+
+
+def test_incremental_uses_the_tenants_own_folder_whatever_it_names(mrhost, site):
+    def reused(who, folder):
+        flags = {"input": "dataset://gates/in.txt", "mapper": "wc.wasm", "incremental": folder}
+        job = site.finished(flags, {"wc.wasm": example("wc")}, who)
+        return site.get(f"/v1/jobs/{job}/report", who)["incremental"]["reused_tasks"]
+
+    assert [reused("ana", it) for it in ["made", f"{mrhost.folder}/made"]] == [0, 1]
+    assert reused("bo", "server/state/incremental/ana") == 0
+    assert not (mrhost.folder / "made").exists()
 
 
 def test_no_store_is_reached_with_the_servers_credentials(site):
