@@ -158,6 +158,22 @@ def test_skipped_records_are_set_aside_again_within_their_allowance(mrhost):
     assert "in/a, byte 5" in error(mrhost, *SUM, *KEPT)
 
 
+def test_what_a_guest_read_of_a_record_that_it_failed_on_counts(mrhost):
+    put(mrhost, "b", "k 1\nfirst 0\n")
+    rerun(mrhost, *SUM, "--skip-bad-records", 5)
+    put(mrhost, "a", "k 2\n")
+    assert rerun(mrhost, *SUM, "--skip-bad-records", 5)[1]["index_changed"] == 1
+
+
+def test_a_record_that_misfits_only_the_jobs_output_is_not_skipped_in_a_loop(mrhost):
+    put(mrhost, "a", "k 300\n")
+    job = [*steps_probe(halve=1), *IN, "--reducers", 0, "--skip-bad-records", 9]
+    job += ["--output-format", "jsonl", "--output-schema", "k:text,n:decimal(2,0)"]
+    rerun(mrhost, *job)
+    assert (mrhost.folder / "out/_skipped").read_text() == "in/a\t0\tk 300\n"
+    assert rerun(mrhost, *job, "--rounds", 2) == (0, {"settings_changed": 4})
+
+
 @pytest.mark.parametrize("damage", ["flip", "cut", "empty", "swap", "folder"])
 def test_a_damaged_entry_is_mapped_again(mrhost, damage):
     rerun(mrhost, *SUM)
@@ -211,6 +227,9 @@ def test_reused_tasks_count_against_the_limits(mrhost):
     mrhost.run(*SUM, *KEPT)
     assert "--max-counters" in error(mrhost, *SUM, *KEPT, "--max-counters", 1)
     assert "--max-output" in error(mrhost, *SUM, *KEPT, "--max-output", 100)
+    without_guests = [*IN, "--max-output", 100]
+    rerun(mrhost, *without_guests)
+    assert rerun(mrhost, *without_guests) == (3, {})
 
 
 @pytest.mark.parametrize(
@@ -231,6 +250,7 @@ CHOICES = {
     "role": [
         ["--reducer", "sum"],
         ["--reducer", "first"],
+        ["--combiner", "sum"],
         ["-D", "combine=1"],
         ["-D", "combine=1", "--total-order", "--reducers", 3],
         ["--total-order", "--reducers", 3],

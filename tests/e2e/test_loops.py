@@ -123,6 +123,28 @@ def test_the_named_outputs_and_skipped_records_of_every_round_are_kept(mrhost, l
     assert (mrhost.folder / "out/_skipped").read_text() == "in.txt\t5\tbad\n"
 
 
+@pytest.mark.parametrize("loop", [WHILE, ["--rounds", 2]])
+def test_of_a_named_output_that_the_loop_reads_the_last_rounds_is_kept(mrhost, loop):
+    mrhost.run(
+        *HALVE,
+        *loop,
+        "-D",
+        "named=log",
+        "--input",
+        "step://1/log",
+        "-D",
+        "add=-10",
+        "--output",
+        "out",
+    )
+    logged = "".join(path.read_text() for path in mrhost.folder.glob("out/log-m-*"))
+    assert (
+        sorted(logged.splitlines())
+        == sorted(parts(mrhost.folder / "out")["part-r-00000"].decode().splitlines())
+        != []
+    )
+
+
 def test_disk_use_does_not_grow_with_the_rounds(mrhost):
     mrhost.write("in.txt", f"{'k' * 1000} 1\n" * 500)
     job = job_file(mrhost, "rounds = 40", "")

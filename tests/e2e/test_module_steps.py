@@ -141,6 +141,7 @@ def test_a_listed_step_chooses_no_path_and_no_limit(mrhost, answer, why):
         (["--reducer", "steps.wasm"], "steps.wasm lists steps, so it must be the mapper"),
         (["--mapper", "steps.wasm", "--reducer", "sum"], "--reducer is for one step"),
         (["--mapper", "steps.wasm", "-D", "driver.steps=" + "A," * 101], "may have 100 steps"),
+        (steps_probe(*"A" * 11, **{"driver.rounds": 1000}), "11000 rounds in all"),
     ],
 )
 def test_a_module_with_steps_in_the_wrong_place_is_refused(mrhost, flags, why):

@@ -174,7 +174,7 @@ impl Pipeline<'_> {
         let is_first = std::ptr::eq(*loaded, &self.steps[0]) && round.number.unwrap_or(1) == 1;
         let staging = runner.scratch().unwrap_or(self.scratch).to_owned();
         let folder = is_first
-            .then(|| Folder::open(loaded, &staging))
+            .then(|| Folder::open(loaded, is_last, &staging))
             .transpose()?;
         let folder = folder.flatten().map(Arc::new);
         context.incremental = (folder.clone())
@@ -235,14 +235,15 @@ impl Pipeline<'_> {
         committer.commit()
     }
 
-    /// A named output that no step reads would be lost, so it joins the job's output.
+    /// A named output that no later step reads would be lost, so it joins the job's output.
     /// Its files are numbered after the last step's `map_tasks`, which could use the same name.
     fn carry_named_outputs(&self, committer: &Arc<Committer>, map_tasks: usize) -> Result<()> {
         let mut numbers = map_tasks..;
         for (index, (loaded, output)) in self.steps.iter().zip(&self.outputs).enumerate() {
             let is_unread = |file: &&StoredFile| {
                 let name = output_name(file);
-                name != MAIN_OUTPUT && !self.steps.iter().any(|it| it.step.reads(index, name))
+                name != MAIN_OUTPUT
+                    && !(self.steps[index + 1..].iter()).any(|it| it.step.reads(index, name))
             };
             for (file, number) in output.files.iter().filter(is_unread).zip(&mut numbers) {
                 let task = TaskId {

@@ -24,11 +24,14 @@ const MAX_STATUS: usize = 200;
 pub(crate) struct GuestReport {
     pub counters: Counters,
     pub status: Option<String>,
+    /// What it has drawn on `--max-output`.
+    pub output_bytes: u64,
 }
 
 impl GuestReport {
     pub(crate) fn merge(&mut self, later: Self) {
         self.counters.merge(&later.counters);
+        self.output_bytes += later.output_bytes;
         self.status = later.status.or(self.status.take());
     }
 }
@@ -179,7 +182,7 @@ impl Journal {
 
     pub(super) fn close(&mut self) -> Result<GuestReport, Violation> {
         self.end_last_line()?;
-        self.charged = 0;
+        self.guest_report.output_bytes = mem::take(&mut self.charged);
         Ok(mem::take(&mut self.guest_report))
     }
 }

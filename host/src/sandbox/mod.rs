@@ -256,11 +256,16 @@ impl Sandbox {
     }
 
     /// Counts a task of an earlier run, with these `counters`, against this step's limits.
-    pub(crate) fn charge_replay(&self, input_bytes: u64, counters: &Counters) -> Result<()> {
+    pub(crate) fn charge_replay(
+        &self,
+        input_bytes: u64,
+        output_bytes: u64,
+        counters: &Counters,
+    ) -> Result<()> {
         let own = counters.iter().filter(|it| it.0 != HOST_GROUP);
         self.charge(&Usage {
             input_bytes,
-            output_bytes: counters.host("MAP_OUTPUT_BYTES"),
+            output_bytes,
             counters: own
                 .map(|(group, name, _)| (group.into(), name.into()))
                 .collect(),

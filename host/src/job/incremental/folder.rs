@@ -129,13 +129,13 @@ impl State {
 }
 
 impl Folder {
-    pub(crate) fn open(loaded: &LoadedStep, staging: &Path) -> Result<Option<Self>> {
+    pub(crate) fn open(loaded: &LoadedStep, is_last: bool, staging: &Path) -> Result<Option<Self>> {
         let options = &loaded.step.options.incremental;
         let Some(given) = &options.folder else {
             return Ok(None);
         };
         let code = key::code(loaded);
-        let name = format!("{code}-{}", key::settings(loaded)?);
+        let name = format!("{code}-{}", key::settings(loaded, is_last)?);
         let entries = given.join(FORMAT_FOLDER).join(name);
         // Its time says when it was last used.
         let used = create(&entries)

@@ -69,24 +69,29 @@ pub(super) fn code(loaded: &LoadedStep) -> String {
 }
 
 /// The flags for reading are left out, because the records show what they did. So are paths.
-pub(super) fn settings(loaded: &LoadedStep) -> Result<String> {
+/// If the step `is_last`, it writes the job's output.
+pub(super) fn settings(loaded: &LoadedStep, is_last: bool) -> Result<String> {
     let Options {
         job, order, limits, ..
     } = &loaded.step.options;
-    // A record that does not fit the output's schema may be skipped.
-    let output = loaded.step.options.settings.iter().filter(|it| {
-        let rules = it.rules();
-        job.skip_bad_records > 0 && rules.scope == Scope::LastStep && rules.path.is_none()
+    // A record is skipped if what the mapper makes of it does not fit its output's schema.
+    let schemas = (job.skip_bad_records > 0 && is_last).then(|| {
+        let given = loaded.step.options.settings.iter();
+        let given =
+            given.filter(|it| it.rules().scope == Scope::LastStep && it.rules().path.is_none());
+        let given = given.filter(|it| it.name != "overwrite");
+        let asked = loaded.roles.modules.values().map(|it| &it.defaults.flags);
+        (
+            Vec::from_iter(given.map(|it| (&it.name, &it.value))),
+            Vec::from_iter(asked),
+        )
     });
-    let output = Vec::from_iter(output.map(|it| (&it.name, &it.value)));
-    let schema = (job.skip_bad_records > 0).then_some(&loaded.roles.modules);
-    let schema = Vec::from_iter(schema.into_iter().flatten().map(|it| &it.1.defaults.flags));
     let side_files = loaded.spec.side_files.as_deref().map(hash_contents);
     Ok(Digest::of(&(
         (&job.config, side_files.transpose()?, limits.seed),
         // A guest can go on after it was refused memory, and a record's size can have it skipped.
         (limits.guest_memory, limits.max_record_size),
-        (job.skip_bad_records > 0, output, schema),
+        (job.skip_bad_records > 0, schemas),
         (job.reducers(), format!("{order:?}"), is_combined(loaded)),
         matches!(loaded.roles.reducer, RoleImpl::Fold(Fold::Sum)),
     ))

@@ -6,7 +6,10 @@ use std::sync::Arc;
 use super::modules::{Loader, Modules};
 use super::{Description, LoadedStep, Step, driver_spec, listed_steps, sandbox, side_files};
 use crate::job::context::JobContext;
-use crate::support::error::Result;
+use crate::support::error::{Error, Result};
+
+/// Of all the steps that a module lists. Each round has its counters in the report.
+const MAX_LISTED_ROUNDS: u64 = 10_000;
 
 /// `steps` are those of `description`. Side files are copied to folders in `scratch`.
 pub(crate) fn load(
@@ -43,8 +46,23 @@ pub(crate) fn load(
         let copies = side_files::link(&step.options, copies.as_deref(), &folder(index + 1))?;
         loaded.push(load(step, copies)?);
     }
+    check_rounds(&loaded)?;
     if loaded.iter().any(|it| !it.roles.modules.is_empty()) {
         sandbox.bound_disk();
     }
     Ok(loaded)
+}
+
+fn check_rounds(steps: &[LoadedStep]) -> Result<()> {
+    let chosen = steps
+        .iter()
+        .filter(|it| it.step.is_listed && it.step.options.given("max-rounds").is_none());
+    let rounds: u64 = chosen
+        .filter_map(|it| Some(u64::from(it.repeat.as_ref()?.most())))
+        .sum();
+    match rounds > MAX_LISTED_ROUNDS {
+        true => Err(Error::limit(format!("the module's loops may take {rounds} rounds in all, and {MAX_LISTED_ROUNDS} are allowed"))
+            .with_help("--max-rounds sets a limit for each loop in place of this one")),
+        false => Ok(()),
+    }
 }

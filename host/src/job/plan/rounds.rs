@@ -25,6 +25,14 @@ pub(crate) enum Repeat {
 }
 
 impl Repeat {
+    pub(super) fn most(&self) -> u32 {
+        let (Self::Times(most)
+        | Self::While {
+            max_rounds: most, ..
+        }) = self;
+        *most
+    }
+
     /// None if the step is no loop. Call it once the drivers' defaults are in.
     pub(super) fn of(options: &Options) -> Result<Option<Self>> {
         let LoopOptions {

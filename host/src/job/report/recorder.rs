@@ -5,11 +5,14 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use super::{FailureReport, Module, Report, ReuseReport, Step, TaskReport, Timings};
+use super::{FailureReport, Module, Report, ReuseReport, Step, TaskReport, TaskStatus, Timings};
 use crate::support::cost::Usage;
 use crate::support::counters::Counters;
 use crate::support::error::{Error, ErrorKind};
 use crate::support::threads::lock;
+
+/// A module chooses its rounds and reducers, and must not fill the host's memory with their reports.
+const MAX_TASKS_OF_LOOPS: usize = 200_000;
 
 pub(crate) struct Recorder {
     started: Instant,
@@ -79,7 +82,11 @@ impl Recorder {
     pub(crate) fn tasks(&self, mut tasks: Vec<TaskReport>) {
         let round = *lock(&self.round);
         tasks.iter_mut().for_each(|task| task.round = round);
-        lock(&self.report).tasks.append(&mut tasks);
+        let listed = &mut lock(&self.report).tasks;
+        if round > Some(1) && listed.len() >= MAX_TASKS_OF_LOOPS {
+            tasks.retain(|task| task.status == TaskStatus::Failed);
+        }
+        listed.append(&mut tasks);
     }
 
     pub(crate) fn count(&self, counters: &Counters) {

@@ -46,6 +46,10 @@ impl Combining {
         }
     }
 
+    pub(super) fn output_bytes(&self) -> u64 {
+        lock(&self.guest_report).output_bytes
+    }
+
     pub(super) fn count(&self, collected: &Collected, counters: &mut Counters) {
         counters.merge(&lock(&self.guest_report).counters);
         counters.add_host("COMBINE_INPUT_RECORDS", collected.combine_input_records);

@@ -37,6 +37,7 @@ pub(crate) fn run<'a>(
         claims,
         shuffle,
         attempts: 0,
+        read_in_any_pass: Dependencies::default(),
         reports: Vec::new(),
     };
     let mut collected = Collected::default();
@@ -57,6 +58,8 @@ struct Bundle<'b, 'q, 'a> {
     claims: &'b mut Claims<'q, 'a>,
     shuffle: Option<&'b Arc<Shuffle>>,
     attempts: u32,
+    /// By a task that may skip, and so is alone. What it read of a bad record decided the skip.
+    read_in_any_pass: Dependencies,
     /// Of the tasks that the last attempt started.
     reports: Vec<TaskReport>,
 }
@@ -74,8 +77,13 @@ impl<'a> Bundle<'_, '_, 'a> {
             Err(MapError::Fatal(error)) => return Err(error),
             Err(MapError::Record(failed)) => {
                 let claim = &self.tasks[self.reports.len() - 1];
-                let bad = Mapping::new(self.context, claim, self.count, Dependencies::default())
-                    .find_bad_records(failed, &mut skips)?;
+                let bad = Mapping::new(
+                    self.context,
+                    claim,
+                    self.count,
+                    self.read_in_any_pass.clone(),
+                )
+                .find_bad_records(failed, &mut skips)?;
                 self.pass(&bad, &mut skips).map_err(Error::from)?
             }
         };
@@ -204,7 +212,10 @@ impl<'a> Bundle<'_, '_, 'a> {
             return Ok(counted(lookup.replay(task, found, to_shuffle, report)?));
         }
 
-        let read = Dependencies::default();
+        let read = match context.loaded.step.options.job.skip_bad_records {
+            0 => Dependencies::default(),
+            _ => self.read_in_any_pass.clone(),
+        };
         let combining = Combining::new(task.index, read.clone());
         let own = (self.shuffle.filter(|_| is_combined(context.loaded)))
             .map(|shuffle| self.to_shuffle(shuffle, combining.combine(context, self.count), None));
@@ -216,6 +227,7 @@ impl<'a> Bundle<'_, '_, 'a> {
         if let (Some(own), Some(shared)) = (own, to_shuffle) {
             let collected = lock(&own.collector).finish()?;
             combining.count(&collected, &mut mapped.guest.counters);
+            mapped.guest.output_bytes += combining.output_bytes();
             collected.drain(|batch| {
                 entry.write(Stream::Combined, batch);
                 lock(&shared.collector).add(batch)
@@ -228,6 +240,7 @@ impl<'a> Bundle<'_, '_, 'a> {
         let summary = Summary {
             counters: mapped.guest.counters.clone(),
             status: mapped.guest.status.clone(),
+            output_bytes: mapped.guest.output_bytes,
             skipped: skips.taken(),
         };
         if !lookup.keep(entry, &read, &summary) {

@@ -53,7 +53,10 @@ impl<'a> Queue<'a> {
         let is_spread = (context.loaded.step.sources.iter()).any(|it| it.options.input.spread);
         // Under `--spread` a guest combines each task alone, so that no result depends on the threads.
         let combines_here = context.incremental.is_none() || !is_combined(context.loaded);
-        let combines_alone = is_spread && combines_here && roles.combiner.guest_role().is_some();
+        let has_partitioner = roles.partitioner.guest_role().is_some();
+        let combines_alone = is_spread
+            && (combines_here || has_partitioner)
+            && roles.combiner.guest_role().is_some();
         let can_bundle = can_bundle && !combines_alone;
         let folds_in_any_order = can_bundle
             && is_spread
@@ -62,7 +65,7 @@ impl<'a> Queue<'a> {
         // Fewer bundles combine more, and more bundles even out slow ones.
         let per_thread = match roles.combiner {
             _ if folds_in_any_order => 32,
-            _ if !combines_here => 4,
+            RoleImpl::Guest(_) if !combines_here => 4,
             RoleImpl::Plain => 4,
             _ => 1,
         };

@@ -32,6 +32,8 @@ pub(super) struct Summary {
     /// The mapper's and the combiner's, and the host's of what they read and wrote.
     pub counters: Counters,
     pub status: Option<String>,
+    /// What its guests drew on `--max-output`.
+    pub output_bytes: u64,
     pub skipped: u64,
 }
 
@@ -111,7 +113,11 @@ impl<'a> Lookup<'a> {
         counters.add_host("BYTES_READ", scan.bytes_read);
         report.input_records = counters.host("MAP_INPUT_RECORDS");
         report.output_records = counters.host("MAP_OUTPUT_RECORDS");
-        (context.loaded.sandbox).charge_replay(scan.input_bytes, &counters)?;
+        (context.loaded.sandbox).charge_replay(
+            scan.input_bytes,
+            summary.output_bytes,
+            &counters,
+        )?;
 
         let id = TaskId {
             phase: Phase::Map,
@@ -137,6 +143,7 @@ impl<'a> Lookup<'a> {
             guest: GuestReport {
                 counters,
                 status: summary.status,
+                output_bytes: summary.output_bytes,
             },
             warnings: scan.findings.warnings,
         })

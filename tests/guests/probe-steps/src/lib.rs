@@ -12,7 +12,7 @@
 //! | `show` | writes the text of this side file as a key |
 //! | `named` | also writes each record to this named output |
 //! | `copies` | writes each record so many times |
-//! | `fail` | fails in the round that this side file gives. A line `bad` always fails. |
+//! | `fail` | fails in the round that this side file gives. A line `bad` always fails, and `first 0` in task 0. |
 //! | `combine` | has a combiner that adds 1,000 to each sum, so that a result shows how it ran |
 
 use std::cell::RefCell;
@@ -84,6 +84,7 @@ fn pairs(records: &[(String, i64)]) -> Pairs {
 fn records(batch: &Pairs) -> Result<Vec<(String, i64)>, Failure> {
     let parse = |(line, index): (String, u32)| {
         let parts = line.split_once(' ');
+        let parts = parts.filter(|it| it.0 != "first" || context::task_index() > 0);
         let record = parts.and_then(|(key, value)| Some((key.into(), value.parse().ok()?)));
         let message = "expected a word and a number".into();
         record.ok_or(Failure { index, message })
