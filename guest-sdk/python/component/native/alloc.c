@@ -27,6 +27,17 @@ typedef struct Pool {
 static Pool *with_room[LARGEST / GRAIN + 1];
 static bool is_pool[1 << (32 - POOL_BITS)];
 
+// Is freed when memory runs out, so that the MemoryError can gather its traceback on the way out.
+void *volatile unwinding_reserve;
+
+static inline void *checked(void *block) {
+    if (!block) {
+        free(unwinding_reserve);
+        unwinding_reserve = NULL;
+    }
+    return block;
+}
+
 static Pool *pool_of(void *block) {
     return (Pool *)((uintptr_t)block & -POOL_SPAN);
 }
@@ -51,7 +62,7 @@ static void delist(Pool *pool) {
 __attribute__((noinline)) static Pool *new_pool(size_t size) {
     Pool *pool;
     if (posix_memalign((void **)&pool, POOL_SPAN, POOL_BYTES) != 0) {
-        return NULL;
+        return checked(NULL);
     }
     *pool = (Pool){.size = size};
     char *first = (char *)pool + 32;
@@ -67,7 +78,7 @@ __attribute__((noinline)) static Pool *new_pool(size_t size) {
 
 static inline void *allocate(size_t size) {
     if (size - 1 >= LARGEST) {
-        return size > INT32_MAX ? NULL : malloc(size ? size : 1);
+        return size > INT32_MAX ? NULL : checked(malloc(size ? size : 1));
     }
     size_t grains = (size + GRAIN - 1) / GRAIN;
     Pool *pool = with_room[grains];
@@ -107,7 +118,7 @@ static void *allocate_zeros(size_t count, size_t size) {
         return NULL;
     }
     if (size > LARGEST) {
-        return calloc(1, size);
+        return checked(calloc(1, size));
     }
     void *block = allocate(size);
     return block ? memset(block, 0, size) : NULL;
@@ -118,7 +129,7 @@ static void *reallocate(void *block, size_t size) {
         return allocate(size);
     }
     if (!is_pool[(uintptr_t)block >> POOL_BITS]) {
-        return size > INT32_MAX ? NULL : realloc(block, size ? size : 1);
+        return size > INT32_MAX ? NULL : checked(realloc(block, size ? size : 1));
     }
     size_t had = pool_of(block)->size;
     if (size <= had && size > had / 2) {

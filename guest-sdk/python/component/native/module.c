@@ -89,7 +89,9 @@ static PyObject *reserve(PyObject *, PyObject *arguments) {
         return NULL;
     }
     free(reserved);
+    free(unwinding_reserve);
     reserved = size ? malloc(size) : NULL;
+    unwinding_reserve = size ? malloc(size / 8) : NULL;
     return Py_None;
 }
 

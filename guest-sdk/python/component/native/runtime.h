@@ -36,6 +36,7 @@ void *find_symbol(const char *library, const char *name);
 
 // alloc.c
 void install_allocator(void);
+extern void *volatile unwinding_reserve;
 
 // The functions of the module `_mrhost_native`.
 extern PyMethodDef abi_functions[], buffer_functions[], decode_functions[], loop_functions[];
