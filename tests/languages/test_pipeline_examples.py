@@ -5,6 +5,7 @@ import math
 import random
 import re
 import shlex
+import shutil
 import zlib
 from collections import Counter
 
@@ -15,7 +16,8 @@ EXAMPLES = ROOT / "examples"
 
 
 def rows(mrhost, name, *flags):
-    output = mrhost.run("--mapper", EXAMPLES / name / "job.py", "--input", "in", *flags).stdout
+    shutil.copy(EXAMPLES / name / "job.py", mrhost.folder)
+    output = mrhost.run("--mapper", "job.py", "--input", "in", *flags).stdout
     return [line.split("\t") for line in output.decode().splitlines()]
 
 
@@ -90,6 +92,6 @@ def test_k_means(mrhost):
     ],
 )
 def test_the_readmes_command_works_on_the_sample_data(mrhost, name, line):
-    (mrhost.folder / "examples").symlink_to(EXAMPLES)
+    shutil.copytree(EXAMPLES, mrhost.folder / "examples")
     command = re.search(r"```sh\nmrhost (.*)\n", (EXAMPLES / name / "README.md").read_text())[1]
     assert line in mrhost(*shlex.split(command)).stdout.decode()

@@ -14,10 +14,11 @@ EXPECTED = (JOBS / "steps-output.txt").read_bytes()
 
 @pytest.fixture(params=["python", "rust", "js"])
 def module(request, mrhost, job):
+    """A copy, since a run keeps its steps beside the module."""
     mrhost.write("in.txt", "\n".join(LINES))
-    if request.param == "python":
-        return JOBS / "python-steps/job.py"
-    return job(f"{request.param}-steps")
+    is_python = request.param == "python"
+    source = JOBS / "python-steps/job.py" if is_python else job(f"{request.param}-steps")
+    return mrhost.write(source.name, source.read_bytes())
 
 
 def test_the_steps_run_in_turn(mrhost, module):
