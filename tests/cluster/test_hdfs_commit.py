@@ -1,11 +1,13 @@
 """An output on HDFS appears whole or not at all, and belongs to one job."""
 
+import json
 import signal
 import time
 
 import pytest
 from cluster.hdfs import failure, feed, waiting_job
 from cluster.jobs import error_of, wait_until
+from cluster.spark import THREADS
 from guests.probes import probe
 
 OLD = {"_SUCCESS": b"", "part-r-00007": b"old\n"}
@@ -91,6 +93,18 @@ def test_an_output_that_a_killed_job_had_moved_aside_comes_back(mrhost, hdfs, jo
     hdfs.write(inside(".out.mrhost-tmp", killed))
     assert "already exists" in failure(mrhost, *job, code=2)
     assert hdfs.read("out") == OLD and hdfs.leftovers() == []
+
+
+@pytest.mark.long
+def test_a_pipeline_on_spark_leaves_only_its_output_in_a_dataset(mrhost, spark, default_hdfs):
+    default_hdfs.write({"in": b"new\n"})
+    # As a job server starts a job.
+    mounts = [{"name": "dataset://d", "root": f"hdfs://{default_hdfs.root}"}]
+    spark.variables["MRHOST_MOUNTS"] = json.dumps(mounts)
+    steps = mrhost.write("job.toml", '[[step]]\nmapper = "identity"\n' * 2)
+    spark.run(THREADS, "--job", steps, "--input", "dataset://d/in", "--output", "dataset://d/out")
+    assert default_hdfs.read("out") == NEW
+    assert default_hdfs.hadoop.names(default_hdfs.root) == ["in", "out"]
 
 
 @pytest.mark.long

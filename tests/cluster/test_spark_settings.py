@@ -1,15 +1,19 @@
 """mrhost keeps to Spark's settings, its limits and its oldest release."""
 
+import ctypes
 import json
 import os
+import signal
 import sqlite3
 import subprocess
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
+from functools import partial
 from glob import glob
 from pathlib import Path
 
+import psutil
 import pytest
-from cluster.jobs import PATIENCE, assert_same, long, run_locally, sort, wait_until, word_count
+from cluster.jobs import PATIENCE, assert_same, long, run_locally, sort, word_count
 from cluster.seaweed import KEY, SECRET
 from cluster.spark import OLDEST_RELEASE, THREADS, TWO_EXECUTORS, Spark, counters
 from e2e.checks import MAP_ONLY, source
@@ -21,25 +25,32 @@ SMALL_DRIVER = {"spark.driver.memory": "512m", "spark.driver.maxResultSize": "40
 WARNING = "will travel to Spark's executors in the clear"
 
 
+def creations_in(folder):
+    """A stream of inotify's events, with the names. Polling would miss a short task's folder."""
+    libc, in_create = ctypes.CDLL(None), 0x100
+    descriptor = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+    assert libc.inotify_add_watch(descriptor, os.fsencode(folder), in_create) >= 0
+    return open(descriptor, "rb", buffering=0)
+
+
 def test_settings_of_the_user_and_the_administrator_win_and_spills_are_spread(mrhost, spark):
     mrhost.write("spark/conf/spark-defaults.conf", "spark.driver.maxResultSize 77m\n")
     disks = [mrhost.folder / f"disk-{n}" for n in range(2)]
     spark.variables["SPARK_LOCAL_DIRS"] = ",".join(map(str, disks))
     job = [*source(mrhost, range(1000)), "--reducers", 24, "--output", "out"]
-    used = set()
-    with spark.running(THREADS, *job, arguments=["--name", "nightly"]) as (run, _):
-
-        def has_ended():
-            for disk in disks:
-                if glob(f"{disk}/blockmgr-*/.mrhost-scratch-*"):
-                    used.add(disk)
-            return run.process.poll() is not None
-
-        wait_until(has_ended)
+    with (
+        spark.running(THREADS, *job, arguments=["--name", "nightly"]) as (run, _),
+        ExitStack() as stack,
+    ):
+        folders = [run.wait_for(partial(glob, f"{disk}/blockmgr-*"))[0] for disk in disks]
+        watches = [stack.enter_context(creations_in(folder)) for folder in folders]
         run.finish()
+        assert [b".mrhost-scratch-" in (watch.read() or b"") for watch in watches] == [True, True]
     settings = spark.settings()
-    found = settings["spark.app.name"], settings["spark.driver.maxResultSize"], used
-    assert found == ("nightly", "77m", set(disks))
+    assert (settings["spark.app.name"], settings["spark.driver.maxResultSize"]) == (
+        "nightly",
+        "77m",
+    )
 
 
 @pytest.mark.parametrize(
@@ -98,9 +109,12 @@ def test_an_executor_is_lost_while_its_output_is_fetched(mrhost, spark):
     with spark.running(TWO_EXECUTORS, *job) as (run, family):
         # The first task is printed when it is whole, and the second has then yet to be fetched.
         run.wait_for(lambda: printed.stat().st_size)
+        run.process.send_signal(signal.SIGSTOP)
         for process in family.members():
-            if "--executor-id" in process.cmdline():
-                process.kill()
+            with suppress(psutil.NoSuchProcess):
+                if "--executor-id" in process.cmdline():
+                    process.kill()
+        run.process.send_signal(signal.SIGCONT)
         run.finish()
     assert sum(event["Task Type"] == "ShuffleMapTask" for event in spark.events("TaskEnd")) > 2
     expected = b"".join((mrhost.folder / "in" / name).read_bytes() for name in "ab")

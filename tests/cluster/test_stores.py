@@ -119,41 +119,40 @@ NAMES = [
     "in-other/e.log",
     "input",
 ]
+CHOICES = [
+    ("in", []),
+    ("in/", []),
+    ("in/a", []),
+    ("in/a.log", []),
+    ("in/_SUCCESS", []),
+    ("in/_temporary", []),
+    ("in/with space+plus.log", []),
+    ("in/100%25 #1.txt", []),
+    ("in/żółć", []),
+    ("in/[x].txt", []),
+    ("in*", []),
+    ("in/*", []),
+    ("in/*.log", []),
+    ("in/*/?.log", []),
+    ("in/**/*.txt", []),
+    ("in/{a/deep,a-b}", []),
+    ("in/[^a]*", []),
+    ("in", ["--include", "*.log"]),
+    ("in", ["--exclude", "a", "--exclude", "*.txt"]),
+    ("in/*", ["--include", "a/*.log"]),
+]
 
 
-@pytest.mark.parametrize(
-    ("path", "flags"),
-    [
-        ("in", []),
-        ("in/", []),
-        ("in/a", []),
-        ("in/a.log", []),
-        ("in/_SUCCESS", []),
-        ("in/_temporary", []),
-        ("in/with space+plus.log", []),
-        ("in/100%25 #1.txt", []),
-        ("in/żółć", []),
-        ("in/[x].txt", []),
-        ("in*", []),
-        ("in/*", []),
-        ("in/*.log", []),
-        ("in/*/?.log", []),
-        ("in/**/*.txt", []),
-        ("in/{a/deep,a-b}", []),
-        ("in/[^a]*", []),
-        ("in", ["--include", "*.log"]),
-        ("in", ["--exclude", "a", "--exclude", "*.txt"]),
-        ("in/*", ["--include", "a/*.log"]),
-    ],
-)
-def test_the_same_files_are_chosen_in_the_same_order(mrhost, files, remote, path, flags):
-    def listed(store):
-        source = reading(store, {name: name.encode() for name in NAMES}, path)
-        lines = printed(mrhost, *source, *flags, "--input-format", "whole-file", *MAP_ONLY)
-        return [line.removeprefix(store.path("")) for line in lines]
+def test_the_same_files_are_chosen_in_the_same_order(mrhost, files, remote):
+    def listed(store, path, flags):
+        job = ["--input", store.path(path), *flags, "--input-format", "whole-file", *MAP_ONLY]
+        return [line.removeprefix(store.path("")) for line in printed(mrhost, *job)]
 
-    expected = listed(files)
-    assert expected and listed(remote) == expected
+    for store in (files, remote):
+        store.write({name: name.encode() for name in NAMES})
+    for choice in CHOICES:
+        expected = listed(files, *choice)
+        assert expected and listed(remote, *choice) == expected, choice
 
 
 def test_an_output_may_have_any_characters(mrhost, remote):
