@@ -62,7 +62,10 @@ macro_rules! __entries {
             Ok(())
         },] $($rest)* }
     };
-    ($m:ident $p:tt [$($defaults:tt)*] $name:ident: [$($value:literal),+ $(,)?] $(, $($rest:tt)*)?) => {
+    (
+        $m:ident $p:tt [$($defaults:tt)*]
+        $name:ident: [$($value:literal),+ $(,)?] $(, $($rest:tt)*)?
+    ) => {
         $crate::__entries! { $m $p [$($defaults)* |defaults| {
             $(defaults.add($crate::__flag!($name), $value);)+
             Ok(())

@@ -1,5 +1,7 @@
 //! A step's output as a file that a later step opens by name.
 
+#[cfg(unix)]
+use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::sync::{PoisonError, RwLock};
 use std::{env, fs, io, process};
@@ -26,22 +28,19 @@ pub(super) fn with<T>(files: &[(String, String)], work: impl FnOnce() -> Result<
         let entry = entry?;
         let link = folder.path.join(entry.file_name());
         if !link.exists() {
-            symlink(&entry.path(), &link)?;
+            symlink(entry.path(), link)?;
         }
     }
     env::set_current_dir(&folder.path)?;
     work()
 }
 
-#[cfg(unix)]
-use std::os::unix::fs::symlink;
-
 #[cfg(not(unix))]
-fn symlink(file: &std::path::Path, link: &std::path::Path) -> io::Result<()> {
-    file.is_file()
-        .then(|| fs::copy(file, link))
-        .transpose()
-        .map(drop)
+fn symlink(file: PathBuf, link: PathBuf) -> io::Result<()> {
+    if file.is_file() {
+        fs::copy(file, link)?;
+    }
+    Ok(())
 }
 
 /// Is left and removed even if the job panics.

@@ -134,7 +134,9 @@ export! {
         reducer: Show,
         sort_by: "1:desc",
         input: "step://Add",
-        file: ["step://Types", "step://Types.jsonl", "step://Types/more", "step://Types/more.jsonl"],
+        file: [
+            "step://Types", "step://Types.jsonl", "step://Types/more", "step://Types/more.jsonl",
+        ],
     },
     Reads { mapper: Reads },
 }
