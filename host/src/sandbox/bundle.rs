@@ -149,9 +149,6 @@ impl Bundle {
             }
             Ok((Arc::clone(bundle.image.wait()),))
         })?;
-        interface.func_wrap("seed", |store: Store<'_>, (): ()| {
-            Ok((store.data().unnoted_seed.to_vec(),))
-        })?;
         let bundle = Arc::clone(self);
         interface.func_wrap("list-files", move |_, (prefix,): (String,)| {
             let files = bundle.files.range(prefix.clone()..);

@@ -379,7 +379,8 @@ fn link(engine: &Engine, compiled: &Compiled, bundle: &Arc<Bundle>) -> Result<Pr
             wasmtime_wasi::p2::add_to_linker_sync(&mut linker)?;
             clock::shadow_preview2(&mut linker)?;
             super::side_files::shadow_preview2(&mut linker)?;
-            super::dependencies::shadow_preview2(&mut linker, bundle.contains(SCRIPT_MARK))?;
+            let is_python = bundle.contains(SCRIPT_MARK) && imports_job_name(engine, compiled);
+            super::dependencies::shadow_preview2(&mut linker, is_python)?;
             context::add_to_linker(&mut linker)?;
             super::reader::add_to_linker(&mut linker)?;
             bundle.add_to_linker(&mut linker)?;

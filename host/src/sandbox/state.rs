@@ -50,8 +50,6 @@ pub(super) struct State {
     pub job_name: Option<String>,
     /// The task's index and count.
     pub task: (u32, u32),
-    /// Randomness that the guest can take without a note in `dependencies`.
-    pub unnoted_seed: [u8; 32],
     /// It is a Streaming program, whose environment describes its task.
     pub has_task_variables: bool,
     pub dependencies: Dependencies,
@@ -133,10 +131,7 @@ impl Sandbox {
             last_progress: Arc::new(Mutex::new(Some(Instant::now()))),
         };
         let clock = Clock::default();
-        let mut seed = seed(budget.limits.seed, budget.round(), spec);
-        let mut random = StdRng::from_seed(seed);
-        // No count of instances reaches this byte, so the two streams differ.
-        seed[31] ^= 0xff;
+        let mut random = StdRng::from_seed(seed(budget.limits.seed, budget.round(), spec));
         let noted = |random| NotedRng(random, spec.dependencies.clone());
         let mut wasi = WasiCtxBuilder::new();
         wasi.allow_tcp(false)
@@ -178,7 +173,6 @@ impl Sandbox {
             split_input: None,
             job_name: None,
             task: (spec.index as u32, spec.count as u32),
-            unnoted_seed: StdRng::from_seed(seed).random(),
             has_task_variables: false,
             dependencies: spec.dependencies.clone(),
             input_path: spec.input_path.clone(),

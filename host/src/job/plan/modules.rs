@@ -147,8 +147,10 @@ impl Module {
             self.implement(role).or_else(substitute)
         };
         let only_reads = role == Role::Mapper && self.implement(Role::Reader).is_some();
+        // A step is named as the mapper, whichever roles it has.
+        let is_step = role == Role::Mapper && self.guest.job.is_some();
         named
-            .or(only_reads.then_some(RoleImpl::Plain))
+            .or((only_reads || is_step).then_some(RoleImpl::Plain))
             .ok_or_else(|| {
                 Error::usage(format!("{} has no {role}", self.guest.address().display()))
                     .with_help("mrhost inspect shows what a module exports")
