@@ -10,7 +10,6 @@ import string
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
 from pathlib import Path
 
 from support import TOOLS
@@ -64,24 +63,28 @@ class Corpus:
     def small_files(self) -> Path:
         return self._pieces("small-files", self._scaled(20_000))
 
-    def days(self) -> Path:
-        """101 files of 600 KB, each with other lines."""
+    def days_of_text(self) -> Path:
+        return self._days("days", self._dictionary_text)
 
-        def make(folder: Path) -> None:
-            for index, content in enumerate(self._days()):
-                (folder / f"day-{index:03}.txt").write_bytes(content)
-
-        return self._folder("days", make)
+    def days_of_purchases(self) -> Path:
+        return self._days("days-of-purchases", lambda: only_file(self.purchases()).read_bytes())
 
     def log(self, days: int) -> Path:
-        """The first of those in one file."""
-        return self._file(f"log-{days}", lambda: islice(self._days(), days))
+        """The first days of text in one file."""
+        files = sorted(self.days_of_text().iterdir())[:days]
+        return self._file(f"log-{days}", lambda: map(Path.read_bytes, files))
 
-    def _days(self) -> Iterator[bytes]:
-        text, size = self._dictionary_text(), self._scaled(600_000)
-        for index in range(101):
-            start = text.index(b"\n", index * (len(text) - 2 * size) // 101) + 1
-            yield text[start : text.rindex(b"\n", start, start + size) + 1]
+    def _days(self, name: str, read: Callable[[], bytes]) -> Path:
+        """101 files of 600 KB, each from another place in the lines that `read` gives."""
+
+        def make(folder: Path) -> None:
+            text, size = read(), self._scaled(600_000)
+            for index in range(101):
+                start = text.index(b"\n", index * (len(text) - 2 * size) // 101) + 1
+                lines = text[start : text.rindex(b"\n", start, start + size) + 1]
+                (folder / f"day-{index:03}.txt").write_bytes(lines)
+
+        return self._folder(name, make)
 
     def records(self) -> Path:
         """5 million lines of 100 bytes: a random key of 10 characters, a tab and a number."""

@@ -316,31 +316,41 @@ def python_gzip_threads(corpus: Corpus) -> Row:
     return Row("Python on one gzip file, two threads", two, [Rival(one, 1.8)])
 
 
-def against_a_fresh_run(
-    title: str, source: Path, earlier: list[str | Path], least: float | None
-) -> Row:
-    """`earlier` are the input flags of the run that filled the folder."""
-    job = builds.compiled(Path(__file__).with_name("python") / "words_job.py")
+def against_a_fresh_run(title: str, name: str, source: Path, earlier: Path) -> Row:
+    """The run that fills the folder reads `earlier`, without its last day."""
+    job = builds.compiled(Path(__file__).with_name("python") / f"{name}_job.py")
     kept: list[str | Path] = ["--mapper", job, "--incremental", "kept"]
-    before: list[str | Path] = [builds.binary(), "run", *kept, *earlier, "--output", "earlier"]
+    places: list[str | Path] = [
+        "--input",
+        earlier,
+        "--exclude",
+        "day-100.txt",
+        "--output",
+        "before",
+    ]
+    subject = replace(mrhost(source, *kept), before=[builds.binary(), "run", *kept, *places])
     fresh = mrhost(source, "--mapper", job, "--spread", name="a fresh run")
     first = mrhost(source, *kept, name="its first run")
-    return Row(
-        title, replace(mrhost(source, *kept), before=before), [Rival(fresh, least), Rival(first)]
-    )
+    rivals = [Rival(fresh, 10 if source == earlier else None), Rival(first)]
+    return Row(f"`--incremental` in Python, {title}", subject, rivals)
 
 
 @row
-def incremental_file(corpus: Corpus) -> Row:
-    title = "`--incremental` in Python, one file added to 100 of 600 KB"
-    days = corpus.days()
-    return against_a_fresh_run(title, days, ["--input", days, "--exclude", "day-100.txt"], 10)
+def incremental_words(corpus: Corpus) -> Row:
+    days = corpus.days_of_text()
+    return against_a_fresh_run("words, a file added to 100 of 600 KB", "words", days, days)
+
+
+@row
+def incremental_json(corpus: Corpus) -> Row:
+    days = corpus.days_of_purchases()
+    return against_a_fresh_run("JSON, a file added to 100 of 600 KB", "spending", days, days)
 
 
 @row
 def incremental_append(corpus: Corpus) -> Row:
-    title = "`--incremental` in Python, 600 KB appended to 60 MB"
-    return against_a_fresh_run(title, corpus.log(101), ["--input", corpus.log(100)], None)
+    title = "words, 600 KB appended to 60 MB"
+    return against_a_fresh_run(title, "words", corpus.log(101), corpus.log(100))
 
 
 @row
