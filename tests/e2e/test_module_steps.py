@@ -166,3 +166,16 @@ def test_resume_reuses_the_steps_before_a_failure_and_then_keeps_them(mrhost):
     assert "step Fail" in error(mrhost, *job)
     report = mrhost.report(*job, "--resume", code=1)
     assert [step["reused"] for step in report["steps"]] == [True, False]
+
+
+def test_a_closed_standard_output_leaves_no_steps_behind(mrhost):
+    with mrhost.start("run", *steps_probe("A", "B"), "--input", "-") as process:
+        process.stdout.close()
+        process.stdin.write(b"a 1\n")
+        process.stdin.close()
+        process.stderr.read()
+    assert not (mrhost.folder / ".mrhost-steps").exists()
+
+
+def test_inspect_takes_a_module_with_a_jobs_name(mrhost):
+    assert mrhost("inspect", "steps.wasm:A").stdout == mrhost("inspect", "steps.wasm").stdout

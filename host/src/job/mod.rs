@@ -191,7 +191,9 @@ impl Job {
         let context = JobContext::new(self, &options);
         let (sandbox, module) = (
             plan::sandbox(&context, &options)?,
-            context.stores.locate(module)?,
+            context
+                .stores
+                .locate(plan::split_module_path(module.as_ref()).0)?,
         );
         let wasm = python::module(&sandbox, &module)?;
         let mut found = sandbox.inspect(&module.path, wasm.clone())?;

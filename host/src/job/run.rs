@@ -12,7 +12,7 @@ use super::{Job, worker};
 use crate::sandbox::Profile;
 use crate::store;
 use crate::support::cost::Watcher;
-use crate::support::error::{Error, Result};
+use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::flag::PathKind;
 use crate::support::scratch::ScratchDir;
 
@@ -126,7 +126,9 @@ fn run_steps(
     // After the store, so that it has stopped when that is removed.
     let mut runner = (runner.start)(context, options, scratch)?;
     let ran = (inputs.into_iter()).try_for_each(|it| pipeline.run_step(&it, &mut *runner));
-    pipeline.store.end(ran.is_ok());
+    // A reader such as `head` has had all that it wants.
+    let has_failed = (ran.as_ref()).is_err_and(|it| it.kind() != ErrorKind::OutputClosed);
+    pipeline.store.end(!has_failed);
     if let Some(path) = &options.job.profile {
         write_profile(context, &steps, path);
     }

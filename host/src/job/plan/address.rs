@@ -25,7 +25,7 @@ pub(super) fn split_module(value: &str) -> (&str, Option<&str>) {
 }
 
 /// As [`split_module`]. The path of a setting is always UTF-8.
-pub(super) fn split_module_path(value: &Path) -> (&Path, Option<&str>) {
+pub(crate) fn split_module_path(value: &Path) -> (&Path, Option<&str>) {
     let split = value.to_str().map(split_module);
     split.map_or((value, None), |(file, job)| (file.as_ref(), job))
 }

@@ -22,6 +22,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use address::STEP_SCHEME;
+pub(super) use address::split_module_path;
 pub(crate) use description::Description;
 pub(super) use driver::{Defaults, settings as driver_settings};
 pub use flags::{FlagInfo, flag_reference, flags};
