@@ -34,6 +34,9 @@ def test_steps_side_files_and_loops_on_spark_give_the_local_bytes(mrhost, spark,
 def test_incremental_maps_only_the_objects_that_have_changed(mrhost, store):
     def rerun(files):
         store.write(files)
+        # A rewrite on HDFS can keep both the length and the time.
+        for name in files if hasattr(store, "hadoop") else []:
+            store.hadoop.dfs("-touch", "-m", "-t", "20200101:000000", f"{store.root}/{name}")
         job = ["--input", store.path("in"), "--input-format", "key-value", "--reducer", "sum"]
         printed = mrhost.run(*job, "--incremental", "kept", "--report", "report.json").stdout
         report = (mrhost.folder / "report.json").read_text()

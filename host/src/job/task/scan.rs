@@ -14,6 +14,7 @@ use crate::job::incremental::{Digest, Incremental, TaskFacts};
 use crate::job::plan::LoadedStep;
 use crate::job::runner::remote::spec::MapTaskSpec;
 use crate::sandbox::TaskFact;
+use crate::store::Version;
 use crate::support::error::{Position, Result};
 use crate::support::flag::Scope;
 
@@ -81,7 +82,9 @@ impl Scan {
         let settled = (kept.started - SETTLED).duration_since(UNIX_EPOCH);
         let settled = settled.unwrap_or_default().as_nanos() as i128;
         let mut files = task.split.files().iter();
-        let is_settled = files.all(|it| it.file().is_ok_and(|it| it.version.modified < settled));
+        // Without a tag, as on HDFS, a rewrite could keep all that a version has.
+        let is_certain = |it: &Version| it.modified < settled && !it.tag.is_empty();
+        let is_settled = files.all(|it| it.file().is_ok_and(|it| is_certain(&it.version)));
         // The name has the paths, but not the task's numbers.
         let reads_numbers = task.input.guest_format.as_ref().is_some_and(|reader| {
             let facts = [TaskFact::Index, TaskFact::Count];
