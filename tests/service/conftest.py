@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-pytest.register_assert_rewrite("server", "service.contract", "service.site")
+pytest.register_assert_rewrite("service.contract", "service.site")
 
 from service.site import Site, config  # noqa: E402
 
