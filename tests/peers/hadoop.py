@@ -1,11 +1,10 @@
 """Compiles the Java classes in this folder against Apache Hadoop, and runs them."""
 
 import base64
-import hashlib
 import subprocess
-import tempfile
 from pathlib import Path
 
+from javac import compiled
 from support import TOOLS
 
 HERE = Path(__file__).resolve().parent
@@ -17,23 +16,8 @@ class HadoopError(Exception):
 
 
 def classes() -> Path:
-    """The folder of the compiled classes, which is named after their source."""
     assert JARS.exists(), f"{JARS} is missing: run tests/setup/hadoop"
-    sources = sorted(HERE.glob("*.java"))
-    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
-    folder = TOOLS / "hadoop-classes" / digest[:16]
-    if not folder.exists():
-        folder.parent.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as work:
-            built = Path(work, "classes")
-            javac = ["javac", "-proc:none", "-encoding", "UTF-8", "-cp", f"{JARS}/*"]
-            subprocess.run([*javac, "-d", built, *sources], check=True)
-            try:
-                built.rename(folder)
-            except OSError:
-                if not folder.exists():  # Else another test process was first.
-                    raise
-    return folder
+    return compiled(HERE, JARS)
 
 
 def command(main_class: str, *args: object, options: tuple[str, ...] = ()) -> list[str]:

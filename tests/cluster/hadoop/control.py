@@ -15,6 +15,7 @@ from typing import Any
 from cluster.hadoop import java
 from cluster.hadoop.java import HadoopError
 from cluster.hadoop.settings import HOSTS, RACKS, USER, Settings
+from javac import QUICK_START
 from support import ROOT, TOOLS
 
 # Holds the folder of the cluster that runs around this process.
@@ -67,7 +68,7 @@ class Hadoop:
     @property
     def spark_settings(self) -> dict[str, str]:
         """What Spark needs to start quickly on this YARN, with an executor on each host."""
-        options = [*java.QUICK_START, f"-Djdk.net.hosts.file={self.folder}/hosts"]
+        options = [*QUICK_START, f"-Djdk.net.hosts.file={self.folder}/hosts"]
         if self.kerberos:
             options.append(f"-Djava.security.krb5.conf={self.folder}/kerberos/krb5.conf")
         roles = ["driver", "executor", "yarn.am"]

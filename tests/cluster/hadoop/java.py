@@ -1,20 +1,18 @@
 """Compiles the Java classes in this folder, and starts JVMs that have them and Hadoop."""
 
-import hashlib
 import json
 import os
 import socket
 import subprocess
-import tempfile
 import threading
 from pathlib import Path
 from typing import Any
 
+from javac import QUICK_START, compiled
 from support import TOOLS
 
 HERE = Path(__file__).resolve().parent
 JARS = TOOLS / "hadoop-cluster-3.5.0"
-QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
 
 
 class HadoopError(Exception):
@@ -22,24 +20,9 @@ class HadoopError(Exception):
 
 
 def classes() -> Path:
-    """The folder of the compiled classes, which is named after their source."""
     if not JARS.exists():
         raise HadoopError(f"{JARS} is missing: run tests/setup/hadoop-cluster")
-    sources = sorted(HERE.glob("*.java"))
-    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
-    folder = TOOLS / "hadoop-classes" / digest[:16]
-    if not folder.exists():
-        folder.parent.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as work:
-            built = Path(work, "classes")
-            javac = ["javac", *(f"-J{flag}" for flag in QUICK_START), "-proc:none"]
-            subprocess.run([*javac, "-cp", f"{JARS}/*", "-d", built, *sources], check=True)
-            try:
-                built.rename(folder)
-            except OSError:
-                if not folder.exists():  # Else another process was first.
-                    raise
-    return folder
+    return compiled(HERE, JARS)
 
 
 def write_options(folder: Path) -> None:
