@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use incremental::shrink as shrink_incremental;
+pub(crate) use incremental::{expire as expire_incremental, shrink as shrink_incremental};
 pub(crate) use plan::{Description, STEP_SCHEME, Setting, Table, is_name};
 pub use plan::{FlagInfo, flag_reference, flags};
 pub use python::{SDK as PYTHON_SDK, build_python};

@@ -1,7 +1,5 @@
 //! Each tenant's folder for `--incremental`, which takes what is left of its quota.
 
-use std::time::{Duration, SystemTime};
-
 use super::Shared;
 use super::config::Tenant;
 use super::database::storage;
@@ -21,7 +19,7 @@ impl Shared {
         let room = (tenant.max_stored).saturating_sub(stored.saturating_add(bytes));
         let known = lock(&self.incremental_bytes).get(name).copied();
         if known.is_none_or(|it| it > room) {
-            let size = shrink_incremental(&self.folder.incremental(name), room, None);
+            let size = shrink_incremental(&self.folder.incremental(name), room);
             lock(&self.incremental_bytes).insert(name.into(), size);
         }
         Ok(room)
@@ -30,10 +28,5 @@ impl Shared {
     /// A job may have added to it.
     pub(super) fn forget_incremental_size(&self, name: &str) {
         lock(&self.incremental_bytes).remove(name);
-    }
-
-    pub(super) fn remove_old_incremental(&self, name: &str, age: Duration) {
-        let folder = self.folder.incremental(name);
-        shrink_incremental(&folder, u64::MAX, SystemTime::now().checked_sub(age));
     }
 }

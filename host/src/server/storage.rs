@@ -15,6 +15,7 @@ use super::database::tokens::Token;
 use super::database::{Connection, audit, storage};
 use super::error::{ApiError, ApiResult};
 use super::folder::{remove, sync};
+use crate::job::expire_incremental;
 use crate::protocol::now;
 use crate::support::flag::show_size;
 use crate::support::threads::lock;
@@ -194,7 +195,7 @@ impl Shared {
             thread::sleep(Duration::from_millis(10));
         }
         for tenant in self.database.read(storage::tenants)? {
-            self.remove_old_incremental(&tenant, self.config.keep_results);
+            expire_incremental(&self.folder.incremental(&tenant), self.config.keep_results);
             self.database.write(|db| {
                 let idle = storage::idle_uploads(db, &tenant, time)?;
                 idle.iter()

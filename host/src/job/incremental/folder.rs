@@ -9,7 +9,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::{DEFAULT_SIZE, Keeper, Place, key, staged_path};
 use crate::job::plan::LoadedStep;
@@ -59,30 +59,30 @@ fn create(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
-/// The folders of entries beside `own`, with the times of their last use. The latest is first.
-fn folders_beside(own: &Path) -> Vec<(SystemTime, PathBuf)> {
-    let all = own.parent().and_then(|it| fs::read_dir(it).ok());
-    let others = all.into_iter().flatten().flatten();
-    let mut others: Vec<_> = (others.filter(|it| it.path() != own))
+/// The folders of entries in `format_folder`, with the times of their last use. The latest is first.
+fn folders_in(format_folder: &Path) -> Vec<(SystemTime, PathBuf)> {
+    let found = fs::read_dir(format_folder).into_iter().flatten().flatten();
+    let mut folders: Vec<_> = found
         .filter_map(|it| Some((it.metadata().ok()?.modified().ok()?, it.path())))
         .collect();
-    others.sort_by(|a, b| b.cmp(a));
-    others
+    folders.sort_by(|a, b| b.cmp(a));
+    folders
 }
 
-/// For a server: removes what has been `unused_since` then, and holds the rest of `folder` to
-/// `bytes`. Gives its size, unless `bytes` is `u64::MAX`.
-pub(crate) fn shrink(folder: &Path, bytes: u64, unused_since: Option<SystemTime>) -> u64 {
-    let no_own = folder.join(FORMAT_FOLDER).join("none");
-    let old = folders_beside(&no_own).into_iter();
-    old.filter(|it| Some(it.0) < unused_since)
-        .for_each(|it| remove(&it.1));
-    if bytes == u64::MAX {
-        return bytes;
-    }
-    let mut state = State::read(&no_own);
+/// For a server: holds `folder` to `bytes`, and gives its size.
+pub(crate) fn shrink(folder: &Path, bytes: u64) -> u64 {
+    let mut state = State::read(&folder.join(FORMAT_FOLDER).join("none"));
     state.evict_others(bytes);
     state.bytes
+}
+
+/// For a server: removes the entries that no job has used for `age`.
+pub(crate) fn expire(folder: &Path, age: Duration) {
+    for (used, path) in folders_in(&folder.join(FORMAT_FOLDER)) {
+        if used.elapsed().is_ok_and(|it| it > age) {
+            remove(&path);
+        }
+    }
 }
 
 impl State {
@@ -91,7 +91,8 @@ impl State {
             let size = BLOCK + files_in(&path).map(|it| it.1).sum::<u64>();
             (path, size)
         };
-        let others: Vec<_> = folders_beside(own).into_iter().map(with_size).collect();
+        let all = own.parent().into_iter().flat_map(folders_in);
+        let others: Vec<_> = all.filter(|it| it.1 != own).map(with_size).collect();
         let own: HashMap<_, _> = files_in(own).map(|it| (it.0, (it.1, false))).collect();
         let sizes = (others.iter().map(|it| it.1)).chain(own.values().map(|it| it.0));
         Self {

@@ -129,7 +129,7 @@ impl TaskFacts {
         Digest::of(&(name, describe(mapper), keys_are_positions))
     }
 
-    pub(super) fn name(&self, records: &str, has_read: impl Fn(TaskFact) -> bool) -> String {
+    pub(crate) fn name(&self, records: &str, has_read: impl Fn(TaskFact) -> bool) -> String {
         let part = |place: usize| match has_read(FACTS[place].0) {
             true => &*self.0[place],
             false => UNREAD,

@@ -20,12 +20,11 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use entry::{Entry, EntryWriter, Stream};
 pub(super) use folder::Folder;
-pub(crate) use folder::shrink;
+pub(crate) use folder::{expire, shrink};
 pub(super) use key::{Digest, TaskFacts, is_combined};
 
 use super::plan::LoadedStep;
 use super::report::Reuse;
-use crate::sandbox::Dependencies;
 use crate::support::cost::Meter;
 use crate::support::flag::{self, Flag, PathKind, Rules, Scope, SetBy, set};
 
@@ -161,14 +160,5 @@ impl Incremental {
     ) -> bool {
         let folder = Path::new(&self.place.entries);
         entry.finish(folder, name, summary) && self.keeper.keep(name, entry.number)
-    }
-
-    pub(super) fn keep_output(
-        &self,
-        entry: EntryWriter,
-        (records, task, read): (&str, &TaskFacts, &Dependencies),
-        summary: &impl Serialize,
-    ) -> bool {
-        self.keep(entry, &task.name(records, |fact| read.has(fact)), summary)
     }
 }

@@ -152,7 +152,8 @@ impl<'a> Lookup<'a> {
     /// Whether the entry was kept.
     pub(super) fn keep(&self, entry: EntryWriter, read: &Dependencies, summary: &Summary) -> bool {
         (self.scan.as_ref()).is_some_and(|scan| {
-            (self.kept).keep_output(entry, (&scan.digest, &self.facts, read), summary)
+            let name = self.facts.name(&scan.digest, |fact| read.has(fact));
+            self.kept.keep(entry, &name, summary)
         })
     }
 }
