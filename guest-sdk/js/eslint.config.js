@@ -4,7 +4,7 @@ import js from "@eslint/js";
 import globals from "globals";
 
 export default [
-  { ignores: ["target/", "host/embedded/", "**/.*/"] },
+  { ignores: ["target/", "host/**/embedded/", "**/.*/"] },
   js.configs.recommended,
   {
     languageOptions: { globals: { ...globals["shared-node-browser"] } },

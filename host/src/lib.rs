@@ -18,42 +18,14 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod client;
-mod format;
-mod input;
-mod job;
-mod library;
-mod output;
-mod protocol;
-mod sandbox;
-mod server;
-mod shuffle;
-mod store;
-mod support;
-
-pub use format::batch::Strings;
-pub use input::{CombineFileSplit, FileSplit, InputSplit, PathFilter};
-pub use job::Job;
-pub use job::report::Report;
-pub use library::{
+pub use mrhost_batch::Strings;
+pub use mrhost_core::cancel::Cancel;
+pub use mrhost_core::error::{Error, ErrorKind, Position, Result};
+pub use mrhost_core::event::Event;
+pub use mrhost_engine::Job;
+pub use mrhost_engine::library::{
     Batch, Column, Field, InputFormat, Kind, OutputFormat, RecordReader, RecordWriter, text_format,
 };
-pub use sandbox::Inspection;
-pub use support::cancel::Cancel;
-pub use support::error::{Error, ErrorKind, Position, Result};
-pub use support::event::Event;
-
-/// For the `mrhost` binary alone. Any release may change it.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::client::{Client, Finished, Submitted};
-    pub use crate::job::report::{ReuseReport, thousands};
-    pub use crate::job::{FlagInfo, flag_reference, flags, serve_spark_task, serve_worker};
-    pub use crate::job::{PYTHON_SDK, build_python};
-    pub use crate::sandbox::compiler::serve_compiler;
-    pub use crate::server::{Config, Example, Server, Tokens, serve_job};
-    pub use crate::support::cancel::is_stopping;
-    pub use crate::support::escape::line as escape;
-    pub use crate::support::machine::own_program;
-    pub use crate::support::start::Start;
-}
+pub use mrhost_engine::report::Report;
+pub use mrhost_io::input::{CombineFileSplit, FileSplit, InputSplit, PathFilter};
+pub use mrhost_sandbox::Inspection;

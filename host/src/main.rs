@@ -3,9 +3,9 @@
 mod cli;
 
 fn main() -> std::process::ExitCode {
-    mrhost::internal::serve_compiler()
-        .or_else(mrhost::internal::serve_spark_task)
-        .or_else(mrhost::internal::serve_worker)
-        .or_else(mrhost::internal::serve_job)
+    mrhost_sandbox::compiler::serve_compiler()
+        .or_else(mrhost_engine::serve_spark_task)
+        .or_else(mrhost_engine::serve_worker)
+        .or_else(mrhost_server::serve_job)
         .unwrap_or_else(cli::main)
 }

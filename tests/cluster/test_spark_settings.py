@@ -141,7 +141,7 @@ def test_37_000_tasks_are_planned_in_a_few_calls_to_the_jvm(mrhost, spark):
     hosts = [[f"node-{(n + replica) % 100}" for replica in range(3)] for n in range(37_000)]
     tasks = [[f"é{n:01000}", its_hosts] for n, its_hosts in enumerate(hosts)]
     script = Path(__file__).with_name("plan_tasks.py")
-    driver = ROOT / "host/src/job/runner/spark/driver.py"
+    driver = ROOT / "host/crates/engine/src/runner/spark/driver.py"
     command = [mrhost.folder / "spark/bin/spark-submit", "--master", THREADS]
     command += ["--conf", "spark.ui.enabled=false", script, driver]
     command.append(mrhost.write("tasks.json", json.dumps(tasks, ensure_ascii=False)))

@@ -21,8 +21,8 @@ def snapshot(name):
             shutil.copy(ROOT / path, repository / path, follow_symlinks=False)
     # Cargo takes a git checkout, or a crate with its one old date, for unchanged since the last
     # run. A new, unused feature makes it compile again, under the same file names.
-    with open(repository / "host/Cargo.toml", "a") as manifest:
-        manifest.write(f"\n[features]\nrun-{uuid.uuid4()} = []\n")
+    for path in [repository / "host/Cargo.toml", *repository.glob("host/crates/*/Cargo.toml")]:
+        path.write_text(f"{path.read_text()}\n[features]\nrun-{uuid.uuid4()} = []\n")
     author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     call("git", "init", cwd=repository)
     call("git", "add", "--all", cwd=repository)

@@ -18,17 +18,13 @@ UNIT_TESTS = {"python": [sys.executable, "-m", "pytest"]}
 
 def install(folder, *source):
     """Shares the checkout's compiled dependencies, but not the place of its finished binary."""
-    settings = [
-        f"build.build-dir='{ROOT / 'target'}'",
-        "profile.release.package.mrhost.opt-level=0",
-        # A packaged crate has lost the workspace's profile.
-        "profile.release.strip='debuginfo'",
-    ]
+    settings = [f"build.build-dir='{ROOT / 'target'}'", ROOT / "scripts/unoptimized.toml"]
     flags = [word for setting in settings for word in ("--config", setting)]
     places = ["--root", folder, "--target-dir", folder / "target"]
     command = ["cargo", "install", "--locked", "--verbose", "--color", "never"]
     log = call(*command, *source, *places, *flags, cwd=folder)
-    assert re.findall(r"^ +Compiling (\S+)", log, re.MULTILINE) == ["mrhost"]
+    compiled = re.findall(r"^ +Compiling (\S+)", log, re.MULTILINE)
+    assert {name.partition("-")[0] for name in compiled} == {"mrhost"}
     assert "wasm32" not in log
 
 
@@ -39,15 +35,22 @@ def install_from_git(folder):
 
 
 def install_from_crate(folder):
+    """Installs from a workspace in which each crate has only the files that it packages."""
     repository = snapshot("crate")
-    flags = ["--locked", "--no-verify", "--target-dir", folder / "target"]
-    call("cargo", "package", "--package", "mrhost", *flags, cwd=repository)
-    shutil.rmtree(repository)
-    [crate] = (folder / "target/package").glob("mrhost-*.crate")
-    with tarfile.open(crate) as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)
-        archive.extractall(repository)
-    install(folder, "--path", repository / crate.stem)
+    crates = {f"mrhost-{path.name}": path for path in repository.glob("host/crates/*")}
+    crates = {"mrhost": repository / "host", **crates}
+    flags = ["--locked", "--no-verify", "--exclude-lockfile", "--target-dir", folder / "target"]
+    call("cargo", "package", *(f"--package={name}" for name in crates), *flags, cwd=repository)
+    shutil.rmtree(repository / "host")
+    for name, place in crates.items():
+        [crate] = (folder / "target/package").glob(f"{name}-[0-9]*.crate")
+        with tarfile.open(crate) as archive:
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)
+            archive.extractall(folder)
+        place.parent.mkdir(exist_ok=True)
+        shutil.move(folder / crate.stem, place)
+        (place / "Cargo.toml.orig").replace(place / "Cargo.toml")
+    install(folder, "--path", repository / "host")
     shutil.rmtree(repository)
 
 

@@ -7,7 +7,7 @@ from functools import cache
 from jsonschema import Draft202012Validator
 from support import ROOT
 
-DOCUMENT = json.loads((ROOT / "host/src/server/http/openapi.json").read_text())
+DOCUMENT = json.loads((ROOT / "host/crates/server/src/http/openapi.json").read_text())
 OPERATIONS = {(method.upper(), path) for path, it in DOCUMENT["paths"].items() for method in it}
 ERROR = DOCUMENT["components"]["responses"]["Error"]
 

@@ -15,7 +15,7 @@ def filled(route):
 
 
 def test_the_document_has_every_route_of_the_router():
-    router = (ROOT / "host/src/server/http/mod.rs").read_text()
+    router = (ROOT / "host/crates/server/src/http/mod.rs").read_text()
     routes = {it.replace("*", "") for it in re.findall(r'\.route\(\s*"([^"]+)"', router)}
     assert {it for it in routes if not re.match("/$|/pages/", it)} == set(DOCUMENT["paths"])
 

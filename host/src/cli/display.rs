@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use mrhost::Event;
-use mrhost::internal::{ReuseReport, Start, escape, thousands};
+use mrhost_core::escape::line as escape;
+use mrhost_core::start::Start;
+use mrhost_engine::report::{ReuseReport, thousands};
 
 use super::say;
 

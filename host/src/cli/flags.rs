@@ -2,7 +2,8 @@
 
 use clap::{Arg, ArgAction, ArgMatches, ValueHint};
 use mrhost::Job;
-use mrhost::internal::{FlagInfo, flags, own_program};
+use mrhost_core::machine::own_program;
+use mrhost_engine::{FlagInfo, flags};
 
 pub(super) fn arguments(wanted: impl Fn(&FlagInfo) -> bool) -> impl Iterator<Item = Arg> {
     flags().iter().filter(move |flag| wanted(flag)).map(|flag| {

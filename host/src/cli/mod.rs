@@ -67,7 +67,7 @@ pub(crate) fn main() -> ExitCode {
         Some(("build", matches)) => project::run_build(matches),
         Some(("completions", matches)) => completions(matches),
         Some(("flag-reference", _)) => {
-            print(|out| out.write_all(mrhost::internal::flag_reference().as_bytes()))
+            print(|out| out.write_all(mrhost_engine::flag_reference().as_bytes()))
         }
         Some((name, matches)) => server::run(name, matches),
         None => unreachable!("clap requires a subcommand"),

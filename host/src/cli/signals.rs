@@ -73,7 +73,7 @@ fn install(signalled: &Arc<AtomicBool>, watcher: impl FnOnce() + Send + 'static)
 
 /// Returns whether a signal or `--timeout` has stopped the job.
 pub(super) fn is_stopping() -> bool {
-    mrhost::internal::is_stopping(&CANCEL)
+    mrhost_core::cancel::is_stopping(&CANCEL)
 }
 
 #[expect(unsafe_code, reason = "no safe call reads a signal's disposition")]

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 
 use clap::{ArgMatches, Command};
-use mrhost::internal::escape;
 use mrhost::{Event, InputSplit, Result};
+use mrhost_core::escape::line as escape;
 use serde_json::json;
 
 use super::{flags, json_flag, print, say};

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use mrhost::internal::{PYTHON_SDK, build_python};
 use mrhost::{Job, Result};
+use mrhost_engine::build_python;
+use mrhost_python::SDK as PYTHON_SDK;
 
 use super::{Language, write};
 use crate::cli::display::Display;

@@ -4,8 +4,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
-use mrhost::internal::escape;
 use mrhost::{Event, Result};
+use mrhost_core::escape::line as escape;
 use serde_json::Value;
 
 use super::records::{self, limit_flag};

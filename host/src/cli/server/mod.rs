@@ -10,8 +10,8 @@ mod token;
 use std::sync::Arc;
 
 use clap::{Arg, ArgMatches, Command};
-use mrhost::internal::Client;
 use mrhost::{Error, ErrorKind, Event, Result};
+use mrhost_server::client::Client;
 
 use super::display::Display;
 use super::signals;

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use clap::{Arg, ArgMatches, Command};
 use mrhost::Result;
-use mrhost::internal::{Config, Server, own_program};
+use mrhost_core::machine::own_program;
+use mrhost_server::{Config, Server};
 
 use super::{option, text};
 use crate::cli::{print, run, say, signals};

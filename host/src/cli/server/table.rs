@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use mrhost::Result;
-use mrhost::internal::escape;
+use mrhost_core::escape::line as escape;
 use serde_json::Value;
 
 use crate::cli::print;

@@ -2,7 +2,7 @@
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use mrhost::Result;
-use mrhost::internal::Tokens;
+use mrhost_server::Tokens;
 
 use super::serve::{config, config_flag};
 use super::{option, table, text};

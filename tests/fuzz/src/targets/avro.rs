@@ -3,15 +3,15 @@
 
 use std::sync::Arc;
 
+use mrhost_batch::language;
+use mrhost_io::format::avro::{self, Avro};
+use mrhost_io::input::FileSplit;
+use mrhost_io::input::row::RowSpec;
+use mrhost_io::input::source::Reading;
 use serde_json::{Value, json};
 
 use super::pick;
 use super::rows::{records, spec};
-use crate::format::batch::language;
-use crate::input::avro::{self, Avro};
-use crate::input::row::RowSpec;
-use crate::input::source::Reading;
-use crate::input::split::FileSplit;
 
 const SYNC: &[u8] = b"\xfa123456789abcde\xfb";
 const CODECS: [&str; 7] = [

@@ -1,11 +1,11 @@
 //! Columns of any type pass the validator as they are. If it also accepts them after some changes,
 //! they are still well formed, and the host can print, store and convert them.
 
-use crate::choices::{Choices, shown};
-use crate::format::batch::flat::{self, Flat, Tag};
-use crate::format::batch::{Batch, Cast, Column, Compared, Schema, calendar};
-use crate::format::typed_file::{self, FrameHeader};
-use crate::sandbox::validate::rebuild;
+use mrhost_batch::flat::{self, Flat, Tag};
+use mrhost_batch::testing::{Choices, shown};
+use mrhost_batch::typed_file::{self, FrameHeader};
+use mrhost_batch::validate::rebuild;
+use mrhost_batch::{Batch, Cast, Column, Compared, Schema, calendar};
 
 /// What makes the columns, and changes to them: which column, which of its members, and to what.
 pub type Case<'a> = (&'a [u8], Vec<(u8, u8, u8, &'a [u8])>);

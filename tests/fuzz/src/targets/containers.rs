@@ -6,16 +6,16 @@ use std::io::{BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use mrhost_core::error::Result;
+use mrhost_io::archive::{Archive, ArchiveCursor};
+use mrhost_io::codec::Codec;
+use mrhost_io::format::parquet::durations::Durations;
+use mrhost_io::format::parquet::thrift::{self, Wanted};
+use mrhost_io::input::FileSplit;
+use mrhost_io::input::source::Reading;
+use mrhost_store::Stores;
 
 use super::{compress, pick};
-use crate::format::codec::Codec;
-use crate::input::archive::{Archive, ArchiveCursor};
-use crate::input::parquet::durations::Durations;
-use crate::input::parquet::thrift::{self, Wanted};
-use crate::input::source::Reading;
-use crate::input::split::FileSplit;
-use crate::store::Stores;
-use crate::support::error::Result;
 
 /// A member's type or method, its name and its content.
 type Member<'a> = (u8, &'a [u8], &'a [u8]);

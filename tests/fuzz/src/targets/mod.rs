@@ -12,11 +12,11 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::Mutex;
 
-use crate::format::batch::{Batch, flat, print};
-use crate::format::codec::Codec;
-use crate::input::format::RecordReader;
-use crate::sandbox::validate::{Defect, check_record_size, rebuild};
-use crate::support::error::{Position, Result};
+use mrhost_batch::validate::{Defect, check_record_size, rebuild};
+use mrhost_batch::{Batch, flat, print};
+use mrhost_core::error::{Position, Result};
+use mrhost_io::codec::Codec;
+use mrhost_io::input::RecordReader;
 
 /// A record's place, and its printed form unless the reader refused it and went on.
 type Record = (Position, Option<Vec<u8>>);

@@ -10,16 +10,16 @@ use ::parquet::data_type::ByteArray;
 use ::parquet::file::properties::{WriterProperties, WriterVersion};
 use ::parquet::file::writer::SerializedFileWriter;
 use ::parquet::schema::parser::parse_message_type;
+use mrhost_batch::Batch;
+use mrhost_core::error::Result;
+use mrhost_io::format::parquet::Parquet;
+use mrhost_io::input::FileFormat;
+use mrhost_io::input::FileSplit;
+use mrhost_io::input::row::RowSpec;
+use mrhost_io::input::source::Reading;
 
 use super::pick;
 use crate::allocator;
-use crate::format::batch::Batch;
-use crate::input::format::FileFormat;
-use crate::input::parquet::Parquet;
-use crate::input::row::RowSpec;
-use crate::input::source::Reading;
-use crate::input::split::FileSplit;
-use crate::support::error::Result;
 
 const SCHEMA: &str = "message row {
     optional int64 n;

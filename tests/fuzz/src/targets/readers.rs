@@ -3,18 +3,19 @@
 use std::fs;
 use std::path::Path;
 
+use mrhost_core::error::Result;
+use mrhost_io::codec::Codec;
+use mrhost_io::format::csv::{Csv, Dialect};
+use mrhost_io::format::text::Text;
+use mrhost_io::format::text::delimiter::Delimiter;
+use mrhost_io::format::text::fixed_length::FixedLength;
+use mrhost_io::format::text::key_value::KeyValue;
+use mrhost_io::format::text::n_line::NLine;
+use mrhost_io::input::FileFormat;
+use mrhost_io::input::FileSplit;
+use mrhost_io::input::source::Reading;
+
 use super::{Record, compress, drain, pick};
-use crate::format::codec::Codec;
-use crate::input::csv::{Csv, Dialect};
-use crate::input::delimiter::Delimiter;
-use crate::input::fixed_length::FixedLength;
-use crate::input::format::FileFormat;
-use crate::input::key_value::KeyValue;
-use crate::input::n_line::NLine;
-use crate::input::source::Reading;
-use crate::input::split::FileSplit;
-use crate::input::text::Text;
-use crate::support::error::Result;
 
 /// Settings, a delimiter, and the file.
 pub type Case<'a> = ([u8; 7], &'a [u8], &'a [u8]);

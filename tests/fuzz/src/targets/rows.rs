@@ -4,15 +4,16 @@
 use std::fs;
 use std::sync::Arc;
 
+use mrhost_batch::{Batch, Column, json, language};
+use mrhost_core::error::Result;
+use mrhost_io::format::csv::{Csv, Dialect};
+use mrhost_io::format::jsonl::{JsonDocument, JsonLines};
+use mrhost_io::input::FileFormat;
+use mrhost_io::input::FileSplit;
+use mrhost_io::input::row::{RowSpec, Spellings};
+use mrhost_io::input::source::Reading;
+
 use super::{Record, pick};
-use crate::format::batch::{Batch, Column, json, language};
-use crate::input::csv::{Csv, Dialect};
-use crate::input::format::FileFormat;
-use crate::input::jsonl::{JsonDocument, JsonLines};
-use crate::input::row::{RowSpec, Spellings};
-use crate::input::source::Reading;
-use crate::input::split::FileSplit;
-use crate::support::error::Result;
 
 const TYPES: [&str; 14] = [
     "text",

@@ -3,12 +3,13 @@
 //! Random bytes would seldom hold a header, a sync mark or compressed data, so the file is put
 //! together from pieces of each kind.
 
+use mrhost_io::codec::Codec;
+use mrhost_io::format::sequence::Reader;
+use mrhost_io::format::sequence::{Compression, Header, SYNC_ESCAPE, Writable, vint};
+use mrhost_io::input::FileSplit;
+use mrhost_io::input::source::Reading;
+
 use super::{compress, drain, pick};
-use crate::format::codec::Codec;
-use crate::format::sequence::{Compression, Header, SYNC_ESCAPE, Writable, vint};
-use crate::input::sequence::Reader;
-use crate::input::source::Reading;
-use crate::input::split::FileSplit;
 
 /// Settings, and the pieces: a kind and two strings each.
 pub type Case<'a> = ([u8; 6], Vec<(u8, &'a [u8], &'a [u8])>);

@@ -1,0 +1,172 @@
+//! What a module's driver asks for. It is untrusted, so it may name no path and no limit.
+
+use std::collections::BTreeMap;
+
+use mrhost_core::error::{Error, Result};
+use mrhost_core::escape;
+use mrhost_core::flag::{self, PathKind, SetBy};
+use mrhost_sandbox::{Guest, InstanceSpec, Role};
+use serde::{Deserialize, Serialize};
+
+use super::address::{STEP_SCHEME, is_job_name};
+use super::flags;
+use super::options::is_built_in;
+use super::settings::Options;
+use super::steps::MAX_STEPS;
+use crate::worker;
+
+const MAX_REDUCERS: u64 = 1000;
+/// Each field costs the host time and bytes for every record, even if the key lacks that field.
+const MAX_ORDER_FIELDS: usize = 16;
+const MAX_ROUNDS: u64 = 1000;
+/// A driver may name this many inputs, and this many side files.
+const MAX_ADDRESSES: usize = 16;
+const MAX_VALUE_BYTES: usize = 64 << 10;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Defaults {
+    /// These are the exported interfaces that the job really implements.
+    pub roles: Vec<Role>,
+    /// The module's reader can start in the middle of a file.
+    pub is_splittable: bool,
+    /// The guest asks `context` for its task's index and count.
+    pub asks_for_task: bool,
+    /// This says why the job does not ask to be spread, such as a line that may keep state. It is
+    /// safe to print.
+    pub spread_doubt: Option<String>,
+    /// `jobs` names all the module's jobs, and `steps` names those that it runs in turn.
+    pub jobs: Vec<String>,
+    pub steps: Vec<String>,
+    /// Both lists hold only `step://` addresses.
+    pub inputs: Vec<String>,
+    pub side_files: Vec<String>,
+    /// This maps the names of flags to values that those flags accept.
+    pub flags: BTreeMap<String, String>,
+}
+
+fn describe(guest: &Guest) -> String {
+    format!("the driver of {}", guest.address().display())
+}
+
+/// Runs the driver in this process.
+pub(crate) fn settings(guest: &Guest, spec: &InstanceSpec) -> Result<Vec<(String, String)>> {
+    let asked = guest.defaults(spec);
+    asked.map_err(|fault| fault.into_error(|| format!("{} failed", describe(guest))))
+}
+
+pub(super) fn defaults(guest: &Guest, spec: &InstanceSpec) -> Result<Defaults> {
+    let roles = Role::ALL
+        .into_iter()
+        .filter(|role| guest.exports(*role))
+        .collect();
+    let mut defaults = Defaults {
+        roles,
+        ..Defaults::default()
+    };
+    if !guest.exports(Role::Driver) {
+        return Ok(defaults);
+    }
+    let asked = match guest.sandbox().limits().uses_workers {
+        true => worker::ask_driver(guest, spec)?,
+        false => settings(guest, spec)?,
+    };
+    for (name, value) in asked {
+        defaults.add(&name, &value).map_err(|why| {
+            let [name, value, why] =
+                [name, value, why].map(|text| escape::excerpt(text.as_bytes(), 200));
+            Error::guest(format!("{} asked for {name} = '{value}'", describe(guest)))
+                .with_detail("cause", why)
+        })?;
+    }
+    Ok(defaults)
+}
+
+impl Defaults {
+    fn add(&mut self, name: &str, value: &str) -> flag::Parsed {
+        match name {
+            _ if value.len() > MAX_VALUE_BYTES => return Err("the value is too long".into()),
+            "splittable" => return flag::set(&mut self.is_splittable, flag::switch(value)),
+            "task-on-request" => return flag::set(&mut self.asks_for_task, flag::switch(value)),
+            "spread-doubt" => {
+                self.spread_doubt = Some(escape::excerpt(value.as_bytes(), 300));
+                return Ok(());
+            }
+            "jobs" => return flag::set(&mut self.jobs, job_names(value, usize::MAX)),
+            "steps" => return flag::set(&mut self.steps, job_names(value, MAX_STEPS)),
+            "input" => return add_address(&mut self.inputs, value),
+            "file" => return add_address(&mut self.side_files, value),
+            "roles" => {
+                let names = Role::ALL.map(|role| (role.name(), role));
+                let named = value.split(',').filter(|name| !name.is_empty());
+                let roles = named
+                    .map(|name| flag::one_of(name.trim(), &names))
+                    .collect::<flag::Parsed<Vec<_>>>()?;
+                self.roles.retain(|role| roles.contains(role));
+                return Ok(());
+            }
+            _ => check_allowed(name, value)?,
+        }
+        Options::default().apply(name, value).transpose()?;
+        match self.flags.insert(name.into(), value.into()) {
+            Some(_) => Err("it gave that name twice".into()),
+            None => Ok(()),
+        }
+    }
+}
+
+fn job_names(list: &str, most: usize) -> flag::Parsed<Vec<String>> {
+    let names = Vec::from_iter(
+        list.split(',')
+            .filter(|name| !name.is_empty())
+            .map(String::from),
+    );
+    match names.iter().all(|name| is_job_name(name)) {
+        false => Err("a job's name has letters, digits and _".into()),
+        true if names.len() > most => Err(format!("a job may have {most} steps")),
+        true => Ok(names),
+    }
+}
+
+fn add_address(addresses: &mut Vec<String>, value: &str) -> flag::Parsed {
+    let is_plain =
+        |character: char| character.is_ascii_alphanumeric() || "-_./".contains(character);
+    let rest = value.strip_prefix(STEP_SCHEME);
+    if !rest.is_some_and(|rest| rest.len() <= 200 && rest.chars().all(is_plain)) {
+        return Err(format!(
+            "a job may choose a step's output, as {STEP_SCHEME}STEP, and no path or limit"
+        ));
+    }
+    addresses.push(value.into());
+    match addresses.len() > MAX_ADDRESSES {
+        true => Err(format!("a job may name {MAX_ADDRESSES} of these")),
+        false => Ok(()),
+    }
+}
+
+/// A driver may set only the flags declared for it, and within tighter limits than a user.
+fn check_allowed(name: &str, value: &str) -> flag::Parsed {
+    let rules = flags::find(name).map(|flag| flag.rules);
+    let Some(rules) = rules.filter(|rules| rules.set_by == SetBy::Driver) else {
+        return Err(
+            "a job may choose its roles, reducers, order and schemas, and no path or limit".into(),
+        );
+    };
+    if rules.path == Some(PathKind::Module) && !is_built_in(value) {
+        return Err("a job may choose among the host's own, but never a module".into());
+    }
+    if flags::is_order(name) && value.split(',').count() > MAX_ORDER_FIELDS {
+        return Err(format!(
+            "a job may name {MAX_ORDER_FIELDS} fields; --{name} takes more"
+        ));
+    }
+    if name == "reducers" {
+        flag::count(value, 0..=MAX_REDUCERS)?;
+    }
+    if ["rounds", "max-rounds"].contains(&name) {
+        flag::count(value, 1..=MAX_ROUNDS)?;
+    }
+    if name == "repeat-while" && (value.len() > 300 || value.contains(char::is_control)) {
+        return Err("no counter has such a name".into());
+    }
+    Ok(())
+}

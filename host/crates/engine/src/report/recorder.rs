@@ -1,0 +1,177 @@
+//! Gathers a report from all the threads of a job.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use mrhost_core::cost::Usage;
+use mrhost_core::counters::Counters;
+use mrhost_core::error::{Error, ErrorKind};
+use mrhost_core::start::Start;
+use mrhost_core::threads::lock;
+
+use super::{FailureReport, Module, Report, ReuseReport, Step, TaskReport, TaskStatus, Timings};
+
+/// Past this many tasks, a loop's later rounds list only failures. A module chooses its rounds and
+/// reducers, and must not fill the host's memory with their reports.
+const MAX_TASKS_OF_LOOPS: usize = 200_000;
+
+pub struct Recorder {
+    started: Instant,
+    report: Mutex<Report>,
+    /// These count the tasks committed so far. The report gets a step's counters only at its end.
+    so_far: Mutex<Counters>,
+    /// This is the current round, if a loop is running.
+    round: Mutex<Option<u32>>,
+}
+
+/// How many tasks had ended, and what they had counted.
+pub struct Mark(usize, Counters);
+
+type Timing = fn(&mut Timings) -> &mut f64;
+
+impl Recorder {
+    pub fn start() -> Self {
+        Self {
+            started: Instant::now(),
+            report: Mutex::new(Report::begun()),
+            so_far: Mutex::default(),
+            round: Mutex::default(),
+        }
+    }
+
+    /// Starts a recorder in a process that joins a job which has already run for `seconds`.
+    pub fn start_at(seconds: f64) -> Self {
+        let mut this = Self::start();
+        let earlier = this.started.checked_sub(Duration::from_secs_f64(seconds));
+        this.started = earlier.unwrap_or(this.started);
+        this
+    }
+
+    pub fn started(&self, start: Start) {
+        lock(&self.report).start = Some(start);
+    }
+
+    pub fn job_start(&self) -> Option<Start> {
+        lock(&self.report).start.clone()
+    }
+
+    pub fn timings(&self) -> Timings {
+        lock(&self.report).timings.clone()
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.started.elapsed().as_secs_f64()
+    }
+
+    pub fn time<T>(&self, timing: Timing, work: impl FnOnce() -> T) -> T {
+        let started = Instant::now();
+        let result = work();
+        self.add_time(timing, started.elapsed());
+        result
+    }
+
+    pub fn add_time(&self, timing: Timing, time: Duration) {
+        *timing(&mut lock(&self.report).timings) += time.as_secs_f64();
+    }
+
+    pub fn module(&self, role: &'static str, path: &Path, sha256: &str) {
+        let module = Module {
+            role,
+            path: path.display().to_string(),
+            sha256: sha256.into(),
+        };
+        let modules = &mut lock(&self.report).modules;
+        if !modules.contains(&module) {
+            modules.push(module);
+        }
+    }
+
+    /// Sets the round of the tasks and steps that follow.
+    pub fn begin_round(&self, number: Option<u32>) {
+        *lock(&self.round) = number;
+    }
+
+    pub fn tasks(&self, mut tasks: Vec<TaskReport>) {
+        let round = *lock(&self.round);
+        tasks.iter_mut().for_each(|task| task.round = round);
+        let listed = &mut lock(&self.report).tasks;
+        if round > Some(1) && listed.len() >= MAX_TASKS_OF_LOOPS {
+            tasks.retain(|task| task.status == TaskStatus::Failed);
+        }
+        listed.append(&mut tasks);
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark(lock(&self.report).tasks.len(), self.counters_so_far())
+    }
+
+    /// Forgets the tasks since the mark, whose output has been discarded.
+    pub fn rewind(&self, Mark(tasks, counters): Mark) {
+        lock(&self.report).tasks.truncate(tasks);
+        *lock(&self.so_far) = counters;
+    }
+
+    pub fn count(&self, counters: &Counters) {
+        lock(&self.so_far).merge(counters);
+    }
+
+    pub fn counters_so_far(&self) -> Counters {
+        lock(&self.so_far).clone()
+    }
+
+    /// Returns the tasks that have ended, except the first `known` of them.
+    pub fn tasks_after(&self, known: usize) -> Vec<TaskReport> {
+        (lock(&self.report).tasks.get(known..)).map_or_else(Vec::new, Vec::from)
+    }
+
+    /// Returns the index and the seconds of each of a step's map tasks.
+    pub fn map_seconds(&self, step: &str) -> Vec<(usize, f64)> {
+        let round = *lock(&self.round);
+        let tasks = &lock(&self.report).tasks;
+        let tasks = tasks.iter().rev();
+        let tasks = tasks.take_while(|task| task.step == step && task.round == round);
+        let tasks = tasks.filter(|task| task.phase == "map");
+        tasks.map(|task| (task.index, task.seconds)).collect()
+    }
+
+    pub fn step(&self, name: &str, reused: bool, counters: Counters) {
+        let round = *lock(&self.round);
+        let report = &mut *lock(&self.report);
+        report.counters.merge(&counters);
+        report.steps.push(Step {
+            name: name.into(),
+            round,
+            reused,
+            counters,
+        });
+    }
+
+    pub fn finish(&self, error: Option<&Error>, usage: Usage) -> Report {
+        let mut report = lock(&self.report).clone();
+        report.usage = usage;
+        let places: HashMap<_, _> = report
+            .steps
+            .iter()
+            .map(|step| &step.name)
+            .zip(0..)
+            .collect();
+        let order = |task: &TaskReport| (places.get(&task.step).copied(), task.round);
+        report
+            .tasks
+            .sort_by_cached_key(|task| (order(task), task.phase, task.index));
+        let status = match error.map(Error::kind) {
+            None => "succeeded",
+            Some(ErrorKind::Interrupted | ErrorKind::OutputClosed) => "interrupted",
+            Some(_) => "failed",
+        };
+        Report {
+            status,
+            incremental: ReuseReport::of(|name| report.counters.host(name)),
+            seconds: self.seconds(),
+            failure: error.map(FailureReport::of),
+            ..report
+        }
+    }
+}

@@ -1,0 +1,315 @@
+//! Checks all of a job's steps, runs them in turn, and writes the reports.
+
+use std::path::{Path, PathBuf};
+
+use mrhost_core::cost::Watcher;
+use mrhost_core::error::{Error, ErrorKind, Result};
+use mrhost_core::flag::PathKind;
+use mrhost_core::scratch::ScratchDir;
+use mrhost_core::start::Start;
+use mrhost_sandbox::Profile;
+
+use super::context::JobContext;
+use super::overwrites::{WrittenFiles, resolve};
+use super::pipeline::Pipeline;
+use super::plan::{self, Description, Input, LoadedStep, Options, Origin, Setting, Spooler, Step};
+use super::report::{self, Recorder, Report};
+use super::resume::StepStore;
+use super::{Job, worker};
+
+pub(crate) fn run(job: &Job, recorder: &Recorder) -> (Report, Result<()>) {
+    let describe = || {
+        let mut description = job.describe()?;
+        recorder.started(description.start_at(Start::draw()));
+        Ok((plan::steps(description.clone())?, description))
+    };
+    let steps = recorder.time(|timings| &mut timings.plan, describe);
+    // A job with invalid settings gets a report too, which replaces any stale one.
+    let options = match &steps {
+        Ok((steps, _)) => steps[steps.len() - 1].options.clone(),
+        Err(_) => Options::from_valid_settings(&job.settings),
+    };
+    let context = JobContext::new(job, &options);
+    let mut written = WrittenFiles::of(&options);
+    let outcome = steps.and_then(|(steps, description)| {
+        let _watcher = Watcher::start(&context.cancel)?;
+        run_steps(
+            &context,
+            &description,
+            steps,
+            &options,
+            &mut written,
+            recorder,
+        )
+    });
+    recorder.add_time(|timings| &mut timings.fsync, context.stores.fsync_time());
+    let report = recorder.finish(outcome.as_ref().err(), context.cancel.meter().usage());
+    for path in &options.job.reports {
+        // The exit code says whether the output was committed, so a report cannot fail the job.
+        let safe = written.check_report(&context, path);
+        if let Err(error) = safe.and_then(|()| report.write(path, &context.cancel))
+            && outcome.as_ref().err().map(Error::message) != Some(error.message())
+        {
+            context.warn(&format!("no report was written: {}", error.message()));
+        }
+    }
+    (report, outcome)
+}
+
+fn run_steps(
+    context: &JobContext<'_>,
+    description: &Description,
+    steps: Vec<Step>,
+    options: &Options,
+    written: &mut WrittenFiles,
+    recorder: &Recorder,
+) -> Result<()> {
+    check(&steps, options)?;
+    let runner = match worker::is_wanted(context.job, options) {
+        true => worker::KIND,
+        false => options.runner,
+    };
+    (runner.check)(context, options)?;
+    let mut reads = named_reads(&steps);
+    written.check_reads(&reads)?;
+    written.check_targets(options)?;
+    let temp_dir = options.job.temp_dir.clone();
+    let scratch = ScratchDir::create(&temp_dir.unwrap_or_else(std::env::temp_dir))?;
+    let scratch = scratch.path();
+
+    let list_and_check = || {
+        let inputs = list_files(context, &steps, &mut Spooler::new(scratch, &context.cancel))?;
+        let files = inputs
+            .iter()
+            .flatten()
+            .flatten()
+            .flat_map(|input| &input.files);
+        reads.extend(files.map(|file| file.path().to_owned()));
+        written.check_all_reads(&reads)?;
+        let checked = options.output.check_destination(&context.stores, &reads);
+        checked.map_err(|error| options.locate_flags(error))?;
+        Ok::<_, Error>(inputs)
+    };
+    let mut inputs = recorder.time(|timings| &mut timings.plan, list_and_check)?;
+    let load = || plan::load(context, description, steps, scratch);
+    let steps = recorder.time(|timings| &mut timings.compile, load)?;
+    if steps[0].step.is_listed {
+        inputs = share_input(&steps, inputs.remove(0));
+    }
+    for loaded in &steps {
+        loaded.step.check_loop(loaded.repeat.is_some())?;
+    }
+    let has_stages = steps.len() > 1 || steps[0].repeat.is_some();
+    if has_stages {
+        StepStore::check_spares(options, &reads)?;
+        options.output.check_database(&context.cancel)?;
+    } else if options.job.resume && options.job.job_file.is_none() {
+        return Err(Error::usage(
+            "--resume needs --job with several steps, a module that lists steps, or a loop",
+        ));
+    }
+    for (role, guest) in steps.iter().flat_map(|loaded| loaded.roles.guests()) {
+        recorder.module(role.name(), &guest.path, &guest.sha256);
+    }
+    let inputs = recorder.time(
+        |timings| &mut timings.plan,
+        || plan_splits(&steps, inputs, !runner.plans_tasks),
+    )?;
+    let mut pipeline = Pipeline {
+        context,
+        steps: &steps,
+        store: open_store(context, options, has_stages, scratch)?,
+        outputs: Vec::new(),
+        reads,
+        scratch,
+        recorder,
+        plans_here: !runner.plans_tasks,
+    };
+    // The runner is created after the store, so that it stops before the store is removed.
+    let mut runner = (runner.start)(context, options, scratch)?;
+    let ran = (inputs.into_iter()).try_for_each(|input| pipeline.run_step(&input, &mut *runner));
+    // A closed output is no failure: a reader such as `head` has had all that it wants.
+    let has_failed = (ran.as_ref()).is_err_and(|error| error.kind() != ErrorKind::OutputClosed);
+    pipeline.store.end(!has_failed);
+    if let Some(path) = &options.job.profile {
+        write_profile(context, &steps, path);
+    }
+    ran
+}
+
+/// Writes the profile, even if the job failed or was stopped. A failure to write only warns.
+fn write_profile(context: &JobContext<'_>, steps: &[LoadedStep], path: &Path) {
+    let mut profile = Profile::default();
+    for loaded in steps {
+        // A module's steps share one sandbox, and the stacks have their jobs' names.
+        let label = match steps.len() == 1 || loaded.step.is_listed {
+            true => String::new(),
+            false => format!("{}: ", loaded.step.name),
+        };
+        profile.merge(&loaded.sandbox.take_profile(), &label);
+    }
+    if profile.is_empty() {
+        context.warn("the profile is empty, because no guest ran for a millisecond");
+    }
+    if let Err(error) = report::write_file(path, profile.to_speedscope(), &context.cancel) {
+        context.warn(&format!("no profile was written: {}", error.message()));
+    }
+}
+
+/// Finds the mistakes that would otherwise show only at the end.
+fn check(steps: &[Step], last: &Options) -> Result<()> {
+    last.check_output()?;
+    let skips = |step: &Step| step.options.job.skip_bad_records > 0;
+    if last.output.folder.is_none() && steps.iter().any(skips) {
+        return Err(Error::usage(
+            "--skip-bad-records needs --output, where the records are set aside",
+        ));
+    }
+    check_incremental(steps, last)?;
+    let is_misplaced = |setting: &&Setting| matches!(setting.path(), Some((PathKind::Written | PathKind::WorkFolder, path)) if mrhost_store::is_url(path));
+    match last.settings.iter().find(is_misplaced) {
+        Some(setting) => Err(setting.refuse("needs a local path, not a URL")),
+        None => Ok(()),
+    }
+}
+
+fn check_incremental(steps: &[Step], last: &Options) -> Result<()> {
+    let (Some(setting), Some(folder)) = (last.given("incremental"), &last.incremental.folder)
+    else {
+        return Ok(());
+    };
+    if last.runner.is_remote {
+        return Err(setting
+            .refuse("is for the local runner: Spark's executors share no folder of kept output")
+            .with_help("leave it out, or run on one machine"));
+    }
+    let folder = resolve(folder);
+    let inside = |outer: &Path| folder.strip_prefix(resolve(outer)).ok();
+    if last.output.folder.as_deref().and_then(inside).is_some() {
+        return Err(setting.refuse("cannot be in the job's output, which each run replaces"));
+    }
+    // A listing passes over hidden names.
+    let is_listed = |rest: &Path| {
+        rest.to_string_lossy()
+            .starts_with(|character| !"._".contains(character))
+    };
+    match named_reads(steps)
+        .iter()
+        .find(|path| inside(path).is_some_and(is_listed))
+    {
+        Some(read) => Err(setting
+            .refuse(&format!(
+                "cannot be in {}, which the job reads",
+                read.display()
+            ))
+            .with_help("put it elsewhere, or start its name with . or _")),
+        None => Ok(()),
+    }
+}
+
+/// Lists the input of each source of each step. A source that reads a step's output gets `None`.
+fn list_files(
+    context: &JobContext<'_>,
+    steps: &[Step],
+    spooler: &mut Spooler<'_>,
+) -> Result<Vec<Vec<Option<Input>>>> {
+    let mut of_step = |step: &Step| {
+        let listed = step.sources.iter().map(|source| match source.origin {
+            Origin::Files(_) => Input::of_files(context, source, Some(spooler)).map(Some),
+            Origin::Step(_) => Ok(None),
+        });
+        listed.collect()
+    };
+    steps.iter().map(&mut of_step).collect()
+}
+
+/// Shares the one listing of the job's input among all of a module's steps that read it.
+fn share_input(steps: &[LoadedStep], listed: Vec<Option<Input>>) -> Vec<Vec<Option<Input>>> {
+    let of_step = |loaded: &LoadedStep| {
+        let mut listed = listed.iter().flatten().cycle();
+        let sources = loaded.step.sources.iter();
+        Vec::from_iter(sources.map(|source| {
+            source
+                .reads_files()
+                .then(|| listed.next().cloned())
+                .flatten()
+        }))
+    };
+    steps.iter().map(of_step).collect()
+}
+
+/// This comes after loading, which shows which modules have a reader of their own.
+fn plan_splits(
+    steps: &[LoadedStep],
+    inputs: Vec<Vec<Option<Input>>>,
+    may_parse: bool,
+) -> Result<Vec<Vec<Option<Input>>>> {
+    let of_step = |(loaded, inputs): (&LoadedStep, Vec<Option<Input>>)| {
+        let sources = loaded.step.sources.iter().zip(&loaded.roles.readers);
+        let planned = inputs
+            .into_iter()
+            .zip(sources)
+            .map(|(input, (source, reader))| {
+                // Later tasks and steps could not be numbered or checked while a stream goes on.
+                let is_alone =
+                    steps.len() == 1 && loaded.step.sources.len() == 1 && loaded.repeat.is_none();
+                let options = &source.options;
+                let plan = |input: Input| {
+                    let mut input = input.with_reader(reader);
+                    let needs_one = loaded.step.options.job.needs_one_map_task();
+                    if is_alone && !needs_one && options.job.limit.is_none() {
+                        input = input.without_waiting(&options.input);
+                    }
+                    match may_parse {
+                        true => input.plan_splits(
+                            &options.input,
+                            loaded.placement(),
+                            loaded.sandbox.cancel(),
+                        ),
+                        false => input.copy_pipes().map(|()| input),
+                    }
+                };
+                input.map(plan).transpose()
+            });
+        planned.collect()
+    };
+    steps.iter().zip(inputs).map(of_step).collect()
+}
+
+/// Returns the files and folders that the settings tell the job to read.
+pub(crate) fn named_reads(steps: &[Step]) -> Vec<PathBuf> {
+    let sources = steps.iter().flat_map(|step| &step.sources);
+    let settings = sources.flat_map(|source| &source.options.settings);
+    settings.flat_map(Setting::read_paths).collect()
+}
+
+fn open_store(
+    context: &JobContext<'_>,
+    options: &Options,
+    has_stages: bool,
+    scratch: &Path,
+) -> Result<StepStore> {
+    let temporary = || StepStore::temporary(&context.stores, scratch);
+    if !has_stages {
+        return temporary();
+    }
+    let is_remote = options.runner.is_remote;
+    if let (true, None, Some(output)) = (is_remote, &options.job.steps_dir, &options.output.folder)
+    {
+        return StepStore::beside(&context.stores.locate(output)?);
+    }
+    StepStore::open(&context.stores, options).or_else(|error| {
+        if is_remote || options.job.resume || options.job.steps_dir.is_some() {
+            return Err(error.with_help("--steps-dir chooses another place for finished steps"));
+        }
+        // Only a job file gets a warning, because a module often runs several times at once, or
+        // from a folder that cannot be written.
+        if options.job.job_file.is_some() {
+            context.warn(&format!(
+                "steps are not kept for --resume: {}",
+                error.message()
+            ));
+        }
+        temporary()
+    })
+}

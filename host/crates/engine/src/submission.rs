@@ -1,0 +1,279 @@
+//! Divides a job into what a server is told, the local files to upload, and what is left to do on
+//! this machine.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use mrhost_core::cancel::Cancel;
+use mrhost_core::error::{Error, OrCannot, Result};
+use mrhost_core::flag::{PathKind, SetBy};
+use mrhost_core::scratch::ScratchDir;
+use mrhost_core::stream::CancellableReader;
+use mrhost_io::input::{self, RowPlan};
+use mrhost_store::Location;
+
+use super::context::JobContext;
+use super::overwrites::WrittenFiles;
+use super::plan::{self, Description, Options, Origin, STEP_SCHEME, Setting, StepInput};
+use super::{Job, run};
+
+/// These flags are not sent to the server. It jails every job, with or without `--jail`.
+const LOCAL_FLAGS: &[&str] = &["job", "report", "temp-dir", "jail"];
+const OUTPUT_FLAGS: &[&str] = &["output", "overwrite"];
+pub const DATASET: &str = "dataset://";
+
+pub struct LocalJob {
+    pub description: Description,
+    /// This maps each name that the flags use to the file with its bytes, or `None` for a folder.
+    pub files: BTreeMap<String, Option<PathBuf>>,
+    pub output: Output,
+    pub reports: Vec<PathBuf>,
+    pub cancel: Cancel,
+    _scratch: ScratchDir,
+}
+
+pub enum Output {
+    Printed,
+    /// The server writes the output to a dataset.
+    Dataset,
+    Folder(OutputFolder),
+}
+
+pub struct OutputFolder {
+    pub location: Location,
+    pub overwrite: bool,
+    /// The job reads these paths, so `overwrite` must not remove them.
+    pub reads: Vec<PathBuf>,
+}
+
+/// Refuses what only the server's operator may set.
+pub fn check_submitter(setting: &Setting) -> Result<()> {
+    let is_operators = setting.rules().set_by == SetBy::Operator || setting.name == "job";
+    let is_flag = super::flags().iter().any(|flag| flag.name == setting.name);
+    // The server replaces the values of these flags with its own paths.
+    let is_replaced = OUTPUT_FLAGS.contains(&&*setting.name) || setting.name == "incremental";
+    if is_operators && is_flag && !is_replaced {
+        let refusal = setting.refuse("is not for a job on a server");
+        return Err(
+            refusal.with_help("only its operator chooses hosts, databases and work folders")
+        );
+    }
+    match setting.path() {
+        Some((_, path)) if mrhost_store::is_url(path) && !is_on_server(path) => Err(setting
+            .refuse("names a store that a job on a server cannot reach")
+            .with_help("ask the operator for a dataset, and name that as dataset://NAME/PATH")),
+        _ => Ok(()),
+    }
+}
+
+/// Whether `mrhost submit` takes the flag.
+pub(crate) fn takes(flag: &str) -> bool {
+    LOCAL_FLAGS.contains(&flag) || check_submitter(&Setting::new(flag, String::new())).is_ok()
+}
+
+fn is_on_server(path: &str) -> bool {
+    [DATASET, "job://", STEP_SCHEME]
+        .iter()
+        .any(|scheme| path.starts_with(scheme))
+}
+
+impl LocalJob {
+    pub fn of(job: &Job) -> Result<Self> {
+        let mut description = job.describe()?;
+        let steps = plan::steps(description.clone())?;
+        let options = &steps[steps.len() - 1].options;
+        let context = JobContext::new(job, options);
+        let folder = options.output.folder.as_deref();
+        let is_dataset = folder.is_some_and(mrhost_store::is_mounted);
+        let is_local = |setting: &Setting| {
+            LOCAL_FLAGS.contains(&&*setting.name)
+                || (!is_dataset && OUTPUT_FLAGS.contains(&&*setting.name))
+        };
+        for settings in description.lists() {
+            settings.retain(|setting| {
+                !is_local(&setting.as_flag().ok().flatten().unwrap_or(setting.clone()))
+            });
+            settings.iter().try_for_each(check_submitter)?;
+            settings.retain(|setting| !setting.is_property());
+        }
+        options.check_output()?;
+        let mut written = WrittenFiles::of(options);
+        written.check_targets(options)?;
+
+        let temp_dir = options.job.temp_dir.clone();
+        let mut gatherer = Gatherer {
+            context: &context,
+            scratch: ScratchDir::create(&temp_dir.unwrap_or_else(std::env::temp_dir))?,
+            files: BTreeMap::new(),
+            reads: run::named_reads(&steps),
+            streams: BTreeMap::new(),
+        };
+        for step in &steps {
+            step.sources
+                .iter()
+                .try_for_each(|source| gatherer.inputs(source))?;
+            let all = step.sources.iter().map(|source| &source.options);
+            all.chain([&step.options])
+                .try_for_each(|options| gatherer.modules_and_side_files(options))?;
+        }
+        written.check_all_reads(&gatherer.reads)?;
+        for setting in description.lists().into_iter().flatten() {
+            if let ("input", Some(name)) = (&*setting.name, gatherer.streams.get(&setting.value)) {
+                setting.value = name.clone();
+            }
+        }
+        let output = match folder {
+            None => Output::Printed,
+            Some(_) if is_dataset => Output::Dataset,
+            Some(folder) => {
+                let checked = (options.output).check_destination(&context.stores, &gatherer.reads);
+                checked.map_err(|error| options.locate_flags(error))?;
+                Output::Folder(OutputFolder {
+                    location: context.stores.locate(folder)?,
+                    overwrite: options.output.overwrite,
+                    reads: gatherer.reads,
+                })
+            }
+        };
+        Ok(Self {
+            description,
+            files: gatherer.files,
+            output,
+            reports: options.job.reports.clone(),
+            cancel: job.cancel.clone(),
+            _scratch: gatherer.scratch,
+        })
+    }
+}
+
+/// `mrhost run` uses this name too, in messages and for guests.
+const STANDARD_INPUT: &str = "standard input";
+
+struct Gatherer<'a> {
+    context: &'a JobContext<'a>,
+    scratch: ScratchDir,
+    files: BTreeMap<String, Option<PathBuf>>,
+    reads: Vec<PathBuf>,
+    /// This maps each input that is a stream to the name under which it is uploaded.
+    streams: BTreeMap<String, String>,
+}
+
+impl Gatherer<'_> {
+    fn inputs(&mut self, source: &StepInput) -> Result<()> {
+        let Origin::Files(paths) = &source.origin else {
+            return Ok(());
+        };
+        for setting in paths.iter().filter(|setting| !is_on_server(&setting.value)) {
+            let added = self.input(&setting.value, &source.options);
+            added.map_err(|error| setting.locate(error))?;
+        }
+        Ok(())
+    }
+
+    fn input(&mut self, given: &str, options: &Options) -> Result<()> {
+        if given == "-" {
+            return self.stream(given, STANDARD_INPUT);
+        }
+        if fs::metadata(given).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir()) {
+            return self.stream(given, given);
+        }
+        let location = self.context.stores.locate(given)?;
+        let format = input::format(&options.input, &RowPlan::default())?;
+        let listing = input::list_input(&location, &*format, &options.input, None)?;
+        for file in &listing.files {
+            self.add(file.path(), Some(file.path().into()))?;
+            self.reads.push(file.path().into());
+        }
+        // The server must find the input's roots even if the filters leave nothing of them. It must
+        // also see that the filters left something out.
+        let left_out = listing.left_out.filter(|_| listing.files.is_empty());
+        let roots = input::roots(&location, &Default::default())?;
+        for root in roots.into_iter().chain(left_out) {
+            if root.is_folder() {
+                self.add(&root.path, None)?;
+            } else if !self.has(&root.path.to_string_lossy()) {
+                let empty = self.scratch.path().join("empty");
+                File::create(&empty).or_cannot("create", &empty)?;
+                self.add(&root.path, Some(empty))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn stream(&mut self, given: &str, name: &str) -> Result<()> {
+        let copy = self.copy_stream(name, name.as_ref(), "read")?;
+        let bytes = self.context.stores.locate(&copy)?.current()?.open(0)?;
+        let named = input::name_with_codec(name.as_ref(), &*bytes)?.unwrap_or(name.into());
+        (self.streams).insert(given.into(), named.to_string_lossy().into());
+        self.add(&named, Some(copy))
+    }
+
+    fn modules_and_side_files(&mut self, options: &Options) -> Result<()> {
+        for setting in &options.settings {
+            let added = match setting.path() {
+                _ if setting.name == "job" => Ok(()),
+                Some((_, path)) if is_on_server(path) || self.has(path) => Ok(()),
+                Some((PathKind::Module, path)) => self.module(path, options),
+                Some((PathKind::Read, path)) => {
+                    self.file(path, path.as_ref(), "read the side file")
+                }
+                _ => Ok(()),
+            };
+            added.map_err(|error| setting.locate(error))?;
+        }
+        Ok(())
+    }
+
+    fn module(&mut self, name: &str, options: &Options) -> Result<()> {
+        if !mrhost_python::is_python(name.as_ref()) {
+            return self.file(name, name.as_ref(), "open the module");
+        }
+        let sandbox = plan::sandbox(self.context, options)?;
+        let module = crate::python::module(&sandbox, &self.context.stores.locate(name)?)?;
+        let copy = self.next_copy();
+        fs::write(&copy, module).or_cannot("write", &copy)?;
+        self.add(name.as_ref(), Some(copy))
+    }
+
+    fn file(&mut self, name: &str, path: &Path, action: &str) -> Result<()> {
+        let bytes = match path.is_file() {
+            true => path.into(),
+            false => self.copy_stream(name, path, action)?,
+        };
+        self.add(name.as_ref(), Some(bytes))
+    }
+
+    /// A stream is copied, because it has to be read twice: for its hash, and to be sent.
+    fn copy_stream(&self, name: &str, path: &Path, action: &str) -> Result<PathBuf> {
+        let (copy, cancel) = (self.next_copy(), &self.context.cancel);
+        let copied = (|| {
+            let mut stream = match name {
+                STANDARD_INPUT => CancellableReader::stdin(cancel)?,
+                _ => CancellableReader::open(path, cancel)?,
+            };
+            io::copy(&mut stream, &mut File::create(&copy)?)
+        })();
+        copied.or_cannot(action, name.as_ref())?;
+        Ok(copy)
+    }
+
+    fn has(&self, name: &str) -> bool {
+        let empty = self.scratch.path().join("empty");
+        (self.files.get(name)).is_some_and(|file| file.as_ref() != Some(&empty))
+    }
+
+    fn next_copy(&self) -> PathBuf {
+        self.scratch.path().join(self.files.len().to_string())
+    }
+
+    fn add(&mut self, name: &Path, bytes: Option<PathBuf>) -> Result<()> {
+        let name = name.to_str().ok_or_else(|| {
+            Error::data(format!("the name {} is not UTF-8", name.display()))
+                .with_help("rename it, or leave it out with --exclude")
+        })?;
+        self.files.insert(name.into(), bytes);
+        Ok(())
+    }
+}

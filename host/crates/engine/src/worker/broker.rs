@@ -1,0 +1,313 @@
+//! The parent's side of a step. It opens only the files that the job has listed, and checks all
+//! that the worker reports before it counts or commits it.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use mrhost_core::counters::{Counters, HOST_GROUP};
+use mrhost_core::error::{Error, OrCannot, Result};
+use mrhost_core::stream::open_nonblocking;
+use mrhost_core::threads::lock;
+use mrhost_io::output::OutputRelay;
+use mrhost_store::{ReadAt, StoredFile};
+
+use super::connection::MAX_BYTES;
+use super::messages::{Answer, Done, RelayedOutcome, Request, StepOrder, Totals, Work};
+use super::process::{Handler, Reply, Worker, broke_protocol};
+use crate::context::JobContext;
+use crate::coordinator::Coordinator;
+use crate::incremental::Keeper;
+use crate::plan::{Input, Options, StepPlan};
+use crate::report::TaskReport;
+use crate::runner::remote::outcome::ErrorRecord;
+use crate::runner::{Runner, RunnerKind};
+use crate::task::Outcome;
+
+/// A connection is busy only while its request is answered.
+const MAX_CONNECTIONS: usize = 64;
+const MAX_OPEN_PER_THREAD: usize = 64;
+/// This is more than the host has counters, and more than there are kinds of warning.
+const MAX_HOST_NAMES: usize = 64;
+const MAX_SECONDS: f64 = 1e9;
+
+pub(crate) const KIND: RunnerKind = RunnerKind {
+    is_remote: false,
+    plans_tasks: true,
+    check,
+    start: |_, _, scratch| Ok(Box::new(InWorker(scratch.join("worker")))),
+};
+
+/// Finds out before any work whether this system can give the jail.
+fn check(context: &JobContext<'_>, options: &Options) -> Result<()> {
+    if let Some(why) = super::refusal(context.job, options) {
+        return Err(Error::usage(why));
+    }
+    options.spark.check_unused()?;
+    match (&context.job.compiler, options.limits.is_jailed) {
+        (Some(program), true) => Worker {
+            program,
+            limits: &options.limits,
+            cancel: &context.cancel,
+            observer: &context.observer,
+            guests: Vec::new(),
+            side_files: None,
+            scratch: None,
+            connections: 1,
+        }
+        .run(Work::Nothing, &super::NoFiles)
+        .map(drop),
+        _ => Ok(()),
+    }
+}
+
+/// The runner that uses workers. It holds the scratch folder that each step's worker gets.
+struct InWorker(PathBuf);
+
+impl Runner for InWorker {
+    fn scratch(&self) -> Option<&Path> {
+        Some(&self.0)
+    }
+
+    fn run_step(&mut self, step: &Coordinator<'_>) -> Result<()> {
+        let (context, scratch) = (step.context, &self.0);
+        let (loaded, threads) = (context.loaded, context.loaded.step.options.job.threads());
+        let modules = &loaded.roles.modules;
+        let mut plan = StepPlan::of(loaded);
+        plan.run_with(threads, loaded.step.options.job.memory(), Some(scratch));
+        let assignment = StepOrder {
+            plan,
+            inputs: step.inputs.iter().map(Input::listed).collect(),
+            incremental: context
+                .incremental
+                .as_ref()
+                .map(|incremental| incremental.place.clone()),
+            is_last: step.is_last_step,
+            label: step.label.clone(),
+            workspace: context.committer.workspace(),
+            known_types: context.committer.written_types(),
+            scratch: scratch.into(),
+            seconds: context.recorder.seconds(),
+        };
+        let worker = Worker {
+            program: loaded.sandbox.program().expect("it was checked"),
+            limits: loaded.sandbox.limits(),
+            cancel: context.cancel,
+            observer: &context.observer,
+            guests: modules.values().map(|module| &*module.guest).collect(),
+            side_files: loaded.spec.side_files.as_deref(),
+            scratch: Some(scratch.clone()),
+            connections: (2 * threads + 2).min(MAX_CONNECTIONS),
+        };
+        let files = step.inputs.iter().flat_map(|input| &input.files);
+        let broker = Broker {
+            step,
+            threads,
+            listed: files.map(|file| (file.path(), file)).collect(),
+            open: Mutex::default(),
+            opened: AtomicU64::new(0),
+            output: OutputRelay::new(Arc::clone(&context.committer), threads),
+            map_tasks: OnceLock::new(),
+        };
+        fs::create_dir(scratch).or_cannot("create", scratch)?;
+        let done = worker.run(Work::Step(assignment.into()), &broker);
+        let removed = fs::remove_dir_all(scratch).or_cannot("remove", scratch);
+        let is_arriving = step.inputs.iter().any(|input| !input.splits.is_empty());
+        let has_all = |count: &&usize| {
+            let map_tasks = if is_arriving { 1 } else { **count };
+            broker.output.adopted() >= map_tasks + step.partitions()
+        };
+        match (done?, broker.map_tasks.get().filter(has_all)) {
+            (Done::Step(types), Some(_)) => context.committer.add_types(&types)?,
+            _ => return Err(broke_protocol("it did other work")),
+        }
+        removed
+    }
+}
+
+struct Broker<'a> {
+    step: &'a Coordinator<'a>,
+    threads: usize,
+    listed: HashMap<&'a Path, &'a StoredFile>,
+    open: Mutex<HashMap<u64, Arc<dyn ReadAt>>>,
+    opened: AtomicU64,
+    output: OutputRelay,
+    map_tasks: OnceLock<usize>,
+}
+
+impl Handler for Broker<'_> {
+    fn handle(&self, request: Request, bytes: Vec<u8>) -> Result<Reply> {
+        match request {
+            Request::Open { path, horizon } => return self.open(path.as_ref(), horizon),
+            Request::Read {
+                file,
+                offset,
+                length,
+            } => return self.read(file, offset, length),
+            Request::Create(name) => {
+                return Ok(Answer::Number(self.output.create(name.as_deref())?).into());
+            }
+            Request::Keep(name, staged) => {
+                return Ok(Answer::Number(self.keeper()?.keep(&name, staged).into()).into());
+            }
+            Request::Used(name) => self.keeper()?.note_use(&name),
+            Request::CloseInput(file) => drop(lock(&self.open).remove(&file)),
+            Request::Write(file) => self.output.write(file, &bytes)?,
+            Request::CloseOutput(file) => self.output.close(file)?,
+            Request::Discard(file) => self.output.discard(file),
+            Request::Planned(count) => self.or_stop(self.planned(count))?,
+            Request::Outcome(outcome) => self.or_stop(self.accept(*outcome))?,
+            Request::Totals(totals) => self.or_stop(self.add_totals(&totals))?,
+            Request::Event(_) | Request::Made(_) | Request::Done(_) => {
+                return Err(broke_protocol("it did other work"));
+            }
+        }
+        Ok(Answer::Nothing.into())
+    }
+
+    fn abandon(&self, error: &Error) {
+        self.step.context.cancel.fail(error.clone());
+    }
+}
+
+impl Broker<'_> {
+    /// Stops the job on a failure, because the worker cannot be relied on to pass that back.
+    fn or_stop(&self, result: Result<()>) -> Result<()> {
+        result.map_err(|error| self.step.context.cancel.fail(error))
+    }
+
+    fn keeper(&self) -> Result<&dyn Keeper> {
+        let kept = self.step.context.incremental.as_ref();
+        (kept.map(|kept| &*kept.keeper)).ok_or_else(|| broke_protocol("it did other work"))
+    }
+
+    fn open(&self, path: &Path, horizon: u64) -> Result<Reply> {
+        let file = (self.listed.get(path))
+            .ok_or_else(|| broke_protocol("it asked for a file that is no input"))?;
+        let mut inputs = self.step.inputs.iter();
+        let local = file.location.store.local_path(path)?;
+        let reader: Arc<dyn ReadAt> = match (inputs.find_map(|input| input.arriving(path)), local) {
+            (Some(pipe), _) => pipe,
+            (_, None) => file.open(horizon)?.into(),
+            (_, Some(local)) => {
+                let opened = open_nonblocking(&local).or_cannot("read", path)?;
+                if !opened.metadata().or_cannot("read", path)?.is_file() {
+                    return Err(file.version.changed(path, None));
+                }
+                return Ok(Reply {
+                    file: Some(opened),
+                    ..Answer::Nothing.into()
+                });
+            }
+        };
+        let (open, number) = (&mut *lock(&self.open), self.opened.fetch_add(1, Relaxed));
+        if open.len() >= MAX_OPEN_PER_THREAD * self.threads {
+            return Err(broke_protocol("it has too many files open"));
+        }
+        open.insert(number, reader);
+        Ok(Answer::Number(number).into())
+    }
+
+    fn read(&self, file: u64, offset: u64, length: usize) -> Result<Reply> {
+        let reader = lock(&self.open).get(&file).cloned();
+        let reader = reader.ok_or_else(|| broke_protocol("it read a file that is not open"))?;
+        let mut bytes = vec![0; length.min(MAX_BYTES)];
+        let count = reader.read_at(&mut bytes, offset)?;
+        bytes.truncate(count);
+        Ok(Reply {
+            bytes,
+            ..Answer::Nothing.into()
+        })
+    }
+
+    fn planned(&self, count: usize) -> Result<()> {
+        if count > i32::MAX as usize || self.map_tasks.set(count).is_err() {
+            return Err(broke_protocol("it planned the step wrongly"));
+        }
+        self.step.planned(count)
+    }
+
+    fn check_counters(&self, counters: &Counters) -> Result<()> {
+        let mut all = lock(&self.step.counters).clone();
+        all.merge(counters);
+        let (host, guests): (Vec<_>, Vec<_>) =
+            all.iter().partition(|counter| counter.0 == HOST_GROUP);
+        let is_plain = |name: &str| {
+            name.len() < 64
+                && name
+                    .bytes()
+                    .all(|byte| byte.is_ascii_uppercase() || byte == b'_')
+        };
+        let allowed = self.step.context.loaded.sandbox.limits().max_counters;
+        match host.len() <= MAX_HOST_NAMES
+            && host.iter().all(|counter| is_plain(counter.1))
+            && guests.len() as u64 <= allowed
+            && guests
+                .iter()
+                .all(|counter| counter.0.len() + counter.1.len() <= 1024)
+        {
+            true => Ok(()),
+            false => Err(broke_protocol("its counters are past their limits")),
+        }
+    }
+
+    fn accept(&self, outcome: RelayedOutcome) -> Result<()> {
+        let (step, context) = (self.step, self.step.context);
+        let tasks = [
+            self.map_tasks.get().copied().unwrap_or(0),
+            step.partitions(),
+        ];
+        let attempts = outcome
+            .attempts
+            .into_iter()
+            .map(|attempt| self.output.adopt(attempt, tasks));
+        let attempts = attempts.collect::<Result<Vec<_>>>()?;
+        if outcome.failure.is_none() && outcome.tasks.len() > attempts.len() {
+            return Err(broke_protocol("it reported tasks that it has not run"));
+        }
+        self.check_counters(&outcome.counters)?;
+        if outcome.warnings.kinds() + lock(&step.warnings).kinds() > 2 * MAX_HOST_NAMES {
+            return Err(broke_protocol("it gave too many kinds of warning"));
+        }
+        let now = context.recorder.seconds();
+        let checked = |task: TaskReport| TaskReport {
+            step: context.loaded.step.name.clone(),
+            phase: if task.input.is_some() {
+                "map"
+            } else {
+                "reduce"
+            },
+            thread: task.thread.min(self.threads),
+            start: task.start.clamp(0.0, now),
+            seconds: task.seconds.clamp(0.0, now),
+            ..task
+        };
+        // A task that this process has stopped knows only that it was interrupted.
+        let failure = outcome.failure.map(ErrorRecord::into_untrusted_error);
+        step.accept(Outcome {
+            tasks: outcome.tasks.into_iter().map(checked).collect(),
+            counters: outcome.counters,
+            warnings: outcome.warnings,
+            attempts,
+            failure: failure.map(|error| context.cancel.check().err().unwrap_or(error)),
+        })
+    }
+
+    fn add_totals(&self, totals: &Totals) -> Result<()> {
+        let context = self.step.context;
+        self.check_counters(&totals.counters)?;
+        lock(&self.step.counters).merge(&totals.counters);
+        context.loaded.sandbox.add_profile(&totals.profile);
+        context.loaded.sandbox.dependencies().add_all(totals.facts);
+        let [plan, map, reduce] = totals
+            .seconds
+            .map(|seconds| Duration::from_secs_f64(seconds.clamp(0.0, MAX_SECONDS)));
+        context.recorder.add_time(|times| &mut times.plan, plan);
+        context.recorder.add_time(|times| &mut times.map, map);
+        context.recorder.add_time(|times| &mut times.reduce, reduce);
+        Ok(())
+    }
+}

@@ -1,0 +1,162 @@
+//! The start of a worker: it takes its assignment, enters the jail, and only then does any work.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::{env, panic, thread};
+
+use mrhost_core::cancel::Cancel;
+use mrhost_core::error::{OrCannot, Result};
+use mrhost_core::event::Observer;
+use mrhost_core::jail::{self, Grants};
+use mrhost_core::threads;
+use mrhost_sandbox::bundle::Files;
+use mrhost_sandbox::{Guest, Sandbox};
+
+use super::connection::{MAX_BYTES, receive};
+use super::messages::{Assignment, Done, GuestMessage, Request, Work};
+use super::parent::Parent;
+use super::step;
+use crate::plan::{Options, driver_settings, driver_spec};
+use crate::runner::remote::outcome::ErrorRecord;
+
+pub(super) const SUBCOMMAND: &str = "--worker";
+
+type Shipped = (GuestMessage, Vec<u8>, File);
+
+/// Does a worker's work if this process was started as one.
+pub fn serve_worker() -> Option<ExitCode> {
+    env::args_os().nth(1).filter(|first| first == SUBCOMMAND)?;
+    panic::set_hook(Box::new(|panic| eprintln!("mrhost {panic}")));
+    let (control, assignment, shipped, parent) = match receive_assignment() {
+        Ok(received) => received,
+        Err(error) => {
+            eprintln!("cannot receive the assignment: {error}");
+            return Some(ExitCode::FAILURE);
+        }
+    };
+    let parent = Arc::new(parent);
+    let done = enter_jail(&assignment, &shipped)
+        .and_then(|()| work(control, assignment, shipped, &parent));
+    // The parent does not answer this request, but ends this process.
+    drop(parent.tell(Request::Done(
+        done.map_err(|error| ErrorRecord::of(&error)).into(),
+    )));
+    Some(ExitCode::SUCCESS)
+}
+
+fn receive_assignment() -> io::Result<(UnixStream, Assignment, Vec<Shipped>, Parent)> {
+    jail::begin_child()?;
+    let control = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let mut sockets = vec![UnixStream::from(io::stdout().as_fd().try_clone_to_owned()?)];
+    let (assignment, ..): (Assignment, _, _) = receive(&control)?;
+    let lost = || io::Error::other("a file did not arrive; raise ulimit -n");
+    let mut shipped = Vec::new();
+    for _ in 0..assignment.guests {
+        let (guest, files, code) = receive(&control)?;
+        shipped.push((guest, files, code.ok_or_else(lost)?.into()));
+    }
+    while sockets.len() < assignment.connections {
+        let ((), _, socket) = receive(&control)?;
+        sockets.push(socket.ok_or_else(lost)?.into());
+    }
+    Ok((control, assignment, shipped, Parent::new(sockets)))
+}
+
+fn enter_jail(assignment: &Assignment, shipped: &[Shipped]) -> Result<()> {
+    if !assignment.limits.is_jailed {
+        return Ok(());
+    }
+    let open = |path: &Path| File::open(path).or_cannot("open", path);
+    let mut grants = Grants::default();
+    for (.., code) in shipped {
+        (grants.readable).push(
+            code.try_clone()
+                .or_cannot("hold", Path::new("compiled code"))?,
+        );
+    }
+    grants.readable.extend(
+        assignment
+            .side_files
+            .as_ref()
+            .map(|folder| open(folder.as_ref()))
+            .transpose()?,
+    );
+    // Instances are reset more slowly without this file.
+    grants.readable.extend(File::open("/proc/self/pagemap"));
+    if let Work::Step(step) = &assignment.work {
+        grants.scratch = Some(open(step.scratch.as_ref())?);
+        // If another run has removed the folder, there is nothing to reuse.
+        let entries = step
+            .incremental
+            .iter()
+            .map(|place| File::open(&place.entries));
+        grants.readable.extend(entries.flatten());
+        let costs = step.plan.options.costs;
+        jail::limit_resources(costs.cpu, costs.disk).or_cannot("limit", Path::new("a worker"))?;
+    }
+    jail::enter(grants)
+}
+
+fn work(
+    mut control: UnixStream,
+    assignment: Assignment,
+    shipped: Vec<Shipped>,
+    parent: &Arc<Parent>,
+) -> Result<Done> {
+    let options = match &assignment.work {
+        Work::Nothing => return Ok(Done::Nothing),
+        Work::Step(step) => step.plan.options.clone(),
+        _ => Options::default(),
+    };
+    let stop = Cancel::default();
+    let cancel = stop.for_run(None, options.costs);
+    cancel.meter().set_other_disk_use(assignment.disk);
+    parent.meter.get_or_init(|| Arc::clone(cancel.meter()));
+    // The parent closes its end to stop the job.
+    let stopping = thread::Builder::new().spawn(move || {
+        drop(control.read_exact(&mut [0]));
+        stop.cancel();
+    });
+    stopping.map_err(threads::refused)?;
+    let events = Arc::clone(parent);
+    let observer: Observer = Arc::new(move |event| events.observe(event));
+    let threads = if matches!(assignment.work, Work::Step(_)) {
+        options.job.threads()
+    } else {
+        1
+    };
+    let sandbox = Sandbox::new(assignment.limits, threads, None, cancel, observer)?;
+    let guests = shipped
+        .into_iter()
+        .map(|(guest, files, code)| sandbox.load_compiled(guest, files, code));
+    let guests = guests.collect::<Result<Vec<_>>>()?;
+    let side_files = assignment.side_files.map(Into::into);
+    match (assignment.work, &guests[..]) {
+        (Work::Step(assignment), _) => {
+            step::run(*assignment, (sandbox, guests), side_files, parent)
+        }
+        (Work::Driver { config }, [guest]) => {
+            let settings = driver_settings(guest, &driver_spec(config, side_files))?;
+            Ok(Done::Driver(settings, sandbox.dependencies().get()))
+        }
+        (Work::Prepare { step, argument }, [guest]) => {
+            for (path, content) in prepare(guest, &step, &argument)? {
+                for bytes in content.chunks(MAX_BYTES).chain([&[][..]]) {
+                    parent.ask(Request::Made(path.clone()), bytes)?;
+                }
+            }
+            Ok(Done::Nothing)
+        }
+        _ => unreachable!("such work has one guest"),
+    }
+}
+
+pub(super) fn prepare(guest: &Guest, step: &str, argument: &str) -> Result<Files> {
+    let made = guest.prepare(step, argument, step == "preload");
+    made.map_err(|fault| fault.into_error(|| format!("the build's {step} step failed")))
+}

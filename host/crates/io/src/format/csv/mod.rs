@@ -1,0 +1,136 @@
+//! CSV: the key is a row's byte offset, and the value its fields as JSON strings, or its columns.
+
+mod advice;
+mod dialect;
+mod field;
+mod layout;
+mod numbers;
+mod rows;
+mod scanner;
+mod table;
+mod tokenizer;
+mod typed;
+pub(crate) mod writer;
+
+use std::sync::Arc;
+
+use self::table::TableReader;
+pub use self::tokenizer::Dialect;
+use mrhost_batch::{Batch, DataType, StructField};
+use mrhost_core::error::{Error, Position, Result};
+use mrhost_core::warnings::ReaderWarnings;
+
+use self::typed::TypedRows;
+use crate::input::format::{FileFormat, RecordReader};
+use crate::input::record;
+use crate::input::row::{JsonFields, RowSpec};
+use crate::input::source::Reading;
+use crate::input::split::FileSplit;
+
+pub struct Csv {
+    pub dialect: Dialect,
+    /// If this is false, the file may declare a delimiter, and is checked for signs of another.
+    pub is_delimiter_given: bool,
+    pub keeps_empty_rows: bool,
+    /// This is the value of `--csv-decimal`.
+    pub decimal_mark: Option<char>,
+    pub has_header: bool,
+    pub skip_rows: u64,
+    /// This many rows at the top of a file are searched for signs of another dialect.
+    pub checked_rows: u64,
+    pub spec: Arc<RowSpec>,
+    pub reading: Reading,
+}
+
+impl FileFormat for Csv {
+    /// Only a reader that began at the top knows whether a line end is inside quotes.
+    fn is_splittable(&self, _: &FileSplit) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// All columns are text, since a type guessed from the first rows may be wrong for the rest.
+    fn columns(&self, whole: &FileSplit) -> Result<Option<Vec<StructField>>> {
+        let mut table = TableReader::open(whole, self)?;
+        let names: Vec<String> = match table.layout.take() {
+            Some(layout) => layout.names.into_iter().flatten().collect(),
+            None if table.advance()? => {
+                let numbers = 1..=table.rows.fields().len();
+                numbers.map(|number| format!("column{number}")).collect()
+            }
+            None => return Ok(None),
+        };
+        let text = |name| StructField {
+            name,
+            kind: DataType::Text,
+        };
+        Ok(Some(names.into_iter().map(text).collect()))
+    }
+
+    fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>> {
+        let mut table = TableReader::open(split, self)?;
+        let values = if self.spec.members().is_some() {
+            let rows = TypedRows::new(&mut table, &self.spec, self.decimal_mark)?;
+            table.keeps_null_rows = rows.may_all_be_null;
+            Values::Columns(rows.into())
+        } else {
+            let mut folders = self.spec.json_strings(&split.path)?;
+            let names = table
+                .layout
+                .iter()
+                .flat_map(|layout| &layout.names)
+                .flatten();
+            names.for_each(|name| folders.remove(name));
+            Values::Text(folders)
+        };
+        Ok(Box::new(Reader {
+            table,
+            values,
+            spec: self.spec.clone(),
+            deferred: None,
+        }))
+    }
+}
+
+struct Reader {
+    table: TableReader,
+    values: Values,
+    spec: Arc<RowSpec>,
+    deferred: Option<Error>,
+}
+
+enum Values {
+    Text(JsonFields),
+    Columns(Box<TypedRows>),
+}
+
+impl RecordReader for Reader {
+    fn read(&mut self, batch: &mut Batch) -> Result<bool> {
+        let (table, deferred) = (&mut self.table, &mut self.deferred);
+        match &mut self.values {
+            Values::Text(folders) => {
+                record::refill(batch, DataType::Text, deferred, |keys, values| {
+                    while values.data.len() < table.reading.batch_size && table.advance()? {
+                        table.write_row(folders, values)?;
+                        keys.push(table.rows.offset as i64);
+                    }
+                    Ok(())
+                })
+            }
+            Values::Columns(rows) => (self.spec).refill(batch, deferred, |keys, fields| {
+                rows.fill(table, keys, fields)
+            }),
+        }
+    }
+
+    fn position(&self, batch: &Batch, index: usize) -> Position {
+        Position::Byte(record::key(batch, index))
+    }
+
+    fn progress(&self) -> u64 {
+        self.table.rows.source.progress()
+    }
+
+    fn warnings(&self) -> ReaderWarnings {
+        self.table.warnings.clone()
+    }
+}

@@ -1,0 +1,48 @@
+//! Input, as Hadoop's `FileInputFormat` does it: [`list`] the files, [`plan`] their splits, and
+//! read each split with the [`format`]'s `RecordReader`.
+
+pub(crate) mod byte_stream;
+pub(crate) mod bzip2_blocks;
+pub(crate) mod decompress;
+pub(crate) mod filter;
+pub(crate) mod format;
+pub(crate) mod formats;
+pub(crate) mod frame;
+pub(crate) mod glob;
+pub(crate) mod json;
+pub(crate) mod list;
+pub(crate) mod members;
+pub(crate) mod option_values;
+pub(crate) mod options;
+pub(crate) mod pack;
+pub(crate) mod pipe;
+pub(crate) mod plan;
+pub(crate) mod read_ahead;
+pub(crate) mod record;
+pub mod row;
+pub(crate) mod row_plan;
+pub(crate) mod signature;
+pub mod source;
+pub(crate) mod spark_calendar;
+pub(crate) mod split;
+pub(crate) mod spread;
+pub(crate) mod table;
+#[cfg(test)]
+mod tests;
+
+pub use crate::archive::{ArchiveCursor, Member};
+pub use crate::format::typed::typed_format;
+pub use byte_stream::ByteStream;
+pub use filter::PathFilter;
+pub use format::{FileFormat, RecordReader, Spreading};
+pub use formats::{default_format, format};
+pub use glob::MARKS as GLOB_MARKS;
+pub use list::{check_empty_input, list, list_input, roots};
+pub use options::{FLAGS, InputOptions};
+pub use pack::join_packs;
+pub use pipe::{Pipe, name_with_codec};
+pub use plan::{Placement, plan};
+pub use row_plan::RowPlan;
+pub use split::cut;
+pub use split::{CombineFileSplit, FileSplit, InputSplit};
+pub use spread::{Piece, Spread};

@@ -1,0 +1,317 @@
+//! The flags that say where results go, and in what form.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use mrhost_batch::StructField;
+use mrhost_core::cancel::Cancel;
+use mrhost_core::error::{Error, Result};
+use mrhost_core::flag::{self, Flag, Parsed, PathKind, Rules, Scope, SetBy, set};
+use mrhost_store::{OutputTarget, Stores};
+use serde::{Deserialize, Serialize};
+
+use super::format::{Format, FormatName};
+use super::layout::{Layout, parse_schema};
+use super::partitioned::{self, Partitioning};
+use crate::codec::Codec;
+use crate::database::{Database, DatabaseKind, Url};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OutputOptions {
+    /// `None` is standard output.
+    pub folder: Option<PathBuf>,
+    pub overwrite: bool,
+    pub format: Option<FormatName>,
+    pub separator: Option<Vec<u8>>,
+    pub layout: Layout,
+    pub codec: Option<Codec>,
+    /// Only the process that commits may know the password.
+    #[serde(skip)]
+    pub db: Option<Url>,
+    pub db_kind: Option<DatabaseKind>,
+    pub table: Option<String>,
+    pub allows_formulas: bool,
+    pub max_named_outputs: u64,
+    pub partition_by: Vec<String>,
+    pub max_partitions: u64,
+    pub named: BTreeMap<String, NamedOptions>,
+}
+
+/// What flags say of one named output.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct NamedOptions {
+    pub format: Option<FormatName>,
+    #[serde(with = "mrhost_batch::as_text")]
+    pub declared: Arc<[StructField]>,
+}
+
+impl Default for OutputOptions {
+    fn default() -> Self {
+        Self {
+            folder: None,
+            overwrite: false,
+            format: None,
+            separator: None,
+            layout: Layout::default(),
+            codec: None,
+            db: None,
+            db_kind: None,
+            table: None,
+            allows_formulas: false,
+            max_named_outputs: 64,
+            partition_by: Vec::new(),
+            max_partitions: 10_000,
+            named: BTreeMap::new(),
+        }
+    }
+}
+
+impl OutputOptions {
+    /// Returns the options of an intermediate step, whose output is read back with its types.
+    pub fn typed(&self, folder: PathBuf) -> Self {
+        Self {
+            folder: Some(folder),
+            format: Some(FormatName::Typed),
+            max_named_outputs: self.max_named_outputs,
+            ..Self::default()
+        }
+    }
+
+    /// Returns the declared columns under `--output-rows`. The list is empty if the format needs
+    /// columns but has to infer them.
+    pub fn row_columns(&self) -> Option<&[StructField]> {
+        let has_columns = !matches!(self.format_name(), FormatName::Text | FormatName::Null);
+        (self.layout.rows && (has_columns || self.layout.is_declared()))
+            .then_some(&self.layout.declared)
+    }
+
+    /// Whether the output is printed, in a format whose files cannot be joined end to end.
+    pub fn takes_one_part(&self) -> bool {
+        use FormatName::{Avro, Csv, Parquet, Sequence};
+        self.folder.is_none() && matches!(self.format_name(), Avro | Csv | Parquet | Sequence)
+    }
+
+    pub fn format_name(&self) -> FormatName {
+        let implied = (self.db.is_some() || self.db_kind.is_some()).then_some(FormatName::Db);
+        self.format.or(implied).unwrap_or(FormatName::Text)
+    }
+
+    /// Refuses flags that do not go together. Touches no file.
+    pub fn check(&self) -> Result<()> {
+        let name = self.format_name();
+        if self.separator.is_some()
+            && !matches!(name, FormatName::Text | FormatName::Csv | FormatName::Null)
+        {
+            return Err(
+                Error::usage("--output-separator is for --output-format text and csv")
+                    .about("output-separator"),
+            );
+        }
+        for name in self.named.keys() {
+            let about_flags = |error: Error| error.about("compress").about("named-output-format");
+            Format::of_named_output(self, Some(name))
+                .map_err(|error| about_flags(error).within(format!("named output {name}")))?;
+        }
+        let about_database = |error: Error| error.about("db").about("table").about("output-format");
+        let database = Database::of(self).map_err(about_database)?;
+        if database.is_some() && self.overwrite && self.folder.is_none() {
+            return Err(Error::usage("--overwrite replaces a folder, not a table")
+                .about("overwrite")
+                .with_help("rows are added to a table that exists; empty or drop it first"));
+        }
+        if !self.partition_by.is_empty() && (self.folder.is_none() || database.is_some()) {
+            return Err(
+                Error::usage("--partition-output-by is for files in an --output folder")
+                    .about("partition-output-by"),
+            );
+        }
+        Partitioning::of(self)?;
+        let format = Format::of_parts(self);
+        format
+            .map(drop)
+            .map_err(|error| error.about("compress").about("output-format"))
+    }
+
+    /// Tries the database, if there is one, and changes nothing.
+    pub fn check_database(&self, cancel: &Cancel) -> Result<()> {
+        Database::of(self)?.map_or(Ok(()), |database| database.check(cancel))
+    }
+
+    /// Refuses an output folder that the job could not replace, and changes nothing.
+    pub fn check_destination(&self, stores: &Stores, inputs: &[PathBuf]) -> Result<()> {
+        let Some(path) = &self.folder else {
+            return Ok(());
+        };
+        let target = OutputTarget {
+            path,
+            overwrite: self.overwrite,
+            inputs,
+        };
+        stores.locate(path)?.store.check_output(&target)
+    }
+}
+
+const WRITING: Rules = Rules::new(Scope::LastStep, SetBy::Submitter);
+
+pub const FLAGS: &[Flag<OutputOptions>] = &[
+    Flag {
+        name: "output",
+        value: "DIR",
+        help: "A new folder, here or at s3:// or hdfs://, for the part files and _SUCCESS [default: standard output]",
+        rules: Rules::new(Scope::LastStep, SetBy::Operator)
+            .path(PathKind::Output)
+            .hadoop(&["mapreduce.output.fileoutputformat.outputdir"]),
+        apply: |options, text| set(&mut options.folder, folder(text)),
+    },
+    Flag {
+        name: "overwrite",
+        value: "",
+        help: "Replace an earlier job's output, once this job has succeeded",
+        rules: Rules::new(Scope::LastStep, SetBy::Operator),
+        apply: |options, text| set(&mut options.overwrite, flag::switch(text)),
+    },
+    Flag {
+        name: "output-format",
+        value: "FORMAT",
+        help: "text, sequence, jsonl, csv, parquet, avro, null or db [default: text]",
+        rules: WRITING,
+        apply: |options, text| set(&mut options.format, flag::one_of(text, &FormatName::ALL)),
+    },
+    Flag {
+        name: "output-separator",
+        value: "TEXT",
+        help: "text, csv: what separates fields; takes \\t and \\xHH [default: \\t, or a comma in csv]",
+        rules: WRITING.hadoop(&["mapreduce.output.textoutputformat.separator"]),
+        apply: |options, text| set(&mut options.separator, flag::escaped_bytes(text)),
+    },
+    Flag {
+        name: "output-schema",
+        value: "FIELDS",
+        help: "Names and types of the output's columns, as word:text,count:int,seen:date?",
+        rules: Rules::new(Scope::LastStep, SetBy::Driver).list(),
+        apply: |options, text| set(&mut options.layout.declared, parse_schema(text)),
+    },
+    Flag {
+        name: "output-rows",
+        value: "",
+        help: "Write the value's fields alone, without the key",
+        rules: Rules::new(Scope::LastStep, SetBy::Driver),
+        apply: |options, text| set(&mut options.layout.rows, flag::switch(text)),
+    },
+    Flag {
+        name: "partition-output-by",
+        value: "A,B",
+        help: "Write a folder for each value of these columns, as day=2024-03-01/",
+        rules: WRITING.list(),
+        apply: |options, text| set(&mut options.partition_by, partitioned::parse_columns(text)),
+    },
+    Flag {
+        name: "max-output-partitions",
+        value: "N",
+        help: "How many folders --partition-output-by may make [default: 10000]",
+        rules: WRITING.no_effect_on_output(),
+        apply: |options, text| {
+            set(
+                &mut options.max_partitions,
+                flag::count(text, 1..=1_000_000),
+            )
+        },
+    },
+    Flag {
+        name: "csv-allow-formulas",
+        value: "",
+        help: "csv output: put no ' before text that a spreadsheet would run as a formula",
+        rules: WRITING,
+        apply: |options, text| set(&mut options.allows_formulas, flag::switch(text)),
+    },
+    Flag {
+        name: "named-output-format",
+        value: "NAME=FORMAT",
+        help: "A named output's own format; repeats [default: the job's]",
+        rules: WRITING.repeats(),
+        apply: |options, text| {
+            let (named, format) = named(options, text, "errors=jsonl")?;
+            let formats: Vec<_> = FormatName::ALL
+                .into_iter()
+                .filter(|format| format.1 != FormatName::Db)
+                .collect();
+            set(&mut named.format, flag::one_of(format, &formats))
+        },
+    },
+    Flag {
+        name: "named-output-schema",
+        value: "NAME=FIELDS",
+        help: "A named output's columns, as --output-schema takes them; repeats",
+        rules: WRITING.repeats(),
+        apply: |options, text| {
+            let (named, fields) = named(options, text, "errors=line:text,cause:text")?;
+            set(&mut named.declared, parse_schema(fields))
+        },
+    },
+    Flag {
+        name: "compress",
+        value: "CODEC",
+        help: "gzip, bzip2, zstd, deflate, xz, snappy, lz4 or none [default: none]",
+        rules: WRITING.hadoop(&["mapreduce.output.fileoutputformat.compress.codec"]),
+        apply: |options, text| set(&mut options.codec, codec(text)),
+    },
+    Flag {
+        name: "db",
+        value: "URL",
+        help: "The database to load: sqlite://PATH or postgres://USER@HOST/NAME",
+        rules: Rules::new(Scope::LastStep, SetBy::Operator).path(PathKind::Database),
+        // A refusal here would echo the password, so the URL is checked later.
+        apply: |options, text| {
+            options.db_kind = DatabaseKind::of(text);
+            set(&mut options.db, Ok(Url::new(text)))
+        },
+    },
+    Flag {
+        name: "table",
+        value: "NAME",
+        help: "The table in --db that gets the rows, created if absent",
+        rules: Rules::new(Scope::LastStep, SetBy::Operator)
+            .hadoop(&["mapreduce.jdbc.output.table.name"]),
+        apply: |options, text| set(&mut options.table, Ok(text.to_owned())),
+    },
+    Flag {
+        name: "max-named-outputs",
+        value: "N",
+        help: "How many named outputs a job may write [default: 64]",
+        rules: Rules::new(Scope::EveryStep, SetBy::Submitter).no_effect_on_output(),
+        apply: |options, text| set(&mut options.max_named_outputs, flag::count(text, 0..=4096)),
+    },
+];
+
+/// Splits `NAME=REST` into the options of the named output and the rest.
+fn named<'a>(
+    options: &'a mut OutputOptions,
+    text: &'a str,
+    example: &str,
+) -> Parsed<(&'a mut NamedOptions, &'a str)> {
+    let parts = text
+        .split_once('=')
+        .filter(|(name, _)| !name.is_empty() && !name.contains(':'));
+    let (name, rest) =
+        parts.ok_or_else(|| format!("expected an output's name first, as in {example}"))?;
+    Ok((options.named.entry(name.into()).or_default(), rest))
+}
+
+fn folder(text: &str) -> Parsed<Option<PathBuf>> {
+    match text {
+        "-" => Ok(None),
+        "" => Err("expected the path of a folder".into()),
+        _ => mrhost_store::check_scheme(text).map(|()| Some(text.into())),
+    }
+}
+
+fn codec(text: &str) -> Parsed<Option<Codec>> {
+    let mut codecs = Codec::ALL.into_iter().map(|(_, codec)| codec);
+    let by_class =
+        codecs.find(|&codec| crate::format::sequence::codec_class(codec).as_deref() == Some(text));
+    if text == "none" || by_class.is_some() {
+        return Ok(by_class);
+    }
+    flag::one_of(text, &Codec::ALL).map(Some)
+}

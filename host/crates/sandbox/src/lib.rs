@@ -1,0 +1,292 @@
+//! Runs untrusted WebAssembly. This is the only module that names wasmtime.
+//!
+//! A [`Sandbox`] loads a file as a [`Guest`]. A task then starts an [`Instance`] of a component
+//! and hands it batches, or runs a WASI [`command`] over lines. Either way all that the guest
+//! writes is checked, charged to the job's budget and passed to the task's [`Outlet`].
+
+mod budget;
+pub mod bundle;
+mod cache;
+mod clock;
+pub mod command;
+pub mod compiler;
+mod context;
+mod dependencies;
+mod engine;
+mod fault;
+mod guest;
+mod instance;
+mod journal;
+mod limits;
+mod memory;
+mod prepare;
+mod profile;
+mod python_stack;
+mod random;
+mod reader;
+mod side_files;
+mod state;
+mod stdio;
+mod streaming;
+mod wire;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use serde::{Deserialize, Serialize};
+
+pub use budget::Usage;
+pub use dependencies::{Dependencies, FactSet, TaskFact};
+pub use fault::{Fault, GuestFailure};
+pub use guest::Inspection;
+pub use guest::{CompiledGuest, Guest};
+pub use instance::Instance;
+pub use journal::GuestReport;
+pub use limits::{COMPILER_FLAGS, FLAGS, Limits};
+pub use profile::Profile;
+pub use reader::{GuestReader, InputStream, ReadFault, SplitRange};
+
+use mrhost_batch::Batch;
+use mrhost_core::cancel::Cancel;
+use mrhost_core::counters::{Counters, HOST_GROUP};
+use mrhost_core::error::Result;
+use mrhost_core::event::{Event, Observer};
+use mrhost_core::threads::lock;
+
+/// An interface of the contract that a guest may export.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Role {
+    Mapper,
+    Combiner,
+    Partitioner,
+    Reducer,
+    Driver,
+    Reader,
+}
+
+impl Role {
+    pub const ALL: [Self; 6] = [
+        Self::Mapper,
+        Self::Combiner,
+        Self::Partitioner,
+        Self::Reducer,
+        Self::Driver,
+        Self::Reader,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Mapper => "mapper",
+            Self::Combiner => "combiner",
+            Self::Partitioner => "partitioner",
+            Self::Reducer => "reducer",
+            Self::Driver => "driver",
+            Self::Reader => "reader",
+        }
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// All that one instance can learn about its task. Instances with equal specs behave alike.
+#[derive(Clone, Debug)]
+pub struct InstanceSpec {
+    /// This is what the instance does for the job. A guest's reducer may serve as the combiner.
+    pub role: Role,
+    /// This is the step's position in the job, from 0.
+    pub step: u32,
+    pub index: usize,
+    pub count: usize,
+    /// This tells apart the instances that work on one split, so that their random numbers differ.
+    pub segment: usize,
+    pub config: Arc<Vec<(String, String)>>,
+    /// This folder holds copies of the side files and nothing else.
+    pub side_files: Option<PathBuf>,
+    pub input_name: Option<String>,
+    pub input_path: Option<String>,
+    /// The host is looking for a failing record: the guest traces, and its log is not shown.
+    pub replay: bool,
+    /// This notes which of these facts the instance reads.
+    pub dependencies: Dependencies,
+}
+
+impl InstanceSpec {
+    fn task(&self, guest: &Guest) -> wire::Task<'_> {
+        let told = |fact, number: usize| match guest.asks_for_task {
+            true => 0,
+            false => {
+                self.dependencies.add(fact);
+                number as u32
+            }
+        };
+        wire::Task {
+            index: told(TaskFact::Index, self.index),
+            count: told(TaskFact::Count, self.count),
+            config: &self.config,
+            tracing: self.replay,
+        }
+    }
+}
+
+/// The task's side of a guest's `context`. Batches that arrive are well formed and not empty.
+pub trait Outlet: Send {
+    fn write(&mut self, batch: &Batch) -> Result<()>;
+
+    fn write_named(&mut self, _name: &str, _batch: &Batch) -> Result<()> {
+        unreachable!("only mappers and reducers get this far")
+    }
+
+    /// Returns an outlet for a replay. It keeps nothing, but fails where this one finds a misfit.
+    fn for_replay(&self) -> Box<dyn Outlet> {
+        Box::new(Discard)
+    }
+
+    /// Fills `items` with more of the current group, or returns false at its end.
+    fn more_items(&mut self, _items: &mut Batch) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+/// The outlet of a replay, whose output is not wanted, and of a role that may not write.
+pub struct Discard;
+
+impl Outlet for Discard {
+    fn write(&mut self, _: &Batch) -> Result<()> {
+        Ok(())
+    }
+
+    fn write_named(&mut self, _: &str, _: &Batch) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// The engine and the budget that the guests of one job step share.
+pub struct Sandbox {
+    runtime: engine::Runtime,
+    budget: Arc<budget::Budget>,
+    profile: Arc<Mutex<Profile>>,
+    /// Modules are compiled by running this program, or in this process if there is none.
+    compiler: Option<PathBuf>,
+}
+
+impl Sandbox {
+    /// Makes a sandbox for up to `threads` tasks at once.
+    pub fn new(
+        limits: Limits,
+        threads: usize,
+        compiler: Option<PathBuf>,
+        cancel: Cancel,
+        observer: Observer,
+    ) -> Result<Arc<Self>> {
+        let budget = Arc::new(budget::Budget::new(limits, cancel, observer));
+        Ok(Arc::new(Self {
+            runtime: engine::Runtime::start(threads, budget.limits.is_profiled)?,
+            profile: Arc::default(),
+            budget,
+            compiler,
+        }))
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.budget.limits
+    }
+
+    pub fn cancel(&self) -> &Cancel {
+        &self.budget.cancel
+    }
+
+    /// Returns the path of the mrhost binary, if child processes can be started.
+    pub fn program(&self) -> Option<&Path> {
+        self.compiler.as_deref()
+    }
+
+    pub fn observer(&self) -> &Observer {
+        &self.budget.observer
+    }
+
+    /// Bounds the disk that the step's output may take, by what its guests may write.
+    pub fn bound_disk(&self) {
+        self.budget.bound_disk();
+    }
+
+    /// Notes what writes the step's records, which decides how far input raises the disk's bound.
+    pub fn set_writers(&self, has_guests: bool, has_plain_mapper: bool) {
+        self.budget.set_writers(has_guests, has_plain_mapper);
+    }
+
+    /// Starts a step, or a round of one, with all of `--max-output` to draw on.
+    pub fn begin_round(&self, number: u32) {
+        self.budget.begin_round(number);
+    }
+
+    pub fn round(&self) -> u32 {
+        self.budget.round()
+    }
+
+    /// The input from now on does not raise the bound on the disk.
+    pub fn stop_earning_disk(&self) {
+        self.budget.stop_earning_disk();
+    }
+
+    pub fn observe(&self, event: Event<'_>) {
+        (self.budget.observer)(event);
+    }
+
+    /// Takes the samples so far. There are none without `--profile`.
+    pub fn take_profile(&self) -> Profile {
+        std::mem::take(&mut lock(&self.profile))
+    }
+
+    /// Adds the samples of guests in another process.
+    pub fn add_profile(&self, profile: &Profile) {
+        lock(&self.profile).merge(profile, "");
+    }
+
+    /// Returns the facts that the guests have read, here or in other processes.
+    pub fn dependencies(&self) -> &Dependencies {
+        &self.budget.dependencies
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.budget.usage()
+    }
+
+    /// Counts what guests in another process have used against this step's limits.
+    pub fn charge(&self, usage: &Usage) -> Result<()> {
+        (self.budget.charge(usage)).map_err(fault::Violation::into_error)
+    }
+
+    /// Counts a task of an earlier run, with these `counters`, against this step's limits.
+    pub fn charge_replay(
+        &self,
+        input_bytes: u64,
+        output_bytes: u64,
+        counters: &Counters,
+        facts: FactSet,
+    ) -> Result<()> {
+        let own = counters.iter().filter(|counter| counter.0 != HOST_GROUP);
+        self.charge(&Usage {
+            input_bytes,
+            output_bytes,
+            facts,
+            counters: own
+                .map(|(group, name, _)| (group.into(), name.into()))
+                .collect(),
+        })
+    }
+
+    /// Shows a line that a guest in another process has printed, if the log has room.
+    pub fn log(&self, line: String) {
+        self.budget.log(|| line);
+    }
+
+    /// Raises the default of `--max-output` for input that a mapper is about to get.
+    pub fn credit_input(&self, bytes: usize) {
+        self.budget.credit_input(bytes);
+    }
+}

@@ -1,0 +1,132 @@
+//! Objects at `s3://BUCKET/KEY`, through blocking calls. No other module names object_store.
+
+mod address;
+mod bucket;
+mod client;
+mod commit;
+mod error;
+mod list;
+mod profile;
+mod profile_context;
+mod read;
+mod request;
+mod role;
+mod upload;
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use mrhost_core::cancel::Cancel;
+use mrhost_core::error::Result;
+use mrhost_core::event::Observer;
+use object_store::ObjectStoreExt;
+
+use super::windows::{Sequential, WindowReader};
+use super::{
+    Entry, FileWriter, OutputLock, OutputTarget, ReadAt, StagedFile, Store, TempFolder, Version,
+    Workspace,
+};
+use address::Address;
+use client::Client;
+pub use client::is_secret_variable;
+
+/// Hadoop's `s3a` and `s3n` mean the same as `s3`.
+pub(crate) const SCHEMES: &[&str] = &["s3", "s3a", "s3n"];
+const PARALLEL_REQUESTS: usize = 32;
+
+pub(crate) struct S3 {
+    client: Arc<Client>,
+    part_size: Option<u64>,
+}
+
+impl S3 {
+    pub(crate) fn new(part_size: Option<u64>, cancel: &Cancel, observer: &Observer) -> Self {
+        Self {
+            client: Arc::new(Client::new(cancel, observer)),
+            part_size,
+        }
+    }
+
+    fn address(&self, path: &Path) -> Result<Address> {
+        Address::parse(&self.client, path)
+    }
+
+    fn version_of(&self, path: &Path, action: &str) -> Result<Version> {
+        let address = self.address(path)?;
+        // This uses GET, because the answer to a HEAD would not say what is wrong.
+        let found = address.start(|store, key| async move { Ok(store.get(&key).await?.meta) });
+        Ok(list::version(
+            &found.wait().map_err(address.failed(action))?,
+        ))
+    }
+}
+
+impl Store for S3 {
+    fn parallel_requests(&self) -> usize {
+        PARALLEL_REQUESTS
+    }
+
+    fn find(&self, path: &Path) -> Result<Option<Entry>> {
+        let names_folder = path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        list::find(&self.address(path)?, names_folder)
+    }
+
+    fn list(&self, folder: &Path, name_start: &str) -> Result<Vec<Entry>> {
+        Ok(list::tree(&self.address(folder)?, name_start)?.unwrap_or_default())
+    }
+
+    fn version(&self, path: &Path) -> Result<Version> {
+        self.version_of(path, "read")
+    }
+
+    fn open(&self, path: &Path, version: &Version, horizon: u64) -> Result<Box<dyn ReadAt>> {
+        let (address, version) = (self.address(path)?, version.clone());
+        let object = read::Object { address, version };
+        Ok(Box::new(WindowReader::new(object, horizon)))
+    }
+
+    fn read(&self, path: &Path, action: &str) -> Result<(Box<dyn Read>, u64)> {
+        let version = self.version_of(path, action)?;
+        let (address, length) = (self.address(path)?, version.length);
+        let object = read::Object { address, version };
+        Ok((Box::new(Sequential::new(object)), length))
+    }
+
+    fn check_output(&self, target: &OutputTarget<'_>) -> Result<()> {
+        commit::check(&self.address(target.path)?, target.overwrite)
+    }
+
+    fn lock_output(&self, target: &OutputTarget<'_>) -> Result<Box<dyn OutputLock>> {
+        Ok(Box::new(commit::PrefixLock::take(
+            self.address(target.path)?,
+        )?))
+    }
+
+    fn stage(&self, workspace: &Workspace, _: u64, name: &str) -> Result<Box<dyn FileWriter>> {
+        let folder = self.address(workspace.folder())?;
+        Ok(Box::new(upload::Upload::new(
+            &folder,
+            name,
+            self.part_size,
+        )?))
+    }
+
+    fn discard(&self, workspace: &Workspace, file: &StagedFile) {
+        if let Ok(folder) = self.address(workspace.folder()) {
+            upload::abort(&folder, [file]);
+        }
+    }
+
+    fn temp_folder(&self, output: &Path) -> Result<Box<dyn TempFolder>> {
+        Ok(Box::new(commit::TempPrefix::new(&self.address(output)?)?))
+    }
+
+    fn task_environment(&self) -> Result<Vec<(String, Option<String>)>> {
+        self.client.task_environment()
+    }
+
+    fn redact(&self, text: String) -> String {
+        self.client.redact(text)
+    }
+}
