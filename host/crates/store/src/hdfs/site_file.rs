@@ -5,6 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use mrhost_core::error::{Error, OrCannot, Result};
+use roxmltree::{Document, Node, ParsingOptions, TextPos};
 
 /// Includes that nest deeper than this are taken to be a cycle.
 const MAX_INCLUDE_DEPTH: usize = 8;
@@ -17,140 +18,97 @@ pub(super) fn read(path: &Path, properties: &mut Properties) -> Result<()> {
 }
 
 fn read_included(path: &Path, properties: &mut Properties, depth: usize) -> Result<()> {
+    let refuse = |place: TextPos, why: &dyn std::fmt::Display| {
+        Error::usage(format!("{}, line {}: {why}", path.display(), place.row))
+            .with_help("correct the file, or set HADOOP_CONF_DIR to another folder")
+    };
     let bytes = fs::read(path).or_cannot("read", path)?;
     let text = String::from_utf8_lossy(&bytes);
-    let items = parse(&text).map_err(|(rest, why)| {
-        let line = text[..text.len() - rest].matches('\n').count() + 1;
-        Error::usage(format!("{}, line {line}: {why}", path.display()))
-            .with_help("correct the file, or set HADOOP_CONF_DIR to another folder")
-    })?;
-    for item in items {
-        match item {
-            Item::Property(name, value) => drop(properties.insert(name, value)),
-            Item::Include { .. } if depth == MAX_INCLUDE_DEPTH => {
+    let options = ParsingOptions {
+        allow_dtd: true,
+        ..ParsingOptions::default()
+    };
+    let document = Document::parse_with_options(&text, options)
+        .map_err(|error| refuse(error.pos(), &error))?;
+    for node in document.descendants() {
+        if node.has_tag_name("property") {
+            properties.extend(part(node, "name").zip(part(node, "value")));
+        } else if node.has_tag_name("include") {
+            let href = node.attribute("href");
+            let href = href.ok_or_else(|| {
+                refuse(
+                    document.text_pos_at(node.range().start),
+                    &"the include has no href",
+                )
+            })?;
+            let included = path
+                .with_file_name("")
+                .join(href.strip_prefix("file:").unwrap_or(href));
+            if depth == MAX_INCLUDE_DEPTH {
                 return Err(Error::usage(format!("{} includes itself", path.display())));
-            }
-            Item::Include { href, is_optional } => {
-                let included = path.with_file_name("").join(href);
-                if !is_optional || included.exists() {
-                    read_included(&included, properties, depth + 1)?;
-                }
+            } else if included.exists()
+                || !node.children().any(|child| child.has_tag_name("fallback"))
+            {
+                read_included(&included, properties, depth + 1)?;
             }
         }
     }
     Ok(())
 }
 
-#[derive(Debug, PartialEq)]
-enum Item {
-    Property(String, String),
-    Include { href: String, is_optional: bool },
-}
-
-/// An error gives its position as the number of bytes from there to the end of the text.
-fn parse(mut rest: &str) -> Result<Vec<Item>, (usize, String)> {
-    let (mut items, mut open) = (Vec::new(), Vec::new());
-    let (mut text, mut name, mut value) = (String::new(), None, None);
-    while let Some((before, markup)) = rest.split_once('<') {
-        let fault = |why: String| (markup.len(), why);
-        text += &unescape(before).map_err(fault)?;
-        let end = match markup {
-            _ if markup.starts_with("!--") => "-->",
-            _ if markup.starts_with("![CDATA[") => "]]>",
-            _ => ">",
-        };
-        let tag;
-        (tag, rest) = (markup.split_once(end)).ok_or_else(|| fault(format!("{end} is missing")))?;
-        if tag.starts_with(['!', '?']) {
-            text += tag.strip_prefix("![CDATA[").unwrap_or_default();
-            continue;
-        }
-        let content = std::mem::take(&mut text).trim().to_owned();
-        let element = tag.trim_matches('/').split_whitespace().next();
-        let element = element.unwrap_or_default();
-        if !tag.starts_with('/') {
-            open.extend((!tag.ends_with('/')).then_some(element));
-            match (element.rsplit(':').next(), items.last_mut()) {
-                (Some("include"), _) => items.push(Item::Include {
-                    href: href(tag).ok_or_else(|| fault("the include has no href".into()))?,
-                    is_optional: false,
-                }),
-                (Some("fallback"), Some(Item::Include { is_optional, .. })) => *is_optional = true,
-                _ => {}
-            }
-            continue;
-        }
-        if open.pop() != Some(element) {
-            return Err(fault(format!("</{element}> does not match its start tag")));
-        }
-        match element {
-            "name" => name = Some(content),
-            "value" => value = Some(content).filter(|content| !content.is_empty()),
-            "property" => {
-                let both = name.take().zip(value.take());
-                items.extend(both.map(|(name, value)| Item::Property(name, value)));
-            }
-            _ => {}
-        }
-    }
-    match open.pop() {
-        Some(element) => Err((0, format!("</{element}> is missing"))),
-        None => Ok(items),
-    }
-}
-
-fn href(tag: &str) -> Option<String> {
-    let (_, quoted) = tag.split_once("href")?;
-    let value = unescape(quoted.split(['"', '\'']).nth(1)?).ok()?;
-    Some(value.strip_prefix("file:").unwrap_or(&value).into())
-}
-
-fn unescape(text: &str) -> Result<String, String> {
-    let mut pieces = text.split('&');
-    let mut plain = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let (entity, after) = piece.split_once(';').ok_or("& must be written &amp;")?;
-        let code = |digits, radix| char::from_u32(u32::from_str_radix(digits, radix).ok()?);
-        let character = match entity {
-            "amp" => Some('&'),
-            "lt" => Some('<'),
-            "gt" => Some('>'),
-            "quot" => Some('"'),
-            "apos" => Some('\''),
-            _ if entity.starts_with("#x") => code(&entity[2..], 16),
-            _ => entity.strip_prefix('#').and_then(|digits| code(digits, 10)),
-        };
-        plain.push(character.ok_or("only XML's own entities are supported")?);
-        plain += after;
-    }
-    Ok(plain)
+/// Returns a property's name or value, which is an element or else an attribute, unless it is empty.
+fn part(property: Node<'_, '_>, name: &str) -> Option<String> {
+    let text = match property.children().find(|child| child.has_tag_name(name)) {
+        Some(element) => (element
+            .children()
+            .filter(Node::is_text)
+            .filter_map(|text| text.text()))
+        .collect(),
+        None => property.attribute(name)?.to_owned(),
+    };
+    Some(text.trim().to_owned()).filter(|text| !text.is_empty())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn properties(text: &str) -> Result<Vec<(String, String)>> {
+        let (folder, mut properties) = (tempfile::tempdir().unwrap(), Properties::new());
+        let more = "<configuration><property name='y' value='2'/></configuration>";
+        fs::write(folder.path().join("more.xml"), more).unwrap();
+        fs::write(folder.path().join("site.xml"), text).unwrap();
+        read(&folder.path().join("site.xml"), &mut properties)?;
+        Ok(properties.into_iter().collect())
+    }
+
     #[test]
     fn reads_properties_among_other_markup() {
-        let items = parse(
-            "<?xml version='1.0'?><configuration>
+        let found = properties(
+            "\u{feff}<?xml version='1.0'?><configuration xmlns:xi='http://www.w3.org/2001/XInclude'>
              <!-- <property><name>old</name><value>1</value></property> -->
-             <property><value> a&amp;&#x42;<![CDATA[<c>]]>\n</value><name>x</name></property>
+             <property><value> a&amp;<!-- -->&#x42;<![CDATA[<c>]]>\n</value><name>x</name></property>
              <property><name>empty</name><value/></property>
-             <xi:include href='more.xml'><xi:fallback/></xi:include></configuration>",
+             <xi:include href='more.xml'/>
+             <xi:include href='none.xml'><xi:fallback/></xi:include></configuration>",
         );
-        let include = Item::Include {
-            href: "more.xml".into(),
-            is_optional: true,
-        };
-        let property = Item::Property("x".into(), "a&B<c>".into());
-        assert_eq!(items, Ok(vec![property, include]));
+        let expected =
+            [("x", "a&B<c>"), ("y", "2")].map(|(name, value)| (name.into(), value.into()));
+        assert_eq!(found.unwrap(), expected);
     }
 
     #[test]
     fn refuses_broken_markup() {
-        for text in ["<a><b></a>", "<a>", "<a", "<a>&b;</a>", "<!-- a >"] {
-            assert!(parse(text).is_err(), "{text}");
+        let includes = [
+            "<include href='none.xml'/>",
+            "<include href='site.xml'/>",
+            "<include/>",
+        ];
+        for text in ["<a><b></a>", "<a>", "<a", "<a>&b;</a>", "<!-- a >"]
+            .iter()
+            .chain(&includes)
+        {
+            assert!(properties(text).is_err(), "{text}");
         }
     }
 }
