@@ -1,5 +1,6 @@
 //! The one type that moves along the data path: records as key columns and value columns.
 
+pub mod arrow;
 pub mod as_text;
 pub mod calendar;
 mod cast;

@@ -1,5 +1,6 @@
 //! The formats of files, each with its reader and its writer.
 
+pub mod arrow;
 pub mod avro;
 pub mod csv;
 pub mod jsonl;

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use mrhost_batch::{Batch, Column, Optional, Presence, Struct, StructField};
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use mrhost_batch::{Batch, Column, Optional, Presence, Struct, StructField, arrow};
 use mrhost_core::error::{Error, Result};
 use mrhost_core::escape;
 
@@ -61,6 +63,15 @@ impl<'a> NamedBatch<'a> {
             .zip(self.batch.columns())
             .map(member)
             .collect()
+    }
+
+    /// Returns the columns as Arrow's arrays, for a file of `format` that has `schema`.
+    pub(crate) fn record_batch(&self, schema: &SchemaRef, format: &str) -> Result<RecordBatch> {
+        arrow::record_batch(schema, self.batch.columns(), self.batch.len).or_else(|error| {
+            // The library checks the text too, but does not say where it is.
+            self.check_utf8(format)?;
+            Err(Error::data(format!("cannot write {format}: {error}")))
+        })
     }
 
     /// Fails if `format` would get text that is not UTF-8.

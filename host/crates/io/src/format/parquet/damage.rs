@@ -1,13 +1,12 @@
 //! Turns whatever the Parquet library does on a damaged file into an error that names it.
 
-use std::cell::Cell;
 use std::io;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
 
 use mrhost_core::error::{Error, Result};
 use parquet::errors::ParquetError;
 
+use crate::input::library_panic;
+pub(super) use crate::input::library_panic::called_back;
 use crate::input::split::FileSplit;
 
 pub(super) type Outcome<T = ()> = Result<T, ParquetError>;
@@ -26,41 +25,9 @@ pub(super) fn unsupported(what: &str) -> ParquetError {
     ParquetError::NYI(what.into())
 }
 
-thread_local! {
-    /// A panic leaves this flag as it was, so it tells whose code has panicked.
-    static IS_IN_LIBRARY: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Runs a call into the library, which panics on some kinds of damage. That is the file's fault,
-/// so the process's panic hook is not told.
+/// Runs a call into the library, which panics on some kinds of damage.
 pub(super) fn in_library<T>(call: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
-    static QUIET_HOOK: Once = Once::new();
-    QUIET_HOOK.call_once(|| {
-        let hook = panic::take_hook();
-        panic::set_hook(Box::new(move |info| {
-            if !IS_IN_LIBRARY.get() {
-                hook(info);
-            }
-        }));
-    });
-    let outer = IS_IN_LIBRARY.replace(true);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(call));
-    match (outcome, IS_IN_LIBRARY.replace(outer)) {
-        (Ok(outcome), _) => outcome,
-        (Err(_), true) => Err(damaged("its parts do not fit together")),
-        (Err(ours), false) => {
-            IS_IN_LIBRARY.set(false);
-            panic::resume_unwind(ours)
-        }
-    }
-}
-
-/// Runs code of our own that the library has called. A panic there is a bug, and is not caught.
-pub(super) fn called_back<T>(work: impl FnOnce() -> T) -> T {
-    let outer = IS_IN_LIBRARY.replace(false);
-    let outcome = work();
-    IS_IN_LIBRARY.set(outer);
-    outcome
+    library_panic::catch(call).unwrap_or_else(|| Err(damaged(library_panic::CAUSE)))
 }
 
 /// Runs `work`, which reads `file`, and names the file in its error.
@@ -103,6 +70,8 @@ fn explain(file: &FileSplit, error: ParquetError) -> Error {
 
 #[cfg(test)]
 mod tests {
+    use std::panic::{self, AssertUnwindSafe};
+
     use super::*;
 
     #[test]

@@ -136,6 +136,10 @@ impl BadValue {
         self
     }
 
+    pub(crate) fn into_misfit(self) -> CastError {
+        self.0.misfit
+    }
+
     /// Makes the error for the record that holds the value. The reader can go on after that record.
     pub fn into_error(self, path: &Path, at: Position, record: &[u8]) -> Error {
         let Inner {
