@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::path::Path;
 
 use mrhost::{
-    Batch, Column, Error, ErrorKind, FileSplit, InputFormat, Job, Kind, Position, RecordReader,
+    Batch, Column, DataType, Error, ErrorKind, FileSplit, InputFormat, Job, Position, RecordReader,
     Result,
 };
 use mrhost_sdk::native::{self, NativeMapper};
@@ -84,7 +84,7 @@ impl RecordReader for Reader {
 }
 
 fn copy(words: &native::Pairs<'_>, mut batch: Batch) -> Batch {
-    batch.reset(&[Kind::Text], &[Kind::Integer]);
+    batch.reset(&[DataType::Text], &[DataType::Integer]);
     batch.len = words.length;
     match (
         &words.keys[..],

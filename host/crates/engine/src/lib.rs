@@ -38,7 +38,7 @@ use mrhost_io::input::{FileFormat, InputSplit, PathFilter, Placement, join_packs
 use mrhost_io::output::OutputFormat;
 use mrhost_sandbox::Inspection;
 
-use crate::library::{CustomInput, CustomOutput};
+use crate::library::CustomInput;
 use crate::report::Report;
 use context::JobContext;
 use report::Recorder;
@@ -123,8 +123,8 @@ impl Job {
     }
 
     /// Writes the results with `format`, in place of `--output-format`.
-    pub fn output_format(mut self, format: impl library::OutputFormat + 'static) -> Self {
-        self.output_format = Some(Arc::new(CustomOutput(format)));
+    pub fn output_format(mut self, format: impl OutputFormat + 'static) -> Self {
+        self.output_format = Some(Arc::new(format));
         self
     }
 
