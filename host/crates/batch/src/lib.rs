@@ -17,6 +17,7 @@ mod names;
 mod nested;
 pub mod parse;
 pub mod print;
+mod retain;
 mod schema;
 mod strings;
 pub mod testing;

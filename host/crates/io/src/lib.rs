@@ -6,6 +6,7 @@
 pub mod archive;
 pub mod codec;
 mod database;
+pub mod filter;
 pub mod format;
 pub mod input;
 pub mod output;

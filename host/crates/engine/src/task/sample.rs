@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use mrhost_batch::{Batch, Column};
+use mrhost_batch::Batch;
 use mrhost_core::error::Position;
 use mrhost_core::hash::scramble;
 use mrhost_io::input::InputSplit;
@@ -97,12 +97,7 @@ impl RecordFilter {
     ) -> Vec<Position> {
         let all = (0..batch.len).map(|row| (row, position(batch, row)));
         let (rows, positions): (Vec<_>, Vec<_>) = all.filter(|(_, at)| self.keeps(*at)).unzip();
-        for column in batch.keys.iter_mut().chain(&mut batch.values) {
-            let mut kept = Column::new(&column.kind());
-            rows.iter().for_each(|&row| kept.push_from(column, row));
-            *column = kept;
-        }
-        batch.len = rows.len();
+        batch.retain(&rows);
         positions
     }
 }

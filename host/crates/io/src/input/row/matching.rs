@@ -130,7 +130,7 @@ fn find_names<'a>(wanted: &[&'a str], names: &[&str]) -> Result<Vec<Option<usize
     wanted.iter().map(find).collect()
 }
 
-pub(super) fn loosely(name: &str) -> String {
+pub(crate) fn loosely(name: &str) -> String {
     name.trim().to_lowercase()
 }
 

@@ -20,6 +20,7 @@ pub use self::bad_value::{BadValue, Decoded};
 pub use self::dates::check_format as check_date_format;
 pub use self::folders::{Folders, JsonFields, is_partition};
 pub use self::join::{join, join_members, no_schema};
+pub(crate) use self::matching::loosely;
 pub use self::matching::{Matching, Origin, name_stem};
 pub use self::scalar::{Meaning, NANOS_PER_DAY, Scalar};
 pub use self::spellings::Spellings;
