@@ -178,10 +178,11 @@ impl Job {
     pub fn splits(&self) -> Result<Vec<InputSplit>> {
         let steps = self.steps()?;
         let (context, mut splits) = (JobContext::new(self, &steps[0].options), Vec::new());
-        for source in &steps[0].sources {
-            let input = plan::Input::of_files(&context, source, None)?;
+        for described in &steps[0].sources {
+            let source = described.open(&context, None)?;
+            described.check_flags(&source)?;
             let input =
-                input.plan_splits(&source.options.input, Placement::Packs, &context.cancel)?;
+                plan::Input::scan(source, described, None, Placement::Packs, &context.cancel)?;
             splits.append(&mut join_packs(input.splits));
         }
         Ok(splits)

@@ -10,13 +10,14 @@ use mrhost_core::event::Event;
 use mrhost_core::start::{USED_SEED, USED_TIME};
 use mrhost_core::threads::lock;
 use mrhost_io::output::{self, Committer, WrittenTypes};
+use mrhost_io::source::Source;
 use mrhost_sandbox::TaskFact;
 use mrhost_store::StoredFile;
 
 use super::context::JobContext;
 use super::coordinator::Coordinator;
 use super::incremental::{Folder, Incremental};
-use super::plan::{Input, LoadedStep, Origin, OutputName, StepFile};
+use super::plan::{Input, LoadedStep, Origin, OutputName, STEP_SCHEME, StepFile};
 use super::report::{Recorder, UNKEPT_TASKS};
 use super::resume::StepStore;
 use super::runner::Runner;
@@ -112,11 +113,8 @@ impl Pipeline<'_> {
                 continue;
             };
             let (step, files) = self.files_of(from, loaded, number);
-            let input = Input::of_step(step, files);
-            inputs.push(match self.plans_here {
-                true => input.plan_splits(&source.options.input, loaded.placement(), cancel)?,
-                false => input,
-            });
+            let source = Source::of_typed_files(format!("{STEP_SCHEME}{step}").as_ref(), files);
+            inputs.push(loaded.input(place, source, self.plans_here)?);
         }
         let side_file = |wanted: &StepFile| {
             let folder = loaded.spec.side_files.as_deref();

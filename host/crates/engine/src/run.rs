@@ -7,12 +7,13 @@ use mrhost_core::error::{Error, ErrorKind, Result};
 use mrhost_core::flag::PathKind;
 use mrhost_core::scratch::ScratchDir;
 use mrhost_core::start::Start;
+use mrhost_io::source::{Source, Spooler};
 use mrhost_sandbox::Profile;
 
 use super::context::JobContext;
 use super::overwrites::{WrittenFiles, resolve};
 use super::pipeline::Pipeline;
-use super::plan::{self, Description, Input, LoadedStep, Options, Origin, Setting, Spooler, Step};
+use super::plan::{self, Description, Input, LoadedStep, Options, Origin, Setting, Step};
 use super::report::{self, Recorder, Report};
 use super::resume::StepStore;
 use super::{Job, worker};
@@ -78,12 +79,12 @@ fn run_steps(
     let scratch = scratch.path();
 
     let list_and_check = || {
-        let inputs = list_files(context, &steps, &mut Spooler::new(scratch, &context.cancel))?;
+        let inputs = list_files(context, &steps, &mut Spooler::new(scratch))?;
         let files = inputs
             .iter()
             .flatten()
             .flatten()
-            .flat_map(|input| &input.files);
+            .flat_map(|source| &source.files);
         reads.extend(files.map(|file| file.path().to_owned()));
         written.check_all_reads(&reads)?;
         let checked = options.output.check_destination(&context.stores, &reads);
@@ -211,11 +212,11 @@ fn check_incremental(steps: &[Step], last: &Options) -> Result<()> {
 fn list_files(
     context: &JobContext<'_>,
     steps: &[Step],
-    spooler: &mut Spooler<'_>,
-) -> Result<Vec<Vec<Option<Input>>>> {
+    spooler: &mut Spooler,
+) -> Result<Vec<Vec<Option<Source>>>> {
     let mut of_step = |step: &Step| {
         let listed = step.sources.iter().map(|source| match source.origin {
-            Origin::Files(_) => Input::of_files(context, source, Some(spooler)).map(Some),
+            Origin::Files(_) => source.open(context, Some(spooler)).map(Some),
             Origin::Step(_) => Ok(None),
         });
         listed.collect()
@@ -224,7 +225,7 @@ fn list_files(
 }
 
 /// Shares the one listing of the job's input among all of a module's steps that read it.
-fn share_input(steps: &[LoadedStep], listed: Vec<Option<Input>>) -> Vec<Vec<Option<Input>>> {
+fn share_input(steps: &[LoadedStep], listed: Vec<Option<Source>>) -> Vec<Vec<Option<Source>>> {
     let of_step = |loaded: &LoadedStep| {
         let mut listed = listed.iter().flatten().cycle();
         let sources = loaded.step.sources.iter();
@@ -241,39 +242,29 @@ fn share_input(steps: &[LoadedStep], listed: Vec<Option<Input>>) -> Vec<Vec<Opti
 /// This comes after loading, which shows which modules have a reader of their own.
 fn plan_splits(
     steps: &[LoadedStep],
-    inputs: Vec<Vec<Option<Input>>>,
-    may_parse: bool,
+    sources: Vec<Vec<Option<Source>>>,
+    plans_here: bool,
 ) -> Result<Vec<Vec<Option<Input>>>> {
-    let of_step = |(loaded, inputs): (&LoadedStep, Vec<Option<Input>>)| {
-        let sources = loaded.step.sources.iter().zip(&loaded.roles.readers);
-        let planned = inputs
-            .into_iter()
-            .zip(sources)
-            .map(|(input, (source, reader))| {
-                // Later tasks and steps could not be numbered or checked while a stream goes on.
-                let is_alone =
-                    steps.len() == 1 && loaded.step.sources.len() == 1 && loaded.repeat.is_none();
-                let options = &source.options;
-                let plan = |input: Input| {
-                    let mut input = input.with_reader(reader);
-                    let needs_one = loaded.step.options.job.needs_one_map_task();
-                    if is_alone && !needs_one && options.job.limit.is_none() {
-                        input = input.without_waiting(&options.input);
-                    }
-                    match may_parse {
-                        true => input.plan_splits(
-                            &options.input,
-                            loaded.placement(),
-                            loaded.sandbox.cancel(),
-                        ),
-                        false => input.copy_pipes().map(|()| input),
-                    }
-                };
-                input.map(plan).transpose()
-            });
-        planned.collect()
+    let plan = |loaded: &LoadedStep, place: usize, mut source: Source| {
+        loaded.step.sources[place].check_flags(&source)?;
+        let options = &loaded.step.sources[place].options;
+        // Later tasks and steps could not be numbered or checked while a stream goes on.
+        let is_alone =
+            steps.len() == 1 && loaded.step.sources.len() == 1 && loaded.repeat.is_none();
+        let may_arrive = is_alone
+            && !loaded.step.options.job.needs_one_map_task()
+            && options.job.limit.is_none()
+            && loaded.roles.readers[place].is_none();
+        source.await_streams(&options.input, may_arrive)?;
+        loaded.input(place, source, plans_here)
     };
-    steps.iter().zip(inputs).map(of_step).collect()
+    let of_step = |(loaded, sources): (&LoadedStep, Vec<Option<Source>>)| {
+        let sources = sources.into_iter().enumerate();
+        let inputs =
+            sources.map(|(place, source)| source.map(|source| plan(loaded, place, source)));
+        inputs.map(Option::transpose).collect()
+    };
+    steps.iter().zip(sources).map(of_step).collect()
 }
 
 /// Returns the files and folders that the settings tell the job to read.

@@ -11,7 +11,8 @@ use mrhost_core::error::{Error, OrCannot, Result};
 use mrhost_core::flag::{PathKind, SetBy};
 use mrhost_core::scratch::ScratchDir;
 use mrhost_core::stream::CancellableReader;
-use mrhost_io::input::{self, RowPlan};
+use mrhost_io::input;
+use mrhost_io::source::{self, Request, Source};
 use mrhost_store::Location;
 
 use super::context::JobContext;
@@ -180,8 +181,15 @@ impl Gatherer<'_> {
             return self.stream(given, given);
         }
         let location = self.context.stores.locate(given)?;
-        let format = input::format(&options.input, &RowPlan::default())?;
-        let listing = input::list_input(&location, &*format, &options.input, None)?;
+        let mut request = Request {
+            stores: &self.context.stores,
+            options: &options.input,
+            cancel: &self.context.cancel,
+            spooler: None,
+            custom_format: None,
+            path_filter: None,
+        };
+        let listing = Source::open(&mut request, given.as_ref())?;
         for file in &listing.files {
             self.add(file.path(), Some(file.path().into()))?;
             self.reads.push(file.path().into());
@@ -205,7 +213,7 @@ impl Gatherer<'_> {
     fn stream(&mut self, given: &str, name: &str) -> Result<()> {
         let copy = self.copy_stream(name, name.as_ref(), "read")?;
         let bytes = self.context.stores.locate(&copy)?.current()?.open(0)?;
-        let named = input::name_with_codec(name.as_ref(), &*bytes)?.unwrap_or(name.into());
+        let named = source::name_with_codec(name.as_ref(), &*bytes)?.unwrap_or(name.into());
         (self.streams).insert(given.into(), named.to_string_lossy().into());
         self.add(&named, Some(copy))
     }

@@ -7,7 +7,7 @@ use mrhost_batch::language;
 use mrhost_io::format::avro::{self, Avro};
 use mrhost_io::input::FileSplit;
 use mrhost_io::input::row::RowSpec;
-use mrhost_io::input::source::Reading;
+use mrhost_io::input::window::Reading;
 use serde_json::{Value, json};
 
 use super::pick;

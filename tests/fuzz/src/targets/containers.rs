@@ -12,7 +12,7 @@ use mrhost_io::codec::Codec;
 use mrhost_io::format::parquet::durations::Durations;
 use mrhost_io::format::parquet::thrift::{self, Wanted};
 use mrhost_io::input::FileSplit;
-use mrhost_io::input::source::Reading;
+use mrhost_io::input::window::Reading;
 use mrhost_store::Stores;
 
 use super::{compress, pick};

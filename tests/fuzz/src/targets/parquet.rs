@@ -16,7 +16,7 @@ use mrhost_io::format::parquet::Parquet;
 use mrhost_io::input::FileFormat;
 use mrhost_io::input::FileSplit;
 use mrhost_io::input::row::RowSpec;
-use mrhost_io::input::source::Reading;
+use mrhost_io::input::window::Reading;
 
 use super::pick;
 use crate::allocator;

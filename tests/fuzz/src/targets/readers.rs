@@ -13,7 +13,7 @@ use mrhost_io::format::text::key_value::KeyValue;
 use mrhost_io::format::text::n_line::NLine;
 use mrhost_io::input::FileFormat;
 use mrhost_io::input::FileSplit;
-use mrhost_io::input::source::Reading;
+use mrhost_io::input::window::Reading;
 
 use super::{Record, compress, drain, pick};
 

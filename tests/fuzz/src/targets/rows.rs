@@ -11,7 +11,7 @@ use mrhost_io::format::jsonl::{JsonDocument, JsonLines};
 use mrhost_io::input::FileFormat;
 use mrhost_io::input::FileSplit;
 use mrhost_io::input::row::{RowSpec, Spellings};
-use mrhost_io::input::source::Reading;
+use mrhost_io::input::window::Reading;
 
 use super::{Record, pick};
 

@@ -7,7 +7,7 @@ use mrhost_io::codec::Codec;
 use mrhost_io::format::sequence::Reader;
 use mrhost_io::format::sequence::{Compression, Header, SYNC_ESCAPE, Writable, vint};
 use mrhost_io::input::FileSplit;
-use mrhost_io::input::source::Reading;
+use mrhost_io::input::window::Reading;
 
 use super::{compress, drain, pick};
 

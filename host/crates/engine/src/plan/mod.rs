@@ -30,7 +30,7 @@ pub use description::Description;
 pub(crate) use driver::settings as driver_settings;
 pub use flags::{FlagInfo, flag_reference, flags};
 pub(crate) use guest_format::ReadingTask;
-pub(crate) use input::{Input, ListedInput, Spooler};
+pub(crate) use input::Input;
 pub use job_file::{Section, is_name};
 pub(crate) use load::load;
 pub(crate) use modules::{Modules, list_jobs};

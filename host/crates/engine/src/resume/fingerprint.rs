@@ -35,8 +35,8 @@ impl StepFacts {
         let mut sources = Vec::new();
         for (source, input) in loaded.step.sources.iter().zip(inputs) {
             let files = match source.reads_files() {
-                true => digest_of_input(&input.files)?,
-                false => digest_of_output(&input.files),
+                true => digest_of_input(&input.source.files)?,
+                false => digest_of_output(&input.source.files),
             };
             sources.push((&source.name, settings(&source.options), files));
         }

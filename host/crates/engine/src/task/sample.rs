@@ -40,7 +40,7 @@ pub(super) struct RecordFilter {
 impl<'a> InputSample<'a> {
     /// `source` is the input's place among those of its step.
     pub(super) fn new(fraction: f64, seed: u64, source: usize, input: &'a Input) -> Self {
-        let paths = input.files.iter().map(|file| file.path());
+        let paths = input.source.files.iter().map(|file| file.path());
         Self {
             fraction,
             seed: combine(combine(0, seed), source as u64),

@@ -96,7 +96,7 @@ impl Scan {
 
 /// Names a scan by all that a runner would send another machine for it to read the same records.
 fn name(loaded: &LoadedStep, task: &MapTask<'_>) -> Option<String> {
-    if task.is_arriving() || task.input.is_custom {
+    if task.is_arriving() || task.input.source.custom_format.is_some() {
         return None;
     }
     let spec = MapTaskSpec {

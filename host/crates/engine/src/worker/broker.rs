@@ -13,6 +13,7 @@ use mrhost_core::error::{Error, OrCannot, Result};
 use mrhost_core::stream::open_nonblocking;
 use mrhost_core::threads::lock;
 use mrhost_io::output::OutputRelay;
+use mrhost_io::source::SourceSpec;
 use mrhost_store::{ReadAt, StoredFile};
 
 use super::connection::MAX_BYTES;
@@ -21,7 +22,7 @@ use super::process::{Handler, Reply, Worker, broke_protocol};
 use crate::context::JobContext;
 use crate::coordinator::Coordinator;
 use crate::incremental::Keeper;
-use crate::plan::{Input, Options, StepPlan};
+use crate::plan::{Options, StepPlan};
 use crate::report::TaskReport;
 use crate::runner::remote::outcome::ErrorRecord;
 use crate::runner::{Runner, RunnerKind};
@@ -80,7 +81,11 @@ impl Runner for InWorker {
         plan.run_with(threads, loaded.step.options.job.memory(), Some(scratch));
         let assignment = StepOrder {
             plan,
-            inputs: step.inputs.iter().map(Input::listed).collect(),
+            inputs: Vec::from_iter(
+                step.inputs
+                    .iter()
+                    .map(|input| SourceSpec::of(&input.source)),
+            ),
             incremental: context
                 .incremental
                 .as_ref()
@@ -102,7 +107,7 @@ impl Runner for InWorker {
             scratch: Some(scratch.clone()),
             connections: (2 * threads + 2).min(MAX_CONNECTIONS),
         };
-        let files = step.inputs.iter().flat_map(|input| &input.files);
+        let files = step.inputs.iter().flat_map(|input| &input.source.files);
         let broker = Broker {
             step,
             threads,
@@ -115,7 +120,10 @@ impl Runner for InWorker {
         fs::create_dir(scratch).or_cannot("create", scratch)?;
         let done = worker.run(Work::Step(assignment.into()), &broker);
         let removed = fs::remove_dir_all(scratch).or_cannot("remove", scratch);
-        let is_arriving = step.inputs.iter().any(|input| !input.splits.is_empty());
+        let is_arriving = step
+            .inputs
+            .iter()
+            .any(|input| input.source.arriving.is_some());
         let has_all = |count: &&usize| {
             let map_tasks = if is_arriving { 1 } else { **count };
             broker.output.adopted() >= map_tasks + step.partitions()
@@ -187,9 +195,10 @@ impl Broker<'_> {
     fn open(&self, path: &Path, horizon: u64) -> Result<Reply> {
         let file = (self.listed.get(path))
             .ok_or_else(|| broke_protocol("it asked for a file that is no input"))?;
-        let mut inputs = self.step.inputs.iter();
+        // A stream that is arriving is the step's only file.
+        let arriving = (self.step.inputs.iter()).find_map(|input| input.source.arriving.clone());
         let local = file.location.store.local_path(path)?;
-        let reader: Arc<dyn ReadAt> = match (inputs.find_map(|input| input.arriving(path)), local) {
+        let reader: Arc<dyn ReadAt> = match (arriving, local) {
             (Some(pipe), _) => pipe,
             (_, None) => file.open(horizon)?.into(),
             (_, Some(local)) => {

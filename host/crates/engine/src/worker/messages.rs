@@ -6,12 +6,13 @@ use mrhost_core::cost::DiskUse;
 use mrhost_core::counters::Counters;
 use mrhost_core::warnings::Warnings;
 use mrhost_io::output::{RelayedAttempt, WrittenTypes};
+use mrhost_io::source::SourceSpec;
 use mrhost_sandbox::{CompiledGuest, FactSet, Limits, Profile};
 use mrhost_store::Workspace;
 use serde::{Deserialize, Serialize};
 
 use crate::incremental::Place;
-use crate::plan::{ListedInput, StepPlan};
+use crate::plan::StepPlan;
 use crate::report::TaskReport;
 use crate::runner::remote::outcome::ErrorRecord;
 
@@ -47,7 +48,7 @@ pub(super) enum Work {
 pub(super) struct StepOrder {
     pub plan: StepPlan,
     /// There is one for each of the plan's sources.
-    pub inputs: Vec<ListedInput>,
+    pub inputs: Vec<SourceSpec>,
     pub incremental: Option<Place>,
     pub is_last: bool,
     pub label: String,

@@ -31,20 +31,9 @@ pub(super) fn run(
     let loaded = assignment.plan.load(sandbox, guests, side_files);
     let listed = mem::take(&mut assignment.inputs);
     let plan = || {
-        let sources = loaded
-            .step
-            .sources
-            .iter()
-            .zip(&loaded.roles.readers)
-            .zip(listed);
-        let planned = sources.map(|((source, reader), listed)| {
-            let input = Input::of_listed(source, listed, &stores)?.with_reader(reader);
-            input.plan_splits(
-                &source.options.input,
-                loaded.placement(),
-                loaded.sandbox.cancel(),
-            )
-        });
+        let sources = listed.into_iter().enumerate();
+        let planned =
+            sources.map(|(place, source)| loaded.input(place, source.open(&stores)?, true));
         planned.collect::<Result<Vec<_>>>()
     };
     let inputs = recorder.time(|timings| &mut timings.plan, plan)?;

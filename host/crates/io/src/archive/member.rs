@@ -13,8 +13,8 @@ use tempfile::SpooledTempFile;
 
 use super::zip;
 use crate::codec::Codec;
-use crate::input::source::Stored;
 use crate::input::split::FileSplit;
+use crate::input::window::Stored;
 
 /// This much of a member is always kept, because readers look at a file's start more than once.
 const KEPT_HEAD: u64 = 1 << 20;

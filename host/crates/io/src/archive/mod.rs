@@ -19,8 +19,8 @@ use mrhost_core::error::{Error, Result};
 use crate::codec::Codec;
 use crate::input::decompress::{self, decompress};
 use crate::input::signature::{self, Signature};
-use crate::input::source::{Reading, Stored};
 use crate::input::split::FileSplit;
+use crate::input::window::{Reading, Stored};
 
 const COMPRESSED_TAR: [&str; 6] = ["tgz", "tbz", "tbz2", "txz", "tlz", "tzst"];
 

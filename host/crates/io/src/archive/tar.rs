@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use super::index::{Content, Index, damaged};
 use super::member::Storage;
 use crate::codec::{Codec, TrailingBytes};
-use crate::input::source::Stored;
+use crate::input::window::Stored;
 
 const BLOCK: u64 = 512;
 /// This limits a long name or a pax header, which may also hold a file's extended attributes.

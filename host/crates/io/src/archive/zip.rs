@@ -9,7 +9,7 @@ use super::index::{Content, Index, MAX_NAME_BYTES, damaged};
 use super::member::Storage;
 use super::zip_name::Name;
 use crate::codec::Codec;
-use crate::input::source::Stored;
+use crate::input::window::Stored;
 
 const END: &[u8] = b"PK\x05\x06";
 const END_BYTES: usize = 22;

@@ -18,12 +18,20 @@ use mrhost_core::escape;
 use mrhost_core::retry::retry;
 
 use crate::format::typed::writer::Typed;
+use crate::format::{Descriptor, text};
 use crate::output::chunked::{ChunkFormat, ChunkWriter};
-use crate::output::format::FormatName;
 use crate::output::layout::Layout;
 use crate::output::options::OutputOptions;
 use crate::output::spool::Spool;
 use crate::output::table::NamedBatch;
+
+/// The rows go to a table. The writer is only for named outputs, which stay files of text.
+pub(crate) static FORMAT: Descriptor = Descriptor {
+    name: "db",
+    is_concatenable: true,
+    writer: Some(text::new_writer),
+    ..Descriptor::BASE
+};
 
 /// Without `--output-schema` or `--output-rows`, an existing table needs one of these columns.
 const FIRST_FIELD_NAMES: [&str; 4] = ["key", "key_1", "value", "value_1"];
@@ -105,7 +113,7 @@ struct Load<'a> {
 impl Database {
     /// Returns the database that `options` name, if any, without connecting to it.
     pub fn of(options: &OutputOptions) -> Result<Option<Self>> {
-        let is_db = options.format_name() == FormatName::Db;
+        let is_db = *options.format() == FORMAT;
         let (url, table) = match (is_db, &options.db, &options.table) {
             (false, None, None) => return Ok(None),
             (true, Some(Url(url)), Some(table)) => (url, table),

@@ -2,14 +2,25 @@
 
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
 
 use mrhost_batch::{Batch, Column, DataType, Field};
 use mrhost_core::error::{OrCannot, Position, Result};
 
+use crate::format::Descriptor;
 use crate::input::format::{FileFormat, RecordReader, Spreading};
 use crate::input::record;
-use crate::input::source::Stored;
 use crate::input::split::FileSplit;
+use crate::input::window::Stored;
+
+pub(crate) static FORMAT: Descriptor = Descriptor {
+    name: "whole-file",
+    reader: Some(|options, _| {
+        let max_record_size = options.reading().max_record_size;
+        Ok(Arc::new(WholeFile { max_record_size }))
+    }),
+    ..Descriptor::BASE
+};
 
 pub(crate) struct WholeFile {
     pub max_record_size: usize,

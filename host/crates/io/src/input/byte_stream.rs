@@ -3,14 +3,14 @@
 use mrhost_core::error::Result;
 
 use super::options::InputOptions;
-use super::source::{Reading, Source};
 use super::split::FileSplit;
+use super::window::{ByteWindow, Reading};
 use crate::codec::Codec;
 
 pub struct ByteStream {
     split: FileSplit,
     reading: Reading,
-    source: Source,
+    source: ByteWindow,
     /// This is the greatest progress that was made before the last seek.
     earlier_progress: u64,
 }
@@ -23,7 +23,7 @@ impl ByteStream {
     /// Opens the stream at the split's start.
     pub fn open(split: &FileSplit, options: &InputOptions) -> Result<Self> {
         let reading = options.reading();
-        let source = Source::binary(split, split.start, &reading)?;
+        let source = ByteWindow::binary(split, split.start, &reading)?;
         Ok(Self {
             split: split.clone(),
             reading,
@@ -43,7 +43,7 @@ impl ByteStream {
     /// Moves to `offset`. Call it only if the file [can seek](Self::can_seek).
     pub fn seek(&mut self, offset: u64) -> Result<()> {
         self.earlier_progress = self.progress();
-        self.source = Source::binary(
+        self.source = ByteWindow::binary(
             &self.split,
             offset.min(self.split.file_length),
             &self.reading,

@@ -10,8 +10,8 @@ use mrhost_core::error::{Error, Result};
 use super::bzip2_blocks::{self, Blocks};
 use super::read_ahead::ReadAhead;
 use super::signature::{HEAD_BYTES, Signature};
-use super::source::{Reading, Stored};
 use super::split::FileSplit;
+use super::window::{Reading, Stored};
 use crate::codec::Codec;
 
 /// A compressed file counts as at least this large when its expansion is judged.

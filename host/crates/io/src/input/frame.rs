@@ -12,7 +12,7 @@
 use std::ptr::copy_nonoverlapping;
 
 use super::row::simd::{self, BLOCK};
-use super::source::PADDING;
+use super::window::PADDING;
 use mrhost_batch::Strings;
 
 /// The two passes take turns over this many bytes, which stay in the nearest cache.

@@ -9,7 +9,6 @@ use mrhost_core::threads;
 use mrhost_store::{Entry, EntryKind, Location, Store, StoredFile, Version};
 
 use super::filter::{self, Globs, PathFilter};
-use super::format::FileFormat;
 use super::glob;
 use super::options::InputOptions;
 use super::table::spark_log::{self, Committed};
@@ -30,22 +29,22 @@ pub fn list(
 }
 
 /// The files found for one path that the user gave.
-pub struct Listing {
+pub(crate) struct Listing {
     pub files: Vec<StoredFile>,
     /// This is one of the files or folders that a filter dropped.
     pub left_out: Option<Entry>,
 }
 
-/// Lists the user's input to `format`, as [`list`] does. It also refuses a table whose log cannot
-/// be followed, and leaves out a MapFile's index.
-pub fn list_input(
+/// Lists the user's input, as [`list`] does. It also refuses a table whose log cannot be followed,
+/// and leaves out a MapFile's index.
+pub(crate) fn list_input(
     input: &Location,
-    format: &dyn FileFormat,
+    enters_archives: bool,
     options: &InputOptions,
     user_filter: Option<&dyn PathFilter>,
 ) -> Result<Listing> {
     let mut lister = Lister::new(input, options, user_filter);
-    lister.enters_archives = format.reads_members();
+    lister.enters_archives = enters_archives;
     lister.heeds_tables = !options.raw_table_files;
     let (roots, excluded) = roots_and_excluded(input, &options.globs)?;
     // `places` holds each root's real paths, each with the range of that root's files.
@@ -86,11 +85,6 @@ pub fn list_input(
     let left_out = lister.left_out.take().or(excluded);
     let files = lister.finish()?;
     Ok(Listing { files, left_out })
-}
-
-/// Checks a source in which no path has a file. `left_out` comes from any of the paths' listings.
-pub fn check_empty_input(options: &InputOptions, left_out: Option<&Entry>) -> Result<()> {
-    (options.globs).check_empty_input(left_out.map(|entry| entry.path.as_path()))
 }
 
 /// Returns the file or folder at `input`, or else those that it matches as a glob.

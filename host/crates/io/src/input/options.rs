@@ -1,21 +1,18 @@
 //! The flags that say how input is listed, split and read.
 
-use std::path::Path;
-
 use encoding_rs::Encoding;
 use mrhost_batch::StructField;
 use mrhost_core::error::{Error, Result};
-use mrhost_core::flag::{Flag, Rules, Scope, SetBy, count, one_of, set, size_in, switch};
+use mrhost_core::flag::{Flag, Rules, Scope, SetBy, count, set, size_in, switch};
 use serde::{Deserialize, Serialize};
 
 use super::filter::Globs;
-use super::formats::Format;
 use super::option_values::{
     add, columns, csv_character, csv_delimiter, delimiter, encoding, input_schema,
 };
 use super::row::{InputSchema, Spellings, check_date_format};
-use super::source::Reading;
-use crate::archive;
+use super::window::Reading;
+use crate::format::{self, Descriptor, Records, sequence, text};
 
 const MAX_RECORD_SIZE: u64 = 1 << 30;
 
@@ -28,7 +25,7 @@ pub struct InputOptions {
     pub spread: bool,
     /// If this is set, a compressed file may be decompressed on a thread of its own.
     pub reads_ahead: bool,
-    pub format: Format,
+    pub format: &'static Descriptor,
     pub globs: Globs,
     pub raw_table_files: bool,
     pub block_size: Option<u64>,
@@ -71,7 +68,7 @@ impl Default for InputOptions {
             max_record_size: reading.max_record_size as u64,
             spread: false,
             reads_ahead: false,
-            format: Format::Text,
+            format: &text::FORMAT,
             globs: Globs::default(),
             raw_table_files: false,
             block_size: None,
@@ -122,26 +119,15 @@ impl InputOptions {
         }
     }
 
-    /// Returns whether the key is only the record's position, which Streaming leaves out.
-    pub fn is_text(&self) -> bool {
-        use Format::{FixedLength, NLine, Text};
-        matches!(self.format, Text | NLine | FixedLength) || self.has_rows()
-    }
-
-    /// Returns whether the records are the rows of a table.
-    pub fn has_rows(&self) -> bool {
-        Format::OF_ROWS.contains(&self.format)
-    }
-
     /// Makes `columns` the schema of a format of rows, unless a flag has chosen the columns. If
     /// `columns` is empty, the file's own are read.
     pub fn default_schema(&mut self, columns: &[StructField]) -> Result<()> {
-        if self.schema.is_some() || self.columns.is_some() || !self.has_rows() {
+        if self.schema.is_some() || self.columns.is_some() || !self.format.has_rows() {
             return Ok(());
         }
         self.is_plain_conversion = columns.is_empty();
         self.schema = match columns {
-            [] if Format::OF_JSON.contains(&self.format) => {
+            [] if self.format.records == Records::JsonRows => {
                 return Err(
                     Error::usage("JSON has no schema to take the output's columns from")
                         .with_help("name them, as in --output-schema a:int,b:text"),
@@ -153,15 +139,8 @@ impl InputOptions {
         Ok(())
     }
 
-    /// Returns whether the format reads a stream called `name` in order, and needs no length.
-    pub fn reads_as_it_arrives(&self, name: &Path) -> bool {
-        use Format::{Csv, Json, JsonLines, KeyValue, Text};
-        matches!(self.format, Text | KeyValue | Csv | JsonLines | Json)
-            && !archive::is_archive(name)
-    }
-
     pub fn reads_map_files(&self) -> bool {
-        self.format == Format::Sequence
+        *self.format == sequence::FORMAT
     }
 
     pub fn reading(&self) -> Reading {
@@ -178,12 +157,12 @@ impl InputOptions {
 
     /// Returns the flag that the user should raise to get fewer splits.
     pub fn split_size_flag(&self) -> &'static str {
-        match self.format {
-            Format::NLine => "--lines-per-split",
-            _ if self.max_split_size < self.block_size.unwrap_or(DEFAULT_BLOCK_SIZE) => {
-                "--max-split-size"
-            }
-            _ => "--block-size",
+        if self.format.takes("lines-per-split") {
+            "--lines-per-split"
+        } else if self.max_split_size < self.block_size.unwrap_or(DEFAULT_BLOCK_SIZE) {
+            "--max-split-size"
+        } else {
+            "--block-size"
         }
     }
 }
@@ -197,7 +176,12 @@ pub const FLAGS: &[Flag<InputOptions>] = &[
         help: "text, key-value, n-line, fixed-length, whole-file, sequence, csv, jsonl, json, \
                parquet or avro [default: text]",
         rules: READING.for_files(),
-        apply: |options, text| set(&mut options.format, one_of(text, Format::NAMES)),
+        apply: |options, text| {
+            set(
+                &mut options.format,
+                format::named(text, |format| format.reader.is_some()),
+            )
+        },
     },
     Flag {
         name: "input-schema",

@@ -27,7 +27,7 @@ pub enum Placement {
 }
 
 /// Returns the splits of `files`, in input order. `user_filter` chooses the members of archives.
-pub fn plan(
+pub(crate) fn plan(
     files: &[StoredFile],
     format: &dyn FileFormat,
     options: &InputOptions,

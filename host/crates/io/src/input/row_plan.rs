@@ -9,15 +9,16 @@ use mrhost_core::error::Result;
 use mrhost_core::threads;
 use serde::{Deserialize, Serialize};
 
-use super::formats::{Format, check_spellings};
 use super::row::{self, Folders, InputSchema, RowSpec};
 use super::{ArchiveCursor, FileFormat, FileSplit, GLOB_MARKS, InputOptions, InputSplit};
-use crate::format::avro;
-use crate::format::parquet::Parquet;
+use crate::format::parquet::{self, Parquet};
+use crate::format::{Descriptor, avro};
 
 /// The plan is made once, where the files are listed, so that every task reads them alike.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RowPlan {
+    /// If this is set, it takes the place of `--input-format`.
+    format: Option<&'static Descriptor>,
     /// This is what `--input-schema auto` found, in the schema language.
     schema: Option<String>,
     folders: Folders,
@@ -26,15 +27,23 @@ pub struct RowPlan {
 }
 
 impl RowPlan {
+    /// Makes a plan that knows nothing of the files. Its reader can cut them, but not read rows.
+    pub(crate) fn of_format(format: Option<&'static Descriptor>) -> Self {
+        Self {
+            format,
+            ..Self::default()
+        }
+    }
+
     /// `inputs` are the paths and globs that the user gave, each with whether it names one file.
-    pub fn new(
+    pub(crate) fn new(
         inputs: &[(PathBuf, bool)],
         splits: &[InputSplit],
         format: &dyn FileFormat,
         options: &InputOptions,
         cursor: &Arc<ArchiveCursor>,
     ) -> Result<Self> {
-        check_spellings(options)?;
+        options.check_spellings()?;
         let files = splits.iter().flat_map(InputSplit::files);
         let files: Vec<_> = files.filter(|file| file.start == 0).collect();
         let paths: Vec<&Path> = files.iter().map(|file| &*file.path).collect();
@@ -45,7 +54,7 @@ impl RowPlan {
         let (files, mut avro_readers) = (Files { files, cursor }, Vec::new());
         let is_auto = matches!(options.schema, Some(InputSchema::Auto));
         let columns = match options.format {
-            Format::Avro if options.schema.is_some() => {
+            own if *own == avro::FORMAT && options.schema.is_some() => {
                 let schemas = files.avro_schemas(options)?;
                 avro_readers =
                     avro::readers(&Vec::from_iter(schemas.iter().map(|schema| &*schema.1)));
@@ -57,25 +66,48 @@ impl RowPlan {
             }
             _ if !is_auto => Columns::default(),
             // INT96 does not say whether it has a zone, so it takes one if other files need that.
-            Format::Parquet => files.columns(|whole| format.columns(whole)).or_else(|_| {
-                let format = Parquet::new(None, Arc::default(), options.reading());
-                files.columns(|whole| format.columns_with(whole, &DataType::TimestampTz).map(Some))
-            })?,
+            own if *own == parquet::FORMAT => {
+                files.columns(|whole| format.columns(whole)).or_else(|_| {
+                    let format = Parquet::new(None, Arc::default(), options.reading());
+                    files.columns(|whole| {
+                        format.columns_with(whole, &DataType::TimestampTz).map(Some)
+                    })
+                })?
+            }
             _ => files.columns(|whole| format.columns(whole))?,
         };
         Ok(Self {
+            format: Some(options.format),
             schema: columns.schema(&files.files, &folders)?,
             folders,
             avro_readers,
         })
     }
 
-    pub fn spec(&self, options: &InputOptions) -> RowSpec {
-        let members = match &options.schema {
+    pub fn format(&self, options: &InputOptions) -> &'static Descriptor {
+        self.format.unwrap_or(options.format)
+    }
+
+    /// Returns the columns that the mapper gets, if it gets typed rows.
+    pub fn schema(&self, options: &InputOptions) -> Option<Vec<StructField>> {
+        match &options.schema {
             Some(InputSchema::Given(members)) => Some(members.clone()),
             _ => (self.schema.as_ref()).and_then(|schema| language::parse(schema).ok()),
-        };
-        let mut spec = RowSpec::new(members, options.spellings.clone(), self.folders.clone());
+        }
+    }
+
+    /// Builds the reader of the input's files.
+    pub fn reader(&self, options: &InputOptions) -> Result<Arc<dyn FileFormat>> {
+        let new = self.format(options).reader.expect("it is an input format");
+        new(options, Arc::new(self.spec(options)))
+    }
+
+    fn spec(&self, options: &InputOptions) -> RowSpec {
+        let mut spec = RowSpec::new(
+            self.schema(options),
+            options.spellings.clone(),
+            self.folders.clone(),
+        );
         spec.is_inferred = self.schema.is_some();
         spec.avro_readers = self.avro_readers.clone();
         spec

@@ -6,9 +6,10 @@ use std::path::Path;
 use mrhost_core::error::{Error, ErrorKind, OrCannot, Result};
 use mrhost_store::ReadAt;
 
-use super::source::{Reading, Stored};
 use super::split::FileSplit;
+use super::window::{Reading, Stored};
 use crate::codec::Codec;
+use crate::format::FORMATS;
 
 /// This many bytes hold every signature here. Tar's lies furthest into the file.
 pub(crate) const HEAD_BYTES: usize = 264;
@@ -36,19 +37,20 @@ impl Signature {
     pub(crate) fn of(head: &[u8]) -> Option<Self> {
         use Signature::{Compressed, Data, Format, Other, Packed, Table};
         let head = &head[..head.len().min(HEAD_BYTES)];
-        // Text may start with `ORC` or `PAR1` too, but does not go on with these control codes.
-        let is_binary = (head.iter().take(32)).any(|byte| matches!(byte, 0 | 3..=8 | 0x10..=0x19));
+        let is_binary = is_binary(head);
         let is_utf8 = || !str::from_utf8(head).is_err_and(|error| error.error_len().is_some());
         let has = |magic: &[u8]| head.starts_with(magic);
+        let own = FORMATS.iter().find_map(|format| {
+            let (what, is_own) = format.signature?;
+            is_own(head).then_some(Format(what, format.name))
+        });
         Some(match head {
             _ if matches!(head.get(257..263), Some(b"ustar\0" | b"ustar "))
                 && head.contains(&0) =>
             {
                 Self::Tar
             }
-            [b'P', b'A', b'R', b'1' | b'E', ..] if is_binary => Format("a Parquet file", "parquet"),
-            [b'S', b'E', b'Q', 1..=6, ..] => Format("a SequenceFile", "sequence"),
-            [b'O', b'b', b'j', 1, ..] => Format("an Avro file", "avro"),
+            _ if own.is_some() => return own,
             _ if has(b"ORC") && is_binary => Table("an ORC file"),
             _ if has(b"ARROW1\0\0") => Table("an Arrow or Feather file"),
             _ if has(b"FEA1\0") => Table("a Feather file"),
@@ -137,6 +139,11 @@ impl Signature {
         };
         Error::data(format!("{} is {what}, not {expected}", path.display())).with_help(help)
     }
+}
+
+/// Text may start with `ORC` or `PAR1` too, but does not go on with these control codes.
+pub(crate) fn is_binary(head: &[u8]) -> bool {
+    (head.iter().take(32)).any(|byte| matches!(byte, 0 | 3..=8 | 0x10..=0x19))
 }
 
 pub(crate) fn check_is_text(path: &Path, head: &[u8]) -> Result<()> {

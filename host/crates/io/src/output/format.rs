@@ -13,49 +13,20 @@ use super::layout::Layout;
 use super::options::OutputOptions;
 use super::{OutputFormat, RecordWriter, write_failed};
 use crate::codec::Codec;
-use crate::format::avro::writer::Avro;
+use crate::format::Descriptor;
 use crate::format::csv::writer::Csv;
-use crate::format::jsonl::writer as jsonl;
-use crate::format::parquet::writer::Parquet;
-use crate::format::sequence::writer::Sequence;
-use crate::format::text::writer as text;
-use crate::format::typed::writer::Typed;
 
 const LINES_AT_ONCE: usize = 8192;
 
 /// Appends the bytes of a batch, in a format whose records do not depend on each other.
 pub type Encoder = Arc<dyn Fn(&Batch, &mut Vec<u8>) -> Result<()> + Send + Sync>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub enum FormatName {
-    Text,
-    Sequence,
-    Jsonl,
-    Csv,
-    Parquet,
-    Avro,
-    Null,
-    Db,
-    /// This format is used only between the steps of a pipeline.
-    Typed,
-}
-
-impl FormatName {
-    pub const ALL: [(&str, Self); 8] = [
-        ("text", Self::Text),
-        ("sequence", Self::Sequence),
-        ("jsonl", Self::Jsonl),
-        ("csv", Self::Csv),
-        ("parquet", Self::Parquet),
-        ("avro", Self::Avro),
-        ("null", Self::Null),
-        ("db", Self::Db),
-    ];
-
-    /// Whether readers take all the files of a folder for one table.
-    fn is_table(self) -> bool {
-        matches!(self, Self::Jsonl | Self::Csv | Self::Parquet | Self::Avro)
-    }
+/// What the flags ask of a format's writer.
+pub(crate) struct Writing {
+    pub codec: Option<Codec>,
+    pub separator: Option<Vec<u8>>,
+    pub allows_formulas: bool,
+    pub layout: Layout,
 }
 
 /// An [`OutputFormat`], with what the committer needs to know of it.
@@ -86,7 +57,7 @@ impl Format {
                 Err(Error::usage("--compress is not for --output-format db"))
             }
             Some(kind) => Ok(Some(Self::chunked(kind.rows(layout.clone()), layout))),
-            None => Self::of_files(options, options.format_name(), layout),
+            None => Self::of_files(options, options.format(), layout),
         }
     }
 
@@ -95,14 +66,14 @@ impl Format {
         let own = name.and_then(|name| options.named.get(name));
         let format = own
             .and_then(|named| named.format)
-            .unwrap_or(options.format_name());
+            .unwrap_or(options.format());
         let layout = Layout {
             declared: own.map(|named| named.declared.clone()).unwrap_or_default(),
             rows: false,
             is_named: true,
             outdated: options.layout.outdated.clone(),
         };
-        let has_folder = format.is_table() || options.format_name().is_table();
+        let has_folder = format.has_rows() || options.format().has_rows();
         let format = Self::of_files(options, format, layout)?;
         Ok(format.map(|format| Self {
             has_folder,
@@ -110,38 +81,29 @@ impl Format {
         }))
     }
 
-    fn of_files(options: &OutputOptions, name: FormatName, layout: Layout) -> Result<Option<Self>> {
-        let codec = options.codec;
-        // The separator is for the job's own format.
-        let separator = options
-            .separator
-            .clone()
-            .filter(|_| name == options.format_name());
-        Ok(Some(match name {
-            FormatName::Null => return Ok(None),
-            FormatName::Text | FormatName::Db => {
-                let separator = separator.unwrap_or_else(|| b"\t".into());
-                Self::lines("", codec, layout, move |layout, batch, out| {
-                    text::encode_with(layout, batch, &separator, out)
-                })
-            }
-            FormatName::Jsonl => Self::lines(".jsonl", codec, layout, |layout, batch, out| {
-                jsonl::encode(batch, layout, out)
-            }),
-            FormatName::Csv => {
-                let csv = Csv::new(separator.as_deref(), options.allows_formulas)?;
-                Self {
-                    csv: Some(csv.clone()),
-                    codec,
-                    is_binary: codec.is_some(),
-                    ..Self::chunked(csv, layout)
-                }
-            }
-            FormatName::Sequence => Self::chunked(Sequence::new(codec)?, layout),
-            FormatName::Parquet => Self::chunked(Parquet::new(codec)?, layout),
-            FormatName::Avro => Self::chunked(Avro::new(codec)?, layout),
-            FormatName::Typed => Self::chunked(Typed, Layout::default()),
-        }))
+    fn of_files(
+        options: &OutputOptions,
+        format: &Descriptor,
+        layout: Layout,
+    ) -> Result<Option<Self>> {
+        let writing = Writing {
+            codec: options.codec,
+            // The separator is for the job's own format.
+            separator: (options.separator.clone()).filter(|_| format == options.format()),
+            allows_formulas: options.allows_formulas,
+            layout,
+        };
+        format.writer.map(|new| new(writing)).transpose()
+    }
+
+    pub(crate) fn csv(writing: Writing) -> Result<Self> {
+        let csv = Csv::new(writing.separator.as_deref(), writing.allows_formulas)?;
+        Ok(Self {
+            csv: Some(csv.clone()),
+            codec: writing.codec,
+            is_binary: writing.codec.is_some(),
+            ..Self::chunked(csv, writing.layout)
+        })
     }
 
     pub fn custom(records: Arc<dyn OutputFormat>, codec: Option<Codec>) -> Self {
@@ -158,7 +120,7 @@ impl Format {
         }
     }
 
-    fn chunked<F: ChunkFormat>(format: F, layout: Layout) -> Self {
+    pub(crate) fn chunked<F: ChunkFormat>(format: F, layout: Layout) -> Self {
         let records = Arc::new(Chunked::new(format, layout.clone()));
         Self {
             states_types: true,
@@ -169,10 +131,9 @@ impl Format {
         }
     }
 
-    fn lines(
+    pub(crate) fn lines(
         extension: &'static str,
-        codec: Option<Codec>,
-        layout: Layout,
+        Writing { codec, layout, .. }: Writing,
         encode: impl Fn(&Layout, &Batch, &mut Vec<u8>) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
         let own_layout = layout.clone();

@@ -11,18 +11,19 @@ use mrhost_core::flag::{self, Flag, Parsed, PathKind, Rules, Scope, SetBy, set};
 use mrhost_store::{OutputTarget, Stores};
 use serde::{Deserialize, Serialize};
 
-use super::format::{Format, FormatName};
+use super::format::Format;
 use super::layout::{Layout, parse_schema};
 use super::partitioned::{self, Partitioning};
 use crate::codec::Codec;
-use crate::database::{Database, DatabaseKind, Url};
+use crate::database::{self, Database, DatabaseKind, Url};
+use crate::format::{self, Descriptor, NULL, text, typed};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OutputOptions {
     /// `None` is standard output.
     pub folder: Option<PathBuf>,
     pub overwrite: bool,
-    pub format: Option<FormatName>,
+    pub format: Option<&'static Descriptor>,
     pub separator: Option<Vec<u8>>,
     pub layout: Layout,
     pub codec: Option<Codec>,
@@ -41,7 +42,7 @@ pub struct OutputOptions {
 /// What flags say of one named output.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct NamedOptions {
-    pub format: Option<FormatName>,
+    pub format: Option<&'static Descriptor>,
     #[serde(with = "mrhost_batch::as_text")]
     pub declared: Arc<[StructField]>,
 }
@@ -72,7 +73,7 @@ impl OutputOptions {
     pub fn typed(&self, folder: PathBuf) -> Self {
         Self {
             folder: Some(folder),
-            format: Some(FormatName::Typed),
+            format: Some(&typed::FORMAT),
             max_named_outputs: self.max_named_outputs,
             ..Self::default()
         }
@@ -81,31 +82,28 @@ impl OutputOptions {
     /// Returns the declared columns under `--output-rows`. The list is empty if the format needs
     /// columns but has to infer them.
     pub fn row_columns(&self) -> Option<&[StructField]> {
-        let has_columns = !matches!(self.format_name(), FormatName::Text | FormatName::Null);
+        let has_columns = ![&text::FORMAT, &NULL].contains(&self.format());
         (self.layout.rows && (has_columns || self.layout.is_declared()))
             .then_some(&self.layout.declared)
     }
 
     /// Whether the output is printed, in a format whose files cannot be joined end to end.
     pub fn takes_one_part(&self) -> bool {
-        use FormatName::{Avro, Csv, Parquet, Sequence};
-        self.folder.is_none() && matches!(self.format_name(), Avro | Csv | Parquet | Sequence)
+        self.folder.is_none() && !self.format().is_concatenable
     }
 
-    pub fn format_name(&self) -> FormatName {
-        let implied = (self.db.is_some() || self.db_kind.is_some()).then_some(FormatName::Db);
-        self.format.or(implied).unwrap_or(FormatName::Text)
+    pub fn format(&self) -> &'static Descriptor {
+        let implied = (self.db.is_some() || self.db_kind.is_some()).then_some(&database::FORMAT);
+        self.format.or(implied).unwrap_or(&text::FORMAT)
     }
 
     /// Refuses flags that do not go together. Touches no file.
     pub fn check(&self) -> Result<()> {
-        let name = self.format_name();
-        if self.separator.is_some()
-            && !matches!(name, FormatName::Text | FormatName::Csv | FormatName::Null)
-        {
+        let flag = "output-separator";
+        if self.separator.is_some() && !self.format().takes(flag) {
+            let names = format::names(|format| format.takes(flag) && *format != NULL, " and ");
             return Err(
-                Error::usage("--output-separator is for --output-format text and csv")
-                    .about("output-separator"),
+                Error::usage(format!("--{flag} is for --output-format {names}")).about(flag),
             );
         }
         for name in self.named.keys() {
@@ -176,7 +174,12 @@ pub const FLAGS: &[Flag<OutputOptions>] = &[
         value: "FORMAT",
         help: "text, sequence, jsonl, csv, parquet, avro, null or db [default: text]",
         rules: WRITING,
-        apply: |options, text| set(&mut options.format, flag::one_of(text, &FormatName::ALL)),
+        apply: |options, text| {
+            set(
+                &mut options.format,
+                format::named(text, Descriptor::is_output),
+            )
+        },
     },
     Flag {
         name: "output-separator",
@@ -231,12 +234,10 @@ pub const FLAGS: &[Flag<OutputOptions>] = &[
         help: "A named output's own format; repeats [default: the job's]",
         rules: WRITING.repeats(),
         apply: |options, text| {
-            let (named, format) = named(options, text, "errors=jsonl")?;
-            let formats: Vec<_> = FormatName::ALL
-                .into_iter()
-                .filter(|format| format.1 != FormatName::Db)
-                .collect();
-            set(&mut named.format, flag::one_of(format, &formats))
+            let (named, name) = named(options, text, "errors=jsonl")?;
+            let is_of_files =
+                |format: &Descriptor| format.is_output() && *format != database::FORMAT;
+            set(&mut named.format, format::named(name, is_of_files))
         },
     },
     Flag {
@@ -309,7 +310,7 @@ fn folder(text: &str) -> Parsed<Option<PathBuf>> {
 fn codec(text: &str) -> Parsed<Option<Codec>> {
     let mut codecs = Codec::ALL.into_iter().map(|(_, codec)| codec);
     let by_class =
-        codecs.find(|&codec| crate::format::sequence::codec_class(codec).as_deref() == Some(text));
+        codecs.find(|&codec| format::sequence::codec_class(codec).as_deref() == Some(text));
     if text == "none" || by_class.is_some() {
         return Ok(by_class);
     }

@@ -9,7 +9,7 @@ use mrhost_batch::Batch;
 use mrhost_core::cancel::Cancel;
 use mrhost_core::error::{Error, OrCannot, Result};
 
-use super::format::{Format, FormatName};
+use super::format::Format;
 use super::{OutputOptions, RecordWriter, lock, write_failed};
 use crate::codec::ParallelEncoder;
 
@@ -30,7 +30,7 @@ pub fn lines<W: Write + Send + 'static>(
     cancel: &Cancel,
 ) -> Result<RecordFile<W>> {
     let options = OutputOptions {
-        format: is_json.then_some(FormatName::Jsonl),
+        format: is_json.then_some(&crate::format::jsonl::FORMAT),
         ..OutputOptions::default()
     };
     let format = Format::of_parts(&options)?.expect("lines are not discarded");

@@ -1,14 +1,13 @@
 //! What a worker is told: about its stage, and about its own splits.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::path::PathBuf;
 
 use mrhost_core::error::Result;
-use mrhost_io::input::{self, FileSplit, Member, Piece};
+use mrhost_io::input::{self, Piece};
 use mrhost_io::output::WrittenTypes;
+use mrhost_io::source::SplitSpec;
 use mrhost_shuffle::Bounds;
-use mrhost_store::{StoredFile, Stores, Version, Workspace};
+use mrhost_store::Workspace;
 use serde::{Deserialize, Serialize};
 
 use super::outcome::Types;
@@ -49,35 +48,11 @@ pub(crate) struct MapTaskSpec {
     pub piece: Option<Piece>,
     pub limit: u64,
     pub sample: Option<SplitSample>,
-    pub ranges: Vec<Range>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Range {
-    /// This path does not depend on the working folder.
-    path: OsString,
-    shown: OsString,
-    start: u64,
-    length: u64,
-    version: Version,
-    /// If the range is in a member, `path` and `version` are those of its archive.
-    member: Option<Member>,
+    pub split: SplitSpec,
 }
 
 impl MapTaskSpec {
     pub(crate) fn of(task: &MapTask<'_>) -> Result<Self> {
-        let range = |file: &FileSplit| {
-            let StoredFile { location, version } = file.file()?;
-            Ok(Range {
-                path: location.store.absolute(&location.path)?.into(),
-                shown: task.input.shown(&file.path).into(),
-                start: file.start,
-                length: file.length,
-                version,
-                member: file.member().cloned(),
-            })
-        };
-        let ranges: Result<_> = task.split.files().iter().map(range).collect();
         Ok(Self {
             index: task.index,
             split_index: task.split_index,
@@ -85,34 +60,7 @@ impl MapTaskSpec {
             piece: task.piece,
             limit: task.limit,
             sample: task.sample.as_deref().cloned(),
-            ranges: ranges?,
-        })
-    }
-
-    pub(crate) fn split(&self, stores: &Stores) -> Result<input::InputSplit> {
-        let file = |range: &Range| {
-            let file = StoredFile {
-                location: stores.locate(&range.path)?,
-                version: range.version.clone(),
-            };
-            let whole = match &range.member {
-                Some(member) => FileSplit::of_member(file, member.clone()),
-                None => FileSplit::whole(file),
-            };
-            Ok(whole.range(range.start, range.length))
-        };
-        let files = self.ranges.iter().map(file).collect::<Result<_>>()?;
-        Ok(input::InputSplit::Combine(input::CombineFileSplit::new(
-            files,
-        )))
-    }
-
-    /// Returns the path of each file, with the name that the user knows it by.
-    pub(crate) fn aliases(&self) -> impl Iterator<Item = (PathBuf, PathBuf)> {
-        self.ranges.iter().map(|range| {
-            let mut path = PathBuf::from(&range.path);
-            path.extend(range.member.as_ref().map(|member| &member.name));
-            (path, range.shown.clone().into())
+            split: SplitSpec::of(&task.input.source, task.split)?,
         })
     }
 }

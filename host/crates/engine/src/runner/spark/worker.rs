@@ -11,6 +11,7 @@ use mrhost_core::event::OwnedEvent;
 use mrhost_core::scratch::ScratchDir;
 use mrhost_core::threads::lock;
 use mrhost_io::output::{self, Committer, Handover};
+use mrhost_io::source::ScanPlan;
 use mrhost_shuffle::{Shuffle, Sorted};
 use mrhost_store::Stores;
 
@@ -154,14 +155,14 @@ impl Worker<'_> {
             specs.append(&mut read.or_cannot("read from", Path::new("Spark"))?);
         }
         let input = |task_spec: &MapTaskSpec| {
-            let source = &context.loaded.step.sources[task_spec.source];
-            Input::of_split(
-                source,
-                task_spec.split(stores)?,
-                &self.spec.row_plans[&task_spec.source],
-                task_spec.aliases().collect(),
-            )
-            .map(|format| format.with_reader(&context.loaded.roles.readers[task_spec.source]))
+            let (loaded, place) = (context.loaded, task_spec.source);
+            let (source, split) = task_spec.split.open(stores)?;
+            let plan = ScanPlan {
+                splits: vec![split],
+                rows: self.spec.row_plans[&place].clone(),
+            };
+            let reader = loaded.roles.readers[place].as_ref();
+            Input::new(source, &loaded.step.sources[place], reader, plan)
         };
         let inputs = specs.iter().map(input).collect::<Result<Vec<_>>>()?;
         let tasks: Vec<_> = (specs.iter().zip(&inputs))

@@ -14,11 +14,11 @@ use super::schema::Schema;
 use crate::codec::Codec;
 use crate::input::decompress::{expands_too_much, max_expanded_in};
 use crate::input::signature;
-use crate::input::source::{Reading, Source};
 use crate::input::spark_calendar::Calendar;
 use crate::input::split::FileSplit;
+use crate::input::window::{ByteWindow, Reading};
 
-const MAGIC: &[u8] = b"Obj\x01";
+pub(super) const MAGIC: &[u8] = b"Obj\x01";
 const SYNC_BYTES: usize = 16;
 const MAX_HEADER_BYTES: u64 = 8 << 20;
 /// A larger `--max-record-size` raises this limit. Writers make blocks of about 64 KiB.
@@ -57,7 +57,7 @@ pub(super) fn damaged(path: &Path, offset: u64, cause: &str) -> Error {
 
 const CUT_SHORT: &str = "the file ends too soon";
 
-fn read_long(source: &mut Source) -> Result<i64> {
+fn read_long(source: &mut ByteWindow) -> Result<i64> {
     let read = datum::long(source.peek(10)?);
     let (number, length) =
         read.ok_or_else(|| damaged(source.path(), source.offset(), CUT_SHORT))?;
@@ -66,7 +66,7 @@ fn read_long(source: &mut Source) -> Result<i64> {
 }
 
 /// Replaces `out` with the next bytes. It grows only as they come, since `length` may be a lie.
-fn read_bytes(source: &mut Source, length: usize, out: &mut Vec<u8>) -> Result<()> {
+fn read_bytes(source: &mut ByteWindow, length: usize, out: &mut Vec<u8>) -> Result<()> {
     out.clear();
     while out.len() < length {
         let bytes = source.peek(1)?;
@@ -82,12 +82,12 @@ fn read_bytes(source: &mut Source, length: usize, out: &mut Vec<u8>) -> Result<(
 
 impl Header {
     /// Leaves the source at the header's sync mark. An empty file has no header.
-    pub(super) fn open(split: &FileSplit, reading: &Reading) -> Result<Option<(Self, Source)>> {
+    pub(super) fn open(split: &FileSplit, reading: &Reading) -> Result<Option<(Self, ByteWindow)>> {
         let top = match split.start {
             0 => split.clone(),
             _ => split.range(0, split.file_length.min(16 << 10)),
         };
-        let mut source = Source::binary(&top, 0, reading)?;
+        let mut source = ByteWindow::binary(&top, 0, reading)?;
         match source.peek(MAGIC.len())? {
             [] => Ok(None),
             head if head.starts_with(MAGIC) => Ok(Some((Self::read(&mut source)?, source))),
@@ -98,9 +98,9 @@ impl Header {
         }
     }
 
-    fn read(source: &mut Source) -> Result<Self> {
+    fn read(source: &mut ByteWindow) -> Result<Self> {
         let path = source.path().to_owned();
-        let read_item = |source: &mut Source, out: &mut Vec<u8>| {
+        let read_item = |source: &mut ByteWindow, out: &mut Vec<u8>| {
             let length = read_long(source)? as u64;
             if source.offset().saturating_add(length) > MAX_HEADER_BYTES {
                 return Err(damaged(
@@ -166,7 +166,7 @@ impl Header {
 
 /// The blocks of one split.
 pub(super) struct Blocks {
-    pub source: Source,
+    pub source: ByteWindow,
     codec: BlockCodec,
     sync: [u8; SYNC_BYTES],
     split: FileSplit,
@@ -186,14 +186,14 @@ impl Blocks {
     /// `source` is at the header's sync mark.
     pub(super) fn new(
         header: &Header,
-        mut source: Source,
+        mut source: ByteWindow,
         split: &FileSplit,
         reading: &Reading,
     ) -> Result<Self> {
         let is_last = split.end() >= split.file_length;
         let stop = if is_last { u64::MAX } else { split.end() };
         if split.start > 0 {
-            source = Source::binary(split, split.start.max(source.offset()), reading)?;
+            source = ByteWindow::binary(split, split.start.max(source.offset()), reading)?;
             skip_to_mark(&mut source, &header.sync, stop)?;
         }
         Ok(Self {
@@ -310,7 +310,7 @@ impl Blocks {
 
 /// Moves to the next mark, but gives up at `stop`. At the end of the file, it leaves fewer bytes
 /// unread than a mark has.
-fn skip_to_mark(source: &mut Source, sync: &[u8; SYNC_BYTES], stop: u64) -> Result<()> {
+fn skip_to_mark(source: &mut ByteWindow, sync: &[u8; SYNC_BYTES], stop: u64) -> Result<()> {
     let finder = memmem::Finder::new(sync);
     while source.offset() < stop {
         let bytes = source.peek(SYNC_BYTES)?;

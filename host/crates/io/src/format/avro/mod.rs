@@ -21,13 +21,33 @@ use mrhost_core::warnings::ReaderWarnings;
 
 use self::schema::Schema;
 use crate::codec::Codec;
+use crate::format::Descriptor;
 use crate::input::decompress::{expands_too_much, max_expanded};
 use crate::input::format::{FileFormat, RecordReader};
 use crate::input::json::Json;
 use crate::input::record;
 use crate::input::row::{self, Decoding, JsonFields, Matching, Origin, RowSpec};
-use crate::input::source::Reading;
 use crate::input::split::FileSplit;
+use crate::input::window::Reading;
+use crate::output::format::Format;
+
+pub(crate) static FORMAT: Descriptor = Descriptor {
+    name: "avro",
+    extensions: &["avro"],
+    records: crate::format::Records::Rows,
+    signature: Some(("an Avro file", |head| head.starts_with(container::MAGIC))),
+    reader: Some(|options, spec| {
+        let reading = options.reading();
+        Ok(Arc::new(Avro { spec, reading }))
+    }),
+    writer: Some(|writing| {
+        Ok(Format::chunked(
+            writer::Avro::new(writing.codec)?,
+            writing.layout,
+        ))
+    }),
+    ..Descriptor::BASE
+};
 
 /// Each byte of values allows `--max-expansion` / `EXPANSION_PER_STEP` values that take no bytes.
 const EXPANSION_PER_STEP: u64 = 16;

@@ -9,7 +9,7 @@ use super::tokenizer::{Dialect, Tokenizer};
 use super::{Csv, advice};
 use crate::format::text::delimiter::Delimiter;
 use crate::input::signature::{HEAD_BYTES, UTF8_BOM};
-use crate::input::source::Source;
+use crate::input::window::ByteWindow;
 
 pub(super) const SAMPLE_BYTES: usize = 16 << 10;
 const SAMPLE_ROWS: usize = 10;
@@ -19,7 +19,7 @@ const USUAL_DELIMITERS: [&str; 6] = [";", "\t", "||", "|~|", "~|~", "|"];
 
 /// Moves `source` to the table. Returns its dialect, and whether it has only one column.
 pub(super) fn find_table(
-    source: &mut Source,
+    source: &mut ByteWindow,
     csv: &Csv,
     warnings: &mut ReaderWarnings,
 ) -> Result<(Dialect, bool)> {

@@ -21,11 +21,78 @@ use mrhost_core::error::{Error, Position, Result};
 use mrhost_core::warnings::ReaderWarnings;
 
 use self::typed::TypedRows;
+use crate::format::{Descriptor, Records};
 use crate::input::format::{FileFormat, RecordReader};
+use crate::input::options::InputOptions;
 use crate::input::record;
 use crate::input::row::{JsonFields, RowSpec};
-use crate::input::source::Reading;
 use crate::input::split::FileSplit;
+use crate::input::window::Reading;
+use crate::output::format::Format;
+
+pub(crate) static FORMAT: Descriptor = Descriptor {
+    name: "csv",
+    extensions: &["csv"],
+    flags: &[
+        "encoding",
+        "csv-delimiter",
+        "csv-quote",
+        "csv-escape",
+        "csv-decimal",
+        "csv-skip-spaces",
+        "csv-keep-empty-rows",
+        "csv-no-header",
+        "csv-skip-rows",
+        "csv-null",
+        "csv-true",
+        "csv-false",
+        "output-separator",
+    ],
+    records: Records::Rows,
+    is_streamed: true,
+    reader: Some(new_reader),
+    writer: Some(Format::csv),
+    ..Descriptor::BASE
+};
+
+fn new_reader(options: &InputOptions, mut spec: Arc<RowSpec>) -> Result<Arc<dyn FileFormat>> {
+    // A job's code gets a string for each field of CSV, but a conversion keeps null as null.
+    if options.is_plain_conversion {
+        Arc::make_mut(&mut spec).make_text_optional();
+    }
+    Ok(Arc::new(Csv {
+        dialect: dialect_of(options)?,
+        is_delimiter_given: options.csv_delimiter.is_some(),
+        keeps_empty_rows: options.csv_keep_empty_rows,
+        decimal_mark: options.csv_decimal,
+        has_header: !options.csv_no_header,
+        skip_rows: options.csv_skip_rows.unwrap_or(0),
+        checked_rows: 1000,
+        spec,
+        reading: options.reading(),
+    }))
+}
+
+fn dialect_of(options: &InputOptions) -> Result<Dialect> {
+    let usual = Dialect::default();
+    let quote = options
+        .csv_quote
+        .map_or(usual.quote, |quote| quote.character);
+    let escape = options.csv_escape.filter(|&escape| Some(escape) != quote);
+    let delimiter = options.csv_delimiter.clone().unwrap_or(usual.delimiter);
+    for (flag, character) in [("csv-quote", quote), ("csv-escape", escape)] {
+        if character.is_some_and(|byte| delimiter.contains(&byte)) {
+            let message = format!("--csv-delimiter holds the character of --{flag}");
+            return Err(Error::usage(message).about("csv-delimiter").about(flag));
+        }
+    }
+    Ok(Dialect {
+        delimiter,
+        quote,
+        escape,
+        skips_spaces: options.csv_skip_spaces,
+    })
+}
 
 pub struct Csv {
     pub dialect: Dialect,

@@ -4,7 +4,7 @@ use mrhost_core::error::{Error, Position, Result};
 
 use super::advice;
 use super::tokenizer::{Dialect, Tokenizer};
-use crate::input::source::Source;
+use crate::input::window::ByteWindow;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Flaw {
@@ -17,7 +17,7 @@ pub(super) enum Flaw {
 }
 
 pub(super) struct Rows {
-    pub source: Source,
+    pub source: ByteWindow,
     /// The tokenizer holds the current row's fields.
     pub tokenizer: Tokenizer,
     max_record_size: usize,
@@ -30,7 +30,7 @@ pub(super) struct Rows {
 }
 
 impl Rows {
-    pub(super) fn new(source: Source, dialect: Dialect, max_record_size: usize) -> Self {
+    pub(super) fn new(source: ByteWindow, dialect: Dialect, max_record_size: usize) -> Self {
         Self {
             source,
             tokenizer: Tokenizer::new(dialect),

@@ -10,7 +10,7 @@ use mrhost_batch::Strings;
 use super::tokenizer::Dialect;
 use crate::format::spreadsheet;
 use crate::input::row::simd::{self, BLOCK, LANES};
-use crate::input::source::PADDING;
+use crate::input::window::PADDING;
 
 const _: () = assert!(BLOCK <= PADDING);
 /// Ends are noted this many at a time: a loop over the exact count would mispredict.

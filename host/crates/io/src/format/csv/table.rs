@@ -14,8 +14,8 @@ use crate::input::json::Json;
 use crate::input::record::{self, EXCERPT_BYTES};
 use crate::input::row::JsonFields;
 use crate::input::signature::UTF8_BOM;
-use crate::input::source::{Reading, Source};
 use crate::input::split::FileSplit;
+use crate::input::window::{ByteWindow, Reading};
 
 /// A blank line looks this far ahead for the end of the file.
 const TRAILING_BYTES: usize = 256;
@@ -39,7 +39,7 @@ pub(super) struct TableReader {
 impl TableReader {
     /// Reads up to the first row below the header.
     pub(super) fn open(split: &FileSplit, csv: &Csv) -> Result<Self> {
-        let mut source = Source::text(split, 0, &csv.reading)?;
+        let mut source = ByteWindow::text(split, 0, &csv.reading)?;
         let mut warnings = ReaderWarnings::default();
         let (dialect, is_one_column) = dialect::find_table(&mut source, csv, &mut warnings)?;
         let mut rows = Rows::new(source, dialect, csv.reading.max_record_size);

@@ -9,8 +9,8 @@ use mrhost_core::error::{Error, Position, Result};
 use crate::input::format::RecordReader;
 use crate::input::record;
 use crate::input::signature::UTF8_BOM;
-use crate::input::source::{Reading, Source};
 use crate::input::split::FileSplit;
+use crate::input::window::{ByteWindow, Reading};
 
 /// What may come next, outside the records.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,7 +30,7 @@ pub(super) struct DocumentReader {
 impl DocumentReader {
     pub(super) fn open(split: &FileSplit, reading: &Reading) -> Result<Self> {
         let records = Records {
-            source: Source::text(split, 0, reading)?,
+            source: ByteWindow::text(split, 0, reading)?,
             reading: *reading,
             next: Next::Document,
         };
@@ -69,7 +69,7 @@ impl RecordReader for DocumentReader {
 }
 
 struct Records {
-    source: Source,
+    source: ByteWindow,
     reading: Reading,
     next: Next,
 }

@@ -17,13 +17,47 @@ use self::document::DocumentReader;
 use self::parser::{Expected, Fault, Parser};
 use super::text::Text;
 use super::text::delimiter::Delimiter;
+use crate::format::{Descriptor, Records};
 use crate::input::format::{FileFormat, RecordReader};
 use crate::input::json::Json;
 use crate::input::record;
 use crate::input::row::{Decoding, JsonFields, RowSpec};
 use crate::input::signature::{self, HEAD_BYTES, UTF8_BOM};
-use crate::input::source::{Reading, Source};
 use crate::input::split::{FileSplit, UNKNOWN_LENGTH};
+use crate::input::window::{ByteWindow, Reading};
+use crate::output::format::Format;
+
+pub(crate) static FORMAT: Descriptor = Descriptor {
+    name: "jsonl",
+    extensions: &["jsonl", "ndjson"],
+    flags: &["encoding"],
+    records: Records::JsonRows,
+    is_streamed: true,
+    is_concatenable: true,
+    reader: Some(|options, spec| {
+        let reading = options.reading();
+        Ok(Arc::new(JsonLines { spec, reading }))
+    }),
+    writer: Some(|writing| {
+        Ok(Format::lines(".jsonl", writing, |layout, batch, out| {
+            writer::encode(batch, layout, out)
+        }))
+    }),
+    ..Descriptor::BASE
+};
+
+pub(crate) static DOCUMENT_FORMAT: Descriptor = Descriptor {
+    name: "json",
+    extensions: &["json"],
+    flags: &["encoding"],
+    records: Records::JsonRows,
+    is_streamed: true,
+    reader: Some(|options, spec| {
+        let reading = options.reading();
+        Ok(Arc::new(JsonDocument { spec, reading }))
+    }),
+    ..Descriptor::BASE
+};
 
 const SKIP: &str = "mend the line, or set such records aside with --skip-bad-records";
 const USE_JSON: &str =
@@ -281,7 +315,8 @@ impl Line<'_> {
         if !may_be || is_named_lines || self.split.file_length == UNKNOWN_LENGTH {
             return Ok(false);
         }
-        let mut source = Source::text(&self.split.range(0, self.split.file_length), 0, reading)?;
+        let mut source =
+            ByteWindow::text(&self.split.range(0, self.split.file_length), 0, reading)?;
         Delimiter::Newline.skip_record(&mut source)?;
         let rest = source.peek(HEAD_BYTES)?;
         Ok(rest.len() < HEAD_BYTES && rest.trim_ascii().is_empty())

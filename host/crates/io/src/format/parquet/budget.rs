@@ -7,8 +7,8 @@ use bytes::Bytes;
 
 use super::damage::{self, Outcome};
 use crate::input::decompress;
-use crate::input::source::Reading;
 use crate::input::split::FileSplit;
+use crate::input::window::Reading;
 
 /// The memory that one reader's pages may hold at once, which is as much as its file may expand to.
 pub(super) struct Budget {

@@ -18,9 +18,9 @@ use super::damage::{self, Outcome, called_back, damaged, in_library, unsupported
 use super::metadata::{self, Metadata};
 use super::pages::CheckedPages;
 use super::scalar;
-use crate::input::source::{Reading, Stored};
 use crate::input::spark_calendar::{Calendar, Rebase};
 use crate::input::split::FileSplit;
+use crate::input::window::{Reading, Stored};
 
 /// The library's view of a file. All columns share one descriptor.
 pub(super) struct Chunks {

@@ -32,12 +32,35 @@ use self::column::Cursor;
 use self::file::{Chunks, Footer, OpenGroup};
 use self::shape::{Row, Shape};
 use self::typed::TypedRows;
+use crate::format::{Descriptor, Records};
 use crate::input::format::{FileFormat, RecordReader, Spreading};
 use crate::input::json::Json;
 use crate::input::row::RowSpec;
-use crate::input::source::Reading;
 use crate::input::split::FileSplit;
+use crate::input::window::Reading;
 use crate::input::{decompress, record, signature};
+use crate::output::format::Format;
+
+pub(crate) static FORMAT: Descriptor = Descriptor {
+    name: "parquet",
+    extensions: &["parquet"],
+    flags: &["columns"],
+    records: Records::Rows,
+    signature: Some(("a Parquet file", |head| {
+        matches!(head, [b'P', b'A', b'R', b'1' | b'E', ..]) && signature::is_binary(head)
+    })),
+    reader: Some(|options, spec| {
+        let columns = options.columns.clone();
+        Ok(Arc::new(Parquet::new(columns, spec, options.reading())))
+    }),
+    writer: Some(|writing| {
+        Ok(Format::chunked(
+            writer::Parquet::new(writing.codec)?,
+            writing.layout,
+        ))
+    }),
+    ..Descriptor::BASE
+};
 
 const CACHED_FOOTERS: usize = 8;
 /// A row counts as this many bytes, however little its encodings store.

@@ -20,7 +20,7 @@ use super::shape::{self, Row, Shape};
 use super::{Rows, scalar};
 use crate::input::json::{self, Json};
 use crate::input::row::{self, BadValue, Decoding, Matching, Origin, RowSpec};
-use crate::input::source::Reading;
+use crate::input::window::Reading;
 
 /// Returns the columns that `--input-schema auto` finds.
 pub(super) fn members(schema: &SchemaDescriptor, int96: &DataType) -> Outcome<Vec<StructField>> {
@@ -47,7 +47,7 @@ pub(super) struct TypedRows {
 
 struct FieldReader {
     name: String,
-    source: Source,
+    values: FieldValues,
     /// The first `taken` of these decoded rows are in batches. A bad value has a placeholder.
     decoded: Column,
     taken: usize,
@@ -55,7 +55,7 @@ struct FieldReader {
     bad_values: VecDeque<(u64, BadValue, Vec<u8>)>,
 }
 
-enum Source {
+enum FieldValues {
     Constant(Column),
     Stored(Box<StoredField>),
 }
@@ -82,11 +82,11 @@ impl TypedRows {
         let origins = spec.origins(&names, path, None).map_err(ours)?;
         let leaves = shape::leaves_of_fields(footer.schema());
         let field = |(member, origin): (&StructField, Origin)| {
-            let source = match origin {
-                Origin::Constant(column) => Source::Constant(column),
+            let values = match origin {
+                Origin::Constant(column) => FieldValues::Constant(column),
                 Origin::File(index) => {
                     footer.check_readable(&leaves[index])?;
-                    Source::Stored(Box::new(StoredField {
+                    FieldValues::Stored(Box::new(StoredField {
                         shape: Shape::of_field(&own[index])?,
                         leaves: leaves[index].clone(),
                         matching: Matching::default(),
@@ -97,7 +97,7 @@ impl TypedRows {
             };
             Ok(FieldReader {
                 name: member.name.clone(),
-                source,
+                values,
                 decoded: Column::new(&member.kind),
                 taken: 0,
                 bad_values: VecDeque::new(),
@@ -114,9 +114,9 @@ impl TypedRows {
     fn stored(&mut self) -> impl Iterator<Item = &mut StoredField> {
         self.fields
             .iter_mut()
-            .filter_map(|field| match &mut field.source {
-                Source::Stored(stored) => Some(&mut **stored),
-                Source::Constant(_) => None,
+            .filter_map(|field| match &mut field.values {
+                FieldValues::Stored(stored) => Some(&mut **stored),
+                FieldValues::Constant(_) => None,
             })
     }
 
@@ -209,9 +209,9 @@ impl FieldReader {
         let (column, count) = (&mut self.decoded, (numbers.end - numbers.start) as usize);
         column.clear();
         self.taken = 0;
-        let stored = match &mut self.source {
-            Source::Stored(stored) => &mut **stored,
-            Source::Constant(constant) => {
+        let stored = match &mut self.values {
+            FieldValues::Stored(stored) => &mut **stored,
+            FieldValues::Constant(constant) => {
                 row::pad(column, constant, count);
                 return Ok(());
             }

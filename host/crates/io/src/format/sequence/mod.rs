@@ -19,16 +19,38 @@ pub(crate) mod writer;
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use mrhost_batch::Batch;
 use mrhost_core::error::{Error, Position, Result};
 
+use crate::format::Descriptor;
 use crate::input::format::{FileFormat, RecordReader};
-use crate::input::source::{Reading, Stored};
 use crate::input::split::FileSplit;
+use crate::input::window::{Reading, Stored};
 use crate::input::{record, signature};
+use crate::output::format::Format;
 pub use header::{Compression, Header, Writable, codec_class};
 use scanner::{Input, Item, Scanner};
+
+pub(crate) static FORMAT: Descriptor = Descriptor {
+    name: "sequence",
+    extensions: &["seq"],
+    signature: Some(("a SequenceFile", |head| {
+        matches!(head, [b'S', b'E', b'Q', 1..=6, ..])
+    })),
+    reader: Some(|options, _| {
+        let reading = options.reading();
+        Ok(Arc::new(Sequence { reading }))
+    }),
+    writer: Some(|writing| {
+        Ok(Format::chunked(
+            writer::Sequence::new(writing.codec)?,
+            writing.layout,
+        ))
+    }),
+    ..Descriptor::BASE
+};
 
 /// These bytes stand in place of a record's length, before the file's 16 sync bytes.
 pub const SYNC_ESCAPE: [u8; 4] = [0xff; 4];

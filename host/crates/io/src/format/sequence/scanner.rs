@@ -12,8 +12,8 @@ use super::invalid;
 use crate::codec::Codec;
 use crate::format::sequence::{Compression, Header, SYNC_ESCAPE, vint};
 use crate::input::decompress::{expands_too_much, max_expanded_in};
-use crate::input::source::Reading;
 use crate::input::split::FileSplit;
+use crate::input::window::Reading;
 
 /// A block may hold this much beside one record of the greatest size. Hadoop ends blocks at 1 MB.
 const BLOCK_ALLOWANCE: usize = 16 << 20;

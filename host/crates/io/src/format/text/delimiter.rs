@@ -5,8 +5,8 @@ use std::sync::Arc;
 use memchr::memmem::{Finder, FinderRev};
 use mrhost_core::error::Result;
 
-use crate::input::source::{Reading, Source};
 use crate::input::split::FileSplit;
+use crate::input::window::{ByteWindow, Reading};
 
 #[derive(Clone, Debug, Default)]
 pub enum Delimiter {
@@ -47,7 +47,7 @@ impl Delimiter {
 
     /// Looks at the source's next bytes. Returns how many of them belong to the current record,
     /// and the length of the delimiter after them: 0 if the record goes on, or the stream ended.
-    pub fn scan(&self, source: &mut Source) -> Result<(usize, usize)> {
+    pub fn scan(&self, source: &mut ByteWindow) -> Result<(usize, usize)> {
         let width = self.reach().max(2);
         let bytes = source.peek(width)?;
         Ok(match (self.find(bytes), self) {
@@ -81,7 +81,7 @@ impl Delimiter {
         };
         let overhang = finder.needle().len() as u64 - 1;
         let backwards = FinderRev::new(finder.needle());
-        let mut source = Source::binary(split, from.saturating_sub(overhang), reading)?;
+        let mut source = ByteWindow::binary(split, from.saturating_sub(overhang), reading)?;
         let mut offset = from;
         while offset < limit {
             let start = offset.saturating_sub(overhang);
@@ -97,7 +97,7 @@ impl Delimiter {
     }
 
     /// Moves past the next delimiter. Returns `false` if the file ends first.
-    pub fn skip_record(&self, source: &mut Source) -> Result<bool> {
+    pub fn skip_record(&self, source: &mut ByteWindow) -> Result<bool> {
         loop {
             let (content, terminator) = self.scan(source)?;
             source.consume(content + terminator);

@@ -1,14 +1,43 @@
 //! Hadoop's `FixedLengthInputFormat`: the key is a byte offset, and the value has a fixed length.
 
+use std::sync::Arc;
+
 use mrhost_batch::{Batch, DataType};
 use mrhost_core::error::{Error, ErrorKind, Position, Result};
 
 use crate::codec::Codec;
+use crate::format::{Descriptor, Records};
 use crate::input::format::{FileFormat, RecordReader};
+use crate::input::options::InputOptions;
 use crate::input::record;
 use crate::input::signature::{HEAD_BYTES, Signature};
-use crate::input::source::{Reading, Source};
 use crate::input::split::FileSplit;
+use crate::input::window::{ByteWindow, Reading};
+
+pub(crate) static FORMAT: Descriptor = Descriptor {
+    name: "fixed-length",
+    flags: &["record-length"],
+    records: Records::Lines,
+    reader: Some(|options, _| {
+        Ok(Arc::new(FixedLength {
+            record_length: record_length(options)?,
+            reading: options.reading(),
+        }))
+    }),
+    ..Descriptor::BASE
+};
+
+fn record_length(options: &InputOptions) -> Result<usize> {
+    let message = match options.record_length {
+        None => "--input-format fixed-length needs --record-length",
+        Some(length) if length > options.max_record_size => {
+            "--record-length is more than --max-record-size"
+        }
+        Some(length) => return Ok(length as usize),
+    };
+    let error = Error::usage(message).about("record-length");
+    Err(error.about("input-format").about("max-record-size"))
+}
 
 pub struct FixedLength {
     /// The length is in bytes, from 1 to the record limit.
@@ -24,7 +53,7 @@ impl FileFormat for FixedLength {
     fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>> {
         let start = split.start.next_multiple_of(self.record_length as u64);
         let is_last = split.end() >= split.file_length;
-        let mut source = Source::binary(split, start, &self.reading)?;
+        let mut source = ByteWindow::binary(split, start, &self.reading)?;
         // Records may hold any bytes, so only other formats of records are refused.
         if start == 0
             && let Some(found) = Signature::of(source.peek(HEAD_BYTES)?)
@@ -43,7 +72,7 @@ impl FileFormat for FixedLength {
 }
 
 struct Reader {
-    source: Source,
+    source: ByteWindow,
     record_length: usize,
     batch_records: usize,
     /// Records that start here or later belong to another split.
@@ -85,7 +114,7 @@ impl RecordReader for Reader {
 }
 
 /// Moves `length` bytes to `out`, or all that are left, and returns how many.
-fn take(source: &mut Source, length: usize, out: &mut Vec<u8>) -> Result<usize> {
+fn take(source: &mut ByteWindow, length: usize, out: &mut Vec<u8>) -> Result<usize> {
     let mut taken = 0;
     while taken < length {
         let bytes = source.peek(1)?;
@@ -100,7 +129,7 @@ fn take(source: &mut Source, length: usize, out: &mut Vec<u8>) -> Result<usize> 
     Ok(taken)
 }
 
-fn partial(source: &Source, offset: u64, length: usize, bytes: &[u8]) -> Error {
+fn partial(source: &ByteWindow, offset: u64, length: usize, bytes: &[u8]) -> Error {
     let fault = format!("has only {} of its {length} bytes", bytes.len());
     let position = Position::Byte(offset);
     record::bad(ErrorKind::Data, source.path(), position, &fault, bytes)

@@ -1,12 +1,28 @@
 //! Hadoop's `KeyValueTextInputFormat`: each line is cut at its first separator.
 
+use std::sync::Arc;
+
 use mrhost_batch::{Batch, Column, DataType};
 use mrhost_core::error::{Position, Result};
 
 use super::delimiter::Delimiter;
 use super::{LineReader, Text};
+use crate::format::Descriptor;
 use crate::input::format::{FileFormat, RecordReader};
 use crate::input::split::FileSplit;
+
+pub(crate) static FORMAT: Descriptor = Descriptor {
+    name: "key-value",
+    flags: &["encoding", "record-delimiter", "key-separator"],
+    is_streamed: true,
+    reader: Some(|options, _| {
+        Ok(Arc::new(KeyValue {
+            text: Text::of(options),
+            separator: Delimiter::new(options.key_separator.as_deref().unwrap_or(b"\t")),
+        }))
+    }),
+    ..Descriptor::BASE
+};
 
 pub struct KeyValue {
     pub text: Text,

@@ -6,17 +6,45 @@ pub mod key_value;
 pub mod n_line;
 pub(crate) mod writer;
 
+use std::sync::Arc;
+
 use mrhost_batch::{Batch, DataType, Strings};
 use mrhost_core::error::{Error, Position, Result};
 
 use crate::codec::Codec;
+use crate::format::{Descriptor, Records};
 use crate::input::format::{FileFormat, RecordReader};
 use crate::input::frame::Window;
+use crate::input::options::InputOptions;
 use crate::input::record;
 use crate::input::signature::{self, UTF8_BOM};
-use crate::input::source::{Reading, Source};
 use crate::input::split::FileSplit;
+use crate::input::window::{ByteWindow, Reading};
+use crate::output::format::{Format, Writing};
 use delimiter::Delimiter;
+
+pub(crate) static FORMAT: Descriptor = Descriptor {
+    name: "text",
+    flags: &["encoding", "record-delimiter", "output-separator"],
+    records: Records::Lines,
+    is_streamed: true,
+    is_concatenable: true,
+    reader: Some(|options, _| Ok(Arc::new(Text::of(options)))),
+    writer: Some(new_writer),
+    ..Descriptor::BASE
+};
+
+/// Returns the text format with the default settings.
+pub fn default_format() -> Arc<dyn FileFormat> {
+    Arc::new(Text::of(&InputOptions::default()))
+}
+
+pub(crate) fn new_writer(writing: Writing) -> Result<Format> {
+    let separator = writing.separator.clone().unwrap_or_else(|| b"\t".into());
+    Ok(Format::lines("", writing, move |layout, batch, out| {
+        writer::encode_with(layout, batch, &separator, out)
+    }))
+}
 
 pub struct Text {
     pub delimiter: Delimiter,
@@ -24,6 +52,14 @@ pub struct Text {
 }
 
 impl Text {
+    fn of(options: &InputOptions) -> Self {
+        let delimiter = options.record_delimiter.as_deref();
+        Self {
+            delimiter: delimiter.map_or(Delimiter::Newline, Delimiter::new),
+            reading: options.reading(),
+        }
+    }
+
     pub fn reader(&self, split: &FileSplit) -> Result<LineReader> {
         let (delimiter, reading) = (&self.delimiter, &self.reading);
         let start = match split.start {
@@ -38,7 +74,7 @@ impl Text {
             delimiter.clear_offset(split, split.end(), u64::MAX, reading)?
                 + delimiter.reach() as u64
         };
-        let source = Source::text(split, start, reading)?;
+        let source = ByteWindow::text(split, start, reading)?;
         let lines = Lines {
             source,
             delimiter: delimiter.clone(),
@@ -61,7 +97,7 @@ impl FileFormat for Text {
         } else if self.delimiter.reach() > 1 || self.reading.encoding.is_some() {
             return Ok(false);
         }
-        let mut source = Source::binary(whole, 0, &self.reading)?;
+        let mut source = ByteWindow::binary(whole, 0, &self.reading)?;
         signature::is_plain_head(&whole.path, source.peek(signature::HEAD_BYTES)?)
     }
 
@@ -104,7 +140,7 @@ impl RecordReader for LineReader {
 }
 
 struct Lines {
-    source: Source,
+    source: ByteWindow,
     delimiter: Delimiter,
     reading: Reading,
     start: u64,

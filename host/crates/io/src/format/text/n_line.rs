@@ -1,13 +1,27 @@
 //! Hadoop's `NLineInputFormat`: text, with a fixed number of lines in each split.
 
+use std::sync::Arc;
+
 use mrhost_core::error::Result;
 
 use super::Text;
 use super::delimiter::Delimiter;
+use crate::format::{Descriptor, Records};
 use crate::input::format::{FileFormat, RecordReader, Spreading};
 use crate::input::signature;
-use crate::input::source::Reading;
 use crate::input::split::{self, FileSplit, MAX_SPLITS};
+use crate::input::window::Reading;
+
+pub(crate) static FORMAT: Descriptor = Descriptor {
+    name: "n-line",
+    flags: &["encoding", "lines-per-split"],
+    records: Records::Lines,
+    reader: Some(|options, _| {
+        let lines = options.lines_per_split.unwrap_or(1);
+        Ok(Arc::new(NLine::new(lines, options.reading())))
+    }),
+    ..Descriptor::BASE
+};
 
 pub struct NLine {
     text: Text,

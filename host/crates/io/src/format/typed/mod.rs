@@ -10,9 +10,19 @@ use mrhost_batch::Batch;
 use mrhost_batch::typed_file::{FrameHeader, HEADER_BYTES, MAGIC};
 use mrhost_core::error::{Error, Position, Result};
 
+use crate::format::Descriptor;
 use crate::input::format::{FileFormat, RecordReader, Spreading};
-use crate::input::source::Stored;
 use crate::input::split::{self, FileSplit};
+use crate::input::window::Stored;
+use crate::output::format::Format;
+
+pub(crate) static FORMAT: Descriptor = Descriptor {
+    name: "typed",
+    is_concatenable: true,
+    reader: Some(|_, _| Ok(typed_format())),
+    writer: Some(|_| Ok(Format::chunked(writer::Typed, Default::default()))),
+    ..Descriptor::BASE
+};
 
 pub fn typed_format() -> Arc<dyn FileFormat> {
     Arc::new(Typed)

@@ -28,7 +28,7 @@ pub use self::spellings::push_text;
 use mrhost_batch::{Batch, Column, DataType, StructField};
 use mrhost_core::error::{Error, Result};
 
-use super::source::Reading;
+use super::window::Reading;
 
 /// An item of a list or a map counts this much against the record limit, for each of its columns.
 const ITEM_BYTES: usize = 8;

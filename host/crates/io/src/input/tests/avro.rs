@@ -48,7 +48,7 @@ fn rows() -> Vec<u8> {
 fn read(content: &[u8], spec: &Arc<RowSpec>) -> Result<usize> {
     let format = Avro {
         spec: spec.clone(),
-        reading: crate::input::source::Reading {
+        reading: crate::input::window::Reading {
             max_expansion: 1,
             ..buffered(64)
         },

@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use super::{Sample, any_buffers, buffered};
 use crate::format::csv::{Csv, Dialect};
 use crate::format::spreadsheet;
-use crate::input::source::Reading;
+use crate::input::window::Reading;
 
 fn csv(dialect: Option<Dialect>, has_header: bool, reading: Reading) -> Csv {
     Csv {

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Record, Sample, any_buffers, buffered, with_schema};
 use crate::format::jsonl::{JsonDocument, JsonLines};
-use crate::input::source::Reading;
+use crate::input::window::Reading;
 
 const SCHEMA: &str =
     "a:int?,b:text?,a_name_of_over_16_bytes:list<bool?>?,é:struct<a:int,b:map<text,text?>?>?";

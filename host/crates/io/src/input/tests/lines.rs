@@ -12,7 +12,7 @@ use crate::format::text::fixed_length::FixedLength;
 use crate::format::text::n_line::NLine;
 use crate::input::FileSplit;
 use crate::input::signature::UTF8_BOM;
-use crate::input::source::Reading;
+use crate::input::window::Reading;
 
 fn text(delimiter: Option<&[u8]>, reading: Reading) -> Text {
     let delimiter = delimiter.map_or(Delimiter::Newline, Delimiter::new);

@@ -19,7 +19,7 @@ use proptest::prelude::*;
 use tempfile::TempDir;
 
 use super::row::RowSpec;
-use super::source::Reading;
+use super::window::Reading;
 use super::{FileFormat, FileSplit};
 
 /// A record's place, and its value unless the reader refused it and went on.

@@ -9,7 +9,7 @@ use parquet::schema::parser::parse_message_type;
 
 use super::Sample;
 use crate::format::parquet::Parquet;
-use crate::input::source::Reading;
+use crate::input::window::Reading;
 
 /// Builds two equal row groups of two rows. `list` has one integer leaf, under one optional and one
 /// repeated field: it holds 1 and 2, then is null. `name` is "é", then `second_name`.

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 
 use super::{Sample, any_buffers, batches, with_schema};
 use crate::format::csv::{Csv, Dialect};
-use crate::input::source::Reading;
+use crate::input::window::Reading;
 
 /// The scanner does not skip spaces. So on a file with none, `skips_spaces` only leaves all rows to
 /// the tokenizer.

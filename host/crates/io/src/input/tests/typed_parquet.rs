@@ -10,7 +10,7 @@ use proptest::prelude::*;
 
 use super::{Sample, any_buffers, with_schema};
 use crate::format::parquet::Parquet;
-use crate::input::source::Reading;
+use crate::input::window::Reading;
 
 type Row = (Option<i64>, Option<Vec<u8>>);
 

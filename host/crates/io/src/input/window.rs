@@ -16,7 +16,7 @@ use super::signature::{self, HEAD_BYTES};
 use super::split::{FileSplit, UNKNOWN_LENGTH};
 use crate::codec::Codec;
 
-/// [`Source::padded`] has this many bytes after the real ones, for loads of a fixed size.
+/// [`ByteWindow::padded`] has this many bytes after the real ones, for loads of a fixed size.
 pub const PADDING: usize = 128;
 
 /// The settings that all formats share.
@@ -110,7 +110,7 @@ impl Read for Stored {
 }
 
 /// A window on the stream that a split's records are framed from. It runs to the file's end.
-pub struct Source {
+pub struct ByteWindow {
     stream: Box<dyn Read + Send>,
     path: PathBuf,
     /// `buffer[start..end]` is unread, and at least `PADDING` bytes follow it.
@@ -127,7 +127,7 @@ pub struct Source {
     own_length: Option<Arc<AtomicU64>>,
 }
 
-impl Source {
+impl ByteWindow {
     /// Opens the file's bytes from `offset`, which must be 0 if its name says that it is
     /// compressed. A part of a bzip2 file gives its blocks instead, as if the first were at
     /// `offset`.

@@ -1,0 +1,86 @@
+//! Refuses flags for reading that do not go together.
+
+use mrhost_core::error::{Error, Result};
+
+use super::options::InputOptions;
+use super::row::InputSchema;
+use crate::format::{self, Descriptor, Records};
+
+impl InputOptions {
+    /// Refuses the flags that `format` would ignore, since they are surely mistakes.
+    pub(crate) fn check(&self, format: &Descriptor) -> Result<()> {
+        let mut given = self.layout_flags().chain(self.spelling_flags());
+        if let Some(flag) = given.find(|flag| !format.takes(flag)) {
+            let names = format::names(
+                |format| format.reader.is_some() && format.takes(flag),
+                " or ",
+            );
+            let error = Error::usage(format!("--{flag} needs --input-format {names}"));
+            return Err(error.about(flag).about("input-format"));
+        }
+        let refuse = |message: &str, flag| Error::usage(message).about(flag).about("input-schema");
+        match &self.schema {
+            Some(_) if self.columns.is_some() => Err(refuse(
+                "--input-schema chooses the columns, so --columns cannot",
+                "columns",
+            )),
+            Some(InputSchema::Auto) if format.records == Records::JsonRows => {
+                let help = "name the columns, as in --input-schema name:text,size:int; \
+                            or leave the flag out, and get each record as JSON text";
+                let error = refuse(
+                    "JSON has no schema for --input-schema auto to take",
+                    "input-format",
+                );
+                Err(error.with_help(help))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// This check runs only once the modules are loaded, since a job with none may imply a schema.
+    pub(crate) fn check_spellings(&self) -> Result<()> {
+        match (&self.schema, self.spelling_flags().next()) {
+            (None, Some(flag)) => {
+                Err(Error::usage(format!("--{flag} needs --input-schema")).about(flag))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Returns the given flags that say where a file's records and fields are.
+    fn layout_flags(&self) -> impl Iterator<Item = &'static str> {
+        given([
+            ("encoding", self.encoding.is_some()),
+            ("record-delimiter", self.record_delimiter.is_some()),
+            ("key-separator", self.key_separator.is_some()),
+            ("lines-per-split", self.lines_per_split.is_some()),
+            ("record-length", self.record_length.is_some()),
+            ("csv-delimiter", self.csv_delimiter.is_some()),
+            ("csv-quote", self.csv_quote.is_some()),
+            ("csv-escape", self.csv_escape.is_some()),
+            ("csv-skip-spaces", self.csv_skip_spaces),
+            ("csv-keep-empty-rows", self.csv_keep_empty_rows),
+            ("csv-no-header", self.csv_no_header),
+            ("csv-skip-rows", self.csv_skip_rows.is_some()),
+            ("input-schema", self.schema.is_some()),
+            ("columns", self.columns.is_some()),
+        ])
+    }
+
+    /// Returns the given flags that say how values are spelled.
+    fn spelling_flags(&self) -> impl Iterator<Item = &'static str> {
+        let spellings = &self.spellings;
+        given([
+            ("csv-null", !spellings.nulls.is_empty()),
+            ("csv-true", !spellings.trues.is_empty()),
+            ("csv-false", !spellings.falses.is_empty()),
+            ("csv-decimal", self.csv_decimal.is_some()),
+            ("date-format", !spellings.date_formats.is_empty()),
+            ("timestamp-format", !spellings.timestamp_formats.is_empty()),
+        ])
+    }
+}
+
+fn given<const N: usize>(flags: [(&'static str, bool); N]) -> impl Iterator<Item = &'static str> {
+    (flags.into_iter()).filter_map(|(flag, is_given)| is_given.then_some(flag))
+}

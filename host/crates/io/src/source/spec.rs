@@ -1,0 +1,121 @@
+//! A source and its splits, in the form that another process receives.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use mrhost_core::error::Result;
+use mrhost_store::{StoredFile, Stores, Version};
+use serde::{Deserialize, Serialize};
+
+use super::Source;
+use crate::format::Descriptor;
+use crate::input::{CombineFileSplit, FileSplit, InputSplit, Member};
+
+/// A source for the jail to scan.
+#[derive(Serialize, Deserialize)]
+pub struct SourceSpec {
+    files: Vec<(OsString, Version)>,
+    format: Option<&'static Descriptor>,
+    roots: Vec<(OsString, bool)>,
+    aliases: Vec<(OsString, OsString)>,
+    is_arriving: bool,
+}
+
+impl SourceSpec {
+    pub fn of(source: &Source) -> Self {
+        let file = |file: &StoredFile| (file.path().into(), file.version.clone());
+        let (roots, aliases) = (source.roots.iter(), source.aliases.iter());
+        Self {
+            files: source.files.iter().map(file).collect(),
+            format: source.format,
+            roots: roots
+                .map(|(path, is_file)| (path.into(), *is_file))
+                .collect(),
+            aliases: aliases
+                .map(|(path, shown)| (path.into(), shown.into()))
+                .collect(),
+            is_arriving: source.arriving.is_some(),
+        }
+    }
+
+    pub fn open(self, stores: &Stores) -> Result<Source> {
+        let file = |(path, version)| {
+            let location = stores.locate(path)?;
+            Ok(StoredFile { location, version })
+        };
+        let files: Vec<_> = self.files.into_iter().map(file).collect::<Result<_>>()?;
+        let arriving = files.first().filter(|_| self.is_arriving);
+        let (roots, aliases) = (self.roots.into_iter(), self.aliases.into_iter());
+        Ok(Source {
+            arriving: arriving
+                .map(|file| file.open(u64::MAX))
+                .transpose()?
+                .map(Into::into),
+            files,
+            format: self.format,
+            roots: roots
+                .map(|(path, is_file)| (path.into(), is_file))
+                .collect(),
+            aliases: aliases
+                .map(|(path, shown)| (path.into(), shown.into()))
+                .collect(),
+            ..Source::default()
+        })
+    }
+}
+
+/// A split for another machine to read.
+#[derive(Serialize, Deserialize)]
+pub struct SplitSpec(Vec<Range>);
+
+#[derive(Serialize, Deserialize)]
+struct Range {
+    /// This path does not depend on the working folder.
+    path: OsString,
+    shown: OsString,
+    start: u64,
+    length: u64,
+    version: Version,
+    /// If the range is in a member, `path` and `version` are those of its archive.
+    member: Option<Member>,
+}
+
+impl SplitSpec {
+    pub fn of(source: &Source, split: &InputSplit) -> Result<Self> {
+        let range = |file: &FileSplit| {
+            let StoredFile { location, version } = file.file()?;
+            Ok(Range {
+                path: location.store.absolute(&location.path)?.into(),
+                shown: source.shown(&file.path).into(),
+                start: file.start,
+                length: file.length,
+                version,
+                member: file.member().cloned(),
+            })
+        };
+        split
+            .files()
+            .iter()
+            .map(range)
+            .collect::<Result<_>>()
+            .map(Self)
+    }
+
+    /// Returns the split, with a source that knows only the names of its files.
+    pub fn open(&self, stores: &Stores) -> Result<(Source, InputSplit)> {
+        let (mut source, mut files) = (Source::default(), Vec::new());
+        for range in &self.0 {
+            let file = StoredFile {
+                location: stores.locate(&range.path)?,
+                version: range.version.clone(),
+            };
+            let whole = match &range.member {
+                Some(member) => FileSplit::of_member(file, member.clone()),
+                None => FileSplit::whole(file),
+            };
+            (source.aliases).insert(whole.path.clone(), PathBuf::from(&range.shown));
+            files.push(whole.range(range.start, range.length));
+        }
+        Ok((source, InputSplit::Combine(CombineFileSplit::new(files))))
+    }
+}
