@@ -7,8 +7,8 @@ use mrhost_core::error::Result;
 use mrhost_core::threads::lock;
 
 use super::decompress;
-use super::source::Reading;
 use super::split::FileSplit;
+use super::window::Reading;
 
 const CACHED_FOOTERS: usize = 8;
 /// A row counts as this many bytes, however little its encodings store.

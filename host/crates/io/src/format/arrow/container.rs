@@ -16,8 +16,8 @@ use flatbuffers::VerifierOptions;
 use mrhost_core::error::{Error, Result};
 use mrhost_core::{escape, threads};
 
-use crate::input::source::{Reading, Stored};
 use crate::input::split::FileSplit;
+use crate::input::window::{Reading, Stored};
 use crate::input::{decompress, library_panic};
 
 const MAGIC: &[u8] = b"ARROW1";

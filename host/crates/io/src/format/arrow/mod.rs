@@ -23,8 +23,8 @@ use crate::input::footers::{self, Footers};
 use crate::input::format::{FileFormat, RecordReader, Spreading};
 use crate::input::row::RowSpec;
 use crate::input::signature;
-use crate::input::source::Reading;
 use crate::input::split::FileSplit;
+use crate::input::window::Reading;
 
 pub struct Arrow {
     spec: Arc<RowSpec>,

@@ -15,8 +15,8 @@ use crate::input::format::RecordReader;
 use crate::input::json::Json;
 use crate::input::record;
 use crate::input::row::{self, BadValue, Decoding, JsonFields, Matching, Origin, RowSpec};
-use crate::input::source::Reading;
 use crate::input::split::FileSplit;
+use crate::input::window::Reading;
 
 pub(super) struct Reader {
     rows: Rows,
