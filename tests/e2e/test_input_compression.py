@@ -124,8 +124,8 @@ RECORD_FILES = {
     "--input-format avro": b'Obj\x01\x02\x16avro.schema\x0c"long"\0' + bytes(16),
     "an ORC file": written(pyarrow.orc.write_table),
     "ORC file": written(pyarrow.orc.write_table, compression="zlib"),
-    "Arrow or Feather": written(pyarrow.feather.write_feather),
-    "an Arrow stream": written(arrow_stream),
+    "--input-format arrow": written(pyarrow.feather.write_feather),
+    "an Arrow file or stream": written(arrow_stream),
 }
 OTHER_FILES = {
     "SQLite": sqlite_database(),

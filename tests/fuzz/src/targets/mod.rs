@@ -1,5 +1,6 @@
 //! One module for each fuzzer, with the `Case` that it makes up and the `check` that it runs.
 
+pub mod arrow;
 pub mod avro;
 pub mod columns;
 pub mod containers;

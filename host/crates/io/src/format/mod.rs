@@ -34,6 +34,7 @@ pub static FORMATS: &[&Descriptor] = &[
     &jsonl::DOCUMENT_FORMAT,
     &parquet::FORMAT,
     &avro::FORMAT,
+    &arrow::FORMAT,
     &NULL,
     &crate::database::FORMAT,
 ];

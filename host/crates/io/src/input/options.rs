@@ -174,7 +174,7 @@ pub const FLAGS: &[Flag<InputOptions>] = &[
         name: "input-format",
         value: "FORMAT",
         help: "text, key-value, n-line, fixed-length, whole-file, sequence, csv, jsonl, json, \
-               parquet or avro [default: text]",
+               parquet, avro or arrow [default: text]",
         rules: READING.for_files(),
         apply: |options, text| {
             set(

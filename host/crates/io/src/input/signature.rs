@@ -52,9 +52,7 @@ impl Signature {
             }
             _ if own.is_some() => return own,
             _ if has(b"ORC") && is_binary => Table("an ORC file"),
-            _ if has(b"ARROW1\0\0") => Table("an Arrow or Feather file"),
-            _ if has(b"FEA1\0") => Table("a Feather file"),
-            [0xff, 0xff, 0xff, 0xff, _, _, _, 0, 1..=255, 0, 0, 0, ..] => Table("an Arrow stream"),
+            _ if has(b"FEA1\0") => Table("a Feather file of version 1"),
             _ if has(b"RCF\x01") => Table("a Hive RCFile"),
             _ if has(b"DATABLK*") && is_binary => Data("an HBase HFile"),
             _ if has(b"SQLite format 3\0") => Data("an SQLite database"),

@@ -1,6 +1,7 @@
 //! Chooses the writer that the flags ask for.
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
@@ -24,6 +25,9 @@ pub type Encoder = Arc<dyn Fn(&Batch, &mut Vec<u8>) -> Result<()> + Send + Sync>
 /// What the flags ask of a format's writer.
 pub(crate) struct Writing {
     pub codec: Option<Codec>,
+    pub is_codec_given: bool,
+    /// `None` is standard output.
+    pub output: Option<PathBuf>,
     pub separator: Option<Vec<u8>>,
     pub allows_formulas: bool,
     pub layout: Layout,
@@ -88,6 +92,8 @@ impl Format {
     ) -> Result<Option<Self>> {
         let writing = Writing {
             codec: options.codec,
+            is_codec_given: options.is_codec_given,
+            output: options.folder.clone(),
             // The separator is for the job's own format.
             separator: (options.separator.clone()).filter(|_| format == options.format()),
             allows_formulas: options.allows_formulas,

@@ -27,6 +27,8 @@ pub struct OutputOptions {
     pub separator: Option<Vec<u8>>,
     pub layout: Layout,
     pub codec: Option<Codec>,
+    /// If no flag has named a codec, or `none`, a format may choose its own.
+    pub is_codec_given: bool,
     /// Only the process that commits may know the password.
     #[serde(skip)]
     pub db: Option<Url>,
@@ -56,6 +58,7 @@ impl Default for OutputOptions {
             separator: None,
             layout: Layout::default(),
             codec: None,
+            is_codec_given: false,
             db: None,
             db_kind: None,
             table: None,
@@ -172,7 +175,7 @@ pub const FLAGS: &[Flag<OutputOptions>] = &[
     Flag {
         name: "output-format",
         value: "FORMAT",
-        help: "text, sequence, jsonl, csv, parquet, avro, null or db [default: text]",
+        help: "text, sequence, jsonl, csv, parquet, avro, arrow, null or db [default: text]",
         rules: WRITING,
         apply: |options, text| {
             set(
@@ -253,9 +256,12 @@ pub const FLAGS: &[Flag<OutputOptions>] = &[
     Flag {
         name: "compress",
         value: "CODEC",
-        help: "gzip, bzip2, zstd, deflate, xz, snappy, lz4 or none [default: none]",
+        help: "gzip, bzip2, zstd, deflate, xz, snappy, lz4 or none [default: snappy for parquet, else none]",
         rules: WRITING.hadoop(&["mapreduce.output.fileoutputformat.compress.codec"]),
-        apply: |options, text| set(&mut options.codec, codec(text)),
+        apply: |options, text| {
+            options.is_codec_given = true;
+            set(&mut options.codec, codec(text))
+        },
     },
     Flag {
         name: "db",

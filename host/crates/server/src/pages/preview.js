@@ -15,6 +15,7 @@ const MAX_CELL_LENGTH = 500;
 const BINARY_NAMES = [
   [/\.parquet$/, "This is a Parquet file"],
   [/\.avro$/, "This is an Avro file"],
+  [/\.arrows?$/, "This is an Arrow file"],
   [/\.(bz2|zst|xz|snappy|lz4|deflate)$/, "This file is compressed with a codec other than gzip"],
 ];
 

@@ -7,6 +7,7 @@ mod reader;
 mod scalars;
 mod types;
 mod values;
+mod writer;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -19,12 +20,37 @@ use mrhost_core::escape;
 use self::container::{File, Index};
 pub use self::convert::{from_record_batch, to_record_batch};
 use self::reader::Reader;
+use crate::format::{Descriptor, Records};
 use crate::input::footers::{self, Footers};
 use crate::input::format::{FileFormat, RecordReader, Spreading};
 use crate::input::row::RowSpec;
 use crate::input::signature;
 use crate::input::split::FileSplit;
 use crate::input::window::Reading;
+use crate::output::format::Format;
+
+pub(crate) static FORMAT: Descriptor = Descriptor {
+    name: "arrow",
+    extensions: &["arrow", "arrows", "feather", "ipc"],
+    records: Records::Rows,
+    signature: Some(("an Arrow file or stream", |head| {
+        head.starts_with(b"ARROW1\0\0")
+            || matches!(
+                head,
+                [0xff, 0xff, 0xff, 0xff, _, _, _, 0, 1..=255, 0, 0, 0, ..]
+            )
+    })),
+    reader: Some(|options, spec| Ok(Arc::new(Arrow::new(spec, options.reading())))),
+    writer: Some(|writing| {
+        let is_stream =
+            (writing.output).is_none_or(|path| path.extension() == Some("arrows".as_ref()));
+        Ok(Format::chunked(
+            writer::Arrow::new(writing.codec, is_stream)?,
+            writing.layout,
+        ))
+    }),
+    ..Descriptor::BASE
+};
 
 pub struct Arrow {
     spec: Arc<RowSpec>,

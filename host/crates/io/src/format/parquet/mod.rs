@@ -19,9 +19,8 @@ pub mod thrift;
 mod typed;
 pub(crate) mod writer;
 
-use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use mrhost_batch::{Batch, DataType, Strings, StructField};
 use mrhost_core::error::{Error, ErrorKind, Position, Result};
@@ -33,12 +32,13 @@ use self::file::{Chunks, Footer, OpenGroup};
 use self::shape::{Row, Shape};
 use self::typed::TypedRows;
 use crate::format::{Descriptor, Records};
+use crate::input::footers::{self, Footers};
 use crate::input::format::{FileFormat, RecordReader, Spreading};
 use crate::input::json::Json;
 use crate::input::row::RowSpec;
 use crate::input::split::FileSplit;
 use crate::input::window::Reading;
-use crate::input::{decompress, record, signature};
+use crate::input::{record, signature};
 use crate::output::format::Format;
 
 pub(crate) static FORMAT: Descriptor = Descriptor {
@@ -55,23 +55,18 @@ pub(crate) static FORMAT: Descriptor = Descriptor {
     }),
     writer: Some(|writing| {
         Ok(Format::chunked(
-            writer::Parquet::new(writing.codec)?,
+            writer::Parquet::new(&writing)?,
             writing.layout,
         ))
     }),
     ..Descriptor::BASE
 };
 
-const CACHED_FOOTERS: usize = 8;
-/// A row counts as this many bytes, however little its encodings store.
-const ROW_BYTES: u64 = 64;
-
 pub struct Parquet {
     columns: Option<Vec<String>>,
     spec: Arc<RowSpec>,
     reading: Reading,
-    /// A footer grows with the row groups, so parsing it again for each would be quadratic.
-    footers: Mutex<VecDeque<(FileSplit, Arc<Footer>)>>,
+    footers: Footers<Footer>,
 }
 
 impl Parquet {
@@ -80,7 +75,7 @@ impl Parquet {
             columns,
             spec,
             reading,
-            footers: Mutex::default(),
+            footers: Footers::default(),
         }
     }
 
@@ -91,21 +86,8 @@ impl Parquet {
     }
 
     fn footer(&self, chunks: &Chunks) -> Result<Arc<Footer>> {
-        let footers = || self.footers.lock().unwrap_or_else(PoisonError::into_inner);
-        // Two members of an archive may have one name.
-        let is_same =
-            |file: &FileSplit| *file == chunks.whole && file.member() == chunks.whole.member();
-        if let Some((_, footer)) = footers().iter().find(|(file, _)| is_same(file)) {
-            return Ok(footer.clone());
-        }
         let explain = |error| signature::explain(error, &chunks.whole, "parquet", "Parquet");
-        let footer = Arc::new(Footer::read(chunks).map_err(explain)?);
-        if footer.groups.len() > 1 {
-            let mut footers = footers();
-            footers.truncate(CACHED_FOOTERS - 1);
-            footers.push_front((chunks.whole.clone(), footer.clone()));
-        }
-        Ok(footer)
+        (self.footers).get_or_read(&chunks.whole, || Footer::read(chunks).map_err(explain))
     }
 }
 
@@ -134,9 +116,7 @@ impl FileFormat for Parquet {
     fn record_bytes(&self, split: &FileSplit) -> Result<u64> {
         let footer = self.footer(&Chunks::open(split)?)?;
         let rows = footer.rows_in(footer.groups_of(split));
-        // A footer may claim any number of rows.
-        let most = decompress::max_expanded(split.length, &self.reading);
-        Ok((rows.saturating_mul(ROW_BYTES).min(most)).max(split.length))
+        Ok(footers::record_bytes(rows, split, &self.reading))
     }
 
     fn columns(&self, whole: &FileSplit) -> Result<Option<Vec<StructField>>> {

@@ -11,6 +11,7 @@ use parquet::file::properties::WriterProperties;
 
 use crate::codec::Codec;
 use crate::output::chunked::{ChunkFormat, ChunkWriter};
+use crate::output::format::Writing;
 use crate::output::inference::Header;
 use crate::output::table::NamedBatch;
 
@@ -18,12 +19,12 @@ use crate::output::table::NamedBatch;
 pub(crate) struct Parquet(Compression);
 
 impl Parquet {
-    pub(crate) fn new(codec: Option<Codec>) -> Result<Self> {
-        Ok(Self(match codec {
-            None => Compression::UNCOMPRESSED,
+    pub(crate) fn new(writing: &Writing) -> Result<Self> {
+        Ok(Self(match writing.codec {
+            None if writing.is_codec_given => Compression::UNCOMPRESSED,
             Some(Codec::Gzip) => Compression::GZIP(Default::default()),
             Some(Codec::Zstd) => Compression::ZSTD(Default::default()),
-            Some(Codec::Snappy) => Compression::SNAPPY,
+            None | Some(Codec::Snappy) => Compression::SNAPPY,
             Some(Codec::Lz4) => Compression::LZ4_RAW,
             Some(Codec::Bzip2 | Codec::Deflate | Codec::Xz | Codec::Brotli) => {
                 return Err(Error::usage(
