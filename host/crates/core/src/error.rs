@@ -62,6 +62,8 @@ pub enum Code {
     DiskFull,
     /// Another job is writing the output.
     OutputLocked,
+    /// The output is there already, and no flag says what to do about that.
+    OutputExists,
 }
 
 /// Where a record stands in its file.

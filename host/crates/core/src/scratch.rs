@@ -42,6 +42,10 @@ impl ScratchDir {
     pub fn path(&self) -> &Path {
         self.0.path()
     }
+
+    pub fn into_locked(self) -> LockedDir {
+        self.0
+    }
 }
 
 /// Returns a random number, such as for a name that no other run has.

@@ -5,6 +5,7 @@
 //! folder that implements the trait, and a line in [`registry`].
 
 mod access;
+mod amend;
 mod commit;
 mod file;
 mod hdfs;
@@ -21,8 +22,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use amend::{Amendment, is_journal};
 pub use commit::{
-    FileWriter, OutputLock, OutputTarget, SUCCESS, StagedFile, TempFolder, Workspace,
+    FileWriter, OutputLock, OutputTarget, SUCCESS, StagedFile, TempFolder, Workspace, WriteMode,
+    new_tag, tag_of,
 };
 pub use file::{Block, Entry, EntryKind, ReadAt, Replica, StoredFile, Version};
 pub use mounted::{
@@ -32,7 +35,8 @@ pub use registry::{FLAGS, StoreOptions, Stores, check_scheme, is_url};
 pub use relayed::{Opened, Relay};
 pub use s3::is_secret_variable;
 
-use mrhost_core::error::Result;
+use mrhost_core::error::{OrCannot, Result};
+use mrhost_core::retry::retry;
 
 /// Every path here is whole, as the user would write it: `data/a.txt` or `s3://bucket/a.txt`.
 /// Every wait ends when the job is cancelled.
@@ -88,6 +92,14 @@ pub trait Store: Send + Sync {
     /// Removes a staged file that will not be committed, or warns that it is left.
     fn discard(&self, workspace: &Workspace, file: &StagedFile);
 
+    /// Makes a small file appear whole, with the folders above it. It returns false, and changes
+    /// nothing, if the name is taken.
+    fn create(&self, path: &Path, content: &[u8]) -> Result<bool>;
+
+    /// Removes the files that exist among `paths`, even once the job is cancelled. All belong to
+    /// one output.
+    fn remove(&self, paths: &[PathBuf]) -> Result<()>;
+
     /// Makes a new folder that anyone who can write `output` can reach.
     fn temp_folder(&self, output: &Path) -> Result<Box<dyn TempFolder>>;
 
@@ -139,6 +151,30 @@ impl Location {
     /// See [`Store::read`].
     pub fn read(&self, action: &str) -> Result<(Box<dyn Read>, u64)> {
         self.store.read(&self.path, action)
+    }
+
+    /// Calls [`Store::create`], and returns whether the file now has `content`. That is so too
+    /// after an attempt that succeeded although its answer was lost.
+    pub fn create(&self, content: &[u8]) -> Result<bool> {
+        retry(|| {
+            if self.store.create(&self.path, content)? {
+                return Ok(true);
+            }
+            // An object store also refuses a put while another is under way, which may yet fail.
+            if self.find()?.is_none() {
+                return Ok(false);
+            }
+            let mut found = Vec::new();
+            let mut file = self.read("read")?.0.take(content.len() as u64 + 1);
+            file.read_to_end(&mut found).or_cannot("read", &self.path)?;
+            Ok(found == content)
+        })
+    }
+
+    /// Removes these files of this folder. See [`Store::remove`].
+    pub fn remove(&self, names: &[impl AsRef<Path>]) -> Result<()> {
+        let paths = names.iter().map(|name| self.path.join(name));
+        self.store.remove(&Vec::from_iter(paths))
     }
 
     /// Returns the file at its current version.

@@ -13,8 +13,8 @@ use mrhost_core::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Block, Entry, EntryKind, FileWriter, Location, OutputLock, OutputTarget, ReadAt, StagedFile,
-    Store, Stores, TempFolder, Version, Workspace, is_url,
+    Amendment, Block, Entry, EntryKind, FileWriter, Location, OutputLock, OutputTarget, ReadAt,
+    StagedFile, Store, Stores, TempFolder, Version, Workspace, is_url,
 };
 
 pub(crate) const SCHEMES: &[&str] = &["dataset", "job", "upload"];
@@ -135,7 +135,7 @@ impl Mounted {
         self.on(target.path, |mounted| {
             let target = OutputTarget {
                 path: &mounted.real.path,
-                overwrite: target.overwrite,
+                mode: target.mode,
                 inputs: &inputs,
             };
             call(&*mounted.real.store, &target)
@@ -302,6 +302,19 @@ impl Store for Mounted {
         }
     }
 
+    fn create(&self, path: &Path, content: &[u8]) -> Result<bool> {
+        self.on(path, |mounted| {
+            mounted.real.store.create(&mounted.real.path, content)
+        })
+    }
+
+    fn remove(&self, paths: &[PathBuf]) -> Result<()> {
+        let real = paths.iter().map(|path| Ok(self.resolve(path)?.real.path));
+        let real = real.collect::<Result<Vec<_>>>()?;
+        let remove = |first: &PathBuf| self.on(first, |mounted| mounted.real.store.remove(&real));
+        paths.first().map_or(Ok(()), remove)
+    }
+
     fn temp_folder(&self, output: &Path) -> Result<Box<dyn TempFolder>> {
         self.on(output, |mounted| {
             let folder = mounted.real.store.temp_folder(&mounted.real.path)?;
@@ -336,6 +349,14 @@ impl OutputLock for MountedLock {
 
     fn publish(&self) -> Result<()> {
         self.0.publish()
+    }
+
+    fn reveal(&self, names: &[String]) -> Result<()> {
+        self.0.reveal(names)
+    }
+
+    fn amend_at_once(&self, change: &Amendment) -> Result<bool> {
+        self.0.amend_at_once(change)
     }
 }
 

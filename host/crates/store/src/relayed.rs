@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use mrhost_core::cancel::Cancel;
@@ -101,6 +101,14 @@ impl Store for Relayed {
 
     fn lock_output(&self, target: &OutputTarget<'_>) -> Result<Box<dyn OutputLock>> {
         not_relayed(target.path)
+    }
+
+    fn create(&self, path: &Path, _: &[u8]) -> Result<bool> {
+        not_relayed(path)
+    }
+
+    fn remove(&self, paths: &[PathBuf]) -> Result<()> {
+        paths.first().map_or(Ok(()), |path| not_relayed(path))
     }
 
     fn temp_folder(&self, output: &Path) -> Result<Box<dyn TempFolder>> {

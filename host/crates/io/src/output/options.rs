@@ -8,7 +8,7 @@ use mrhost_batch::StructField;
 use mrhost_core::cancel::Cancel;
 use mrhost_core::error::{Error, Result};
 use mrhost_core::flag::{self, Flag, Parsed, PathKind, Rules, Scope, SetBy, set};
-use mrhost_store::{OutputTarget, Stores};
+use mrhost_store::{OutputTarget, Stores, WriteMode};
 use serde::{Deserialize, Serialize};
 
 use super::format::Format;
@@ -146,7 +146,7 @@ impl OutputOptions {
         };
         let target = OutputTarget {
             path,
-            overwrite: self.overwrite,
+            mode: WriteMode::whole(self.overwrite),
             inputs,
         };
         stores.locate(path)?.store.check_output(&target)

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use mrhost_core::cost::{DiskCharge, Meter};
 use mrhost_core::error::Result;
 use mrhost_store::{
-    FileWriter, Location, OutputLock, OutputTarget, StagedFile, Store, Stores, Workspace,
+    FileWriter, Location, OutputLock, OutputTarget, StagedFile, Store, Stores, Workspace, WriteMode,
 };
 
 use super::lock;
@@ -62,7 +62,7 @@ impl Staging {
     ) -> Result<Arc<Self>> {
         let lock = output.store.lock_output(&OutputTarget {
             path: &output.path,
-            overwrite,
+            mode: WriteMode::whole(overwrite),
             inputs,
         })?;
         Ok(Arc::new(Self {

@@ -7,8 +7,7 @@ use std::time::{Duration, Instant};
 use mrhost_core::cancel::Cancel;
 use mrhost_core::error::{Code, Result};
 use mrhost_core::event::Observer;
-use mrhost_core::flag;
-use mrhost_store::{OutputTarget, Stores, is_url};
+use mrhost_store::{OutputTarget, Stores, WriteMode, is_url};
 
 use super::Launch;
 
@@ -28,15 +27,14 @@ pub(super) fn free(launch: &Launch, cancel: &Cancel) {
     if !remote.any(|mount| output.starts_with(&format!("{}/", mount.name))) {
         return;
     }
-    let overwrite = (launch.description.flags.iter())
-        .any(|setting| setting.name == "overwrite" && flag::switch(&setting.value) == Ok(true));
     let observer: Observer = Arc::new(|_| {});
     let stores = Stores::new(&Default::default(), cancel, &observer);
     let take = || -> Result<()> {
         let output = stores.locate(output)?;
         let target = OutputTarget {
             path: &output.path,
-            overwrite,
+            // This mode takes the lock whatever the output holds.
+            mode: WriteMode::Amend,
             inputs: &[],
         };
         output.store.lock_output(&target).map(drop)

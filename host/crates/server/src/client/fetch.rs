@@ -7,7 +7,7 @@ use mrhost_core::error::{Error, ErrorKind, OrCannot, Result};
 use mrhost_core::event::{Event, warn};
 use mrhost_core::terminal;
 use mrhost_engine::submission::OutputFolder;
-use mrhost_store::{OutputTarget, SUCCESS};
+use mrhost_store::{OutputTarget, SUCCESS, WriteMode};
 use reqwest::Method;
 
 use super::Client;
@@ -89,7 +89,7 @@ impl Client {
         let (store, path) = (&folder.location.store, &*folder.location.path);
         let lock = store.lock_output(&OutputTarget {
             path,
-            overwrite: folder.overwrite,
+            mode: WriteMode::whole(folder.overwrite),
             inputs: &folder.reads,
         })?;
         for (file, number) in files.iter().filter(|file| file.name != SUCCESS).zip(0..) {

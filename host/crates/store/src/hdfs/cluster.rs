@@ -121,7 +121,10 @@ impl Cluster {
     }
 
     /// Waits a short while for `work`, even once the job is cancelled, and says if it succeeded.
-    fn finish(&self, work: impl Future<Output = hdfs_native::Result<()>> + Send + 'static) -> bool {
+    pub(super) fn finish(
+        &self,
+        work: impl Future<Output = hdfs_native::Result<()>> + Send + 'static,
+    ) -> bool {
         let (call, start) = (self.start(work), Instant::now());
         loop {
             let is_late = self

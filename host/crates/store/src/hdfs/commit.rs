@@ -11,6 +11,8 @@
 //!
 //! A job that takes the lock removes any other job's folder. No call makes a folder on its way, so
 //! a job that has lost its lease can commit nothing more.
+//!
+//! Jobs that share an output take no lock, and each has such a folder with a random name.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -27,9 +29,9 @@ use super::access::{PRIVATE, make_staging_folder};
 use super::address::{self, Address, status};
 use super::write;
 use crate::commit::{
-    is_output_folder, is_output_name, output_exists, output_locked, will_not_replace,
+    is_output_folder, is_output_name, output_exists, output_locked, will_not_add, will_not_replace,
 };
-use crate::{OutputLock, SUCCESS, StagedFile, TempFolder, Workspace, access};
+use crate::{Amendment, OutputLock, SUCCESS, StagedFile, TempFolder, Workspace, WriteMode, access};
 
 const LOCK: &str = "lock";
 const NEW: &str = "new";
@@ -39,13 +41,13 @@ const USUAL_MODE: u32 = 0o777;
 
 pub(super) struct Destination {
     pub address: Address,
-    pub overwrite: bool,
+    pub mode: WriteMode,
     /// These are inputs on HDFS at or below the output's path, in any cluster.
     pub inputs_below: Vec<Address>,
 }
 
 impl Destination {
-    /// Returns whether there is an earlier output to replace. It refuses anything else there.
+    /// Returns whether there is an earlier output to replace or add to. It refuses anything else there.
     pub(super) fn check(&self) -> Result<bool> {
         let output = &self.address;
         if output.path == "/" {
@@ -55,8 +57,11 @@ impl Destination {
         let Some(found) = output.status("use")? else {
             return Ok(false);
         };
-        if !self.overwrite {
-            return Err(output_exists(&output.shown));
+        match self.mode {
+            WriteMode::Create => return Err(output_exists(&output.shown)),
+            WriteMode::Overwrite => {}
+            _ if found.isdir => return Ok(true),
+            _ => return Err(will_not_add(&output.shown, "it is not a folder")),
         }
         let refuse = |reason: &str| Err(will_not_replace(&output.shown, reason));
         if !found.isdir {
@@ -140,7 +145,10 @@ impl LeaseLock {
     pub(super) fn take(destination: Destination) -> Result<Self> {
         destination.check()?;
         let output = destination.address.clone();
-        let root = output.beside("mrhost-tmp");
+        let root = match destination.mode {
+            WriteMode::Share => output.beside(&format!("mrhost-tmp-{:016x}", random_number())),
+            _ => output.beside("mrhost-tmp"),
+        };
         let lock = root.join(LOCK).shown_as(output.shown.clone());
         let Some(lease) = retry(|| lock.call("create", take_lease))? else {
             return Err(output_locked(&output.shown).with_help(
@@ -205,6 +213,28 @@ impl OutputLock for LeaseLock {
             old.move_here(output, false)?;
         }
         output.move_here(&self.job.join(NEW), false)
+    }
+
+    fn reveal(&self, names: &[String]) -> Result<()> {
+        let (output, mut made) = (&self.destination.address, HashSet::new());
+        output.make_folder(USUAL_MODE, "commit")?;
+        for name in names {
+            let folders = name.match_indices('/').map(|(end, _)| &name[..end]);
+            for folder in folders.filter(|folder| made.insert(*folder)) {
+                output.join(folder).make_folder(USUAL_MODE, "commit")?;
+            }
+            output.join(name).move_here(&self.in_output(name), false)?;
+        }
+        Ok(())
+    }
+
+    /// Only a new output appears in one step, as HDFS has neither links nor an exchange.
+    fn amend_at_once(&self, _: &Amendment) -> Result<bool> {
+        if self.destination.check()? {
+            return Ok(false);
+        }
+        let output = &self.destination.address;
+        output.move_here(&self.job.join(NEW), false).map(|()| true)
     }
 }
 

@@ -101,7 +101,7 @@ impl Hdfs {
         let inputs_below = inputs_below.values().map(|url| self.address(url));
         Ok(Destination {
             address,
-            overwrite: target.overwrite,
+            mode: target.mode,
             inputs_below: inputs_below.collect::<Result<_>>()?,
         })
     }
@@ -194,6 +194,16 @@ impl Store for Hdfs {
         if let Ok(folder) = self.address(workspace.folder()) {
             write::discard(&write::staged_address(&folder, file));
         }
+    }
+
+    fn create(&self, path: &Path, content: &[u8]) -> Result<bool> {
+        write::create_new(&self.address(path)?, content)
+    }
+
+    fn remove(&self, paths: &[PathBuf]) -> Result<()> {
+        paths
+            .iter()
+            .try_for_each(|path| write::remove(&self.address(path)?))
     }
 
     fn temp_folder(&self, output: &Path) -> Result<Box<dyn TempFolder>> {

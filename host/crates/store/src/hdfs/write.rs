@@ -17,8 +17,9 @@ use mrhost_core::error::Result;
 use mrhost_core::retry::retry;
 use mrhost_core::scratch::random_number;
 
-use super::address::Address;
+use super::address::{Address, status};
 use super::web::Upload;
+use crate::commit::not_removed;
 use crate::{FileWriter, StagedFile};
 
 const CHUNK_BYTES: usize = 512 << 10;
@@ -53,6 +54,39 @@ async fn create(client: &Client, path: &str) -> hdfs_native::Result<hdfs_native:
 pub(super) fn create_empty(address: &Address) -> Result<()> {
     let touch = |client, path: String| async move { create(&client, &path).await?.close().await };
     retry(|| address.call("create", touch))
+}
+
+/// See [`Store::create`](crate::Store::create). A file is visible as it is written, so it gets its
+/// name last.
+pub(super) fn create_new(address: &Address, content: &[u8]) -> Result<bool> {
+    let hidden = address.beside(&format!("{:016x}.tmp", random_number()));
+    let (from, content) = (hidden.path.clone(), Bytes::copy_from_slice(content));
+    let created = address.call("write", |client, to| async move {
+        let mut file = client.create(&from, WriteOptions::default()).await?;
+        if !content.is_empty() {
+            file.write_bytes(content).await?;
+        }
+        file.close().await?;
+        match client.rename(&from, &to, false).await {
+            Err(_) if status(&client, &to).await?.is_some() => Ok(false),
+            renamed => renamed.map(|()| true),
+        }
+    });
+    if !matches!(created, Ok(true)) {
+        // A hidden file that is left does no harm.
+        let _ = remove(&hidden);
+    }
+    created
+}
+
+/// See [`Store::remove`](crate::Store::remove).
+pub(super) fn remove(address: &Address) -> Result<()> {
+    let (client, path) = (address.cluster.client.clone(), address.path.clone());
+    let is_done =
+        (address.cluster).finish(async move { client.delete(&path, false).await.map(drop) });
+    is_done
+        .then_some(())
+        .ok_or_else(|| not_removed(&address.shown))
 }
 
 /// Returns where a staged file waits in the job's `folder`.

@@ -6,7 +6,10 @@
 //!   new/                the committed files; one rename makes this folder NAME
 //!   old/                the earlier NAME, for a moment, where two names cannot be exchanged
 //! ```
+//!
+//! Jobs that share an output each have such a folder, with a random name, inside the output.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
@@ -17,17 +20,18 @@ use std::sync::{Arc, Mutex};
 use mrhost_core::error::{Error, OrCannot, Result};
 use mrhost_core::event::{Observer, warn};
 use mrhost_core::retry::retry;
-use mrhost_core::scratch::LockedDir;
+use mrhost_core::scratch::{LockedDir, ScratchDir};
 use mrhost_core::threads::lock;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
 use super::Local;
 use super::access::inherit_from;
+use super::amend::Folders;
 use super::destination::Destination;
 use super::durable::{Syncer, staged_path};
 use crate::commit::output_locked;
-use crate::{OutputLock, SUCCESS, StagedFile, Workspace, access};
+use crate::{Amendment, OutputLock, SUCCESS, StagedFile, Workspace, WriteMode, access};
 
 pub(super) struct FolderLock {
     destination: Destination,
@@ -53,7 +57,13 @@ impl FolderLock {
         let mut name = OsString::from(".");
         name.push(destination.path.file_name().unwrap_or_default());
         name.push(".mrhost-tmp");
-        let root = destination.parent().join(name);
+        let (mut root, mut held) = (destination.parent().join(name), None);
+        if destination.mode == WriteMode::Share {
+            let nearest = destination.path.ancestors().find(|folder| folder.is_dir());
+            let own = ScratchDir::create(nearest.unwrap_or(&destination.path));
+            let own = own.map_err(|error| error.with_help("choose another --output"))?;
+            (root, held) = (own.path().into(), Some(own.into_locked()));
+        }
         let parents = destination.parent().ancestors();
         let this = Self {
             made_parents: parents.take_while(|parent| !parent.exists()).count(),
@@ -61,7 +71,7 @@ impl FolderLock {
             new: root.join("new"),
             old: root.join("old"),
             root,
-            held: Mutex::new(None),
+            held: Mutex::new(held),
             syncer: Arc::clone(&store.syncer),
             observer: Arc::clone(&store.observer),
             has_partitions: AtomicBool::new(false),
@@ -88,7 +98,7 @@ impl FolderLock {
         };
         self.restore_old().or_cannot("restore", &self.old)?;
         folder.clear().or_cannot("clear", &self.root)?;
-        if self.destination.path.is_dir() {
+        if self.destination.path.is_dir() && self.destination.mode != WriteMode::Share {
             inherit_from(&self.destination.path, &self.root)?;
         }
         fs::create_dir(&self.new).or_cannot("create", shown)
@@ -120,6 +130,27 @@ impl FolderLock {
             fs::rename(to, &self.old)?;
         }
         fs::rename(from, to)
+    }
+
+    /// Also removes the staging folder. A failure leaves the output as it was.
+    fn publish_as(&self, replacing: bool) -> Result<()> {
+        let (target, shown) = (&self.destination.path, &self.destination.shown);
+        if replacing {
+            access::keep(target, &self.new)?;
+        }
+        let swap = |from: &Path, to: &Path| {
+            retry(|| self.swap(from, to, replacing).or_cannot("commit", shown))
+        };
+        swap(&self.new, target)?;
+        let mut parents = target.ancestors().skip(1).take(1 + self.made_parents);
+        let synced = parents
+            .try_for_each(|parent| retry(|| self.syncer.folder(parent).or_cannot("commit", shown)));
+        if synced.is_err() {
+            // The job will report failure, so its output must not look complete.
+            let _ = swap(target, &self.new);
+        }
+        self.release();
+        synced
     }
 
     fn release(&self) {
@@ -170,26 +201,42 @@ impl OutputLock for FolderLock {
         .or_cannot("write", shown)
     }
 
-    /// Also removes the staging folder. A failure leaves the output as it was.
     fn publish(&self) -> Result<()> {
+        self.publish_as(retry(|| self.destination.is_replacing(&[]))?)
+    }
+
+    fn reveal(&self, names: &[String]) -> Result<()> {
         let (target, shown) = (&self.destination.path, &self.destination.shown);
-        let replacing = retry(|| self.destination.is_replacing(&[]))?;
-        if replacing {
-            access::keep(target, &self.new)?;
+        let mut changed = BTreeSet::new();
+        for name in names {
+            let (from, to) = (self.new.join(name), target.join(name));
+            let folder = to.parent().unwrap_or(target);
+            let reveal = || fs::create_dir_all(folder).and_then(|()| fs::rename(&from, &to));
+            retry(|| reveal().or_cannot("commit", &shown.join(name)))?;
+            changed.insert(folder.to_owned());
         }
-        let swap = |from: &Path, to: &Path| {
-            retry(|| self.swap(from, to, replacing).or_cannot("commit", shown))
+        let sync = || match Vec::from_iter(&changed)[..] {
+            [] => Ok(()),
+            [only] if only == target => {
+                let mut folders = target.ancestors().take(2 + self.made_parents);
+                folders.try_for_each(|folder| self.syncer.folder(folder))
+            }
+            _ => self.syncer.file_system(target),
         };
-        swap(&self.new, target)?;
-        let mut parents = target.ancestors().skip(1).take(1 + self.made_parents);
-        let synced = parents
-            .try_for_each(|parent| retry(|| self.syncer.folder(parent).or_cannot("commit", shown)));
-        if synced.is_err() {
-            // The job will report failure, so its output must not look complete.
-            let _ = swap(target, &self.new);
+        retry(|| sync().or_cannot("commit", shown))
+    }
+
+    fn amend_at_once(&self, change: &Amendment) -> Result<bool> {
+        if !retry(|| self.destination.is_replacing(&[]))? {
+            return self.publish_as(false).map(|()| true);
         }
-        self.release();
-        synced
+        let folders = Folders {
+            new: &self.new,
+            output: &self.destination.path,
+            shown: &self.destination.shown,
+            syncer: &self.syncer,
+        };
+        folders.amend(change)
     }
 }
 

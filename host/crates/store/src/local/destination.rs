@@ -8,19 +8,21 @@ use std::path::{Path, PathBuf};
 use mrhost_core::error::{Error, OrCannot, Result};
 use walkdir::WalkDir;
 
-use crate::SUCCESS;
-use crate::commit::{is_output_folder, is_output_name, output_exists, will_not_replace};
+use crate::commit::{
+    is_output_folder, is_output_name, output_exists, will_not_add, will_not_replace,
+};
+use crate::{SUCCESS, WriteMode};
 
 pub(super) struct Destination {
     /// Messages show this path, which is as the user wrote it.
     pub shown: PathBuf,
     /// This path is absolute, has a parent, and is not a symbolic link to something that exists.
     pub path: PathBuf,
-    overwrite: bool,
+    pub mode: WriteMode,
 }
 
 impl Destination {
-    pub(super) fn resolve(folder: &Path, overwrite: bool) -> Result<Self> {
+    pub(super) fn resolve(folder: &Path, mode: WriteMode) -> Result<Self> {
         let path = fs::canonicalize(folder).or_else(|_| std::path::absolute(folder));
         // Collecting drops a final slash, through which a link would be followed.
         let path: PathBuf = path.or_cannot("find", folder)?.components().collect();
@@ -31,7 +33,7 @@ impl Destination {
         Ok(Self {
             shown: folder.to_owned(),
             path,
-            overwrite,
+            mode,
         })
     }
 
@@ -39,18 +41,18 @@ impl Destination {
         self.path.parent().unwrap_or(&self.path)
     }
 
-    /// Refuses a folder that exists, unless it is an earlier output that may be replaced.
+    /// Refuses a folder that exists, unless the job may replace it or add to it.
     pub(super) fn check(&self, inputs: &[PathBuf]) -> Result<()> {
         self.is_replacing(inputs).map(drop)
     }
 
-    /// Does what [`Self::check`] does, and returns whether there is a folder to replace.
+    /// Does what [`Self::check`] does, and returns whether there is a folder.
     pub(super) fn is_replacing(&self, inputs: &[PathBuf]) -> Result<bool> {
         let metadata = match fs::symlink_metadata(&self.path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
             found => found.or_cannot("use", &self.shown)?,
         };
-        if !self.overwrite {
+        if self.mode == WriteMode::Create {
             return Err(output_exists(&self.shown));
         }
         match self
@@ -58,22 +60,28 @@ impl Destination {
             .or_cannot("read", &self.shown)?
         {
             None => Ok(true),
+            Some(reason) if self.mode.keeps_files() => Err(will_not_add(&self.shown, &reason)),
             Some(reason) => Err(will_not_replace(&self.shown, &reason)),
         }
     }
 
     fn objection(&self, metadata: &fs::Metadata, inputs: &[PathBuf]) -> io::Result<Option<String>> {
         let holds = |path: &Path| fs::canonicalize(path).is_ok_and(|p| p.starts_with(&self.path));
+        let inputs = if self.mode.keeps_files() { &[] } else { inputs };
         Ok(if !metadata.is_dir() {
             Some("it is not a folder".into())
         } else if let Some(input) = inputs.iter().find(|input| holds(input)) {
             Some(format!("it holds the input {}", input.display()))
+        } else if rustix::fs::access(&self.path, rustix::fs::Access::WRITE_OK).is_err() {
+            Some("it is read-only".into())
+        } else if self.mode == WriteMode::Share {
+            None
         } else if holds(Path::new(".")) {
             Some("it holds the working folder".into())
         } else if metadata.dev() != fs::metadata(self.parent())?.dev() || is_bound(&self.path) {
             Some("it is a mount point, so name a folder inside it".into())
-        } else if rustix::fs::access(&self.path, rustix::fs::Access::WRITE_OK).is_err() {
-            Some("it is read-only".into())
+        } else if self.mode == WriteMode::Amend {
+            None
         } else {
             foreign_content(&self.path)?.map(|why| format!("it is not a job's output ({why})"))
         })

@@ -8,6 +8,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use mrhost_core::error::{OrCannot, Result};
+use mrhost_core::scratch::random_number;
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+use rustix::io::Errno;
 
 use crate::{FileWriter, StagedFile, Workspace};
 
@@ -89,6 +92,39 @@ impl Syncer {
     pub(super) fn time(&self) -> Duration {
         Duration::from_nanos(self.nanoseconds.load(Ordering::Relaxed))
     }
+}
+
+/// See [`Store::create`](crate::Store::create).
+pub(super) fn create(path: &Path, content: &[u8], syncer: &Syncer) -> io::Result<bool> {
+    let path = std::path::absolute(path)?;
+    let folder = path.parent().unwrap_or(&path);
+    let missing = folder
+        .ancestors()
+        .take_while(|above| !above.exists())
+        .count();
+    fs::create_dir_all(folder)?;
+    let create = || {
+        if content.is_empty() {
+            return File::create_new(&path).map(drop);
+        }
+        let (hidden, mut file) =
+            TempPath::create(folder.join(format!(".{:016x}.tmp", random_number())))?;
+        file.write_all(content)?;
+        syncer.file(&file)?;
+        match renameat_with(CWD, hidden.path(), CWD, &path, RenameFlags::NOREPLACE) {
+            // NFS has no such rename, but a link does not replace a file either.
+            Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => fs::hard_link(hidden.path(), &path),
+            renamed => Ok(renamed?),
+        }
+    };
+    let is_created = match create() {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => false,
+        created => created.map(|()| true)?,
+    };
+    let mut changed = folder.ancestors().take(1 + missing);
+    changed
+        .try_for_each(|above| syncer.folder(above))
+        .map(|()| is_created)
 }
 
 /// A file on its way to the output folder.

@@ -1,6 +1,7 @@
 //! This machine's file system, and any that is mounted on it.
 
 mod access;
+mod amend;
 mod commit;
 mod destination;
 mod durable;
@@ -93,11 +94,11 @@ impl Store for Local {
     }
 
     fn check_output(&self, target: &OutputTarget<'_>) -> Result<()> {
-        retry(|| Destination::resolve(target.path, target.overwrite)?.check(target.inputs))
+        retry(|| Destination::resolve(target.path, target.mode)?.check(target.inputs))
     }
 
     fn lock_output(&self, target: &OutputTarget<'_>) -> Result<Box<dyn OutputLock>> {
-        let destination = Destination::resolve(target.path, target.overwrite)?;
+        let destination = Destination::resolve(target.path, target.mode)?;
         let lock = commit::FolderLock::take(destination, target.inputs, self);
         Ok(Box::new(lock?))
     }
@@ -119,6 +120,18 @@ impl Store for Local {
     fn discard(&self, workspace: &Workspace, file: &StagedFile) {
         // If this fails, the file is removed with the workspace.
         let _ = fs::remove_file(durable::staged_path(workspace.folder(), file));
+    }
+
+    fn create(&self, path: &Path, content: &[u8]) -> Result<bool> {
+        durable::create(path, content, &self.syncer).or_cannot("write", path)
+    }
+
+    fn remove(&self, paths: &[PathBuf]) -> Result<()> {
+        let remove = |path: &Path| match fs::remove_file(path) {
+            Err(error) if error.kind() == NotFound => Ok(()),
+            removed => removed.or_cannot("remove", path),
+        };
+        paths.iter().try_for_each(|path| retry(|| remove(path)))
     }
 
     fn temp_folder(&self, output: &Path) -> Result<Box<dyn TempFolder>> {

@@ -16,6 +16,7 @@ use mrhost_core::cancel::{Cancel, POLL};
 use mrhost_core::error::{OrCannot, Result};
 use mrhost_core::stream::open_nonblocking;
 
+use crate::commit::is_output_name;
 use crate::file::Change;
 use crate::{ReadAt, Version};
 
@@ -118,9 +119,11 @@ impl VersionReader {
             _ if metadata.len() < length => false,
             true if now.changed == listed.changed => return Ok(true),
             // Adding or removing a name, as a backup does, moves the change time too.
+            // A job that appends to an output may both add a name and remove one.
             true => {
-                metadata.len() > length
-                    || (now.links != listed.links && now.modified == listed.modified)
+                let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+                let may_be_relinked = now.links != listed.links || is_output_name(&name);
+                metadata.len() > length || (may_be_relinked && now.modified == listed.modified)
             }
             false => now.machine != listed.machine,
         };

@@ -6,34 +6,67 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use mrhost_core::error::{Error, Result};
+use mrhost_core::error::{Code, Error, Result};
 use mrhost_core::scratch::random_number;
 use mrhost_core::threads::lock;
 use object_store::aws::AmazonS3;
-use object_store::{ObjectStore, ObjectStoreExt, PutMode};
+use object_store::{ObjectStore, ObjectStoreExt, PutMode, PutPayload};
 
 use super::address::{Address, Key};
 use super::request::Request;
 use super::{PARALLEL_REQUESTS, list, upload};
-use crate::commit::output_locked;
+use crate::commit::{not_removed, output_locked};
 use crate::{
     Entry, EntryKind, JOB_VARIABLE, OutputLock, SUCCESS, StagedFile, TempFolder, Workspace,
+    WriteMode,
 };
 
 const LOCK: &str = "_LOCK";
 /// A job on a cluster keeps its earlier steps in this folder of the output.
 const TEMPORARY: &str = "_temporary";
 
-/// Refuses a prefix that another job holds, or that has objects.
-pub(super) fn check(address: &Address, overwrite: bool) -> Result<()> {
-    if overwrite {
-        return Err(Error::usage(
+/// Refuses a prefix that another job holds, or that has objects which `mode` does not keep.
+pub(super) fn check(address: &Address, mode: WriteMode) -> Result<()> {
+    match mode {
+        WriteMode::Create => check_is_empty(address, false),
+        WriteMode::Amend if list::head(&address.join(LOCK)?)?.is_some() => Err(locked(address)),
+        WriteMode::Amend | WriteMode::Share => Ok(()),
+        WriteMode::Overwrite => Err(Error::usage(
             "--overwrite is not for S3, where nothing can be replaced in one step",
         )
         .about("overwrite")
-        .with_help("choose a new --output, or delete the old objects first"));
+        .with_help("use --overwrite-partitions or a Delta table, choose a new --output, or delete the old objects first")),
     }
-    check_is_empty(address, false)
+}
+
+/// See [`Store::create`](crate::Store::create).
+pub(super) fn create(address: &Address, content: &[u8]) -> Result<bool> {
+    let content = PutPayload::from(content.to_vec());
+    let putting = address.start(move |store, key| {
+        let content = content.clone();
+        async move { store.put_opts(&key, content, PutMode::Create.into()).await }
+    });
+    match putting.wait() {
+        Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
+        put => put.map(|_| true).map_err(address.failed("write")),
+    }
+}
+
+/// See [`Store::remove`](crate::Store::remove).
+pub(super) fn remove(addresses: &[Address]) -> Result<()> {
+    let Some(first) = addresses.first() else {
+        return Ok(());
+    };
+    let keys = Vec::from_iter(addresses.iter().map(|address| Ok(address.key.clone())));
+    let deleting = first
+        .bucket
+        .store()
+        .delete_stream(stream::iter(keys).boxed());
+    let left = || format!("{} may be left", first.path().display());
+    let is_done = first.client.tidy(deleting, left);
+    is_done
+        .then_some(())
+        .ok_or_else(|| not_removed(&first.path()))
 }
 
 fn check_is_empty(address: &Address, holds_lock: bool) -> Result<()> {
@@ -51,6 +84,7 @@ fn check_is_empty(address: &Address, holds_lock: bool) -> Result<()> {
             address.path().display()
         ))
         .with_detail("found", path.to_string_lossy())
+        .with_code(Code::OutputExists)
         .with_help("choose another --output, or delete its objects")),
     }
 }
@@ -89,7 +123,7 @@ enum Ownership {
 }
 
 impl PrefixLock {
-    pub(super) fn take(address: Address) -> Result<Self> {
+    pub(super) fn take(address: Address, mode: WriteMode) -> Result<Self> {
         let job = std::env::var(JOB_VARIABLE);
         let job = job.unwrap_or_else(|_| format!("{:016x}", random_number()));
         let mut this = Self {
@@ -99,6 +133,10 @@ impl PrefixLock {
             ownership: Ownership::Unknown,
             committed: Mutex::default(),
         };
+        if mode == WriteMode::Share {
+            this.ownership = Ownership::NotOurs;
+            return Ok(this);
+        }
         let token = this.token.clone();
         let putting = this.lock.start(move |store, key| {
             let token = token.clone();
@@ -128,7 +166,10 @@ impl PrefixLock {
             return Err(locked(&this.address));
         }
         this.ownership = Ownership::Ours;
-        check_is_empty(&this.address, true).map(|()| this)
+        if !mode.keeps_files() {
+            check_is_empty(&this.address, true)?;
+        }
+        Ok(this)
     }
 
     fn take_committed(&self) -> Vec<StagedFile> {
@@ -218,14 +259,22 @@ impl OutputLock for PrefixLock {
         }
         published
     }
+
+    fn reveal(&self, names: &[String]) -> Result<()> {
+        let take = |name: &String| lock(&self.committed).remove(name);
+        let mut files = Vec::from_iter(names.iter().filter_map(take));
+        let completed = self.complete(&mut files);
+        upload::abort(&self.address, &files);
+        completed
+    }
 }
 
 impl Drop for PrefixLock {
     fn drop(&mut self) {
+        upload::abort(&self.address, &self.take_committed());
         if self.ownership == Ownership::NotOurs {
             return;
         }
-        upload::abort(&self.address, &self.take_committed());
         let (token, is_ours) = (self.token.clone(), self.ownership == Ownership::Ours);
         let unlocking = self.lock.call(move |store, key| {
             let token = token.clone();

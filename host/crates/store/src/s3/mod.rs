@@ -14,7 +14,7 @@ mod role;
 mod upload;
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use mrhost_core::cancel::Cancel;
@@ -94,12 +94,13 @@ impl Store for S3 {
     }
 
     fn check_output(&self, target: &OutputTarget<'_>) -> Result<()> {
-        commit::check(&self.address(target.path)?, target.overwrite)
+        commit::check(&self.address(target.path)?, target.mode)
     }
 
     fn lock_output(&self, target: &OutputTarget<'_>) -> Result<Box<dyn OutputLock>> {
         Ok(Box::new(commit::PrefixLock::take(
             self.address(target.path)?,
+            target.mode,
         )?))
     }
 
@@ -116,6 +117,15 @@ impl Store for S3 {
         if let Ok(folder) = self.address(workspace.folder()) {
             upload::abort(&folder, [file]);
         }
+    }
+
+    fn create(&self, path: &Path, content: &[u8]) -> Result<bool> {
+        commit::create(&self.address(path)?, content)
+    }
+
+    fn remove(&self, paths: &[PathBuf]) -> Result<()> {
+        let addresses = paths.iter().map(|path| self.address(path));
+        commit::remove(&addresses.collect::<Result<Vec<_>>>()?)
     }
 
     fn temp_folder(&self, output: &Path) -> Result<Box<dyn TempFolder>> {
