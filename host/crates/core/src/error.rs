@@ -229,7 +229,7 @@ impl Error {
     /// Names `shown` wherever the error named `stored`, a copy that the user does not know.
     pub fn renamed(mut self, stored: &Path, shown: &Path) -> Self {
         let (from, to) = (stored.to_string_lossy(), shown.to_string_lossy());
-        self.0.message = self.0.message.replace(&*from, &to);
+        self.0.message = replace_path(&self.0.message, &from, &to);
         if let Some((path, _)) = &mut self.0.place {
             shown.clone_into(path);
         }
@@ -320,6 +320,21 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+/// Replaces `path` in `text` wherever it stands whole, or as the start of a path below it.
+pub fn replace_path(text: &str, path: &str, replacement: &str) -> String {
+    let is_in_name = |character: char| character.is_alphanumeric() || "-_".contains(character);
+    let (mut replaced, mut copied) = (String::new(), 0);
+    for (start, _) in text.match_indices(path) {
+        let end = start + path.len();
+        let goes_on = text[end..].starts_with(is_in_name) && !path.ends_with('/');
+        if !text[..start].ends_with(is_in_name) && !goes_on {
+            replaced.extend([&text[copied..start], replacement]);
+            copied = end;
+        }
+    }
+    replaced + &text[copied..]
+}
+
 /// Whether the fault may pass.
 pub(crate) fn is_transient(error: &io::Error) -> bool {
     use io::ErrorKind::{
@@ -345,5 +360,17 @@ pub trait OrCannot<T> {
 impl<T, E: Into<io::Error>> OrCannot<T> for Result<T, E> {
     fn or_cannot(self, action: &str, path: &Path) -> Result<T> {
         self.map_err(|error| Error::io(action, path, &error.into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::replace_path;
+
+    #[test]
+    fn a_path_is_replaced_only_where_it_stands_whole() {
+        let text = "/data, /data/a (/data) /database /my/data file:/data/b /data-2";
+        let expected = "D, D/a (D) /database /my/data file:D/b /data-2";
+        assert_eq!(replace_path(text, "/data", "D"), expected);
     }
 }

@@ -12,8 +12,8 @@ use mrhost_core::error::{Error, OrCannot, Result};
 use mrhost_core::escape;
 use mrhost_core::event::Event;
 use mrhost_core::flag::show_size;
+use mrhost_core::hash::{Sha256, hex};
 use mrhost_store::Location;
-use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, InstancePre, Linker};
@@ -71,16 +71,10 @@ struct Parts {
 impl Parts {
     fn of(path: &Path, mut code: Vec<u8>) -> Result<Self> {
         let files = code.split_off(bundle::code_length(&code));
-        // Without the processor's own instructions, ring hashes at over twice the speed of sha2.
-        let mut hash = Context::new(&SHA256);
+        let mut hash = Sha256::default();
         let mut add = |bytes: &[u8]| {
             hash.update(bytes);
-            let digest = hash.clone().finish();
-            digest
-                .as_ref()
-                .iter()
-                .map(|byte| format!("{byte:02x}"))
-                .collect()
+            hex(&hash.clone().finish())
         };
         Ok(Self {
             code_sha256: add(&code),

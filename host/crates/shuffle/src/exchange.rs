@@ -8,7 +8,7 @@ use std::sync::Arc;
 use mrhost_batch::Schema;
 use mrhost_batch::typed_file;
 use mrhost_core::error::{Error, ErrorKind, Result};
-use sha2::{Digest, Sha256};
+use mrhost_core::hash::Sha256;
 
 use super::entry::Entry;
 use super::layout::Layout;
@@ -28,7 +28,7 @@ struct Label {
 type TypesHash = [u8; 8];
 
 fn hash_of(schema: &Schema) -> TypesHash {
-    let digest = Sha256::digest(typed_file::encode_schema(schema));
+    let digest = Sha256::of(typed_file::encode_schema(schema));
     std::array::from_fn(|index| digest[index])
 }
 

@@ -6,9 +6,9 @@
 use mrhost_core::build::own_build;
 use mrhost_core::error::Result;
 use mrhost_core::flag::Scope;
+use mrhost_core::hash::{Sha256, hex};
 use mrhost_sandbox::{Limits, TaskFact};
 use mrhost_shuffle::Fold;
-use ring::digest::{Context, SHA256};
 use serde::Serialize;
 
 use crate::plan::{GuestRole, LoadedStep, Options, RoleImpl};
@@ -18,25 +18,23 @@ use crate::resume::hash_contents;
 const UNREAD: &str = "_";
 
 /// This uses SHA-256, because whoever writes the input could find collisions of a weaker hash.
-pub(crate) struct Digest(Context);
+pub(crate) struct Digest(Sha256);
 
 impl Digest {
     pub(crate) fn of(facts: &impl Serialize) -> Self {
-        let mut this = Self(Context::new(&SHA256));
+        let mut this = Self(Sha256::default());
         this.add(&serde_json::to_vec(facts).expect("the facts have only text as keys"));
         this
     }
 
     /// Adds `bytes` after their length, so that two pieces cannot run together.
     pub(crate) fn add(&mut self, bytes: &[u8]) {
-        self.0.update(&(bytes.len() as u64).to_le_bytes());
+        self.0.update((bytes.len() as u64).to_le_bytes());
         self.0.update(bytes);
     }
 
     pub(crate) fn finish(self) -> String {
-        let digest = self.0.finish();
-        let bytes = digest.as_ref().iter().take(20);
-        bytes.map(|byte| format!("{byte:02x}")).collect()
+        hex(&self.0.finish()[..20])
     }
 }
 

@@ -10,10 +10,10 @@ use mrhost_core::build::own_build;
 use mrhost_core::counters::Counters;
 use mrhost_core::error::{OrCannot, Result};
 use mrhost_core::flag::Scope;
+use mrhost_core::hash::{Sha256, hex};
 use mrhost_core::start::{Seed, USED_SEED, USED_TIME};
 use mrhost_store::StoredFile;
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 
 use crate::plan::{Input, LoadedStep, Options};
 
@@ -105,9 +105,9 @@ fn settings(options: &Options) -> Vec<(&str, &str)> {
 }
 
 fn hash(mut content: impl io::Read) -> io::Result<String> {
-    let mut hasher = Sha256::new();
+    let mut hasher = Sha256::default();
     io::copy(&mut content, &mut hasher)?;
-    Ok(format!("{:x}", hasher.finalize()))
+    Ok(hex(&hasher.finish()))
 }
 
 pub(crate) fn hash_contents(folder: &Path) -> Result<Vec<(OsString, String)>> {
@@ -126,5 +126,5 @@ pub(crate) fn hash_contents(folder: &Path) -> Result<Vec<(OsString, String)>> {
 fn digest(facts: &impl Serialize) -> String {
     let json = serde_json::to_vec(&(own_build(), facts));
     let json = json.expect("the facts have only text as keys");
-    format!("{:x}", Sha256::digest(json))
+    hex(&Sha256::of(json))
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use mrhost_core::error::{Error, ErrorKind};
+use mrhost_core::error::{Error, ErrorKind, replace_path};
 use mrhost_store::{UPLOAD, upload_place};
 
 use super::Launch;
@@ -47,7 +47,7 @@ impl Redactor {
     /// Replaces the real paths of the job's folders with the names that the tenant knows.
     pub(super) fn text(&self, text: &str) -> String {
         let text = (self.names.iter()).fold(text.to_owned(), |text, (real, name)| {
-            text.replace(real, name)
+            replace_path(&text, real, name)
         });
         text.replace(UPLOAD, "")
     }

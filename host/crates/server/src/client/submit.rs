@@ -9,17 +9,17 @@ use std::time::Duration;
 
 use mrhost_core::error::{Error, OrCannot, Result};
 use mrhost_core::event::{self, Event};
+use mrhost_core::hash::{Sha256, hex};
 use mrhost_core::stream::CancellableReader;
 use mrhost_engine::submission::{LocalJob, Output};
 use mrhost_engine::{Job, report};
 use reqwest::Method;
 use reqwest::blocking::Body;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use super::connection::parse;
 use super::{Client, Finished};
-use crate::protocol::{JobDetail, Submission, SubmittedFile, hex, random_hex};
+use crate::protocol::{JobDetail, Submission, SubmittedFile, random_hex};
 
 /// The server may remove an upload to make room for the next, before the job holds them all.
 const MAX_UPLOAD_ROUNDS: usize = 3;
@@ -78,7 +78,7 @@ impl Client {
         let (mut files, mut uploads) = (Vec::new(), BTreeMap::new());
         for (name, path) in &job.files {
             let hash = |path: &PathBuf| {
-                let mut hasher = Sha256::new();
+                let mut hasher = Sha256::default();
                 let length = CancellableReader::open(path, &job.cancel).and_then(|file| {
                     io::copy(
                         &mut io::BufReader::with_capacity(1 << 18, file),
@@ -90,7 +90,7 @@ impl Client {
                     name: name.clone(),
                     path: path.clone(),
                 };
-                let sha256 = hex(&hasher.finalize());
+                let sha256 = hex(&hasher.finish());
                 uploads.insert(sha256.clone(), upload);
                 Ok::<_, Error>(sha256)
             };

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use mrhost_core::hash::{Sha256, hex};
 use rusqlite::{Connection, Row, params};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::{execute, rows};
 use crate::error::ApiResult;
-use crate::protocol::{hex, now, random_hex, show_time};
+use crate::protocol::{now, random_hex, show_time};
 
 pub(crate) const SESSION_LIFE: Duration = Duration::from_secs(12 * 3600);
 const SESSIONS_PER_TOKEN: i64 = 100;
@@ -22,7 +22,7 @@ pub(crate) struct Token {
 
 /// A secret has 192 random bits, so a fast hash is enough.
 pub(crate) fn hash(secret: &str) -> String {
-    hex(&Sha256::digest(secret))
+    hex(&Sha256::of(secret))
 }
 
 fn token(row: &Row<'_>) -> rusqlite::Result<Token> {

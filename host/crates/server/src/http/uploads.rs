@@ -7,16 +7,16 @@ use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::{Extension, Json};
 use futures_util::StreamExt;
+use mrhost_core::hash::{Sha256, hex};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 use tokio::io::{AsyncWriteExt, BufWriter};
 
 use super::App;
 use super::access::Caller;
 use crate::database::storage;
 use crate::error::{ApiError, ApiResult};
-use crate::protocol::{hex, is_hex};
+use crate::protocol::is_hex;
 
 const SILENCE: Duration = Duration::from_secs(30);
 
@@ -80,7 +80,7 @@ pub(super) async fn put(
     });
     let (reservation, file) = begin.await?;
     let mut writer = BufWriter::with_capacity(256 << 10, tokio::fs::File::from(file.reopen()?));
-    let (mut pieces, mut hasher) = (body.into_data_stream(), Sha256::new());
+    let (mut pieces, mut hasher) = (body.into_data_stream(), Sha256::default());
     let stalled = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "the upload has stalled");
     while let Some(piece) = tokio::time::timeout(SILENCE, pieces.next())
         .await
@@ -91,7 +91,7 @@ pub(super) async fn put(
         writer.write_all(&piece).await?;
     }
     writer.flush().await?;
-    if hex(&hasher.finalize()) != sha256 {
+    if hex(&hasher.finish()) != sha256 {
         return Err(ApiError::invalid("the bytes do not have that hash")
             .with_help("the file may have changed while it was sent"));
     }

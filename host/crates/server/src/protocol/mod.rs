@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use mrhost_core::counters::Counters;
 use mrhost_core::error::{Error, ErrorKind};
+use mrhost_core::hash::hex;
 use mrhost_core::start::Start;
 use mrhost_engine::Section;
 use serde::{Deserialize, Serialize};
@@ -212,10 +213,6 @@ pub(crate) fn random_hex(bytes: usize) -> String {
     let filled = ring::rand::SystemRandom::new().fill(&mut random);
     filled.expect("the system gives random numbers");
     hex(&random)
-}
-
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub(crate) fn is_hex(text: &str, digits: usize) -> bool {

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use mrhost_core::error::{Error, ErrorKind, Result};
 use mrhost_core::event::Event;
-use sha2::{Digest as _, Sha256};
+use mrhost_core::hash::Sha256;
 
 use super::link::{Fetch, StageKind};
 use super::pipe::{self, Reply};
@@ -76,7 +76,7 @@ impl Sender {
             next: Block { task, number: 0 },
             partitions,
             unsent: Vec::new(),
-            digest: Sha256::new(),
+            digest: Sha256::default(),
         }
     }
 
@@ -97,7 +97,7 @@ impl Sender {
         if !self.unsent.is_empty() {
             self.send()?;
         }
-        Ok(self.digest.finalize().into())
+        Ok(self.digest.finish())
     }
 
     fn send(&mut self) -> Result<()> {
@@ -122,7 +122,7 @@ pub(super) fn receive(
     .collect();
     step.announce("fetch", lengths.iter().map(|(_, length)| length).sum());
     let mut blocks = lengths.into_iter().flat_map(blocks_of).peekable();
-    let (mut digest, mut received) = (Sha256::new(), 0);
+    let (mut digest, mut received) = (Sha256::default(), 0);
     while blocks.peek().is_some() {
         let (mut wanted, mut total) = (Vec::new(), 0);
         while let Some((block, length)) = blocks.next_if(|_| total < FETCH_BYTES) {
@@ -149,7 +149,7 @@ pub(super) fn receive(
             digest.update(bytes);
             received += length;
             if received == task.get().output.length() {
-                commit(step, task.remove(), digest.finalize_reset().into())?;
+                commit(step, task.remove(), std::mem::take(&mut digest).finish())?;
                 received = 0;
             }
         }

@@ -6,8 +6,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use mrhost_batch::{DataType, Field, StructField, print};
 use mrhost_core::error::{Error, Result};
 use mrhost_core::escape;
+use mrhost_core::hash::Sha256;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use crate::codec::Codec;
 use crate::output::chunked::{ChunkFormat, ChunkWriter};
@@ -93,8 +93,10 @@ impl ChunkFormat for Avro {
         // runs differ.
         let mut block = Vec::new();
         fill_block(columns, first, 0, &mut block);
-        let hash = Sha256::new().chain_update(&header).chain_update(&block);
-        let sync = hash.finalize()[..16].to_vec();
+        let mut hash = Sha256::default();
+        hash.update(&header);
+        hash.update(&block);
+        let sync = hash.finish()[..16].to_vec();
         header.extend(&sync);
         out.write_all(&header).map_err(write_failed)?;
         Ok(Box::new(AvroWriter {

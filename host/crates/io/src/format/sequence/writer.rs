@@ -6,7 +6,7 @@ use mrhost_batch::typed_file;
 use mrhost_batch::{Batch, Column, Schema, StructField, print};
 use mrhost_core::error::{Error, Result};
 use mrhost_core::escape;
-use sha2::{Digest, Sha256};
+use mrhost_core::hash::Sha256;
 
 use crate::codec::Codec;
 use crate::format::sequence::{self, Compression, Header, SYNC_ESCAPE, Writable, vint};
@@ -61,7 +61,7 @@ impl ChunkFormat for Sequence {
 fn sync_bytes(first: &Batch) -> [u8; 16] {
     let mut frame = Vec::new();
     typed_file::encode_frame(first, &mut frame);
-    let digest = Sha256::digest(&frame);
+    let digest = Sha256::of(&frame);
     std::array::from_fn(|index| digest[index])
 }
 
