@@ -33,7 +33,30 @@ pub fn integer(text: &[u8]) -> Option<i64> {
 
 #[inline]
 pub fn float(text: &[u8]) -> Option<f64> {
-    str::from_utf8(text).ok()?.parse().ok()
+    short_float(text).or_else(|| str::from_utf8(text).ok()?.parse().ok())
+}
+
+/// Reads a number such as `-12.75`. Up to 15 digits and their power of ten are both exact as
+/// floats, so their quotient is rounded correctly.
+#[inline]
+fn short_float(text: &[u8]) -> Option<f64> {
+    const POWERS: [f64; 15] = [
+        1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14,
+    ];
+    let (is_negative, unsigned) = sign(text);
+    if !(2..=POWERS.len()).contains(&unsigned.len()) {
+        return None;
+    }
+    let (mut units, mut places) = (0, None);
+    for (index, byte) in unsigned.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => units = 10 * units + i64::from(byte - b'0'),
+            b'.' if places.is_none() => places = Some(unsigned.len() - index - 1),
+            _ => return None,
+        }
+    }
+    let number = units as f64 / POWERS[places.unwrap_or(0)];
+    Some(if is_negative { -number } else { number })
 }
 
 pub fn boolean(text: &[u8]) -> Option<bool> {
@@ -159,6 +182,18 @@ pub fn decimal(text: &[u8], decimal: DecimalType) -> Option<i128> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(mrhost_testing::seeded(5000))]
+
+        #[test]
+        fn floats_read_as_the_standard_library_reads_them(
+            text in "[-+]?[0-9]{0,10}[.]{0,2}[0-9]{0,10}(e[0-9])?"
+        ) {
+            let expected = text.parse().ok().map(f64::to_bits);
+            assert_eq!(float(text.as_bytes()).map(f64::to_bits), expected);
+        }
+    }
 
     #[test]
     fn decimals_are_exact_or_refused() {

@@ -115,8 +115,11 @@ fn java_double(number: f64, out: &mut Vec<u8>) {
         } else {
             b"Infinity"
         })
-    } else if number.is_nan() || number == 0.0 || (1e-3..1e7).contains(&number.abs()) {
-        write!(out, "{number:?}")
+    } else if number.is_nan() {
+        out.write_all(b"NaN")
+    } else if number == 0.0 || (1e-3..1e7).contains(&number.abs()) {
+        // JSON has the same form in this range, and its printer is several times as fast.
+        return json::field(Field::Float(number), out);
     } else {
         let _ = write!(out, "{number:E}");
         if out[start..].contains(&b'.') {
@@ -144,6 +147,7 @@ mod tests {
             (-0.0, "-0.0"),
             (0.001, "0.001"),
             (0.000_99, "9.9E-4"),
+            (0.1 + 0.2, "0.30000000000000004"),
             (9_999_999.0, "9999999.0"),
             (1e7, "1.0E7"),
             (-12_345_678.9, "-1.23456789E7"),

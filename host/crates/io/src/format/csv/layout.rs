@@ -19,6 +19,7 @@ pub(super) struct Layout {
     /// In JSON, a prefix goes before each field's string. A column with no name has `None`: it is
     /// dropped, and must be empty.
     pub prefixes: Vec<Option<Vec<u8>>>,
+    drops_columns: bool,
     /// A row may stop before trailing columns that have no name.
     pub least_width: usize,
     /// This is the header as it stands in the file. It is empty if there is none.
@@ -67,6 +68,7 @@ impl Layout {
         }
         Ok(Self {
             names,
+            drops_columns: prefixes.contains(&None),
             prefixes,
             least_width,
             header: rows.raw.clone(),
@@ -78,6 +80,7 @@ impl Layout {
         Self {
             names: Vec::new(),
             prefixes: (0..width).map(prefix).collect(),
+            drops_columns: false,
             least_width: width,
             header: Vec::new(),
         }
@@ -102,6 +105,9 @@ impl Layout {
     /// Says how the current row differs from the layout, or returns `None` if it fits.
     pub(super) fn misfit(&self, rows: &Rows) -> Option<String> {
         let (width, expected) = (rows.fields().len(), self.prefixes.len());
+        if width == expected && !self.drops_columns {
+            return None;
+        }
         if !(self.least_width..=expected).contains(&width) {
             let fields = if width == 1 { "field" } else { "fields" };
             let model = if self.has_header() {

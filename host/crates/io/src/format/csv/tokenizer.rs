@@ -238,7 +238,7 @@ impl Tokenizer {
         taken
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_field(&mut self) {
         if self.ends.len() == MAX_FIELDS {
             self.ends.clear();
