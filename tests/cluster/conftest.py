@@ -1,4 +1,4 @@
-"""Fixtures for the suites that use S3, Hadoop and Spark. Every server is on loopback."""
+"""Fixtures for the suites that use object stores, Hadoop and Spark. Every server is on loopback."""
 
 import fcntl
 import os
@@ -10,11 +10,14 @@ import pytest
 
 pytest.register_assert_rewrite("cluster.jobs", "cluster.spark")
 
-from cluster import seaweed  # noqa: E402
+from cluster import azurite, gcs, seaweed  # noqa: E402
 from cluster.hadoop import control  # noqa: E402
 from cluster.jobs import Folder  # noqa: E402
 from cluster.proxy import relaying  # noqa: E402
 from cluster.spark import Spark  # noqa: E402
+
+CLOUDS = ("AWS_", "AZURE_", "IDENTITY_", "GOOGLE_", "GCE_", "SERVICE_ACCOUNT")
+SETTINGS = (*CLOUDS, "SPARK_", "PYSPARK_", "HADOOP_", "YARN_", "KRB5")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -22,8 +25,7 @@ def own_settings():
     """Keeps the developer's own accounts, clusters and proxies out of the tests."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            ours = name.startswith(("AWS_", "SPARK_", "PYSPARK_", "HADOOP_", "YARN_", "KRB5"))
-            if ours or name.lower().endswith("_proxy"):
+            if name.startswith(SETTINGS) or name.lower().endswith("_proxy"):
                 patch.delenv(name)
         for name in ["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"]:
             patch.setenv(name, os.devnull)
@@ -50,6 +52,30 @@ def proxy(server, s3, monkeypatch):
     with relaying(server.port) as proxy:
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{proxy.port}")
         yield proxy
+
+
+@pytest.fixture(scope="session")
+def azure_server():
+    with azurite.serving() as server:
+        yield server
+
+
+@pytest.fixture
+def azure(azure_server, monkeypatch):
+    """A prefix of the test's own. mrhost gets the server's address and key."""
+    for name, value in azure_server.variables.items():
+        monkeypatch.setenv(name, value)
+    return azurite.Prefix(azure_server, uuid.uuid4().hex)
+
+
+@pytest.fixture
+def google(server, monkeypatch):
+    """A prefix of the test's own. mrhost gets the stand-in's address and a token."""
+    with relaying(server.port, handler=gcs.Handler) as front:
+        monkeypatch.setenv("GOOGLE_BASE_URL", f"http://127.0.0.1:{front.port}")
+        monkeypatch.setenv("GOOGLE_BEARER_TOKEN", gcs.TOKEN)
+        monkeypatch.setenv("GOOGLE_MAX_ATTEMPTS", "2")
+        yield gcs.Prefix(server, uuid.uuid4().hex)
 
 
 @pytest.fixture(scope="session")
@@ -120,7 +146,7 @@ def files(tmp_path):
 
 @pytest.fixture
 def store(request):
-    """The fixture that the parameter names: `files`, `s3` or `hdfs`."""
+    """The fixture that the parameter names: `files`, `s3`, `azure`, `google` or `hdfs`."""
     return request.getfixturevalue(request.param)
 
 

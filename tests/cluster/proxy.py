@@ -111,8 +111,8 @@ class Proxy(ThreadingHTTPServer):
 
     request_queue_size = 128
 
-    def __init__(self, upstream):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, upstream, handler):
+        super().__init__(("127.0.0.1", 0), handler)
         self.upstream, self.port = upstream, self.server_address[1]
         self.rule = lambda request: None
         self.requests, self.failed = [], []
@@ -142,8 +142,8 @@ class Proxy(ThreadingHTTPServer):
 
 
 @contextmanager
-def relaying(upstream, tls=None):
-    with Proxy(upstream) as proxy:
+def relaying(upstream, tls=None, handler=Handler):
+    with Proxy(upstream, handler) as proxy:
         if tls:
             proxy.socket = tls.wrap_socket(proxy.socket, server_side=True)
         threading.Thread(target=proxy.serve_forever, args=[0.02]).start()

@@ -1,4 +1,4 @@
-"""A job server whose datasets are on S3 or HDFS, or whose jobs go to Spark."""
+"""A job server whose datasets are in an object store or on HDFS, or whose jobs go to Spark."""
 
 import json
 import os
@@ -6,7 +6,7 @@ import re
 import signal
 
 import pytest
-from cluster.jobs import assert_same, run_locally, texts
+from cluster.jobs import assert_same, long, run_locally, texts
 from cluster.seaweed import BUCKET, KEY, SECRET
 from cluster.spark import QUICK_START, SETTINGS, THREADS
 from guests.probes import probe
@@ -46,7 +46,7 @@ def assert_hidden(server, *words):
 
 
 @pytest.mark.parametrize(
-    "store", ["s3", pytest.param("hdfs", marks=pytest.mark.long)], indirect=True
+    "store", ["s3", *long([("azure",), ("google",), ("hdfs",)])], indirect=True
 )
 def test_a_remote_dataset_is_read_written_and_never_left(mrhost, files, store):
     expected = local_count(mrhost, files, store)
@@ -70,7 +70,7 @@ def test_a_remote_dataset_is_read_written_and_never_left(mrhost, files, store):
 
 
 @pytest.mark.parametrize(
-    "store", ["s3", pytest.param("hdfs", marks=pytest.mark.long)], indirect=True
+    "store", ["s3", *long([("azure",), ("google",), ("hdfs",)])], indirect=True
 )
 def test_a_job_that_was_killed_frees_its_own_lock(mrhost, store):
     store.write({"text/a": b"a\n", "reports/kept": b""})

@@ -1,4 +1,4 @@
-"""The local runner gives the same bytes on S3 and on HDFS as on files."""
+"""The local runner gives the same bytes in object stores and on HDFS as on files."""
 
 import gzip
 import random
@@ -24,7 +24,7 @@ from guests.probes import probe
 from support import example
 
 
-@pytest.fixture(params=["s3", "hdfs", *long([("default_hdfs",)])])
+@pytest.fixture(params=["s3", "hdfs", *long([("azure",), ("google",), ("default_hdfs",)])])
 def remote(request):
     return request.getfixturevalue(request.param)
 
@@ -132,6 +132,7 @@ CHOICES = [
     ("in/[x].txt", []),
     ("in*", []),
     ("in/*", []),
+    ("in/a.log*", []),
     ("in/*.log", []),
     ("in/*/?.log", []),
     ("in/**/*.txt", []),

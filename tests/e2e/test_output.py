@@ -188,7 +188,7 @@ def test_a_schema_that_does_not_fit_is_an_error(mrhost, form, schema, problem):
         ("--output-format sequence --compress xz", "--compress takes"),
         ("--output-format jsonl --output-separator ,", "--output-separator"),
         ("--output-format parquet --reducers 2", "--output"),
-        ("--output gs://host/out", "a local path, or s3:// or hdfs://"),
+        ("--output ftp://host/out", "a local path, or one of s3://, gs://, az://, hdfs://"),
     ],
 )
 def test_flags_that_cannot_work_are_refused(mrhost, flags, named):

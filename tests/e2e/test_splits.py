@@ -171,7 +171,7 @@ def test_a_name_in_a_folder_need_not_be_utf8(mrhost):
         ("d/_*", 1, "start with _"),
         ("d/[a", 2, "d/[a"),
         ("{a,b}" * 40, 2, "choices"),
-        ("gs://name/path", 2, "gs:// are not supported"),
+        ("ftp://name/path", 2, "ftp:// are not supported"),
     ],
 )
 def test_an_input_that_names_nothing_is_an_error(mrhost, tree, source, code, words):

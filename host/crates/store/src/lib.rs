@@ -1,4 +1,4 @@
-//! Where files are: this machine's file system, S3 or HDFS.
+//! Where files are: this machine's file system, an object store or HDFS.
 //!
 //! A job owns a registry of [`Stores`], which turns a path or URL into a [`Location`]. The rest of
 //! the crate calls the location's [`Store`], and never asks which kind it is. A new store is a
@@ -11,9 +11,9 @@ mod file;
 mod hdfs;
 pub mod local;
 mod mounted;
+mod object;
 mod registry;
 mod relayed;
-mod s3;
 mod windows;
 
 use std::io::Read;
@@ -31,9 +31,9 @@ pub use file::{Block, Entry, EntryKind, ReadAt, Replica, StoredFile, Version};
 pub use mounted::{
     JOB_VARIABLE, MOUNTS_VARIABLE, Mount, UPLOAD, as_submitted, is_mounted, upload_place,
 };
+pub use object::is_secret_variable;
 pub use registry::{FLAGS, StoreOptions, Stores, check_scheme, is_url};
 pub use relayed::{Opened, Relay};
-pub use s3::is_secret_variable;
 
 use mrhost_core::error::{OrCannot, Result};
 use mrhost_core::retry::retry;

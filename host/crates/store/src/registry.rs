@@ -12,17 +12,17 @@ use mrhost_core::flag::{self, Flag, Parsed, Rules, Scope, SetBy, set};
 use super::hdfs::{self, Hdfs};
 use super::local::Local;
 use super::mounted::{self, Mount, Mounted};
+use super::object::{Objects, azure, google, s3};
 use super::relayed::{Relay, Relayed};
-use super::s3::{self, S3};
 use super::{Location, Store};
 
 /// Makes a store. It must do no work until the store is used.
 type Constructor = fn(&StoreOptions, &Cancel, &Observer) -> Arc<dyn Store>;
 
 const REMOTE: &[(&[&str], Constructor)] = &[
-    (s3::SCHEMES, |options, cancel, observer| {
-        Arc::new(S3::new(options.s3_part_size, cancel, observer))
-    }),
+    (s3::FACTS.schemes, Objects::open::<s3::S3>),
+    (google::FACTS.schemes, Objects::open::<google::Google>),
+    (azure::FACTS.schemes, Objects::open::<azure::Azure>),
     (hdfs::SCHEMES, |_, cancel, observer| {
         Arc::new(Hdfs::new(cancel, observer))
     }),
@@ -30,13 +30,13 @@ const REMOTE: &[(&[&str], Constructor)] = &[
 
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct StoreOptions {
-    s3_part_size: Option<u64>,
+    pub(crate) s3_part_size: Option<u64>,
 }
 
 pub const FLAGS: &[Flag<StoreOptions>] = &[Flag {
     name: "s3-part-size",
     value: "SIZE",
-    help: "Upload to S3 in equal parts of this size, as R2 needs [default: 8M, and larger past 3.9G]",
+    help: "Upload to an object store in equal parts of this size, as R2 needs [default: 8M, and larger past 3.9G]",
     rules: Rules::new(Scope::Job, SetBy::Operator).no_effect_on_output(),
     apply: |options, text| {
         set(
@@ -165,7 +165,7 @@ fn position(scheme: &str) -> Parsed<usize> {
     // The rest of the URL may hold a password, so it is not shown.
     found.ok_or_else(|| {
         let known: Vec<_> = REMOTE.iter().map(|(schemes, _)| schemes[0]).collect();
-        let known = known.join(":// or ");
-        format!("paths at {scheme}:// are not supported: give a local path, or {known}://")
+        let known = known.join("://, ");
+        format!("paths at {scheme}:// are not supported: give a local path, or one of {known}://")
     })
 }

@@ -148,7 +148,7 @@ pub(super) const JOB_FLAGS: &[Flag<JobOptions>] = &[
     Flag {
         name: "input",
         value: "PATH",
-        help: "A file, folder or glob, here or at s3:// or hdfs://, or - for standard input; repeats",
+        help: "A file, folder or glob, here or at s3://, gs://, az:// or hdfs://, or - for standard input; repeats",
         rules: Rules::new(Scope::FirstStep, SetBy::Submitter)
             .path(PathKind::Input)
             .repeats()

@@ -159,7 +159,7 @@ pub const FLAGS: &[Flag<OutputOptions>] = &[
     Flag {
         name: "output",
         value: "DIR",
-        help: "A new folder, here or at s3:// or hdfs://, for the part files and _SUCCESS [default: standard output]",
+        help: "A new folder, here or at s3://, gs://, az:// or hdfs://, for the part files and _SUCCESS [default: standard output]",
         rules: Rules::new(Scope::LastStep, SetBy::Operator)
             .path(PathKind::Output)
             .hadoop(&["mapreduce.output.fileoutputformat.outputdir"]),

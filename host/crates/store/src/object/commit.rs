@@ -1,4 +1,4 @@
-//! An output on S3, whose files wait as uploads that have not been completed.
+//! An output in an object store, whose files wait as uploads that have not been completed.
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -9,10 +9,10 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use mrhost_core::error::{Code, Error, Result};
 use mrhost_core::scratch::random_number;
 use mrhost_core::threads::lock;
-use object_store::aws::AmazonS3;
 use object_store::{ObjectStore, ObjectStoreExt, PutMode, PutPayload};
 
 use super::address::{Address, Key};
+use super::bucket::Connection;
 use super::request::Request;
 use super::{PARALLEL_REQUESTS, list, upload};
 use crate::commit::{not_removed, output_locked};
@@ -32,7 +32,7 @@ pub(super) fn check(address: &Address, mode: WriteMode) -> Result<()> {
         WriteMode::Amend if list::head(&address.join(LOCK)?)?.is_some() => Err(locked(address)),
         WriteMode::Amend | WriteMode::Share => Ok(()),
         WriteMode::Overwrite => Err(Error::usage(
-            "--overwrite is not for S3, where nothing can be replaced in one step",
+            "--overwrite is not for an object store, where nothing can be replaced in one step",
         )
         .about("overwrite")
         .with_help("use --overwrite-partitions or a Delta table, choose a new --output, or delete the old objects first")),
@@ -145,7 +145,7 @@ impl PrefixLock {
                 match put.await {
                     Ok(_) => Ok(true),
                     // The PUT may have succeeded although its reply was lost.
-                    Err(error) => match holds(&store, &key, &token).await {
+                    Err(error) => match holds(&*store, &key, &token).await {
                         Ok(Some(is_ours)) => Ok(is_ours),
                         Ok(None) if matches!(error, object_store::Error::AlreadyExists { .. }) => {
                             Ok(false)
@@ -217,7 +217,11 @@ impl PrefixLock {
 }
 
 /// Returns whether the lock object holds `token`, or `None` if there is no such object.
-async fn holds(store: &AmazonS3, key: &Key, token: &str) -> object_store::Result<Option<bool>> {
+async fn holds(
+    store: &dyn Connection,
+    key: &Key,
+    token: &str,
+) -> object_store::Result<Option<bool>> {
     match store.get(key).await {
         Err(object_store::Error::NotFound { .. }) => Ok(None),
         found => Ok(Some(found?.bytes().await? == token)),
@@ -279,7 +283,7 @@ impl Drop for PrefixLock {
         let unlocking = self.lock.call(move |store, key| {
             let token = token.clone();
             async move {
-                if is_ours || holds(&store, &key, &token).await? == Some(true) {
+                if is_ours || holds(&*store, &key, &token).await? == Some(true) {
                     store.delete(&key).await?;
                 }
                 Ok(())

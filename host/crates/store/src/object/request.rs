@@ -69,7 +69,7 @@ pub(super) fn generic(
     source: impl Into<Box<dyn std::error::Error + Send + Sync>>,
 ) -> object_store::Error {
     object_store::Error::Generic {
-        store: "S3",
+        store: "object store",
         source: source.into(),
     }
 }

@@ -9,7 +9,7 @@ use std::mem;
 use futures_util::{StreamExt, stream};
 use mrhost_core::error::{Error, Result};
 use mrhost_core::flag::show_size;
-use object_store::multipart::{MultipartStore, PartId};
+use object_store::multipart::PartId;
 use object_store::{ObjectStoreExt, PutPayload};
 
 use super::PARALLEL_REQUESTS;
@@ -176,7 +176,7 @@ pub(super) fn abort<'a>(folder: &Address, files: impl IntoIterator<Item = &'a St
     if !calls.is_empty() {
         folder.client.tidy(stream::iter(calls).buffer_unordered(PARALLEL_REQUESTS), || {
             format!(
-                "incomplete uploads may be left in {}; S3 charges for them until they are aborted",
+                "incomplete uploads may be left in {}; the store charges for them until they are aborted",
                 folder.path().display()
             )
         });

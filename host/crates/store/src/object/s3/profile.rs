@@ -17,7 +17,7 @@ use reqsign_aws_core::{Credential, DefaultCredentialProvider, Profile as Section
 use reqsign_core::{Context, ProvideCredential};
 
 use super::profile_context::context;
-use super::request::{Request, generic};
+use crate::object::request::{Request, generic};
 
 /// A profile with any of these keys names an identity, whether or not mrhost can use it.
 const CREDENTIAL_KEYS: [&str; 13] = [

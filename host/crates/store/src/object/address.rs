@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use mrhost_core::error::{Error, Result};
-use object_store::aws::AmazonS3;
 
-use super::bucket::Bucket;
+use super::bucket::{Bucket, Connection};
 use super::client::Client;
+use super::cloud::Facts;
 use super::error;
 use super::request::Request;
 
@@ -26,15 +26,15 @@ impl Address {
     /// Parses the URL, without connecting to the bucket.
     pub(super) fn parse(client: &Arc<Client>, path: &Path) -> Result<Self> {
         let text = path.to_string_lossy();
-        let (scheme, rest) = text.split_once("://").unwrap_or(("s3", ""));
+        let (scheme, rest) = text.split_once("://").unwrap_or_default();
         let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
-        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
-        if !bucket.starts_with(char::is_alphanumeric) || !bucket.chars().all(is_allowed) {
+        if !client.cloud.is_bucket(bucket) {
             // The text in the bucket's place may hold a password, so it is not shown.
             let message = format!("{scheme}:// must be followed by the plain name of a bucket");
-            return Err(Error::usage(message).with_help(
-                "write s3://BUCKET/KEY; AWS_ variables give the server and the credentials",
-            ));
+            let Facts { form, prefix, .. } = client.facts();
+            return Err(Error::usage(message).with_help(format!(
+                "write {form}; {prefix} variables give the server and the credentials"
+            )));
         }
         let key = Key::parse(key).map_err(|_| {
             Error::usage(format!(
@@ -68,7 +68,7 @@ impl Address {
     ) -> impl Future<Output = F::Output> + Send + use<T, F, C>
     where
         T: Send,
-        C: Fn(Arc<AmazonS3>, Key) -> F + Send + Sync + 'static,
+        C: Fn(Arc<dyn Connection>, Key) -> F + Send + Sync + 'static,
         F: Future<Output = object_store::Result<T>> + Send,
     {
         let (bucket, key) = (Arc::clone(&self.bucket), self.key.clone());
@@ -78,7 +78,7 @@ impl Address {
     pub(super) fn start<T, F, C>(&self, call: C) -> Request<T>
     where
         T: Send + 'static,
-        C: Fn(Arc<AmazonS3>, Key) -> F + Send + Sync + 'static,
+        C: Fn(Arc<dyn Connection>, Key) -> F + Send + Sync + 'static,
         F: Future<Output = object_store::Result<T>> + Send + 'static,
     {
         Request::start(&self.client.cancel, self.call(call))

@@ -7,9 +7,6 @@ use mrhost_core::escape;
 
 use super::client::Client;
 
-const CHECK_KEYS: &str =
-    "check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN, or the profile";
-
 /// The error is never marked as transient, because the request has been retried already.
 pub(super) fn explain(
     action: &str,
@@ -26,19 +23,22 @@ pub(super) fn explain(
     let (cause, help) = match element(&text, "Code") {
         Some(code) => {
             let message = element(&text, "Message").unwrap_or_default();
-            (format!("{message} ({code})"), help_for(code))
+            // Azure adds lines with the request's id and time.
+            let message = message.lines().next().unwrap_or_default();
+            (format!("{message} ({code})"), client.cloud.help_for(code))
         }
         None if matches!(error, object_store::Error::InvalidPath { .. }) => (
             client.redact(error.to_string()),
             Some("rename that object, or name a prefix that leaves it out"),
         ),
+        // The library's errors do not say which request failed, except in their text.
         None if error.to_string().contains("/latest/api/token") => (
             "there are no credentials, and this machine has no role".into(),
             Some("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"),
         ),
         None => (
             text.lines().next().unwrap_or_default().into(),
-            Some("check that the server is up, and AWS_ENDPOINT_URL and AWS_REGION"),
+            Some(client.facts().check_server),
         ),
     };
     let cause = escape::excerpt(cause.trim().as_bytes(), 300);
@@ -49,19 +49,4 @@ pub(super) fn explain(
 pub(super) fn element<'a>(xml: &'a str, name: &str) -> Option<&'a str> {
     let (_, rest) = xml.split_once(&format!("<{name}>"))?;
     Some(rest.split_once('<')?.0)
-}
-
-fn help_for(code: &str) -> Option<&'static str> {
-    match code {
-        "InvalidAccessKeyId" | "SignatureDoesNotMatch" | "InvalidToken" | "ExpiredToken" => {
-            Some(CHECK_KEYS)
-        }
-        "AccessDenied" => Some("check that AWS_ACCESS_KEY_ID names a user who may do this"),
-        "InvalidPart" => Some("if this server needs equal parts, give --s3-part-size"),
-        "NoSuchBucket" => Some("check the bucket's name, or create it"),
-        "AuthorizationHeaderMalformed" | "PermanentRedirect" => {
-            Some("set AWS_REGION to the bucket's region")
-        }
-        _ => None,
-    }
 }

@@ -4,19 +4,28 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use mrhost_core::threads::lock;
-use object_store::ClientOptions;
-use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
 };
 use object_store::list::{PaginatedListOptions, PaginatedListStore};
+use object_store::multipart::MultipartStore;
+use object_store::{ClientOptions, ObjectStore};
 
 use super::error::element;
 
+/// The library's client for one bucket, of any cloud.
+pub(crate) trait Connection: ObjectStore + MultipartStore + PaginatedListStore {}
+
+impl<T: ObjectStore + MultipartStore + PaginatedListStore> Connection for T {}
+
+/// Makes a connection. It is given a region once the server has named one.
+pub(crate) type Connect =
+    Box<dyn Fn(Connector, Option<&str>) -> object_store::Result<Arc<dyn Connection>> + Send + Sync>;
+
 pub(super) struct Bucket {
-    builder: AmazonS3Builder,
+    connect: Connect,
     /// This holds the region that the server has named, if any, and a connection to it.
-    connection: Mutex<(Option<String>, Arc<AmazonS3>)>,
+    connection: Mutex<(Option<String>, Arc<dyn Connection>)>,
     hint: Arc<Mutex<Hint>>,
 }
 
@@ -31,24 +40,23 @@ enum Hint {
 }
 
 impl Bucket {
-    pub(super) fn new(builder: AmazonS3Builder) -> object_store::Result<Self> {
+    pub(super) fn new(connect: Connect) -> object_store::Result<Self> {
         let hint = Arc::default();
-        let builder = builder.with_http_connector(Connector(Arc::clone(&hint)));
-        let store = Arc::new(builder.clone().build()?);
+        let store = connect(Connector(Arc::clone(&hint)), None)?;
         Ok(Self {
-            builder,
+            connect,
             connection: Mutex::new((None, store)),
             hint,
         })
     }
 
-    pub(super) fn store(&self) -> Arc<AmazonS3> {
+    pub(super) fn store(&self) -> Arc<dyn Connection> {
         Arc::clone(&lock(&self.connection).1)
     }
 
     pub(super) async fn call<T, F: Future<Output = object_store::Result<T>>>(
         &self,
-        call: impl Fn(Arc<AmazonS3>) -> F,
+        call: impl Fn(Arc<dyn Connection>) -> F,
     ) -> object_store::Result<T> {
         let store = self.store();
         let error = match call(Arc::clone(&store)).await {
@@ -70,13 +78,13 @@ impl Bucket {
         call(moved).await
     }
 
-    fn follow_hint(&self) -> object_store::Result<Arc<AmazonS3>> {
+    fn follow_hint(&self) -> object_store::Result<Arc<dyn Connection>> {
         let mut connection = lock(&self.connection);
         if let Hint::Region(region) = lock(&self.hint).clone()
             && connection.0.as_ref() != Some(&region)
         {
-            let store = self.builder.clone().with_region(&region).build()?;
-            *connection = (Some(region), Arc::new(store));
+            let store = (self.connect)(Connector(Arc::clone(&self.hint)), Some(&region))?;
+            *connection = (Some(region), store);
         }
         Ok(Arc::clone(&connection.1))
     }
@@ -89,7 +97,7 @@ pub(super) struct Truncated;
 /// Makes clients that watch the answers, because the library drops the header that names the
 /// region, and a listing's `IsTruncated`.
 #[derive(Debug)]
-struct Connector(Arc<Mutex<Hint>>);
+pub(crate) struct Connector(Arc<Mutex<Hint>>);
 
 #[derive(Debug)]
 struct Watcher(HttpClient, Arc<Mutex<Hint>>);
@@ -107,7 +115,8 @@ async fn mark_if_truncated(response: HttpResponse) -> Result<HttpResponse, HttpE
     let text = String::from_utf8_lossy(&body);
     let flag = element(&text, "IsTruncated").unwrap_or_default().trim();
     // The library would take any other document, such as a proxy's error, for an empty last page.
-    if flag.eq_ignore_ascii_case("true") || !text.contains("ListBucketResult") {
+    let is_listing = text.contains("ListBucketResult") || text.contains("EnumerationResults");
+    if flag.eq_ignore_ascii_case("true") || !is_listing {
         head.extensions.insert(Truncated);
     }
     Ok(HttpResponse::from_parts(head, body.into()))
@@ -117,7 +126,7 @@ async fn mark_if_truncated(response: HttpResponse) -> Result<HttpResponse, HttpE
 impl HttpService for Watcher {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let mut query = request.uri().query().unwrap_or_default().split('&');
-        let is_listing = query.any(|parameter| parameter == "list-type=2");
+        let is_listing = query.any(|parameter| matches!(parameter, "list-type=2" | "comp=list"));
         let response = self.0.execute(request).await?;
         if is_listing && response.status().is_success() {
             return mark_if_truncated(response).await;

@@ -8,13 +8,12 @@ use std::path::Path;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use mrhost_core::error::Result;
-use object_store::aws::AmazonS3;
-use object_store::list::{PaginatedListOptions, PaginatedListStore};
+use object_store::list::PaginatedListOptions;
 use object_store::{ObjectMeta, ObjectStoreExt};
 
 use super::PARALLEL_REQUESTS;
 use super::address::Address;
-use super::bucket::Truncated;
+use super::bucket::{Connection, Truncated};
 use super::request::generic;
 use crate::{Entry, EntryKind, SUCCESS, Version};
 
@@ -67,11 +66,14 @@ pub(super) fn find(address: &Address, names_folder: bool) -> Result<Option<Entry
 /// Lists the tree below `folder` whose paths begin with `name_start`, or `None` if no key matches.
 pub(super) fn tree(folder: &Address, name_start: &str) -> Result<Option<Vec<Entry>>> {
     let slash = if folder.key.is_root() { "" } else { "/" };
-    let (inside, name_start) = (format!("{}{slash}", folder.key), name_start.to_owned());
+    let (inside, mut name_start) = (format!("{}{slash}", folder.key), name_start.to_owned());
+    if folder.client.facts().omits_exact_key {
+        name_start.pop();
+    }
     let prefix = inside.clone();
     let listing = folder.start(move |store, _| {
         let prefix = format!("{prefix}{name_start}");
-        async move { list_objects(&store, &prefix).await }
+        async move { list_objects(&*store, &prefix).await }
     });
     let objects = listing.wait().map_err(folder.failed("list"))?;
     let mut root = Node::default();
@@ -92,7 +94,7 @@ pub(super) fn tree(folder: &Address, name_start: &str) -> Result<Option<Vec<Entr
 
 /// Lists the objects whose keys start with `prefix`. It stops once it has at least `max_keys`.
 async fn list_pages(
-    store: &AmazonS3,
+    store: &dyn Connection,
     prefix: &str,
     max_keys: Option<usize>,
 ) -> object_store::Result<Vec<ObjectMeta>> {
@@ -133,7 +135,7 @@ async fn list_pages(
 
 /// Lists each object, and whether it marks a folder.
 async fn list_objects(
-    store: &AmazonS3,
+    store: &dyn Connection,
     prefix: &str,
 ) -> object_store::Result<Vec<(ObjectMeta, bool)>> {
     let objects = list_pages(store, prefix, None).await?;
@@ -161,7 +163,7 @@ async fn list_objects(
 }
 
 /// The library drops a key's final slash, so only this listing tells a marker from an empty file.
-async fn has_key(store: &AmazonS3, prefix: &str) -> object_store::Result<bool> {
+async fn has_key(store: &dyn Connection, prefix: &str) -> object_store::Result<bool> {
     Ok(!list_pages(store, prefix, Some(1)).await?.is_empty())
 }
 

@@ -1,16 +1,18 @@
-//! Objects at `s3://BUCKET/KEY`, through blocking calls. No other module names object_store.
+//! The object stores of Amazon, Azure and Google, through blocking calls. They differ only in their
+//! [`Cloud`], and no other module names object_store.
 
 mod address;
+pub(crate) mod azure;
 mod bucket;
 mod client;
+mod cloud;
 mod commit;
 mod error;
+pub(crate) mod google;
 mod list;
-mod profile;
-mod profile_context;
 mod read;
 mod request;
-mod role;
+pub(crate) mod s3;
 mod upload;
 
 use std::io::Read;
@@ -24,28 +26,35 @@ use object_store::ObjectStoreExt;
 
 use super::windows::{Sequential, WindowReader};
 use super::{
-    Entry, FileWriter, OutputLock, OutputTarget, ReadAt, StagedFile, Store, TempFolder, Version,
-    Workspace,
+    Entry, FileWriter, OutputLock, OutputTarget, ReadAt, StagedFile, Store, StoreOptions,
+    TempFolder, Version, Workspace,
 };
 use address::Address;
 use client::Client;
-pub use client::is_secret_variable;
+use cloud::Cloud;
 
-/// Hadoop's `s3a` and `s3n` mean the same as `s3`.
-pub(crate) const SCHEMES: &[&str] = &["s3", "s3a", "s3n"];
 const PARALLEL_REQUESTS: usize = 32;
 
-pub(crate) struct S3 {
+pub fn is_secret_variable(name: &str) -> bool {
+    let clouds = [s3::FACTS, azure::FACTS, google::FACTS];
+    clouds.iter().any(|cloud| cloud.secrets.contains(&name))
+}
+
+pub(crate) struct Objects {
     client: Arc<Client>,
     part_size: Option<u64>,
 }
 
-impl S3 {
-    pub(crate) fn new(part_size: Option<u64>, cancel: &Cancel, observer: &Observer) -> Self {
-        Self {
-            client: Arc::new(Client::new(cancel, observer)),
-            part_size,
-        }
+impl Objects {
+    pub(crate) fn open<C: Cloud + Default + 'static>(
+        options: &StoreOptions,
+        cancel: &Cancel,
+        observer: &Observer,
+    ) -> Arc<dyn Store> {
+        Arc::new(Self {
+            client: Arc::new(Client::new(Box::new(C::default()), cancel, observer)),
+            part_size: options.s3_part_size,
+        })
     }
 
     fn address(&self, path: &Path) -> Result<Address> {
@@ -62,7 +71,7 @@ impl S3 {
     }
 }
 
-impl Store for S3 {
+impl Store for Objects {
     fn parallel_requests(&self) -> usize {
         PARALLEL_REQUESTS
     }
@@ -133,7 +142,7 @@ impl Store for S3 {
     }
 
     fn task_environment(&self) -> Result<Vec<(String, Option<String>)>> {
-        self.client.task_environment()
+        Ok(self.client.task_environment())
     }
 
     fn redact(&self, text: String) -> String {

@@ -1,14 +1,11 @@
 //! Decides whether a job without keys may ask the instance's metadata service for its role.
 
 use std::env;
-use std::sync::Arc;
 
-use async_trait::async_trait;
 use mrhost_core::error::Error;
-use object_store::CredentialProvider;
-use object_store::aws::{AmazonS3Builder, AwsCredential};
+use object_store::aws::AmazonS3Builder;
 
-use super::request::generic;
+use crate::object::cloud;
 
 pub(super) const METADATA_DISABLED: &str = "AWS_EC2_METADATA_DISABLED";
 const SET_KEYS: &str = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE; \
@@ -49,7 +46,7 @@ pub(super) fn restrict(builder: AmazonS3Builder, endpoint: Option<&url::Url>) ->
             SET_KEYS,
         ),
     };
-    builder.with_credentials(Arc::new(Refusal(refusal)))
+    builder.with_credentials(cloud::refusal(refusal))
 }
 
 /// Anyone can have a host under `amazonaws.com`, but none with S3's own label.
@@ -59,19 +56,6 @@ fn is_amazons(endpoint: &url::Url) -> bool {
     let service = domains.iter().find_map(|domain| host.strip_suffix(domain));
     let mut labels = service.unwrap_or_default().split('.');
     labels.any(|label| matches!(label, "s3" | "s3-fips" | "s3-accelerate"))
-}
-
-/// A provider that fails only requests that must be signed, so a public bucket can still be read.
-#[derive(Debug)]
-struct Refusal(Error);
-
-#[async_trait]
-impl CredentialProvider for Refusal {
-    type Credential = AwsCredential;
-
-    async fn get_credential(&self) -> object_store::Result<Arc<AwsCredential>> {
-        Err(generic(self.0.clone()))
-    }
 }
 
 #[cfg(test)]
