@@ -158,6 +158,18 @@ class Corpus:
 
         return self._folder(f"events-{extension}", make)
 
+    def events_as_arrow(self, binary: Path) -> Path:
+        """The same rows in one Arrow file, which `binary` writes since DuckDB cannot."""
+        source = ["--input", str(self.events("parquet")), "--input-format", "parquet"]
+        flags = ["--reducers", "0", "--output-rows", "--output-format", "arrow", "--quiet"]
+
+        def make(folder: Path) -> None:
+            command = [str(binary), "run", *source, *flags, "--input-schema", "auto"]
+            with (folder / "events.arrows").open("wb") as file:
+                subprocess.run([*command, "--no-split"], stdout=file, check=True)
+
+        return self._folder("events-arrow", make)
+
     def two_tables(self) -> Path:
         """The events as CSV, and a table of their 200,000 users."""
         users = "SELECT 'user' || n AS \"user\", n % 90 AS age FROM range(200000) numbers(n)"

@@ -131,6 +131,15 @@ def rows_parquet(corpus: Corpus) -> Row:
 
 
 @row
+def rows_arrow(corpus: Corpus) -> Row:
+    job: list[str | Path] = ["--mapper", builds.rust("sum-by-key")]
+    job += ["--input-schema", "country:text,size:int", "--input-format"]
+    subject = mrhost(corpus.events_as_arrow(builds.binary()), *job, "arrow")
+    rival = mrhost(corpus.events("parquet"), *job, "parquet", name="from Parquet")
+    return Row("a sum by key, 3 million rows of Arrow", subject, [Rival(rival)])
+
+
+@row
 def csv_to_parquet(corpus: Corpus) -> Row:
     events = corpus.events("csv")
     schema = "time:timestamp,user:text,country:text,path:text,status:int,size:int,agent:text"
