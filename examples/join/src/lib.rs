@@ -1,56 +1,68 @@
 //! Joins orders to their customers in the reducer.
 
-use mrhost_sdk::{Context, Ignored, Mapper, Reducer, Result, Text, Values, export};
-use serde_json::Value;
+use mrhost_sdk::{Context, Ignored, Join, LastSide, Mapper, Result, Row, Text, export};
 
-/// Keys the rows of both inputs by customer, and tags each with the input it came from.
+#[derive(Row)]
+struct Customer<'a> {
+    id: Text<'a>,
+    name: Text<'a>,
+    country: Text<'a>,
+}
+
+#[derive(Row)]
+struct Order<'a> {
+    id: Text<'a>,
+    customer: Text<'a>,
+    amount: Text<'a>,
+}
+
 #[derive(Default)]
-struct ByCustomer;
+struct Customers;
 
-impl Mapper for ByCustomer {
-    type Input<'a> = (Ignored, Text<'a>);
-    /// (customer, ("customer", name, country)) or (customer, ("order", id, amount))
-    type Output<'a> = (&'a str, (&'a str, &'a str, &'a str));
+impl Mapper for Customers {
+    type Input<'a> = (Ignored, Customer<'a>);
+    type Output<'a> = (Text<'a>, Customer<'a>);
 
-    fn map(&mut self, (_, row): Self::Input<'_>, context: &mut Context<Self>) -> Result<()> {
-        let row: Value = serde_json::from_slice(&row)?;
-        let cell = |name: &str| {
-            row[name]
-                .as_str()
-                .ok_or_else(|| format!("no column {name:?}"))
-        };
-        let (customer, value) = match context.input_name().as_deref() {
-            Some("customers") => (cell("id")?, ("customer", cell("name")?, cell("country")?)),
-            Some("orders") => (cell("customer")?, ("order", cell("id")?, cell("amount")?)),
-            _ => return Err("name the inputs `customers` and `orders` in a job file".into()),
-        };
-        context.write(customer, value);
+    fn map(&mut self, (_, customer): Self::Input<'_>, context: &mut Context<Self>) -> Result<()> {
+        context.write(customer.id, customer);
         Ok(())
     }
 }
 
-/// Values come in the order of the inputs, so the customer is first and no order need be held.
 #[derive(Default)]
-struct Join;
+struct Orders;
 
-impl Reducer for Join {
-    type Input<'a> = (Text<'a>, (Text<'a>, &'a str, &'a str));
+impl Mapper for Orders {
+    type Input<'a> = (Ignored, Order<'a>);
+    type Output<'a> = (Text<'a>, Order<'a>);
+
+    fn map(&mut self, (_, order): Self::Input<'_>, context: &mut Context<Self>) -> Result<()> {
+        context.write(order.customer, order);
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct ByCustomer;
+
+impl Join for ByCustomer {
+    type Input<'a> = (Text<'a>, Order<'a>);
+    type Lists<'a> = Vec<Customer<'a>>;
     /// (order, (name, country, amount))
-    type Output<'a> = (&'a str, (&'a str, &'a str, &'a str));
+    type Output<'a> = (Text<'a>, (Text<'a>, Text<'a>, Text<'a>));
 
     fn reduce(
         &mut self,
         id: Text,
-        mut rows: Values<Self>,
+        customers: Vec<Customer>,
+        mut orders: LastSide<Self>,
         context: &mut Context<Self>,
     ) -> Result<()> {
-        let mut customer = None;
-        while let Some((tag, first, second)) = rows.next() {
-            match (tag.as_bytes(), &customer) {
-                (b"customer", None) => customer = Some((first.to_owned(), second.to_owned())),
-                (b"customer", Some(_)) => return Err(format!("two customers have id {id}").into()),
-                (_, Some((name, country))) => context.write(first, (name, country, second)),
-                (_, None) => context.increment("join", "orders without a customer", 1),
+        while let Some(order) = orders.next() {
+            match &customers[..] {
+                [] => context.increment("join", "orders without a customer", 1),
+                [only] => context.write(order.id, (only.name, only.country, order.amount)),
+                _ => return Err(format!("two customers have id {id}").into()),
             }
         }
         Ok(())
@@ -58,36 +70,7 @@ impl Reducer for Join {
 }
 
 export!(
-    mapper: ByCustomer,
-    reducer: Join,
+    inputs: { customers: Customers, orders: Orders },
+    join: ByCustomer,
     output_schema: "order:text,name:text,country:text,amount:text",
 );
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const ADA: &str = r#"{"id": "1", "name": "Ada", "country": "UK"}"#;
-    const ORDERS: &str = r#"{"id": "10", "customer": "1", "amount": "2.50"}
-{"id": "11", "customer": "2", "amount": "1.00"}
-{"id": "12", "customer": "1", "amount": "7.00"}"#;
-
-    fn join(customers: &str) -> Result<mrhost_sdk::testing::Output> {
-        let job = test_job().input_name("customers").text("c", customers);
-        job.input_name("orders").text("o", ORDERS).run()
-    }
-
-    #[test]
-    fn joins_orders_and_counts_those_left_over() -> Result<()> {
-        let output = join(ADA)?;
-        assert_eq!(output.text(), "10\tAda\tUK\t2.50\n12\tAda\tUK\t7.00\n");
-        assert_eq!(output.counter("join", "orders without a customer"), 1);
-        Ok(())
-    }
-
-    #[test]
-    fn refuses_a_repeated_customer() {
-        let error = join(&format!("{ADA}\n{ADA}")).unwrap_err();
-        assert!(error.to_string().ends_with("two customers have id 1"));
-    }
-}

@@ -1,6 +1,7 @@
 // Works out a job's roles and defaults.
 
 import { Job } from "./job.js";
+import { checkInputs, inputsOf, mapperFor } from "./join.js";
 
 const ROLES = {
   mapper: ["map", "mapSetup", "mapCleanup"],
@@ -41,7 +42,10 @@ export function rolesOf(jobClass) {
   }
   // Only a generator counts, since a job may have a plain method of that name for its own use.
   const roles = Reflect.get(methods, "read") instanceof GENERATOR_FUNCTION ? ["reader"] : [];
-  for (const [role, names] of Object.entries(ROLES)) {
+  checkInputs(jobClass);
+  const mappers = inputsOf(jobClass).map((input) => mapperFor(jobClass, input));
+  for (const [role, [main, ...hooks]] of Object.entries(ROLES)) {
+    const names = [main, ...(role === "mapper" ? mappers : []), ...hooks];
     const own = names.filter((n) => Reflect.get(methods, n) !== Reflect.get(Job.prototype, n));
     for (const method of own) {
       if (Reflect.get(methods, method)?.constructor !== Function) {
@@ -52,7 +56,7 @@ export function rolesOf(jobClass) {
       }
     }
     if (own.length === 0) continue;
-    if (own[0] !== names[0]) throw new TypeError(`${name} has ${own[0]} but no ${names[0]}`);
+    if (hooks.includes(own[0])) throw new TypeError(`${name} has ${own[0]} but no ${main}`);
     roles.push(role);
   }
   if (roles.length === 0) {
@@ -75,10 +79,20 @@ export function settingsOf(job, flags) {
   if (defaults?.constructor !== Object) {
     throw new TypeError("defaults must be a method that returns a plain object");
   }
-  return Object.entries({ roles: rolesOf(job.constructor).join(), ...defaults, ...flags })
+  if (Array.isArray(Reflect.get(job, "inputs")) && !("map" in job)) {
+    throw new TypeError("inputs must be a static field, as in static inputs = [...]");
+  }
+  const inputs = inputsOf(job.constructor);
+  const unmapped = inputs.filter((input) => !(mapperFor(job.constructor, input) in job));
+  const own = {
+    roles: rolesOf(job.constructor).join(),
+    inputs: inputs.join() || undefined,
+    ...Object.fromEntries(unmapped.map((input) => [`${input}.mapper`, "identity"])),
+  };
+  return Object.entries({ ...own, ...defaults, ...flags })
     .filter(([, value]) => value !== undefined)
     .flatMap(([name, given]) => {
-      const values = REPEATED.includes(name) ? [given].flat() : [given];
+      const values = REPEATED.includes(name.replace(/^.*\./, "")) ? [given].flat() : [given];
       return values.map((value) => [name, String(value)]);
     })
     .map(([name, value]) => [name.toWellFormed(), value.toWellFormed()]);

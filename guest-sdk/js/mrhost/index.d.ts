@@ -73,8 +73,16 @@ export interface Values<Value = unknown, FullKey = unknown> extends IterableIter
   withKeys(): IterableIterator<[FullKey, Value]>;
 }
 
+/** The values of one key in a join's last input. One loop can read them. */
+export interface LastSide<Value = unknown> extends IterableIterator<Value> {
+  /** Whether the input lacks the key. */
+  readonly isEmpty: boolean;
+}
+
 /** Flags that a job may set for itself. */
 export interface Defaults {
+  /** A setting for one of the job's `inputs`, such as "orders.input-schema". */
+  [inputAndSetting: `${string}.${string}`]: string | readonly string[] | undefined;
   mapper?: "identity";
   reducer?: "identity" | "sum" | "min" | "max" | "first";
   combiner?: "none" | "sum" | "min" | "max" | "first";
@@ -112,6 +120,9 @@ export interface Defaults {
  * for `map`. It runs in an instance of its own for each file.
  */
 export class Job {
+  /** The names of the job's inputs. `mapOrders` maps "orders", and `reduce` then joins them. */
+  static inputs?: readonly string[];
+
   /** What `-D` gave. */
   get config(): Readonly<Record<string, string | undefined>>;
   /** The number of this split or partition, from 0. */
@@ -122,7 +133,7 @@ export class Job {
   round: number;
   /** The file that a reader reads, or that a mapper's current record came from. */
   get inputPath(): string | null;
-  /** The name that the job file gives to a mapper's input. */
+  /** The name of a mapper's input. */
   get inputName(): string | null;
 
   /** Writes a pair. Keys keep one type from pair to pair, and so do values. */
@@ -154,7 +165,10 @@ export class Job {
   partition(key: unknown, partitions: number): number;
 
   reduceSetup(): void;
-  /** Runs for each key, in sorted order. */
-  reduce(key: unknown, values: Values): void;
+  /**
+   * Runs for each key, in sorted order, with its `Values`. A join gets an array for each input but
+   * the last, and then a `LastSide`.
+   */
+  reduce(key: unknown, ...values: (Values | LastSide | unknown[])[]): void;
   reduceCleanup(): void;
 }

@@ -1,8 +1,9 @@
 // Runs one role of a job over batches, for the real host or for a test's.
 
-import { rows } from "./column.js";
+import { cut, rows } from "./column.js";
 import { kindOf, show } from "./fields.js";
 import { construct } from "./job.js";
+import { LastSide, inputsOf, mapperFor } from "./join.js";
 import { Values } from "./values.js";
 import { Writer } from "./writer.js";
 
@@ -83,7 +84,9 @@ export class Task {
   /** @param {Batch} batch */
   map({ length, keys, values }) {
     const [keyRows, valueRows] = [rows(keys, length), rows(values, length)];
-    this.#each(length, (index) => this.job.map(keyRows[index], valueRows[index]));
+    const jobClass = this.job.constructor;
+    const method = inputsOf(jobClass).length ? mapperFor(jobClass, this.host.inputName()) : "map";
+    this.#each(length, (index) => this.job[method](keyRows[index], valueRows[index]));
   }
 
   /**
@@ -93,7 +96,12 @@ export class Task {
    */
   reduce(keys, ends, batch) {
     const keyRows = rows(keys, ends.length);
-    const items = itemsOf(batch);
+    // In a join, each key has one value, with a list for each side. The last of them streams.
+    const isJoin = this.#method === "reduce" && inputsOf(this.job.constructor).length > 0;
+    const last = isJoin ? batch.values.at(-1) : undefined;
+    const lists = isJoin ? batch.values.slice(0, -1).map((side) => listsOf(side)) : [];
+    const items = last ? { keys: null, values: valuesIn(last) } : itemsOf(batch);
+    const bounds = last?.items ?? ends;
     let ended = false;
     const more = () => {
       if (ended) throw new Error("a key's values are gone once its call has ended: keep a copy");
@@ -103,10 +111,11 @@ export class Task {
     try {
       this.#each(ends.length, (index) => {
         const key = keyRows[index];
-        const start = index === 0 ? 0 : ends[index - 1];
-        const isLast = index === ends.length - 1;
-        const values = new Values(key, items, start, ends[index], isLast ? more : null);
-        this.job[this.#method](key, values);
+        const start = index === 0 ? 0 : bounds[index - 1];
+        const rest = index === ends.length - 1 ? more : null;
+        const values = new (isJoin ? LastSide : Values)(key, items, start, bounds[index], rest);
+        if (isJoin) this.job.reduce(key, ...lists.map((side) => side[index]), values);
+        else this.job[this.#method](key, values);
       });
     } finally {
       ended = true;
@@ -206,4 +215,17 @@ export class Task {
  */
 function itemsOf({ length, keys, values }) {
   return { keys: keys.length > 0 ? rows(keys, length) : null, values: rows(values, length) };
+}
+
+/**
+ * Returns the items of all the lists of a join's side.
+ * @param {Column} side
+ */
+function valuesIn({ children = [] }) {
+  return rows(children, children[0].items.length);
+}
+
+/** @param {Column} side */
+function listsOf(side) {
+  return cut(valuesIn(side), side.items);
 }

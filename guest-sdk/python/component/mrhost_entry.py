@@ -11,6 +11,7 @@ from _mrhost_native import decode
 from mrhost import Job
 from mrhost._driver import ROLES, roles_of, settings_of
 from mrhost._file import InputFile, Split, Stream
+from mrhost._join import mappers_of
 from mrhost._task import Items, Task, printable
 from mrhost._writer import Writer
 from mrhost_abi import host_function
@@ -96,8 +97,9 @@ class Role:
         self.task.map(decode(keys, length), decode(values, length))
 
     def reduce(self, groups: tuple[Fields, list[int], Batch]) -> None:
-        self.task.failed_at = 0
         keys, ends, items = groups
+        # Only the last group can be so large that there is no memory to decode it.
+        self.task.failed_at = len(ends) - 1
         self.task.reduce(decode(keys, len(ends)), ends, decode_items(items))
 
     combine = reduce
@@ -184,8 +186,9 @@ def spread_setting(job: type[Job]) -> tuple[str, str]:
     """A job asks to be spread if nothing that runs in a map task can tell."""
     roles = roles_of(job)
     for role in "mapper", "combiner", "partitioner":
-        if role in roles and (doubt := find_state(job, ROLES[role][0], JOB)):
-            return "spread-doubt", printable(str(doubt))
+        for method in mappers_of(job) if role == "mapper" else ROLES[role][:1]:
+            if role in roles and (doubt := find_state(job, method, JOB)):
+                return "spread-doubt", printable(str(doubt))
     return "spread", "true"
 
 

@@ -9,6 +9,7 @@ from itertools import pairwise
 from types import CodeType
 
 from ._job import Job
+from ._join import check_inputs, inputs_of, mapper_for, mappers_of
 from ._task import printable
 
 ROLES = {
@@ -46,9 +47,11 @@ def roles_of(job_class: type[Job]) -> list[str]:
             raise TypeError(f"{name}.{wrong} would never run: mrhost calls the method {right}")
     if not callable(job_class.defaults):
         raise TypeError(f"{name}.defaults must be a method that returns a dict")
+    check_inputs(job_class)
     roles = []
     reader = {"reader": ("read",)} if has_reader(job_class) else {}
-    for role, methods in (reader | ROLES).items():
+    mapper = {"mapper": (*ROLES["mapper"], *mappers_of(job_class))}
+    for role, methods in (reader | ROLES | mapper).items():
         own = [m for m in methods if getattr(job_class, m) is not getattr(Job, m, None)]
         for method in own:
             function = getattr(job_class, method)
@@ -95,10 +98,22 @@ def settings_of(job: Job, flags: Mapping[str, object] | None = None) -> list[tup
     settings: dict[str, object] = {"roles": ",".join(roles)}
     if "reader" in roles and getattr(job, "splittable", False):
         settings["splittable"] = "true"
+    settings |= _settings_of_inputs(job)
     pairs = []
     for name, given in {**settings, **defaults, **(flags or {})}.items():
-        values = given if name in REPEATED and isinstance(given, list | tuple) else [given]
+        repeats = str(name).rpartition(".")[2] in REPEATED
+        values = given if repeats and isinstance(given, list | tuple) else [given]
         for value in values:
             text = str(value).lower() if isinstance(value, bool) else str(value)
             pairs.append((printable(str(name)), printable(text)))
     return pairs
+
+
+def _settings_of_inputs(job: Job) -> dict[str, str]:
+    job_class = type(job)
+    inputs = inputs_of(job_class)
+    settings = {"inputs": ",".join(inputs)} if inputs else {}
+    for name in inputs:
+        if getattr(job_class, mapper_for(job_class, name)) is Job.map:
+            settings[f"{name}.mapper"] = "identity"
+    return settings

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import repeat
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
     from ._file import InputFile
@@ -63,6 +63,8 @@ class Job:
     if TYPE_CHECKING:
         # Whether `read` gives just the records that start in `file.split`.
         splittable: bool
+        # The names of the job's inputs. `map_NAME` maps each, and `reduce` then joins them.
+        inputs: ClassVar[Sequence[str]]
         # The number of the step's round, from 1.
         round: int
 
@@ -110,9 +112,13 @@ class Job:
         """Runs before a reduce task's first key."""
         return None
 
-    def reduce(self, key: Any, values: Values, /) -> Pairs:
-        """Runs for each key, in sorted order."""
+    def _identity(self, key: Any, values: Values, /) -> Pairs:
+        """Runs for each key, in sorted order. A join gets one argument for each input."""
         return values.with_keys()
+
+    # Its parameters depend on `inputs`.
+    reduce: Callable[..., Pairs] = _identity
+    del _identity
 
     def reduce_cleanup(self) -> Pairs:
         """Runs after a reduce task's last key, or after one that failed."""
@@ -140,7 +146,7 @@ class Job:
 
     @property
     def input_name(self) -> str | None:
-        """The name that the job file gives to a mapper's input."""
+        """The name of a mapper's input."""
         return _task_of(self).host.input_name()
 
     def increment(self, group: str, counter: str, amount: int = 1) -> None:

@@ -15,13 +15,13 @@ from ._row import Row
 
 
 def restorers(method: Callable[..., Any], is_reducer: bool) -> list[Converter | None]:
-    """For the method's key and its value. None leaves them as they are."""
+    """For the method's key, and its value or each side of a join. None leaves one as it is."""
     hints = hints_of(method)
     names = [*signature(method).parameters] if hints else []
-    key, value, *_ = *map(hints.get, names), None, None
+    key, *values = *map(hints.get, names), None, None
     if is_reducer:
-        value = next(iter(get_args(value)), None)
-    return [_restorer(hint) if _has_dataclass(hint) else None for hint in (key, value)]
+        values = [next(iter(get_args(value)), None) for value in values]
+    return [_restorer(hint) if _has_dataclass(hint) else None for hint in (key, *values)]
 
 
 def hints_of(owner: object) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, repeat
 from operator import itemgetter
 from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Protocol
 from ._convert import Converter
 from ._file import InputFile
 from ._job import Job, Pairs, Values
+from ._join import LastSide, inputs_of, mapper_for
 from ._native import native
 from ._restore import restorers
 from ._values import INTEGERS
@@ -58,6 +59,7 @@ class Task:
         self.config = MappingProxyType(dict(config))
         self.failed_at = 0
         self._method = method
+        self._sides = len(inputs_of(job_class)) if method == "reduce" else 0
         self._tracing = tracing
         self._output = host.writer(None)
         self._named: dict[str, Writer] = {}
@@ -104,12 +106,12 @@ class Task:
 
     def map(self, keys: list[Any], values: list[Any]) -> None:
         records = zip(self._restored(0, keys), self._restored(1, values), strict=True)
-        self._feed(self.job.map, records, self._tracing)
+        self._feed(self._main, records, self._tracing)
 
     def reduce(self, keys: list[Any], ends: Sequence[int], items: Items) -> None:
-        groups = self._groups(keys, ends, items)
+        groups = self._joined(keys, items) if self._sides else self._groups(keys, ends, items)
         try:
-            self._feed(getattr(self.job, self._method), groups, self._tracing)
+            self._feed(self._main, groups, self._tracing)
         finally:
             self._batches_reduced += 1
 
@@ -152,17 +154,25 @@ class Task:
         writer.add((key, value))
 
     @cached_property
+    def _main(self) -> Any:
+        """The job's method that takes the task's records."""
+        is_named = self._method == "map" and inputs_of(type(self.job))
+        name = mapper_for(type(self.job), self.host.input_name()) if is_named else self._method
+        return getattr(self.job, name)
+
+    @cached_property
     def _restorers(self) -> list[Converter | None]:
-        return restorers(getattr(self.job, self._method), self._method in ("combine", "reduce"))
+        found = restorers(self._main, self._method in ("combine", "reduce"))
+        return [*found, *repeat(None, self._sides)]
 
     def _restored(self, side: int, items: list[Any]) -> Iterable[Any]:
-        """`side` is 0 for keys and 1 for values."""
+        """`side` is 0 for keys, and counts from 1 for values or the sides of a join."""
         restore = self._restorers[side]
         return map(restore, items) if restore else items
 
     def _rows(self, items: Items) -> list[Any]:
         """The values, each paired with its full key if the host gave those."""
-        values = self._restored(1, items.values)
+        values = self._restored(self._sides or 1, items.values)
         return list(values if items.keys is None else zip(items.keys, values, strict=True))
 
     def _run_hook(self, name: str) -> None:
@@ -170,7 +180,7 @@ class Task:
         self._feed(lambda _key, _value: hook(), [(None, None)], tracing=False)
 
     def _feed(
-        self, method: Callable[[Any, Any], Pairs], records: Iterable[tuple[Any, Any]], tracing: bool
+        self, method: Callable[..., Pairs], records: Iterable[tuple[Any, ...]], tracing: bool
     ) -> None:
         try:
             loop = native.feed if native else feed
@@ -200,6 +210,20 @@ class Task:
                 yield key, Values(key, map(_second, group), group)
             else:
                 yield key, Values(key, group)
+
+    def _joined(self, keys: list[Any], items: Items) -> Iterator[tuple[Any, ...]]:
+        """The host gives one value for each key, which has a list for each side."""
+        sides: list[Any] = [*zip(*items.values, strict=True)] if self._sides > 1 else [items.values]
+        streams = [*map(iter, sides[-1])]
+        has_values = [*map(bool, sides[-1])]
+        for side, restore in enumerate(self._restorers[1 : self._sides]):
+            if restore:
+                sides[side] = map(list, map(map, repeat(restore), sides[side]))
+        if restore := self._restorers[self._sides]:
+            streams = [map(restore, stream) for stream in streams]
+        streams[-1] = chain(streams[-1], chain.from_iterable(self._more(self._batches_reduced)))
+        last = map(LastSide, streams, has_values)
+        return zip(self._restored(0, keys), *sides[:-1], last, strict=True)
 
     def _more(self, batch_number: int) -> Iterator[list[Any]]:
         while batch_number == self._batches_reduced:

@@ -7,6 +7,8 @@
 /// | `reader` | a [`Reader`](crate::Reader) |
 /// | `splittable` | `true` if the reader can find a record's start anywhere in a file |
 /// | `mapper` | a [`Mapper`](crate::Mapper), or `identity` |
+/// | `inputs` | in place of `mapper`: `{ orders: Orders, items: Items }`, a mapper for each input |
+/// | `join` | in place of `reducer`: a [`Join`](crate::Join) of those inputs |
 /// | `combiner` | a [`Reducer`](crate::Reducer), `sum`, `min`, `max`, `first` or `none` |
 /// | `reducer` | a [`Reducer`](crate::Reducer), `sum`, `min`, `max`, `first` or `identity` |
 /// | `partitioner` | a [`Partitioner`](crate::Partitioner), or `hash` |
@@ -17,6 +19,9 @@
 /// | `repeat_while` | `"GROUP:COUNTER"` |
 /// | `input`, `file` | in a step, a string such as `"step://Totals"`, or an array of them |
 /// | `driver` | a [`Driver`](crate::Driver), for defaults that depend on `-D` |
+///
+/// In `inputs`, a name alone keeps its records as they are, as suits an earlier step of that name.
+/// Defaults for one input follow it in braces, as in `orders: Orders { input_format: "csv" }`.
 ///
 /// A crate may have several jobs, each with a name and those entries. `job.wasm:Top` then names
 /// one, and `steps`, which is optional, lists those that run in turn when none is named:
@@ -63,6 +68,30 @@ macro_rules! __entries {
         },] $($rest)* }
     };
     (
+        $m:ident [$($parts:tt)*] [$($defaults:tt)*]
+        inputs: {
+            $($name:ident $(: $type:ty)? $({ $($flag:ident: $value:literal),* $(,)? })?),+ $(,)?
+        } $(, $($rest:tt)*)?
+    ) => {
+        $crate::__entries! {
+            $m [$($parts)* (mapper $($(.input::<$type>(stringify!($name)))?)+)]
+            [$($defaults)* |defaults| {
+                defaults.set("inputs", [$(stringify!($name)),+].join(","));
+                $(
+                    let input = stringify!($name);
+                    if [$(stringify!($type),)? ""].len() == 1 {
+                        defaults.set(&format!("{input}.mapper"), "identity");
+                    }
+                    $($(defaults.set(&format!("{input}.{}", $crate::__flag!($flag)), $value);)*)?
+                )+
+                Ok(())
+            },] $($($rest)*)?
+        }
+    };
+    ($m:ident [$($parts:tt)*] $d:tt join: $type:ty $(, $($rest:tt)*)?) => {
+        $crate::__entries! { $m [$($parts)* (reducer .join::<$type>())] $d $($($rest)*)? }
+    };
+    (
         $m:ident $p:tt [$($defaults:tt)*]
         $name:ident: [$($value:literal),+ $(,)?] $(, $($rest:tt)*)?
     ) => {
@@ -101,7 +130,7 @@ macro_rules! __entries {
         $crate::__entries! { @default $m $p $d $crate::__flag!($name), $value; $($($rest)*)? }
     };
     ($m:ident [$($parts:tt)*] $d:tt $role:ident: $type:ty $(, $($rest:tt)*)?) => {
-        $crate::__entries! { $m [$($parts)* ($role $type)] $d $($($rest)*)? }
+        $crate::__entries! { $m [$($parts)* ($role .$role::<$type>())] $d $($($rest)*)? }
     };
 }
 
@@ -136,7 +165,7 @@ macro_rules! __flag {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __parts {
-    ([$(($role:ident $type:ty))*] [$($step:expr,)*]) => {{
+    ([$(($role:ident $($call:tt)*))*] [$($step:expr,)*]) => {{
         struct MrhostDriver;
         impl $crate::Driver for MrhostDriver {
             fn defaults(defaults: &mut $crate::Defaults) -> $crate::Result<()> {
@@ -144,17 +173,17 @@ macro_rules! __parts {
                 steps.iter().try_for_each(|step| step(defaults))
             }
         }
-        $crate::module::Parts::default()$(.$role::<$type>())*.driver::<MrhostDriver>()
+        $crate::module::Parts::default()$($($call)*)*.driver::<MrhostDriver>()
     }};
 }
 
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __only_job {
-    ([$(($role:ident $type:ty))*] $defaults:tt) => {
+    ([$(($role:ident $($call:tt)*))*] $defaults:tt) => {
         $crate::__crate! {
             roles: [$($role)*],
-            value: $crate::__parts!([$(($role $type))*] $defaults),
+            value: $crate::__parts!([$(($role $($call)*))*] $defaults),
             job: Some,
             test: ::std::convert::identity
         }

@@ -54,6 +54,7 @@ mod export;
 #[doc(hidden)]
 pub mod field;
 mod file;
+mod join;
 #[doc(hidden)]
 pub mod module;
 #[cfg(not(target_family = "wasm"))]
@@ -77,6 +78,7 @@ pub use decimal::Decimal;
 pub use driver::{Defaults, Driver};
 pub use field::{Bytes, Ignored};
 pub use file::InputFile;
+pub use join::{Join, LastSide};
 /// Lets a struct with named fields be a key, a value, or a field of one.
 ///
 /// It is written as a struct, which an output format spreads into columns. It is read by name from

@@ -85,7 +85,16 @@ pub trait Reader: Sized + 'static {
 }
 
 pub type KeyOf<'a, R> = <<R as Reducer>::Input<'a> as InputPair<'a>>::Key;
-pub type ValueOf<'a, R> = <<R as Reducer>::Input<'a> as InputPair<'a>>::Value;
+pub type ValueOf<'a, R, Role = AsReducer> = <<R as Reads<Role>>::Pair<'a> as InputPair<'a>>::Value;
+
+/// The input types of a reducer or a join. `Role` keeps the two apart, as in [`Writes`].
+pub trait Reads<Role> {
+    type Pair<'a>: InputPair<'a>;
+}
+
+impl<R: Reducer> Reads<AsReducer> for R {
+    type Pair<'a> = R::Input<'a>;
+}
 
 /// The output types of a mapper or reducer. `Role` only keeps the two implementations apart, so
 /// that both can have a `Context<Self>`; the compiler infers it.

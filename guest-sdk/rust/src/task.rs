@@ -33,19 +33,19 @@ pub(crate) trait PartitionTask {
     ) -> Result<Vec<u32>, Failure>;
 }
 
-struct Running<J> {
-    job: J,
-    state: State,
+pub(crate) struct Running<J> {
+    pub(crate) job: J,
+    pub(crate) state: State,
 }
 
-fn start<J: Default>(task: Task, output: Buffer) -> Box<Running<J>> {
+pub(crate) fn start<J: Default>(task: Task, output: Buffer) -> Box<Running<J>> {
     Box::new(Running {
         job: J::default(),
         state: State::new(task, output),
     })
 }
 
-fn output_of<J: Writes<Role>, Role>() -> Buffer {
+pub(crate) fn output_of<J: Writes<Role>, Role>() -> Buffer {
     Buffer::new::<J::Key<'static>, J::Value<'static>>(None)
 }
 
@@ -61,7 +61,7 @@ pub(crate) fn partitioner<P: Partitioner>(task: Task) -> Box<dyn PartitionTask> 
     start::<P>(task, Buffer::new::<(), ()>(None))
 }
 
-fn at(index: usize) -> impl Fn(Error) -> Failure + Copy {
+pub(crate) fn at(index: usize) -> impl Fn(Error) -> Failure + Copy {
     move |error| Failure { index, error }
 }
 
@@ -175,6 +175,6 @@ impl<P: Partitioner> PartitionTask for Running<P> {
 
 #[cold]
 #[inline(never)]
-fn trace(host: &dyn Host, index: usize) {
+pub(crate) fn trace(host: &dyn Host, index: usize) {
     host.trace(index);
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::batch::{Column, Host, Pairs};
 use crate::field::{Field, InputPair, Readable, Type, conform};
-use crate::role::ValueOf;
+use crate::role::{AsReducer, Reads, ValueOf};
 use crate::{Error, Reducer, Result};
 
 /// A batch of values.
@@ -32,7 +32,7 @@ impl Items {
 /// It is an [`Iterator`] if the value borrows nothing: `i64`, `String`, `Vec<f64>` and so on.
 /// A value that borrows, such as [`Text`](crate::Text), lasts only until the next one is read,
 /// so it is read by `while let Some(value) = values.next()`.
-pub struct Values<'a, R> {
+pub struct Values<'a, R, Role = AsReducer> {
     /// The batch's grouped keys, and this group's place among them.
     pub(crate) group: (&'a [Column<'static>], usize),
     /// Replaced as the batch's last group goes on.
@@ -43,17 +43,17 @@ pub struct Values<'a, R> {
     pub(crate) more: Option<&'a dyn Host>,
     /// An unreadable value ends the values and is left here, to fail the task.
     pub(crate) fault: &'a mut Option<Error>,
-    pub(crate) reducer: PhantomData<R>,
+    pub(crate) reducer: PhantomData<(R, Role)>,
 }
 
-impl<R: Reducer> Values<'_, R> {
+impl<R: Reads<Role>, Role> Values<'_, R, Role> {
     /// The next value.
     #[allow(
         clippy::should_implement_trait,
         reason = "an Iterator's items cannot borrow from it"
     )]
     #[inline(always)]
-    pub fn next(&mut self) -> Option<ValueOf<'_, R>> {
+    pub fn next(&mut self) -> Option<ValueOf<'_, R, Role>> {
         let row = self.next_row()?;
         match Readable::get(&self.items.values, row) {
             Ok(value) => Some(value),
@@ -64,6 +64,29 @@ impl<R: Reducer> Values<'_, R> {
         }
     }
 
+    /// Whether no value is left.
+    pub fn is_empty(&mut self) -> bool {
+        self.rows.is_empty() && self.refill().is_none()
+    }
+
+    #[inline(always)]
+    fn next_row(&mut self) -> Option<usize> {
+        if self.rows.is_empty() {
+            self.refill()?;
+        }
+        self.rows.next()
+    }
+
+    #[inline(always)]
+    fn refill(&mut self) -> Option<()> {
+        let host = self.more.take()?;
+        self.rows = 0..more_items(host, self.items, &ValueOf::<R, Role>::TYPE, self.fault)?;
+        self.more = Some(host);
+        Some(())
+    }
+}
+
+impl<R: Reducer> Values<'_, R> {
     /// The next value, after its full key: under `group_by`, all the fields that the mapper wrote.
     /// It is an error if they are not a `K`.
     #[inline]
@@ -87,22 +110,6 @@ impl<R: Reducer> Values<'_, R> {
         let key = K::get(conformed, key_row)?;
         Ok(Some((key, Readable::get(&items.values, row)?)))
     }
-
-    #[inline(always)]
-    fn next_row(&mut self) -> Option<usize> {
-        if self.rows.is_empty() {
-            self.refill()?;
-        }
-        self.rows.next()
-    }
-
-    #[inline(always)]
-    fn refill(&mut self) -> Option<()> {
-        let host = self.more.take()?;
-        self.rows = 0..more_items(host, self.items, &ValueOf::<R>::TYPE, self.fault)?;
-        self.more = Some(host);
-        Some(())
-    }
 }
 
 /// Replaces `items` by the group's next values, and gives their number, which is never 0.
@@ -120,9 +127,9 @@ fn more_items(
 }
 
 /// A value's type is the same for every lifetime only if it borrows nothing.
-impl<R: Reducer, V> Iterator for Values<'_, R>
+impl<R: Reads<Role>, Role, V> Iterator for Values<'_, R, Role>
 where
-    for<'v> R::Input<'v>: InputPair<'v, Value = V>,
+    for<'v> R::Pair<'v>: InputPair<'v, Value = V>,
     V: for<'v> Readable<'v>,
 {
     type Item = V;

@@ -41,7 +41,8 @@ __all__ = ["Doubt", "find_state"]
 
 
 def find_state(job: type[Job], method: str, folder: str) -> Doubt | None:
-    """`method` is map, combine, partition or reduce. The job's own modules lie in `folder`."""
+    """`method` is a role's main method, or map_NAME. The job's own modules lie in `folder`."""
+    role = method.partition("_")[0]
     # A combiner runs any number of times for a record, so its counters depend on the tasks.
     analysis = Analysis(folder, may_count=method != "combine")
     instance = Cell()
@@ -54,7 +55,7 @@ def find_state(job: type[Job], method: str, folder: str) -> Doubt | None:
     def set_up(frame: Frame) -> None:
         point_at(frame, "__init__")
         instance.add(calls.call(frame, {live.thing_of(analysis, job)}, NO_ARGUMENTS))
-        for hook in f"{method}_setup", f"{method}_cleanup":
+        for hook in f"{role}_setup", f"{role}_cleanup":
             if hasattr(job, hook):
                 point_at(frame, hook)
                 for pairs in objects.invoke(frame, instance.get(frame), hook, NO_ARGUMENTS):

@@ -105,6 +105,17 @@ impl Job {
         self
     }
 
+    #[doc(hidden)]
+    pub fn input<M: Mapper>(self, _name: &'static str) -> Self {
+        self.mapper::<M>()
+    }
+
+    #[doc(hidden)]
+    pub fn join<J: crate::Join>(mut self) -> Self {
+        self.reducer = Some(Reduction::Guest(crate::join::task::<J>));
+        self
+    }
+
     /// Sets the combiner.
     pub fn combiner<R: Reducer>(mut self) -> Self {
         self.combiner = Some(Reduction::Guest(task::reducer::<R>));

@@ -132,7 +132,7 @@ impl<C: Crate> reader::Guest for Export<C> {
 
 impl<C: Crate> bindings::mapper::exports::mrhost::job::typed_mapper::Guest for Export<C> {
     fn setup(task: types::Task) -> Result<(), String> {
-        MAPPER.set(Some(part::<C, _>(|job| job.mapper)?(start(task))));
+        MAPPER.set(Some(part::<C, _>(Parts::chosen_mapper)?(start(task))));
         with(&MAPPER, |task| task.setup(&Imports)).map_err(message)
     }
 

@@ -6,7 +6,7 @@ use crate::driver::Settings;
 use crate::module::Module;
 use crate::read_task::{self, ReadTask};
 use crate::task::{self, MapTask, PartitionTask, ReduceTask};
-use crate::{Defaults, Driver, InputFile, Mapper, Partitioner, Reader, Reducer, Result};
+use crate::{Defaults, Driver, InputFile, Join, Mapper, Partitioner, Reader, Reducer, Result};
 
 type Start<T> = fn(Task) -> Box<T>;
 type Open = fn(Task, InputFile, &dyn Host) -> Result<Box<dyn ReadTask>>;
@@ -15,7 +15,9 @@ type Open = fn(Task, InputFile, &dyn Host) -> Result<Box<dyn ReadTask>>;
 #[derive(Default)]
 pub struct Parts {
     pub(super) reader: Option<Open>,
-    pub(super) mapper: Option<Start<dyn MapTask>>,
+    mapper: Option<Start<dyn MapTask>>,
+    /// Each of these maps the input of its name.
+    inputs: Vec<(&'static str, Start<dyn MapTask>)>,
     pub(super) combiner: Option<Start<dyn ReduceTask>>,
     pub(super) reducer: Option<Start<dyn ReduceTask>>,
     pub(super) partitioner: Option<Start<dyn PartitionTask>>,
@@ -31,6 +33,29 @@ impl Parts {
     pub fn mapper<M: Mapper>(mut self) -> Self {
         self.mapper = Some(task::mapper::<M>);
         self
+    }
+
+    pub fn input<M: Mapper>(mut self, name: &'static str) -> Self {
+        self.inputs.push((name, task::mapper::<M>));
+        self
+    }
+
+    pub fn join<J: Join>(mut self) -> Self {
+        self.reducer = Some(crate::join::task::<J>);
+        self
+    }
+
+    /// Returns the mapper for this instance's input.
+    pub(super) fn chosen_mapper(self) -> Option<Start<dyn MapTask>> {
+        self.mapper.or_else(|| {
+            let name = context::input_name()?;
+            let own = self.inputs.iter().find(|input| input.0 == name);
+            own.map(|input| input.1)
+        })
+    }
+
+    fn has_mapper(&self) -> bool {
+        self.mapper.is_some() || !self.inputs.is_empty()
     }
 
     pub fn combiner<R: Reducer>(mut self) -> Self {
@@ -63,7 +88,7 @@ impl Parts {
     fn roles(&self) -> String {
         let roles = [
             self.reader.map(|_| "reader"),
-            self.mapper.map(|_| "mapper"),
+            self.has_mapper().then_some("mapper"),
             self.combiner.map(|_| "combiner"),
             self.partitioner.map(|_| "partitioner"),
             self.reducer.map(|_| "reducer"),
@@ -86,7 +111,7 @@ impl Module {
             .map_or(Ok(Vec::new()), |it| it.defaults(config))?;
         let is_step = context::job_name().is_some_and(|name| self.steps.contains(&&*name));
         // The host runs each step as a --mapper, which would otherwise have to have one.
-        if is_step && job.as_ref().is_some_and(|it| it.mapper.is_none()) {
+        if is_step && job.as_ref().is_some_and(|job| !job.has_mapper()) {
             settings.retain(|it| it.0 != "mapper");
             settings.push(("mapper".into(), "identity".into()));
         }

@@ -92,10 +92,11 @@ fn run_steps(
         Ok::<_, Error>(inputs)
     };
     let mut inputs = recorder.time(|timings| &mut timings.plan, list_and_check)?;
+    let given = steps[0].sources.clone();
     let load = || plan::load(context, description, steps, scratch);
     let steps = recorder.time(|timings| &mut timings.compile, load)?;
     if steps[0].step.is_listed {
-        inputs = share_input(&steps, inputs.remove(0));
+        inputs = share_input(&steps, &given, inputs.remove(0));
     }
     for loaded in &steps {
         loaded.step.check_loop(loaded.repeat.is_some())?;
@@ -225,16 +226,22 @@ fn list_files(
 }
 
 /// Shares the one listing of the job's input among all of a module's steps that read it.
-fn share_input(steps: &[LoadedStep], listed: Vec<Option<Source>>) -> Vec<Vec<Option<Source>>> {
+fn share_input(
+    steps: &[LoadedStep],
+    given: &[plan::StepInput],
+    listed: Vec<Option<Source>>,
+) -> Vec<Vec<Option<Source>>> {
     let of_step = |loaded: &LoadedStep| {
-        let mut listed = listed.iter().flatten().cycle();
+        let mut listed = given.iter().zip(&listed).cycle();
+        let mut of_source = |source: &plan::StepInput| {
+            let is_same = |(given, _): &(&plan::StepInput, _)| {
+                given.paths() == source.paths()
+                    && (given.name.is_none() || given.name == source.name)
+            };
+            listed.by_ref().take(given.len()).find(is_same)?.1.clone()
+        };
         let sources = loaded.step.sources.iter();
-        Vec::from_iter(sources.map(|source| {
-            source
-                .reads_files()
-                .then(|| listed.next().cloned())
-                .flatten()
-        }))
+        Vec::from_iter(sources.map(|source| source.reads_files().then(|| of_source(source))?))
     };
     steps.iter().map(of_step).collect()
 }

@@ -21,6 +21,7 @@ pub const SDK: Listing = listing!("":
     "mrhost/_driver.py",
     "mrhost/_file.py",
     "mrhost/_job.py",
+    "mrhost/_join.py",
     "mrhost/_kinds.py",
     "mrhost/_module.py",
     "mrhost/_native.py",

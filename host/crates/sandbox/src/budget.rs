@@ -102,6 +102,10 @@ impl Budget {
             .load(Relaxed)
             .saturating_mul(bytes as u64);
         self.cancel.meter().allow_more_disk(disk);
+        self.credit_output_only(bytes);
+    }
+
+    pub(crate) fn credit_output_only(&self, bytes: usize) {
         self.input_bytes.fetch_add(bytes as u64, Relaxed);
     }
 

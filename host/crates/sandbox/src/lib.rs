@@ -289,4 +289,9 @@ impl Sandbox {
     pub fn credit_input(&self, bytes: usize) {
         self.budget.credit_input(bytes);
     }
+
+    /// Works like [`Self::credit_input`], but leaves the bound on the disk as it is.
+    pub fn credit_output_only(&self, bytes: usize) {
+        self.budget.credit_output_only(bytes);
+    }
 }

@@ -74,6 +74,13 @@ pub(crate) fn admit(
     };
     check_size(&mut description)?;
     let mut description = Description::new(description.flags, description.file)?;
+    let mut uploads = submission
+        .files
+        .iter()
+        .map(|file| &*file.path)
+        .collect::<Vec<_>>();
+    uploads.retain(|path| path.contains('='));
+    description.name_inputs(|start| uploads.iter().any(|path| path.starts_with(start)))?;
     check_size(&mut description)?;
     for setting in description.lists().into_iter().flatten() {
         check_submitter(setting)?;

@@ -17,7 +17,7 @@ use super::run::{BlockWriter, Run, RunWriter};
 use super::sample::{self, Sample};
 use super::sort_buffer::SortBuffer;
 use super::table::KeyTable;
-use super::{Records, Shuffle, canonical};
+use super::{Records, Shuffle, canonical, join};
 
 /// Buffers use 32-bit offsets, and a sort key may take a few times the room of its record.
 const MAX_BUFFER_BYTES: usize = 512 << 20;
@@ -150,6 +150,15 @@ impl Collector {
             (layout.schema.values.iter()).all(|kind| *kind == DataType::Integer)
         };
         matches!(self.combine, Some(Combine::Fold(_))) && self.layout.iter().all(has_integers)
+    }
+
+    /// Adds records of one side of a join.
+    pub fn add_side(&mut self, side: usize, batch: &Batch) -> Result<()> {
+        let order = &self.shuffle.setup.order;
+        self.shuffle.side_types.check(order, side, batch)?;
+        let known = self.layout.as_ref().map(|layout| &layout.schema);
+        let batch = join::with_side(batch, side, order.sides.len(), known);
+        self.add(&batch)
     }
 
     pub fn add(&mut self, batch: &Batch) -> Result<()> {

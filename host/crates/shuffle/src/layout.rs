@@ -6,7 +6,7 @@ use mrhost_core::separated::text_field;
 
 use super::order::{SortField, SortOrder, has_text_fields};
 use super::sort_key::{self, Reader};
-use super::{numeric_text, payload};
+use super::{join, numeric_text, payload};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum FieldSource {
@@ -14,6 +14,8 @@ enum FieldSource {
     /// It is a field of the only key column, which is text.
     TextField(usize),
     Value(usize),
+    /// It is the number of the join's side that the record is from.
+    Side,
 }
 
 /// One field of a sort key.
@@ -119,6 +121,10 @@ impl Layout {
             let values = or_null(&schema.values).into_iter().enumerate();
             parts.extend(values.map(|(index, kind)| ascending(FieldSource::Value(index), kind)));
         }
+        // A join's sides come in turn. Where only the group's fields sort, input order does that.
+        if !order.sides.is_empty() && parts.len() > group_parts {
+            parts.insert(group_parts, ascending(FieldSource::Side, DataType::Integer));
+        }
         if let Some(last) = parts.last_mut() {
             last.is_last = !last.descending;
         }
@@ -151,6 +157,18 @@ impl Layout {
             group_by: Vec::new(),
             ..self.clone()
         }
+    }
+
+    /// Whether a join's records have the same bytes in this layout as in the `wide` one.
+    pub(crate) fn has_same_sides(&self, wide: &Self) -> bool {
+        let (own, wide) = (&self.schema, &wide.schema);
+        let is_same_key = |(own, wide): (&DataType, &DataType)| {
+            own == wide || (!self.key_in_payload && own == wide.required())
+        };
+        own.keys.len() == wide.keys.len()
+            && own.keys.iter().zip(&wide.keys).all(is_same_key)
+            && (own.values.iter().zip(&wide.values))
+                .all(|(own, wide)| own == wide || join::is_unseen(own))
     }
 
     fn has_text_fields(&self) -> bool {
@@ -186,8 +204,15 @@ impl Layout {
                     FieldSource::Key(index) => batch.keys.get(index),
                     FieldSource::Value(index) => batch.values.get(index),
                     FieldSource::TextField(_) => batch.keys.first(),
+                    FieldSource::Side => None,
                 };
-                let mut field = column.map_or(Field::Null, |column| column.get(row));
+                let mut field = match column {
+                    Some(column) => column.get(row),
+                    None if part.source == FieldSource::Side => {
+                        Field::Integer(join::side_of(&batch.values, row) as i64)
+                    }
+                    None => Field::Null,
+                };
                 if let (FieldSource::TextField(index), Field::Text(text)) = (part.source, field) {
                     field = Field::Text(text_field(text, &self.separator, index));
                 }

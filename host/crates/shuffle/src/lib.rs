@@ -14,6 +14,7 @@ mod entry;
 mod exchange;
 mod fold;
 mod group_buffer;
+mod join;
 mod layout;
 mod long_keys;
 mod merge;
@@ -71,6 +72,7 @@ pub struct Shuffle {
     setup: Setup,
     /// This shows early if two collectors have types that do not unify.
     types: StageTypes,
+    side_types: join::SideTypes,
     storage: Arc<storage::Storage>,
     /// Buffers wait here between tasks, with their pages already mapped and their tables grown.
     idle_buffers: Mutex<Vec<collector::Buffers>>,
@@ -90,6 +92,7 @@ impl Shuffle {
             ),
             sample: Mutex::new(Sample::new(setup.partitions)),
             types: StageTypes::new(setup.order.compared()),
+            side_types: join::SideTypes::default(),
             setup,
             idle_buffers: Mutex::default(),
             keys_are_distinct: AtomicBool::new(false),

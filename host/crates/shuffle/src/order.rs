@@ -18,6 +18,8 @@ pub struct SortOrder {
     pub total_order: bool,
     /// This separator stands between the fields of a text key, in place of a tab.
     pub separator: Option<String>,
+    /// These are the names of a join's sides, in order. Any other job has none.
+    pub sides: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -29,6 +31,11 @@ pub(crate) struct SortField {
 }
 
 impl SortOrder {
+    /// Returns which side of the join the input of this name is.
+    pub fn side_of(&self, input: Option<&str>) -> Option<usize> {
+        self.sides.iter().position(|side| Some(&**side) == input)
+    }
+
     pub fn check(&self) -> Result<()> {
         let leads = |index: &usize| {
             self.sort_by

@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use super::entry::{MAX_PAYLOAD_BYTES, MAX_RECORDS, write_head};
 use super::layout::Layout;
 use super::run::{BlockWriter, Run};
-use super::{Collected, Records, Shuffle};
+use super::{Collected, Records, Shuffle, join};
 
 /// The common layout, if there is any run, and the runs in input order.
 type Widened = (Option<Arc<Layout>>, Vec<Arc<Run>>);
@@ -32,6 +32,8 @@ impl Shuffle {
         let mut schemas = others
             .iter()
             .chain(layouts.iter().map(|layout| &layout.schema));
+        let is_join = !self.setup.order.sides.is_empty();
+        join::check_shuffled_keys(&self.setup.order, schemas.clone())?;
         let Some(first) = schemas.next() else {
             return Ok((None, Vec::new()));
         };
@@ -49,7 +51,7 @@ impl Shuffle {
         }
         let wide = Arc::new(Layout::new(&schema, &self.setup.order)?);
         let widen = |(run, layout): (Run, &Arc<Layout>)| {
-            if layout.schema == wide.schema {
+            if layout.schema == wide.schema || (is_join && layout.has_same_sides(&wide)) {
                 return Ok(vec![run]);
             }
             let widened = retry(|| match self.is_reordered(&layout.schema, &wide.schema) {

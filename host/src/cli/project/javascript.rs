@@ -32,6 +32,7 @@ pub(super) const LANGUAGE: Language = Language {
         from!("embedded/js/", "mrhost/index.d.ts"),
         from!("embedded/js/", "mrhost/index.js"),
         from!("embedded/js/", "mrhost/job.js"),
+        from!("embedded/js/", "mrhost/join.js"),
         from!("embedded/js/", "mrhost/module.js"),
         from!("embedded/js/", "mrhost/pipeline.js"),
         from!("embedded/js/", "mrhost/print.js"),

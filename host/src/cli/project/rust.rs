@@ -44,6 +44,7 @@ pub(super) const LANGUAGE: Language = Language {
         from!("embedded/rust/", "mrhost/src/field/nested.rs"),
         from!("embedded/rust/", "mrhost/src/field/scalar.rs"),
         from!("embedded/rust/", "mrhost/src/file.rs"),
+        from!("embedded/rust/", "mrhost/src/join.rs"),
         from!("embedded/rust/", "mrhost/src/lib.rs"),
         from!("embedded/rust/", "mrhost/src/module.rs"),
         from!("embedded/rust/", "mrhost/src/native.rs"),

@@ -1,48 +1,41 @@
-//! For the benchmark of a reduce-side join. Each input has a key and a number. The first value of
-//! a key is from the small table, and is written beside each of the others.
+//! For the benchmark of a reduce-side join. Each input has a key and a number. A key's number in
+//! the small table is written beside each of those in the large one.
 
-use mrhost_sdk::{Context, Mapper, Reducer, Result, Text, Values, export};
+use mrhost_sdk::{Context, Join, LastSide, Mapper, Result, Text, export};
 
 #[derive(Default)]
-pub struct Tag {
-    is_small: bool,
-}
+pub struct ByKey;
 
-impl Mapper for Tag {
+impl Mapper for ByKey {
     type Input<'a> = (i64, (Text<'a>, i64));
-    type Output<'a> = (Text<'a>, (i64, i64));
-
-    fn setup(&mut self, context: &mut Context<Self>) -> Result<()> {
-        self.is_small = context.input_name().as_deref() == Some("small");
-        Ok(())
-    }
+    type Output<'a> = (Text<'a>, i64);
 
     fn map(&mut self, (_, row): Self::Input<'_>, context: &mut Context<Self>) -> Result<()> {
-        context.write(row.0, (self.is_small.into(), row.1));
+        context.write(row.0, row.1);
         Ok(())
     }
 }
 
 #[derive(Default)]
-pub struct Join;
+pub struct Pairs;
 
-impl Reducer for Join {
-    type Input<'a> = (Text<'a>, (i64, i64));
+impl Join for Pairs {
+    type Input<'a> = (Text<'a>, i64);
+    type Lists<'a> = Vec<i64>;
     type Output<'a> = (Text<'a>, (i64, i64));
 
     fn reduce(
         &mut self,
         key: Text,
-        mut rows: Values<Self>,
+        small: Vec<i64>,
+        large: LastSide<Self>,
         context: &mut Context<Self>,
     ) -> Result<()> {
-        if let Some((1, small)) = rows.next() {
-            while let Some((_, large)) = rows.next() {
-                context.write(key, (small, large));
-            }
+        if let Some(small) = small.first() {
+            large.for_each(|large| context.write(key, (*small, large)));
         }
         Ok(())
     }
 }
 
-export!(mapper: Tag, reducer: Join);
+export!(inputs: { small: ByKey, large: ByKey }, join: Pairs);

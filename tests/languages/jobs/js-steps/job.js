@@ -81,4 +81,29 @@ export class Reads extends Job {
   }
 }
 
+export class Meet extends Job {
+  static inputs = ["counts", "words", "line_items"];
+
+  mapCounts(offset, line) {
+    this.write(...line.split(" ").map(Number));
+  }
+
+  mapWords(offset, line) {
+    const [key, word] = line.split(" ");
+    this.write(Number(key), [word, true]);
+  }
+
+  mapLineItems(offset, line) {
+    const [key, cents] = line.split(" ").map(Number);
+    this.write(key, { cents });
+  }
+
+  reduce(key, counts, words, items) {
+    let hash = 0;
+    for (const item of items) hash = (hash * 31 + item.cents) % 1_000_003;
+    const total = counts.reduce((sum, count) => sum + count, 0);
+    this.write(key, [total, words.map(([word]) => word).join(""), !items.isEmpty, hash]);
+  }
+}
+
 export const steps = [Numbers, Halve, Add, Types, Show];

@@ -80,4 +80,25 @@ class Reads(Job):
         yield line, str(answers[self.config["read"]]())
 
 
+class Meet(Job):
+    inputs = ("counts", "words", "line_items")
+
+    def map_counts(self, offset, line):
+        yield tuple(map(int, line.split()))
+
+    def map_words(self, offset, line):
+        key, word = line.split()
+        yield int(key), (word, True)
+
+    def map_line_items(self, offset, line):
+        key, cents = map(int, line.split())
+        yield key, {"cents": cents}
+
+    def reduce(self, key, counts, words, items):
+        digest = 0
+        for item in items:
+            digest = (digest * 31 + item["cents"]) % 1_000_003
+        yield key, (sum(counts), "".join(word for word, _ in words), bool(items), digest)
+
+
 steps = [Numbers, Halve, Add, Types, Show]

@@ -1,5 +1,8 @@
 //! A job's flags and job file, before they are shared out among its steps.
 
+use std::collections::BTreeMap;
+use std::fs;
+
 use mrhost_core::cancel::Cancel;
 use mrhost_core::error::{Error, Result};
 use mrhost_core::start::Start;
@@ -17,13 +20,18 @@ pub struct Description {
 }
 
 impl Description {
-    /// Reads the job file that `flags` name, if any, and touches no other file.
+    /// Reads the job file that `flags` name, if any, and opens no other file.
     pub fn read(flags: &[Setting], cancel: &Cancel) -> Result<Self> {
         let flags = with_properties(flags)?;
         let given = Options::from_settings(&flags)?.job;
         let read = |path| job_file::read(path, &cancel.for_run(given.timeout, Default::default()));
         let file = given.job_file.as_deref().map(read).transpose()?;
-        Self::with_named_inputs(flags, file.unwrap_or_default())
+        let mut this = Self::with_named_inputs(flags, file.unwrap_or_default())?;
+        this.name_inputs(|start| {
+            let mut entries = fs::read_dir(".").into_iter().flatten().flatten();
+            entries.any(|entry| entry.file_name().to_string_lossy().starts_with(start))
+        })?;
+        Ok(this)
     }
 
     /// Describes a job whose job file another program has parsed.
@@ -70,6 +78,45 @@ impl Description {
         }
         flags.retain(|flag| inputs.iter().all(|input| path_for(input, flag).is_none()));
         Ok(Self { flags, file })
+    }
+
+    /// Makes an input of each name in `--input NAME=PATH`, unless the job file lists the inputs.
+    ///
+    /// A partition's folder, such as `day=2024-03-01`, looks the same. So the flag stays a path if
+    /// `starts_a_path` says that some file's path starts with `NAME=`.
+    pub fn name_inputs(&mut self, starts_a_path: impl Fn(&str) -> bool) -> Result<()> {
+        let Self { flags, file } = self;
+        let first_step = file.steps.first();
+        if !file.inputs.is_empty() || first_step.is_some_and(|step| !step.inputs.is_empty()) {
+            return Ok(());
+        }
+        let mut is_input_name = BTreeMap::new();
+        let mut inputs: Vec<Section> = Vec::new();
+        for flag in flags.iter().filter(|flag| flag.name == "input") {
+            let named = flag.value.split_once('=').filter(|(name, _)| {
+                let is_free = || job_file::is_name(name) && !starts_a_path(&format!("{name}="));
+                *is_input_name.entry(*name).or_insert_with(is_free)
+            });
+            let name = named.map(|(name, _)| name.to_owned());
+            let path = Setting::new("input", named.map_or(&*flag.value, |named| named.1).into());
+            path.check()?;
+            match inputs.iter_mut().find(|input| input.name == name) {
+                Some(input) => input.settings.push(path),
+                None => inputs.push(Section {
+                    name,
+                    settings: vec![path],
+                    ..Section::default()
+                }),
+            }
+        }
+        if inputs.iter().any(|input| input.name.is_some()) {
+            flags.retain(|flag| flag.name != "input");
+            match file.steps.first_mut() {
+                Some(step) => step.inputs = inputs,
+                None => file.inputs = inputs,
+            }
+        }
+        Ok(())
     }
 
     /// Makes `drawn` the default of `--now` and `--seed`, so that every process gets the same

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::address::{STEP_SCHEME, is_job_name};
 use super::flags;
+use super::job_file::{EXPECTED_NAME, is_name};
 use super::options::is_built_in;
 use super::settings::Options;
 use super::steps::MAX_STEPS;
@@ -42,6 +43,10 @@ pub(crate) struct Defaults {
     pub side_files: Vec<String>,
     /// This maps the names of flags to values that those flags accept.
     pub flags: BTreeMap<String, String>,
+    /// The job takes inputs of these names. If it has a reducer, that joins them.
+    pub sides: Vec<String>,
+    /// This holds what the driver set for just one of those inputs, as `NAME.SETTING`.
+    by_side: BTreeMap<String, Defaults>,
 }
 
 fn describe(guest: &Guest) -> String {
@@ -66,10 +71,12 @@ pub(super) fn defaults(guest: &Guest, spec: &InstanceSpec) -> Result<Defaults> {
     if !guest.exports(Role::Driver) {
         return Ok(defaults);
     }
-    let asked = match guest.sandbox().limits().uses_workers {
+    let mut asked = match guest.sandbox().limits().uses_workers {
         true => worker::ask_driver(guest, spec)?,
         false => settings(guest, spec)?,
     };
+    // The settings for one input are checked against the inputs' names.
+    asked.sort_by_key(|(name, _)| name != "inputs");
     for (name, value) in asked {
         defaults.add(&name, &value).map_err(|why| {
             let [name, value, why] =
@@ -82,7 +89,30 @@ pub(super) fn defaults(guest: &Guest, spec: &InstanceSpec) -> Result<Defaults> {
 }
 
 impl Defaults {
+    /// Returns these defaults, overlaid with those for the input of this name.
+    pub(crate) fn for_input(&self, name: Option<&str>) -> Self {
+        let mut defaults = self.clone();
+        if let Some(own) = name.and_then(|name| self.by_side.get(name)) {
+            defaults.flags.extend(own.flags.clone());
+            defaults.inputs.clone_from(&own.inputs);
+        }
+        defaults
+    }
+
+    fn add_for_input(&mut self, input: &str, name: &str, value: &str) -> flag::Parsed {
+        let is_per_input = flags::find(name).is_some_and(|flag| flag.rules.is_per_input);
+        if !self.sides.iter().any(|side| side == input) {
+            return Err(format!("{input} is not among the inputs that it named"));
+        } else if name == "spread" || !(is_per_input || name == "row-type") {
+            return Err(format!("{name} is not a setting for one input"));
+        }
+        (self.by_side.entry(input.into()).or_default()).add(name, value)
+    }
+
     fn add(&mut self, name: &str, value: &str) -> flag::Parsed {
+        if let Some((input, name)) = name.split_once('.') {
+            return self.add_for_input(input, name, value);
+        }
         match name {
             _ if value.len() > MAX_VALUE_BYTES => return Err("the value is too long".into()),
             "splittable" => return flag::set(&mut self.is_splittable, flag::switch(value)),
@@ -93,6 +123,7 @@ impl Defaults {
             }
             "jobs" => return flag::set(&mut self.jobs, job_names(value, usize::MAX)),
             "steps" => return flag::set(&mut self.steps, job_names(value, MAX_STEPS)),
+            "inputs" => return flag::set(&mut self.sides, input_names(value)),
             "input" => return add_address(&mut self.inputs, value),
             "file" => return add_address(&mut self.side_files, value),
             "roles" => {
@@ -125,6 +156,21 @@ fn job_names(list: &str, most: usize) -> flag::Parsed<Vec<String>> {
         true if names.len() > most => Err(format!("a job may have {most} steps")),
         true => Ok(names),
     }
+}
+
+fn input_names(list: &str) -> flag::Parsed<Vec<String>> {
+    let mut names = Vec::new();
+    for name in list.split(',').map(String::from) {
+        if !is_name(&name) {
+            return Err(EXPECTED_NAME.into());
+        } else if names.contains(&name) {
+            return Err(format!("it names {name} twice"));
+        } else if names.len() == MAX_ADDRESSES {
+            return Err(format!("a job may have {MAX_ADDRESSES} inputs"));
+        }
+        names.push(name);
+    }
+    Ok(names)
 }
 
 fn add_address(addresses: &mut Vec<String>, value: &str) -> flag::Parsed {

@@ -10,6 +10,7 @@ use mrhost_sandbox::Role;
 use super::address::{STEP_SCHEME, StepAddress};
 use super::description::Description;
 use super::job_file::{Section, is_name};
+use super::join::missing_input;
 use super::modules::{Loader, Module};
 use super::settings::{Setting, overlay};
 use super::steps::{self, Step};
@@ -52,12 +53,37 @@ pub(super) fn expand(
                 )));
         }
     }
-    let job_inputs = take_inputs(&mut description);
+    let (mut names, mut listed) = (Vec::new(), Vec::new());
     for job in jobs {
-        let module = loader.job_of(&module, job)?;
-        let name = step_name(job, &description.file.steps);
-        let is_first = description.file.steps.is_empty();
-        let mut table = table_of(&module, &job_inputs, is_first)?;
+        listed.push(loader.job_of(&module, job)?);
+        names.push(step_name(job, &names));
+    }
+    let given = take_inputs(&mut description);
+    // A step that names no inputs gets those that no other step has named.
+    let is_named = |input: &&Section| {
+        let is_file_of = |(place, module): (usize, &Arc<Module>)| {
+            let mut sides = module.defaults.sides.iter();
+            sides.any(|side| {
+                input.name.as_ref() == Some(side)
+                    && steps_for(side, module, &names[..=place], &given).is_empty()
+            })
+        };
+        listed.iter().enumerate().any(is_file_of)
+    };
+    let job_inputs = Vec::from_iter(given.iter().filter(|input| !is_named(input)).cloned());
+    let own = format!("{STEP_SCHEME}{JOB_INPUT}");
+    let reads_them = listed[0].defaults.sides.is_empty()
+        || (listed.iter()).any(|module| module.defaults.inputs.contains(&own));
+    if let (Some(input), false) = (job_inputs.first(), reads_them) {
+        return Err(unread_input(input, path, &listed, &names));
+    }
+    for (place, (module, name)) in listed.iter().zip(names.clone()).enumerate() {
+        let mut table = table_of(module, &job_inputs, place == 0)?;
+        for side in &module.defaults.sides {
+            table
+                .inputs
+                .push(side_of(side, module, &names[..=place], &given)?);
+        }
         table
             .settings
             .extend(options.given("mapper-sha256").cloned());
@@ -120,7 +146,9 @@ fn table_of(module: &Arc<Module>, job_inputs: &[Section], is_first: bool) -> Res
         .settings
         .extend(side_files.map(|file| setting("file", file)));
     let own = format!("{STEP_SCHEME}{JOB_INPUT}");
-    if is_first && module.defaults.inputs.is_empty() {
+    if !module.defaults.sides.is_empty() && module.defaults.inputs.is_empty() {
+        return Ok(table);
+    } else if is_first && module.defaults.inputs.is_empty() {
         table.inputs = job_inputs.to_vec();
     } else if is_first && !module.defaults.inputs.contains(&own) {
         return Err(first_must_read_input(&address, &own));
@@ -147,6 +175,56 @@ fn table_of(module: &Arc<Module>, job_inputs: &[Section], is_first: bool) -> Res
     Ok(table)
 }
 
+/// Returns the addresses of the steps' outputs that the input `side` of `module` stands for.
+/// `steps` has the names of the earlier steps, and then the module's own.
+fn steps_for(side: &str, module: &Module, steps: &[String], given: &[Section]) -> Vec<String> {
+    let chosen = module.defaults.for_input(Some(side)).inputs;
+    if chosen != module.defaults.inputs && !chosen.is_empty() {
+        return chosen;
+    }
+    // A method's name is spelt `big_orders` where a class's is `BigOrders`.
+    let plain = |name: &str| name.replace('_', "").to_ascii_lowercase();
+    let (earlier, own) = steps.split_at(steps.len() - 1);
+    let is_given = given
+        .iter()
+        .any(|input| input.name.as_deref() == Some(side));
+    let step = (earlier.iter().find(|step| *step == side))
+        .or_else(|| earlier.iter().rfind(|step| plain(step) == plain(side)))
+        .or_else(|| own.iter().find(|step| *step == side && !is_given));
+    Vec::from_iter(step.map(|step| format!("{STEP_SCHEME}{step}")))
+}
+
+/// Returns the `[[step.input]]` for the input `side` of `module`.
+fn side_of(side: &str, module: &Module, steps: &[String], given: &[Section]) -> Result<Section> {
+    let addresses = steps_for(side, module, steps, given);
+    if addresses.is_empty() {
+        let input = given
+            .iter()
+            .find(|input| input.name.as_deref() == Some(side));
+        return input.cloned().ok_or_else(|| missing_input(module, side));
+    }
+    let setting = |address| Setting::new("input", address);
+    Ok(Section {
+        name: Some(side.into()),
+        settings: addresses.into_iter().map(setting).collect(),
+        ..Section::default()
+    })
+}
+
+fn unread_input(input: &Section, path: &Path, listed: &[Arc<Module>], steps: &[String]) -> Error {
+    let mut flags = Vec::new();
+    for (place, module) in listed.iter().enumerate() {
+        let is_file = |side: &&String| steps_for(side, module, &steps[..=place], &[]).is_empty();
+        let sides = module.defaults.sides.iter().filter(is_file);
+        flags.extend(sides.map(|side| format!("--input {side}=PATH")));
+    }
+    let message = match &input.name {
+        Some(name) => format!("no step of {} reads the input {name}", path.display()),
+        None => format!("{} takes its inputs by name", path.display()),
+    };
+    Error::usage(message).with_help(format!("write {}", flags.join(" ")))
+}
+
 fn first_must_read_input(job: &Path, own: &str) -> Error {
     Error::guest(format!(
         "{} is the first step, and does not read the job's input",
@@ -157,8 +235,8 @@ fn first_must_read_input(job: &Path, own: &str) -> Error {
 
 /// Names a step after its job, with a number if that name is taken. If no step may have that name,
 /// the step's position serves instead.
-fn step_name(job: &str, earlier: &[Section]) -> String {
-    let is_free = |name: &String| earlier.iter().all(|step| step.name.as_ref() != Some(name));
+fn step_name(job: &str, earlier: &[String]) -> String {
+    let is_free = |name: &String| !earlier.contains(name);
     let numbered = (2..).map(|number| format!("{job}-{number}"));
     let name = [job.to_owned()].into_iter().chain(numbered).find(is_free);
     name.filter(|name| is_name(name) && ![JOB_INPUT, "part"].contains(&job))

@@ -1,12 +1,15 @@
 //! Loads a job's steps, of which there are more if its mapper lists some.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use mrhost_core::error::{Error, Result};
 
 use super::modules::{Loader, Modules};
-use super::{Description, LoadedStep, Step, driver_spec, listed_steps, sandbox, side_files};
+use super::{
+    Description, LoadedStep, Step, StepInput, driver_spec, listed_steps, sandbox, side_files,
+};
 use crate::context::JobContext;
 
 /// This limits a module's listed steps together, as each round has its counters in the report.
@@ -40,9 +43,14 @@ pub(crate) fn load(
     if listed.is_empty() {
         loaded.push(load(only, copies.clone())?);
     }
+    let mut read = BTreeSet::new();
     for (index, mut step) in listed.into_iter().enumerate() {
         step.is_listed = true;
-        step.earns_disk = index == 0;
+        // Each of the job's inputs earns disk in the first step that reads it.
+        let before = read.len();
+        let paths = step.sources.iter().flat_map(StepInput::paths);
+        read.extend(paths.map(String::from));
+        step.earns_disk = read.len() > before;
         // The copies are linked, because a side file may be a pipe that has been read already.
         let copies = side_files::link(&step.options, copies.as_deref(), &folder(index + 1))?;
         loaded.push(load(step, copies)?);

@@ -7,6 +7,7 @@ mod flags;
 mod guest_format;
 mod input;
 mod job_file;
+mod join;
 mod listed_steps;
 mod load;
 mod modules;
@@ -95,7 +96,8 @@ impl LoadedStep {
         modules: Modules,
     ) -> Result<Self> {
         let spec = spec_of(&step, side_files);
-        let roles = Roles::resolve(&mut step, stores, &sandbox, &spec, modules)?;
+        let mut roles = Roles::resolve(&mut step, stores, &sandbox, &spec, modules)?;
+        join::plan(&mut step, &mut roles)?;
         // With no code between them, the input's columns are read as those of the output.
         if let (RoleImpl::Plain, Some(columns)) =
             (&roles.reducer, step.options.output.row_columns())

@@ -21,6 +21,7 @@ pub(crate) struct StepPlan {
     number: u32,
     name: String,
     round: u32,
+    is_listed: bool,
     earns_disk: bool,
     pub options: Options,
     sources: Vec<SourcePlan>,
@@ -92,6 +93,7 @@ impl StepPlan {
             number: step.number,
             name: step.name.clone(),
             round: loaded.sandbox.round(),
+            is_listed: step.is_listed,
             earns_disk: step.earns_disk,
             options: step.options.clone(),
             sources: step.sources.iter().enumerate().map(source).collect(),
@@ -142,6 +144,7 @@ impl StepPlan {
         };
         let sources = self.sources.iter().map(source).collect();
         let step = Step {
+            is_listed: self.is_listed,
             earns_disk: self.earns_disk,
             ..Step::new(
                 self.number,

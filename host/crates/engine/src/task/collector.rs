@@ -50,6 +50,19 @@ pub(super) struct ToShuffle {
     pub collector: Arc<Mutex<Collector>>,
     /// The reducer is `sum`, so text values, which are all that Streaming has, are read as integers.
     pub sums: bool,
+    /// In a join, the task's records are of this side.
+    pub side: Option<usize>,
+}
+
+impl ToShuffle {
+    fn add(&self, batch: &Batch) -> Result<()> {
+        let mut collector = lock(&self.collector);
+        match (self.side, &batch.values[..]) {
+            (Some(side), _) => collector.add_side(side, batch),
+            (None, [Column::Text(_)]) if self.sums => collector.add(&with_integer_values(batch)?),
+            (None, _) => collector.add(batch),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -157,16 +170,9 @@ impl Outlet for TaskCollector {
         if let Some((entry, true)) = &mut inner.entry {
             entry.write(Stream::Main, batch);
         }
-        match (&inner.shuffle, &batch.values[..]) {
-            (
-                Some(ToShuffle {
-                    collector,
-                    sums: true,
-                }),
-                [Column::Text(_)],
-            ) => lock(collector).add(&with_integer_values(batch)?),
-            (Some(shuffle), _) => lock(&shuffle.collector).add(batch),
-            (None, _) => {
+        match &inner.shuffle {
+            Some(shuffle) => shuffle.add(batch),
+            None => {
                 inner
                     .types
                     .main

@@ -138,7 +138,8 @@ impl<'a> Bundle<'_, '_, 'a> {
                 ..context.begin_task(id, self.attempts)
             };
             (to_shuffle.iter()).for_each(|shuffle| lock(&shuffle.collector).start_task(task.index));
-            let to_shuffle = to_shuffle.clone();
+            let side = context.loaded.step.side_of(task.source);
+            let to_shuffle = (to_shuffle.clone()).map(|shuffle| ToShuffle { side, ..shuffle });
             let ended = match &context.incremental {
                 Some(kept) => self.reuse_or_run(kept, claim, to_shuffle, bad, skips, &mut report),
                 None => self.run_task(claim, to_shuffle, bad, skips, &mut report),
@@ -273,6 +274,7 @@ impl<'a> Bundle<'_, '_, 'a> {
         ToShuffle {
             collector: Arc::new(Mutex::new(Collector::new(shuffle, combine, partitioner))),
             sums,
+            side: None,
         }
     }
 }

@@ -43,7 +43,10 @@ pub(crate) fn plan<'a>(
     cancel: &Cancel,
 ) -> Result<Vec<MapTask<'a>>> {
     let mut tasks = Vec::new();
-    for (source, (input, described)) in inputs.iter().zip(&loaded.step.sources).enumerate() {
+    let mut sources = Vec::from_iter(inputs.iter().zip(&loaded.step.sources).enumerate());
+    // A key's values arrive in the order of the tasks, which must be that of a join's sides.
+    sources.sort_by_key(|(source, _)| loaded.step.side_of(*source));
+    for (source, (input, described)) in sources {
         let mut left = (described.options.job.limit).filter(|_| described.reads_files());
         let (fraction, seed) = (
             described.options.job.sample,

@@ -23,7 +23,7 @@ use super::reader::TaskReader;
 use super::skips::Skips;
 use super::split_reader::SplitReader;
 use super::{MapTask, TaskContext, streaming};
-use crate::plan::GuestRole;
+use crate::plan::{GuestRole, LoadedStep};
 
 const EXCERPT_BYTES: usize = 200;
 
@@ -138,16 +138,22 @@ impl<'a> Mapping<'a> {
             outlet.write_skipped(path, *position, record)
         })?;
         if has_batch {
-            self.context
-                .loaded
-                .sandbox
-                .credit_input(self.reader.input_bytes());
+            self.credit_input();
             let read = self.reader.bytes_read();
             (self.context.observer)(Event::Progress {
                 amount: read.saturating_sub(mem::replace(&mut self.announced, read)),
             });
         }
         Ok(has_batch)
+    }
+
+    /// What a module's own step wrote earns no disk, or the module could raise its own bound.
+    fn credit_input(&self) {
+        let LoadedStep { step, sandbox, .. } = self.context.loaded;
+        match step.is_listed && !step.sources[self.task.source].reads_files() {
+            true => sandbox.credit_output_only(self.reader.input_bytes()),
+            false => sandbox.credit_input(self.reader.input_bytes()),
+        }
     }
 
     /// A program learns its file from the environment, so each file gets a run of its own.
@@ -251,10 +257,7 @@ impl<'a> Mapping<'a> {
         while self.reader.next_file()? {
             instance.set_input_path(self.reader.path().display().to_string());
             while self.reader.next_batch(&mut |_| Ok(()))? {
-                self.context
-                    .loaded
-                    .sandbox
-                    .credit_input(self.reader.input_bytes());
+                self.credit_input();
                 let is_single = singly.is_some_and(|first| self.reader.first() >= first);
                 let mut start = 0;
                 while start < self.reader.batch().len {

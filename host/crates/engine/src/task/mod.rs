@@ -4,6 +4,7 @@
 
 mod collector;
 mod combining;
+mod groups;
 mod idle;
 mod map;
 mod map_task;

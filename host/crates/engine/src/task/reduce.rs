@@ -16,6 +16,7 @@ use mrhost_sandbox::{GuestReport, Outlet, Role};
 use mrhost_shuffle::{Blocks, Fold, KeyRange, Records, Sorted};
 
 use super::collector::TaskCollector;
+use super::groups::GroupShape;
 use super::ordered::{Emit, Ordered};
 use super::reducer::Reducing;
 use super::{Outcome, TaskContext, streaming};
@@ -121,6 +122,7 @@ impl Partition<'_> {
                     guest_role,
                     spec: &spec,
                     protocol: &streaming::protocol(options, &spec),
+                    shape: GroupShape::for_reducer(context.loaded),
                 };
                 let (guest_report, groups, input) =
                     reducing.run(&|| self.records(), outlet.clone())?;

@@ -9,18 +9,14 @@ use mrhost_sandbox::command::Protocol;
 use mrhost_sandbox::{Fault, GuestReport, Instance, InstanceSpec, Outlet, Role};
 use mrhost_shuffle::{Collector, Combiner, Records};
 
+use super::groups::{GroupReader, GroupShape};
 use crate::plan::GuestRole;
 
 pub(super) struct Reducing<'a> {
     pub guest_role: &'a GuestRole,
     pub spec: &'a InstanceSpec,
     pub protocol: &'a Protocol,
-}
-
-struct GroupReader {
-    records: Records,
-    /// This is false while the guest has a group that is known to be whole.
-    may_go_on: bool,
+    pub shape: GroupShape,
 }
 
 /// Wraps an outlet, so that a guest can also ask it for the rest of a long group.
@@ -36,8 +32,7 @@ impl Outlet for WithItems {
     }
 
     fn more_items(&mut self, items: &mut Batch) -> Result<bool> {
-        let source = &mut *lock(&self.1);
-        Ok(source.may_go_on && source.records.more_items(items)?)
+        lock(&self.1).more_items(items)
     }
 }
 
@@ -100,10 +95,7 @@ impl Reducing<'_> {
         outlet: Box<dyn Outlet>,
         replay: bool,
     ) -> Result<(Instance, Arc<Mutex<GroupReader>>)> {
-        let source = Arc::new(Mutex::new(GroupReader {
-            records,
-            may_go_on: false,
-        }));
+        let source = Arc::new(Mutex::new(GroupReader::new(records, self.shape)));
         let spec = InstanceSpec {
             replay,
             ..self.spec.clone()
@@ -152,9 +144,7 @@ impl Reducing<'_> {
 }
 
 fn next_groups(source: &Mutex<GroupReader>, groups: &mut Groups) -> Result<bool> {
-    let source = &mut *lock(source);
-    source.may_go_on = source.records.next_groups(groups)?;
-    Ok(source.may_go_on)
+    lock(source).next_groups(groups)
 }
 
 /// Starts an instance for each buffer of map output, as Hadoop does for each spill.
@@ -183,6 +173,7 @@ impl Combiner for GuestCombiner {
             guest_role: &self.guest_role,
             spec: &self.spec,
             protocol: &self.protocol,
+            shape: GroupShape::default(),
         };
         let (guest_report, ..) = reducing.run(&|| Ok(open()), ToCollector(Arc::clone(output)))?;
         lock(&self.guest_report).merge(guest_report);

@@ -1,5 +1,7 @@
 //! The pipeline of ../python-steps/job.py.
 
+mod meet;
+
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 
@@ -139,6 +141,10 @@ export! {
         ],
     },
     Reads { mapper: Reads },
+    Meet {
+        inputs: { counts: meet::Counts, words: meet::Words, line_items: meet::Items },
+        join: meet::Meet,
+    },
 }
 
 #[test]
