@@ -60,7 +60,7 @@ impl Client {
                 .into_iter()
                 .map(|(name, value)| (name, value.into()))
                 .collect(),
-            job_file: file.place.is_some().then(|| file.clone()),
+            job_file: (file.place.is_some() || !file.inputs.is_empty()).then(|| file.clone()),
             files,
         };
         let accepted = Arc::new(OnceLock::new());
