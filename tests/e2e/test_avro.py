@@ -266,7 +266,7 @@ def test_folders_archives_and_files_that_differ(mrhost):
 
 def test_a_wrong_format_or_a_damaged_file_is_named(mrhost):
     path = save(mrhost, "in.avro", WORDS, ROWS, codec="snappy")
-    assert "--input-format avro" in error(mrhost, "--input", "in.avro")
+    assert "--input-format avro" in error(mrhost, *reading("in.avro", "text"))
     assert "it looks like text" in error(mrhost, *source(mrhost), "--input-format", "avro")
     content = path.read_bytes()
     for damaged in [content[:-1], content[:-17] + bytes([content[-17] ^ 1]) + content[-16:]]:

@@ -94,7 +94,7 @@ CASES = [
     ("abc\n", "--input-format fixed-length --record-length 3", "--record-length 4"),
     ({"in/a.gz": gzip.compress(b"x" * (2 << 20))}, "--max-expansion 1", "--max-expansion 9"),
     ("some text\n", PARQUET, "--input-format text"),
-    (parquet(v=[1]), "", "--input-format ?"),
+    (parquet(v=[1]), "--input-format text", "--input-format ?"),
     (parquet(v=[1]), f"{PARQUET} --columns w", "--columns v"),
     (parquet(v=NOT_UTF8, w=[1, 2]), PARQUET, "--columns w", SKIP),
     (parquet(v=["01.03.2024"]), f"{PARQUET} --input-schema v:date", "--date-format ?"),

@@ -184,7 +184,7 @@ def test_an_input_that_shrinks_during_the_job_is_an_error(mrhost):
         (["--csv-quote", "none"], "--input-format csv"),
         (["--input-format", "parquet", "--columns", "a,a"], "--columns"),
         (["--csv-delimiter", ";"], "--input-format csv"),
-        (["--columns", "a"], "--input-format parquet"),
+        (["--columns", "a", "--input-format", "text"], "--input-format csv or"),
         (["--lines-per-split", 5], "--input-format n-line"),
         (["--key-separator", ","], "--input-format key-value"),
         (["--record-delimiter", ""], "--record-delimiter"),

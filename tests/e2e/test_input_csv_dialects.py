@@ -118,8 +118,6 @@ def test_an_error_names_the_flag_that_the_file_needs(mrhost, content, flags, nam
     [
         ("v,w\na,x\n,\n\nb,y\n", [], [["a", "x"], ["", ""], ["b", "y"]]),
         (",\na,x\n", ["--csv-no-header"], [["", ""], ["a", "x"]]),
-        # In a table of one column, a blank line is how a database writes NULL.
-        ("\r\nv\r\na\r\n\r\nb\r\n", [], [["a"], [""], ["b"]]),
     ],
 )
 def test_empty_rows_are_counted_or_kept(mrhost, content, flags, every_row):

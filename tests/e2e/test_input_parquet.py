@@ -108,7 +108,7 @@ def test_columns_are_chosen_and_ordered(mrhost):
 def test_a_file_with_no_rows(mrhost):
     write(mrhost, "SELECT 1 AS a LIMIT 0")
     assert rows(mrhost) == []
-    assert "--input-format parquet" in error(mrhost, "--input", "in.parquet")
+    assert mrhost.run("--input", "in.parquet").stdout == b""
 
 
 def test_a_row_over_the_limit_is_named(mrhost):
@@ -117,10 +117,12 @@ def test_a_row_over_the_limit_is_named(mrhost):
     assert "in.parquet, row 5" in message and "--max-record-size" in message
 
 
-@pytest.mark.parametrize("flags", [[], ["--block-size", 100], ["--input-format", "key-value"]])
+@pytest.mark.parametrize("flags", [["text"], ["text", "--block-size", 100], ["key-value"]])
 def test_parquet_read_as_text_names_the_flag(mrhost, flags):
     write(mrhost, "FROM range(1000)")
-    assert "--input-format parquet" in error(mrhost, "--input", "in.parquet", *flags)
+    assert "--input-format parquet" in error(
+        mrhost, "--input", "in.parquet", "--input-format", *flags
+    )
 
 
 @pytest.mark.parametrize("keep", [0, 3, 100, -1])

@@ -69,7 +69,7 @@ def test_a_conversion_of_csv_keeps_nulls_and_empty_text_apart(mrhost):
 def test_an_empty_row_is_null_only_where_the_schema_allows_that(mrhost):
     assert column(mrhost, "k,v\n1,2\n,\n\n", "int?") == [2, None]
     assert column(mrhost, "k,v\n1,2\n,\n\n", "int") == [2]
-    assert column(mrhost, "v\n1\n\n2\n\n\n", "int?") == [1, None, 2]
+    assert column(mrhost, "v\n1\n\n2\n\n\n", "int?") == [1, None, 2, None, None]
 
 
 def test_a_row_of_nulls_is_named_since_it_may_be_an_unused_row(mrhost):
@@ -79,10 +79,12 @@ def test_a_row_of_nulls_is_named_since_it_may_be_an_unused_row(mrhost):
 
 
 @pytest.mark.parametrize("lead", [0, 1500])
-def test_a_lone_null_is_an_empty_field_where_text_cannot_be_null(mrhost, lead):
-    content = "v\n" + "a\n" * lead + '\\N\n"\\N"\n' + "b\n" * 20
-    assert column(mrhost, content, "text")[lead : lead + 2] == ["", "\\N"]
-    assert as_text(mrhost, "in", "csv")[lead : lead + 2] == [{"v": ""}, {"v": "\\N"}]
+def test_a_blank_line_is_an_empty_field_in_a_table_of_one_column(mrhost, lead):
+    content = "v\n" + "a\n" * lead + "\n\\N\nb\n\n"
+    assert column(mrhost, content, "text")[lead:] == ["", "\\N", "b", ""]
+    assert [row["v"] for row in as_text(mrhost, "in", "csv")[lead:]] == ["", "\\N", "b", ""]
+    assert "needs integer?" in refusal(mrhost, "v\n1\n\n2\n", "v:int")
+    assert column(mrhost, "v\n1\n\n", "int") == [1]
 
 
 def test_a_decimal_comma_in_any_column_puts_a_point_in_doubt(mrhost):

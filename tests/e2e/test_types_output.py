@@ -125,13 +125,9 @@ def test_random_rows_pass_a_spilling_shuffle_into_every_format(mrhost, seed):
         null_values=[""],
     )
     lines = mrhost.run(*declared, *CSV, "--csv-allow-formulas").stdout
-    table = pa.csv.read_csv(
-        io.BytesIO(lines), None, pa.csv.ParseOptions(newlines_in_values=True), as_text
-    )
-    # A null that is alone in its line is written as "" or \N.
-    if table.num_columns > 1:
-        assert [from_text(row, kind) for row in table.to_pylist()] == expected
-    assert table.num_rows == len(expected)
+    parsing = pa.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
+    table = pa.csv.read_csv(io.BytesIO(lines), None, parsing, as_text)
+    assert [from_text(row, kind) for row in table.to_pylist()] == expected
 
 
 def test_duckdb_reads_the_logical_types_and_statistics(mrhost):

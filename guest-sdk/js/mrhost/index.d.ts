@@ -91,6 +91,12 @@ export interface Defaults {
   "sort-by"?: string;
   "group-by"?: string;
   "partition-by"?: string;
+  /** A format's name, or "auto" to read each file as rows, by its extension. */
+  "input-format"?: string;
+  /** Names with types, or "auto" or "infer". */
+  "input-schema"?: string;
+  columns?: string | readonly string[];
+  where?: string;
   "output-schema"?: string;
   "sort-values"?: boolean;
   "total-order"?: boolean;

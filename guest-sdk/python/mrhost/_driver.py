@@ -8,6 +8,7 @@ from inspect import isasyncgenfunction, iscoroutinefunction, isfunction, signatu
 from itertools import pairwise
 from types import CodeType
 
+from ._annotation import input_settings
 from ._job import Job
 from ._join import check_inputs, inputs_of, mapper_for, mappers_of
 from ._task import printable
@@ -104,6 +105,8 @@ def settings_of(job: Job, flags: Mapping[str, object] | None = None) -> list[tup
         repeats = str(name).rpartition(".")[2] in REPEATED
         values = given if repeats and isinstance(given, list | tuple) else [given]
         for value in values:
+            if isinstance(value, list | tuple):
+                value = ",".join(map(str, value))
             text = str(value).lower() if isinstance(value, bool) else str(value)
             pairs.append((printable(str(name)), printable(text)))
     return pairs
@@ -112,8 +115,10 @@ def settings_of(job: Job, flags: Mapping[str, object] | None = None) -> list[tup
 def _settings_of_inputs(job: Job) -> dict[str, str]:
     job_class = type(job)
     inputs = inputs_of(job_class)
-    settings = {"inputs": ",".join(inputs)} if inputs else {}
+    settings = {"inputs": ",".join(inputs)} if inputs else input_settings(job.map)
     for name in inputs:
         if getattr(job_class, mapper_for(job_class, name)) is Job.map:
             settings[f"{name}.mapper"] = "identity"
+        taken = input_settings(getattr(job, mapper_for(job_class, name)))
+        settings |= {f"{name}.{setting}": value for setting, value in taken.items()}
     return settings

@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import dataclasses
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from enum import Enum
 from functools import cache, partial
-from inspect import signature
-from types import UnionType
+from inspect import signature, unwrap
+from types import SimpleNamespace, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 from ._convert import Converter
 from ._row import Row
+
+# The schema of a dataclass with defaults ends in this column, which no file has. In a row
+# that has it, null stands for a field's default. In a schema that the user gave, it stays null.
+DEFAULTS_MARK = "__defaults__"
 
 
 def restorers(method: Callable[..., Any], is_reducer: bool) -> list[Converter | None]:
@@ -24,12 +30,43 @@ def restorers(method: Callable[..., Any], is_reducer: bool) -> list[Converter | 
     return [_restorer(hint) if _has_dataclass(hint) else None for hint in (key, *values)]
 
 
-def hints_of(owner: object) -> dict[str, Any]:
-    try:
+def hints_of(owner: Any) -> dict[str, Any]:
+    """Leaves out an annotation that does not evaluate, as a name for a type checker does not."""
+    with suppress(Exception):
         return get_type_hints(owner)
-    except Exception:
-        # Annotations need not evaluate: a name may be imported only for a type checker.
-        return {}
+    hints = {}
+    for base in reversed(owner.__mro__) if isinstance(owner, type) else [unwrap(owner)]:
+        names = getattr(sys.modules.get(getattr(base, "__module__", "")), "__dict__", {})
+        for name, hint in annotations_of(base).items():
+            with suppress(Exception):
+                hints |= get_type_hints(SimpleNamespace(__annotations__={name: hint}), names)
+    return hints
+
+
+def annotations_of(owner: Any) -> dict[str, Any]:
+    """As they were written, where a name that is not defined stays text."""
+    with suppress(Exception):
+        if sys.version_info >= (3, 14):
+            from annotationlib import Format, get_annotations
+
+            return get_annotations(owner, format=Format.STRING)
+        return dict(getattr(owner, "__annotations__", {}))
+    return {}
+
+
+def allows_none(hint: Any) -> bool:
+    is_union = get_origin(hint) in (Union, UnionType)
+    return hint is Any or (is_union and type(None) in get_args(hint))
+
+
+def without_none(hint: Any) -> Any:
+    """`T` for `T | None`."""
+    known = [option for option in get_args(hint) if option is not type(None)]
+    return known[0] if allows_none(hint) and len(known) == 1 else hint
+
+
+def has_default(field: dataclasses.Field[Any]) -> bool:
+    return (field.default, field.default_factory) != (dataclasses.MISSING, dataclasses.MISSING)
 
 
 def _has_dataclass(hint: Any) -> bool:
@@ -70,6 +107,8 @@ def _to_dataclass(cls: Any, item: Any) -> Any:
     """As pickle does, it calls no `__post_init__`, which has already shaped a yielded value."""
     if isinstance(item, Row):
         item = item._asdict()
+        if DEFAULTS_MARK in item:
+            _drop_nulls(cls, item)
     elif not isinstance(item, dict):
         return item
     made = object.__new__(cls)
@@ -84,3 +123,29 @@ def _to_dataclass(cls: Any, item: Any) -> Any:
             raise TypeError(f"{cls.__name__} needs {field.name}, but the record has only {[*item]}")
         object.__setattr__(made, field.name, value)
     return made
+
+
+def _drop_nulls(hint: Any, item: Any) -> None:
+    """Removes each null, at any depth, whose field has a default and does not allow None."""
+    if dataclasses.is_dataclass(hint) and isinstance(item, dict):
+        for name, inner, is_dropped in _null_rules(hint):
+            if item.get(name) is not None:
+                _drop_nulls(inner, item[name])
+            elif is_dropped:
+                item.pop(name, None)
+    elif isinstance(item, list | dict) and _has_dataclass(hint):
+        inner = without_none(get_args(hint)[-1]) if get_args(hint) else None
+        for member in item.values() if isinstance(item, dict) else item:
+            _drop_nulls(inner, member)
+
+
+@cache
+def _null_rules(cls: Any) -> list[tuple[str, Any, bool]]:
+    """For each field that may need `_drop_nulls`: its name, its type, and whether its null goes."""
+    hints, rules = hints_of(cls), []
+    for field in dataclasses.fields(cls):
+        hint = hints.get(field.name, Any)
+        is_dropped = has_default(field) and not allows_none(hint)
+        if is_dropped or _has_dataclass(hint):
+            rules.append((field.name, without_none(hint), is_dropped))
+    return rules

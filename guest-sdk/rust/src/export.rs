@@ -14,6 +14,7 @@
 /// | `partitioner` | a [`Partitioner`](crate::Partitioner), or `hash` |
 /// | `reducers` | a number; `0` for a map-only job |
 /// | `sort_by`, `group_by`, `partition_by`, `output_schema` | a string, as the flags take it |
+/// | `input_format`, `input_schema`, `columns` | likewise; `input_format: "auto"` follows each file's extension |
 /// | `sort_values`, `total_order`, `output_rows`, `spread` | `true` or `false` |
 /// | `rounds`, `max_rounds` | a number |
 /// | `repeat_while` | `"GROUP:COUNTER"` |
@@ -147,6 +148,10 @@ macro_rules! __flag {
     (sort_by) => { "sort-by" };
     (group_by) => { "group-by" };
     (partition_by) => { "partition-by" };
+    (input_format) => { "input-format" };
+    (input_schema) => { "input-schema" };
+    (columns) => { "columns" };
+    (where) => { "where" };
     (output_schema) => { "output-schema" };
     (sort_values) => { "sort-values" };
     (total_order) => { "total-order" };

@@ -7,9 +7,11 @@ use mrhost_engine::{FlagInfo, flags};
 
 pub(super) fn arguments(wanted: impl Fn(&FlagInfo) -> bool) -> impl Iterator<Item = Arg> {
     flags().iter().filter(move |flag| wanted(flag)).map(|flag| {
-        let argument = Arg::new(flag.name)
-            .long(flag.name)
-            .short((flag.name == "define").then_some('D'));
+        let argument = Arg::new(flag.name).long(flag.name).short(match flag.name {
+            "define" => Some('D'),
+            "output" => Some('o'),
+            _ => None,
+        });
         let argument = argument
             .help(flag.help)
             .help_heading(flag.section)

@@ -8,6 +8,7 @@ mod run;
 mod server;
 mod signals;
 mod splits;
+mod words;
 
 use std::fmt::Display;
 use std::io::{self, Write};

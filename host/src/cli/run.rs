@@ -7,17 +7,17 @@ use mrhost::Result;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::display::Display;
-use super::{flags, quiet_flag, signals};
+use super::{flags, quiet_flag, signals, words};
 
 const EXAMPLES: &str = "\
 Sizes read 64M or 1048576, and times 90s or 10m.
 Exit codes: 0 success, 1 the job failed, 2 wrong usage, 130 interrupted.
 
 Examples:
-  mrhost run --mapper wc.wasm --input data/
-  mrhost run --mapper grep.wasm -D pattern=ERROR --input 'logs/*.gz' --limit 1000
+  mrhost run job.py orders.csv -o top.parquet
+  mrhost run grep.wasm 'logs/*.gz' -D pattern=ERROR --limit 1000
   mrhost run --input sales.tsv --input-format key-value --reducer sum --output totals
-  mrhost run --job job.toml --output out --report run.html
+  mrhost run job.toml -o out --report run.html
   mrhost run --runner spark --master yarn --job job.toml --output s3://bucket/out -- --num-executors 50";
 
 pub(super) fn command() -> Command {
@@ -28,8 +28,9 @@ pub(super) fn command() -> Command {
     Command::new("run")
         .about("Run a job")
         .override_usage(
-            "mrhost run --mapper X --input PATH [OPTIONS]\n       mrhost run --job FILE [OPTIONS]",
+            "mrhost run JOB INPUT... [-o OUTPUT] [OPTIONS]\n       mrhost run --mapper X --input PATH [OPTIONS]\n       mrhost run --job FILE [OPTIONS]",
         )
+        .arg(words::argument())
         .args(flags::arguments(|_| true))
         .arg(quiet_flag())
         .arg(for_spark.help("Arguments for spark-submit"))
@@ -44,7 +45,7 @@ pub(super) fn run(matches: &ArgMatches) -> Result<()> {
         .get_many::<String>("for-spark")
         .into_iter()
         .flatten();
-    let job = for_spark.fold(flags::job(matches), |job, word| job.set("spark-arg", word));
+    let job = for_spark.fold(words::job(matches)?, |job, word| job.set("spark-arg", word));
     let job = job.cancel_with(&signals::watch()?);
     let outcome = job.on_event(move |event| observer.show(event)).run();
     display.clear();

@@ -25,7 +25,20 @@ const ALL_TYPES: &str = "text, bytes, int, float, bool, date, timestamp, timesta
 const NO_NAME: &str = "expected names with types, such as word:text,count:int";
 
 pub fn parse(text: &str) -> Parsed<Vec<StructField>> {
-    let mut parser = Parser { rest: text };
+    parse_with(text, false)
+}
+
+/// Parses a schema that may leave types open: `any` gives [`DataType::Unknown`], and `decimal`
+/// without its digits gives a precision of 0.
+pub fn parse_open(text: &str) -> Parsed<Vec<StructField>> {
+    parse_with(text, true)
+}
+
+fn parse_with(text: &str, is_open: bool) -> Parsed<Vec<StructField>> {
+    let mut parser = Parser {
+        rest: text,
+        is_open,
+    };
     let members = parser.members("", 1)?;
     match (parser.rest.trim(), members.last()) {
         ("", _) | (_, None) => check(&members).map(|()| members),
@@ -99,6 +112,7 @@ fn too_deep() -> String {
 
 struct Parser<'a> {
     rest: &'a str,
+    is_open: bool,
 }
 
 impl<'a> Parser<'a> {
@@ -163,6 +177,7 @@ impl<'a> Parser<'a> {
         let precedes_type = |at: &usize| {
             let mut after = Parser {
                 rest: &field[at + 1..],
+                is_open: self.is_open,
             };
             let word = after.word();
             let is_type =
@@ -181,6 +196,13 @@ impl<'a> Parser<'a> {
             return Err(too_deep());
         }
         let kind = match self.word() {
+            "any" if self.is_open => DataType::Unknown,
+            "decimal" if self.is_open && !self.rest.trim_start().starts_with('(') => {
+                DataType::Decimal(DecimalType {
+                    precision: 0,
+                    scale: 0,
+                })
+            }
             "decimal" => DataType::Decimal(self.decimal().ok_or_else(|| {
                 format!(
                     "for the type of {path}, expected decimal(P,S) with 1 to 38 digits, \

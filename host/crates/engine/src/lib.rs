@@ -81,7 +81,7 @@ impl Job {
         self.set_path("input", path.as_ref())
     }
 
-    /// Writes part files to a new folder, as `--output` does.
+    /// Writes part files to a new folder, or one file such as `top.csv`, as `--output` does.
     pub fn output(self, folder: impl AsRef<Path>) -> Self {
         self.set_path("output", folder.as_ref())
     }
@@ -224,7 +224,12 @@ impl Job {
 
     fn describe(&self) -> Result<Description> {
         self.unreadable_path.clone().map_or(Ok(()), Err)?;
-        let read = || Description::read(&self.settings, &self.cancel);
+        // A program's own format writes a folder, whatever its name ends in.
+        let has_own =
+            self.output_format.is_some() && self.settings.iter().all(|given| given.name != "db");
+        let implied = has_own.then(|| Setting::new("output-format", "text".into()));
+        let settings = Vec::from_iter(implied.into_iter().chain(self.settings.iter().cloned()));
+        let read = || Description::read(&settings, &self.cancel);
         self.description.clone().map_or_else(read, Ok)
     }
 

@@ -289,7 +289,14 @@ impl Pipeline<'_> {
     pub(crate) fn commit_job(&self, committer: &Arc<Committer>, map_tasks: usize) -> Result<()> {
         self.carry_named_outputs(committer, map_tasks)?;
         (self.context.job.before_commit.iter()).try_for_each(|hook| hook())?;
-        committer.commit()
+        committer.commit()?;
+        if let Some(path) = committer.skipped_beside() {
+            let path = mrhost_store::as_submitted(&path).display();
+            self.context.warn(&format!(
+                "the output is one file, so its _skipped is {path}"
+            ));
+        }
+        Ok(())
     }
 }
 

@@ -294,6 +294,11 @@ fn open_store(
     let is_remote = options.runner.is_remote;
     if let (true, None, Some(output)) = (is_remote, &options.job.steps_dir, &options.output.folder)
     {
+        // An object store would keep the steps under the name that one file is to get.
+        let output = match options.output.one_file {
+            Some(_) => mrhost_io::output::one_file::beside(output, "steps"),
+            None => output.clone(),
+        };
         return StepStore::beside(&context.stores.locate(output)?);
     }
     StepStore::open(&context.stores, options).or_else(|error| {

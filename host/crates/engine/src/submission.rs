@@ -12,6 +12,8 @@ use mrhost_core::flag::{PathKind, SetBy};
 use mrhost_core::scratch::ScratchDir;
 use mrhost_core::stream::CancellableReader;
 use mrhost_io::input;
+use mrhost_io::output::one_file::{OneFile, Take};
+use mrhost_io::output::{OutputOptions, Setup};
 use mrhost_io::source::{self, Request, Source};
 use mrhost_store::Location;
 
@@ -40,6 +42,26 @@ pub enum Output {
     /// The server writes the output to a dataset.
     Dataset,
     Folder(OutputFolder),
+    /// The server writes a folder, whose parts are joined here.
+    File(Box<OutputFile>),
+}
+
+pub struct OutputFile {
+    options: OutputOptions,
+    setup: Setup,
+}
+
+impl OutputFile {
+    /// Makes the file of a result's files: see [`OneFile::receive`].
+    pub fn receive(
+        &self,
+        names: &[&str],
+        read: impl FnMut(usize, Take<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let file = OneFile::begin(&self.options, &self.setup)?;
+        file.expect("the options describe one file")
+            .receive(names, read)
+    }
 }
 
 pub struct OutputFolder {
@@ -99,6 +121,18 @@ impl LocalJob {
             settings.iter().try_for_each(check_submitter)?;
             settings.retain(|setting| !setting.is_property());
         }
+        if options.given("output-format").is_none()
+            && options.output.format.is_some()
+            && !is_dataset
+        {
+            // The server does not learn the output's name, so it is told what the extension says.
+            let replaced =
+                |setting: &Setting| ["compress", "output-separator"].contains(&&*setting.name);
+            (description.lists().into_iter())
+                .for_each(|list| list.retain(|setting| !replaced(setting)));
+            let flags = options.output.format_flags().into_iter();
+            (description.flags).extend(flags.map(|(name, value)| Setting::new(name, value)));
+        }
         options.check_output()?;
         let mut written = WrittenFiles::of(options);
         written.check_targets(options)?;
@@ -131,11 +165,26 @@ impl LocalJob {
             Some(folder) => {
                 let checked = (options.output).check_destination(&context.stores, &gatherer.reads);
                 checked.map_err(|error| options.locate_flags(error))?;
-                Output::Folder(OutputFolder {
-                    location: context.stores.locate(folder)?,
-                    overwrite: options.output.overwrite,
-                    reads: gatherer.reads,
-                })
+                match options.output.one_file {
+                    Some(_) => Output::File(Box::new(OutputFile {
+                        options: options.output.clone(),
+                        setup: Setup {
+                            stores: context.stores.clone(),
+                            cancel: job.cancel.clone(),
+                            inputs: gatherer.reads,
+                            scratch: gatherer.scratch.path().into(),
+                            parts: 1,
+                            threads: options.job.threads(),
+                            earlier_skipped: Vec::new(),
+                            known_types: Default::default(),
+                        },
+                    })),
+                    None => Output::Folder(OutputFolder {
+                        location: context.stores.locate(folder)?,
+                        overwrite: options.output.overwrite,
+                        reads: gatherer.reads,
+                    }),
+                }
             }
         };
         Ok(Self {

@@ -17,6 +17,7 @@ macro_rules! listing {
 /// The package that jobs import.
 pub const SDK: Listing = listing!("":
     "mrhost/__init__.py",
+    "mrhost/_annotation.py",
     "mrhost/_convert.py",
     "mrhost/_driver.py",
     "mrhost/_file.py",

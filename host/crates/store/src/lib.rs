@@ -11,6 +11,7 @@ mod file;
 mod hdfs;
 pub mod local;
 mod mounted;
+mod new_file;
 mod object;
 mod registry;
 mod relayed;
@@ -31,6 +32,7 @@ pub use file::{Block, Entry, EntryKind, ReadAt, Replica, StoredFile, Version};
 pub use mounted::{
     JOB_VARIABLE, MOUNTS_VARIABLE, Mount, UPLOAD, as_submitted, is_mounted, upload_place,
 };
+pub use new_file::NewFile;
 pub use object::is_secret_variable;
 pub use registry::{FLAGS, StoreOptions, Stores, check_scheme, is_url};
 pub use relayed::{Opened, Relay};
@@ -99,6 +101,11 @@ pub trait Store: Send + Sync {
     /// Removes the files that exist among `paths`, even once the job is cancelled. All belong to
     /// one output.
     fn remove(&self, paths: &[PathBuf]) -> Result<()>;
+
+    /// Starts an output that is one file. Unless it may `overwrite`, it never replaces another.
+    fn create_file(&self, path: &Path, _overwrite: bool) -> Result<Box<dyn NewFile>> {
+        Err(new_file::not_writable(path))
+    }
 
     /// Makes a new folder that anyone who can write `output` can reach.
     fn temp_folder(&self, output: &Path) -> Result<Box<dyn TempFolder>>;

@@ -308,6 +308,15 @@ impl Store for Mounted {
         })
     }
 
+    fn create_file(&self, path: &Path, overwrite: bool) -> Result<Box<dyn crate::NewFile>> {
+        self.on(path, |mounted| {
+            mounted
+                .real
+                .store
+                .create_file(&mounted.real.path, overwrite)
+        })
+    }
+
     fn remove(&self, paths: &[PathBuf]) -> Result<()> {
         let real = paths.iter().map(|path| Ok(self.resolve(path)?.real.path));
         let real = real.collect::<Result<Vec<_>>>()?;

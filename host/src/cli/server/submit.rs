@@ -6,14 +6,14 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 use mrhost::Result;
 
 use super::{displayed_client, option, server_flag, text};
-use crate::cli::{flags, print, quiet_flag, signals};
+use crate::cli::{flags, print, quiet_flag, signals, words};
 
 const EXAMPLES: &str = "\
 Local modules, side files and inputs are uploaded, and the result comes back to --output or standard output.
 
 Examples:
-  mrhost submit --mapper job.py --input data/
-  mrhost submit --mapper wc.wasm --input 'dataset://logs/2026-*' --output counts
+  mrhost submit job.py orders.csv -o top.parquet
+  mrhost submit wc.wasm 'dataset://logs/2026-*' -o counts
   mrhost submit --detach --job job.toml --output dataset://reports/march";
 
 pub(super) fn command() -> Command {
@@ -22,6 +22,7 @@ pub(super) fn command() -> Command {
     let hidden = flags::arguments(|flag| !flag.is_for_submit()).map(|argument| argument.hide(true));
     Command::new("submit")
         .about("Run a job on a server")
+        .arg(words::argument())
         .arg(server_flag())
         .arg(detach.help("Print the job's id and leave; mrhost jobs follows it"))
         .arg(option(
@@ -38,7 +39,7 @@ pub(super) fn command() -> Command {
 pub(super) fn run(matches: &ArgMatches) -> Result<()> {
     let (client, display) = displayed_client(matches, matches.get_flag("quiet"))?;
     let observer = Arc::clone(&display);
-    let job = flags::job(matches).cancel_with(&signals::token());
+    let job = words::job(matches)?.cancel_with(&signals::token());
     let job = job.on_event(move |event| observer.show(event));
     let is_detached = matches.get_flag("detach");
     let submitted = client.submit(&job, text(matches, "name"), is_detached);

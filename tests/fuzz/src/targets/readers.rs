@@ -72,6 +72,7 @@ fn format(kind: u8, option: u8, delimiter: &[u8], reading: Reading) -> Box<dyn F
         _ => Box::new(Csv {
             is_delimiter_given: dialect.delimiter != b",",
             dialect,
+            follows_extension: false,
             keeps_empty_rows: option & 1 == 1,
             decimal_mark: None,
             has_header: option & 2 == 0,

@@ -72,6 +72,7 @@ pub fn check(([kind, option, split, buffer, batch], types, content): Case<'_>) {
                     ..Dialect::default()
                 },
                 is_delimiter_given: true,
+                follows_extension: false,
                 keeps_empty_rows: option & 16 > 0,
                 decimal_mark: pick(&[None, Some(','), Some('.')], option >> 6),
                 has_header: option & 32 > 0,

@@ -126,6 +126,10 @@ impl Defaults {
             "inputs" => return flag::set(&mut self.sides, input_names(value)),
             "input" => return add_address(&mut self.inputs, value),
             "file" => return add_address(&mut self.side_files, value),
+            super::input_defaults::ROW_TYPE => {
+                self.flags.insert(name.into(), value.into());
+                return Ok(());
+            }
             "roles" => {
                 let names = Role::ALL.map(|role| (role.name(), role));
                 let named = value.split(',').filter(|name| !name.is_empty());

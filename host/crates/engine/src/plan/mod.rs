@@ -6,6 +6,7 @@ mod driver;
 mod flags;
 mod guest_format;
 mod input;
+mod input_defaults;
 mod job_file;
 mod join;
 mod listed_steps;

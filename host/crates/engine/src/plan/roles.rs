@@ -57,7 +57,7 @@ impl Roles {
         let mut loader = Loader::new(stores, sandbox, spec, loaded);
         let (mut mappers, mut readers, mut spreads) = (Vec::new(), Vec::new(), Vec::new());
         let mut spread_hints = Vec::new();
-        for source in &step.sources {
+        for source in &mut step.sources {
             let wanted = &source.options.job.mapper;
             let mapper = loader
                 .chosen(Role::Mapper, wanted, &source.options)?
@@ -78,7 +78,7 @@ impl Roles {
             spread_hints.push(
                 is_open.then(|| doubt.map_or(String::new(), |doubt| format!(", since {doubt}"))),
             );
-            match module {
+            match &module {
                 Some(module) => check_pin(
                     Role::Mapper,
                     wanted,
@@ -88,6 +88,10 @@ impl Roles {
                 None => mapper.check_pin(Role::Mapper, wanted)?,
             }
             mappers.push(mapper);
+            if let (Some(module), Some(None)) = (module, readers.last()) {
+                let defaults = module.defaults.for_input(source.name.as_deref());
+                super::input_defaults::adopt(source, &defaults.flags);
+            }
         }
         // With several different mappers, no module gives the job its defaults.
         let first = &step.sources[0].options;

@@ -166,7 +166,9 @@ fn step(file: &Section, table: &Section, flags: &[Setting], earlier: &[Step]) ->
     } else {
         &table.inputs
     };
-    let options = Options::from_settings(&overlay(written.clone(), &flags))?;
+    let mut options = Options::from_settings(&overlay(written.clone(), &flags))?;
+    let followed = options.output.follow_extension();
+    followed.map_err(|error| options.locate_flags(error))?;
 
     let names = Vec::from_iter(earlier.iter().map(|step| &*step.name).chain([&*name]));
     let mut sources = Vec::new();

@@ -9,14 +9,18 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{FORMATS, INTERNAL_FORMATS, NULL};
 use crate::input::row::RowSpec;
-use crate::input::{FileFormat, InputOptions};
+use crate::input::row::inference::Sample;
+use crate::input::{FileFormat, FileSplit, InputOptions};
 use crate::output::format::{Format, Writing};
+use crate::output::one_file::join::{self, Join};
 
 /// Every format of rows takes these flags.
-const ROW_FLAGS: &[&str] = &["input-schema", "date-format", "timestamp-format"];
+const ROW_FLAGS: &[&str] = &["input-schema", "columns", "date-format", "timestamp-format"];
 
 type NewReader = fn(&InputOptions, Arc<RowSpec>) -> Result<Arc<dyn FileFormat>>;
 type NewWriter = fn(Writing) -> Result<Format>;
+/// Infers the columns of a whole file from about so many bytes at its start.
+type Sampler = fn(&InputOptions, &FileSplit, u64) -> Result<Sample>;
 type IsOwnHead = fn(&[u8]) -> bool;
 
 /// A format's entry in the table. It is compared and serialized by its name.
@@ -35,7 +39,11 @@ pub struct Descriptor {
     /// This gives a phrase such as "an Avro file", and recognizes such a file by its first bytes.
     pub(crate) signature: Option<(&'static str, IsOwnHead)>,
     pub(crate) reader: Option<NewReader>,
+    /// A format of rows has this if its files do not state their types.
+    pub(crate) sampler: Option<Sampler>,
     pub(crate) writer: Option<NewWriter>,
+    /// This makes one file of several that the writer has made.
+    pub(crate) join: Join,
 }
 
 /// What a format's records are.
@@ -62,7 +70,9 @@ impl Descriptor {
         is_concatenable: false,
         signature: None,
         reader: None,
+        sampler: None,
         writer: None,
+        join: |parts, _, out| join::end_to_end(parts, out),
     };
 
     pub fn has_rows(&self) -> bool {

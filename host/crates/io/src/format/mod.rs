@@ -3,6 +3,7 @@
 //! A new format is a folder with a [`Descriptor`], and a line in [`FORMATS`].
 
 pub mod arrow;
+pub(crate) mod auto;
 pub mod avro;
 pub mod csv;
 mod descriptor;
@@ -23,6 +24,7 @@ use crate::codec::Codec;
 
 /// Users can name these formats.
 pub static FORMATS: &[&Descriptor] = &[
+    &auto::FORMAT,
     &text::FORMAT,
     &text::key_value::FORMAT,
     &text::n_line::FORMAT,

@@ -3,6 +3,7 @@
 
 pub(crate) mod byte_stream;
 pub(crate) mod bzip2_blocks;
+mod columns;
 pub(crate) mod decompress;
 pub(crate) mod filter;
 pub(crate) mod footers;

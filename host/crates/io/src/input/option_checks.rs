@@ -1,18 +1,49 @@
-//! Refuses flags for reading that do not go together.
+//! Settles what the flags for reading imply, and refuses those that do not go together.
 
 use mrhost_core::error::{Error, Result};
 
 use super::options::InputOptions;
 use super::row::InputSchema;
-use crate::format::{self, Descriptor, Records};
+use crate::format::{self, Descriptor, Records, auto, parquet};
 
 impl InputOptions {
+    /// Returns whether the input has rows, or would have if they were asked for.
+    pub fn may_have_rows(&self) -> bool {
+        !self.is_format_named || self.format.has_rows()
+    }
+
+    /// Returns whether the files are to give all the columns, with their types.
+    pub(crate) fn infers_schema(&self) -> bool {
+        matches!(self.schema, Some(InputSchema::Auto | InputSchema::Infer))
+    }
+
+    /// Returns whether a file is read in order, and nothing has to be learned from it first.
+    pub(crate) fn is_read_in_one_pass(&self) -> bool {
+        let is_sampled = matches!(self.schema, Some(InputSchema::Infer | InputSchema::Open(_)));
+        self.format.is_streamed && !is_sampled
+    }
+
+    /// Returns the options with the format and the schema that the flags imply. A source may have a
+    /// format of its `own`.
+    pub(crate) fn settled(&self, own: Option<&'static Descriptor>) -> Self {
+        let mut this = self.clone();
+        let asks_for_rows = self.schema.is_some() || self.columns.is_some();
+        let implied = (asks_for_rows && !self.is_format_named).then_some(&auto::FORMAT);
+        this.format = own.or(implied).unwrap_or(self.format);
+        // `--input-format parquet` gives JSON text, also of the chosen columns.
+        let chooses_columns = self.columns.is_some() && *this.format != parquet::FORMAT;
+        if *this.format == auto::FORMAT || (chooses_columns && this.format.has_rows()) {
+            this.schema.get_or_insert(InputSchema::Infer);
+        }
+        this
+    }
+
     /// Refuses the flags that `format` would ignore, since they are surely mistakes.
     pub(crate) fn check(&self, format: &Descriptor) -> Result<()> {
         let mut given = self.layout_flags().chain(self.spelling_flags());
         if let Some(flag) = given.find(|flag| !format.takes(flag)) {
             let names = format::names(
-                |format| format.reader.is_some() && format.takes(flag),
+                |format| format.reader.is_some() && format.takes(flag) && *format != auto::FORMAT,
                 " or ",
             );
             let error = Error::usage(format!("--{flag} needs --input-format {names}"));
@@ -20,13 +51,9 @@ impl InputOptions {
         }
         let refuse = |message: &str, flag| Error::usage(message).about(flag).about("input-schema");
         match &self.schema {
-            Some(_) if self.columns.is_some() => Err(refuse(
-                "--input-schema chooses the columns, so --columns cannot",
-                "columns",
-            )),
             Some(InputSchema::Auto) if format.records == Records::JsonRows => {
-                let help = "name the columns, as in --input-schema name:text,size:int; \
-                            or leave the flag out, and get each record as JSON text";
+                let help = "use --input-schema infer, or name the columns, as in \
+                            --input-schema name:text,size:int";
                 let error = refuse(
                     "JSON has no schema for --input-schema auto to take",
                     "input-format",

@@ -11,6 +11,7 @@ const MAX_DELIMITER_BYTES: usize = 1024;
 pub(crate) fn input_schema(text: &str) -> Parsed<InputSchema> {
     match text {
         "auto" => Ok(InputSchema::Auto),
+        "infer" => Ok(InputSchema::Infer),
         _ => language::parse(text).map(InputSchema::Given),
     }
 }

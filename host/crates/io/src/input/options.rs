@@ -12,7 +12,7 @@ use super::option_values::{
 };
 use super::row::{InputSchema, Spellings, check_date_format};
 use super::window::Reading;
-use crate::format::{self, Descriptor, Records, sequence, text};
+use crate::format::{self, Descriptor, Records, auto, sequence, text};
 
 const MAX_RECORD_SIZE: u64 = 1 << 30;
 
@@ -26,6 +26,8 @@ pub struct InputOptions {
     /// If this is set, a compressed file may be decompressed on a thread of its own.
     pub reads_ahead: bool,
     pub format: &'static Descriptor,
+    /// A flag or a driver has named the format, so that the files' own names and bytes do not count.
+    pub is_format_named: bool,
     pub globs: Globs,
     pub raw_table_files: bool,
     pub block_size: Option<u64>,
@@ -69,6 +71,7 @@ impl Default for InputOptions {
             spread: false,
             reads_ahead: false,
             format: &text::FORMAT,
+            is_format_named: false,
             globs: Globs::default(),
             raw_table_files: false,
             block_size: None,
@@ -127,10 +130,11 @@ impl InputOptions {
         }
         self.is_plain_conversion = columns.is_empty();
         self.schema = match columns {
+            [] if *self.format == auto::FORMAT => Some(InputSchema::Infer),
             [] if self.format.records == Records::JsonRows => {
                 return Err(
                     Error::usage("JSON has no schema to take the output's columns from")
-                        .with_help("name them, as in --output-schema a:int,b:text"),
+                        .with_help("use --input-schema infer, or name them, as in --output-schema a:int,b:text"),
                 );
             }
             [] => Some(InputSchema::Auto),
@@ -169,14 +173,18 @@ impl InputOptions {
 
 const READING: Rules = Rules::new(Scope::EveryStep, SetBy::Submitter).per_input();
 
+/// A job's driver may say what its mapper takes.
+const DESCRIBING: Rules = Rules::new(Scope::EveryStep, SetBy::Driver).per_input();
+
 pub const FLAGS: &[Flag<InputOptions>] = &[
     Flag {
         name: "input-format",
         value: "FORMAT",
-        help: "text, key-value, n-line, fixed-length, whole-file, sequence, csv, jsonl, json, \
-               parquet, avro or arrow [default: text]",
-        rules: READING.for_files(),
+        help: "auto (rows, by each file's extension), text, key-value, n-line, fixed-length, whole-file, sequence, csv, jsonl, json, \
+               parquet, avro or arrow [default: auto for a job that takes rows and for typed files, else text]",
+        rules: DESCRIBING.for_files(),
         apply: |options, text| {
+            options.is_format_named = text != auto::FORMAT.name;
             set(
                 &mut options.format,
                 format::named(text, |format| format.reader.is_some()),
@@ -186,9 +194,9 @@ pub const FLAGS: &[Flag<InputOptions>] = &[
     Flag {
         name: "input-schema",
         value: "SCHEMA",
-        help: "The columns that the mapper gets from each row, such as name:text,size:int; or auto \
-               [default: the row as JSON text]",
-        rules: READING.for_files(),
+        help: "The columns that the mapper gets from each row, such as name:text,size:int; auto for the files' own; or infer, \
+               which also types CSV and JSON [default: infer, but JSON text if --input-format names a format and the job takes no rows]",
+        rules: DESCRIBING.for_files(),
         apply: |options, text| set(&mut options.schema, input_schema(text)),
     },
     Flag {
@@ -434,8 +442,8 @@ pub const FLAGS: &[Flag<InputOptions>] = &[
     Flag {
         name: "columns",
         value: "A,B",
-        help: "parquet: read only these columns, in this order",
-        rules: READING.list(),
+        help: "Read only these columns, in this order",
+        rules: DESCRIBING.list(),
         apply: |options, text| set(&mut options.columns, columns(text)),
     },
 ];

@@ -1,26 +1,29 @@
 //! What must be learned from all the files of an input before any of its rows is read.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use mrhost_batch::{DataType, StructField, language};
+use mrhost_batch::{StructField, language};
 use mrhost_core::error::Result;
-use mrhost_core::threads;
+use mrhost_core::escape;
 use serde::{Deserialize, Serialize};
 
+use super::columns::Files;
+use super::row::inference::Inference;
 use super::row::{self, Folders, InputSchema, RowSpec};
-use super::{ArchiveCursor, FileFormat, FileSplit, GLOB_MARKS, InputOptions, InputSplit};
-use crate::format::parquet::{self, Parquet};
-use crate::format::{Descriptor, avro};
+use super::{ArchiveCursor, FileFormat, GLOB_MARKS, InputOptions, InputSplit};
+use crate::format::{Descriptor, Records};
 
 /// The plan is made once, where the files are listed, so that every task reads them alike.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RowPlan {
     /// If this is set, it takes the place of `--input-format`.
     format: Option<&'static Descriptor>,
-    /// This is what `--input-schema auto` found, in the schema language.
+    /// These are the mapper's columns in the schema language, unless `--input-schema` says just that.
     schema: Option<String>,
+    inference: Option<Inference>,
+    /// If CSV has no header, these name all its columns in order, and any that folders give.
+    positions: Vec<String>,
     folders: Folders,
     /// The aliases and defaults of these schemas hold for all the Avro files.
     avro_readers: Vec<String>,
@@ -51,36 +54,30 @@ impl RowPlan {
             inputs.iter().map(|(path, is_file)| base(path, *is_file)),
             &paths,
         );
-        let (files, mut avro_readers) = (Files { files, cursor }, Vec::new());
-        let is_auto = matches!(options.schema, Some(InputSchema::Auto));
-        let columns = match options.format {
-            own if *own == avro::FORMAT && options.schema.is_some() => {
-                let schemas = files.avro_schemas(options)?;
-                avro_readers =
-                    avro::readers(&Vec::from_iter(schemas.iter().map(|schema| &*schema.1)));
-                let mut columns = Columns::default();
-                for (path, text) in schemas.iter().filter(|_| is_auto) {
-                    columns.add(path, avro::columns(path, text, &avro_readers)?)?;
-                }
-                columns
-            }
-            _ if !is_auto => Columns::default(),
-            // INT96 does not say whether it has a zone, so it takes one if other files need that.
-            own if *own == parquet::FORMAT => {
-                files.columns(|whole| format.columns(whole)).or_else(|_| {
-                    let format = Parquet::new(None, Arc::default(), options.reading());
-                    files.columns(|whole| {
-                        format.columns_with(whole, &DataType::TimestampTz).map(Some)
-                    })
-                })?
-            }
-            _ => files.columns(|whole| format.columns(whole))?,
-        };
+        let own = Files::new(&files, format, options, cursor)?;
+        let found = own.schema(&folders)?;
+        let text = found.members.as_deref().map(language::show);
+        if let (Some(text), Some(first)) = (&text, paths.first()) {
+            // The parse can fail, since the language has limits, and no struct without fields.
+            let unusable = |why| {
+                let text = escape::excerpt(text.as_bytes(), 400);
+                row::no_schema(first, format!("it found {text}, and {why}"))
+            };
+            language::parse(text).map_err(unusable)?;
+        }
+        let is_json = options.format.records == Records::JsonRows;
         Ok(Self {
             format: Some(options.format),
-            schema: columns.schema(&files.files, &folders)?,
+            // JSON without a sound object has no columns. Its reader then says what is wrong.
+            schema: text.or((is_json && options.infers_schema()).then(|| "value:text?".into())),
+            inference: found.inference,
+            positions: if options.csv_no_header {
+                found.names
+            } else {
+                Vec::new()
+            },
             folders,
-            avro_readers,
+            avro_readers: own.avro_readers,
         })
     }
 
@@ -90,9 +87,10 @@ impl RowPlan {
 
     /// Returns the columns that the mapper gets, if it gets typed rows.
     pub fn schema(&self, options: &InputOptions) -> Option<Vec<StructField>> {
-        match &options.schema {
-            Some(InputSchema::Given(members)) => Some(members.clone()),
-            _ => (self.schema.as_ref()).and_then(|schema| language::parse(schema).ok()),
+        match (&self.schema, &options.schema) {
+            (Some(schema), _) => language::parse(schema).ok(),
+            (None, Some(InputSchema::Given(members))) => Some(members.clone()),
+            _ => None,
         }
     }
 
@@ -108,7 +106,13 @@ impl RowPlan {
             options.spellings.clone(),
             self.folders.clone(),
         );
-        spec.is_inferred = self.schema.is_some();
+        let is_named = matches!(
+            options.schema,
+            Some(InputSchema::Given(_) | InputSchema::Open(_))
+        );
+        spec.is_inferred = self.schema.is_some() && !is_named;
+        spec.positions = self.positions.clone();
+        spec.inference = self.inference.clone();
         spec.avro_readers = self.avro_readers.clone();
         spec
     }
@@ -133,115 +137,6 @@ fn base(input: &Path, is_file: bool) -> PathBuf {
         base = parent;
     }
     base.into()
-}
-
-struct Files<'a> {
-    files: Vec<&'a FileSplit>,
-    cursor: &'a Arc<ArchiveCursor>,
-}
-
-impl Files<'_> {
-    /// Gives `take` what `read` finds in each file, in their order.
-    fn for_each<T: Send>(
-        &self,
-        read: impl Fn(&FileSplit) -> Result<Option<T>> + Sync,
-        mut take: impl FnMut(&Path, T) -> Result<()>,
-    ) -> Result<()> {
-        // The members of an archive are read in order, in one pass over it.
-        let read =
-            |file: &&FileSplit| read(&file.range(0, file.file_length).with_cursor(self.cursor));
-        let at_once = match self.files.first() {
-            Some(file) if self.files.iter().all(|file| file.member().is_none()) => {
-                file.file()?.location.store.parallel_requests()
-            }
-            _ => 1,
-        };
-        threads::for_each_in_order(&self.files, at_once, read, |file, found| {
-            found.map_or(Ok(()), |found| take(&file.path, found))
-        })
-    }
-
-    fn columns(
-        &self,
-        read: impl Fn(&FileSplit) -> Result<Option<Vec<StructField>>> + Sync,
-    ) -> Result<Columns> {
-        let mut columns = Columns::default();
-        self.for_each(read, |path, own| columns.add(path, own))?;
-        Ok(columns)
-    }
-
-    /// Returns each schema once, in the order they are met, with the first file that has it.
-    fn avro_schemas(&self, options: &InputOptions) -> Result<Vec<(PathBuf, String)>> {
-        let (reading, mut places) = (options.reading(), HashMap::new());
-        let read = |whole: &FileSplit| avro::schema_text(whole, &reading);
-        self.for_each(read, |path, text| {
-            let place = places.len();
-            places
-                .entry(text)
-                .or_insert_with(|| (place, path.to_owned()));
-            Ok(())
-        })?;
-        let mut schemas = Vec::from_iter(places);
-        schemas.sort_unstable_by_key(|(_, (place, _))| *place);
-        Ok(schemas
-            .into_iter()
-            .map(|(text, (_, path))| (path, text))
-            .collect())
-    }
-}
-
-/// The columns of the files so far, in the order in which they were met.
-#[derive(Default)]
-struct Columns(Option<Vec<StructField>>);
-
-impl Columns {
-    fn add(&mut self, path: &Path, own: Vec<StructField>) -> Result<()> {
-        let refuse = |fault| row::no_schema(path, fault);
-        let members = match &self.0 {
-            Some(all) if *all == own => return Ok(()),
-            Some(all) => {
-                row::join_members(all, &own).map_err(|misfit| refuse(format!("column {misfit}")))?
-            }
-            None => own,
-        };
-        language::check(&members).map_err(refuse)?;
-        self.0 = Some(members);
-        Ok(())
-    }
-
-    /// Returns these columns and then those of the folders, in the schema language.
-    fn schema(self, files: &[&FileSplit], folders: &Folders) -> Result<Option<String>> {
-        let Some(mut members) = self.0 else {
-            return Ok(None);
-        };
-        for member in folders.members(files.len()) {
-            if members.iter().all(|known| known.name != member.name) {
-                members.push(member);
-            }
-        }
-        members
-            .iter_mut()
-            .for_each(|member| settle(&mut member.kind));
-        let text = language::show(&members);
-        // The parse can fail, since the language has no struct without fields.
-        let unusable = |why| row::no_schema(&files[0].path, format!("it found {text}, and {why}"));
-        language::parse(&text).map_err(unusable)?;
-        Ok(Some(text))
-    }
-}
-
-/// Gives the type text to a column that holds only nulls.
-fn settle(kind: &mut DataType) {
-    match kind {
-        _ if *kind.required() == DataType::Unknown => *kind = DataType::Text.optional(),
-        DataType::Optional(inner) | DataType::List(inner) | DataType::Map(_, inner) => {
-            settle(inner)
-        }
-        DataType::Struct(members) => members
-            .iter_mut()
-            .for_each(|member| settle(&mut member.kind)),
-        _ => {}
-    }
 }
 
 #[cfg(test)]

@@ -183,8 +183,8 @@ pub(crate) fn head(split: &FileSplit) -> Result<Vec<u8>> {
     Ok(head)
 }
 
-/// Waits for the first bytes of a stream, and returns the codec that they show.
-pub(crate) fn codec_of(stream: &dyn ReadAt) -> Result<Option<Codec>> {
+/// Waits for the first bytes of a stream.
+pub(crate) fn stream_head(stream: &dyn ReadAt) -> Result<Vec<u8>> {
     let (mut head, mut length) = ([0; HEAD_BYTES], 0);
     while length < HEAD_BYTES {
         match stream.read_at(&mut head[length..], length as u64)? {
@@ -192,7 +192,12 @@ pub(crate) fn codec_of(stream: &dyn ReadAt) -> Result<Option<Codec>> {
             count => length += count,
         }
     }
-    Ok(match Signature::of(&head[..length]) {
+    Ok(head[..length].into())
+}
+
+/// Returns the codec that the first bytes of a stream show.
+pub(crate) fn codec_of(stream: &dyn ReadAt) -> Result<Option<Codec>> {
+    Ok(match Signature::of(&stream_head(stream)?) {
         Some(Signature::Compressed(_, codec)) => Some(codec),
         _ => None,
     })

@@ -136,7 +136,7 @@ impl Attempt {
 
     /// Sets an input record aside, for `_skipped`.
     pub fn write_skipped(&mut self, path: &Path, position: Position, record: &[u8]) -> Result<()> {
-        if self.committer.staging.is_none() {
+        if self.committer.staging.is_none() && !self.committer.is_one_file {
             return Err(Error::usage("--skip-bad-records needs --output"));
         }
         let written = self

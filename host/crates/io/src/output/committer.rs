@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -19,6 +19,7 @@ use super::attempt::{Attempt, FinishedAttempt, TaskId};
 use super::format::{Encoder, Format};
 use super::inference::{OutputTypes, WrittenTypes};
 use super::named::Names;
+use super::one_file::{self, OneFile};
 use super::options::OutputOptions;
 use super::partitioned::Partitioning;
 use super::spool::{Spool, SpoolArea};
@@ -51,6 +52,8 @@ pub struct Committer {
     named_format: Option<Format>,
     own_formats: BTreeMap<String, Option<Format>>,
     pub parts: Parts,
+    /// The parts become one file, in this process or in the one that commits.
+    pub is_one_file: bool,
     pub partitioning: Option<Arc<Partitioning>>,
     /// This is `None` if the job has no output folder.
     pub staging: Option<Arc<Staging>>,
@@ -70,6 +73,7 @@ pub struct Committer {
 /// Where the main output goes.
 pub enum Parts {
     Files,
+    OneFile(Box<OneFile>),
     Stdout(Mutex<OrderedOutput>),
     Rows(Box<Database>, Mutex<BTreeMap<TaskId, Spool>>),
     /// Another process prints or loads it.
@@ -97,6 +101,11 @@ impl Committer {
             }
             this.format = Some(Format::custom(custom, options.codec));
             this.named_format = this.format.clone();
+        }
+        if let Some(file) = OneFile::begin(options, &setup)? {
+            this.parts = Parts::OneFile(file.into());
+            this.earlier_skipped = setup.earlier_skipped;
+            return Ok(Arc::new(this));
         }
         let take = |folder| {
             Staging::lock(
@@ -154,6 +163,7 @@ impl Committer {
                 .map(|name| Ok((name.clone(), Format::of_named_output(options, Some(name))?)))
                 .collect::<Result<_>>()?,
             parts: Parts::Elsewhere,
+            is_one_file: options.one_file.is_some(),
             partitioning: Partitioning::of(options)?,
             staging: None,
             spools: SpoolArea::new(
@@ -231,6 +241,7 @@ impl Committer {
     /// Refuses a named output that has no place to go.
     pub fn check_named(&self, name: &str) -> Result<()> {
         match self.staging.is_none() && self.named_format(name).is_some() {
+            true if self.is_one_file => Err(one_file::no_place_for(name)),
             true => Err(Error::usage(format!(
                 "the job writes the named output {name}, which needs --output"
             ))),
@@ -259,7 +270,8 @@ impl Committer {
     /// Whether empty part files wait for the job's end, to state the types of the other parts.
     pub fn defers_empty_parts(&self) -> bool {
         let states_types = self.format.as_ref().is_some_and(|f| f.states_types);
-        states_types && self.partitioning.is_none() && matches!(self.parts, Parts::Files)
+        let has_files = self.is_one_file || matches!(self.parts, Parts::Files);
+        states_types && self.partitioning.is_none() && has_files
     }
 
     pub fn named_format(&self, name: &str) -> Option<&Format> {
@@ -309,6 +321,7 @@ impl Committer {
         output.files.into_iter().try_for_each(PendingFile::commit)?;
         match (output.spooled_part, &self.parts) {
             (Some(part), Parts::Stdout(printer)) => lock(printer).add(output.task.index, part)?,
+            (Some(part), Parts::OneFile(file)) => file.add(output.task.index, part),
             (Some(part), Parts::Rows(_, parts)) => drop(lock(parts).insert(output.task, part)),
             _ => {}
         }
@@ -336,6 +349,11 @@ impl Committer {
         self.cancel.check()?;
         match &self.parts {
             Parts::Files | Parts::Elsewhere => {}
+            Parts::OneFile(file) => {
+                let copy =
+                    |out: &mut (dyn Write + Send)| self.copy_skipped(out, &file.skipped_path());
+                file.commit(types.as_ref(), self.has_skipped().then_some(&copy))?;
+            }
             Parts::Stdout(output) => lock(output).finish()?,
             Parts::Rows(database, parts) => {
                 let parts = std::mem::take(&mut *lock(parts));
@@ -375,24 +393,38 @@ impl Committer {
         staging.close(file.finish()?)?.commit()
     }
 
+    fn has_skipped(&self) -> bool {
+        !(lock(&self.skipped).is_empty() && self.earlier_skipped.is_empty())
+    }
+
+    /// Returns the file beside a one-file output that gets the records which were set aside, if any.
+    pub fn skipped_beside(&self) -> Option<PathBuf> {
+        match &self.parts {
+            Parts::OneFile(file) if self.has_skipped() => Some(file.skipped_path()),
+            _ => None,
+        }
+    }
+
     fn write_skipped(&self, staging: &Arc<Staging>) -> Result<()> {
-        let spools = lock(&self.skipped);
-        if spools.is_empty() && self.earlier_skipped.is_empty() {
+        if !self.has_skipped() {
             return Ok(());
         }
-        let shown = staging.shown(skipped::FILE_NAME);
         let mut file = staging.create(self.next_attempt(), skipped::FILE_NAME)?;
+        self.copy_skipped(&mut file, &staging.shown(skipped::FILE_NAME))?;
+        staging.close(file)?.commit()
+    }
+
+    fn copy_skipped(&self, out: &mut dyn Write, shown: &Path) -> Result<()> {
         for earlier in &self.earlier_skipped {
             let (mut lines, _) = earlier.read("read")?;
-            io::copy(&mut lines, &mut file).or_cannot("write", &shown)?;
+            io::copy(&mut lines, out).or_cannot("write", shown)?;
         }
-        for spool in spools.values() {
+        lock(&self.skipped).values().try_for_each(|spool| {
             spool.copy(|lines| {
                 self.cancel.check()?;
-                file.write_all(lines).or_cannot("write", &shown)
-            })?;
-        }
-        staging.close(file)?.commit()
+                out.write_all(lines).or_cannot("write", shown)
+            })
+        })
     }
 }
 

@@ -13,6 +13,7 @@ pub(crate) mod inference;
 pub(crate) mod layout;
 pub(crate) mod named;
 pub(crate) mod named_tuples;
+pub mod one_file;
 pub(crate) mod options;
 pub(crate) mod partitioned;
 pub(crate) mod relay;

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::format::Format;
 use super::layout::{Layout, parse_schema};
+use super::one_file::Wrapping;
 use super::partitioned::{self, Partitioning};
 use crate::codec::Codec;
 use crate::database::{self, Database, DatabaseKind, Url};
@@ -22,6 +23,8 @@ use crate::format::{self, Descriptor, NULL, text, typed};
 pub struct OutputOptions {
     /// `None` is standard output.
     pub folder: Option<PathBuf>,
+    /// This is set if `folder` names one file, and so no folder: see [`Self::follow_extension`].
+    pub one_file: Option<Wrapping>,
     pub overwrite: bool,
     pub format: Option<&'static Descriptor>,
     pub separator: Option<Vec<u8>>,
@@ -53,6 +56,7 @@ impl Default for OutputOptions {
     fn default() -> Self {
         Self {
             folder: None,
+            one_file: None,
             overwrite: false,
             format: None,
             separator: None,
@@ -144,6 +148,9 @@ impl OutputOptions {
         let Some(path) = &self.folder else {
             return Ok(());
         };
+        if self.one_file.is_some() {
+            return stores.locate(path)?.check_new_file(self.overwrite, inputs);
+        }
         let target = OutputTarget {
             path,
             mode: WriteMode::whole(self.overwrite),
@@ -158,8 +165,8 @@ const WRITING: Rules = Rules::new(Scope::LastStep, SetBy::Submitter);
 pub const FLAGS: &[Flag<OutputOptions>] = &[
     Flag {
         name: "output",
-        value: "DIR",
-        help: "A new folder, here or at s3://, gs://, az:// or hdfs://, for the part files and _SUCCESS [default: standard output]",
+        value: "PATH",
+        help: "One file, such as top.parquet or top.csv.gz, or else a new folder of part files; here or at s3://, gs://, az:// or hdfs:// [default: standard output]",
         rules: Rules::new(Scope::LastStep, SetBy::Operator)
             .path(PathKind::Output)
             .hadoop(&["mapreduce.output.fileoutputformat.outputdir"]),
@@ -175,7 +182,7 @@ pub const FLAGS: &[Flag<OutputOptions>] = &[
     Flag {
         name: "output-format",
         value: "FORMAT",
-        help: "text, sequence, jsonl, csv, parquet, avro, arrow, null or db [default: text]",
+        help: "text, sequence, jsonl, csv, parquet, avro, arrow, null or db; --output is then a folder [default: by the extension of --output, else text]",
         rules: WRITING,
         apply: |options, text| {
             set(

@@ -140,8 +140,11 @@ impl Source {
         if self.custom_format.is_some() {
             return Ok(());
         }
-        options.check(self.format.unwrap_or(options.format))?;
-        RowPlan::of_format(self.format).reader(options).map(drop)
+        let options = &options.settled(self.format);
+        options.check(options.format)?;
+        RowPlan::of_format(Some(options.format))
+            .reader(options)
+            .map(drop)
     }
 
     /// Returns the name by which the user knows the file at `path`.

@@ -1,13 +1,15 @@
 //! Turns a source into splits, and settles how their records are read.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use mrhost_core::cancel::Cancel;
 use mrhost_core::error::Result;
 
 use super::Source;
+use crate::format::auto;
 use crate::input::{
-    ArchiveCursor, FileFormat, FileSplit, InputOptions, InputSplit, Placement, RowPlan, plan,
+    ArchiveCursor, FileFormat, FileSplit, InputOptions, InputSplit, Placement, RowPlan, plan, table,
 };
 
 /// What a step wants of a source.
@@ -54,12 +56,23 @@ impl Source {
         Ok(plan)
     }
 
+    /// Returns the scan's options, with the format and the schema that the files are read with.
+    fn settle(&self, scan: &Scan<'_>) -> InputOptions {
+        let mut options = scan.options.settled(self.format);
+        let is_open = !options.is_format_named && self.format.is_none() && scan.reader.is_none();
+        let may_have_types = is_open && *options.format != auto::FORMAT && self.arriving.is_none();
+        if may_have_types && auto::starts_with_types(&self.files, &options) {
+            options = options.settled(Some(&auto::FORMAT));
+        }
+        if *options.format == auto::FORMAT {
+            options.format = auto::shared_by(&self.files);
+        }
+        options
+    }
+
     fn plan(&self, scan: &Scan<'_>) -> Result<ScanPlan> {
-        let mut rows = RowPlan::of_format(self.format);
-        let options = &InputOptions {
-            format: rows.format(scan.options),
-            ..scan.options.clone()
-        };
+        let options = &self.settle(scan);
+        let mut rows = RowPlan::of_format(Some(options.format));
         let built_in;
         let format = match scan.reader {
             Some(reader) => reader,
@@ -75,10 +88,21 @@ impl Source {
             }
             None => {
                 let filter = self.path_filter.as_deref();
-                plan::plan(&self.files, format, options, filter, scan.placement)?
+                let mut files = Cow::Borrowed(&self.files[..]);
+                // A driver names its format only after the files have been listed.
+                if options.reads_map_files() {
+                    table::drop_map_file_indexes(files.to_mut(), |file| file.path());
+                }
+                plan::plan(&files, format, options, filter, scan.placement)?
             }
         };
         if scan.reader.is_none() && options.format.has_rows() {
+            if *options.format == auto::FORMAT {
+                let is_named = |path: &Path| {
+                    self.aliases.contains_key(path) || self.roots.iter().any(|root| root.0 == path)
+                };
+                auto::check_strays(splits.iter().flat_map(InputSplit::files), is_named)?;
+            }
             let cursor = ArchiveCursor::new(scan.temp_dir.into(), scan.cancel.meter());
             rows = RowPlan::new(&self.roots, &splits, format, options, &cursor)?;
         }

@@ -17,6 +17,7 @@ use mrhost_store::ReadAt;
 use super::{Request, Source};
 use crate::archive;
 use crate::codec::Codec;
+use crate::format::auto;
 use crate::input::{InputOptions, Spread, signature};
 
 const BUFFER_BYTES: usize = 1 << 20;
@@ -56,9 +57,11 @@ impl Source {
         if let ([file], [(_, pipe)]) = (&self.files[..], &streams[..])
             && may_arrive
             && Spread::of(options).is_some()
-            && options.format.is_streamed
+            && options.settled(None).is_read_in_one_pass()
             && !archive::is_archive(file.path())
             && self.custom_format.is_none()
+            && (options.is_format_named
+                || auto::by_signature(&signature::stream_head(&**pipe)?).is_none())
         {
             self.arriving = Some(pipe.clone());
             return Ok(());

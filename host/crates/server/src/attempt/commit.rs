@@ -28,9 +28,14 @@ struct Intent {
 type Marker = String;
 
 fn marker(mounts: &[Mount], output: &Path) -> Result<Option<Marker>> {
-    let success = Stores::default()
+    let output = Stores::default()
         .with_mounts(mounts.into())
-        .locate(output.join(SUCCESS))?;
+        .locate(output)?;
+    // An output that is one file is its own marker.
+    let success = match output.find()? {
+        Some(found) if !found.is_folder() => output,
+        _ => output.join(SUCCESS),
+    };
     let found = success.find()?.map(|_| success.current()).transpose()?;
     Ok(found.map(|file| file.version.modified.to_string()))
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use mrhost_core::error::{Error, ErrorKind, OrCannot, Result};
 use mrhost_core::event::{Event, warn};
 use mrhost_core::terminal;
-use mrhost_engine::submission::OutputFolder;
+use mrhost_engine::submission::{OutputFile, OutputFolder};
 use mrhost_store::{OutputTarget, SUCCESS, WriteMode};
 use reqwest::Method;
 
@@ -49,8 +49,9 @@ impl Client {
         if !job.printed {
             files.retain(|file| file.name != SUCCESS);
             let has_header = |name: &str| {
-                (name.split('.').skip(1))
-                    .any(|extension| ["csv", "parquet", "avro", "seq"].contains(&extension))
+                (name.split('.').skip(1)).any(|extension| {
+                    ["csv", "parquet", "avro", "arrow", "seq"].contains(&extension)
+                })
             };
             let help = format!("name a folder: mrhost jobs fetch {} DIR", job.id);
             let parts = files.iter().filter(|file| file.name.starts_with("part-"));
@@ -105,6 +106,31 @@ impl Client {
         lock.seal()?;
         self.cancel.check()?;
         lock.publish()
+    }
+
+    /// Downloads the result's parts, and joins them into one file.
+    pub(super) fn download_file(&self, job: &JobSummary, output: &OutputFile) -> Result<()> {
+        let mut files = self.files_of(job)?;
+        files.retain(|file| file.name != SUCCESS);
+        (self.observer)(Event::Phase {
+            name: "download",
+            total: files.iter().filter_map(|file| file.bytes).sum(),
+        });
+        let names = Vec::from_iter(files.iter().map(|file| &*file.name));
+        let received = output.receive(&names, |index, take| {
+            self.read_file(job, &files[index], |bytes| {
+                (self.observer)(Event::Progress {
+                    amount: bytes.len() as u64,
+                });
+                take(bytes)
+            })
+        });
+        received.map_err(|error| {
+            error.or_help(&format!(
+                "mrhost jobs fetch {} DIR gets the result as a folder",
+                job.id
+            ))
+        })
     }
 
     /// Downloads one file. After a lost connection it resumes from the last byte.

@@ -48,7 +48,10 @@ impl Client {
         if matches!(local.output, Output::Printed) && !is_detached {
             flags.insert("output".into(), vec!["-".into()]);
         }
-        if is_detached && (matches!(local.output, Output::Folder(_)) || !local.reports.is_empty()) {
+        if is_detached
+            && (matches!(local.output, Output::Folder(_) | Output::File(_))
+                || !local.reports.is_empty())
+        {
             let message = "--detach writes nothing here: mrhost jobs fetch gets the result";
             event::warn(&self.observer, message);
         }
@@ -170,6 +173,7 @@ impl Client {
                 match &local.output {
                     Output::Printed => this.print(&job.0.summary),
                     Output::Folder(folder) => this.download(&job.0.summary, folder),
+                    Output::File(file) => this.download_file(&job.0.summary, file),
                     Output::Dataset => Ok(()),
                 }
                 .map_err(|error| error.or_help(&format!("mrhost jobs fetch {id} tries again")))?;

@@ -106,7 +106,10 @@ impl Destination {
 }
 
 /// Takes the lease on the file at `path`, unless a live job holds it.
-async fn take_lease(client: Client, path: String) -> hdfs_native::Result<Option<FileWriter>> {
+pub(super) async fn take_lease(
+    client: Client,
+    path: String,
+) -> hdfs_native::Result<Option<FileWriter>> {
     let opened = match client.create(&path, WriteOptions::default()).await {
         // The NameNode allows this once the holder has not renewed its lease for a minute.
         Err(HdfsError::AlreadyExists(_)) => client.append(&path).await,

@@ -5,6 +5,7 @@ mod address;
 mod cluster;
 mod commit;
 mod error;
+mod new_file;
 mod read;
 mod settings;
 mod site_file;
@@ -204,6 +205,13 @@ impl Store for Hdfs {
         paths
             .iter()
             .try_for_each(|path| write::remove(&self.address(path)?))
+    }
+
+    fn create_file(&self, path: &Path, overwrite: bool) -> Result<Box<dyn crate::NewFile>> {
+        Ok(Box::new(new_file::HiddenFile::create(
+            self.address(path)?,
+            overwrite,
+        )?))
     }
 
     fn temp_folder(&self, output: &Path) -> Result<Box<dyn TempFolder>> {

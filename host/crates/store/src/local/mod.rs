@@ -5,6 +5,7 @@ mod amend;
 mod commit;
 mod destination;
 mod durable;
+mod new_file;
 mod read;
 
 use std::fs::{self, FileType};
@@ -132,6 +133,14 @@ impl Store for Local {
             removed => removed.or_cannot("remove", path),
         };
         paths.iter().try_for_each(|path| retry(|| remove(path)))
+    }
+
+    fn create_file(&self, path: &Path, overwrite: bool) -> Result<Box<dyn crate::NewFile>> {
+        Ok(Box::new(new_file::HiddenFile::create(
+            path,
+            overwrite,
+            &self.syncer,
+        )?))
     }
 
     fn temp_folder(&self, output: &Path) -> Result<Box<dyn TempFolder>> {

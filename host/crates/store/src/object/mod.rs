@@ -10,6 +10,7 @@ mod commit;
 mod error;
 pub(crate) mod google;
 mod list;
+mod new_file;
 mod read;
 mod request;
 pub(crate) mod s3;
@@ -135,6 +136,16 @@ impl Store for Objects {
     fn remove(&self, paths: &[PathBuf]) -> Result<()> {
         let addresses = paths.iter().map(|path| self.address(path));
         commit::remove(&addresses.collect::<Result<Vec<_>>>()?)
+    }
+
+    fn create_file(&self, path: &Path, overwrite: bool) -> Result<Box<dyn crate::NewFile>> {
+        let (folder, name) = crate::new_file::folder_and_name(path);
+        let folder = self.address(folder)?;
+        Ok(Box::new(new_file::NewObject {
+            upload: upload::Upload::new(&folder, &name, self.part_size)?.into(),
+            folder,
+            overwrite,
+        }))
     }
 
     fn temp_folder(&self, output: &Path) -> Result<Box<dyn TempFolder>> {

@@ -133,9 +133,19 @@ impl Drop for Upload {
 
 /// Starts to make `file` appear at `address`, which nothing else may write.
 pub(super) fn start_completing(address: &Address, file: &StagedFile) -> Request<()> {
+    start_replacing(address, file, None)
+}
+
+/// Works as [`start_completing`] does, where there may be an object whose ETag is `earlier`.
+pub(super) fn start_replacing(
+    address: &Address,
+    file: &StagedFile,
+    earlier: Option<String>,
+) -> Request<()> {
     let file = file.clone();
     address.start(move |store, key| {
         let StagedFile { handle, length, .. } = file.clone();
+        let earlier = earlier.clone();
         async move {
             let completed = match handle.split_first() {
                 Some((id, parts)) => {
@@ -150,10 +160,9 @@ pub(super) fn start_completing(address: &Address, file: &StagedFile) -> Request<
             match completed {
                 // After a lost reply, some servers answer the retry with NoSuchUpload.
                 Err(_)
-                    if store
-                        .head(&key)
-                        .await
-                        .is_ok_and(|object| object.size == length) =>
+                    if store.head(&key).await.is_ok_and(|object| {
+                        object.size == length && (earlier.is_none() || object.e_tag != earlier)
+                    }) =>
                 {
                     Ok(())
                 }

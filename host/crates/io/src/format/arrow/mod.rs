@@ -3,6 +3,7 @@
 
 mod container;
 mod convert;
+mod join;
 mod reader;
 mod scalars;
 mod types;
@@ -49,6 +50,7 @@ pub(crate) static FORMAT: Descriptor = Descriptor {
             writing.layout,
         ))
     }),
+    join: join::join,
     ..Descriptor::BASE
 };
 

@@ -15,7 +15,7 @@ use crate::output::table::NamedBatch;
 
 #[derive(Clone)]
 pub(super) struct Arrow {
-    compression: Option<CompressionType>,
+    pub compression: Option<CompressionType>,
     /// A stream has no footer, so that its reader need not seek.
     is_stream: bool,
 }

@@ -30,6 +30,7 @@ use crate::input::row::{self, Decoding, JsonFields, Matching, Origin, RowSpec};
 use crate::input::split::FileSplit;
 use crate::input::window::Reading;
 use crate::output::format::Format;
+use crate::output::one_file::join;
 
 pub(crate) static FORMAT: Descriptor = Descriptor {
     name: "avro",
@@ -46,6 +47,7 @@ pub(crate) static FORMAT: Descriptor = Descriptor {
             writing.layout,
         ))
     }),
+    join: |parts, _, out| join::by_mark(parts, out, join::last_bytes),
     ..Descriptor::BASE
 };
 

@@ -24,6 +24,11 @@ pub(super) const NULL_ROW: Warning = Warning {
     help: "if they are a spreadsheet's unused rows, make a column of --input-schema required; \
            --csv-keep-empty-rows keeps them without this warning",
 };
+pub(super) const LAST_BLANK_LINE: Warning = Warning {
+    one: "blank line at the end of a table of one column was read as a row with an empty field",
+    many: "blank lines at the end of a table of one column were read as rows with an empty field",
+    help: "if an editor left them, remove them; --csv-keep-empty-rows keeps them without this warning",
+};
 const MERGED_LINES: Warning = Warning {
     one: "row has a quoted field that spans lines which look like rows themselves",
     many: "rows have a quoted field that spans lines which look like rows themselves",

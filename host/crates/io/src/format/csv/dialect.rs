@@ -44,6 +44,9 @@ pub(super) fn find_table(
     match declared {
         _ if csv.is_delimiter_given => {}
         Some(byte) => dialect.delimiter = vec![byte],
+        None if csv.follows_extension && super::is_tab_separated(&path) => {
+            dialect.delimiter = vec![b'\t'];
+        }
         None => match evident_delimiter(sample, &dialect) {
             Some((byte, warning)) => {
                 dialect.delimiter = vec![byte];

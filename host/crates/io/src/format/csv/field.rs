@@ -1,11 +1,11 @@
 //! Reads one field of CSV as a value of its column.
 
-use mrhost_batch::{Column, print};
+use mrhost_batch::Column;
 
 use super::advice;
 use super::numbers::{self, Notation};
 use crate::format::jsonl::Decoder;
-use crate::input::row::{BadValue, Decoded, Decoding, Origin, Spellings};
+use crate::input::row::{BadValue, Decoded, Decoding, Origin, Spellings, guess};
 
 pub(super) struct FieldReader {
     pub name: String,
@@ -13,15 +13,15 @@ pub(super) struct FieldReader {
     /// This decodes a list, a map or a struct, which a field holds as JSON.
     pub nested: Option<Decoder>,
     pub notation: Option<Notation>,
-    /// If this is set, the table has no other column, so `\N` stands for its empty field.
-    pub is_alone: bool,
+    /// The column's type was inferred from the first rows.
+    pub is_guessed: bool,
 }
 
 impl FieldReader {
     #[inline(always)]
     pub(super) fn push(
         &mut self,
-        mut text: &[u8],
+        text: &[u8],
         is_quoted: bool,
         column: &mut Column,
         decoding: &mut Decoding,
@@ -37,8 +37,14 @@ impl FieldReader {
             && spellings.is_null(text, is_quoted, column)
         {
             return Err(BadValue::no_value("null", column));
-        } else if self.is_alone && !is_quoted && text == print::NULL {
-            text = b"";
+        }
+        if self.is_guessed && guess::would_change(text, column) {
+            let help = "give the column the type text";
+            return Err(BadValue::unreadable(
+                text,
+                "which a number would not keep",
+                help,
+            ));
         }
         let pushed = match (&mut self.nested, self.notation) {
             (Some(decoder), _) => decoder.push(text, column, decoding),

@@ -6,12 +6,15 @@ mod field;
 mod layout;
 mod numbers;
 mod rows;
+mod sample;
 mod scanner;
 mod table;
 mod tokenizer;
 mod typed;
 pub(crate) mod writer;
 
+use std::ffi::OsStr;
+use std::path::Path;
 use std::sync::Arc;
 
 use self::table::TableReader;
@@ -21,6 +24,7 @@ use mrhost_core::error::{Error, Position, Result};
 use mrhost_core::warnings::ReaderWarnings;
 
 use self::typed::TypedRows;
+use crate::codec::Codec;
 use crate::format::{Descriptor, Records};
 use crate::input::format::{FileFormat, RecordReader};
 use crate::input::options::InputOptions;
@@ -32,7 +36,7 @@ use crate::output::format::Format;
 
 pub(crate) static FORMAT: Descriptor = Descriptor {
     name: "csv",
-    extensions: &["csv"],
+    extensions: &["csv", "tsv", "tab"],
     flags: &[
         "encoding",
         "csv-delimiter",
@@ -50,19 +54,31 @@ pub(crate) static FORMAT: Descriptor = Descriptor {
     ],
     records: Records::Rows,
     is_streamed: true,
-    reader: Some(new_reader),
+    reader: Some(|options, spec| Ok(Arc::new(reader_of(options, spec)?))),
+    sampler: Some(sample::sample),
     writer: Some(Format::csv),
+    join: |parts, _, out| writer::join(parts, out),
     ..Descriptor::BASE
 };
 
-fn new_reader(options: &InputOptions, mut spec: Arc<RowSpec>) -> Result<Arc<dyn FileFormat>> {
+/// Returns whether the extension of `path`, before any codec's, says that tabs separate its fields.
+pub(crate) fn is_tab_separated(path: &Path) -> bool {
+    let name = Codec::for_path(path)
+        .and(path.file_stem())
+        .map_or(path, Path::new);
+    let is_named = |end: &OsStr| end.eq_ignore_ascii_case("tsv") || end.eq_ignore_ascii_case("tab");
+    name.extension().is_some_and(is_named)
+}
+
+fn reader_of(options: &InputOptions, mut spec: Arc<RowSpec>) -> Result<Csv> {
     // A job's code gets a string for each field of CSV, but a conversion keeps null as null.
     if options.is_plain_conversion {
         Arc::make_mut(&mut spec).make_text_optional();
     }
-    Ok(Arc::new(Csv {
+    Ok(Csv {
         dialect: dialect_of(options)?,
         is_delimiter_given: options.csv_delimiter.is_some(),
+        follows_extension: !options.is_format_named,
         keeps_empty_rows: options.csv_keep_empty_rows,
         decimal_mark: options.csv_decimal,
         has_header: !options.csv_no_header,
@@ -70,7 +86,7 @@ fn new_reader(options: &InputOptions, mut spec: Arc<RowSpec>) -> Result<Arc<dyn 
         checked_rows: 1000,
         spec,
         reading: options.reading(),
-    }))
+    })
 }
 
 fn dialect_of(options: &InputOptions) -> Result<Dialect> {
@@ -98,6 +114,8 @@ pub struct Csv {
     pub dialect: Dialect,
     /// If this is false, the file may declare a delimiter, and is checked for signs of another.
     pub is_delimiter_given: bool,
+    /// If this is set, a name such as `a.tsv` gives the delimiter, unless a flag or the file does.
+    pub follows_extension: bool,
     pub keeps_empty_rows: bool,
     /// This is the value of `--csv-decimal`.
     pub decimal_mark: Option<char>,
@@ -118,26 +136,24 @@ impl FileFormat for Csv {
     /// All columns are text, since a type guessed from the first rows may be wrong for the rest.
     fn columns(&self, whole: &FileSplit) -> Result<Option<Vec<StructField>>> {
         let mut table = TableReader::open(whole, self)?;
-        let names: Vec<String> = match table.layout.take() {
-            Some(layout) => layout.names.into_iter().flatten().collect(),
-            None if table.advance()? => {
-                let numbers = 1..=table.rows.fields().len();
-                numbers.map(|number| format!("column{number}")).collect()
-            }
-            None => return Ok(None),
-        };
-        let text = |name| StructField {
+        if table.layout.is_none() && !table.advance()? {
+            return Ok(None);
+        }
+        let text = |(_, name)| StructField {
             name,
             kind: DataType::Text,
         };
-        Ok(Some(names.into_iter().map(text).collect()))
+        Ok(Some(table.column_names().into_iter().map(text).collect()))
     }
 
     fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>> {
         let mut table = TableReader::open(split, self)?;
         let values = if self.spec.members().is_some() {
             let rows = TypedRows::new(&mut table, &self.spec, self.decimal_mark)?;
-            table.keeps_null_rows = rows.may_all_be_null;
+            let drops_them =
+                (self.spec.inference.as_ref()).is_some_and(|found| found.drops_empty_rows);
+            table.keeps_null_rows = rows.may_all_be_null && !drops_them;
+            table.takes_empty_field = rows.takes_empty_field;
             Values::Columns(rows.into())
         } else {
             let mut folders = self.spec.json_strings(&split.path)?;

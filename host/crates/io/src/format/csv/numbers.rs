@@ -4,6 +4,7 @@ use mrhost_batch::{Column, DataType, parse};
 
 use super::tokenizer::{Dialect, Tokenizer};
 use crate::format::spreadsheet::may_be_thousands;
+use crate::input::row::guess::Guess;
 use crate::input::row::{BadValue, Decoded, Spellings};
 
 /// These may stand between thousands, as may the point or comma that does not start the decimals.
@@ -101,6 +102,59 @@ pub(super) fn shown_mark(mut sample: &[u8], dialect: &Dialect, places: &[usize])
         sample = &sample[pushed.length + line_end..];
     }
     (has_point.then_some('.')).or(has_comma.then_some(','))
+}
+
+/// Returns the mark that decimals follow, if the rows at the start of `sample` have a number with a
+/// comma that only this mark reads, and none that only the other does. Unless semicolons separate
+/// the fields, `1,5` may well be a list.
+pub(super) fn evident_mark(mut sample: &[u8], dialect: &Dialect) -> Option<char> {
+    let mut tokenizer = Tokenizer::new(dialect.clone());
+    let (mut needs_comma, mut needs_point, mut groups_by_comma) = (false, false, false);
+    for _ in 0..SAMPLE_ROWS {
+        tokenizer.clear();
+        let pushed = tokenizer.push(sample, false);
+        let Some(line_end) = pushed.line_end else {
+            break;
+        };
+        for field in tokenizer.fields().map(<[u8]>::trim_ascii) {
+            let has_comma = field.contains(&b',');
+            match [',', '.'].map(|mark| with_mark(field, mark).is_some()) {
+                [true, false] => needs_comma |= has_comma,
+                [false, true] => {
+                    (needs_point, groups_by_comma) = (true, groups_by_comma || has_comma)
+                }
+                _ => {}
+            }
+        }
+        sample = &sample[pushed.length + line_end..];
+    }
+    match (needs_comma, needs_point) {
+        (true, false) => (dialect.delimiter == b";").then_some(','),
+        (false, true) => groups_by_comma.then_some('.'),
+        _ => None,
+    }
+}
+
+/// Returns the type of `text`, if it is a number. One that needs `--csv-decimal`, or that has lost
+/// digits, counts too: its reader then says so, where text would hide it.
+pub(super) fn guess(text: &[u8], mark: Option<char>) -> Option<Guess> {
+    if is_rounded(text) && text.contains(&b'E') {
+        return Guess::of_number(b"0");
+    }
+    let has_comma = text.contains(&b',');
+    match mark {
+        Some(mark) if has_comma || !text.contains(&b' ') => with_mark(text, mark),
+        Some(_) => None,
+        None if has_comma => with_mark(text, ',').or_else(|| with_mark(text, '.')),
+        None => Guess::of_number(text),
+    }
+}
+
+fn with_mark(text: &[u8], mark: char) -> Option<Guess> {
+    // Four groups of digits between points are more likely an address.
+    let is_address =
+        text.iter().filter(|byte| **byte == b'.').count() == 3 && !text.contains(&b',');
+    Guess::of_number(plain(text, mark).filter(|_| !is_address)?.as_bytes())
 }
 
 /// Returns `text` with a point for `decimal_mark`, and without the marks between its thousands. It

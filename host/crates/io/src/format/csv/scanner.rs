@@ -175,11 +175,12 @@ impl<'a> PlainRows<'a> {
     }
 
     /// Adds a column's fields as text, up to the first that is quoted, long or not ASCII. Returns
-    /// that field's row, or else the end of `rows`.
+    /// that field's row, or else the end of `rows`. It also stops at a null, if the column `may_be_null`.
     pub(super) fn copy_short_texts(
         &self,
         rows: Range<usize>,
         column: usize,
+        may_be_null: bool,
         to: &mut Strings,
     ) -> usize {
         let mut end = to.data.len();
@@ -191,6 +192,7 @@ impl<'a> PlainRows<'a> {
             let own = !(u32::MAX << span.len().min(LANES));
             if span.len() > LANES
                 || Some(bytes[0]) == self.quote
+                || (may_be_null & (span.is_empty() | (bytes[0] == b'\\')))
                 || !simd::at_most(*bytes, 0x7f) & own != 0
             {
                 return row;
@@ -205,21 +207,23 @@ impl<'a> PlainRows<'a> {
     }
 
     /// Works as [`Self::copy_short_texts`] does, up to the first field that is not one to eight
-    /// digits.
+    /// digits. If it `stops_at_codes`, that includes a field such as `007`.
     pub(super) fn parse_short_integers(
         &self,
         rows: Range<usize>,
         column: usize,
+        stops_at_codes: bool,
         to: &mut Vec<i64>,
     ) -> usize {
         for row in rows.clone() {
             let span = self.span(row, column);
             let bytes = self.padded[span.start..]
-                .first_chunk()
+                .first_chunk::<8>()
                 .expect("it is padded");
+            let is_code = stops_at_codes & (bytes[0] == b'0') & (span.len() > 1);
             match eight_digits(*bytes, span.len()) {
-                Some(number) => to.push(number),
-                None => return row,
+                Some(number) if !is_code => to.push(number),
+                _ => return row,
             }
         }
         rows.end

@@ -1,6 +1,6 @@
 //! The rows of a file below its header, each checked against it.
 
-use mrhost_batch::{Strings, StructField, print};
+use mrhost_batch::{Strings, StructField};
 use mrhost_core::error::{Error, ErrorKind, Result};
 use mrhost_core::escape;
 use mrhost_core::warnings::ReaderWarnings;
@@ -9,7 +9,7 @@ use super::advice::{self, BY_POSITION, ENCODING, LAYOUT};
 use super::layout::Layout;
 use super::rows::{Flaw, Rows};
 use super::tokenizer::MAX_FIELDS;
-use super::{Csv, dialect};
+use super::{Csv, dialect, numbers};
 use crate::input::json::Json;
 use crate::input::record::{self, EXCERPT_BYTES};
 use crate::input::row::JsonFields;
@@ -32,6 +32,8 @@ pub(super) struct TableReader {
     keeps_empty_rows: bool,
     /// This is set if the schema lets every column be null, so that a row of empty fields is valid.
     pub keeps_null_rows: bool,
+    /// This is set if an empty field fits every column that is read, as null or as empty text.
+    pub takes_empty_field: bool,
     pub warnings: ReaderWarnings,
     pub reading: Reading,
 }
@@ -67,6 +69,7 @@ impl TableReader {
             is_one_column,
             keeps_empty_rows: csv.keeps_empty_rows,
             keeps_null_rows: false,
+            takes_empty_field: true,
             warnings,
             reading: csv.reading,
         })
@@ -80,11 +83,19 @@ impl TableReader {
                 continue;
             }
             if is_empty && !self.keeps_empty_rows {
-                if !self.is_null_row()? {
-                    self.warnings.add(&advice::EMPTY_ROW, self.rows.position());
-                    continue;
+                let (position, is_blank_line) = (self.rows.position(), self.rows.raw.is_empty());
+                match is_blank_line {
+                    // A table of one column has no other way to write a null.
+                    true if !self.is_at_end()? => {}
+                    true if self.takes_empty_field => {
+                        self.warnings.add(&advice::LAST_BLANK_LINE, position)
+                    }
+                    false if self.is_null_row() => self.warnings.add(&advice::NULL_ROW, position),
+                    _ => {
+                        self.warnings.add(&advice::EMPTY_ROW, position);
+                        continue;
+                    }
                 }
-                self.warnings.add(&advice::NULL_ROW, self.rows.position());
             }
             self.rows_read += 1;
             return Ok(true);
@@ -92,16 +103,51 @@ impl TableReader {
         Ok(false)
     }
 
-    /// Returns whether the current row, which is empty, is a row of nulls. Blank lines at the end
-    /// of a file come from an editor, and are not rows.
-    fn is_null_row(&mut self) -> Result<bool> {
+    /// Returns whether the current row, which is empty, is a row of nulls.
+    fn is_null_row(&self) -> bool {
         let fits = (self.layout.as_ref()).is_none_or(|layout| layout.misfit(&self.rows).is_none());
-        if !self.keeps_null_rows || !fits || !self.rows.fields().all(<[u8]>::is_empty) {
-            return Ok(false);
-        }
-        let is_blank_line = self.rows.raw.is_empty();
+        self.keeps_null_rows && fits && self.rows.fields().all(<[u8]>::is_empty)
+    }
+
+    /// Returns whether only white space is left of the file.
+    fn is_at_end(&mut self) -> Result<bool> {
         let rest = self.rows.source.peek(TRAILING_BYTES)?;
-        Ok(!is_blank_line || rest.len() >= TRAILING_BYTES || !rest.trim_ascii().is_empty())
+        Ok(rest.len() < TRAILING_BYTES && rest.trim_ascii().is_empty())
+    }
+
+    /// Returns the place and the name of each column. With no header, call it once a row is read.
+    pub(super) fn column_names(&self) -> Vec<(usize, String)> {
+        let numbered = |width| {
+            (0..width)
+                .map(|place| (place, format!("column{}", place + 1)))
+                .collect()
+        };
+        match &self.layout {
+            Some(layout) if layout.has_header() => {
+                let names = layout.names.iter().enumerate();
+                names
+                    .filter_map(|(place, name)| Some((place, name.clone()?)))
+                    .collect()
+            }
+            Some(layout) => numbered(layout.prefixes.len()),
+            None if self.rows_read == 0 => Vec::new(),
+            None => numbered(self.rows.fields().len()),
+        }
+    }
+
+    /// Returns the next rows. Only a row with a line end is judged, so the file's last row gets one.
+    pub(super) fn next_rows(&mut self) -> Result<Vec<u8>> {
+        let sample = self.rows.source.peek(dialect::SAMPLE_BYTES)?;
+        Ok(match sample.get(..dialect::SAMPLE_BYTES) {
+            Some(start) => start.to_vec(),
+            None => [sample, b"\r\n"].concat(),
+        })
+    }
+
+    /// Returns the mark that decimals follow, if the next rows need one named and leave no doubt.
+    pub(super) fn evident_mark(&mut self) -> Result<Option<char>> {
+        let sample = self.next_rows()?;
+        Ok(numbers::evident_mark(&sample, &self.rows.tokenizer.dialect))
     }
 
     /// Checks that the current row is sound, and has the columns of the others.
@@ -179,9 +225,6 @@ impl TableReader {
         for (prefix, field) in layout.prefixes.iter().zip(rows.fields()) {
             let Some(prefix) = prefix else { continue };
             json.raw(prefix);
-            // CSV output writes a null as `\N` where the line would otherwise be empty.
-            let is_lone_null = layout.has_header() && rows.raw == print::NULL;
-            let field = if is_lone_null { b"" } else { field };
             json.text(field).map_err(|_| {
                 record::bad(ErrorKind::Data, path, position, "is not UTF-8", &rows.raw)
                     .with_help(ENCODING)

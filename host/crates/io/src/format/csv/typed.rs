@@ -6,16 +6,17 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use mrhost_batch::{Column, DataType, StructField, print};
+use mrhost_batch::{Column, DataType, Presence, StructField};
 use mrhost_core::error::{Error, Result};
 
 use super::advice::LAYOUT;
-use super::dialect::SAMPLE_BYTES;
 use super::field::FieldReader;
 use super::numbers::{self, Notation};
+use super::sample;
 use super::scanner::{MAX_WINDOW, PlainRows, Scanner};
 use super::table::TableReader;
 use crate::format::jsonl::Decoder;
+use crate::input::row::guess::Fields;
 use crate::input::row::{self, Decoding, Origin, RowSpec};
 
 const MIN_WINDOW: usize = 256;
@@ -24,6 +25,9 @@ pub(super) struct TypedRows {
     fields: Vec<FieldReader>,
     /// This is set if all the columns that the file gives are optional.
     pub may_all_be_null: bool,
+    /// This is set if each of those columns is optional, or else holds text.
+    pub takes_empty_field: bool,
+    decimal_mark: Option<char>,
     decoding: Decoding,
     scanner: Option<Scanner>,
     /// The next scan covers this many bytes. It shrinks where few rows are plain, to save work.
@@ -56,18 +60,38 @@ impl TypedRows {
             }
             // With no header, the columns that no folder gives are the file's, in order.
             None => {
-                let (mut places, values) = (0.., spec.folder_values(path)?.into_iter());
-                let origin = |value: Option<Column>| match value {
-                    Some(value) => Origin::Constant(value),
-                    None => Origin::File(places.next().unwrap_or_default()),
+                let (values, unused) = (spec.folder_values(path)?, spec.unused_folders(path));
+                let is_in_file = |name: &&String| match members
+                    .iter()
+                    .position(|member| member.name == **name)
+                {
+                    Some(place) => values[place].is_none(),
+                    None => !unused.contains(name),
                 };
-                values.map(origin).collect::<Vec<_>>()
+                let others = members
+                    .iter()
+                    .map(|member| &member.name)
+                    .filter(|name| !spec.positions.contains(name));
+                let names = Vec::from_iter(spec.positions.iter().chain(others).filter(is_in_file));
+                let origin = |(member, value): (&StructField, &Option<Column>)| match value {
+                    Some(value) => Origin::Constant(value.clone()),
+                    None => Origin::File(
+                        names
+                            .iter()
+                            .position(|name| **name == member.name)
+                            .unwrap_or_default(),
+                    ),
+                };
+                members.iter().zip(&values).map(origin).collect::<Vec<_>>()
             }
         };
         let is_required = |(member, origin): (&StructField, &Origin)| {
             matches!(origin, Origin::File(_)) && !member.kind.is_optional()
         };
         let may_all_be_null = !members.iter().zip(&origins).any(is_required);
+        let is_text = |kind: &DataType| matches!(kind, DataType::Text | DataType::Bytes);
+        let takes_empty_field =
+            (members.iter().zip(&origins)).all(|pair| !is_required(pair) || is_text(&pair.0.kind));
         let place_of_number =
             |(member, origin): (&StructField, &Origin)| match (member.kind.required(), origin) {
                 (
@@ -81,27 +105,24 @@ impl TypedRows {
             .zip(&origins)
             .filter_map(place_of_number)
             .collect();
-        let (dialect, sample) = (
-            &table.rows.tokenizer.dialect,
-            table.rows.source.peek(SAMPLE_BYTES)?,
-        );
-        // Only a row with a line end is judged, so the file's last row gets one.
-        let sample = match sample.get(..SAMPLE_BYTES) {
-            Some(start) => start.to_vec(),
-            None => [sample, b"\r\n"].concat(),
+        let decimal_mark = match spec.inference {
+            Some(_) if decimal_mark.is_none() => table.evident_mark()?,
+            _ => decimal_mark,
         };
+        let (sample, dialect) = (table.next_rows()?, &table.rows.tokenizer.dialect);
         let shown = numbers::shown_mark(&sample, dialect, &places);
-        let is_alone = (table.layout.as_ref()).is_some_and(|layout| layout.prefixes.len() == 1);
         let field = |(member, origin): (&StructField, _)| FieldReader {
             name: member.name.clone(),
             origin,
             nested: (member.kind.is_nested()).then(|| Decoder::new(&member.kind)),
             notation: Notation::of(&member.kind, decimal_mark, &dialect.delimiter, shown),
-            is_alone,
+            is_guessed: spec.is_guessed(&member.name),
         };
         Ok(Self {
             fields: members.iter().zip(origins).map(field).collect(),
             may_all_be_null,
+            takes_empty_field,
+            decimal_mark,
             decoding: Decoding::new(spec, &table.reading),
             scanner: Scanner::new(&table.rows.tokenizer.dialect),
             window: MIN_WINDOW,
@@ -156,7 +177,17 @@ impl TypedRows {
                     let (text, is_quoted) = rows.tokenizer.field(*place);
                     let pushed = field.push(text, is_quoted, column, &mut self.decoding);
                     pushed.map_err(|bad| {
-                        (bad.in_field(&field.name)).into_error(path, rows.position(), &rows.raw)
+                        let error =
+                            bad.in_field(&field.name)
+                                .into_error(path, rows.position(), &rows.raw);
+                        let spec = &self.decoding.spec;
+                        spec.advise(error, || {
+                            let mut row = Fields::default();
+                            let place = row.place(&field.name);
+                            row.list[place].1 =
+                                sample::of_field(text, self.decimal_mark, &spec.spellings);
+                            row
+                        })
                     })?;
                 }
             }
@@ -195,8 +226,7 @@ impl TypedRows {
             let text = plain.text(row);
             if start >= stop {
                 break;
-            } else if text.iter().all(is_blank) || text == print::NULL || layout.starts_again(text)
-            {
+            } else if text.iter().all(is_blank) || layout.starts_again(text) {
                 is_cut_short = true;
                 break;
             }
@@ -257,6 +287,30 @@ struct Cells<'a> {
 }
 
 impl Cells<'_> {
+    /// Adds a column's fields, up to the first that is not short and plain. Returns that field's row.
+    fn read_short(
+        &self,
+        rows: Range<usize>,
+        place: usize,
+        column: &mut Column,
+        is_guessed: bool,
+    ) -> usize {
+        let (presence, values) = match column {
+            Column::Optional(optional) => (Some(&mut optional.presence), &mut optional.values),
+            required => (None, required),
+        };
+        let (start, may_be_null) = (rows.start, presence.is_some());
+        let end = match values {
+            Column::Text(to) => self.plain.copy_short_texts(rows, place, may_be_null, to),
+            Column::Integers(to) => self.plain.parse_short_integers(rows, place, is_guessed, to),
+            _ => start,
+        };
+        if let Some(presence) = presence {
+            presence.resize(presence.len() + end - start, Presence::Value);
+        }
+        end
+    }
+
     /// Adds `rows`, where row 0 is item `first` of the columns. Returns the first bad row, or else
     /// the end of `rows`. After a bad row, some columns may be too long.
     fn read(
@@ -278,17 +332,12 @@ impl Cells<'_> {
             let (mut row, names_nulls) =
                 (rows.start, !self.decoding.spec.spellings.nulls.is_empty());
             // After a few fields that miss the fast path, the rest probably miss it too.
-            let mut tries = if names_nulls { 0 } else { 8 };
+            let mut tries: u8 = if names_nulls { 0 } else { 8 };
             while row < rows.end {
-                row = match column {
-                    _ if tries == 0 => row,
-                    Column::Text(to) => self.plain.copy_short_texts(row..rows.end, place, to),
-                    Column::Integers(to) => {
-                        self.plain.parse_short_integers(row..rows.end, place, to)
-                    }
-                    _ => row,
-                };
-                tries = u8::saturating_sub(tries, 1);
+                if tries > 0 {
+                    row = self.read_short(row..rows.end, place, column, field.is_guessed);
+                    tries -= 1;
+                }
                 if row < rows.end {
                     let (text, is_quoted) = self.plain.field(row, place, self.scratch);
                     match field.push(text, is_quoted, column, self.decoding) {

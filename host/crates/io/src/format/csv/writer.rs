@@ -1,16 +1,18 @@
 //! CSV as RFC 4180 has it, with a header. Null is an empty field, and empty text is `""`.
 
-use std::io::Write;
+use std::io::{self, BufRead, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use mrhost_batch::{Column, Field, StructField, print};
+use mrhost_batch::{Field, StructField, print};
 use mrhost_core::error::{Error, Result};
 
 use crate::format::spreadsheet;
 use crate::output::chunked::{ChunkFormat, ChunkWriter};
 use crate::output::inference::Header;
+use crate::output::one_file::join;
+use crate::output::spool::Spool;
 use crate::output::table::NamedBatch;
 use crate::output::write_failed;
 
@@ -112,12 +114,19 @@ fn quote(text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
 }
 
-/// Returns the text for a null that would leave its line empty, since most readers skip such lines.
-fn lone_null(column: &Column) -> &'static [u8] {
-    match column.required() {
-        Column::Text(_) | Column::Bytes(_) | Column::Unknown(_) => print::NULL,
-        _ => b"\"\"",
+/// Joins files that have the same header, and keeps only the first file's.
+pub(super) fn join(parts: &[Spool], out: &mut (dyn Write + Send)) -> io::Result<()> {
+    for (index, part) in parts.iter().enumerate() {
+        let (mut reader, mut header) = (join::open(part)?, Vec::new());
+        // A name in quotes may hold a line end.
+        while index > 0 && reader.read_until(b'\n', &mut header)? > 0 {
+            if memchr::memchr_iter(b'"', &header).count() % 2 == 0 {
+                break;
+            }
+        }
+        io::copy(&mut reader, out)?;
     }
+    Ok(())
 }
 
 impl ChunkFormat for Csv {
@@ -167,9 +176,7 @@ impl ChunkWriter for CsvWriter {
             let fields = || chunk.batch.columns().map(|column| column.get(row));
             let start = self.lines.len();
             self.csv.line(fields(), &mut self.scratch, &mut self.lines);
-            if self.lines.len() == start {
-                self.lines.extend(chunk.batch.columns().flat_map(lone_null));
-            } else if self.lines[start..] == self.header {
+            if self.lines[start..] == self.header {
                 // Quotes tell this row from a header, which recurs where files are joined.
                 self.lines.truncate(start);
                 let quoting = Csv {

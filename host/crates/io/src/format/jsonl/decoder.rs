@@ -6,7 +6,7 @@ use mrhost_batch::{Column, DataType, List, MAX_MEMBERS, Map, StructField};
 
 use super::parser::{Expected, Fault, Parser};
 use crate::input::row::simd::LANES;
-use crate::input::row::{self, BadValue, Decoded, Decoding};
+use crate::input::row::{self, BadValue, Decoded, Decoding, guess};
 
 /// A longer label is not remembered.
 const MAX_LABEL_BYTES: usize = 256;
@@ -14,6 +14,8 @@ const MAX_LABEL_BYTES: usize = 256;
 /// The state for decoding one column, and the columns inside it.
 pub enum Decoder {
     Scalar,
+    /// This scalar's type was inferred, so it takes no value that the type would change.
+    Guessed,
     /// This decodes a list's items or a map's values.
     Items(Box<Decoder>),
     Object(Box<ObjectDecoder>),
@@ -27,6 +29,15 @@ impl Decoder {
                 Self::Object(ObjectDecoder::new(members, Vec::new()).into())
             }
             _ => Self::Scalar,
+        }
+    }
+
+    /// Makes it refuse what the first rows did not show.
+    fn guard(&mut self) {
+        match self {
+            Self::Scalar | Self::Guessed => *self = Self::Guessed,
+            Self::Items(item) => item.guard(),
+            Self::Object(object) => object.guard(|_| true, true),
         }
     }
 
@@ -60,6 +71,11 @@ impl Decoder {
                     Column::Text(strings) => {
                         row::push_text(text, strings).map_err(|bad| string.explain(bad))?;
                     }
+                    column @ (Column::Integers(_) | Column::Floats(_) | Column::Bools(_))
+                        if matches!(self, Self::Guessed) =>
+                    {
+                        return Err(BadValue::other_type(b"a string", column).into());
+                    }
                     // Many writers put large integers and decimals in quotes.
                     column => decoding.spec.spellings.push(text, column)?,
                 }
@@ -68,6 +84,11 @@ impl Decoder {
             _ => match parser.literal()? {
                 [b'n', ..] if column.push_null() => {}
                 [b'n', ..] => return Err(BadValue::no_value("null", column).into()),
+                literal
+                    if matches!(self, Self::Guessed) && guess::would_change(literal, column) =>
+                {
+                    return Err(BadValue::other_type(literal, column).into());
+                }
                 literal => push_literal(literal, column.present(), &decoding.spec.spellings)?,
             },
         }
@@ -214,6 +235,9 @@ pub struct ObjectDecoder {
     /// This holds the number of the last object that had each field.
     seen_in: Vec<u64>,
     near_misses: Vec<NearMiss>,
+    /// If this is set, a member that is no field is refused, unless it is null.
+    is_closed: bool,
+    last_unused: String,
     objects: u64,
     stem: Vec<u8>,
 }
@@ -246,9 +270,20 @@ impl ObjectDecoder {
             labels: Vec::new(),
             seen_in: vec![0; members.len()],
             near_misses: vec![NearMiss::default(); members.len()],
+            is_closed: false,
+            last_unused: String::new(),
             objects: 0,
             stem: Vec::new(),
         }
+    }
+
+    /// Makes the fields that `is_guessed` refuse what the first rows did not show.
+    pub(super) fn guard(&mut self, is_guessed: impl Fn(&str) -> bool, is_closed: bool) {
+        self.is_closed = is_closed;
+        let fields = self.names.iter().zip(&mut self.decoders);
+        fields
+            .filter(|(name, _)| is_guessed(name))
+            .for_each(|(_, decoder)| decoder.guard());
     }
 
     /// Notes a folder that gives no field, in case its name nearly matches a field's.
@@ -293,6 +328,11 @@ impl ObjectDecoder {
                 None => self.read_label(parser, index, &mut decoding.scratch)?,
             };
             let Role::Field(field) = role else {
+                if self.is_closed && parser.peek() != b'n' {
+                    let bad =
+                        BadValue::sound("is not among the inferred fields", "add it to the schema");
+                    return Err(bad.in_field(&self.last_unused).into());
+                }
                 if let Role::NearMiss(field) = role {
                     let seen_in = &mut self.near_misses[field].seen_in;
                     *seen_in = self.objects.max(*seen_in);
@@ -322,7 +362,13 @@ impl ObjectDecoder {
     ) -> Result<Role, Expected> {
         let start = parser.at;
         let name = parser.member(index == 0)?.ok_or(Expected::Name)?;
-        let role = self.role_of(name.unescaped(scratch));
+        let name = name.unescaped(scratch);
+        let role = self.role_of(name);
+        if self.is_closed && !matches!(role, Role::Field(_)) {
+            self.last_unused = String::from_utf8_lossy(name).into();
+            // The label is not remembered, so that the name is at hand if its value is refused.
+            return Ok(role);
+        }
         parser.peek();
         let bytes = &parser.text[start..parser.at];
         if bytes.len() <= MAX_LABEL_BYTES && index <= self.labels.len() && index < MAX_MEMBERS {

@@ -3,6 +3,7 @@
 mod decoder;
 mod document;
 mod parser;
+mod sample;
 pub(crate) mod writer;
 
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use crate::format::{Descriptor, Records};
 use crate::input::format::{FileFormat, RecordReader};
 use crate::input::json::Json;
 use crate::input::record;
+use crate::input::row::guess::Fields;
 use crate::input::row::{Decoding, JsonFields, RowSpec};
 use crate::input::signature::{self, HEAD_BYTES, UTF8_BOM};
 use crate::input::split::{FileSplit, UNKNOWN_LENGTH};
@@ -38,6 +40,7 @@ pub(crate) static FORMAT: Descriptor = Descriptor {
         let reading = options.reading();
         Ok(Arc::new(JsonLines { spec, reading }))
     }),
+    sampler: Some(|options, whole, bytes| sample::sample(&FORMAT, options, whole, bytes)),
     writer: Some(|writing| {
         Ok(Format::lines(".jsonl", writing, |layout, batch, out| {
             writer::encode(batch, layout, out)
@@ -56,6 +59,7 @@ pub(crate) static DOCUMENT_FORMAT: Descriptor = Descriptor {
         let reading = options.reading();
         Ok(Arc::new(JsonDocument { spec, reading }))
     }),
+    sampler: Some(|options, whole, bytes| sample::sample(&DOCUMENT_FORMAT, options, whole, bytes)),
     ..Descriptor::BASE
 };
 
@@ -138,6 +142,9 @@ impl Reader {
         let values = match spec.members() {
             Some(members) => {
                 let mut object = ObjectDecoder::new(members, spec.folder_values(&split.path)?);
+                if let Some(inference) = &spec.inference {
+                    object.guard(|name| spec.is_guessed(name), inference.takes_all);
+                }
                 for name in spec.unused_folders(&split.path) {
                     object.note_folder(&name);
                 }
@@ -364,7 +371,14 @@ fn fill_columns(
             false => Err(Expected::Object.into()),
         };
         let read = read.and_then(|()| Ok(parser.end()?));
-        read.map_err(|fault| line.refuse(fault))?;
+        read.map_err(|fault| match fault {
+            Fault::Value(_) => decoding.spec.advise(line.refuse(fault), || {
+                let mut row = Fields::default();
+                sample::note_record(&mut row, line.parser.text, &decoding.spec.spellings);
+                row
+            }),
+            Fault::Syntax(_) => line.refuse(fault),
+        })?;
         keys.push(line.offset);
     }
     Ok(())

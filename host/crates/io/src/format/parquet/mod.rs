@@ -10,6 +10,7 @@ mod delta;
 pub mod durations;
 mod file;
 mod hybrid;
+mod join;
 mod metadata;
 mod nested;
 mod pages;
@@ -44,7 +45,6 @@ use crate::output::format::Format;
 pub(crate) static FORMAT: Descriptor = Descriptor {
     name: "parquet",
     extensions: &["parquet"],
-    flags: &["columns"],
     records: Records::Rows,
     signature: Some(("a Parquet file", |head| {
         matches!(head, [b'P', b'A', b'R', b'1' | b'E', ..]) && signature::is_binary(head)
@@ -59,6 +59,7 @@ pub(crate) static FORMAT: Descriptor = Descriptor {
             writing.layout,
         ))
     }),
+    join: |parts, _, out| join::join(parts, out),
     ..Descriptor::BASE
 };
 

@@ -30,6 +30,7 @@ use crate::input::split::FileSplit;
 use crate::input::window::{Reading, Stored};
 use crate::input::{record, signature};
 use crate::output::format::Format;
+use crate::output::one_file::join;
 pub use header::{Compression, Header, Writable, codec_class};
 use scanner::{Input, Item, Scanner};
 
@@ -49,6 +50,7 @@ pub(crate) static FORMAT: Descriptor = Descriptor {
             writing.layout,
         ))
     }),
+    join: |parts, _, out| join::by_mark(parts, out, |reader| Ok(Header::read(reader)?.sync)),
     ..Descriptor::BASE
 };
 

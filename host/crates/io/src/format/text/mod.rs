@@ -25,6 +25,7 @@ use delimiter::Delimiter;
 
 pub(crate) static FORMAT: Descriptor = Descriptor {
     name: "text",
+    extensions: &["txt"],
     flags: &["encoding", "record-delimiter", "output-separator"],
     records: Records::Lines,
     is_streamed: true,

@@ -11,8 +11,12 @@ use super::matching::loosely;
 /// Makes the error for a file whose columns have no such type.
 pub fn no_schema(path: &Path, fault: String) -> Error {
     let path = path.display();
-    Error::data(format!("--input-schema auto fails at {path}: {fault}"))
-        .with_help("name the columns that the job needs, as in --input-schema a:int,b:text")
+    Error::data(format!(
+        "the input's columns get no schema at {path}: {fault}"
+    ))
+    .with_help(
+        "name the columns that the job needs, as in --columns a,b or --input-schema a:int,b:text",
+    )
 }
 
 /// Returns the fields of `a`, then those that only `b` has. A field that either lacks is optional.

@@ -130,6 +130,13 @@ fn find_names<'a>(wanted: &[&'a str], names: &[&str]) -> Result<Vec<Option<usize
     wanted.iter().map(find).collect()
 }
 
+/// Returns the member called `name`, or else one whose name differs only in case or outer spaces.
+pub(crate) fn find_member<'a>(members: &'a [StructField], name: &str) -> Option<&'a StructField> {
+    let exact = members.iter().find(|member| member.name == name);
+    let name = loosely(name);
+    exact.or_else(|| members.iter().find(|member| loosely(&member.name) == name))
+}
+
 pub(crate) fn loosely(name: &str) -> String {
     name.trim().to_lowercase()
 }

@@ -6,6 +6,8 @@ mod bad_value;
 mod convert;
 mod dates;
 mod folders;
+pub(crate) mod guess;
+pub(crate) mod inference;
 mod join;
 mod matching;
 mod scalar;
@@ -20,8 +22,8 @@ pub use self::bad_value::{BadValue, Decoded};
 pub use self::dates::check_format as check_date_format;
 pub use self::folders::{Folders, JsonFields, is_partition};
 pub use self::join::{join, join_members, no_schema};
-pub(crate) use self::matching::loosely;
 pub use self::matching::{Matching, Origin, name_stem};
+pub(crate) use self::matching::{find_member, loosely};
 pub use self::scalar::{Meaning, NANOS_PER_DAY, Scalar};
 pub use self::spellings::Spellings;
 pub use self::spellings::push_text;
@@ -37,6 +39,10 @@ const ITEM_BYTES: usize = 8;
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub enum InputSchema {
     Auto,
+    /// This is as `Auto`, but the types of CSV and JSON are inferred from their first rows.
+    Infer,
+    /// A job's class of rows has these columns, in the language of `language::parse_open`.
+    Open(String),
     Given(#[serde(with = "mrhost_batch::as_text")] Vec<StructField>),
 }
 
@@ -51,6 +57,10 @@ pub struct RowSpec {
     pub is_inferred: bool,
     /// Each Avro file's own schema is resolved against these.
     pub avro_readers: Vec<String>,
+    /// This is set if the types come from the first rows, or from a job's class of rows.
+    pub(crate) inference: Option<inference::Inference>,
+    /// These name the columns of CSV without a header, if the row may have only some of them.
+    pub(crate) positions: Vec<String>,
 }
 
 impl RowSpec {

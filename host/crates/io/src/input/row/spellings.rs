@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use mrhost_batch::calendar::MICROS_PER_DAY;
-use mrhost_batch::{Column, DecimalType, Strings, parse, print};
+use mrhost_batch::{Column, DataType, DecimalType, Strings, parse, print};
 
 use super::dates::{self, Moment};
 use super::{BadValue, Decoded, advice};
@@ -145,6 +145,19 @@ impl Spellings {
             true => self.push(number, column),
             false => Err(advice::misspelled(number, column, None)),
         }
+    }
+
+    /// Returns the type of the date or time that `text` spells, if it spells one.
+    pub(super) fn time_of(&self, text: &[u8]) -> Option<DataType> {
+        let moment = self
+            .instant(text)
+            .filter(|_| dates::evident_milliseconds(text).is_none())?;
+        let is_midnight = moment.micros % MICROS_PER_DAY == 0;
+        Some(match moment.has_zone {
+            true => DataType::TimestampTz,
+            false if is_midnight && !text.contains(&b':') => DataType::Date,
+            false => DataType::Timestamp,
+        })
     }
 
     fn instant(&self, text: &[u8]) -> Option<Moment> {

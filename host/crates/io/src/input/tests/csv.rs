@@ -9,6 +9,7 @@ fn csv(dialect: Option<Dialect>, has_header: bool, reading: Reading) -> Csv {
     Csv {
         is_delimiter_given: dialect.is_some(),
         dialect: dialect.unwrap_or_default(),
+        follows_extension: false,
         keeps_empty_rows: false,
         decimal_mark: None,
         has_header,

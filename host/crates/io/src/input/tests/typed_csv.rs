@@ -15,6 +15,7 @@ fn csv(schema: &str, dialect: Dialect, is_plain: bool, reading: Reading) -> Csv 
             skips_spaces: is_plain,
             ..dialect
         },
+        follows_extension: false,
         keeps_empty_rows: false,
         decimal_mark: None,
         has_header: true,

@@ -1,0 +1,43 @@
+//! The short command, `mrhost run job.py orders.csv`, whose words stand for flags.
+
+use std::path::Path;
+
+use clap::{Arg, ArgMatches, ValueHint};
+use mrhost::{Error, Job, Result};
+
+pub(super) fn argument() -> Arg {
+    Arg::new("words")
+        .value_name("JOB INPUT")
+        .num_args(1..)
+        .action(clap::ArgAction::Append)
+        .value_hint(ValueHint::AnyPath)
+        .help("A .py or .wasm as --mapper, or a .toml as --job; then each --input")
+}
+
+/// Returns the job of the flags and the words. The first word names the job, unless a flag has.
+pub(super) fn job(matches: &ArgMatches) -> Result<Job> {
+    let mut job = super::flags::job(matches);
+    let mut words = matches.get_many::<String>("words").into_iter().flatten();
+    let is_named = ["mapper", "job"]
+        .iter()
+        .any(|flag| matches.contains_id(flag));
+    if !is_named && let Some(first) = words.next() {
+        job = job.set(flag_for(first)?, first);
+    }
+    Ok(words.fold(job, |job, input| job.set("input", input)))
+}
+
+fn flag_for(word: &str) -> Result<&'static str> {
+    // One of a module's jobs is named after a colon.
+    let extension = Path::new(word).extension().and_then(|end| end.to_str());
+    match extension.and_then(|end| end.split(':').next()) {
+        Some("toml") => Ok("job"),
+        Some("py" | "wasm") => Ok("mapper"),
+        _ if word == "identity" => Ok("mapper"),
+        _ => Err(
+            Error::usage(format!("{word} comes first, and is no .py, .wasm or .toml")).with_help(
+                "write the job and then its inputs; without a job, give each input as --input",
+            ),
+        ),
+    }
+}
