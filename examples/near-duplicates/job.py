@@ -1,5 +1,5 @@
 # /// script
-# dependencies = ["numpy>=2.6.0rc1"]
+# dependencies = ["numpy"]
 # ///
 """Finds pairs of similar documents with MinHash, without comparing every pair."""
 

@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 from cluster.jobs import long, python_pipeline, same_output
 from cluster.spark import THREADS
+from languages import html_pages
 
 JOB = """\
 from mrhost import Job
@@ -42,3 +43,10 @@ def test_python_files_run_on_spark(spark, store, job):
 
 def test_a_pipeline_on_hdfs_gives_the_bytes_of_local_files(mrhost, files, hdfs):
     assert len(same_output(mrhost, files, hdfs, partial(python_pipeline, mrhost))) == 3
+
+
+def test_the_html_example_equals_a_native_script_on_spark(spark, s3):
+    s3.write({f"in/{name}": content for name, content in html_pages.pages().items()})
+    spark.run(THREADS, *html_pages.JOB, "--input", s3.path("in"), "--output", s3.path("out"))
+    output = s3.read("out")
+    html_pages.assert_native(b"".join(output[name] for name in output if name.startswith("part-")))

@@ -51,8 +51,9 @@ if __name__ == "__main__":
     if settings["archive"]:
         with tarfile.open(settings["archive"]) as archive:
             for member in archive:
-                path = Path("/tmp", member.name.partition("/")[2])
-                if member.isfile() and path.parts[2] in settings["unpack"]:
+                name = Path(member.name.partition("/")[2])
+                path = settings["folder"] / name
+                if member.isfile() and any(map(name.is_relative_to, settings["unpack"])):
                     path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_bytes(archive.extractfile(member).read())
     # The tests check the word size as their package does, but are not compiled with it.

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 JOBS = Path(__file__).parent / "jobs"
-NUMPY = '# /// script\n# dependencies = ["numpy>=2.6.0rc1"]\n# ///\n'
+NUMPY = '# /// script\n# dependencies = ["numpy"]\n# ///\n'
 MODULES = "import os, random, secrets, tempfile, uuid\n"
 
 

@@ -49,7 +49,7 @@ def test_a_type_that_changes_is_blamed_on_its_record(run_map):
     ("body", "message"),
     [
         ("import sys; sys.exit(3)", "SystemExit: 3"),
-        ("import numpy", "No module named 'numpy'"),
+        ("import scipy", "No module named 'scipy'"),
         ("return map(offset, line)", "RecursionError"),
         ("open('new.txt', 'w')", "new.txt"),
     ],
@@ -113,9 +113,9 @@ def test_batches_are_freed(mrhost, job):
 
 
 def test_a_job_that_does_not_load_fails_the_build_with_its_traceback(mrhost):
-    mrhost.write("bad/job.py", "import json\nimport numpy\n")
+    mrhost.write("bad/job.py", "import json\nimport scipy\n")
     error = mrhost("build", "bad", code=1, env=environment()).stderr
-    assert re.search(r'File "job.py", line 2, in <module>\s+import numpy\s+ModuleNotFound', error)
+    assert re.search(r'File "job.py", line 2, in <module>\s+import scipy\s+ModuleNotFound', error)
     assert "requirements.txt" in error
     assert "mrhost_entry" not in error
     assert not list(mrhost.folder.rglob("*.wasm"))

@@ -110,7 +110,7 @@ def test_tuples_of_any_class_still_mix_and_come_back_plain(mrhost):
 
 
 def test_a_numpy_record(mrhost):
-    header = '# /// script\n# dependencies = ["numpy>=2.6.0rc1"]\n# ///\nimport numpy\n'
+    header = '# /// script\n# dependencies = ["numpy"]\n# ///\nimport numpy\n'
     tail = f"{header}ALL = numpy.array([HERE], [('lat', 'f8'), ('lon', 'f8')])"
     assert rows(run(mrhost, "(None, ALL[0])", SCHEMA, tail=tail)) == [PLACE]
     outcome = run(mrhost, "(None, {'at': ALL})", f"at:list<struct<{SCHEMA}>>", tail=tail)

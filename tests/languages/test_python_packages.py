@@ -153,9 +153,6 @@ def test_a_project_that_is_built_may_use_pips_options(mrhost, index):
 
 
 def test_numpy_raises_for_a_singular_matrix_and_knows_its_word_size(mrhost):
-    # The example's requirements spare a build.
-    header = (ROOT / "examples/near-duplicates/job.py").read_text()
-    [block] = re.findall(r"(?s)# /// script\n.*?# ///\n", header)
     script = """
 import sys
 import numpy as np
@@ -169,9 +166,9 @@ for attempt in np.linalg.inv, np.linalg.cholesky, lambda matrix: np.linalg.solve
         print("raised")
 print(np.linalg.inv(np.diag([2.0, 4.0])).trace(), IS_64BIT, np.full(2, sys.maxsize).min())
 """
-    mrhost.write("job.py", block + script)
+    mrhost.write("job.py", script)
     outcome = mrhost.run("--mapper", "job.py", "--input", "-", "--reducers", 0, stdin=b"\n")
-    assert outcome.stdout.decode().split() == [*["raised"] * 3, "0.75", "False", str(2**63 - 1)]
+    assert outcome.stdout.decode().split() == [*["raised"] * 3, "0.75", "True", str(2**63 - 1)]
 
 
 def test_near_duplicates_agree_with_a_comparison_of_all_pairs(mrhost):

@@ -14,13 +14,15 @@ from support import TOOLS
 
 pytestmark = pytest.mark.long
 
-WHEELS = """numpy==2.6.0rc1 pydantic==2.14.4 pydantic-core==2.50.5 msgspec==0.23.0 xxhash==4.1.0
+WHEELS = """pydantic==2.14.4 pydantic-core==2.50.5 msgspec==0.23.0 xxhash==4.1.0
     pytest==9.2.0 hypothesis<6.140 dirty-equals inline-snapshot pytest-mock pytz jsonschema<4.18
     email-validator attrs"""
 SOURCES = "regex==2026.12.25 pyyaml==6.0.5 pytest==9.2.0"
+FRAMES = "numpy==2.6.0 pandas==3.1.2 pytest==9.2.0 hypothesis<6.140 pytz"
 SITE = "/python/lib/python3.14/site-packages"
 NUMPY_PARTS = dict(_core=17_505, fft=266, lib=4845, linalg=523, ma=4439, matrixlib=191)
 NUMPY_PARTS |= dict(polynomial=628, random=1334, testing=157)
+PANDAS_PARTS = dict(libs=1, reshape=1, internals=1, indexing=1, groupby=1)
 
 # pip's own download would run the package's build.
 DOWNLOAD = """
@@ -45,7 +47,7 @@ class Suite:
     requirements: str
     arguments: str
     least_passed: int
-    # The tests are in the source distribution, unless this is their installed folder.
+    # The tests run in this folder, into which these paths of the source distribution are unpacked.
     folder: str = "/tmp"
     unpack: list[str] = field(default_factory=lambda: ["tests", "conftest.py"])
 
@@ -59,11 +61,15 @@ SUITES = {
         "tests --ignore=tests/benchmarks --ignore=tests/pydantic_core --assert=rewrite",
         10_870,
     ),
-    "regex": Suite(SOURCES, "regex/tests", 109, SITE),
+    "regex": Suite(SOURCES, "regex/tests", 109, SITE, []),
     "pyyaml": Suite(SOURCES, "tests", 1307),
     **{
-        f"numpy.{part}": Suite(WHEELS, f"numpy/{part}/tests", least, SITE)
+        f"numpy.{part}": Suite(FRAMES, f"numpy/{part}/tests", least, SITE, [])
         for part, least in NUMPY_PARTS.items()
+    },
+    **{
+        f"pandas.{part}": Suite(FRAMES, f"pandas/tests/{part}", least, SITE, ["pandas/tests"])
+        for part, least in PANDAS_PARTS.items()
     },
 }
 
@@ -98,7 +104,7 @@ def run_suite(mrhost, name, suite):
     """Each test's outcome and, for a failure, its message."""
     shutil.copy(Path(__file__).with_name("python_suite.py"), mrhost.folder)
     mrhost.write("requirements.txt", "\n".join(suite.requirements.split()))
-    archive = source_distribution(name, suite.requirements) if suite.folder == "/tmp" else None
+    archive = source_distribution(name.split(".")[0], suite.requirements) if suite.unpack else None
     arguments = [*suite.arguments.split(), "-m", "not slow"]
     settings = {"archive": archive and archive.name, "arguments": arguments}
     settings |= {"folder": suite.folder, "unpack": suite.unpack}

@@ -46,7 +46,7 @@ random.seed(1704112245.5)
 print(random.random())
 """
 HASHES = """
-import collections, dataclasses, decimal, fractions, random, uuid
+import collections, dataclasses, decimal, fractions, functools, random, uuid
 rng = random.Random(22)
 def value(depth):
     number = rng.choice([1, -1]) * (2 ** rng.choice([0, 30, 31, 32, 61, 63, 90]) - rng.randrange(3))
@@ -86,6 +86,34 @@ class Cached(Alias):
 
 print([Alias(key) in {key} for key in ("a", 2**40, (1, "a"), 0.5)])
 print([Cached(key) in {key} for key in (*"abcdefgh", b"a", 2**40)])
+
+class Lambda(Alias):
+    __hash__ = lambda self: hash(self.value)
+
+class Lazy(Alias):
+    __hash__ = lambda self: self.kept
+    kept = functools.cached_property(lambda self: hash(self.value))
+
+class OwnKind(Cached):
+    __hash__ = Cached.__hash__
+    def __eq__(self, other):
+        return self.value == other.value
+
+keys = [value(2) for _ in range(300)] + [(-1,), (-2,), 2**61, 2**122, None, ("a", 0.5), Key(1, 2)]
+for kind in Cached, Lambda, Lazy:
+    objects = [kind(key) for key in keys]
+    hash(objects[0].value), getattr(objects[1], "kept", None)
+    # Many hashes that nothing keeps must not push out those that are kept.
+    sum(hash((number, 0.5)) for number in range(5000))
+    table, others = dict.fromkeys(keys), set(objects)
+    print(all(item in table for item in objects), all(key in others for key in keys))
+    print(all((item, 1) in {(item.value, 1)} for item in objects))
+# The first object's hash comes as if from another task, before `hash` has seen its tuple here.
+stored = OwnKind(0)
+stored.value, stored.cached = (7, 2**50), int(str(hash((7, 2**50))))
+sum(hash((number, 0.5)) for number in range(5000))
+table = {stored}
+print(OwnKind((7, 2**50)) in table)
 """
 LONGS = """
 import array, pickle, struct

@@ -10,7 +10,7 @@ from languages.package_index import Index
 from support import BINARY
 from toolchains import call
 
-NUMPY = '# /// script\n# dependencies = ["numpy>=2.6.0rc1"]\n# ///\nimport numpy as np\n'
+NUMPY = '# /// script\n# dependencies = ["numpy"]\n# ///\nimport numpy as np\n'
 JOB = """
 import logging, random, secrets, time, uuid
 from datetime import datetime

@@ -125,11 +125,17 @@ def build_wheel(compiler: str) -> Files:
     yield from import_module("mrhost_wheel").build(compiler)
 
 
+def follow_recipe(argument: str) -> Files:
+    sys.path.insert(0, "/python/recipe")
+    yield from import_module("mrhost_recipe").run(argument)
+
+
 STEPS: dict[str, Callable[[str], Files]] = {
     "compile": compile_folder,
     "preload": preload,
     "check": check,
     "wheel": build_wheel,
+    "recipe": follow_recipe,
 }
 
 

@@ -18,7 +18,7 @@ import re
 import resource
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +27,10 @@ OVERLAY = Path("overlay.json").absolute()
 VISIBLE = {"/python": ROOT, "/headers": HEADERS, "/zig": ZIG / "lib"}
 ALLOWED_FLAG = re.compile(
     r"-[DU]\w.*|-I/python/.*|-std=[\w+]+|-f(wrapv|no-strict-aliasing|(un)?signed-char)"
-    r"|-fvisibility=(hidden|default)"
+    r"|-fvisibility=(hidden|default)|-fno-rtti|-O1|-msimd128"
 )
+# The headers that any unit includes take as long as this many bytes of its own.
+HEADERS_SIZE = 100_000
 FLAGS = """--target=wasm32-wasip1 -O2 -fPIC -fvisibility=default -fno-strict-overflow -DNDEBUG -w
     -fno-gnu-inline-asm -fno-ident -ferror-limit=3 -fno-caret-diagnostics -nostdinc
     -Wno-error=incompatible-function-pointer-types -Wno-error=int-conversion
@@ -60,7 +62,6 @@ def compile_unit(unit: dict[str, Any], output: Path) -> None:
     is_cpp = source.endswith((".cc", ".cpp", ".cxx"))
     if not source.startswith("/python/") or not (is_cpp or source.endswith(".c")):
         sys.exit(f"error: {os.path.basename(source)} is neither C nor C++")
-    print("compiling", os.path.basename(source), flush=True)
     own = [flag for flag in unit["flags"] if ALLOWED_FLAG.fullmatch(flag)]
     own = [flag for flag in own if not flag.startswith("-std=") or ("++" in flag) == is_cpp]
     flags = [*FLAGS, *own, *(CPP_FLAGS if is_cpp else []), *INCLUDES]
@@ -69,10 +70,34 @@ def compile_unit(unit: dict[str, Any], output: Path) -> None:
     run("clang", *flags, "-c", "-", "-o", output, text=f'#include "{source}"\n')
 
 
-def build(library: Path, pool: ThreadPoolExecutor) -> None:
-    units = json.loads(library.read_bytes())["recipe"]
-    objects = [Path(f"{number}.o").absolute() for number in range(len(units))]
-    list(pool.map(compile_unit, units, objects))
+def size_of(unit: dict[str, Any]) -> int:
+    """Stands for the time that a unit takes. One that includes much still takes a while."""
+    path = ROOT / os.path.normpath(unit["source"]).removeprefix("/python/")
+    return HEADERS_SIZE + (path.stat().st_size if ROOT in path.parents and path.is_file() else 0)
+
+
+def compile_all(units: list[dict[str, Any]]) -> dict[str, Path]:
+    """Gives the object file of each unit, by its JSON. The largest start first, on all cores."""
+    distinct = {json.dumps(unit): unit for unit in sorted(units, key=size_of, reverse=True)}
+    objects = {key: Path(f"{number}.o").absolute() for number, key in enumerate(distinct)}
+    total, done = sum(map(size_of, distinct.values())), 0
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+    try:
+        tasks = {pool.submit(compile_unit, distinct[key], objects[key]): key for key in distinct}
+        for count, task in enumerate(as_completed(tasks), 1):
+            if task.exception():
+                break
+            done += size_of(distinct[tasks[task]])
+            print(f"compiled {100 * done // total}%, {count} of {len(tasks)} files", flush=True)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    # The first fault in this order is reported, whichever came first in time.
+    for task in tasks:
+        task.result()
+    return objects
+
+
+def link(library: Path, objects: list[Path]) -> None:
     options = ["-shared", "--experimental-pic", "--unresolved-symbols=import-dynamic"]
     run("wasm-ld", *options, "-Bsymbolic", *objects, "-o", "library.so")
     library.write_bytes(Path("library.so").read_bytes())
@@ -89,10 +114,14 @@ def main() -> None:
     ]
     overlay = {"version": 0, "use-external-names": False, "fallthrough": False, "roots": roots}
     OVERLAY.write_text(json.dumps(overlay, ensure_ascii=False), "utf-8")
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        for path in sorted((ROOT / "wheel").rglob("*")):
-            if path.is_file() and path.read_bytes().startswith(b'{"recipe":'):
-                build(path, pool)
+    libraries = {
+        path: json.loads(path.read_bytes())["recipe"]
+        for path in sorted((ROOT / "wheel").rglob("*"))
+        if path.is_file() and path.read_bytes().startswith(b'{"recipe":')
+    }
+    objects = compile_all([unit for units in libraries.values() for unit in units])
+    for library, units in libraries.items():
+        link(library, list(dict.fromkeys(objects[json.dumps(unit)] for unit in units)))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
 """Chooses and downloads a job's packages with pip, which here runs none of their code.
 
-Usage: mrhost_fetch.py PIP WORKING FOLDER FORMS PROJECT
+Usage: mrhost_fetch.py PIP WORKING FOLDER FORMS PROJECT WHEELS
 
 PIP is the folder of the pip whose insides this script was written for, and WORKING is the user's
-working folder. FOLDER holds wanted.txt and constraints.txt. It gets site/ with the wheels unpacked,
-source/NAME/ for each source package, and manifest.json. FORMS is `any` or `wheels`. If PROJECT is
-not empty, pip reads the requirements.txt in that folder instead.
+working folder. FOLDER holds wanted.txt, constraints.txt and recipes.json. It gets site/ with the
+wheels unpacked, source/NAME/ for each source package, and manifest.json. A package with a recipe
+is only listed. FORMS is `any` or `wheels`. If PROJECT is not empty, pip reads the requirements.txt
+in that folder instead. If WHEELS is not empty, pip looks only in that folder.
 """
 
 from __future__ import annotations
@@ -28,7 +29,7 @@ sys.path.insert(0, sys.argv[1])
 sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))
 
 from mrhost_pip import SOURCE_SETTINGS, keep_only, lower_limit
-from mrhost_unpack import unpack_source, unpack_zip, zip_files
+from mrhost_unpack import installed_name, unpack_source, unpack_zip, zip_files
 from pip._internal.cli import cmdoptions
 from pip._internal.cli.main import main as pip_main
 from pip._internal.exceptions import InstallationError, PipError
@@ -47,6 +48,9 @@ from pip._vendor.packaging.version import InvalidVersion, Version
 from pip._vendor.urllib3.response import HTTPResponse
 
 WORKING, FOLDER, FORMS, PROJECT = sys.argv[2], Path(sys.argv[3]), sys.argv[4], sys.argv[5]
+ONLY_FOLDER = sys.argv[6]
+# For each package that has a recipe, the versions that it suits.
+RECIPES: dict[str, list[str]] = json.loads((FOLDER / "recipes.json").read_bytes())
 PLATFORM = "pyemscripten_2026_0_wasm32"
 GUEST = {
     "implementation_name": "cpython",
@@ -92,7 +96,10 @@ def note_link(evaluator: Any, link: Any, evaluate: Any = LinkEvaluator.evaluate_
     kind, detail = evaluate(evaluator, link)
     name = canonicalize_name(evaluator.project_name)
     try:
-        if kind == LinkType.candidate:
+        if name in RECIPES:
+            if kind == LinkType.candidate and Version(detail) not in map(Version, RECIPES[name]):
+                return LinkType.format_unsupported, "no recipe suits this version"
+        elif kind == LinkType.candidate:
             (WHEELS if link.is_wheel else SOURCES)[name].add(Version(detail))
         elif kind == LinkType.platform_mismatch and link.is_wheel and not link.is_yanked:
             NATIVE_WHEELS[name].add(Version(Wheel(link.filename).version))
@@ -117,6 +124,23 @@ def resolve(resolver: Any, roots: list[Any], **named: Any) -> Any:
         remedy = find_remedy(resolver, roots, refusal) if FORMS == "any" else ""
         logging.disable(logging.NOTSET)
         raise InstallationError(f"{refusal}{remedy}") from None
+
+
+def explain(
+    factory: Any, error: Any, limits: Any, original: Any = Factory.get_installation_error
+) -> Any:
+    """Names the versions that work, if the job or a package asks for another that has no recipe."""
+    for requirement, parent in error.causes:
+        name, request = requirement.project_name, requirement.get_candidate_lookup()[1]
+        if name not in RECIPES or not request:
+            continue
+        wanted = request.specifier & limits[name].specifier if name in limits else request.specifier
+        if not any(wanted.filter(RECIPES[name])):
+            asker = f", which {parent.name} {parent.version} asks for," if parent else ""
+            lines = " or ".join(f"`{name}=={version}`" for version in RECIPES[name])
+            reason = f"mrhost has no recipe for it.\nThese versions work: {lines}."
+            return InstallationError(f"{name}{wanted}{asker} cannot run in the sandbox: {reason}")
+    return original(factory, error, limits)
 
 
 def find_remedy(resolver: Any, roots: list[Any], refusal: Refusal) -> str:
@@ -211,7 +235,7 @@ def describe_source(request: Any) -> None:
     metadata = message_from_string((source / "PKG-INFO").read_text("utf-8", "replace"))
     name, version = canonicalize_name(request.name), metadata["Version"]
     for tool in (canonicalize_name(Requirement(it).name) for it in build_requires(source)):
-        if tool in FOREIGN_BUILDS:
+        if tool in FOREIGN_BUILDS and name not in RECIPES:
             reason = f"it has no WebAssembly wheel, and its source needs {FOREIGN_BUILDS[tool]}"
             raise Refusal(name, version, reason)
     if not metadata.get_all("Requires-Dist"):
@@ -260,11 +284,6 @@ def stream(response: Any, *rest: Any, original: Any = HTTPResponse.stream, **nam
         yield chunk
 
 
-def installed_name(name: str) -> str:
-    name = re.sub(r"^[^/]+\.data/(purelib|platlib)/", "", name)
-    return name.replace("-wasm32-emscripten.so", "-wasm32-wasi.so")
-
-
 def public_modules(wheel: str) -> list[str]:
     pattern = re.compile(r"([a-zA-Z]\w*)(/__init__\.py|\.py|\.[^/]*so)")
     matches = (pattern.fullmatch(installed_name(name)) for name in zip_files(wheel))
@@ -279,7 +298,9 @@ def links_in(folder: str, names: list[str]) -> list[str]:
 def install(_: object, request: Any) -> None:
     name = canonicalize_name(request.name)
     package = {"name": name, "version": str(request.get_dist().version), "build_requires": None}
-    if request.is_wheel:
+    if name in RECIPES:
+        modules = [name]
+    elif request.is_wheel:
         unpack_zip(request.local_file_path, FOLDER / "site", installed_name)
         modules = public_modules(request.local_file_path)
     else:
@@ -299,6 +320,7 @@ def main() -> int:
     prepare.unpack_file = req_install.unpack_file = unpack_source
     HTTPResponse.stream = stream
     Factory.make_requirements_from_spec = dependency
+    Factory.get_installation_error = explain
     prepare.RequirementPreparer.save_linked_requirement = install
     sys.addaudithook(forbid_escapes)
 
@@ -306,6 +328,8 @@ def main() -> int:
         lower_limit(resource.RLIMIT_DATA, MAX_MEMORY)
     # These three are the user's own limits on what may be chosen.
     keep_only((*SOURCE_SETTINGS, "constraint", "pre", "require-hashes"), WORKING)
+    if ONLY_FOLDER:
+        os.environ.update(PIP_NO_INDEX="1", PIP_FIND_LINKS=Path(ONLY_FOLDER).as_uri())
 
     (FOLDER / "site").mkdir()
     os.chdir(PROJECT or FOLDER)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
 import shutil
 import tarfile
 import zipfile
@@ -78,6 +79,12 @@ def zip_files(path: str) -> list[str]:
     return [plain_name(path, member.filename) for member in files]
 
 
+def installed_name(name: str) -> str:
+    """Gives the place of a wheel's file."""
+    name = re.sub(r"^[^/]+\.data/(purelib|platlib)/", "", name)
+    return name.replace("-wasm32-emscripten.so", "-wasm32-wasi.so")
+
+
 def unpack_zip(path: str, folder: Path, rename: Callable[[str], str]) -> None:
     zip_files(path)
     with naming_faults(path), zipfile.ZipFile(path) as archive:
@@ -92,7 +99,7 @@ def link_target(link: tarfile.TarInfo) -> str:
     return posixpath.normpath(posixpath.join(start, link.linkname))
 
 
-def unpack_tar(path: str, folder: Path) -> None:
+def unpack_tar(path: str, folder: Path, is_wanted: Callable[[str], object] = bool) -> None:
     """A link to a file of the archive becomes a copy. Other links, and devices, are left out."""
     with naming_faults(path), tarfile.open(path) as archive:
         # This stops at the limit, before the rest of the archive has been decompressed.
@@ -107,11 +114,12 @@ def unpack_tar(path: str, folder: Path) -> None:
         charge(path, ((name, max(files[source].size, 0)) for name, source in originals.items()))
         rename = without_top_folder(list(originals))
         for name, member in files.items():
-            content = archive.extractfile(member)
-            assert content
-            write(content, folder / rename(name))
+            if is_wanted(rename(name)):
+                content = archive.extractfile(member)
+                assert content
+                write(content, folder / rename(name))
         for name, source in copies.items():
-            if name not in files:
+            if name not in files and is_wanted(rename(source)):
                 write((folder / rename(source)).open("rb"), folder / rename(name))
 
 

@@ -141,6 +141,7 @@ typedef struct {
 enum {
     METH_VARARGS = 1,
     METH_O = 8,
+    Py_EQ = 2,
     PYMEM_DOMAIN_MEM = 1,
     PYMEM_DOMAIN_OBJ = 2,
     // Of PyASCIIObject.state: the characters are ASCII, and follow the header.
@@ -195,6 +196,7 @@ PyObject *PyObject_GetAttr(PyObject *, PyObject *name);
 PyObject *PyObject_GetAttrString(PyObject *, const char *);
 int PyObject_SetAttrString(PyObject *, const char *, PyObject *);
 int32_t PyObject_Hash(PyObject *);
+int PyObject_RichCompareBool(PyObject *, PyObject *, int comparison);
 int32_t PyObject_Size(PyObject *);
 PyObject *PyObject_Str(PyObject *);
 PyObject *PyObject_GetIter(PyObject *);
@@ -228,6 +230,7 @@ PyObject *PyLong_FromLong(long);
 PyObject *PyLong_FromLongLong(long long);
 PyObject *PyLong_FromUnsignedLong(unsigned long);
 PyObject *PyLong_FromSize_t(size_t);
+int PyNumber_Check(PyObject *);
 int32_t PyNumber_AsSsize_t(PyObject *, PyObject *overflow_error);
 int32_t PyLong_AsSsize_t(PyObject *);
 unsigned long PyLong_AsUnsignedLongMask(PyObject *);

@@ -84,6 +84,11 @@ int duplicate(int descriptor) {
     return add_descriptor(slot ? *slot : NULL, (OpenFile){.original = descriptor});
 }
 
+// WASI has no dup, and C libraries such as libxml2 read files through one.
+PUBLIC int dup(int descriptor) {
+    return duplicate(descriptor);
+}
+
 WRAP(int, __wasilibc_open_nomode, const char *path, int flags) {
     static const char *const devices[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/null"};
     for (int index = 0; index < 4; index++) {

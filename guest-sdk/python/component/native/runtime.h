@@ -49,6 +49,12 @@ extern void *volatile unwinding_reserve;
 extern PyMethodDef abi_functions[], buffer_functions[], decode_functions[], loop_functions[],
     word_functions[], zone_functions[];
 
+// kept_hashes.c
+// Counts the calls of a `__hash__` that the interpreter has under way.
+extern int hash_methods_running;
+// Notes that `hash` is the 64-bit hash of `value`. Takes the reference to it, and gives another.
+PyObject *remember_hash(PyObject *hash, PyObject *value);
+
 // system.c
 // While it is set, every instance of every run gets the same random bytes.
 extern bool is_entropy_fixed;

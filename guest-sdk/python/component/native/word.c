@@ -32,7 +32,10 @@ static PyCodeObject *job_code(PyFrame *frame) {
 // A `__hash__` method needs the interpreter's own hashes, so that a dict finds its object under an
 // equal tuple or number.
 static bool is_for_job(void) {
-    PyFrame *first = hash_in_python ? PyThreadState_Get()->frame : NULL, *frame = first;
+    if (!hash_in_python || hash_methods_running > 0) {
+        return false;
+    }
+    PyFrame *first = PyThreadState_Get()->frame, *frame = first;
     for (PyCodeObject *code; (code = job_code(frame)); frame = frame->previous) {
         if (starts_with(code->name, "__hash__")) {
             return false;
@@ -106,7 +109,9 @@ static PyObject *wide_hash(PyObject *, PyObject *value) {
 static PyObject *builtin_hash(PyObject *, PyObject *value) {
     bool is_small = value->type == &PyLong_Type && ((PyLongObject *)value)->tag < TWO_DIGITS;
     if (!is_small && is_for_job()) {
-        return wide_hash(NULL, value);
+        PyObject *hash = wide_hash(NULL, value);
+        bool is_text = value->type == &PyUnicode_Type || value->type == &PyBytes_Type;
+        return hash && !is_text ? remember_hash(hash, value) : hash;
     }
     int32_t hash = PyObject_Hash(value);
     return hash == -1 ? NULL : PyLong_FromLong(hash);

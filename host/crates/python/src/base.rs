@@ -19,7 +19,7 @@ use super::link::{Library, Origin, World, link};
 use super::packages::{Package, Packages, SITE};
 use super::pins::{C_COMPILER, INTERPRETER, TIME_ZONES};
 use super::requirements::Requirements;
-use super::tools::{Tools, failed, read_tree, write_tree};
+use super::tools::{PINNED_TIME, Tools, failed, read_tree, write_tree};
 
 /// Raise it when a change to the Rust code here or in `link` changes what is built.
 const REVISION: &str = "2";
@@ -49,12 +49,7 @@ pub(crate) fn base(
     requirements: &Requirements,
     run_step: RunStep,
 ) -> Result<Vec<u8>> {
-    let cache = Cache::open(sandbox.cancel().clone())?;
-    let builder = Builder {
-        tools: Tools { sandbox, cache },
-        sandbox: OnceCell::new(),
-        run_step,
-    };
+    let builder = Builder::new(sandbox, run_step)?;
     if requirements.project.is_some() {
         // Such requirements name files or indexes, whose content no cache key could cover.
         return builder.base(requirements);
@@ -63,6 +58,7 @@ pub(crate) fn base(
         embedded::python(),
         embedded::native(),
         embedded::installer(),
+        embedded::recipes(),
     ];
     let versions = [
         REVISION,
@@ -86,7 +82,7 @@ pub(crate) fn base(
 pub(crate) struct Builder<'a> {
     pub tools: Tools<'a>,
     sandbox: OnceCell<Arc<Sandbox>>,
-    run_step: RunStep,
+    pub run_step: RunStep,
 }
 
 /// A component with Python's files and the packages', which has yet to start its interpreter.
@@ -96,12 +92,33 @@ pub(crate) struct Unstarted {
     image: Vec<u8>,
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    pub(crate) fn new(sandbox: &'a Sandbox, run_step: RunStep) -> Result<Self> {
+        let cache = Cache::open(sandbox.cancel().clone())?;
+        Ok(Self {
+            tools: Tools { sandbox, cache },
+            sandbox: OnceCell::new(),
+            run_step,
+        })
+    }
+
     fn base(&self, requirements: &Requirements) -> Result<Vec<u8>> {
         self.tools
             .announce("preparing the interpreter, once for these requirements");
         let packages = self.packages(requirements, true)?;
-        let mut unstarted = self.unstarted(&packages)?;
+        let unstarted = self.with_bytecode(&packages)?;
+        self.tools.announce("starting the interpreter");
+        let modules = |package: &Package| format!("{package}={}\n", package.preload.join(" "));
+        let modules: String = packages.list.iter().map(modules).collect();
+        let mut made = self.run(&unstarted, &[], "preload", &modules)?;
+        let list = packages.list.iter().map(|package| format!("{package}\n"));
+        made.retain(|path, _| path == IMAGE);
+        made.insert(PACKAGE_LIST.into(), list.collect::<String>().into());
+        Ok([unstarted.module, bundle::pack(&made)].concat())
+    }
+
+    pub(crate) fn with_bytecode(&self, packages: &Packages) -> Result<Unstarted> {
+        let mut unstarted = self.unstarted(packages)?;
         if !packages.list.is_empty() {
             let python = embedded::python();
             let name = key(
@@ -116,14 +133,7 @@ impl Builder<'_> {
             })?;
             unstarted.module.extend(bytecode);
         }
-        self.tools.announce("starting the interpreter");
-        let modules = |package: &Package| format!("{package}={}\n", package.preload.join(" "));
-        let modules: String = packages.list.iter().map(modules).collect();
-        let mut made = self.run(&unstarted, &[], "preload", &modules)?;
-        let list = packages.list.iter().map(|package| format!("{package}\n"));
-        made.retain(|path, _| path == IMAGE);
-        made.insert(PACKAGE_LIST.into(), list.collect::<String>().into());
-        Ok([unstarted.module, bundle::pack(&made)].concat())
+        Ok(unstarted)
     }
 
     pub(crate) fn unstarted(&self, packages: &Packages) -> Result<Unstarted> {
@@ -256,7 +266,7 @@ impl Builder<'_> {
             files.insert("wheel/runtime.so".into(), recipe.into());
             let scratch = self.tools.cache.scratch()?;
             write_tree(scratch.path(), &files)?;
-            let compiled = self.tools.compile(scratch.path(), scratch.path())?;
+            let compiled = (self.tools).compile(scratch.path(), scratch.path(), PINNED_TIME)?;
             compiled.map_err(|output| failed("cannot compile mrhost's runtime", output))?;
             let path = scratch.path().join("wheel/runtime.so");
             fs::read(&path).or_cannot("read", &path)

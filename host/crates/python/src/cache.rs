@@ -22,6 +22,12 @@ const CAPACITY: u64 = 2 << 30;
 const ABANDONED: Duration = Duration::from_secs(24 * 3600);
 /// This file in a folder entry says how many files and folders the entry was made with.
 const FILE_COUNT: &str = ".mrhost-count";
+/// An entry whose name starts so takes minutes to make, and is read only for new requirements.
+pub(crate) const COSTLY: &str = "recipe-";
+/// So it counts as used for this long after it was.
+const COSTLY_GRACE: Duration = Duration::from_secs(90 * 24 * 3600);
+/// The companion wheel installs ready entries here, below the folder above the program's.
+const COMPANION: &str = "share/mrhost/python";
 const HELP: &str = "set XDG_CACHE_HOME to a folder of your own";
 
 /// Returns an entry's name, which changes with any of `inputs`.
@@ -41,6 +47,8 @@ pub(crate) fn contents(files: &Files) -> impl Iterator<Item = &[u8]> {
 
 pub(crate) struct Cache {
     folder: PathBuf,
+    /// This folder of entries is only read.
+    pub companion: Option<PathBuf>,
     capacity: u64,
     cancel: Cancel,
 }
@@ -52,7 +60,12 @@ impl Cache {
         let caches = caches.or_else(|| Some(env::home_dir()?.join(".cache")));
         let homeless = || Error::new(ErrorKind::Io, "there is no home folder to keep Python in");
         let caches = caches.ok_or_else(|| homeless().with_help(HELP))?;
-        Self::at(caches.join("mrhost/python"), CAPACITY, cancel)
+        let program = env::current_exe().ok();
+        let companion = program.and_then(|path| Some(path.parent()?.parent()?.join(COMPANION)));
+        Ok(Self {
+            companion: companion.filter(|folder| folder.is_dir()),
+            ..Self::at(caches.join("mrhost/python"), CAPACITY, cancel)?
+        })
     }
 
     fn at(folder: PathBuf, capacity: u64, cancel: Cancel) -> Result<Self> {
@@ -70,6 +83,7 @@ impl Cache {
         }
         Ok(Self {
             folder,
+            companion: None,
             capacity,
             cancel,
         })
@@ -127,7 +141,7 @@ impl Cache {
         let find = || {
             // The time only orders evictions, so a read-only cache still serves.
             let _ = File::open(&path).and_then(|entry| entry.set_modified(SystemTime::now()));
-            read(&path)
+            read(&path).or_else(|| read(&self.companion.as_ref()?.join(name)))
         };
         if let Some(found) = find() {
             return Ok(found);
@@ -145,7 +159,7 @@ impl Cache {
         let renamed = fs::rename(&partial, &path);
         (renamed.or_else(|error| path.is_dir().then_some(()).ok_or(error)))
             .or_cannot("create", &path)?;
-        self.evict();
+        self.evict(name);
         Ok(made)
     }
 
@@ -168,12 +182,15 @@ impl Cache {
         Ok(lock)
     }
 
-    /// This ignores failures, because another run may be evicting too.
-    fn evict(&self) {
+    /// Spares the entry `newest`. This ignores failures, because another run may be evicting too.
+    fn evict(&self, newest: &str) {
         let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
         let used = |entry: fs::DirEntry| Some((entry.metadata().ok()?.modified().ok()?, entry));
         let mut entries: Vec<_> = entries.filter_map(used).collect();
-        entries.sort_by_key(|(used, _)| Reverse(*used));
+        entries.sort_by_cached_key(|(used, entry)| {
+            let is_costly = (entry.file_name().as_encoded_bytes()).starts_with(COSTLY.as_bytes());
+            Reverse(*used + COSTLY_GRACE * u32::from(is_costly))
+        });
         let mut kept = 0;
         for (used, entry) in entries {
             let is_unwanted = if entry.file_name().as_encoded_bytes().starts_with(b".") {
@@ -181,9 +198,8 @@ impl Cache {
             } else {
                 let files = WalkDir::new(entry.path()).into_iter().flatten();
                 let sizes = files.filter_map(|file| Some(file.metadata().ok()?.len()));
-                let is_newest = kept == 0;
                 kept += sizes.sum::<u64>();
-                kept > self.capacity && !is_newest
+                kept > self.capacity && entry.file_name() != newest
             };
             // The entry is moved before it is removed, so that no run finds half a folder.
             if is_unwanted && let Ok(trash) = self.scratch() {
@@ -239,6 +255,19 @@ mod tests {
         fs::remove_file(&tool).unwrap();
         cache(&folder, 1 << 20).folder("entry", fill).unwrap();
         assert!(tool.exists());
+    }
+
+    #[test]
+    fn a_built_package_outlasts_newer_entries() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = cache(&folder, 250);
+        let names = [&format!("{COSTLY}a"), "b", "c"];
+        for name in names {
+            cache.bytes(name, || Ok(vec![0; 100])).unwrap();
+            thread::sleep(Duration::from_millis(20));
+        }
+        let exists = names.map(|name| cache.folder.join(name).exists());
+        assert_eq!(exists, [true, false, true]);
     }
 
     #[test]

@@ -78,6 +78,7 @@ const NATIVE: Listing = listing!("component/native/":
     "emscripten.c",
     "encode.c",
     "files.c",
+    "kept_hashes.c",
     "limits.c",
     "locale.c",
     "loop.c",
@@ -98,7 +99,21 @@ const INSTALLER: Listing = listing!("installer/":
     "mrhost_fetch.py",
     "mrhost_headers.py",
     "mrhost_pip.py",
+    "mrhost_sources.py",
     "mrhost_unpack.py",
+);
+
+const RECIPES: Listing = listing!("recipes/":
+    "mrhost_recipe.py",
+    "lxml/build.py",
+    "lxml/recipe.toml",
+    "lxml/strict_iconv.c",
+    "numpy/build.py",
+    "numpy/edits.py",
+    "numpy/indices.c",
+    "numpy/recipe.toml",
+    "pandas/build.py",
+    "pandas/recipe.toml",
 );
 
 pub(crate) const CONTRACT: &str = include_str!("../embedded/wit/job.wit");
@@ -117,6 +132,10 @@ pub(crate) fn native() -> Files {
 /// Returns the scripts that run on the host.
 pub(crate) fn installer() -> Files {
     read("installer", INSTALLER)
+}
+
+pub(crate) fn recipes() -> Files {
+    read("recipes", RECIPES)
 }
 
 /// Reads the files from `MRHOST_PYTHON_SDK` if it is set, so that an edit needs no rebuild.

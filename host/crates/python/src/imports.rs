@@ -40,6 +40,14 @@ pub(crate) fn imported(source: &[u8]) -> BTreeSet<String> {
     names
 }
 
+/// Works like [`imported`], but leaves out what only a function or a branch imports.
+pub(crate) fn always_imported(source: &[u8]) -> BTreeSet<String> {
+    let source = encoding_rs::UTF_8.decode(source).0;
+    let is_import = |line: &&str| line.starts_with("import ") || line.starts_with("from ");
+    let lines = source.lines().filter(is_import);
+    lines.flat_map(|line| imported(line.as_bytes())).collect()
+}
+
 /// Whether `source` imports modules whose names are known only when it runs.
 pub(crate) fn is_dynamic(source: &[u8]) -> bool {
     (statements(source).iter())
@@ -73,6 +81,7 @@ mod tests {
         let source = b"import a.x as b, \\\r\n c  # import d\ntry: from e.f import g; import h\n\
             from . import i\nnote = 'an important word on private things'";
         assert_eq!(Vec::from_iter(imported(source)), ["a", "c", "e", "h"]);
+        assert_eq!(Vec::from_iter(always_imported(source)), ["a"]);
         assert!(!is_dynamic(source));
     }
 }

@@ -11,6 +11,7 @@ mod imports;
 mod link;
 mod packages;
 mod pins;
+mod recipes;
 mod requirements;
 mod script_block;
 mod sources;

@@ -5,26 +5,27 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::{fmt, fs};
+use std::{fmt, fs, mem};
 
 use mrhost_core::error::{Error, OrCannot, Result};
 use mrhost_core::escape;
 use mrhost_core::event::Event;
 use mrhost_sandbox::bundle::{self, Files};
 use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
 
 use super::base::Builder;
 use super::cache::{contents, key};
-use super::embedded;
 use super::pins::{C_COMPILER, INTERPRETER};
 use super::requirements::Requirements;
 use super::tools::{read_tree, write_tree};
+use super::{embedded, recipes};
 
 pub(crate) const SITE: &str = "lib/python3.14/site-packages/";
 /// A cache entry holds this list of its packages beside their files.
 const MANIFEST: &str = "manifest.json";
 /// Until an extension module is compiled, a file that starts with these bytes stands in for it.
-const RECIPE: &[u8] = b"{\"recipe\":";
+pub(crate) const PLACEHOLDER: &[u8] = b"{\"recipe\":";
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Packages {
@@ -38,8 +39,8 @@ pub(crate) struct Packages {
 /// A package, as mrhost_fetch.py describes it.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Package {
-    name: String,
-    version: String,
+    pub name: String,
+    pub version: String,
     /// These are the package's top-level modules, if the job asked for it by name.
     pub preload: Vec<String>,
     /// Only a source package has these requirements for its build.
@@ -73,6 +74,7 @@ impl Builder<'_> {
             Ok(bundle::pack(&packages.files))
         };
         let (installer, python) = (embedded::installer(), embedded::python());
+        let recipes = embedded::recipes();
         let inputs = [
             &requirements.wanted,
             &requirements.constraints,
@@ -82,7 +84,8 @@ impl Builder<'_> {
         let inputs = inputs
             .map(str::as_bytes)
             .into_iter()
-            .chain(contents(&installer));
+            .chain(contents(&installer))
+            .chain(contents(&recipes));
         let kind = if for_job { "packages" } else { "build-tools" };
         let name = key(kind, inputs.chain([&python["mrhost_wheel.py"][..]]));
         let mut files = unpack(match requirements.project {
@@ -106,38 +109,59 @@ impl Builder<'_> {
         Ok(Packages { files, ..packages })
     }
 
-    fn install(&self, requirements: &Requirements, for_job: bool) -> Result<Packages> {
+    /// Has pip choose and download the packages, and returns the folder that mrhost_fetch.py fills.
+    fn fetch(&self, requirements: &Requirements, for_job: bool) -> Result<TempDir> {
+        let attempt = |wheels: &Path| {
+            let scratch = self.tools.cache.scratch()?;
+            let lists = [
+                ("wanted.txt", requirements.wanted.clone()),
+                ("constraints.txt", requirements.constraints.clone()),
+                ("recipes.json", recipes::versions()),
+            ];
+            let lists = lists.map(|(name, text)| (name.into(), text.into()));
+            write_tree(scratch.path(), &lists.into())?;
+            let forms = Path::new(if for_job { "any" } else { "wheels" });
+            let project = requirements.project.as_deref().unwrap_or(Path::new(""));
+            let arguments = [scratch.path(), forms, project, wheels].map(Path::as_os_str);
+            let fetched = self.tools.with_pip("mrhost_fetch.py", &arguments)?;
+            Ok::<_, Error>(fetched.map(|()| scratch))
+        };
+        // No index is asked if the companion wheel has all the packages.
+        if let Some(companion) = &self.tools.cache.companion
+            && requirements.project.is_none()
+            && let Ok(fetched) = attempt(&companion.join("wheels"))?
+        {
+            return Ok(fetched);
+        }
         if for_job {
             self.tools.announce("downloading the requirements");
         }
-        let scratch = self.tools.cache.scratch()?;
-        let root = scratch.path();
-        let lists = [
-            ("wanted.txt", &requirements.wanted),
-            ("constraints.txt", &requirements.constraints),
-        ];
-        write_tree(
-            root,
-            &lists
-                .map(|(name, text)| (name.into(), text.clone().into()))
-                .into(),
-        )?;
-        let forms = if for_job { "any" } else { "wheels" };
-        let project = requirements.project.as_deref().unwrap_or(Path::new(""));
-        let fetched = self
-            .tools
-            .fetch(&[root.as_os_str(), forms.as_ref(), project.as_os_str()])?;
-        fetched.map_err(|output| {
+        attempt(Path::new(""))?.map_err(|output| {
             let cause = output.replace("ERROR: ", "");
             Error::guest("cannot install its requirements").with_detail("cause", cause)
-        })?;
+        })
+    }
 
-        let manifest = root.join(MANIFEST);
-        let mut packages = Packages {
-            list: parse(&fs::read(&manifest).or_cannot("read", &manifest)?)?,
-            compiled: BTreeSet::new(),
-            files: read_tree(&root.join("site"), SITE)?,
-        };
+    fn install(&self, requirements: &Requirements, for_job: bool) -> Result<Packages> {
+        let fetched = self.fetch(requirements, for_job)?;
+        let (root, manifest) = (fetched.path(), fetched.path().join(MANIFEST));
+        let mut list: Vec<Package> = parse(&fs::read(&manifest).or_cannot("read", &manifest)?)?;
+        let mut packages = Packages::default();
+        let recipes = recipes::all();
+        let mut with_recipes: Vec<_> = (list.iter_mut())
+            .filter_map(|package| Some((recipes.get(&package.name)?, package)))
+            .collect();
+        with_recipes.sort_by_key(|(recipe, _)| recipe.needs.len());
+        for (recipe, package) in with_recipes {
+            self.follow_recipe(package, recipe, &mut packages)?;
+            if !package.preload.is_empty() {
+                package.preload.clone_from(&recipe.modules);
+            }
+        }
+        // Only now do a stranger's files join them, so that none reaches a recipe's build.
+        let built = mem::replace(&mut packages.files, read_tree(&root.join("site"), SITE)?);
+        packages.files.extend(built);
+        packages.list = list;
         for package in packages
             .list
             .iter_mut()
@@ -185,10 +209,14 @@ impl Builder<'_> {
         let wheel = |compiler| self.run(&unstarted, &source, "wheel", compiler);
         let mut made = wheel("cc")?;
         let mut without_c = None;
-        if made.values().any(|content| content.starts_with(RECIPE)) {
+        if made
+            .values()
+            .any(|content| content.starts_with(PLACEHOLDER))
+        {
             let scratch = self.tools.cache.scratch()?;
             write_tree(scratch.path(), &made)?;
-            match self.tools.compile(scratch.path(), &self.tools.headers()?)? {
+            let time = self.tools.sandbox.limits().compile_timeout;
+            match (self.tools).compile(scratch.path(), &self.tools.headers()?, time)? {
                 Ok(()) => made = read_tree(&scratch.path().join("wheel"), "wheel/")?,
                 Err(output) if !is_source_fault(&output) => {
                     let error =
@@ -245,12 +273,12 @@ fn top_level_modules(wheel: &Files) -> Vec<String> {
     modules.map(String::from).collect()
 }
 
-fn unpack(section: Vec<u8>) -> Result<Files> {
+pub(crate) fn unpack(section: Vec<u8>) -> Result<Files> {
     bundle::unpack(section)
         .map_err(|error| Error::limit(format!("cannot keep the packages: {error}")))
 }
 
-fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T> {
+pub(crate) fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T> {
     serde_json::from_slice(json)
         .map_err(|error| Error::data(format!("cannot list the packages: {error}")))
 }

@@ -9,7 +9,8 @@ use mrhost_core::flag::show_size;
 use mrhost_sandbox::bundle::{Files, SCRIPT_MARK};
 use mrhost_store::{EntryKind, Location};
 
-use super::imports::{imported, is_dynamic, reaches_sdk};
+use super::imports::{always_imported, imported, is_dynamic, reaches_sdk};
+use super::recipes;
 use super::requirements::Requirements;
 
 /// This file holds the name of the job's file, as [`SCRIPT_MARK`] does for a script.
@@ -65,7 +66,11 @@ impl Sources {
             (reach == Reach::Project).then(|| std::path::absolute(&folder.root.path).ok());
         let requirements =
             Requirements::find(&script, &mut |name| folder.beside(name), project.flatten());
-        let requirements = requirements.map_err(|error| error.within(path.display()))?;
+        let mut requirements = requirements.map_err(|error| error.within(path.display()))?;
+        if requirements.wanted.is_empty() {
+            let implied = implied_packages(&folder.files);
+            requirements.wanted = implied.iter().flat_map(|name| [name, "\n"]).collect();
+        }
 
         let is_job = reach == Reach::Project || reaches_sdk(&folder.files, &name);
         let files = folder.files.into_iter();
@@ -82,6 +87,19 @@ impl Sources {
             links: folder.links,
         })
     }
+}
+
+/// A job that names no requirements gets the packages with recipes that it imports. No other
+/// package is guessed from a module's name, which anyone may have taken in the index.
+fn implied_packages(files: &Files) -> Vec<String> {
+    let sources = files.iter().filter(|(path, _)| path.ends_with(".py"));
+    let mut modules: BTreeSet<_> = sources
+        .flat_map(|(_, text)| always_imported(text))
+        .collect();
+    for path in files.keys() {
+        modules.remove(path.split(['/', '.']).next().unwrap_or(path));
+    }
+    recipes::providing(&modules)
 }
 
 struct Folder<'a> {

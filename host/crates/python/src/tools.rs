@@ -24,8 +24,8 @@ use super::pins::{C_COMPILER, CONDA_CLIENT, INTERPRETER, PIP};
 
 const INSTALL: &str = "install Python 3.10 or later with pip: `sudo apt install python3-pip`, \
                        or `brew install python`";
-/// A download may be slow, but must end within this time.
-const DOWNLOAD_TIME: Duration = Duration::from_secs(3600);
+/// A download, or the build of a pinned source, may be slow, but must end within this time.
+pub(crate) const PINNED_TIME: Duration = Duration::from_secs(3600);
 
 pub(crate) struct Tools<'a> {
     pub sandbox: &'a Sandbox,
@@ -53,7 +53,7 @@ impl Tools<'_> {
             let mut arguments = vec![working.as_os_str(), folder.as_os_str(), pin.as_ref()];
             arguments.extend(options.iter().map(OsStr::new));
             // Python is not isolated here, since the user's pip may be in their home folder.
-            let installed = self.script(&["mrhost_pip.py"], &arguments, DOWNLOAD_TIME)?;
+            let installed = self.script(&["mrhost_pip.py"], &arguments, PINNED_TIME)?;
             installed.map_err(|output| {
                 let error = Error::new(ErrorKind::Io, format!("cannot download {requirement}"));
                 let help = if output.contains("No module named 'pip'") {
@@ -79,7 +79,7 @@ impl Tools<'_> {
             write_tree(folder, &parts)?;
             let mut tar = python3();
             tar.args(["-I", "-m", "tarfile", "--extract", "lib.tar", "lib"]);
-            let unpacked = self.run(tar.current_dir(folder), DOWNLOAD_TIME)?;
+            let unpacked = self.run(tar.current_dir(folder), PINNED_TIME)?;
             unpacked.map_err(|output| failed("cannot unpack Python's library", output))
         })
     }
@@ -91,34 +91,38 @@ impl Tools<'_> {
             let (client, interpreter) = (self.install(CONDA_CLIENT, &[])?, self.interpreter()?);
             self.announce("downloading CPython's headers from conda-forge");
             let arguments = [&*client, &interpreter, folder].map(Path::as_os_str);
-            let made = self.script(&["-I", "mrhost_headers.py"], &arguments, DOWNLOAD_TIME)?;
+            let made = self.script(&["-I", "mrhost_headers.py"], &arguments, PINNED_TIME)?;
             made.map_err(|output| failed("cannot download CPython's headers", output))
         })
     }
 
-    /// Runs mrhost_fetch.py, whose first arguments are pip's folder and the user's working folder.
-    pub(crate) fn fetch(&self, arguments: &[&OsStr]) -> Result<Result<(), String>> {
+    /// Runs a script whose first arguments are pip's folder and the user's working folder.
+    pub(crate) fn with_pip(
+        &self,
+        script: &str,
+        arguments: &[&OsStr],
+    ) -> Result<Result<(), String>> {
         let (pip, working) = (self.install(PIP, &[])?, working_folder());
         let arguments = [&[pip.as_os_str(), working.as_os_str()], arguments].concat();
-        self.script(&["-I", "mrhost_fetch.py"], &arguments, DOWNLOAD_TIME)
+        self.script(&["-I", script], &arguments, PINNED_TIME)
     }
 
     /// Runs mrhost_compile.py on a folder that stands for the guest's /python.
-    pub(crate) fn compile(&self, root: &Path, headers: &Path) -> Result<Result<(), String>> {
+    pub(crate) fn compile(
+        &self,
+        root: &Path,
+        headers: &Path,
+        time: Duration,
+    ) -> Result<Result<(), String>> {
         let zig = self.install(C_COMPILER, &[])?.join("ziglang");
-        let limits = self.sandbox.limits();
-        let memory = limits.compile_memory.to_string();
+        let memory = self.sandbox.limits().compile_memory.to_string();
         let arguments = [
             zig.as_os_str(),
             root.as_os_str(),
             headers.as_os_str(),
             memory.as_ref(),
         ];
-        self.script(
-            &["-I", "mrhost_compile.py"],
-            &arguments,
-            limits.compile_timeout,
-        )
+        self.script(&["-I", "mrhost_compile.py"], &arguments, time)
     }
 
     /// `script` holds any options for Python, followed by a file of the installer.

@@ -4,7 +4,7 @@
 //! `__wrap_NAME$CALLER` does so only for the calls in the system's function `CALLER`, and costs the
 //! others nothing. `__emscripten_NAME` is what a published wheel gets for `NAME`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use wasmparser::FuncType;
 
@@ -45,11 +45,19 @@ pub(super) struct Symbols<'a> {
 impl<'a> Symbols<'a> {
     pub(super) fn new(libraries: &'a [Library<'a>]) -> Self {
         let mut functions = HashMap::new();
+        let system = libraries
+            .iter()
+            .filter(|library| library.origin == Origin::System);
+        let wrapped: HashSet<_> = (system.flat_map(|library| library.exported_functions.keys()))
+            .filter_map(|name| name.strip_prefix("__wrap_"))
+            .collect();
+        // libc keeps the compiler's helpers to itself, and Emscripten's libraries import them.
+        // The runtime may wrap a function that is private too.
+        let is_needed = |name: &str| is_compiler_helper(name) || wrapped.contains(name);
         for (number, library) in libraries.iter().enumerate() {
             let exports = (library.exported_functions.iter()).map(|(name, index)| (*name, *index));
-            // libc keeps the compiler's helpers to itself, and Emscripten's libraries import them.
             let helpers = (library.names.iter())
-                .filter(|(_, name)| library.origin == Origin::System && is_compiler_helper(name))
+                .filter(|(_, name)| library.origin == Origin::System && is_needed(name))
                 .map(|(index, name)| (*name, *index));
             for (name, index) in exports.chain(helpers) {
                 if library.body(index).is_some() {
