@@ -189,6 +189,23 @@ def test_a_file_that_is_not_a_database_is_left_alone(mrhost):
     assert path.read_bytes() == before
 
 
+def test_overwrite_replaces_the_rows_in_one_transaction(mrhost):
+    sql(mrhost, "CREATE TABLE counts (word TEXT, count INTEGER CHECK (count < 2))")
+    mrhost.run(*word_count(mrhost, "a"), "--append")
+    mrhost.run(*word_count(mrhost, "b b"), "--overwrite", code=1)
+    assert sql(mrhost, "SELECT * FROM counts") == [("a", 1)]
+    mrhost.run(*word_count(mrhost, "c"), "--overwrite")
+    assert sql(mrhost, "SELECT * FROM counts") == [("c", 1)]
+
+
+def test_overwrite_without_a_record_empties_a_table_and_makes_none(mrhost):
+    mrhost.run(*source(mrhost), *DB, "--table", "t")
+    for table in ["t", "absent"]:
+        mrhost.run(*source(mrhost, []), *DB, "--table", table, "--overwrite")
+    assert sql(mrhost, "SELECT * FROM t") == []
+    assert sql(mrhost, "SELECT name FROM sqlite_schema") == [("t",)]
+
+
 @pytest.mark.parametrize(
     "flags",
     [
@@ -199,7 +216,7 @@ def test_a_file_that_is_not_a_database_is_left_alone(mrhost):
         "--db sqlite://:memory: --table t",
         "--db sqlite://results.db --table t --output-format jsonl",
         "--db sqlite://results.db --table t --compress gzip",
-        "--db sqlite://results.db --table t --overwrite",
+        "--db sqlite://results.db --table t --overwrite-partitions",
     ],
 )
 def test_flags_that_cannot_work_are_refused(mrhost, flags):

@@ -34,6 +34,18 @@ def test_a_table_is_created_and_then_added_to(mrhost, db):
     assert db.rows("SELECT word, count FROM t") == [("b", 1), ("c", 1), ("a", 2), ("z", 1)]
 
 
+def test_overwrite_replaces_the_rows_in_one_transaction(mrhost, db):
+    create(db, "word text, count int CHECK (count < 2)")
+    mrhost.run(*word_count(mrhost, "a"), *into(db.url()))
+    mrhost.run(*word_count(mrhost, "b b"), *into(db.url()), "--overwrite", code=1)
+    assert db.rows("SELECT * FROM t") == [("a", 1)]
+    mrhost.run(*word_count(mrhost, "c"), *into(db.url()), "--overwrite")
+    assert db.rows("SELECT * FROM t") == [("c", 1)]
+    for table in ["t", "absent"]:
+        mrhost.run(*source(mrhost, []), "--output-rows", *into(db.url(), table), "--overwrite")
+    assert (db.rows("SELECT * FROM t"), tables(db)) == ([], [("t",)])
+
+
 def test_many_rows(mrhost, db):
     mrhost.run(
         *source(mrhost, range(200_000)), "--max-split-size", "900K", *MAP_ONLY, *into(db.url())

@@ -14,9 +14,9 @@ from service.site import NEWS, QUICK, children, config, has_ended, words
 IN_DATASET = {"output": "dataset://reports/out", "overwrite": True}
 
 
-def commit_unheard(site):
+def commit_unheard(site, output=IN_DATASET):
     """A job that commits to a dataset, and whose server is killed before it hears of that."""
-    job, gate = site.held_job(**IN_DATASET)
+    job, gate = site.held_job(**output)
     (process,) = children(site.process.pid)
     site.process.send_signal(signal.SIGSTOP)
     gate.open()

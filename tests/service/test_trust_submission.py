@@ -9,9 +9,10 @@ from support import ROOT, example
 
 REFERENCE = (ROOT / "docs/flags.md").read_text()
 MARKED = set(re.findall(r"(?m)^\| `--([\w-]+).*\| operator \|", REFERENCE))
+REPLACED = {"output", "overwrite", "append", "overwrite-partitions", "incremental"}
 # Each with a value that `run` would take.
 OPERATORS = {
-    **dict.fromkeys(sorted({"job", *MARKED} - {"output", "overwrite", "incremental"}), "made"),
+    **dict.fromkeys(sorted({"job", *MARKED} - REPLACED), "made"),
     "resume": "true",
     "db": "sqlite://made",
     "runner": "spark",

@@ -18,6 +18,7 @@ mod runner;
 mod step_output;
 pub mod submission;
 mod task;
+mod update;
 mod worker;
 
 use std::path::{Path, PathBuf};
@@ -46,6 +47,10 @@ use report::Recorder;
 /// The driver of a module that is only being inspected may run this long.
 const LISTING_TIMEOUT: Duration = Duration::from_secs(20);
 
+/// This is called with false just before a whole folder is committed. It is called with true just
+/// after a table has been updated, where nothing else would show whose commit it was.
+type CommitHook = Arc<dyn Fn(bool) -> Result<()> + Send + Sync>;
+
 /// A job's description. Mistakes in it are reported when it runs.
 #[derive(Clone, Default)]
 #[must_use]
@@ -53,8 +58,7 @@ pub struct Job {
     settings: Vec<Setting>,
     /// A server's job has this in place of a job file, and `settings` then holds its flags.
     description: Option<Description>,
-    /// This is called just before the output is committed.
-    before_commit: Option<Arc<dyn Fn() -> Result<()> + Send + Sync>>,
+    on_commit: Option<CommitHook>,
     unreadable_path: Option<Error>,
     path_filter: Option<Arc<dyn PathFilter>>,
     input_format: Option<Arc<dyn FileFormat>>,
@@ -159,12 +163,12 @@ impl Job {
     /// Creates a job that a server has admitted.
     pub fn admitted(
         description: Description,
-        before_commit: impl Fn() -> Result<()> + Send + Sync + 'static,
+        on_commit: impl Fn(bool) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
         Self {
             settings: description.flags.clone(),
             description: Some(description),
-            before_commit: Some(Arc::new(before_commit)),
+            on_commit: Some(Arc::new(on_commit)),
             ..Self::default()
         }
     }

@@ -242,8 +242,14 @@ impl Pipeline<'_> {
             }
         }
         let commit = || match is_last {
-            true => self.commit_job(&committer, step.map_task_count.load(Relaxed)),
-            false => committer.commit(),
+            true => {
+                let removed = self.commit_job(&committer, step.map_task_count.load(Relaxed))?;
+                if removed > 0 {
+                    step.count("PARTITIONS_REMOVED", removed);
+                }
+                Ok(())
+            }
+            false => committer.commit().map(drop),
         };
         let outcome = ran.and_then(|()| self.recorder.time(|timings| &mut timings.commit, commit));
         step.show_warnings();
@@ -286,17 +292,27 @@ impl Pipeline<'_> {
         Ok(committer)
     }
 
-    pub(crate) fn commit_job(&self, committer: &Arc<Committer>, map_tasks: usize) -> Result<()> {
+    /// Returns how many partitions have lost their old rows.
+    pub(crate) fn commit_job(&self, committer: &Arc<Committer>, map_tasks: usize) -> Result<u64> {
         self.carry_named_outputs(committer, map_tasks)?;
-        (self.context.job.before_commit.iter()).try_for_each(|hook| hook())?;
-        committer.commit()?;
+        let last = &self.steps[self.steps.len() - 1].step;
+        let updates = last.options.output.update.is_some();
+        let tell = |has_committed| match &self.context.job.on_commit {
+            Some(hook) if has_committed == updates => hook(has_committed),
+            _ => Ok(()),
+        };
+        tell(false)?;
+        let changes = committer.commit()?;
         if let Some(path) = committer.skipped_beside() {
             let path = mrhost_store::as_submitted(&path).display();
             self.context.warn(&format!(
                 "the output is one file, so its _skipped is {path}"
             ));
         }
-        Ok(())
+        if let Some(warning) = &changes.warning {
+            self.context.warn(warning);
+        }
+        tell(true).map(|()| changes.removed_partitions)
     }
 }
 

@@ -161,7 +161,7 @@ impl Pipeline<'_> {
                 }
                 attempt.commit().map(drop)
             })?;
-            self.commit_job(&committer, map_tasks)
+            self.commit_job(&committer, map_tasks).map(drop)
         };
         self.recorder.time(|timings| &mut timings.commit, write)
     }

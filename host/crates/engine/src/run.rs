@@ -1,12 +1,14 @@
 //! Checks all of a job's steps, runs them in turn, and writes the reports.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use mrhost_core::cost::Watcher;
 use mrhost_core::error::{Error, ErrorKind, Result};
 use mrhost_core::flag::PathKind;
 use mrhost_core::scratch::ScratchDir;
 use mrhost_core::start::Start;
+use mrhost_io::output::Update;
 use mrhost_io::source::{Source, Spooler};
 use mrhost_sandbox::Profile;
 
@@ -16,7 +18,7 @@ use super::pipeline::Pipeline;
 use super::plan::{self, Description, Input, LoadedStep, Options, Origin, Setting, Step};
 use super::report::{self, Recorder, Report};
 use super::resume::StepStore;
-use super::{Job, worker};
+use super::{Job, update, worker};
 
 pub(crate) fn run(job: &Job, recorder: &Recorder) -> (Report, Result<()>) {
     let describe = || {
@@ -54,17 +56,26 @@ pub(crate) fn run(job: &Job, recorder: &Recorder) -> (Report, Result<()>) {
             context.warn(&format!("no report was written: {}", error.message()));
         }
     }
-    (report, outcome)
+    // Until now, a run that follows a kill knows that the rows are in the table.
+    if let Ok(Some(update)) = &outcome
+        && let Err(error) = update.acknowledge()
+    {
+        let cause = error.message();
+        context.warn(&format!(
+            "{cause}; while it is there, the same job adds no rows again"
+        ));
+    }
+    (report, outcome.map(drop))
 }
 
 fn run_steps(
     context: &JobContext<'_>,
     description: &Description,
-    steps: Vec<Step>,
+    mut steps: Vec<Step>,
     options: &Options,
     written: &mut WrittenFiles,
     recorder: &Recorder,
-) -> Result<()> {
+) -> Result<Option<Arc<Update>>> {
     check(&steps, options)?;
     let runner = match worker::is_wanted(context.job, options) {
         true => worker::KIND,
@@ -78,6 +89,17 @@ fn run_steps(
     let scratch = ScratchDir::create(&temp_dir.unwrap_or_else(std::env::temp_dir))?;
     let scratch = scratch.path();
 
+    // The table is read before the input, which may be the same table.
+    let plan_update = || Update::plan(&options.output, &context.stores, &context.cancel);
+    let update = recorder.time(|timings| &mut timings.plan, plan_update)?;
+    let adopt = |last: Option<&mut Step>| {
+        let adopted = (update.as_ref().zip(last))
+            .map(|(update, last)| update.adopt(&mut last.options.output));
+        adopted
+            .unwrap_or(Ok(()))
+            .map_err(|error| options.locate_flags(error))
+    };
+    adopt(steps.last_mut())?;
     let list_and_check = || {
         let inputs = list_files(context, &steps, &mut Spooler::new(scratch))?;
         let files = inputs
@@ -87,14 +109,21 @@ fn run_steps(
             .flat_map(|source| &source.files);
         reads.extend(files.map(|file| file.path().to_owned()));
         written.check_all_reads(&reads)?;
-        let checked = options.output.check_destination(&context.stores, &reads);
-        checked.map_err(|error| options.locate_flags(error))?;
+        if update.is_none() {
+            let checked = options.output.check_destination(&context.stores, &reads);
+            checked.map_err(|error| options.locate_flags(error))?;
+        }
         Ok::<_, Error>(inputs)
     };
     let mut inputs = recorder.time(|timings| &mut timings.plan, list_and_check)?;
     let given = steps[0].sources.clone();
     let load = || plan::load(context, description, steps, scratch);
-    let steps = recorder.time(|timings| &mut timings.compile, load)?;
+    let mut steps = recorder.time(|timings| &mut timings.compile, load)?;
+    // A driver may have declared a schema, or listed other steps.
+    adopt(steps.last_mut().map(|loaded| &mut loaded.step))?;
+    if let Some(update) = update.as_ref().filter(|update| update.appends()) {
+        update.identify(&update::digest(context.job, &steps, &inputs)?);
+    }
     if steps[0].step.is_listed {
         inputs = share_input(&steps, &given, inputs.remove(0));
     }
@@ -136,7 +165,7 @@ fn run_steps(
     if let Some(path) = &options.job.profile {
         write_profile(context, &steps, path);
     }
-    ran
+    ran.map(|()| update)
 }
 
 /// Writes the profile, even if the job failed or was stopped. A failure to write only warns.

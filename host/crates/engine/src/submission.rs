@@ -24,7 +24,8 @@ use super::{Job, run};
 
 /// These flags are not sent to the server. It jails every job, with or without `--jail`.
 const LOCAL_FLAGS: &[&str] = &["job", "report", "temp-dir", "jail"];
-const OUTPUT_FLAGS: &[&str] = &["output", "overwrite"];
+/// These flags say where the output goes, and what becomes of an earlier one.
+pub const OUTPUT_FLAGS: &[&str] = &["output", "overwrite", "append", "overwrite-partitions"];
 pub const DATASET: &str = "dataset://";
 
 pub struct LocalJob {
@@ -162,6 +163,12 @@ impl LocalJob {
         let output = match folder {
             None => Output::Printed,
             Some(_) if is_dataset => Output::Dataset,
+            Some(_) if options.output.adds() => {
+                return Err(Error::usage(
+                    "a job on a server can add only to an --output in a dataset",
+                )
+                .with_help("name it as dataset://NAME/PATH, or use mrhost run"));
+            }
             Some(folder) => {
                 let checked = (options.output).check_destination(&context.stores, &gatherer.reads);
                 checked.map_err(|error| options.locate_flags(error))?;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use mrhost_core::error::{Error, Result};
 use mrhost_core::flag::PathKind;
-use mrhost_engine::submission::{DATASET, check_submitter};
+use mrhost_engine::submission::{DATASET, OUTPUT_FLAGS, check_submitter};
 use mrhost_engine::{Description, STEP_SCHEME, Setting};
 use mrhost_io::input::GLOB_MARKS;
 use mrhost_store::{UPLOAD, upload_place};
@@ -274,14 +274,14 @@ impl Admitted {
         }
     }
 
-    /// Leaves `output` and `overwrite` only as flags, and only for a dataset.
+    /// Leaves `output` and the like only as flags, and only for a dataset.
     fn take_output(
         &mut self,
         description: &mut Description,
         tenant: &Tenant,
         config: &Config,
     ) -> ApiResult<()> {
-        let (mut output, mut overwrite) = (None, None);
+        let (mut output, mut modes) = (None, Vec::new());
         let file = &description.file;
         let last_step = file
             .steps
@@ -296,11 +296,11 @@ impl Admitted {
         {
             match &*setting.name {
                 "output" => output = Some(setting.clone()),
-                "overwrite" => overwrite = Some(setting.clone()),
+                name if OUTPUT_FLAGS.contains(&name) => modes.push(setting.clone()),
                 _ => {}
             }
         }
-        let is_output = |setting: &Setting| ["output", "overwrite"].contains(&&*setting.name);
+        let is_output = |setting: &Setting| OUTPUT_FLAGS.contains(&&*setting.name);
         let Description { flags, file } = description;
         let last_step = file.steps.last_mut().map(|step| &mut step.settings);
         for settings in [flags, &mut file.settings].into_iter().chain(last_step) {
@@ -313,6 +313,12 @@ impl Admitted {
             .find(|setting| is_output(setting))
         {
             return Err(misplaced.refuse("is only for the last step").into());
+        }
+        let adds = |setting: &&Setting| setting.name != "overwrite" && setting.value != "false";
+        if let Some(mode) = modes.iter().find(adds)
+            && output.as_ref().is_none_or(|output| output.value == "-")
+        {
+            return Err(mode.refuse("needs an output in a writable dataset").into());
         }
         let Some(output) = output else {
             return Ok(());
@@ -338,9 +344,7 @@ impl Admitted {
             return Err(output.refuse(why).into());
         }
         self.output = Output::Dataset(output.value.clone());
-        description
-            .flags
-            .extend([output].into_iter().chain(overwrite));
+        description.flags.extend([output].into_iter().chain(modes));
         Ok(())
     }
 

@@ -62,15 +62,6 @@ impl Amendment {
         }
         Ok(())
     }
-
-    /// Returns the files of `output` that do not count, by the journal in `file`.
-    pub fn void_files(output: &Location, file: &Location) -> Result<Vec<String>> {
-        let journal = Journal::read(file)?;
-        Ok(match journal.is_complete(output, file)? {
-            true => journal.change.removed,
-            false => journal.change.added,
-        })
-    }
 }
 
 pub fn is_journal(path: &Path) -> bool {

@@ -107,7 +107,7 @@ pub(crate) fn is_output_folder(name: &str) -> bool {
 
 /// Returns whether `name` is that of a part file, a named output, or a hidden file such as
 /// `_SUCCESS` or one of Hadoop's checksums.
-pub(crate) fn is_output_name(name: &str) -> bool {
+pub fn is_output_name(name: &str) -> bool {
     let stem = name.split('.').next().unwrap_or_default();
     let stem = &stem[..stem.len() - tag_of(stem).map_or(0, |tag| tag.len() + 1)];
     let unnumbered = stem.trim_end_matches(|c: char| c.is_ascii_digit());

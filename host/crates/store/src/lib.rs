@@ -26,7 +26,7 @@ use std::time::Duration;
 pub use amend::{Amendment, is_journal};
 pub use commit::{
     FileWriter, OutputLock, OutputTarget, SUCCESS, StagedFile, TempFolder, Workspace, WriteMode,
-    new_tag, tag_of,
+    is_output_name, new_tag, tag_of,
 };
 pub use file::{Block, Entry, EntryKind, ReadAt, Replica, StoredFile, Version};
 pub use mounted::{

@@ -14,6 +14,7 @@ use serde::Serialize;
 use crate::plan::{GuestRole, LoadedStep, Options, RoleImpl};
 use crate::report::Reuse;
 use crate::resume::hash_contents;
+use crate::submission::OUTPUT_FLAGS;
 
 const UNREAD: &str = "_";
 
@@ -79,7 +80,7 @@ pub(super) fn settings(loaded: &LoadedStep, is_last: bool) -> Result<String> {
         let given = given.filter(|setting| {
             setting.rules().scope == Scope::LastStep && setting.rules().path.is_none()
         });
-        let given = given.filter(|setting| setting.name != "overwrite");
+        let given = given.filter(|setting| !OUTPUT_FLAGS.contains(&&*setting.name));
         let asked = loaded
             .roles
             .modules

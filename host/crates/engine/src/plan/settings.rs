@@ -27,7 +27,7 @@ pub struct Setting {
     pub name: String,
     pub value: String,
     /// This says where a job file has the setting, such as "job.toml, line 3".
-    pub(super) place: Option<String>,
+    pub(crate) place: Option<String>,
     /// The user gave the setting as this Hadoop property.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) property: Option<String>,

@@ -87,6 +87,7 @@ pub struct Database {
     server: Server,
     table: String,
     layout: Layout,
+    overwrites: bool,
 }
 
 enum Server {
@@ -105,6 +106,8 @@ struct Load<'a> {
     is_guess: bool,
     /// The records may name their own columns, so the early check accepts any column.
     has_own_names: bool,
+    /// The table's old rows are deleted.
+    overwrites: bool,
     /// This is `None` in the early check, which is rolled back.
     rows: Option<Feed<'a>>,
     cancel: &'a Cancel,
@@ -139,6 +142,7 @@ impl Database {
         Ok(Some(Self {
             server,
             table: table.clone(),
+            overwrites: options.overwrite,
             layout: options.layout.clone(),
         }))
     }
@@ -181,6 +185,7 @@ impl Database {
                 .collect(),
             is_guess: types.is_none() && !layout.is_declared(),
             has_own_names: layout.rows,
+            overwrites: self.overwrites,
             rows: parts.map(|_| &feed as Feed<'_>),
             cancel,
         };
@@ -212,6 +217,22 @@ fn read_batches(part: &Spool, mut insert: impl FnMut(&Batch) -> Result<()>) -> R
 }
 
 impl Load<'_> {
+    /// Whether the load only empties a table, and must not make one with invented columns.
+    fn only_deletes(&self) -> bool {
+        self.is_guess && self.rows.is_some()
+    }
+
+    /// Returns the statement that empties the quoted `table`, or in the early check only tries to.
+    fn deletion(&self, table: &str) -> Option<String> {
+        let condition = if self.rows.is_some() {
+            ""
+        } else {
+            " WHERE 1 = 0"
+        };
+        self.overwrites
+            .then(|| format!("DELETE FROM {table}{condition}"))
+    }
+
     /// Lists the quoted column names, each followed by what `suffix` returns for its type.
     fn column_list<T: fmt::Display>(&self, suffix: impl Fn(&DataType) -> T) -> String {
         let column = |(name, kind): &(String, DataType)| format!("{}{}", quote(name), suffix(kind));

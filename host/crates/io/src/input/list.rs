@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use mrhost_core::error::{Error, Result};
 use mrhost_core::threads;
-use mrhost_store::{Entry, EntryKind, Location, Store, StoredFile, Version};
+use mrhost_store::{Entry, EntryKind, Location, Store, StoredFile, Version, is_journal};
 
 use super::filter::{self, Globs, PathFilter};
 use super::glob;
@@ -125,6 +125,14 @@ pub(crate) fn entries(store: &dyn Store, folder: &Entry, name_start: &str) -> Re
     }
 }
 
+fn half_changed(table: &Path) -> Error {
+    let table = table.display();
+    Error::data(format!(
+        "a job is adding files to {table}, or was killed as it did so"
+    ))
+    .with_help("wait for that job, or run it again; --raw-table-files reads the files as they are")
+}
+
 struct Lister<'a> {
     input: &'a Location,
     globs: &'a Globs,
@@ -207,6 +215,9 @@ impl<'a> Lister<'a> {
         let below = entries(&*self.input.store, folder, "")?;
         let table = below.iter().find_map(|entry| self.table_logged_in(entry));
         let (log, before) = (table.map(|table| table.log(&folder.path)), self.files.len());
+        if self.heeds_tables && below.iter().any(|entry| is_journal(&entry.path)) {
+            return Err(half_changed(&folder.path));
+        }
         let is_whole_output = below
             .iter()
             .any(|entry| entry.path.ends_with(mrhost_store::SUCCESS));

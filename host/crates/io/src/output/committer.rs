@@ -13,9 +13,10 @@ use mrhost_core::retry::retry;
 use mrhost_core::scratch::random_number;
 use mrhost_core::stream::CancellableWriter;
 use mrhost_core::terminal;
-use mrhost_store::{Location, Stores, Workspace};
+use mrhost_store::{Location, Stores, Workspace, WriteMode};
 
 use super::attempt::{Attempt, FinishedAttempt, TaskId};
+use super::fit::Fit;
 use super::format::{Encoder, Format};
 use super::inference::{OutputTypes, WrittenTypes};
 use super::named::Names;
@@ -25,8 +26,10 @@ use super::partitioned::Partitioning;
 use super::spool::{Spool, SpoolArea};
 use super::staging::{PendingFile, Staging};
 use super::stdout::OrderedOutput;
+use super::update::{Changes, Written};
 use super::{OutputFormat, lock, skipped};
 use crate::database::Database;
+use crate::format::text;
 
 pub struct Setup {
     pub stores: Stores,
@@ -46,6 +49,8 @@ pub struct Setup {
 
 /// The owner of a job's output. Dropping it without [`Self::commit`] removes all that was written.
 pub struct Committer {
+    options: OutputOptions,
+    inputs: Vec<PathBuf>,
     /// The main output has this format. `None` discards, here and in the next two fields.
     pub format: Option<Format>,
     /// A named output has this format, unless flags give it an entry in `own_formats`.
@@ -94,6 +99,12 @@ impl Committer {
             if database.is_some() {
                 return Err(Error::usage("--db cannot take a custom output format"));
             }
+            if options.update.is_some() && *options.format() != text::FORMAT {
+                let name = options.format().name;
+                return Err(Error::usage(format!(
+                    "a table in the format {name} cannot take a custom output format"
+                )));
+            }
             if options.layout.rows || this.partitioning.is_some() {
                 return Err(Error::usage(
                     "--output-rows and --partition-output-by are not for a custom output format",
@@ -107,10 +118,14 @@ impl Committer {
             this.earlier_skipped = setup.earlier_skipped;
             return Ok(Arc::new(this));
         }
+        let mode = (options.update.as_ref())
+            .map_or(WriteMode::whole(options.overwrite), |update| {
+                update.write_mode()
+            });
         let take = |folder| {
             Staging::lock(
                 setup.stores.locate(folder)?,
-                options.overwrite,
+                mode,
                 &setup.inputs,
                 setup.cancel.meter(),
             )
@@ -154,9 +169,15 @@ impl Committer {
     fn new(options: &OutputOptions, setup: &Setup) -> Result<Self> {
         let (types, mut options) = (OutputTypes::default(), options.clone());
         types.add(&setup.known_types)?;
+        let given = options.clone();
         options.layout.outdated = types.outdated.clone();
+        if let Some(table) = &options.table_columns {
+            options.layout = Fit::layout(options.layout, table, &options.partition_by);
+        }
         let options = &options;
         Ok(Self {
+            options: given,
+            inputs: setup.inputs.clone(),
             format: Format::of_parts(options)?,
             named_format: Format::of_named_output(options, None)?,
             own_formats: (options.named.keys())
@@ -220,7 +241,14 @@ impl Committer {
     /// If some file has too few columns, this gives the types for the step to run again with.
     pub fn types_for_second_pass(&self) -> Result<Option<WrittenTypes>> {
         let agrees = |name: Option<&str>, own: &Schema, all: &Schema| {
-            (self.format_of(name)).map_or(Ok(true), |format| {
+            // In a table's partitions, the files' columns may be known although the folders' are not.
+            let of_files = self
+                .partitioning
+                .as_ref()
+                .map(|partitioning| &partitioning.format);
+            let is_settled =
+                name.is_none() && of_files.is_some_and(|format| format.layout.is_declared());
+            (self.format_of(name).filter(|_| !is_settled)).map_or(Ok(true), |format| {
                 format.header.agrees(&format.layout, own, all)
             })
         };
@@ -251,7 +279,10 @@ impl Committer {
 
     /// Starts a try at `task`. With `has_part` the task gets a part file, even an empty one.
     pub fn attempt(self: &Arc<Self>, task: TaskId, has_part: bool) -> Attempt {
-        Attempt::new(self.clone(), task, has_part)
+        // An empty file would add nothing to a table.
+        let adds = matches!(self.parts, Parts::Files)
+            && self.staging.as_ref().is_some_and(|staging| staging.adds());
+        Attempt::new(self.clone(), task, has_part && !adds)
     }
 
     pub fn next_attempt(&self) -> u64 {
@@ -295,7 +326,7 @@ impl Committer {
     /// Returns a warning if a named tuple's fields went by position into columns of other names.
     pub fn renamed_fields(&self) -> Option<String> {
         let describe = |name: Option<&str>, written: &Schema| {
-            super::named_tuples::renamed(&self.format_of(name)?.layout, written)
+            super::named_tuples::renamed(self.format_of(name)?.layout.as_written(), written)
         };
         self.types.describe(describe).pop_first()
     }
@@ -335,7 +366,7 @@ impl Committer {
     }
 
     /// Publishes what the tasks committed, unless the job is cancelled first.
-    pub fn commit(&self) -> Result<()> {
+    pub fn commit(&self) -> Result<Changes> {
         let types = self.types.unified(None)?;
         if let Some(staging) = &self.staging {
             for &task in &*lock(&self.empty_parts) {
@@ -358,20 +389,37 @@ impl Committer {
             Parts::Rows(database, parts) => {
                 let parts = std::mem::take(&mut *lock(parts));
                 let parts: Vec<_> = parts.into_values().collect();
-                // Without a record or a schema, a new table would get invented columns.
-                if types.is_some() || self.format.iter().all(|format| format.layout.is_declared()) {
+                if types.is_some() || self.options.layout.is_declared() || self.options.overwrite {
                     database.load(types.as_ref(), &parts, &self.cancel)?;
                 }
             }
         }
+        let publish = |staging| self.publish(staging, types.as_ref());
         let published = self
             .staging
-            .as_ref()
-            .map_or(Ok(()), |staging| staging.output_lock().publish());
+            .as_deref()
+            .map_or(Ok(Changes::default()), publish);
         published.map_err(|error| match self.parts {
             Parts::Rows(..) => error.within("the rows are in the table, but not the output folder"),
             _ => error,
         })
+    }
+
+    fn publish(&self, staging: &Staging, types: Option<&Schema>) -> Result<Changes> {
+        let (options, inputs) = (&self.options, &self.inputs);
+        if let Some(update) = &options.update {
+            return update.commit(&Written {
+                options,
+                staging,
+                types,
+                inputs,
+            });
+        }
+        let changes = options
+            .overwrite
+            .then(|| retry(|| Changes::of_replacing(staging)));
+        let changes = changes.transpose()?.unwrap_or_default();
+        staging.output_lock().publish().map(|()| changes)
     }
 
     fn write_empty_part(

@@ -76,6 +76,7 @@ impl Format {
             rows: false,
             is_named: true,
             outdated: options.layout.outdated.clone(),
+            ..Layout::default()
         };
         let has_folder = format.has_rows() || options.format().has_rows();
         let format = Self::of_files(options, format, layout)?;
@@ -153,7 +154,7 @@ impl Format {
 
     pub fn check_schema(&self, batch: &Batch) -> Result<()> {
         match &self.encoder {
-            _ if !self.layout.is_declared() => Ok(()),
+            _ if !self.layout.is_declared() && self.layout.fit.is_none() => Ok(()),
             Some(encode) => batch.in_pieces(LINES_AT_ONCE, &mut |it| encode(it, &mut Vec::new())),
             None => self.layout.conform(batch, &mut |_| Ok(())),
         }

@@ -14,9 +14,11 @@ use mrhost_core::error::{Error, Result};
 use mrhost_core::escape;
 use mrhost_core::flag::Parsed;
 
+use super::fit::Fit;
 use super::inference::Outdated;
 use super::named_tuples;
 use super::table::{LEAVE_KEY_OUT, NamedBatch, fields_of, row_of};
+use crate::format::parquet::narrow::NarrowTypes;
 
 /// A declared schema is applied to so many items at a time, since it may add many nulls to each.
 const PIECE_ITEMS: usize = 1 << 20;
@@ -32,6 +34,12 @@ pub struct Layout {
     pub is_named: bool,
     #[serde(skip)]
     pub outdated: Outdated,
+    /// This is set if the records join a table. `declared` then has its columns, if it types them all.
+    #[serde(skip)]
+    pub fit: Option<Arc<Fit>>,
+    /// The table stores these columns in narrower types than ours.
+    #[serde(skip)]
+    pub(crate) narrow: Arc<NarrowTypes>,
 }
 
 pub(crate) fn parse_schema(text: &str) -> Parsed<Arc<[StructField]>> {
@@ -50,6 +58,11 @@ pub(crate) fn parse_schema(text: &str) -> Parsed<Arc<[StructField]>> {
 impl Layout {
     pub fn is_declared(&self) -> bool {
         !self.declared.is_empty()
+    }
+
+    /// Returns the layout that the job's own flags describe.
+    pub fn as_written(&self) -> &Self {
+        self.fit.as_ref().map_or(self, |fit| &fit.written)
     }
 
     pub fn flag(&self) -> &'static str {
@@ -84,6 +97,9 @@ impl Layout {
     /// Gives `batch` to `take` without the keys if they are left out, and in the declared columns
     /// if there are any.
     pub fn conform(&self, batch: &Batch, take: &mut dyn FnMut(&Batch) -> Result<()>) -> Result<()> {
+        if let Some(fit) = &self.fit {
+            return fit.conform(batch, take);
+        }
         let as_rows = named_tuples::as_rows(self, batch)?;
         let batch = as_rows.as_ref().unwrap_or(batch);
         let drops_keys = self.rows && !batch.keys.is_empty();

@@ -7,6 +7,7 @@
 pub(crate) mod attempt;
 pub(crate) mod chunked;
 pub(crate) mod committer;
+pub(crate) mod fit;
 pub(crate) mod format;
 pub(crate) mod handover;
 pub(crate) mod inference;
@@ -25,6 +26,7 @@ pub(crate) mod stream;
 pub(crate) mod table;
 #[cfg(test)]
 pub(crate) mod tests;
+pub(crate) mod update;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -38,6 +40,7 @@ pub use options::{FLAGS, OutputOptions};
 pub use relay::{OutputRelay, RelayedAttempt};
 pub use skipped::FILE_NAME as SKIPPED_FILE;
 pub use stream::lines;
+pub use update::{Changes, Update};
 
 use mrhost_batch::Batch;
 use mrhost_core::error::{Error, Result};

@@ -11,10 +11,12 @@ use mrhost_core::flag::{self, Flag, Parsed, PathKind, Rules, Scope, SetBy, set};
 use mrhost_store::{OutputTarget, Stores, WriteMode};
 use serde::{Deserialize, Serialize};
 
+use super::fit::TableColumns;
 use super::format::Format;
 use super::layout::{Layout, parse_schema};
 use super::one_file::Wrapping;
 use super::partitioned::{self, Partitioning};
+use super::update::{self, Update};
 use crate::codec::Codec;
 use crate::database::{self, Database, DatabaseKind, Url};
 use crate::format::{self, Descriptor, NULL, text, typed};
@@ -26,6 +28,13 @@ pub struct OutputOptions {
     /// This is set if `folder` names one file, and so no folder: see [`Self::follow_extension`].
     pub one_file: Option<Wrapping>,
     pub overwrite: bool,
+    pub append: bool,
+    pub overwrite_partitions: bool,
+    /// The job writes to a table that may exist. Only the process that commits has this.
+    #[serde(skip)]
+    pub update: Option<Arc<Update>>,
+    /// The rows must fit these columns of a table that exists.
+    pub table_columns: Option<TableColumns>,
     pub format: Option<&'static Descriptor>,
     pub separator: Option<Vec<u8>>,
     pub layout: Layout,
@@ -58,6 +67,10 @@ impl Default for OutputOptions {
             folder: None,
             one_file: None,
             overwrite: false,
+            append: false,
+            overwrite_partitions: false,
+            update: None,
+            table_columns: None,
             format: None,
             separator: None,
             layout: Layout::default(),
@@ -104,8 +117,44 @@ impl OutputOptions {
         self.format.or(implied).unwrap_or(&text::FORMAT)
     }
 
+    /// Whether the job keeps some or all of what its output holds.
+    pub fn adds(&self) -> bool {
+        self.append || self.overwrite_partitions
+    }
+
+    fn check_mode(&self) -> Result<()> {
+        let modes = [
+            ("append", self.append),
+            ("overwrite-partitions", self.overwrite_partitions),
+            ("overwrite", self.overwrite),
+        ];
+        let given = Vec::from_iter(
+            modes
+                .iter()
+                .filter_map(|(flag, is_given)| is_given.then_some(*flag)),
+        );
+        let refuse = |flag, why: &str| Err(Error::usage(format!("--{flag} {why}")).about(flag));
+        let is_db = *self.format() == database::FORMAT;
+        match given[..] {
+            [flag, other, ..] => refuse(flag, &format!("and --{other} cannot be used together")),
+            [flag @ "overwrite-partitions"] if is_db => {
+                refuse(flag, "is for files, not for --output-format db")
+            }
+            [flag] if self.adds() && self.folder.is_none() && !is_db => {
+                refuse(flag, "needs --output")
+            }
+            [flag] if self.adds() && self.one_file.is_some() => {
+                let help = "end --output with / to get a folder, which can be added to";
+                refuse(flag, "is for a folder, and --output is one file")
+                    .map_err(|error| error.with_help(help))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Refuses flags that do not go together. Touches no file.
     pub fn check(&self) -> Result<()> {
+        self.check_mode()?;
         let flag = "output-separator";
         if self.separator.is_some() && !self.format().takes(flag) {
             let names = format::names(|format| format.takes(flag) && *format != NULL, " and ");
@@ -120,11 +169,6 @@ impl OutputOptions {
         }
         let about_database = |error: Error| error.about("db").about("table").about("output-format");
         let database = Database::of(self).map_err(about_database)?;
-        if database.is_some() && self.overwrite && self.folder.is_none() {
-            return Err(Error::usage("--overwrite replaces a folder, not a table")
-                .about("overwrite")
-                .with_help("rows are added to a table that exists; empty or drop it first"));
-        }
         if !self.partition_by.is_empty() && (self.folder.is_none() || database.is_some()) {
             return Err(
                 Error::usage("--partition-output-by is for files in an --output folder")
@@ -156,7 +200,8 @@ impl OutputOptions {
             mode: WriteMode::whole(self.overwrite),
             inputs,
         };
-        stores.locate(path)?.store.check_output(&target)
+        let output = stores.locate(path)?;
+        (output.store.check_output(&target)).map_err(|error| update::advise(error, &output))
     }
 }
 
@@ -175,9 +220,23 @@ pub const FLAGS: &[Flag<OutputOptions>] = &[
     Flag {
         name: "overwrite",
         value: "",
-        help: "Replace an earlier job's output, once this job has succeeded",
+        help: "Replace all of an earlier job's output, or all the rows of a table, once this job has succeeded",
         rules: Rules::new(Scope::LastStep, SetBy::Operator),
         apply: |options, text| set(&mut options.overwrite, flag::switch(text)),
+    },
+    Flag {
+        name: "append",
+        value: "",
+        help: "Add to the output if it exists, in its format, partitions and types",
+        rules: Rules::new(Scope::LastStep, SetBy::Operator),
+        apply: |options, text| set(&mut options.append, flag::switch(text)),
+    },
+    Flag {
+        name: "overwrite-partitions",
+        value: "",
+        help: "Like --append, but replace the old rows of each partition that the job writes",
+        rules: Rules::new(Scope::LastStep, SetBy::Operator),
+        apply: |options, text| set(&mut options.overwrite_partitions, flag::switch(text)),
     },
     Flag {
         name: "output-format",

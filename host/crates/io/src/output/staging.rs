@@ -1,6 +1,6 @@
 //! The files of an output, which wait in its store until the whole job has succeeded.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -18,9 +18,13 @@ pub struct Staging {
     pub workspace: Workspace,
     /// This is `None` in a process that only runs tasks.
     lock: Option<Box<dyn OutputLock>>,
+    /// This is a worker, whose parent stages its files and tags their names.
+    is_relayed: bool,
     meter: Arc<Meter>,
     /// These partition folders have been charged, at one disk block each.
     folders: Mutex<HashSet<String>>,
+    /// This maps the name of each committed file to its length.
+    committed: Mutex<BTreeMap<String, u64>>,
 }
 
 /// A file being staged, whose bytes count toward the job's limits.
@@ -56,21 +60,25 @@ pub struct PendingFile {
 impl Staging {
     pub fn lock(
         output: Location,
-        overwrite: bool,
+        mode: WriteMode,
         inputs: &[PathBuf],
         meter: &Arc<Meter>,
     ) -> Result<Arc<Self>> {
         let lock = output.store.lock_output(&OutputTarget {
             path: &output.path,
-            mode: WriteMode::whole(overwrite),
+            mode,
             inputs,
         })?;
+        let mut workspace = lock.workspace();
+        workspace.tag = mode.keeps_files().then(mrhost_store::new_tag);
         Ok(Arc::new(Self {
             store: output.store,
-            workspace: lock.workspace(),
+            workspace,
             lock: Some(lock),
+            is_relayed: false,
             meter: Arc::clone(meter),
             folders: Mutex::default(),
+            committed: Mutex::default(),
         }))
     }
 
@@ -85,6 +93,8 @@ impl Staging {
             store,
             workspace,
             lock: None,
+            is_relayed: stores.parent.is_some(),
+            committed: Mutex::default(),
             folders: Mutex::default(),
         }))
     }
@@ -95,6 +105,10 @@ impl Staging {
     }
 
     pub fn create(&self, attempt: u64, name: &str) -> Result<StagedWriter> {
+        let name = match &self.workspace.tag {
+            Some(tag) if !self.is_relayed => &with_tag(name, tag),
+            _ => name,
+        };
         Ok(StagedWriter {
             charge: self.meter.charge_file()?,
             file: self.store.stage(&self.workspace, attempt, name)?,
@@ -128,9 +142,40 @@ impl Staging {
         Ok(())
     }
 
+    pub fn output(&self) -> Location {
+        Location {
+            store: Arc::clone(&self.store),
+            path: self.workspace.output().into(),
+        }
+    }
+
+    /// Whether the job's files join others in the output.
+    pub fn adds(&self) -> bool {
+        self.workspace.tag.is_some()
+    }
+
+    pub fn committed(&self) -> BTreeMap<String, u64> {
+        lock(&self.committed).clone()
+    }
+
+    /// Commits an empty file of exactly this name.
+    pub fn commit_empty(&self, name: &str) -> Result<()> {
+        let file = self.store.stage(&self.workspace, 0, name)?.close()?;
+        self.output_lock().commit_file(&file)
+    }
+
     pub fn output_lock(&self) -> &dyn OutputLock {
         (self.lock.as_deref()).expect("a worker hands its files over")
     }
+}
+
+/// Puts `tag` before the extensions of a file's name.
+fn with_tag(name: &str, tag: &str) -> String {
+    let start = name.rfind('/').map_or(0, |slash| slash + 1);
+    let end = name[start..]
+        .find('.')
+        .map_or(name.len(), |dot| start + dot);
+    format!("{}-{tag}{}", &name[..end], &name[end..])
 }
 
 impl PendingFile {
@@ -151,10 +196,10 @@ impl PendingFile {
             }
         };
         self.staging.charge_folders(self.name())?;
-        let lock = self.staging.output_lock();
-        self.file
-            .iter()
-            .try_for_each(|file| lock.commit_file(file))?;
+        if let Some(file) = &self.file {
+            self.staging.output_lock().commit_file(file)?;
+            lock(&self.staging.committed).insert(file.name.clone(), file.length);
+        }
         self.file = None;
         charge.keep();
         Ok(())

@@ -2,6 +2,9 @@
 //!
 //! Just before its commit, and while it holds the output's lock, a job notes which `_SUCCESS` the
 //! output has. If that has changed since, the commit took place, and the job must not run again.
+//!
+//! Other jobs may add to the same table, so a job that does so makes its note after its commit. If
+//! it is killed before that, it runs again, and finds for itself that its rows are there.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -22,6 +25,8 @@ struct Intent {
     output: PathBuf,
     earlier: Option<Marker>,
     outcome: Outcome,
+    #[serde(default)]
+    has_committed: bool,
 }
 
 /// When a `_SUCCESS` was written, in nanoseconds.
@@ -45,9 +50,14 @@ pub(super) fn note(
     mounts: &[Mount],
     output: &str,
     outcome: Outcome,
+    has_committed: bool,
 ) -> Result<()> {
     let intent = Intent {
-        earlier: marker(mounts, output.as_ref())?,
+        earlier: match has_committed {
+            true => None,
+            false => marker(mounts, output.as_ref())?,
+        },
+        has_committed,
         mounts: mounts.into(),
         output: output.into(),
         outcome,
@@ -89,6 +99,9 @@ fn find_commit(folder: &JobFolder) -> ApiResult<Option<Outcome>> {
     let Some(intent) = noted.and_then(|bytes| serde_json::from_slice::<Intent>(&bytes).ok()) else {
         return Ok(None);
     };
+    if intent.has_committed {
+        return Ok(Some(intent.outcome));
+    }
     let now = marker(&intent.mounts, &intent.output)?;
     Ok((now.is_some() && now != intent.earlier).then_some(intent.outcome))
 }

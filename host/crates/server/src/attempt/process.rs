@@ -94,7 +94,7 @@ fn serve(folder: JobFolder) -> io::Result<()> {
         JobFolder(folder.0.clone()),
     );
     let (mounts, output, meter) = (launch.mounts, launch.dataset_output, Meter::default());
-    let before_commit = move || {
+    let on_commit = move |has_committed| {
         let note = |output: &String| {
             let outcome = Outcome {
                 failure: None,
@@ -103,11 +103,11 @@ fn serve(folder: JobFolder) -> io::Result<()> {
                 start: counted.job_start(),
                 usage: meter.usage(),
             };
-            commit::note(&own_folder, &mounts, output, outcome)
+            commit::note(&own_folder, &mounts, output, outcome, has_committed)
         };
         output.iter().try_for_each(note)
     };
-    let (report, ran) = Job::admitted(launch.description, before_commit)
+    let (report, ran) = Job::admitted(launch.description, on_commit)
         .compile_with(machine::own_program())
         .cancel_with(&cancel)
         .on_event(move |event| observer.observe(event))

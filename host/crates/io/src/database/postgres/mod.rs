@@ -44,7 +44,21 @@ pub(super) fn run(settings: &Settings, load: &Load<'_>) -> Result<()> {
     let failure = format!("cannot load the table {} in PostgreSQL", load.table);
     let session = Session::open(settings, load.cancel, failure)?;
     session.run(session.client.batch_execute("BEGIN"))?;
-    create_if_absent(&session, &table, load)?;
+    // Even IF NOT EXISTS needs the right to create, which one who only inserts may lack.
+    let find = "SELECT WHERE to_regclass($1) IS NOT NULL";
+    match session.run(session.client.query_opt(find, &[&table]))? {
+        Some(_) => {}
+        None if load.only_deletes() => return Ok(()),
+        None => create(&session, &table, load)?,
+    }
+    if let Some(deletion) = load.deletion(&table) {
+        // Without the lock, two jobs that replace the rows at once would leave those of both.
+        // Unlike under TRUNCATE, readers go on, and see the old rows until the commit.
+        let lock = format!("LOCK TABLE {table} IN SHARE ROW EXCLUSIVE MODE");
+        for statement in load.rows.map(|_| lock).into_iter().chain([deletion]) {
+            session.run(session.client.batch_execute(&statement))?;
+        }
+    }
     let (existing, is_utc) = (TableColumn::all(&session, &table)?, is_utc(&session)?);
     let no_rows: Feed<'_> = &|_| Ok(());
     if !load.is_guess {
@@ -83,18 +97,13 @@ fn type_name(kind: &DataType) -> String {
     .into()
 }
 
-fn create_if_absent(session: &Session<'_>, table: &str, load: &Load<'_>) -> Result<()> {
+fn create(session: &Session<'_>, table: &str, load: &Load<'_>) -> Result<()> {
     let client = &session.client;
-    // Even IF NOT EXISTS needs the right to create, which one who only inserts may lack.
-    let find = "SELECT WHERE to_regclass($1) IS NOT NULL";
-    if session.run(client.query_opt(find, &[&table]))?.is_none() {
-        // Without this lock, one of two jobs that create the table at once would fail.
-        session.run(client.execute("SELECT pg_advisory_xact_lock(hashtext($1))", &[&table]))?;
-        let definitions = load.column_list(|kind| format!(" {}", type_name(kind)));
-        let create = format!("CREATE TABLE IF NOT EXISTS {table} ({definitions})");
-        session.run(client.execute(&create, &[]))?;
-    }
-    Ok(())
+    // Without this lock, one of two jobs that create the table at once would fail.
+    session.run(client.execute("SELECT pg_advisory_xact_lock(hashtext($1))", &[&table]))?;
+    let definitions = load.column_list(|kind| format!(" {}", type_name(kind)));
+    let create = format!("CREATE TABLE IF NOT EXISTS {table} ({definitions})");
+    session.run(client.execute(&create, &[])).map(drop)
 }
 
 /// Whether the session's time zone is UTC, under any of its names.

@@ -39,7 +39,7 @@ pub(super) fn check_column(column: &Column, name: &str) -> Result<()> {
 pub(super) fn run(shown: &Path, load: &Load<'_>) -> Result<()> {
     // SQLite gives a meaning to some relative names, such as those that start with "file:".
     let path = std::path::absolute(shown).or_cannot("create", shown)?;
-    if load.rows.is_none() && !path.exists() {
+    if (load.rows.is_none() || load.only_deletes()) && !path.exists() {
         // Opening would leave an empty file if the job failed. The dot fails unless it is a folder.
         let folder = path.parent().unwrap_or(&path).join(".");
         return access(folder, Access::WRITE_OK).or_cannot("create", shown);
@@ -64,8 +64,18 @@ pub(super) fn run(shown: &Path, load: &Load<'_>) -> Result<()> {
     let transaction = transaction.map_err(failed)?;
 
     let (table, definitions) = (quote(load.table), load.column_list(definition));
+    if load.only_deletes()
+        && columns_of(&transaction, load.table)
+            .map_err(failed)?
+            .is_empty()
+    {
+        return Ok(());
+    }
     let create = format!("CREATE TABLE IF NOT EXISTS {table} ({definitions})");
     transaction.execute(&create, []).map_err(failed)?;
+    if let Some(deletion) = load.deletion(&table) {
+        transaction.execute(&deletion, []).map_err(failed)?;
+    }
     let existing = columns_of(&transaction, load.table).map_err(failed)?;
     if !load.is_guess {
         insert(&transaction, load, &existing, failed)?;

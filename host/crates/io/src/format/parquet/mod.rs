@@ -12,6 +12,7 @@ mod file;
 mod hybrid;
 mod join;
 mod metadata;
+pub(crate) mod narrow;
 mod nested;
 mod pages;
 mod scalar;
@@ -30,6 +31,7 @@ use mrhost_core::warnings::ReaderWarnings;
 use self::budget::Budget;
 use self::column::Cursor;
 use self::file::{Chunks, Footer, OpenGroup};
+use self::narrow::{Narrow, NarrowTypes};
 use self::shape::{Row, Shape};
 use self::typed::TypedRows;
 use crate::format::{Descriptor, Records};
@@ -40,7 +42,7 @@ use crate::input::row::RowSpec;
 use crate::input::split::FileSplit;
 use crate::input::window::Reading;
 use crate::input::{record, signature};
-use crate::output::format::Format;
+use crate::output::format::{Format, Writing};
 
 pub(crate) static FORMAT: Descriptor = Descriptor {
     name: "parquet",
@@ -53,15 +55,17 @@ pub(crate) static FORMAT: Descriptor = Descriptor {
         let columns = options.columns.clone();
         Ok(Arc::new(Parquet::new(columns, spec, options.reading())))
     }),
-    writer: Some(|writing| {
-        Ok(Format::chunked(
-            writer::Parquet::new(&writing)?,
-            writing.layout,
-        ))
-    }),
+    writer: Some(new_writer),
     join: |parts, _, out| join::join(parts, out),
     ..Descriptor::BASE
 };
+
+pub(crate) fn new_writer(writing: Writing) -> Result<Format> {
+    Ok(Format::chunked(
+        writer::Parquet::new(&writing)?,
+        writing.layout,
+    ))
+}
 
 pub struct Parquet {
     columns: Option<Vec<String>>,
@@ -84,6 +88,31 @@ impl Parquet {
     pub fn columns_with(&self, whole: &FileSplit, int96: &DataType) -> Result<Vec<StructField>> {
         let footer = self.footer(&Chunks::open(whole)?)?;
         damage::named(whole, || typed::members(footer.schema(), int96))
+    }
+
+    /// Returns the columns that a file must have to lie beside this one.
+    pub(crate) fn columns_to_write(whole: &FileSplit) -> Result<(Vec<StructField>, NarrowTypes)> {
+        let footer = Footer::read(&Chunks::open(whole)?)?;
+        let schema = footer.schema();
+        // Spark, the only writer of INT96 today, takes it for a time in UTC.
+        let members = damage::named(whole, || typed::members(schema, &DataType::TimestampTz))?;
+        let mut narrow = NarrowTypes::new();
+        for (member, leaves) in members.iter().zip(shape::leaves_of_fields(schema)) {
+            let types = leaves
+                .iter()
+                .map(|leaf| Narrow::of(schema.column(*leaf).self_type()));
+            let types = types.collect::<Result<Vec<_>, _>>().map_err(|kind| {
+                let (name, path) = (&member.name, whole.path.display());
+                Error::data(format!(
+                    "the column {name} of {path} is {kind}, which mrhost cannot write"
+                ))
+                .with_help("choose another --output")
+            })?;
+            if types.iter().any(Option::is_some) {
+                narrow.insert(member.name.clone(), types);
+            }
+        }
+        Ok((members, narrow))
     }
 
     fn footer(&self, chunks: &Chunks) -> Result<Arc<Footer>> {

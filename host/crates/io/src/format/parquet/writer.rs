@@ -1,7 +1,9 @@
 //! Parquet, with a row group for each chunk, and the library's statistics for each column.
 
 use std::io::Write;
+use std::sync::Arc;
 
+use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use mrhost_batch::{DataType, StructField, arrow};
 use mrhost_core::error::{Error, Result};
@@ -9,6 +11,7 @@ use parquet::arrow::arrow_writer::{ArrowWriter, ArrowWriterOptions};
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 
+use super::narrow::{self, NarrowTypes};
 use crate::codec::Codec;
 use crate::output::chunked::{ChunkFormat, ChunkWriter};
 use crate::output::format::Writing;
@@ -16,11 +19,14 @@ use crate::output::inference::Header;
 use crate::output::table::NamedBatch;
 
 #[derive(Clone)]
-pub(crate) struct Parquet(Compression);
+pub(crate) struct Parquet {
+    compression: Compression,
+    narrow: Arc<NarrowTypes>,
+}
 
 impl Parquet {
     pub(crate) fn new(writing: &Writing) -> Result<Self> {
-        Ok(Self(match writing.codec {
+        let compression = match writing.codec {
             None if writing.is_codec_given => Compression::UNCOMPRESSED,
             Some(Codec::Gzip) => Compression::GZIP(Default::default()),
             Some(Codec::Zstd) => Compression::ZSTD(Default::default()),
@@ -31,7 +37,12 @@ impl Parquet {
                     "with --output-format parquet, --compress takes gzip, zstd, snappy or lz4",
                 ));
             }
-        }))
+        };
+        let narrow = Arc::clone(&writing.layout.narrow);
+        Ok(Self {
+            compression,
+            narrow,
+        })
     }
 }
 
@@ -55,7 +66,7 @@ impl ChunkFormat for Parquet {
             )));
         }
         let properties = WriterProperties::builder()
-            .set_compression(self.0)
+            .set_compression(self.compression)
             .set_max_row_group_row_count(None);
         // Parquet's own types say all that ours do, so the footer needs no copy of Arrow's schema.
         let options = ArrowWriterOptions::new()
@@ -63,9 +74,14 @@ impl ChunkFormat for Parquet {
             .with_schema_root("schema".into())
             .with_skip_arrow_metadata(true);
         let schema = arrow::schema(columns);
-        let file = ArrowWriter::try_new_with_options(out, schema.clone(), options);
+        let stored = narrow::record_batch(RecordBatch::new_empty(schema.clone()), &self.narrow)?;
+        let file = ArrowWriter::try_new_with_options(out, stored.schema(), options);
         let file = file.map_err(failed)?;
-        Ok(Box::new(ParquetWriter { file, schema }))
+        Ok(Box::new(ParquetWriter {
+            file,
+            schema,
+            narrow: Arc::clone(&self.narrow),
+        }))
     }
 }
 
@@ -77,11 +93,13 @@ fn has_empty_struct(kind: &DataType) -> bool {
 struct ParquetWriter {
     file: ArrowWriter<Box<dyn Write + Send>>,
     schema: SchemaRef,
+    narrow: Arc<NarrowTypes>,
 }
 
 impl ChunkWriter for ParquetWriter {
     fn write(&mut self, chunk: &NamedBatch<'_>) -> Result<()> {
         let table = chunk.record_batch(&self.schema, "Parquet")?;
+        let table = narrow::record_batch(table, &self.narrow)?;
         self.file.write(&table).map_err(failed)?;
         self.file.flush().map_err(failed)
     }

@@ -45,13 +45,13 @@ impl FolderColumn {
 }
 
 /// A folder's name, unescaped.
-pub(super) struct Partition {
+pub(crate) struct Partition {
     pub name: String,
-    value: Option<Vec<u8>>,
+    pub value: Option<Vec<u8>>,
 }
 
 impl Partition {
-    fn of(folder: &[u8]) -> Option<Self> {
+    pub(crate) fn of(folder: &[u8]) -> Option<Self> {
         let at = (folder.iter().position(|byte| *byte == b'=')).filter(|at| *at > 0)?;
         let unescaped = |text| percent_encoding::percent_decode(text);
         Some(Self {

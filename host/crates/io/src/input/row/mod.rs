@@ -20,6 +20,7 @@ use std::sync::Arc;
 
 pub use self::bad_value::{BadValue, Decoded};
 pub use self::dates::check_format as check_date_format;
+pub(crate) use self::folders::Partition;
 pub use self::folders::{Folders, JsonFields, is_partition};
 pub use self::join::{join, join_members, no_schema};
 pub use self::matching::{Matching, Origin, name_stem};

@@ -45,7 +45,7 @@ pub struct Partitioning {
     /// This layout describes whole rows, with the partition columns.
     layout: Layout,
     /// The files have this format, which lacks `columns`.
-    format: Format,
+    pub format: Format,
     max_folders: u64,
     committed: Mutex<HashSet<String>>,
 }
@@ -80,6 +80,9 @@ impl Partitioning {
             .filter(|member| !columns.contains(&member.name));
         let mut for_files = options.clone();
         (for_files.layout.declared, for_files.layout.rows) = (others.cloned().collect(), true);
+        if let Some(fit) = for_files.layout.fit.take() {
+            for_files.layout.declared = fit.declared_without(columns);
+        }
         if layout.is_declared() && !for_files.layout.is_declared() {
             return Err(Error::usage(NOTHING_LEFT).about(FLAG));
         }
@@ -211,13 +214,14 @@ impl PartitionedRows {
             found.ok_or_else(|| Error::data(no_such_column(name, &table.names)))
         };
         let columns = columns.iter().map(find).collect::<Result<Vec<_>>>()?;
+        let is_declared = layout.is_declared() || layout.as_written().is_declared();
         let (mut numbers, mut path) = (Vec::with_capacity(table.batch.len), String::new());
         for row in 0..table.batch.len {
             path.clear();
             for (name, column) in &columns {
                 let pushed = match column.presence(row) {
-                    Presence::Absent if !layout.is_declared() => Err("is missing".into()),
-                    _ => folder_name::push(&mut path, name, column.get(row), layout.is_declared()),
+                    Presence::Absent if !is_declared => Err("is missing".into()),
+                    _ => folder_name::push(&mut path, name, column.get(row), is_declared),
                 };
                 pushed.map_err(|why| {
                     Error::data(format!("--{FLAG}: the value of {name} {why}"))
