@@ -34,7 +34,7 @@ pub(super) fn sample(options: &InputOptions, whole: &FileSplit, bytes: u64) -> R
         {
             let (text, _) = table.rows.tokenizer.field(place);
             *is_full &= !text.is_empty();
-            if *guess != Guess::Text {
+            if !guess.ignores(text) {
                 guess.merge(of_field(text, mark, spellings));
             }
         }

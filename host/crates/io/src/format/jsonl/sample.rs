@@ -98,13 +98,26 @@ fn note(
             note(&mut list, parser, spellings, depth)?;
             list
         }
-        (b'"', Guess::Text) => return parser.string().map(drop),
-        (b'"', _) => Guess::of_text(parser.string()?.unescaped(&mut Vec::new()), spellings),
+        (b'"', known) => {
+            let mut scratch = Vec::new();
+            let text = parser.string()?.unescaped(&mut scratch);
+            if known.ignores(text) {
+                return Ok(());
+            }
+            // A number in quotes stays text, but it shows the scale of a decimal that the job asks for.
+            match Guess::of_number(text) {
+                Some(number) => {
+                    known.merge(number);
+                    Guess::TEXT
+                }
+                None => Guess::of_text(text, spellings),
+            }
+        }
         _ => match parser.literal()? {
             [b'n', ..] => Guess::Null,
             [b't' | b'f', ..] => Guess::Bool,
             [b'N' | b'I', ..] | [b'-', b'I', ..] => Guess::fraction(0),
-            number => Guess::of_number(number).unwrap_or(Guess::Text),
+            number => Guess::of_number(number).unwrap_or(Guess::TEXT),
         },
     };
     guess.merge(found);

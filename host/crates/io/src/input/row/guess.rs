@@ -20,7 +20,7 @@ pub(crate) enum Guess {
     Date,
     Timestamp,
     TimestampTz,
-    Text,
+    Text(Strays),
     List(Box<Guess>),
     Struct(Fields),
     /// The objects have too many names between them for a struct.
@@ -37,6 +37,14 @@ pub(crate) struct Numbers {
     has_long_integers: bool,
     /// This many decimals hold every number.
     pub scale: u8,
+}
+
+/// What a column of text also holds. A job may ask for such a type, and call the text bad records.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Strays {
+    /// This many decimals hold every number, if there is one.
+    scale: Option<u8>,
+    has_zones: bool,
 }
 
 /// The columns of a table or the fields of a struct, in the order in which they were met.
@@ -72,6 +80,11 @@ impl Fields {
 }
 
 impl Guess {
+    pub(crate) const TEXT: Self = Self::Text(Strays {
+        scale: None,
+        has_zones: false,
+    });
+
     /// Returns the type of a number as it is written, or `None` if it is none or may be a code, as
     /// `007`, `+4930123`, `2310009E13` and an id of 20 digits are.
     pub(crate) fn of_number(text: &[u8]) -> Option<Self> {
@@ -118,7 +131,7 @@ impl Guess {
             Some(DataType::Date) => Self::Date,
             Some(DataType::Timestamp) => Self::Timestamp,
             Some(_) => Self::TimestampTz,
-            None => Self::Text,
+            None => Self::TEXT,
         }
     }
 
@@ -147,8 +160,30 @@ impl Guess {
             }
             (a, b) if a.is_nested() || b.is_nested() => Mixed,
             (a, b) if a == b => a,
-            _ => Text,
+            (a, b) => Text(Strays {
+                scale: a.strays().scale.max(b.strays().scale),
+                has_zones: a.strays().has_zones || b.strays().has_zones,
+            }),
         }
+    }
+
+    fn strays(&self) -> Strays {
+        match self {
+            Self::Text(strays) => *strays,
+            Self::Number(numbers) => Strays {
+                scale: Some(numbers.scale),
+                has_zones: false,
+            },
+            other => Strays {
+                scale: None,
+                has_zones: *other == Self::TimestampTz,
+            },
+        }
+    }
+
+    /// Returns whether `text` would leave the guess as it is, without the cost of reading it.
+    pub(crate) fn ignores(&self, text: &[u8]) -> bool {
+        matches!(self, Self::Text(_)) && !matches!(text, [b'0'..=b'9' | b'-' | b'.' | b' ', ..])
     }
 
     /// Turns a struct that has too many fields into a map.
@@ -202,7 +237,13 @@ impl Guess {
             Self::Number(numbers) if matches!(hint, DataType::Decimal(_)) => decimal(numbers.scale),
             Self::Number(numbers) if !numbers.has_fractions => DataType::Integer,
             Self::Number(numbers) if !numbers.has_long_integers => DataType::Float,
-            Self::Number(_) | Self::Text => DataType::Text,
+            Self::Text(Strays {
+                scale: Some(scale), ..
+            }) if matches!(hint, DataType::Decimal(_)) => decimal(*scale),
+            Self::Text(strays) if strays.has_zones && *hint == DataType::Timestamp => {
+                DataType::TimestampTz
+            }
+            Self::Number(_) | Self::Text(_) => DataType::Text,
             Self::Date => DataType::Date,
             Self::Timestamp => DataType::Timestamp,
             Self::TimestampTz => DataType::TimestampTz,
