@@ -23,7 +23,7 @@ from .contenders import (
     twice,
 )
 from .corpus import Corpus
-from .measure import Contender
+from .measure import OUTPUT, Contender
 from .results import Rival, Row
 
 ROWS: dict[str, Callable[[Corpus], Row]] = {}
@@ -147,6 +147,27 @@ def csv_to_parquet(corpus: Corpus) -> Row:
     subject = mrhost(events, *flags, "--output-format", "parquet", "--output-schema", schema)
     title = "CSV to Parquet, 3 million rows, `--spread`"
     return Row(title, subject, [Rival(duckdb_to_parquet(events), 0.7)])
+
+
+@row
+def rows_inferred(corpus: Corpus) -> Row:
+    events, job = corpus.events("csv"), ["--mapper", str(builds.rust("sum-by-key"))]
+    named = mrhost(events, *job, "--input-schema", "country:text,size:int", name="named types")
+    subject = mrhost(events, *job, "--columns", "country,size")
+    return Row("a sum by key, 3 million rows of CSV, inferred types", subject, [Rival(named)])
+
+
+@row
+def one_file(corpus: Corpus) -> Row:
+    events = corpus.events("csv")
+    flags = ["--input-format", "auto", "--reducers", "0", "--spread", "--output-rows"]
+    folder = mrhost(events, *flags, "--output-format", "parquet", name="to a folder")
+    words = [
+        f"{OUTPUT}.parquet" if word == OUTPUT else word for word in mrhost(events, *flags).command
+    ]
+    script = f'"$@" && mv {OUTPUT}.parquet {OUTPUT}'
+    subject = Contender("mrhost", ["sh", "-c", script, "sh", *words], events)
+    return Row("CSV to one Parquet file, inferred types, `--spread`", subject, [Rival(folder)])
 
 
 @row

@@ -13,7 +13,7 @@ def test_new_takes_a_fresh_repository(mrhost):
     mrhost.write("My Job/.git/HEAD", "")
     steps = mrhost("new", "My Job", "--lang", "js").stderr
     assert "cd 'My Job'" in steps
-    assert "--mapper my-job.wasm" in steps
+    assert "mrhost run my-job.wasm data" in steps
 
 
 @pytest.mark.parametrize(

@@ -139,7 +139,7 @@ def test_the_side_file_join_agrees_with_duckdb(mrhost, job):
 
     source = (ROOT / "examples/join-side-file/job.py").read_text()
     join = ["--mapper", job("python"), "-D", f"job={source}"]
-    inputs = ["--input", "orders.csv", "--input-format", "csv", "--file", "customers.csv"]
+    inputs = ["--input", "orders.csv", "--file", "customers.csv"]
     report = mrhost.report(*join, *inputs, "--memory", "1M", "--output", "out")
 
     expected = duckdb.execute(

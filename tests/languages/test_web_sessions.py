@@ -11,10 +11,7 @@ import pytest
 from support import ROOT, example
 
 PYTHON = ROOT / "examples/web-sessions-python/job.py"
-FLAGS = [
-    *("--input-format", "jsonl", "--output-format", "parquet", "--partition-output-by", "day"),
-    *("--input-schema", "visitor:text,time:timestamp,page:text,referrer:text?,paid:decimal(12,2)?"),
-]
+FLAGS = ["--output-format", "parquet", "--partition-output-by", "day"]
 COLUMNS = "visitor, day, start, seconds, pages, referrer, bounced, paid"
 SESSIONS = """
     with hits as (

@@ -118,6 +118,7 @@ impl Reducer for Sessions {
 export!(
     mapper: ByVisitor,
     reducer: Sessions,
+    input_schema: "visitor:text,time:timestamp,page:text,referrer:text?,paid:decimal(12,2)?",
     group_by: "1",
     output_rows: true,
     output_schema: "visitor:text,day:date,start:timestamp,seconds:int,pages:list<text>,\

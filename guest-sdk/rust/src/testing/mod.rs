@@ -161,6 +161,7 @@ impl Job {
             ("combiner", "sum" | "min" | "max" | "first") => self.combiner = fold,
             ("reducer", "sum" | "min" | "max" | "first") => self.reducer = fold,
             ("reducers" | "sort-by" | "group-by" | "partition-by" | "output-schema", _)
+            | ("input-format" | "input-schema" | "columns", _)
             | ("rounds" | "repeat-while" | "max-rounds", _)
             | (
                 "sort-values" | "total-order" | "output-rows" | "splittable" | "spread",

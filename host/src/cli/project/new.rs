@@ -47,10 +47,10 @@ pub(crate) fn run_new(matches: &ArgMatches) -> Result<()> {
     create_folder(folder)?;
     let name = project_name(folder)?;
     let run = match language.name {
-        "python" => vec!["mrhost run --mapper job.py --input data".into()],
+        "python" => vec!["mrhost run job.py data".into()],
         _ => vec![
             "mrhost build".into(),
-            format!("mrhost run --mapper {name}.wasm --input data"),
+            format!("mrhost run {name}.wasm data"),
         ],
     };
     for (path, text) in COMMON.iter().chain(language.files).chain(language.sdk) {

@@ -53,7 +53,7 @@ pub(super) fn run(matches: &ArgMatches) -> Result<()> {
             .map_or_else(|| format!("  cd {}\n", quoted(&folder)), |_| String::new());
         greeting += &format!(
             "\nOpen that address and sign in with the token, or in another terminal:\n\n\
-             {enter}  export MRHOST_SERVER={} MRHOST_TOKEN={token}\n  mrhost submit --mapper {} --input {}\n\n",
+             {enter}  export MRHOST_SERVER={} MRHOST_TOKEN={token}\n  mrhost submit {} {}\n\n",
             server.url(),
             quoted(&example.mapper),
             quoted(&example.input),
