@@ -275,6 +275,11 @@ def test_damage_is_named(mrhost, content, words):
     assert words in error(mrhost, *ARROW)
 
 
+def test_a_type_outside_the_standard_is_not_called_damage(mrhost):
+    pl.Series("n", [1], pl.Int128).to_frame().write_ipc(mrhost.folder / "in")
+    assert "is Arrow of a kind that mrhost cannot read" in error(mrhost, *ARROW)
+
+
 def test_forged_bytes_give_rows_or_an_error(mrhost):
     chance, table = random.Random(1), pa.table(OWN_TYPES | OTHER_TYPES)
     for codec in [None, "lz4", "zstd"] * 10:

@@ -71,6 +71,16 @@ impl File {
         .with_help("the file is cut short or damaged, or --input-format is wrong for it")
     }
 
+    /// Makes the error for a file that may be sound, but whose schema the library refuses.
+    fn unsupported(&self, cause: impl Display) -> Error {
+        let (path, cause) = (self.whole.path.display(), cause.to_string());
+        Error::data(format!("{path} is Arrow of a kind that mrhost cannot read"))
+            .with_detail("cause", escape::excerpt(cause.as_bytes(), 400))
+            .with_help(
+                "write it again with Arrow's standard types, such as a decimal for Polars' Int128",
+            )
+    }
+
     fn in_library<T>(&self, call: impl FnOnce() -> Result<T, ArrowError>) -> Result<T> {
         let outcome = library_panic::catch(call).ok_or_else(|| self.damaged(library_panic::CAUSE));
         outcome?.map_err(|error| self.damaged(error))
@@ -127,9 +137,10 @@ impl File {
     fn schema(&self, schema: Option<ipc::Schema<'_>>) -> Result<SchemaRef> {
         let schema = schema.ok_or_else(|| self.damaged("it has no schema"))?;
         if schema.endianness() != Endianness::Little {
-            return Err(self.damaged("it is big-endian, which mrhost does not read"));
+            return Err(self.unsupported("it is big-endian"));
         }
-        self.in_library(|| ipc::convert::try_fb_to_schema(schema).map(Into::into))
+        let parsed = self.in_library(|| Ok(ipc::convert::try_fb_to_schema(schema)))?;
+        Ok(parsed.map_err(|error| self.unsupported(error))?.into())
     }
 
     /// Reads the schema, and the header of every message.
