@@ -30,6 +30,7 @@ np.array(small, np.int32) * np.int32(2**30)
 [np.iinfo(kind).max for kind in (int, np.int_, np.uint, np.intp, np.long, np.ulong)]
 [np.dtype("i").type is np.int32, np.array([1]).dtype.type is np.int64, repr(np.array([1]))]
 np.result_type(int, np.int8).name, np.result_type(bool, 1).name, np.add(2**31, 2**31)
+[[apply(n) for apply in (np.abs, np.negative, np.sign, np.square)] for n in (-1, 70_000, -(2**40))]
 x * x + x // 7 - x % 1000
 np.where(x > 0, 2**30, 1) * 8
 np.dot(small, small) * 2**30

@@ -29,7 +29,7 @@ def pages():
         page = (
             f"<meta charset={encoding}><link rel=canonical href='https://shop.example/a/{number}'>"
         )
-        page += f"<script>'<li class=product>'</script><h1>{rng.choice(WORDS[encoding])}</h1><ul>"
+        page += f"<script>'<li class=product>'</script><h1>{rng.choice(words[:2])}</h1><ul>"
         for item in range(rng.randrange(30)):
             link, name = rng.choice(["", "/", "../", "?p="]), " ".join(rng.sample(words, 3))
             page += f'<li class="new product"><A HREF="{link}{item}">{name}</a>'

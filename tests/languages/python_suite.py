@@ -5,6 +5,7 @@ are left out, so that a run can go on after one that trapped. Results go to stan
 a task that fails has no output.
 """
 
+import importlib
 import json
 import os
 import sys
@@ -56,6 +57,7 @@ if __name__ == "__main__":
                 if member.isfile() and any(map(name.is_relative_to, settings["unpack"])):
                     path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_bytes(archive.extractfile(member).read())
+    importlib.invalidate_caches()
     # The tests check the word size as their package does, but are not compiled with it.
     sys.maxsize = 2**31 - 1
     os.chdir(settings["folder"])

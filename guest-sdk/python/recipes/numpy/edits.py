@@ -49,6 +49,7 @@ def widen_the_default() -> None:
     substitute(ufuncs, r"&PyArray_(U?)IntpDType", r"&PyArray_\1Int64DType", 3)
     replace(ufuncs, "ITEMSIZE(arr) < sizeof(npy_intp)", "ITEMSIZE(arr) < sizeof(npy_int64)")
     substitute(ufuncs, r"( (dt|descr) = PyArray_DescrFromType)\(NPY_INTP", r"\1(NPY_INT64", 2)
+    replace(ufuncs, "*(npy_intp *)in = val;", "*(npy_int64 *)in = val;")
     replace(ufuncs, "(*operand) != NPY_LONG)", "(*operand) != NPY_DEFAULT_INT)")
 
     for name, types, results in ("string_ufuncs.cpp", 6, 3), ("stringdtype_ufuncs.cpp", 8, 2):
