@@ -111,6 +111,7 @@ def test_json_has_nested_types(mrhost):
         {"id": "7", "geo": {"x": 1, "y": None}, "tags": []},
         {"id": None, "geo": {"x": None, "y": "a"}, "tags": [1.0, 0.5]},
     ]
+    assert "is not a JSON object" in error(mrhost, "identity", "-", *AUTO, stdin=b"[1]")
     mrhost.write("in.jsonl", '{"id":1,"v":2}\n{"id":2,"v":{}}')
     assert 'no type holds the column "v"' in error(mrhost, "identity", "in.jsonl", *AUTO)
     assert rows(mrhost, "in.jsonl", *AUTO, "--columns", "id") == [{"id": 1}, {"id": 2}]

@@ -65,6 +65,8 @@ def test_words_stand_for_the_job_and_its_inputs(mrhost):
         ["job.toml", "a", "b"],
     ]:
         assert printed(mrhost, *words) == ["x\t2", "y\t1"]
+    mixed = ["identity", "a", "--input", "b", "a", *MAP_ONLY]
+    assert printed(mrhost, *mixed) == ["0\tx y", "0\tx", "0\tx y"]
     assert printed(mrhost, example("wc"), "-", "-o", "-", stdin=b"z") == ["z\t1"]
     assert "a comes first, and is no .py" in mrhost.run("a", "b", code=2).stderr
 

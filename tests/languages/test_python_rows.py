@@ -44,7 +44,7 @@ def seen(mrhost):
     """Gives what a mapper gets, as Python prints it."""
 
     def seen(annotation, *words, classes="", body="", future="", code=0):
-        method = f"def map(self, _: 'Offset', row{annotation}):\n        yield None, repr(row)"
+        method = f"def map(self, _: Offset, row{annotation}):\n        yield None, repr(row)"
         job = f"class Test(Job):\n    {method}\n{textwrap.indent(textwrap.dedent(body), '    ')}"
         mrhost.write("job.py", future + HEAD + textwrap.dedent(classes) + job)
         outcome = mrhost.run("job.py", *words, "--reducers", 0, code=code)

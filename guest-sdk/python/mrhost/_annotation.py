@@ -16,6 +16,7 @@ from ._restore import (
     annotations_of,
     has_default,
     hints_of,
+    parameters_of,
     without_none,
 )
 from ._row import Row
@@ -36,14 +37,11 @@ _LISTS = list, set, frozenset, abc.Sequence, abc.Iterable, abc.Collection
 
 def input_settings(method: abc.Callable[..., Any]) -> dict[str, str]:
     """The driver's settings for a bound `map`, whose second parameter is the value."""
-    # `signature` would evaluate the annotations, of which some may be only for a type checker.
-    function = unwrap(getattr(method, "__func__", method))
-    code = getattr(function, "__code__", None)
-    place = 2 if hasattr(method, "__self__") else 1
-    if code is None or code.co_argcount <= place:
+    try:
+        name = parameters_of(method)[1]
+    except (IndexError, TypeError, ValueError):
         return {}
-    name = code.co_varnames[place]
-    hint = without_none(hints_of(function).get(name, annotations_of(function).get(name)))
+    hint = without_none(hints_of(method).get(name, annotations_of(unwrap(method)).get(name)))
     if hint is Row or (isinstance(hint, str) and hint.strip("'\"") in ("Row", "mrhost.Row")):
         return {"row-type": "row"}
     if not (_is_dataclass(hint) and dataclasses.fields(hint)):
@@ -95,7 +93,7 @@ def _kind(hint: Any, outer: tuple[type, ...]) -> str:
     if origin is None and isinstance(hint, type):
         if issubclass(hint, Enum):
             return _of_values([member.value for member in hint]) + mark
-        if _is_dataclass(hint) and hint not in outer and dataclasses.fields(hint):
+        if dataclasses.is_dataclass(hint) and hint not in outer and dataclasses.fields(hint):
             return f"struct<{_members(hint, outer)}>{mark}"
         return _SCALARS.get(hint, "any") + mark
     return "any" + mark

@@ -23,18 +23,27 @@ DEFAULTS_MARK = "__defaults__"
 def restorers(method: Callable[..., Any], is_reducer: bool) -> list[Converter | None]:
     """For the method's key, and its value or each side of a join. None leaves one as it is."""
     hints = hints_of(method)
-    names = [*signature(method).parameters] if hints else []
+    names = parameters_of(method) if hints else []
     key, *values = *map(hints.get, names), None, None
     if is_reducer:
         values = [next(iter(get_args(value)), None) for value in values]
     return [_restorer(hint) if _has_dataclass(hint) else None for hint in (key, *values)]
 
 
+def parameters_of(method: Callable[..., Any]) -> list[str]:
+    """The names, without evaluating annotations that may be only for a type checker."""
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        return [*signature(method, annotation_format=Format.STRING).parameters]
+    return [*signature(method).parameters]
+
+
 def hints_of(owner: Any) -> dict[str, Any]:
     """Leaves out an annotation that does not evaluate, as a name for a type checker does not."""
     with suppress(Exception):
         return get_type_hints(owner)
-    hints = {}
+    hints: dict[str, Any] = {}
     for base in reversed(owner.__mro__) if isinstance(owner, type) else [unwrap(owner)]:
         names = getattr(sys.modules.get(getattr(base, "__module__", "")), "__dict__", {})
         for name, hint in annotations_of(base).items():
@@ -127,7 +136,7 @@ def _to_dataclass(cls: Any, item: Any) -> Any:
 
 def _drop_nulls(hint: Any, item: Any) -> None:
     """Removes each null, at any depth, whose field has a default and does not allow None."""
-    if dataclasses.is_dataclass(hint) and isinstance(item, dict):
+    if hasattr(hint, "__dataclass_fields__") and isinstance(item, dict):
         for name, inner, is_dropped in _null_rules(hint):
             if item.get(name) is not None:
                 _drop_nulls(inner, item[name])

@@ -36,13 +36,21 @@ pub(super) fn arguments(wanted: impl Fn(&FlagInfo) -> bool) -> impl Iterator<Ite
 }
 
 pub(super) fn job(matches: &ArgMatches) -> Job {
-    let given = flags().iter().flat_map(|flag| {
-        let values = matches.try_get_many::<String>(flag.name).ok().flatten();
-        values
-            .into_iter()
-            .flatten()
-            .map(move |value| (flag.name, value))
-    });
+    job_without(matches, "")
+}
+
+/// Returns the job of all the flags but the one called `left_out`.
+pub(super) fn job_without(matches: &ArgMatches, left_out: &str) -> Job {
+    let given = flags()
+        .iter()
+        .filter(|flag| flag.name != left_out)
+        .flat_map(|flag| {
+            let values = matches.try_get_many::<String>(flag.name).ok().flatten();
+            values
+                .into_iter()
+                .flatten()
+                .map(move |value| (flag.name, value))
+        });
     with_own_compiler(given.fold(Job::new(), |job, (name, value)| job.set(name, value)))
 }
 

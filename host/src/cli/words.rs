@@ -16,15 +16,27 @@ pub(super) fn argument() -> Arg {
 
 /// Returns the job of the flags and the words. The first word names the job, unless a flag has.
 pub(super) fn job(matches: &ArgMatches) -> Result<Job> {
-    let mut job = super::flags::job(matches);
-    let mut words = matches.get_many::<String>("words").into_iter().flatten();
+    let mut job = super::flags::job_without(matches, "input");
+    let mut words = placed(matches, "words");
     let is_named = ["mapper", "job"]
         .iter()
         .any(|flag| matches.contains_id(flag));
-    if !is_named && let Some(first) = words.next() {
+    if !is_named && let Some((_, first)) = words.next() {
         job = job.set(flag_for(first)?, first);
     }
-    Ok(words.fold(job, |job, input| job.set("input", input)))
+    // A key's values come in the order of the inputs, however each is written.
+    let mut inputs = Vec::from_iter(words.chain(placed(matches, "input")));
+    inputs.sort();
+    Ok((inputs.into_iter()).fold(job, |job, (_, input)| job.set("input", input)))
+}
+
+/// Returns the values of an argument, each after its place in the command.
+fn placed<'a>(
+    matches: &'a ArgMatches,
+    name: &str,
+) -> impl Iterator<Item = (usize, &'a String)> + use<'a> {
+    let places = matches.indices_of(name).into_iter().flatten();
+    places.zip(matches.get_many::<String>(name).into_iter().flatten())
 }
 
 fn flag_for(word: &str) -> Result<&'static str> {

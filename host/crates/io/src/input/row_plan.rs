@@ -12,7 +12,7 @@ use super::columns::Files;
 use super::row::inference::Inference;
 use super::row::{self, Folders, InputSchema, RowSpec};
 use super::{ArchiveCursor, FileFormat, GLOB_MARKS, InputOptions, InputSplit};
-use crate::format::{Descriptor, Records};
+use crate::format::{Descriptor, Records, auto};
 
 /// The plan is made once, where the files are listed, so that every task reads them alike.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -65,11 +65,12 @@ impl RowPlan {
             };
             language::parse(text).map_err(unusable)?;
         }
-        let is_json = options.format.records == Records::JsonRows;
+        let may_be_json =
+            options.format.records == Records::JsonRows || *options.format == auto::FORMAT;
         Ok(Self {
             format: Some(options.format),
             // JSON without a sound object has no columns. Its reader then says what is wrong.
-            schema: text.or((is_json && options.infers_schema()).then(|| "value:text?".into())),
+            schema: text.or((may_be_json && options.infers_schema()).then(|| "value:text?".into())),
             inference: found.inference,
             positions: if options.csv_no_header {
                 found.names
