@@ -1,4 +1,4 @@
-"""NumPy, pandas and lxml, which mrhost builds by its own recipes, give what they give outside."""
+"""The packages that mrhost builds by its own recipes give what they give outside."""
 
 import json
 import subprocess
@@ -38,6 +38,22 @@ try:
 except etree.XMLSyntaxError as error:
     print(error.lineno)
 """
+PILLOW = """
+import hashlib, io, random, sys
+from PIL import Image, ImageDraw, ImageFilter, ImageOps
+sys.stdin.read()
+image = Image.frombytes("RGB", (40, 30), random.Random(1).randbytes(3600)).resize((200, 150))
+ImageDraw.Draw(image).ellipse((20, 20, 90, 70), "red")
+image = ImageOps.autocontrast(image.filter(ImageFilter.GaussianBlur(2)))
+for kind in "PNG", "JPEG", "GIF", "BMP":
+    image.save(file := io.BytesIO(), kind)
+    read = Image.open(file)
+    print(read.format, read.size, hashlib.sha256(read.convert("RGB").tobytes()).hexdigest())
+    try:
+        Image.open(io.BytesIO(file.getvalue()[:-900])).load()
+    except OSError:
+        print("it is cut short")
+"""
 
 
 def inside_and_outside(mrhost, script):
@@ -74,6 +90,11 @@ def test_seeded_expressions_have_their_native_values(mrhost):
 
 def test_lxml_transforms_validates_and_encodes_as_outside(mrhost):
     inside, outside = inside_and_outside(mrhost, mrhost.write("job.py", LXML))
+    assert inside == outside
+
+
+def test_pillow_reads_and_writes_the_pixels_that_it_does_outside(mrhost):
+    inside, outside = inside_and_outside(mrhost, mrhost.write("job.py", PILLOW))
     assert inside == outside
 
 
@@ -126,4 +147,4 @@ def test_a_module_beside_the_job_or_in_a_branch_implies_no_package(mrhost):
     script = "import sys, numpy\nif not sys.stdin.read():\n    import pandas\nprint(numpy.NAME)"
     mrhost.write("job.py", script)
     assert mrhost.run("--mapper", "job.py", "--input", "-", stdin=b"\n").stdout == b"own\t\n"
-    assert not json.loads(mrhost("inspect", "--json", "job.py").stdout)["packages"]
+    assert "packages" not in json.loads(mrhost("inspect", "--json", "job.py").stdout)

@@ -114,6 +114,9 @@ const RECIPES: Listing = listing!("recipes/":
     "numpy/recipe.toml",
     "pandas/build.py",
     "pandas/recipe.toml",
+    "pillow/build.py",
+    "pillow/recipe.toml",
+    "pillow/setjmp.h",
 );
 
 pub(crate) const CONTRACT: &str = include_str!("../embedded/wit/job.wit");
