@@ -83,6 +83,8 @@ f.mean(), f.std(), np.median(f), np.percentile(x, [10, 90]), np.exp(f), np.sin(f
 np.linalg.solve(f[:9].reshape(3, 3), f[:3]), np.abs(np.fft.rfft(f)), np.polyfit(small, f, 2)
 np.datetime64("2024-02-29") + np.array(small), (x * 1000).astype("M8[ms]").astype("M8[D]")
 np.minimum(f, 0), np.clip(x, -5, 2**32), np.round(f, 2), np.gcd(x, 360), np.floor_divide(f, 0.3)
+[str(np.round(apply(f[:4] + 1e-9j), 9).tolist()) for apply in (np.arcsin, np.arctanh, np.log)]
+np.log(1 + 1e-12j).real * 1e25, np.arcsinh(1e-20 + 0j).real * 1e20, np.longdouble("1e400") > 0
 np.linalg.inv(np.zeros((2, 2)))
 legacy.randint(0, 2**40, 5), legacy.randint(10, size=5) * 2**31, legacy.randint(2**33)
 legacy.poisson(5, 5) ** 14, legacy.poisson(1e12, 3), legacy.poisson([1e10, 3])

@@ -20,9 +20,10 @@ WHEELS = """pydantic==2.14.4 pydantic-core==2.50.5 msgspec==0.23.0 xxhash==4.1.0
 SOURCES = "regex==2026.12.25 pyyaml==6.0.5 pytest==9.2.0"
 FRAMES = "numpy==2.6.0 pandas==3.1.2 pytest==9.2.0 hypothesis<6.140 pytz"
 SITE = "/python/lib/python3.14/site-packages"
-NUMPY_PARTS = dict(_core=17_505, fft=266, lib=4845, linalg=523, ma=4439, matrixlib=191)
-NUMPY_PARTS |= dict(polynomial=628, random=1334, testing=157)
-PANDAS_PARTS = dict(libs=1, reshape=1, internals=1, indexing=1, groupby=1)
+NUMPY_PARTS = dict(_core=17_466, fft=266, lib=4845, linalg=523, ma=4439, matrixlib=191)
+NUMPY_PARTS |= dict(polynomial=628, random=1340, testing=157)
+PANDAS_PARTS = {"internals": 269, "libs": 1135, "reshape/merge": 1404, "test_algos.py": 632}
+PANDAS_PARTS |= {"test_sorting.py": 141, "test_take.py": 106}
 
 # pip's own download would run the package's build.
 DOWNLOAD = """
@@ -81,6 +82,10 @@ CAUSES = {
     "libyaml": r"no attribute 'CLoader'",
     "fails on native CPython 3.14.0 too": r"test_deferred_annotations_nested_model",
     "call stack": r"call stack exhausted",
+    "a size of 2^31 or more raises": r"too_large|diophantine_overflow|range_indexer_big_n",
+    # NumPy's modules for tests are the published ones, with 32 bits for both.
+    "`long` and `intp`": r"test_reduction_loop.*intp|promote_usertypes|test_dtype_identity"
+    r"|test_names_are_unique|sctype2char::test_scalar_type|properties\[[lL]\]|signatures\[u?long\]",
     "floating-point flags": r"FloatingPointError not raised",
     "the sign of a NaN": r"TestFPClass|TestBoolCmp::test_float",
     # Files and tools that only the project's own checkout has, and pytest's rewritten asserts.

@@ -38,6 +38,8 @@ DISPATCH = """
 
 def write_configuration() -> None:
     features = ["FTELLO", "FSEEKO", "LDOUBLE_IEEE_QUAD_LE", "ATTRIBUTE_NONNULL"]
+    # With the second, NumPy recognizes musl, and replaces its inexact complex functions.
+    features += ["STRTOLD_L", "FEATURES_H"]
     features += [f"__BUILTIN_{name}" for name in BUILTINS]
     features += [name + size for name in COMPLEX for size in ("", "F", "L")]
     write(BUILD / "config.h", defines(*(f"HAVE_{name}" for name in features)))
