@@ -170,6 +170,18 @@ class Corpus:
 
         return self._folder("events-arrow", make)
 
+    def months(self) -> Path:
+        """80 months of events as Parquet, with a folder and 10,000 rows for each day."""
+        per_day = self._scaled(10_000)
+        day = f"DATE '2020-01-01' + CAST(n // {per_day} AS INTEGER) AS day"
+        query = EVENTS.format(rows=2435 * per_day).replace("SELECT", f"SELECT {day},")
+
+        def make(folder: Path) -> None:
+            script = f"COPY ({query}) TO '.' (FORMAT parquet, PARTITION_BY day)"
+            subprocess.run(duckdb_command(script), cwd=folder, check=True)
+
+        return self._folder("months", make)
+
     def two_tables(self) -> Path:
         """The events as CSV, and a table of their 200,000 users."""
         users = "SELECT 'user' || n AS \"user\", n % 90 AS age FROM range(200000) numbers(n)"

@@ -184,6 +184,16 @@ def join(corpus: Corpus) -> Row:
     return Row(title, subject, [Rival(duckdb(tables, "join"), 0.7)], ordered=False)
 
 
+@row
+def where_months(corpus: Corpus) -> Row:
+    table = corpus.months()
+    schema = ["--input-format", "parquet", "--input-schema", "country:text,size:int"]
+    job: list[str | Path] = ["--mapper", builds.rust("sum-by-key"), *schema]
+    subject = mrhost(table, *job, "--where", "day >= '2026-03-01' and day < '2026-05-01'")
+    glob = replace(mrhost(table / "day=2026-0[34]-*", *job, name="a glob"), input=table)
+    return Row("`--where`, two months of 80", subject, [Rival(glob, most_slowdown=1.5)])
+
+
 def against_one_file(title: str, corpus: Corpus, *flags: str) -> Row:
     rival = Rival(counting(corpus.text(), name="one file"), most_slowdown=2)
     return Row(title, counting(corpus.small_files(), *flags), [rival])

@@ -26,7 +26,9 @@ pub(super) fn arguments(wanted: impl Fn(&FlagInfo) -> bool) -> impl Iterator<Ite
             _ if flag.is_path() => argument
                 .value_name(flag.value)
                 .value_hint(ValueHint::AnyPath),
-            "ARG" => argument.value_name(flag.value).allow_hyphen_values(true),
+            "ARG" | "CONDITION" | "SQL" => {
+                argument.value_name(flag.value).allow_hyphen_values(true)
+            }
             value => argument
                 .value_name(value)
                 .allow_negative_numbers(true)

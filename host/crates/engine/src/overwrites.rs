@@ -14,7 +14,7 @@ use mrhost_io::output::SKIPPED_FILE;
 use mrhost_store::SUCCESS;
 
 use super::context::JobContext;
-use super::plan::{self, Options, Setting};
+use super::plan::{self, Options, Setting, Step};
 use super::report::Report;
 
 pub(crate) struct WrittenFiles {
@@ -27,6 +27,8 @@ struct WrittenFile {
     setting: Setting,
     kind: PathKind,
     path: PathBuf,
+    /// The job loads the database that it queries. That is safe, since the query ends first.
+    is_queried: bool,
 }
 
 impl WrittenFiles {
@@ -36,12 +38,27 @@ impl WrittenFiles {
                 setting: setting.clone(),
                 kind,
                 path: path.into(),
+                is_queried: false,
             }),
             _ => None,
         };
         Self {
             files: options.settings.iter().filter_map(written).collect(),
             are_safe: false,
+        }
+    }
+
+    pub(crate) fn note_queries(&mut self, steps: &[Step]) {
+        let sources = steps.iter().flat_map(|step| &step.sources);
+        let settings = sources.flat_map(|source| &source.options.settings);
+        let queried = Vec::from_iter(
+            settings
+                .filter_map(Setting::queried_file)
+                .map(PathBuf::from),
+        );
+        for file in &mut self.files {
+            file.is_queried =
+                file.kind == PathKind::Database && same_file_among(&file.path, &queried).is_some();
         }
     }
 
@@ -158,6 +175,9 @@ impl WrittenFile {
     }
 
     fn check_reads(&self, reads: &[PathBuf]) -> Result<()> {
+        if self.is_queried {
+            return Ok(());
+        }
         same_file_among(&self.path, reads).map_or(Ok(()), |read| Err(self.replaces(read)))
     }
 

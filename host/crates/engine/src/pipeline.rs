@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use mrhost_batch::{Batch, DataType, Schema};
 use mrhost_core::counters::Counters;
 use mrhost_core::error::{Error, Result};
 use mrhost_core::event::Event;
@@ -17,7 +18,7 @@ use mrhost_store::StoredFile;
 use super::context::JobContext;
 use super::coordinator::Coordinator;
 use super::incremental::{Folder, Incremental};
-use super::plan::{Input, LoadedStep, Origin, OutputName, STEP_SCHEME, StepFile};
+use super::plan::{Input, LoadedStep, Origin, OutputName, RoleImpl, STEP_SCHEME, StepFile};
 use super::report::{Recorder, UNKEPT_TASKS};
 use super::resume::StepStore;
 use super::runner::Runner;
@@ -179,7 +180,7 @@ impl Pipeline<'_> {
                 runner,
             )
         };
-        let known_types = match pass(WrittenTypes::default(), false)? {
+        let known_types = match pass(copied_types(round, intermediate.is_none()), false)? {
             Pass::Committed(counters) => return Ok(counters),
             Pass::Outdated(types) => types,
         };
@@ -314,6 +315,26 @@ impl Pipeline<'_> {
         }
         tell(true).map(|()| changes.removed_partitions)
     }
+}
+
+/// Returns the types of the rows that a job without code copies from a filter or a query. Those may
+/// give no row, and the output should have their columns even so.
+fn copied_types(Round { loaded, inputs, .. }: &Round<'_>, is_last: bool) -> WrittenTypes {
+    let ([input], [source], true) = (&inputs[..], &loaded.step.sources[..], is_last) else {
+        return WrittenTypes::default();
+    };
+    let (options, roles) = (&source.options.input, &loaded.roles);
+    let is_copy = matches!(
+        (&roles.mappers[0], &roles.reducer),
+        (RoleImpl::Plain, RoleImpl::Plain)
+    ) && source.reads_files()
+        && (options.filter.is_some() || source.options.given("query").is_some());
+    let members = input.row_plan.schema(options).filter(|_| is_copy);
+    members.map_or_else(WrittenTypes::default, |members| {
+        let mut batch = Batch::default();
+        batch.reset(&[DataType::Integer], &[DataType::Tuple(members)]);
+        WrittenTypes::of_main(&Schema::of(&batch))
+    })
 }
 
 /// The result of running a step's tasks once.

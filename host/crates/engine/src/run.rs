@@ -83,6 +83,7 @@ fn run_steps(
     };
     (runner.check)(context, options)?;
     let mut reads = named_reads(&steps);
+    written.note_queries(&steps);
     written.check_reads(&reads)?;
     written.check_targets(options)?;
     let temp_dir = options.job.temp_dir.clone();
@@ -100,20 +101,28 @@ fn run_steps(
             .map_err(|error| options.locate_flags(error))
     };
     adopt(steps.last_mut())?;
-    let list_and_check = || {
-        let inputs = list_files(context, &steps, &mut Spooler::new(scratch))?;
+    let mut spooler = Spooler::new(scratch);
+    let mut check_files = |inputs: &[Vec<Option<Source>>], are_all: bool| {
         let files = inputs
             .iter()
             .flatten()
             .flatten()
             .flat_map(|source| &source.files);
         reads.extend(files.map(|file| file.path().to_owned()));
-        written.check_all_reads(&reads)?;
-        if update.is_none() {
-            let checked = options.output.check_destination(&context.stores, &reads);
-            checked.map_err(|error| options.locate_flags(error))?;
+        match are_all {
+            true => written.check_all_reads(&reads)?,
+            false => written.check_reads(&reads)?,
         }
-        Ok::<_, Error>(inputs)
+        if update.is_some() {
+            return Ok(());
+        }
+        let checked = options.output.check_destination(&context.stores, &reads);
+        checked.map_err(|error| options.locate_flags(error))
+    };
+    let list_and_check = || {
+        let inputs = list_files(context, &steps, &mut spooler)?;
+        let mut sources = steps.iter().flat_map(|step| &step.sources);
+        check_files(&inputs, !sources.any(plan::StepInput::opens_late)).map(|()| inputs)
     };
     let mut inputs = recorder.time(|timings| &mut timings.plan, list_and_check)?;
     let given = steps[0].sources.clone();
@@ -121,11 +130,17 @@ fn run_steps(
     let mut steps = recorder.time(|timings| &mut timings.compile, load)?;
     // A driver may have declared a schema, or listed other steps.
     adopt(steps.last_mut().map(|loaded| &mut loaded.step))?;
-    if let Some(update) = update.as_ref().filter(|update| update.appends()) {
-        update.identify(&update::digest(context.job, &steps, &inputs)?);
-    }
     if steps[0].step.is_listed {
         inputs = share_input(&steps, &given, inputs.remove(0));
+    }
+    plan::share_filters(&mut steps)?;
+    let open_and_check = || match plan::open_late(context, &steps, &mut inputs, &mut spooler)? {
+        true => check_files(&inputs, true),
+        false => Ok(()),
+    };
+    recorder.time(|timings| &mut timings.plan, open_and_check)?;
+    if let Some(update) = update.as_ref().filter(|update| update.appends()) {
+        update.identify(&update::digest(context.job, &steps, &inputs)?);
     }
     for loaded in &steps {
         loaded.step.check_loop(loaded.repeat.is_some())?;
@@ -246,6 +261,7 @@ fn list_files(
 ) -> Result<Vec<Vec<Option<Source>>>> {
     let mut of_step = |step: &Step| {
         let listed = step.sources.iter().map(|source| match source.origin {
+            Origin::Files(_) if source.opens_late() => Ok(None),
             Origin::Files(_) => source.open(context, Some(spooler)).map(Some),
             Origin::Step(_) => Ok(None),
         });

@@ -14,7 +14,7 @@ use mrhost_core::stream::CancellableReader;
 use mrhost_io::input;
 use mrhost_io::output::one_file::{OneFile, Take};
 use mrhost_io::output::{OutputOptions, Setup};
-use mrhost_io::source::{self, Request, Source};
+use mrhost_io::source::{self, Request, Source, is_database};
 use mrhost_store::Location;
 
 use super::context::JobContext;
@@ -85,6 +85,9 @@ pub fn check_submitter(setting: &Setting) -> Result<()> {
         );
     }
     match setting.path() {
+        Some((PathKind::Input, url)) if is_database(url) => Err(setting
+            .refuse("names a database, which a job on a server cannot reach")
+            .with_help("run the query here with -o rows.parquet, and submit that file")),
         Some((_, path)) if mrhost_store::is_url(path) && !is_on_server(path) => Err(setting
             .refuse("names a store that a job on a server cannot reach")
             .with_help("ask the operator for a dataset, and name that as dataset://NAME/PATH")),
@@ -239,8 +242,14 @@ impl Gatherer<'_> {
         let location = self.context.stores.locate(given)?;
         let mut request = Request {
             stores: &self.context.stores,
-            options: &options.input,
+            // Only the server loads the drivers, which have a say in what a filter means.
+            options: &input::InputOptions {
+                filter: None,
+                ..options.input.clone()
+            },
             cancel: &self.context.cancel,
+            query: None,
+            limit: None,
             spooler: None,
             custom_format: None,
             path_filter: None,

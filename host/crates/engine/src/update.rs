@@ -1,7 +1,7 @@
 //! Tells a job that appends to a table from every other job, so that it knows its own earlier runs.
 
 use mrhost_core::error::Result;
-use mrhost_io::source::Source;
+use mrhost_io::source::{Source, is_database};
 
 use super::Job;
 use super::incremental::Digest;
@@ -19,7 +19,10 @@ pub(crate) fn digest(
     let counts = |setting: &&Setting| {
         let is_given =
             setting.place.is_some() || job.settings.iter().any(|flag| flag.name == setting.name);
-        setting.rules().affects_output && (is_given || !["now", "seed"].contains(&&*setting.name))
+        // The digest is stored with the table, and a database's URL may hold a password.
+        setting.rules().affects_output
+            && !is_database(&setting.value)
+            && (is_given || !["now", "seed"].contains(&&*setting.name))
     };
     let mut facts = Vec::new();
     for LoadedStep {

@@ -53,6 +53,11 @@ pub trait Store: Send + Sync {
     /// that do not begin with `name_start` may be left out.
     fn list(&self, folder: &Path, name_start: &str) -> Result<Vec<Entry>>;
 
+    /// Lists `folder` and nothing below it, in a store whose [`Self::list`] gives the whole tree.
+    fn list_level(&self, _folder: &Path) -> Result<Option<Vec<Entry>>> {
+        Ok(None)
+    }
+
     /// Returns the version that the file has now.
     fn version(&self, path: &Path) -> Result<Version>;
 

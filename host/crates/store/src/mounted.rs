@@ -236,6 +236,16 @@ impl Store for Mounted {
         })
     }
 
+    fn list_level(&self, folder: &Path) -> Result<Option<Vec<Entry>>> {
+        if self.mount_of(folder).is_none() {
+            return Ok(None);
+        }
+        self.on(folder, |mounted| {
+            let level = mounted.real.store.list_level(&mounted.real.path)?;
+            Ok(level.map(|entries| mounted.entries(&entries, folder)))
+        })
+    }
+
     fn version(&self, path: &Path) -> Result<Version> {
         self.on(path, |mounted| {
             mounted.real.store.version(&mounted.real.path)

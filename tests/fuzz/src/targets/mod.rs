@@ -4,6 +4,7 @@ pub mod arrow;
 pub mod avro;
 pub mod columns;
 pub mod containers;
+pub mod filters;
 pub mod inference;
 pub mod parquet;
 pub mod readers;

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use mrhost_core::cancel::Cancel;
 use mrhost_core::error::Result;
 use mrhost_io::input::{FileFormat, InputSplit, Placement, RowPlan, Spread};
-use mrhost_io::source::{Request, Scan, ScanPlan, Source, Spooler};
+use mrhost_io::source::{Request, Scan, ScanPlan, Source, Spooler, is_database};
 
 use super::LoadedStep;
 use super::guest_format::GuestFormat;
@@ -28,12 +28,21 @@ impl StepInput {
             stores: &context.stores,
             options: &self.options.input,
             cancel: &context.cancel,
+            query: self.query(),
+            limit: self.row_limit(),
             spooler,
             custom_format: context.job.input_format.clone(),
             path_filter: context.job.path_filter.clone(),
         };
         let mut source = Source::default();
         for setting in paths {
+            if is_database(&setting.value) && self.options.runner.is_remote {
+                let refusal =
+                    setting.refuse("is a database, which a cluster's executors cannot read");
+                return Err(refusal.with_help(
+                    "save the rows first, with the same --input and --query and -o rows.parquet",
+                ));
+            }
             let next = Source::open(&mut request, setting.value.as_ref());
             let next = next.map_err(|error| setting.locate(error))?;
             if next.has_streams() && self.options.runner.is_remote {

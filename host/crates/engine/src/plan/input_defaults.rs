@@ -17,7 +17,7 @@ pub(super) fn adopt(source: &mut StepInput, flags: &BTreeMap<String, String>) {
     }
     let options = &mut source.options;
     let has_own_schema = options.given("input-schema").is_some();
-    for name in ["input-format", "input-schema", "columns", "where"] {
+    for name in ["input-format", "input-schema", "columns"] {
         let lapses = match name {
             "input-format" => false,
             "columns" if has_own_schema => true,
@@ -32,5 +32,16 @@ pub(super) fn adopt(source: &mut StepInput, flags: &BTreeMap<String, String>) {
             "row" => InputSchema::Infer,
             _ => InputSchema::Open(text.clone()),
         });
+    }
+}
+
+/// A job's condition is part of its logic, so the user's adds to it and does not replace it.
+pub(super) fn adopt_filter(source: &mut StepInput, flags: &BTreeMap<String, String>) {
+    // The user's condition is only for files.
+    if !source.reads_files() {
+        source.options.input.filter = None;
+    }
+    if let Some(condition) = flags.get("where") {
+        source.options.apply("where", condition);
     }
 }

@@ -222,6 +222,8 @@ impl Reader<'_> {
                 kind == PathKind::Input && path.contains(GLOB_MARKS) && !folder.join(path).exists();
             let folder = if is_glob { &literally(folder) } else { folder };
             setting.set_path(&folder.join(path).display().to_string());
+        } else if let Some(path) = setting.queried_file() {
+            setting.value = format!("sqlite://{}", folder.join(path).display());
         }
         setting.place = Some(self.place(span));
         setting

@@ -1,6 +1,7 @@
 //! Everything that is settled before a task runs.
 
 mod address;
+mod deferred;
 mod description;
 mod driver;
 mod flags;
@@ -28,6 +29,7 @@ use std::sync::Arc;
 
 pub use address::STEP_SCHEME;
 pub(crate) use address::split_module_path;
+pub(crate) use deferred::{open_late, share_filters};
 pub use description::Description;
 pub(crate) use driver::settings as driver_settings;
 pub use flags::{FlagInfo, flag_reference, flags};

@@ -88,9 +88,12 @@ impl Roles {
                 None => mapper.check_pin(Role::Mapper, wanted)?,
             }
             mappers.push(mapper);
-            if let (Some(module), Some(None)) = (module, readers.last()) {
+            if let Some(module) = module {
                 let defaults = module.defaults.for_input(source.name.as_deref());
-                super::input_defaults::adopt(source, &defaults.flags);
+                super::input_defaults::adopt_filter(source, &defaults.flags);
+                if let Some(None) = readers.last() {
+                    super::input_defaults::adopt(source, &defaults.flags);
+                }
             }
         }
         // With several different mappers, no module gives the job its defaults.

@@ -8,6 +8,7 @@ use mrhost_core::error::{Error, Result};
 use mrhost_core::flag::{Parsed, PathKind, Rules, Scope, SetBy};
 use mrhost_io::input::InputOptions;
 use mrhost_io::output::OutputOptions;
+use mrhost_io::source::is_database;
 use mrhost_sandbox::Limits;
 use mrhost_shuffle::SortOrder;
 use mrhost_store::StoreOptions;
@@ -92,6 +93,12 @@ impl Setting {
         }
     }
 
+    /// Returns the SQLite database that the setting names as an input.
+    pub(crate) fn queried_file(&self) -> Option<&str> {
+        let path = self.value.strip_prefix("sqlite://");
+        path.filter(|path| self.name == "input" && !path.is_empty())
+    }
+
     /// Whether the setting gives a step's output as a side file.
     pub(super) fn is_step_file(&self) -> bool {
         self.name == "file" && self.value.starts_with(STEP_SCHEME)
@@ -100,6 +107,9 @@ impl Setting {
     /// Returns the files or the folder that the setting tells the job to read.
     pub fn read_paths(&self) -> Vec<PathBuf> {
         match self.path() {
+            Some((PathKind::Input, url)) if is_database(url) => {
+                Vec::from_iter(self.queried_file().map(PathBuf::from))
+            }
             Some((PathKind::Input | PathKind::Read, path)) => vec![path.into()],
             Some((PathKind::Module, path)) => [
                 vec![path.into()],
@@ -173,14 +183,14 @@ pub(super) fn with_properties(settings: &[Setting]) -> Result<Vec<Setting>> {
     acting.chain(settings.iter().cloned().map(Ok)).collect()
 }
 
-/// `over` replaces whatever `base` says under the same name, but adds to the configuration.
-/// Side files from steps link the steps together, so they neither replace nor are replaced.
+/// `over` replaces whatever `base` says under the same name, but adds to the configuration and to
+/// the filter. Side files from steps link the steps together, so they neither replace nor are replaced.
 pub(super) fn overlay(mut base: Vec<Setting>, over: &[Setting]) -> Vec<Setting> {
     let replaced: BTreeSet<_> = (over.iter().filter(|setting| !setting.is_step_file()))
         .map(|setting| setting.name.as_str())
         .collect();
     base.retain(|setting| {
-        setting.name == "define"
+        ["define", "where"].contains(&&*setting.name)
             || setting.is_step_file()
             || !replaced.contains(setting.name.as_str())
     });

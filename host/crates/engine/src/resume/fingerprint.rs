@@ -100,6 +100,8 @@ fn settings(options: &Options) -> Vec<(&str, &str)> {
     let all = options.settings.iter();
     let effective = all.filter(|setting| {
         setting.rules().affects_output && setting.rules().scope != Scope::LastStep
+        // A URL may hold a password. The copy of its rows is new in each run, so it is not missed.
+        && !mrhost_io::source::is_database(&setting.value)
     });
     Vec::from_iter(effective.map(|setting| (&*setting.name, &*setting.value)))
 }

@@ -4,6 +4,7 @@
 //! failure nor a repeated task leaves a row behind.
 
 mod postgres;
+pub(crate) mod query;
 mod sqlite;
 
 use std::fmt;

@@ -127,13 +127,39 @@ impl Predicate {
     /// Returns false only if no row within the bounds is kept. `bounds_of` is given the names that
     /// lead to a column, and returns `None` if nothing is known of it.
     pub fn may_match(&self, bounds_of: &dyn Fn(&[String]) -> Option<Bounds>) -> bool {
-        self.0.holds(&|check: &Check| {
-            bounds_of(&check.place.names).is_none_or(|bounds| check.may_pass(&bounds))
+        // NaN passes `x >= 1` and a lesser number `x <= 2`, but no one row does both for `between`.
+        // So a few columns are each tried as NaN and as a number.
+        let mut floats = Vec::new();
+        for Check { place, .. } in self.0.tests() {
+            if place.kind == DataType::Float && floats.len() < 3 && !floats.contains(&&place.names)
+            {
+                floats.push(&place.names);
+            }
+        }
+        (0..1 << floats.len()).any(|nans: u32| {
+            self.0.holds(&|check: &Check| {
+                let Some(bounds) = bounds_of(&check.place.names) else {
+                    return true;
+                };
+                match floats.iter().position(|names| **names == check.place.names) {
+                    Some(index) if nans >> index & 1 == 1 => check.may_pass_as_nan(&bounds),
+                    Some(_) => check.may_pass(&bounds),
+                    None => check.may_pass(&bounds) || check.may_pass_as_nan(&bounds),
+                }
+            })
         })
     }
 }
 
 impl Check {
+    fn may_pass_as_nan(&self, bounds: &Bounds) -> bool {
+        let passes = match &self.rule {
+            Rule::Keys(wanted) => wanted.contains(&float_key(f64::NAN)) != self.is_negated,
+            _ => !self.keeps_null(),
+        };
+        passes && bounds.may_have_nan && bounds.may_have_value && self.place.kind == DataType::Float
+    }
+
     fn may_pass(&self, bounds: &Bounds) -> bool {
         if self.keeps_null() {
             return bounds.may_have_null;
@@ -151,9 +177,7 @@ impl Check {
             }
             (Rule::Keys(wanted), _) => {
                 let [least, greatest] = ends.map(|end| end.as_ref()?.key(kind));
-                let has_nan = bounds.may_have_nan && *kind == DataType::Float;
-                (has_nan && wanted.contains(&float_key(f64::NAN)) != self.is_negated)
-                    || wanted.may_pass(least.as_ref(), greatest.as_ref(), self.is_negated)
+                wanted.may_pass(least.as_ref(), greatest.as_ref(), self.is_negated)
             }
             (Rule::Strings(wanted), _) => {
                 let [least, greatest] = strings.map(|end| end.map(<[u8]>::to_vec));

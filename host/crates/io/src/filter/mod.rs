@@ -5,9 +5,12 @@
 
 mod bind;
 mod bounds;
+mod folders;
 mod like;
 mod parse;
+pub(crate) mod plan;
 mod predicate;
+mod reader;
 #[cfg(test)]
 mod tests;
 
@@ -17,6 +20,7 @@ use mrhost_core::flag::Parsed;
 use serde::{Deserialize, Serialize};
 
 pub use self::bounds::Bounds;
+pub(crate) use self::folders::FolderFilter;
 use self::like::Pattern;
 pub use self::predicate::{Predicate, Verdict};
 
@@ -83,7 +87,7 @@ impl Filter {
     }
 
     /// Returns the names of the columns that the filter reads, each once.
-    pub fn columns(&self) -> Vec<&str> {
+    pub(crate) fn columns(&self) -> Vec<&str> {
         let mut names = Vec::new();
         for path in self.0.tests().into_iter().flat_map(Condition::paths) {
             if !names.contains(&&*path[0]) {

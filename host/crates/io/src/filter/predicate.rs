@@ -134,12 +134,12 @@ impl Predicate {
     }
 
     /// Returns the names that lead to each column whose bounds count.
-    pub fn paths(&self) -> impl Iterator<Item = &[String]> {
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &[String]> {
         self.0.tests().into_iter().map(|check| &*check.place.names)
     }
 
     /// Says which value of a row made it [`Verdict::Unreadable`].
-    pub fn unreadable(&self, fields: &[Column], row: usize) -> String {
+    pub(super) fn unreadable(&self, fields: &[Column], row: usize) -> String {
         let faults = self.0.tests().into_iter().filter_map(|check| {
             let (kind, value) = (check.read_as.as_ref()?, check.place.values(fields));
             let Field::Text(text) = value.get(row) else {

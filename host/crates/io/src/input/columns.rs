@@ -63,7 +63,7 @@ impl<'a> Files<'a> {
             avro_schemas: Vec::new(),
             avro_readers: Vec::new(),
         };
-        if options.schema.is_some() {
+        if options.schema.is_some() || options.filter.is_some() {
             this.avro_schemas = this.avro_schemas()?;
             let texts = this.avro_schemas.iter().map(|schema| &*schema.1);
             this.avro_readers = avro::readers(&Vec::from_iter(texts));
@@ -119,6 +119,32 @@ impl<'a> Files<'a> {
                 Ok(own)
             }
         }
+    }
+
+    /// Returns all the input's columns, of which only those that are `wanted` have their types.
+    pub(super) fn describe(
+        &self,
+        wanted: &[&str],
+        folders: &Folders,
+    ) -> Result<Option<Vec<StructField>>> {
+        let untyped = |name: &str| StructField {
+            name: name.into(),
+            kind: DataType::Unknown,
+        };
+        let wanted = Vec::from_iter(wanted.iter().map(|name| untyped(name)));
+        let own = self.own_columns(Some(&wanted), folders)?;
+        Ok(own.members.map(|members| {
+            let typed = |name: &str| members.iter().find(|member| member.name == name).cloned();
+            let mut seen = HashSet::new();
+            let names = own
+                .names
+                .iter()
+                .chain(members.iter().map(|member| &member.name));
+            let names = names.filter(|name| seen.insert(*name));
+            names
+                .map(|name| typed(name).unwrap_or_else(|| untyped(name)))
+                .collect()
+        }))
     }
 
     /// Gives each of `hints` what it leaves open. The files are read only if one does.

@@ -44,13 +44,18 @@ pub trait FileFormat: Send + Sync {
         Ok(None)
     }
 
+    /// Returns false if statistics show that `--where` keeps no row of `split`.
+    fn may_match(&self, _split: &FileSplit) -> Result<bool> {
+        Ok(true)
+    }
+
     fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>>;
 }
 
 /// Reads the records of one [`FileSplit`].
 pub trait RecordReader: Send {
-    /// [Resets](Batch::reset) `batch` and fills it with the next records: at least one, and about
-    /// 32 KiB of them. Returns `false`, with no records, at the end of the split.
+    /// [Resets](Batch::reset) `batch` and fills it with the next records: about 32 KiB of them, and at
+    /// least one unless a filter dropped all. Returns `false`, with no records, at the end of the split.
     fn read(&mut self, batch: &mut Batch) -> Result<bool>;
 
     /// Returns the place in the file of record `index` of `batch`, which is the batch last read.

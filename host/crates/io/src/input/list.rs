@@ -11,6 +11,7 @@ use mrhost_store::{Entry, EntryKind, Location, Store, StoredFile, Version, is_jo
 use super::filter::{self, Globs, PathFilter};
 use super::glob;
 use super::options::InputOptions;
+use super::pruning::Pruner;
 use super::table::spark_log::{self, Committed};
 use super::table::{self, LogsAbove, TableFormat, hive};
 use crate::archive;
@@ -33,6 +34,8 @@ pub(crate) struct Listing {
     pub files: Vec<StoredFile>,
     /// This is one of the files or folders that a filter dropped.
     pub left_out: Option<Entry>,
+    /// `--where` has ruled out these partition folders, or some files in them.
+    pub passed_over: Vec<PathBuf>,
 }
 
 /// Lists the user's input, as [`list`] does. It also refuses a table whose log cannot be followed,
@@ -46,7 +49,11 @@ pub(crate) fn list_input(
     let mut lister = Lister::new(input, options, user_filter);
     lister.enters_archives = enters_archives;
     lister.heeds_tables = !options.raw_table_files;
-    let (roots, excluded) = roots_and_excluded(input, &options.globs)?;
+    lister.pruner = Pruner::new(input, options);
+    let (roots, excluded) = match lister.pruner.as_ref().and_then(|pruner| pruner.find(input)) {
+        Some(folder) => (vec![folder], None),
+        None => roots_and_excluded(input, &options.globs)?,
+    };
     // `places` holds each root's real paths, each with the range of that root's files.
     let (mut logs, mut places) = (LogsAbove::default(), Vec::new());
     for root in roots {
@@ -83,8 +90,12 @@ pub(crate) fn list_input(
         table::drop_map_file_indexes(&mut lister.files, |(path, _)| path);
     }
     let left_out = lister.left_out.take().or(excluded);
-    let files = lister.finish()?;
-    Ok(Listing { files, left_out })
+    let passed_over = lister.end_pruning()?;
+    Ok(Listing {
+        files: lister.finish()?,
+        left_out,
+        passed_over,
+    })
 }
 
 /// Returns the file or folder at `input`, or else those that it matches as a glob.
@@ -142,6 +153,7 @@ struct Lister<'a> {
     /// The listing is now this many folders below the input.
     depth: usize,
     heeds_tables: bool,
+    pruner: Option<Pruner<'a>>,
     /// A Spark stream has not committed these of `files`.
     uncommitted: HashSet<PathBuf>,
     left_out: Option<Entry>,
@@ -163,6 +175,7 @@ impl<'a> Lister<'a> {
             enters_archives: true,
             depth: 0,
             heeds_tables: false,
+            pruner: None,
             uncommitted: HashSet::new(),
             left_out: None,
             links: Vec::new(),
@@ -185,8 +198,42 @@ impl<'a> Lister<'a> {
         })
     }
 
+    /// Returns the folders that were passed over. If those were all, it lists the last, and keeps
+    /// one file to give the input its columns.
+    fn end_pruning(&mut self) -> Result<Vec<PathBuf>> {
+        let mut entries = self
+            .pruner
+            .take()
+            .map_or(Vec::new(), |pruner| pruner.passed_over);
+        entries.sort_unstable_by(|a, b| b.path.cmp(&a.path));
+        let folder = |entry: &Entry| match entry.is_folder() {
+            true => Some(entry.path.clone()),
+            false => entry.path.parent().map(Path::to_owned),
+        };
+        let mut folders: Vec<_> = entries.iter().filter_map(folder).collect();
+        folders.dedup();
+        for entry in &entries {
+            if !self.files.is_empty() {
+                break;
+            }
+            self.add(entry)?;
+            let last = self.files.drain(..).max_by(|a, b| a.0.cmp(&b.0));
+            self.files.extend(last);
+        }
+        Ok(folders)
+    }
+
     /// Adds a file, or all below a folder. `entry` itself may have a hidden name.
     fn add(&mut self, entry: &Entry) -> Result<()> {
+        match &mut self.pruner {
+            Some(pruner) if entry.is_folder() || self.depth == 0 => {
+                if pruner.passes_over(entry) {
+                    return Ok(());
+                }
+            }
+            Some(pruner) => pruner.note_file(&entry.path),
+            None => {}
+        }
         match &entry.kind {
             EntryKind::Folder { link_target, .. } => {
                 let links = self.links.len();
@@ -212,7 +259,10 @@ impl<'a> Lister<'a> {
     }
 
     fn add_below(&mut self, folder: &Entry) -> Result<()> {
-        let below = entries(&*self.input.store, folder, "")?;
+        let below = match &self.pruner {
+            Some(pruner) => pruner.entries(&*self.input.store, folder)?,
+            None => entries(&*self.input.store, folder, "")?,
+        };
         let table = below.iter().find_map(|entry| self.table_logged_in(entry));
         let (log, before) = (table.map(|table| table.log(&folder.path)), self.files.len());
         if self.heeds_tables && below.iter().any(|entry| is_journal(&entry.path)) {

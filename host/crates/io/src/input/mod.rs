@@ -19,6 +19,7 @@ pub(crate) mod option_values;
 pub(crate) mod options;
 pub(crate) mod pack;
 pub(crate) mod plan;
+mod pruning;
 pub(crate) mod read_ahead;
 pub(crate) mod record;
 pub mod row;

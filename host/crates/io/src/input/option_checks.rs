@@ -20,7 +20,7 @@ impl InputOptions {
     /// Returns whether a file is read in order, and nothing has to be learned from it first.
     pub(crate) fn is_read_in_one_pass(&self) -> bool {
         let is_sampled = matches!(self.schema, Some(InputSchema::Infer | InputSchema::Open(_)));
-        self.format.is_streamed && !is_sampled
+        self.format.is_streamed && !is_sampled && self.filter.is_none()
     }
 
     /// Returns the options with the format and the schema that the flags imply. A source may have a
@@ -32,7 +32,11 @@ impl InputOptions {
         this.format = own.or(implied).unwrap_or(self.format);
         // `--input-format parquet` gives JSON text, also of the chosen columns.
         let chooses_columns = self.columns.is_some() && *this.format != parquet::FORMAT;
-        if *this.format == auto::FORMAT || (chooses_columns && this.format.has_rows()) {
+        let has_own_rows = own.is_some_and(Descriptor::has_rows);
+        if has_own_rows
+            || *this.format == auto::FORMAT
+            || (chooses_columns && this.format.has_rows())
+        {
             this.schema.get_or_insert(InputSchema::Infer);
         }
         this

@@ -12,6 +12,7 @@ use super::option_values::{
 };
 use super::row::{InputSchema, Spellings, check_date_format};
 use super::window::Reading;
+use crate::filter::Filter;
 use crate::format::{self, Descriptor, Records, auto, sequence, text};
 
 const MAX_RECORD_SIZE: u64 = 1 << 30;
@@ -52,6 +53,7 @@ pub struct InputOptions {
     pub csv_skip_rows: Option<u64>,
     pub columns: Option<Vec<String>>,
     pub schema: Option<InputSchema>,
+    pub filter: Option<Filter>,
     /// This is set if the rows go straight to an output with columns, with no code and no schema.
     pub is_plain_conversion: bool,
     pub spellings: Spellings,
@@ -95,6 +97,7 @@ impl Default for InputOptions {
             csv_skip_rows: None,
             columns: None,
             schema: None,
+            filter: None,
             is_plain_conversion: false,
             spellings: Spellings::default(),
         }
@@ -200,6 +203,31 @@ pub const FLAGS: &[Flag<InputOptions>] = &[
         apply: |options, text| set(&mut options.schema, input_schema(text)),
     },
     Flag {
+        name: "where",
+        value: "CONDITION",
+        help: "Keep only the rows for which this SQL holds, such as \"day >= '2026-03-01'\"; repeats",
+        rules: (Rules::new(Scope::EveryStep, SetBy::Driver)
+            .per_input()
+            .for_files())
+        .repeats(),
+        apply: |options, text| {
+            let filter = Filter::parse(text)?;
+            let all = options.filter.take().into_iter().chain([filter]);
+            set(&mut options.filter, Ok(all.reduce(Filter::and)))
+        },
+    },
+    Flag {
+        name: "query",
+        value: "SQL",
+        help: "The statement that gives the rows of --input postgres://… or sqlite://PATH; NAME=SQL is for one input; repeats",
+        rules: (Rules::new(Scope::EveryStep, SetBy::Operator)
+            .per_input()
+            .for_files())
+        .repeats(),
+        // An input finds its query among the settings, which no other process gets.
+        apply: |_, _| Ok(()),
+    },
+    Flag {
         name: "include",
         value: "GLOB",
         help: "Read only files that match; repeats",
@@ -216,7 +244,7 @@ pub const FLAGS: &[Flag<InputOptions>] = &[
     Flag {
         name: "raw-table-files",
         value: "",
-        help: "Read all the files of a Delta, Iceberg, Hudi, Hive or Spark table, replaced or not",
+        help: "Read all the files of a Delta, Iceberg, Hudi, Hive or Spark table, replaced or not, and every partition under --where",
         rules: READING.for_files(),
         apply: |options, text| set(&mut options.raw_table_files, switch(text)),
     },

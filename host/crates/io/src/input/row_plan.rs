@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use mrhost_batch::{StructField, language};
-use mrhost_core::error::Result;
+use mrhost_core::error::{Error, Result};
 use mrhost_core::escape;
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +12,7 @@ use super::columns::Files;
 use super::row::inference::Inference;
 use super::row::{self, Folders, InputSchema, RowSpec};
 use super::{ArchiveCursor, FileFormat, GLOB_MARKS, InputOptions, InputSplit};
+use crate::filter::{self, FolderFilter};
 use crate::format::{Descriptor, Records, auto};
 
 /// The plan is made once, where the files are listed, so that every task reads them alike.
@@ -21,6 +22,8 @@ pub struct RowPlan {
     format: Option<&'static Descriptor>,
     /// These are the mapper's columns in the schema language, unless `--input-schema` says just that.
     schema: Option<String>,
+    /// Only `--where` reads these columns, if there are any. Without this, nothing is filtered.
+    hidden: Option<String>,
     inference: Option<Inference>,
     /// If CSV has no header, these name all its columns in order, and any that folders give.
     positions: Vec<String>,
@@ -42,6 +45,7 @@ impl RowPlan {
     pub(crate) fn new(
         inputs: &[(PathBuf, bool)],
         splits: &[InputSplit],
+        passed_over: &[PathBuf],
         format: &dyn FileFormat,
         options: &InputOptions,
         cursor: &Arc<ArchiveCursor>,
@@ -50,10 +54,13 @@ impl RowPlan {
         let files = splits.iter().flat_map(InputSplit::files);
         let files: Vec<_> = files.filter(|file| file.start == 0).collect();
         let paths: Vec<&Path> = files.iter().map(|file| &*file.path).collect();
-        let folders = Folders::new(
+        let mut folders = Folders::new(
             inputs.iter().map(|(path, is_file)| base(path, *is_file)),
             &paths,
         );
+        passed_over
+            .iter()
+            .for_each(|folder| folders.note_types(folder));
         let own = Files::new(&files, format, options, cursor)?;
         let found = own.schema(&folders)?;
         let text = found.members.as_deref().map(language::show);
@@ -67,8 +74,9 @@ impl RowPlan {
         }
         let may_be_json =
             options.format.records == Records::JsonRows || *options.format == auto::FORMAT;
-        Ok(Self {
+        let mut this = Self {
             format: Some(options.format),
+            hidden: None,
             // JSON without a sound object has no columns. Its reader then says what is wrong.
             schema: text.or((may_be_json && options.infers_schema()).then(|| "value:text?".into())),
             inference: found.inference,
@@ -78,8 +86,40 @@ impl RowPlan {
                 Vec::new()
             },
             folders,
-            avro_readers: own.avro_readers,
-        })
+            avro_readers: own
+                .avro_readers
+                .iter()
+                .filter(|_| options.schema.is_some())
+                .cloned()
+                .collect(),
+        };
+        if let Some(filter) = &options.filter {
+            let shown = this.schema(options).unwrap_or_default();
+            let hidden =
+                filter.hidden_columns(&shown, |names| own.describe(names, &this.folders))?;
+            let is_in_file = |column: &&StructField| {
+                (this.folders.members(0)).all(|folder| folder.name != column.name)
+            };
+            let unplaced = hidden
+                .iter()
+                .find(|column| is_in_file(column) || shown.is_empty());
+            if let Some(column) =
+                unplaced.filter(|_| options.csv_no_header && this.positions.is_empty())
+            {
+                return Err(filter::plan::needs_position(&column.name));
+            }
+            if let (Some(file), Some(by_name), [_, ..]) =
+                (files.first(), FolderFilter::of(options), passed_over)
+            {
+                let spec = this
+                    .spec(options)
+                    .with_members([&*shown, &*hidden].concat());
+                let reader = |spec| this.own_reader(options, spec);
+                filter::plan::check_folders(&by_name, &file.with_cursor(cursor), &spec, reader)?;
+            }
+            this.hidden = Some(language::show(&hidden));
+        }
+        Ok(this)
     }
 
     pub fn format(&self, options: &InputOptions) -> &'static Descriptor {
@@ -97,8 +137,23 @@ impl RowPlan {
 
     /// Builds the reader of the input's files.
     pub fn reader(&self, options: &InputOptions) -> Result<Arc<dyn FileFormat>> {
+        let (spec, reader) = (self.spec(options), |spec| self.own_reader(options, spec));
+        let (Some(filter), Some(hidden)) = (&options.filter, &self.hidden) else {
+            return reader(spec);
+        };
+        let hidden = match hidden.is_empty() {
+            true => Vec::new(),
+            false => language::parse(hidden)
+                .map_err(|why| Error::usage(format!("--where cannot read {hidden}: {why}")))?,
+        };
+        let format = (self.format(options), options.reading());
+        Ok(Arc::new(filter.reader(spec, &hidden, format, reader)?))
+    }
+
+    /// Builds the format's own reader, which tests no row.
+    fn own_reader(&self, options: &InputOptions, spec: RowSpec) -> Result<Arc<dyn FileFormat>> {
         let new = self.format(options).reader.expect("it is an input format");
-        new(options, Arc::new(self.spec(options)))
+        new(options, Arc::new(spec))
     }
 
     fn spec(&self, options: &InputOptions) -> RowSpec {
@@ -121,7 +176,7 @@ impl RowPlan {
 
 /// Returns the folder below which partition folders count, for an input that the user gave. Those
 /// that end the path itself count too, as in `sales/land=de` or `sales/land=de/*.csv`.
-fn base(input: &Path, is_file: bool) -> PathBuf {
+pub(crate) fn base(input: &Path, is_file: bool) -> PathBuf {
     let text = input.to_string_lossy();
     let first_mark = text.find(GLOB_MARKS);
     let mut base = match first_mark {

@@ -138,6 +138,14 @@ pub struct WrittenTypes {
 }
 
 impl WrittenTypes {
+    /// Says that the main output's records will have these types.
+    pub fn of_main(schema: &Schema) -> Self {
+        Self {
+            files: vec![(None, None, typed_file::encode_schema(schema))],
+            is_outdated: false,
+        }
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.files.iter().filter_map(|(name, ..)| name.as_deref())
     }

@@ -107,6 +107,11 @@ impl OutputOptions {
             .then_some(&self.layout.declared)
     }
 
+    /// Returns whether the format names its columns.
+    pub fn has_columns(&self) -> bool {
+        self.format().has_rows() || *self.format() == database::FORMAT
+    }
+
     /// Whether the output is printed, in a format whose files cannot be joined end to end.
     pub fn takes_one_part(&self) -> bool {
         self.folder.is_none() && !self.format().is_concatenable

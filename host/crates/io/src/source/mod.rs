@@ -4,6 +4,7 @@
 //! then gives its schema and its splits, and needs only those files, so it can run in the jail.
 //! A new source is a folder with a function `open`, and a line in [`SOURCES`].
 
+mod query;
 mod scan;
 mod spec;
 mod stream;
@@ -15,10 +16,11 @@ use std::sync::Arc;
 use mrhost_core::cancel::Cancel;
 use mrhost_core::error::{Error, Result};
 use mrhost_store::{Entry, ReadAt, StoredFile, Stores};
+pub use query::is_database;
 pub use scan::{Scan, ScanPlan};
 pub use spec::{SourceSpec, SplitSpec};
 use stream::Pipe;
-pub use stream::{Spooler, name_with_codec};
+pub use stream::{Spooler, is_stream, name_with_codec};
 
 use crate::format::{Descriptor, typed};
 use crate::input::{FileFormat, InputOptions, PathFilter, RowPlan, list};
@@ -27,13 +29,17 @@ use crate::input::{FileFormat, InputOptions, PathFilter, RowPlan, list};
 type Open = fn(&mut Request<'_>, &Path) -> Result<Option<Source>>;
 
 /// A path that none of these takes names files.
-const SOURCES: &[Open] = &[stream::open];
+const SOURCES: &[Open] = &[query::open, stream::open];
 
 /// All that a source may need in order to open.
 pub struct Request<'a> {
     pub stores: &'a Stores,
     pub options: &'a InputOptions,
     pub cancel: &'a Cancel,
+    /// A database gives the rows of this statement.
+    pub query: Option<&'a str>,
+    /// The step wants only this many of the first rows.
+    pub limit: Option<u64>,
     /// Streams can be read only with a spooler.
     pub spooler: Option<&'a mut Spooler>,
     /// A program that embeds the library may bring this format and this filter.
@@ -58,6 +64,8 @@ pub struct Source {
     pub arriving: Option<Arc<dyn ReadAt>>,
     /// This is one of the files or folders that a filter dropped.
     pub left_out: Option<Entry>,
+    /// The listing has passed over these partition folders for `--where`.
+    passed_over: Vec<PathBuf>,
     pub custom_format: Option<Arc<dyn FileFormat>>,
     path_filter: Option<Arc<dyn PathFilter>>,
 }
@@ -69,7 +77,11 @@ impl Source {
         let opened = opened.find_map(|source| source);
         let mut source = opened.unwrap_or_else(|| Self::of_files(request, path))?;
         let is_file = matches!(&source.files[..], [file] if file.path() == path);
-        source.roots = vec![(path.into(), is_file)];
+        // A database's URL may hold a password, so its rows go by the name of their copy.
+        source.roots = match path.to_str().is_some_and(is_database) {
+            true => Vec::from_iter(source.aliases.values().map(|shown| (shown.clone(), true))),
+            false => vec![(path.into(), is_file)],
+        };
         source.custom_format = request.custom_format.clone();
         source.path_filter = request.path_filter.clone();
         Ok(source)
@@ -89,6 +101,7 @@ impl Source {
         Ok(Self {
             files: listing.files,
             left_out: listing.left_out,
+            passed_over: listing.passed_over,
             ..Self::default()
         })
     }
@@ -121,6 +134,7 @@ impl Source {
         (self.streams).extend(streams.map(|(place, pipe)| (self.files.len() + place, pipe)));
         self.files.append(&mut next.files);
         self.roots.append(&mut next.roots);
+        self.passed_over.append(&mut next.passed_over);
         self.aliases.append(&mut next.aliases);
         self.left_out = self.left_out.take().or(next.left_out);
         Ok(())

@@ -1,15 +1,19 @@
 //! Turns a source into splits, and settles how their records are read.
 
 use std::borrow::Cow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use mrhost_core::cancel::Cancel;
 use mrhost_core::error::Result;
+use mrhost_store::StoredFile;
 
 use super::Source;
-use crate::format::auto;
+use crate::filter::{self, FolderFilter};
+use crate::format::{auto, typed};
+use crate::input::row::Folders;
 use crate::input::{
-    ArchiveCursor, FileFormat, FileSplit, InputOptions, InputSplit, Placement, RowPlan, plan, table,
+    ArchiveCursor, FileFormat, FileSplit, InputOptions, InputSplit, Placement, RowPlan, plan,
+    row_plan, table,
 };
 
 /// What a step wants of a source.
@@ -70,6 +74,32 @@ impl Source {
         options
     }
 
+    /// Returns the files whose folders the filter may keep, or else one to give the columns, and the
+    /// folders that are passed over. The listing has not done this for a driver's filter.
+    fn files_in_kept_folders(
+        &self,
+        options: &InputOptions,
+    ) -> (Cow<'_, [StoredFile]>, Vec<PathBuf>) {
+        let Some(filter) = FolderFilter::of(options).filter(|_| self.format.is_none()) else {
+            return (Cow::Borrowed(&self.files), Vec::new());
+        };
+        let bases = (self.roots.iter()).map(|(path, is_file)| row_plan::base(path, *is_file));
+        let folders = Folders::below(bases);
+        let (mut kept, mut others): (Vec<_>, Vec<_>) = (self.files.iter().cloned())
+            .partition(|file| filter.may_match(&folders.partitions(file.path())));
+        if kept.is_empty() {
+            kept.extend(others.pop());
+        }
+        let mut passed_over = self.passed_over.clone();
+        passed_over.extend(
+            others
+                .iter()
+                .filter_map(|file| Some(file.path().parent()?.into())),
+        );
+        passed_over.dedup();
+        (kept.into(), passed_over)
+    }
+
     fn plan(&self, scan: &Scan<'_>) -> Result<ScanPlan> {
         let options = &self.settle(scan);
         let mut rows = RowPlan::of_format(Some(options.format));
@@ -81,14 +111,19 @@ impl Source {
                 &*built_in
             }
         };
-        let splits = match &self.arriving {
+        let has_rows = scan.reader.is_none() && options.format.has_rows();
+        if options.filter.is_some() && !has_rows && *options.format != typed::FORMAT {
+            let first = self.files.first().map(|file| self.shown(file.path()));
+            return Err(filter::plan::needs_rows(first));
+        }
+        let (mut files, passed_over) = self.files_in_kept_folders(options);
+        let mut splits = match &self.arriving {
             Some(pipe) => {
                 let split = FileSplit::of_pipe(self.files[0].clone(), pipe.clone());
                 vec![InputSplit::File(split)]
             }
             None => {
                 let filter = self.path_filter.as_deref();
-                let mut files = Cow::Borrowed(&self.files[..]);
                 // A driver names its format only after the files have been listed.
                 if options.reads_map_files() {
                     table::drop_map_file_indexes(files.to_mut(), |file| file.path());
@@ -96,7 +131,7 @@ impl Source {
                 plan::plan(&files, format, options, filter, scan.placement)?
             }
         };
-        if scan.reader.is_none() && options.format.has_rows() {
+        if has_rows {
             if *options.format == auto::FORMAT {
                 let is_named = |path: &Path| {
                     self.aliases.contains_key(path) || self.roots.iter().any(|root| root.0 == path)
@@ -104,7 +139,10 @@ impl Source {
                 auto::check_strays(splits.iter().flat_map(InputSplit::files), is_named)?;
             }
             let cursor = ArchiveCursor::new(scan.temp_dir.into(), scan.cancel.meter());
-            rows = RowPlan::new(&self.roots, &splits, format, options, &cursor)?;
+            rows = RowPlan::new(&self.roots, &splits, &passed_over, format, options, &cursor)?;
+            if options.filter.is_some() {
+                splits = filter::plan::drop_splits(splits, &*rows.reader(options)?)?;
+            }
         }
         Ok(ScanPlan { splits, rows })
     }

@@ -18,6 +18,7 @@ pub struct SourceSpec {
     format: Option<&'static Descriptor>,
     roots: Vec<(OsString, bool)>,
     aliases: Vec<(OsString, OsString)>,
+    passed_over: Vec<OsString>,
     is_arriving: bool,
 }
 
@@ -34,6 +35,7 @@ impl SourceSpec {
             aliases: aliases
                 .map(|(path, shown)| (path.into(), shown.into()))
                 .collect(),
+            passed_over: source.passed_over.iter().map(Into::into).collect(),
             is_arriving: source.arriving.is_some(),
         }
     }
@@ -53,6 +55,7 @@ impl SourceSpec {
                 .map(Into::into),
             files,
             format: self.format,
+            passed_over: self.passed_over.into_iter().map(Into::into).collect(),
             roots: roots
                 .map(|(path, is_file)| (path.into(), is_file))
                 .collect(),

@@ -22,12 +22,15 @@ use crate::input::{InputOptions, Spread, signature};
 
 const BUFFER_BYTES: usize = 1 << 20;
 
+pub fn is_stream(path: &Path) -> bool {
+    path.as_os_str() == "-" || fs::metadata(path).is_ok_and(|found| found.file_type().is_fifo())
+}
+
 /// Gives `-` or a named pipe a file for its copy, and reads nothing yet.
 pub(super) fn open(request: &mut Request<'_>, path: &Path) -> Result<Option<Source>> {
     let is_standard = path.as_os_str() == "-";
-    let is_pipe = || fs::metadata(path).is_ok_and(|found| found.file_type().is_fifo());
     let spooler = match &mut request.spooler {
-        Some(spooler) if is_standard || is_pipe() => spooler,
+        Some(spooler) if is_stream(path) => spooler,
         None if is_standard => {
             return Err(Error::usage(
                 "standard input has no splits until it has been read",

@@ -3,12 +3,13 @@
 //! Programs mark a folder with an empty object named `FOLDER/`, or `FOLDER_$folder$`. As in
 //! Hadoop's S3A, such a marker is a folder and not a file.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use mrhost_core::error::Result;
 use object_store::list::PaginatedListOptions;
+use object_store::path::Path as Key;
 use object_store::{ObjectMeta, ObjectStoreExt};
 
 use super::PARALLEL_REQUESTS;
@@ -92,18 +93,60 @@ pub(super) fn tree(folder: &Address, name_start: &str) -> Result<Option<Vec<Entr
     Ok((!objects.is_empty()).then(|| root.entries(&folder.path())))
 }
 
+/// Lists the files and folders that are directly in `folder`.
+pub(super) fn level(folder: &Address) -> Result<Vec<Entry>> {
+    let slash = if folder.key.is_root() { "" } else { "/" };
+    let inside = format!("{}{slash}", folder.key);
+    let prefix = inside.clone();
+    let listing = folder.start(move |store, _| {
+        let prefix = prefix.clone();
+        async move { list_delimited(&*store, &prefix, None, Some("/")).await }
+    });
+    let (objects, prefixes) = listing.wait().map_err(folder.failed("list"))?;
+    let name_of = |key: &Key| Some(key.as_ref().strip_prefix(&inside)?.to_owned());
+    let mut folders = BTreeSet::from_iter(prefixes.iter().filter_map(name_of));
+    let (path, mut entries) = (folder.path(), Vec::new());
+    for (name, object) in objects
+        .iter()
+        .filter_map(|object| Some((name_of(&object.location)?, object)))
+    {
+        match name.strip_suffix(MARKER_SUFFIX) {
+            Some(marked) => _ = folders.insert(marked.into()),
+            None if object.size == 0 && folders.contains(&name) => {}
+            None => entries.push(Entry {
+                path: path.join(name),
+                kind: EntryKind::File(Some(version(object))),
+            }),
+        }
+    }
+    let named = folders.into_iter().filter(|name| !name.is_empty());
+    entries.extend(named.map(|name| Entry::folder(path.join(name), None)));
+    Ok(entries)
+}
+
 /// Lists the objects whose keys start with `prefix`. It stops once it has at least `max_keys`.
 async fn list_pages(
     store: &dyn Connection,
     prefix: &str,
     max_keys: Option<usize>,
 ) -> object_store::Result<Vec<ObjectMeta>> {
-    let (mut objects, mut page_token) = (Vec::new(), None);
+    Ok(list_delimited(store, prefix, max_keys, None).await?.0)
+}
+
+/// With a `delimiter`, keys that have it after `prefix` are given only by their common starts.
+async fn list_delimited(
+    store: &dyn Connection,
+    prefix: &str,
+    max_keys: Option<usize>,
+    delimiter: Option<&'static str>,
+) -> object_store::Result<(Vec<ObjectMeta>, Vec<Key>)> {
+    let (mut objects, mut prefixes, mut page_token) = (Vec::new(), Vec::new(), None);
     let (mut tokens, mut first_objects) = (HashSet::new(), HashSet::new());
     loop {
         let options = PaginatedListOptions {
             page_token,
             max_keys,
+            delimiter: delimiter.map(Into::into),
             ..Default::default()
         };
         let page = store.list_paginated(Some(prefix), options).await?;
@@ -118,12 +161,13 @@ async fn list_pages(
             return Err(generic("the server repeats a page of the listing"));
         }
         objects.extend(page.result.objects);
+        prefixes.extend(page.result.common_prefixes);
         if max_keys.is_some_and(|enough| objects.len() >= enough) {
-            return Ok(objects);
+            return Ok((objects, prefixes));
         }
         match (&page_token, page.result.extensions.get::<Truncated>()) {
             (Some(_), _) => {}
-            (None, None) => return Ok(objects),
+            (None, None) => return Ok((objects, prefixes)),
             (None, Some(Truncated)) => {
                 return Err(generic(
                     "the server's listing is truncated, and has no token to continue it",

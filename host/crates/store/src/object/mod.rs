@@ -86,6 +86,10 @@ impl Store for Objects {
         Ok(list::tree(&self.address(folder)?, name_start)?.unwrap_or_default())
     }
 
+    fn list_level(&self, folder: &Path) -> Result<Option<Vec<Entry>>> {
+        list::level(&self.address(folder)?).map(Some)
+    }
+
     fn version(&self, path: &Path) -> Result<Version> {
         self.version_of(path, "read")
     }

@@ -1,9 +1,11 @@
 //! Loads a PostgreSQL table with `COPY`.
 
 mod column;
+mod decode;
 mod exact;
 mod parameters;
 mod password_file;
+mod query;
 mod rows;
 mod session;
 mod settings;
@@ -15,6 +17,7 @@ use bytes::Bytes;
 use futures_util::SinkExt;
 use tokio_postgres::types::Type;
 
+pub(super) use query::query;
 pub(super) use rows::check_column;
 pub(super) use settings::Settings;
 

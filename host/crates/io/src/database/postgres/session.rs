@@ -92,7 +92,7 @@ impl<'a> Session<'a> {
     }
 
     /// Stops the statement, since a server that waits for a lock does not notice its client leave.
-    fn cancel_statement(&self) {
+    pub(super) fn cancel_statement(&self) {
         let token = self.client.cancel_token();
         let request = async {
             match self.settings.tls.connector() {

@@ -1,12 +1,14 @@
 //! Loads an SQLite table.
 
 mod affinity;
+mod query;
 
 use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
 use mrhost_batch::{Column, DataType, Field, calendar, print};
+use mrhost_core::cancel::Cancel;
 use mrhost_core::error::{Error, ErrorKind, OrCannot, Result};
 use rusqlite::types::{Assign, ToSql, ValueRef};
 use rusqlite::{Connection, TransactionBehavior};
@@ -14,8 +16,9 @@ use rustix::fs::{Access, access};
 
 use super::{DECLARE_NUMBER, FIRST_FIELD_NAMES, Load, OWN_TYPE, quote};
 use affinity::Affinity;
+pub(super) use query::query;
 
-/// A load waits this long for another process's lock, and tries for it every `BUSY_POLL`.
+/// A connection waits this long for another process's lock, and tries for it every `BUSY_POLL`.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 const BUSY_POLL: Duration = Duration::from_millis(10);
 
@@ -51,15 +54,7 @@ pub(super) fn run(shown: &Path, load: &Load<'_>) -> Result<()> {
         cancelled.unwrap_or_else(|| Error::new(ErrorKind::Io, message))
     };
     let mut connection = Connection::open(&path).map_err(failed)?;
-    let cancel = load.cancel.clone();
-    let try_again = move |tries: i32| {
-        let again = BUSY_POLL * tries.unsigned_abs() < BUSY_TIMEOUT && cancel.check().is_ok();
-        if again {
-            thread::sleep(BUSY_POLL);
-        }
-        again
-    };
-    connection.busy_handler(Some(try_again)).map_err(failed)?;
+    wait_for_locks(&mut connection, load.cancel).map_err(failed)?;
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate);
     let transaction = transaction.map_err(failed)?;
 
@@ -93,6 +88,18 @@ pub(super) fn run(shown: &Path, load: &Load<'_>) -> Result<()> {
     // Only a write shows that the file, or the folder for its journal, is read-only.
     let write = transaction.pragma_update(None, "user_version", 0);
     write.and_then(|()| transaction.rollback()).map_err(failed)
+}
+
+fn wait_for_locks(connection: &mut Connection, cancel: &Cancel) -> rusqlite::Result<()> {
+    let cancel = cancel.clone();
+    let try_again = move |tries: i32| {
+        let again = BUSY_POLL * tries.unsigned_abs() < BUSY_TIMEOUT && cancel.check().is_ok();
+        if again {
+            thread::sleep(BUSY_POLL);
+        }
+        again
+    };
+    connection.busy_handler(Some(try_again))
 }
 
 /// Returns the type for `CREATE TABLE`. A decimal is text, or it would be rounded.

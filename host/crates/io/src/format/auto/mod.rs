@@ -71,6 +71,10 @@ impl FileFormat for ByExtension {
         self.reader(whole)?.columns(whole)
     }
 
+    fn may_match(&self, split: &FileSplit) -> Result<bool> {
+        self.reader(split)?.may_match(split)
+    }
+
     fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>> {
         self.reader(split)?.open(split)
     }

@@ -80,6 +80,8 @@ pub(super) struct Group {
 
 pub(super) struct Footer {
     metadata: ParquetMetaData,
+    /// This is the footer as stored, which alone has the statistics.
+    pub bytes: Bytes,
     /// The groups are in the order of their `start`.
     pub groups: Vec<Group>,
     pub calendar: Calendar,
@@ -103,6 +105,7 @@ impl Footer {
         damage::named(&chunks.whole, || {
             let Metadata {
                 parsed: metadata,
+                bytes,
                 calendar,
                 has_short_chunks,
                 encrypted_columns,
@@ -114,6 +117,7 @@ impl Footer {
             }
             Ok(Self {
                 metadata,
+                bytes,
                 groups,
                 calendar,
                 has_short_chunks,

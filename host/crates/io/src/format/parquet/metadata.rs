@@ -21,9 +21,9 @@ use crate::input::spark_calendar::{self, Calendar};
 const VERSION: i16 = 1;
 const SCHEMA: i16 = 2;
 const FILE_ROWS: i16 = 3;
-const ROW_GROUPS: i16 = 4;
+pub(super) const ROW_GROUPS: i16 = 4;
 const PROPERTIES: i16 = 5;
-const CREATED_BY: i16 = 6;
+pub(super) const CREATED_BY: i16 = 6;
 // KeyValue
 const KEY: i16 = 1;
 const VALUE: i16 = 2;
@@ -43,13 +43,13 @@ const DECIMAL: i16 = 5;
 const DECIMAL_SCALE: i16 = 1;
 const DECIMAL_PRECISION: i16 = 2;
 // RowGroup
-const COLUMNS: i16 = 1;
+pub(super) const COLUMNS: i16 = 1;
 const GROUP_BYTES: i16 = 2;
-const GROUP_ROWS: i16 = 3;
+pub(super) const GROUP_ROWS: i16 = 3;
 // ColumnChunk
 const FILE_PATH: i16 = 1;
 const FILE_OFFSET: i16 = 2;
-const META_DATA: i16 = 3;
+pub(super) const META_DATA: i16 = 3;
 const CRYPTO_METADATA: i16 = 8;
 // ColumnMetaData, after its TYPE
 const ENCODINGS: i16 = 2;
@@ -108,6 +108,7 @@ const DICTIONARY_HEADER_BYTES: i64 = 100;
 
 pub(super) struct Metadata {
     pub parsed: ParquetMetaData,
+    pub bytes: bytes::Bytes,
     pub calendar: Calendar,
     /// This is set if the writer left the dictionary's header out of each chunk's size. The sizes
     /// in `parsed` are then generous, so a chunk ends when it has given all its values.
@@ -164,6 +165,7 @@ pub(super) fn read(chunks: &Chunks) -> Outcome<Metadata> {
     })?;
     Ok(Metadata {
         parsed: in_library(|| ParquetMetaDataReader::decode_metadata(&corrected))?,
+        bytes: footer.clone(),
         calendar,
         has_short_chunks,
         encrypted_columns,

@@ -17,6 +17,7 @@ mod nested;
 mod pages;
 mod scalar;
 mod shape;
+mod statistics;
 pub mod thrift;
 mod typed;
 pub(crate) mod writer;
@@ -115,9 +116,20 @@ impl Parquet {
         Ok((members, narrow))
     }
 
+    /// The footer lacks the row groups that the filter rules out.
     fn footer(&self, chunks: &Chunks) -> Result<Arc<Footer>> {
         let explain = |error| signature::explain(error, &chunks.whole, "parquet", "Parquet");
-        (self.footers).get_or_read(&chunks.whole, || Footer::read(chunks).map_err(explain))
+        (self.footers).get_or_read(&chunks.whole, || {
+            let mut footer = Footer::read(chunks).map_err(explain)?;
+            if let Some(predicate) = &self.spec.predicate {
+                let possible = damage::named(&chunks.whole, || {
+                    statistics::possible_groups(&footer, predicate, &self.spec, &chunks.whole.path)
+                })?;
+                let mut possible = possible.into_iter();
+                footer.groups.retain(|_| possible.next() != Some(false));
+            }
+            Ok(footer)
+        })
     }
 }
 
@@ -151,6 +163,11 @@ impl FileFormat for Parquet {
 
     fn columns(&self, whole: &FileSplit) -> Result<Option<Vec<StructField>>> {
         self.columns_with(whole, &DataType::Timestamp).map(Some)
+    }
+
+    fn may_match(&self, split: &FileSplit) -> Result<bool> {
+        let footer = self.footer(&Chunks::open(split)?)?;
+        Ok(!footer.groups_of(split).is_empty())
     }
 
     fn open(&self, split: &FileSplit) -> Result<Box<dyn RecordReader>> {

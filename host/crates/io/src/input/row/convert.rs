@@ -17,7 +17,7 @@ const ROUNDING_HELP: &str = "name the column's type in --input-schema: text or a
                              decimal(38,18) keeps every digit, and float rounds";
 
 /// Returns the float with the digits that a 32-bit one prints: 19.99, and not 19.989999771118164.
-fn widen(narrow: f32) -> f64 {
+pub(crate) fn widen(narrow: f32) -> f64 {
     let mut digits = [0; 24];
     let mut rest = &mut digits[..];
     // A value that is not finite prints as null, which does not parse as a number.

@@ -131,7 +131,7 @@ pub(super) fn iso(text: &[u8]) -> Option<Moment> {
 }
 
 /// Returns whether the last fraction in `text` has a digit other than 0 past its sixth.
-pub(super) fn has_nanoseconds(text: &[u8]) -> bool {
+pub(crate) fn has_nanoseconds(text: &[u8]) -> bool {
     let point = text.iter().rposition(|byte| b".,".contains(byte));
     let fraction = point.map_or(&[][..], |at| &text[at + 1..]);
     let digits = fraction.iter().take_while(|byte| byte.is_ascii_digit());

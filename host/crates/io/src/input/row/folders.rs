@@ -34,6 +34,19 @@ struct FolderColumn {
 }
 
 impl FolderColumn {
+    /// Narrows the type to one that holds `value`, and returns whether that is not null.
+    fn note(&mut self, value: Option<Vec<u8>>) -> bool {
+        // DuckDB has written null as `NULL`.
+        let Some(text) = value.filter(|text| text != b"NULL") else {
+            return false;
+        };
+        // `007` is not an integer here, since it would lose its zeros.
+        let is_plain = |number: i64| number.to_string().as_bytes() == text;
+        self.all_integers &= parse::integer(&text).is_some_and(is_plain);
+        self.all_dates &= parse::date(&text).is_some();
+        true
+    }
+
     fn kind(&self) -> DataType {
         match self {
             Self { count: 0, .. } => DataType::Text,
@@ -61,7 +74,7 @@ impl Partition {
     }
 
     /// Returns a column that holds this one value.
-    pub(super) fn column(&self, kind: &DataType, spellings: &Spellings) -> Decoded<Column> {
+    pub(crate) fn column(&self, kind: &DataType, spellings: &Spellings) -> Decoded<Column> {
         let mut column = Column::new(kind);
         let value = self.value.as_deref();
         match value.filter(|text| !spellings.is_null(text, true, column.required())) {
@@ -88,14 +101,19 @@ fn absolute(path: &Path) -> PathBuf {
 }
 
 impl Folders {
-    /// Only the folders below one of `bases` count.
-    pub fn new(bases: impl Iterator<Item = PathBuf>, files: &[&Path]) -> Self {
+    /// Only the folders below one of `bases` count. Their columns have no types yet.
+    pub(crate) fn below(bases: impl Iterator<Item = PathBuf>) -> Self {
         let mut this = Self {
             bases: bases.map(|base| absolute(&base).into()).collect(),
             columns: Vec::new(),
         };
         this.bases.sort();
         this.bases.dedup();
+        this
+    }
+
+    pub fn new(bases: impl Iterator<Item = PathBuf>, files: &[&Path]) -> Self {
+        let mut this = Self::below(bases);
         let mut places = HashMap::new();
         for file in files {
             for Partition { name, value } in this.partitions(file) {
@@ -108,21 +126,24 @@ impl Folders {
                     });
                     this.columns.len() - 1
                 });
-                // DuckDB has written null as `NULL`.
-                if let Some(text) = value.filter(|text| text != b"NULL") {
-                    // `007` is not an integer here, since it would lose its zeros.
-                    let is_plain = |number: i64| number.to_string().as_bytes() == text;
-                    let column = &mut this.columns[place];
-                    column.all_integers &= parse::integer(&text).is_some_and(is_plain);
-                    column.all_dates &= parse::date(&text).is_some();
-                    column.count += 1;
-                }
+                let column = &mut this.columns[place];
+                column.count += usize::from(column.note(value));
             }
         }
         if this.columns.is_empty() {
             this.bases.clear();
         }
         this
+    }
+
+    /// Lets a folder that a filter has passed over count toward the types, so that they are the
+    /// same under any filter.
+    pub(crate) fn note_types(&mut self, folder: &Path) {
+        for Partition { name, value } in self.partitions_of(folder) {
+            if let Some(column) = self.columns.iter_mut().find(|column| column.name == name) {
+                column.note(value);
+            }
+        }
     }
 
     /// Returns the columns with their types. One is optional unless all `files` files have a value.
@@ -137,11 +158,16 @@ impl Folders {
     }
 
     /// Returns the partitions above `file`, outermost first. Of two with one name, the inner wins.
-    pub(super) fn partitions(&self, file: &Path) -> Vec<Partition> {
-        if !file.as_os_str().as_bytes().contains(&b'=') {
+    pub(crate) fn partitions(&self, file: &Path) -> Vec<Partition> {
+        self.partitions_of(file.parent().unwrap_or(file))
+    }
+
+    /// Returns the partitions down to and including `folder`.
+    pub(crate) fn partitions_of(&self, folder: &Path) -> Vec<Partition> {
+        if !folder.as_os_str().as_bytes().contains(&b'=') {
             return Vec::new();
         }
-        let folder = absolute(file.parent().unwrap_or(file));
+        let folder = absolute(folder);
         let is_base = |path: &&Path| {
             (self
                 .bases

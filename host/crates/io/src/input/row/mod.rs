@@ -19,7 +19,9 @@ use std::slice;
 use std::sync::Arc;
 
 pub use self::bad_value::{BadValue, Decoded};
+pub(crate) use self::convert::widen;
 pub use self::dates::check_format as check_date_format;
+pub(crate) use self::dates::has_nanoseconds;
 pub(crate) use self::folders::Partition;
 pub use self::folders::{Folders, JsonFields, is_partition};
 pub use self::join::{join, join_members, no_schema};
@@ -32,6 +34,7 @@ use mrhost_batch::{Batch, Column, DataType, StructField};
 use mrhost_core::error::{Error, Result};
 
 use super::window::Reading;
+use crate::filter::Predicate;
 
 /// An item of a list or a map counts this much against the record limit, for each of its columns.
 const ITEM_BYTES: usize = 8;
@@ -62,6 +65,8 @@ pub struct RowSpec {
     pub(crate) inference: Option<inference::Inference>,
     /// These name the columns of CSV without a header, if the row may have only some of them.
     pub(crate) positions: Vec<String>,
+    /// A format may pass over rows that this does not keep. It need not test each row.
+    pub predicate: Option<Arc<Predicate>>,
 }
 
 impl RowSpec {
@@ -71,6 +76,15 @@ impl RowSpec {
             spellings,
             folders,
             ..Self::default()
+        }
+    }
+
+    /// Returns the spec for reading other columns of the same input.
+    pub(crate) fn with_members(&self, members: Vec<StructField>) -> Self {
+        Self {
+            row: Some(DataType::Tuple(members)),
+            predicate: None,
+            ..self.clone()
         }
     }
 
