@@ -4,12 +4,14 @@ import argparse
 import sys
 from pathlib import Path
 
-from . import chart, results, serving, table
+from . import chart, driving, results, serving, table
 from .corpus import Corpus
 from .rows import ROWS
 from .system import BenchError
 
-NAMES = [*ROWS, *serving.ROWS]
+# These rows take their own measurements.
+OWN_ROWS = serving.ROWS | driving.ROWS
+NAMES = [*ROWS, *OWN_ROWS]
 CHARTED = ["wc", "sort"]
 
 
@@ -46,8 +48,8 @@ def saved(names: list[str], scale: float) -> list[results.Result]:
 
 
 def run(name: str, corpus: Corpus, runs: int) -> results.Result:
-    if name in serving.ROWS:
-        return serving.ROWS[name](corpus, runs)
+    if name in OWN_ROWS:
+        return OWN_ROWS[name](corpus, runs)
     return results.run(ROWS[name](corpus), runs)
 
 

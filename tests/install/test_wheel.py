@@ -2,18 +2,15 @@
 
 import filecmp
 import os
-import shutil
 import subprocess
 import sys
 import time
-import venv
 
-import pytest
 from install.snapshots import snapshot
+from install.wheels import PREBUILT, pip_install, without_rust
 from support import BINARY, ROOT, parts
-from toolchains import call, once, run_folder
+from toolchains import call
 
-PREBUILT = {"MRHOST_BINARY": str(BINARY)}
 JOB = """\
 from mrhost import Job
 
@@ -26,33 +23,6 @@ class WordCount(Job):
     def reduce(self, word, counts):
         yield word, sum(counts)
 """
-
-
-def without_rust():
-    """A PATH with none of the folders that hold Cargo or rustc."""
-    folders = os.environ["PATH"].split(os.pathsep)
-    has_rust = [f for f in folders if any(shutil.which(t, path=f) for t in ["cargo", "rustc"])]
-    return {"PATH": os.pathsep.join(folder for folder in folders if folder not in has_rust)}
-
-
-def pip_install(folder, source, env):
-    """Installs into a new environment, and gives its folder of programs."""
-    venv.create(folder / "venv")
-    python = folder / "venv/bin/python"
-    call(sys.executable, "-m", "pip", "--python", python, "install", source, cwd=folder, env=env)
-    return python.parent
-
-
-@pytest.fixture(scope="session")
-def programs(tmp_path_factory):
-    def make(folder):
-        printed = call(ROOT / "scripts/build-wheel", "wheels", cwd=folder, env=PREBUILT)
-        [wheel] = (folder / "wheels").iterdir()
-        assert printed.splitlines()[-1] == f"wheels/{wheel.name}"
-        assert "-py3-none-" in wheel.name and not wheel.name.endswith("-any.whl")
-        pip_install(folder, wheel, without_rust())
-
-    return once(run_folder(tmp_path_factory) / "wheel", make) / "venv/bin"
 
 
 def test_the_binary_and_the_package_have_one_version(programs, tmp_path):

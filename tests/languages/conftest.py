@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import BINARY, Mrhost, example
+from support import BINARY, ROOT, TOOLS, Mrhost, example
 from toolchains import call, once, run_folder
 
 JOBS = Path(__file__).parent / "jobs"
@@ -48,3 +48,13 @@ def job(tmp_path_factory, cache_dir):
         return once(run_folder(tmp_path_factory) / f"job-{language}", make) / "job.wasm"
 
     return job
+
+
+@pytest.fixture
+def driving(monkeypatch, tmp_path, cache_dir):
+    """Lets `mrhost.run` find the binary and the caches, also in a child process."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MRHOST_BINARY", str(BINARY))
+    monkeypatch.setenv("MRHOST_CACHE_DIR", str(cache_dir))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(TOOLS))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "guest-sdk/python"))

@@ -1,15 +1,15 @@
 """Python's values through the C loop and the host, with the test kit's Python as the model."""
 
+import importlib
 import json
-import runpy
 import textwrap
 from pathlib import Path
 
 import pytest
-from mrhost.testing import run_job
+from mrhost.testing import run_job, run_map
 from support import parts
 
-RANDOM_VALUES = Path(__file__).parent / "jobs/python-types/job.py"
+RANDOM_VALUES = Path(__file__).parent / "jobs/python-types/random_values.py"
 HEADER = """
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
@@ -31,58 +31,16 @@ def run(mrhost):
     return run
 
 
-ORDERS = [
-    {},
-    {"group-by": "1"},
-    {"group-by": "2", "sort-by": "2:desc,1"},
-    {"sort-by": "1:desc"},
-    {"group-by": "1", "sort-by": "1"},
-]
-
-
 @pytest.mark.parametrize(
     "seed", [*range(5), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(5, 100))]
 )
-def test_random_values_reach_the_reducer_as_the_kit_says(mrhost, seed):
-    job = runpy.run_path(RANDOM_VALUES)["RandomValues"]
-    lines, order = [str(number % 250) for number in range(300)], ORDERS[seed % len(ORDERS)]
-    expected = run_job(job, lines, config={"seed": str(seed)}, flags=order).pairs
-    flags = [f"--{name}={value}" for name, value in order.items()]
-    flags += ["--mapper", RANDOM_VALUES, "-D", f"seed={seed}", "--input", "-"]
-    output = mrhost.run(*flags, stdin="\n".join(lines).encode()).stdout.decode()
-    assert [tuple(line.split("\t")) for line in output.splitlines()] == expected
-
-
-@pytest.mark.parametrize(("seed", "fold"), [*enumerate(["sum", "sum", "min", "max", "first"])])
-def test_the_kit_folds_as_the_host_does(mrhost, seed, fold):
-    names = runpy.run_path(RANDOM_VALUES)
-    lines, config = [str(number) for number in range(200)], {"seed": str(seed), "fold": ""}
-    flags = {"reducer": fold, "group-by": "1"}
-    expected = run_job(names["RandomValues"], lines, config=config, flags=flags).pairs
-    mrhost.write("in.txt", "\n".join(lines))
-    mrhost.write("source.py", RANDOM_VALUES.read_text())
-    mrhost.write(
-        "show.py",
-        "import mrhost, source\nclass Show(mrhost.Job):\n"
-        " def map(self, *pair): yield None, source.printed(pair)",
-    )
-    mrhost.write(
-        "job.toml",
-        f"""
-        [[step]]
-        name = "fold"
-        input = "in.txt"
-        mapper = "source.py"
-        reducer = "{fold}"
-        group-by = "1"
-        [[step]]
-        name = "show"
-        mapper = "show.py"
-        reducers = 0
-        """,
-    )
-    output = mrhost.run("--job", "job.toml", "-D", f"seed={seed}", "-D", "fold=").stdout.decode()
-    assert output.splitlines() == [names["printed"](pair) for pair in expected]
+def test_random_values_come_through_the_shuffle_as_the_kit_says(driving, monkeypatch, seed):
+    monkeypatch.syspath_prepend(RANDOM_VALUES.parent)
+    values = importlib.import_module("random_values")
+    lines, config = [str(number % 250) for number in range(300)], {"seed": str(seed)}
+    expected = run_map(values.RandomValues, lines, config=config).pairs
+    found = run_job(values.RandomValues, lines, config=config).pairs
+    assert sorted(found) == sorted((key, values.printed(value)) for key, value in expected)
 
 
 def test_every_day_of_a_cycle_of_the_calendar_comes_back(run):

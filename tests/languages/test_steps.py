@@ -1,11 +1,10 @@
 """Steps, named jobs and loops in each SDK. Each kit's own tests expect the same output."""
 
 import json
-import runpy
 from pathlib import Path
 
 import pytest
-from support import ROOT, parts
+from support import parts
 
 JOBS = Path(__file__).parent / "jobs"
 LINES = ["a 30", "b 3", "a 10", "c 12"]
@@ -47,14 +46,6 @@ def test_a_name_chooses_one_job_whether_or_not_it_is_a_step(mrhost, module):
 def test_inspect_shows_the_steps(mrhost, module):
     found = json.loads(mrhost("inspect", module, "--json").stdout)
     assert found["steps"] == ["Numbers", "Halve", "Add", "Types", "Show"]
-
-
-def test_the_python_kit_gives_what_the_host_gives(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "guest-sdk/python")
-    from mrhost.testing import run_job
-
-    pairs = run_job(runpy.run_path(JOBS / "python-steps/job.py")["steps"], LINES).pairs
-    assert "".join(f"{key}\t{value}\n" for key, value in pairs).encode() == EXPECTED
 
 
 JOIN = """

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ._kinds import Kind, Tag
+from ._kinds import Tag
+from ._row import Row
+from ._values import to_bytes
 from ._writer import Pair, Writer, admit
 
 
@@ -20,8 +22,8 @@ class Output:
     status: str | None = None
 
 
-def received(side: str, items: Iterable[Any]) -> tuple[list[Any], Kind | None]:
-    """Keys or values as a job gets them, in the one kind that holds them all, and that kind."""
+def received(side: str, items: Iterable[Any]) -> list[Any]:
+    """Returns keys or values as a job gets them, in the one kind that holds them all."""
     kind, copies = None, []
     for item in items:
         kind, copy = admit(side, item, kind)
@@ -29,10 +31,23 @@ def received(side: str, items: Iterable[Any]) -> tuple[list[Any], Kind | None]:
     copies = [admit(side, copy, kind)[1] for copy in copies]
     # A tuple of no fields is no column, and a tuple of one field is that field's.
     if kind and kind.tag == Tag.FIELDS and len(kind.children) < 2:
-        return [copy[0] if copy else None for copy in copies], next(iter(kind.children), None)
+        return [copy[0] if copy else None for copy in copies]
     if kind and kind.tag == Tag.FIELDS:
-        return [tuple(copy) for copy in copies], kind
-    return copies, kind
+        return [tuple(copy) for copy in copies]
+    return copies
+
+
+def as_pairs(records: Iterable[Any]) -> Iterator[Pair]:
+    """Yields a test's lines, rows or pairs as a mapper gets them."""
+    offset = 0
+    for number, record in enumerate(records):
+        value: Any
+        if isinstance(record, str):
+            key, value = offset, record
+            offset += len(to_bytes(record)) + 1
+        else:
+            key, value = (number, record) if isinstance(record, Row) else record
+        yield received("key", [key])[0], received("value", [value])[0]
 
 
 class PairList(Writer):
@@ -43,18 +58,17 @@ class PairList(Writer):
         self._pairs.append(self.admit(pair))
 
     def pairs(self) -> list[Pair]:
-        keys, _ = received("key", (key for key, _ in self._pairs))
-        values, _ = received("value", (value for _, value in self._pairs))
+        keys = received("key", (key for key, _ in self._pairs))
+        values = received("value", (value for _, value in self._pairs))
         return list(zip(keys, values, strict=True))
 
 
 class Recorder:
-    """One for all the tasks of a test."""
+    """Stands in for the host of a job that has one task."""
 
     def __init__(self, path: str | None = None, name: str | None = None) -> None:
         self.path = path
         self.name = name
-        self.index, self.count, self.round_number = 0, 1, 1
         self._output = Output()
         self._writers: dict[str | None, PairList] = {}
 
@@ -89,13 +103,13 @@ class Recorder:
         return self.name
 
     def task_index(self) -> int:
-        return self.index
+        return 0
 
     def task_count(self) -> int:
-        return self.count
+        return 1
 
     def round(self) -> int:
-        return self.round_number
+        return 1
 
     def trace(self, index: int) -> None:
         """Only the real host looks for a failing record."""

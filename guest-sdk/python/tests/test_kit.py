@@ -1,62 +1,20 @@
-"""Whole jobs and readers in the test kit. tests/languages compares the kit with the real host."""
+"""Single roles and readers in the test kit. Whole jobs need the binary, as tests/languages has."""
 
 import io
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from decimal import Decimal
 from enum import IntEnum
 
 import pytest
 from mrhost import Job, Row
 from mrhost._driver import roles_of, settings_of
 from mrhost._traceback import explain
-from mrhost.testing import check_splits, run_job, run_read
+from mrhost.testing import check_splits, run_map, run_read, run_reduce
 
 
 class Same(Job):
     def map(self, key, value):
         yield key, value
-
-
-def test_a_whole_job_runs_with_its_defaults():
-    class Sizes(Job):
-        def defaults(self):
-            return {"group-by": "1", "sort-by": "1,2:desc"}
-
-        def map(self, position, row):
-            yield (row.land, row.size), row.name
-
-        def reduce(self, land, names):
-            yield land, list(names)
-
-    rows = [
-        Row(land=a, size=b, name=c) for a, b, c in [("b", 1, "x"), ("b", 2, "y"), (None, 0, "z")]
-    ]
-    assert run_job(Sizes, rows).pairs == [(None, ["z"]), ("b", ["y", "x"])]
-    assert run_job(Sizes, rows, flags={"reducers": 0}).pairs[0] == (("b", 1), "x")
-
-
-def test_a_combiner_and_a_partitioner_take_part():
-    class Parts(Job):
-        def combine(self, key, values):
-            yield key, sum(values)
-
-        def partition(self, key, partitions):
-            return key % partitions
-
-        def reduce(self, key, values):
-            yield key, (self.task_index, list(values))
-
-    output = run_job(Parts, [(1, 5), (2, 1), (1, 5)], flags={"reducers": 2})
-    assert output.pairs == [(2, (0, [1])), (1, (1, [10]))]
-
-
-def test_folds_pass_over_none_field_by_field():
-    pairs = [("a", {"n": 1, "paid": None}), ("a", {"n": 2, "paid": Decimal("0.5")}), ("b", None)]
-    total = {"n": 3, "paid": Decimal("0.5")}
-    assert run_job(Same, pairs, flags={"reducer": "sum"}).pairs == [("a", total), ("b", None)]
-    with pytest.raises(TypeError, match="sum needs numbers, not bool"):
-        run_job(Same, [("a", True)], flags={"reducer": "sum"})
 
 
 Level = IntEnum("Level", "LOW HIGH")
@@ -91,10 +49,11 @@ def test_annotated_parameters_get_their_dataclasses_back():
         def reduce(self, key: Place, values: Iterable[tuple[int, Hit]]):
             seen.extend(values.with_keys())
 
-    run_job(Typed, [(1, Row(cents=300, other=1))])
+    [(key, value)] = run_map(Typed, [(1, Row(cents=300, other=1))]).pairs
+    run_reduce(Typed, [(key, [value])])
     assert repr(seen) == repr([(1, Hit(3)), (place, (1, hit))])
     with pytest.raises(TypeError, match=r"Hit needs cents, but the record has only \['other'\]"):
-        run_job(Typed, [Row(other=1)])
+        run_map(Typed, [Row(other=1)])
 
 
 def test_a_dataclass_is_otherwise_a_dict_and_the_error_says_so():
@@ -103,7 +62,7 @@ def test_a_dataclass_is_otherwise_a_dict_and_the_error_says_so():
             yield key, value.cents
 
     with pytest.raises(AttributeError) as caught:
-        run_job(Untyped, [(1, Hit(1))])
+        run_map(Untyped, [(1, Hit(1))])
     assert "Read it as ['cents'], or annotate the parameter" in explain(caught.value)
 
 
@@ -128,11 +87,10 @@ class Lines(Job):
             yield self.prefix + line.decode().strip(), offset
 
 
-def test_a_reader_feeds_the_mapper_after_a_setup_that_leaves_no_trace():
+def test_a_reader_runs_after_a_setup_that_leaves_no_trace():
     assert run_read(Lines, b"a\nb").pairs == [("line a", 0), ("line b", 2)]
-    output = run_job(Lines, b"a\nb")
-    assert output.pairs == [("line a", 0), ("line b", 2), ("setup", 0)]
-    assert (output.counters, output.named) == ({"setups": {"seen": 1}}, {"setups": [(None, 1)]})
+    output = run_read(Lines, b"a")
+    assert (output.counters, output.named) == ({}, {})
     assert dict(settings_of(Lines())) == {"roles": "reader,mapper", "splittable": "true"}
 
 
@@ -195,13 +153,3 @@ def test_a_helper_named_read_is_no_reader():
 
     assert roles_of(Called) == roles_of(Static) == roles_of(Bare) == ["mapper"]
     assert roles_of(Reader) == ["reader", "mapper"]
-
-
-def test_keys_that_are_equal_are_one_key():
-    class Equal(Job):
-        def map(self, key, value):
-            yield (-0.0, {2: -0.0, 1: 1.0}), 1
-            yield (0.0, {1: 1.0, 2: 0.0}), 1
-
-    pairs = run_job(Equal, ["a"], flags={"reducer": "sum"}).pairs
-    assert repr(pairs) == "[((0.0, {1: 1.0, 2: 0.0}), 2)]"

@@ -24,6 +24,13 @@ class Geo:
     city: str | None = None
 
 
+def tag_of(values):
+    writer = PairList()
+    for value in values:
+        writer.add((None, value))
+    return writer.kinds[1].tag
+
+
 @pytest.mark.parametrize(
     "items",
     [
@@ -41,7 +48,7 @@ class Geo:
     ],
 )
 def test_items_come_back_as_they_went(items):
-    assert repr(received("value", items)[0]) == repr(items)
+    assert repr(received("value", items)) == repr(items)
 
 
 @pytest.mark.parametrize(
@@ -64,14 +71,14 @@ def test_items_come_back_as_they_went(items):
     ],
 )
 def test_items_come_back_in_the_type_that_holds_them_all(items, expected):
-    assert repr(received("value", items)[0]) == repr(expected)
+    assert repr(received("value", items)) == repr(expected)
 
 
 def test_dicts_with_many_names_become_a_map_only_if_each_has_few():
-    assert received("value", [{f"word {n}": n} for n in range(70)])[1].tag == Tag.MAP
-    assert received("value", [dict.fromkeys(map(str, range(2000)), 1)])[1].tag == Tag.MAP
+    assert tag_of([{f"word {n}": n} for n in range(70)]) == Tag.MAP
+    assert tag_of([dict.fromkeys(map(str, range(2000)), 1)]) == Tag.MAP
     wide = dict.fromkeys(map(str, range(100)), "text")
-    assert received("value", [wide, {**wide, "more": "x"}, {"size": 1}])[1].tag == Tag.STRUCT
+    assert tag_of([wide, {**wide, "more": "x"}, {"size": 1}]) == Tag.STRUCT
 
 
 def endless():

@@ -1,6 +1,7 @@
 //! The subcommands. Only this module prints.
 
 mod display;
+mod drive;
 mod flags;
 mod inspect;
 mod project;
@@ -51,6 +52,7 @@ fn command() -> Command {
             project::build_command(),
         ])
         .subcommands(server::commands())
+        .subcommand(drive::command())
         .subcommands([completions, Command::new("flag-reference").hide(true)])
 }
 
@@ -62,6 +64,7 @@ pub(crate) fn main() -> ExitCode {
     }));
     let outcome = match command().get_matches().subcommand() {
         Some(("run", matches)) => run::run(matches),
+        Some(("drive", _)) => drive::run(),
         Some(("splits", matches)) => splits::run(matches),
         Some(("inspect", matches)) => inspect::run(matches),
         Some(("new", matches)) => project::run_new(matches),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 import warnings
 from collections.abc import Iterator
 from functools import cache
@@ -13,10 +14,15 @@ Function = ast.FunctionDef | ast.Lambda
 
 @cache
 def _parse(path: str) -> ast.Module:
+    # Of a script or a notebook's cell, `mrhost.run` brings only the definitions that are used.
+    texts = getattr(sys.modules.get("mrhost._rebuild"), "DEFINITIONS", {}).get(path)
+    if texts is None:
+        with open(path, "rb") as file:
+            texts = [file.read()]
     # Importing the file has given its warnings already.
-    with open(path, "rb") as file, warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return ast.parse(file.read(), path)
+        return ast.Module([node for text in texts for node in ast.parse(text, path).body], [])
 
 
 def definitions(code: CodeType) -> list[tuple[Function, str]]:

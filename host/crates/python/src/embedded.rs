@@ -14,7 +14,7 @@ macro_rules! listing {
     };
 }
 
-/// The package that jobs import.
+/// The package that jobs import, as `mrhost new` copies it into a project.
 pub const SDK: Listing = listing!("":
     "mrhost/__init__.py",
     "mrhost/_annotation.py",
@@ -24,14 +24,30 @@ pub const SDK: Listing = listing!("":
     "mrhost/_job.py",
     "mrhost/_join.py",
     "mrhost/_kinds.py",
+    "mrhost/_launch/__init__.py",
+    "mrhost/_launch/bring/__init__.py",
+    "mrhost/_launch/bring/classes.py",
+    "mrhost/_launch/bring/hints.py",
+    "mrhost/_launch/bring/modules.py",
+    "mrhost/_launch/bring/packer.py",
+    "mrhost/_launch/bring/recipe.py",
+    "mrhost/_launch/bring/source.py",
+    "mrhost/_launch/errors.py",
+    "mrhost/_launch/inputs.py",
+    "mrhost/_launch/ipc.py",
+    "mrhost/_launch/output.py",
+    "mrhost/_launch/process.py",
+    "mrhost/_launch/progress.py",
+    "mrhost/_launch/records_job.py",
+    "mrhost/_launch/result.py",
+    "mrhost/_launch/scratch.py",
+    "mrhost/_launch/whole_job.py",
     "mrhost/_module.py",
     "mrhost/_native.py",
-    "mrhost/_pipeline.py",
-    "mrhost/_print.py",
+    "mrhost/_rebuild.py",
     "mrhost/_recorder.py",
     "mrhost/_restore.py",
     "mrhost/_row.py",
-    "mrhost/_shuffle.py",
     "mrhost/_task.py",
     "mrhost/_traceback.py",
     "mrhost/_values.py",
@@ -39,6 +55,13 @@ pub const SDK: Listing = listing!("":
     "mrhost/py.typed",
     "mrhost/testing.py",
 );
+
+/// The files of the package whose paths start so run only outside the sandbox.
+const OUTSIDE: [&str; 3] = [
+    "mrhost/_launch/",
+    "mrhost/_recorder.py",
+    "mrhost/testing.py",
+];
 
 const COMPONENT: Listing = listing!("component/":
     "guest.wit",
@@ -124,6 +147,7 @@ pub(crate) const CONTRACT: &str = include_str!("../embedded/wit/job.wit");
 /// Returns the files that the guest imports from /python/sdk.
 pub(crate) fn python() -> Files {
     let mut files = read("", SDK);
+    files.retain(|path, _| !OUTSIDE.iter().any(|start| path.starts_with(start)));
     files.append(&mut read("component", COMPONENT));
     files
 }

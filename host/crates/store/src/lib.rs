@@ -29,6 +29,7 @@ pub use commit::{
     is_output_name, new_tag, tag_of,
 };
 pub use file::{Block, Entry, EntryKind, ReadAt, Replica, StoredFile, Version};
+pub use local::skip_syncs;
 pub use mounted::{
     JOB_VARIABLE, MOUNTS_VARIABLE, Mount, UPLOAD, as_submitted, is_mounted, upload_place,
 };

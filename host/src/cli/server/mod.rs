@@ -55,20 +55,32 @@ fn text<'a>(matches: &'a ArgMatches, name: &str) -> Option<&'a str> {
     matches.get_one::<String>(name).map(String::as_str)
 }
 
-/// The token is not a flag, because other users can read a command line.
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
 fn client(
     matches: &ArgMatches,
     observer: impl Fn(Event<'_>) + Send + Sync + 'static,
 ) -> Result<Client> {
-    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     let server = text(matches, "server")
         .map(String::from)
         .or(variable("MRHOST_SERVER"));
+    connect(
+        server.as_deref().unwrap_or("http://127.0.0.1:8700"),
+        observer,
+    )
+}
+
+/// The token is not a flag, because other users can read a command line.
+pub(super) fn connect(
+    server: &str,
+    observer: impl Fn(Event<'_>) + Send + Sync + 'static,
+) -> Result<Client> {
     let token = variable("MRHOST_TOKEN").ok_or_else(|| {
         Error::new(ErrorKind::Usage, "MRHOST_TOKEN is not set")
             .with_help("the server's operator makes one with mrhost token create")
     })?;
-    let server = server.as_deref().unwrap_or("http://127.0.0.1:8700");
     Client::new(server, &token, &signals::watch()?, observer)
 }
 

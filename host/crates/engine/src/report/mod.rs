@@ -107,8 +107,9 @@ pub enum TaskStatus {
     Stopped,
 }
 
+/// An error, as a report holds it.
 #[derive(Clone, Debug, Serialize)]
-struct FailureReport {
+pub struct FailureReport {
     kind: &'static str,
     message: String,
     path: Option<String>,
@@ -125,7 +126,7 @@ struct FailureReport {
 }
 
 impl FailureReport {
-    fn of(error: &Error) -> Self {
+    pub fn of(error: &Error) -> Self {
         let detail = |label| error.detail(label).map(String::from);
         let (offset, row) = match error.place() {
             Some((_, Position::Byte(offset))) => (Some(*offset), None),

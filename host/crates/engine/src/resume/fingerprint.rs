@@ -9,7 +9,7 @@ use std::{io, thread};
 use mrhost_core::build::own_build;
 use mrhost_core::counters::Counters;
 use mrhost_core::error::{OrCannot, Result};
-use mrhost_core::flag::Scope;
+use mrhost_core::flag::{PathKind, Scope};
 use mrhost_core::hash::{Sha256, hex};
 use mrhost_core::start::{Seed, USED_SEED, USED_TIME};
 use mrhost_store::StoredFile;
@@ -103,7 +103,11 @@ fn settings(options: &Options) -> Vec<(&str, &str)> {
         // A URL may hold a password. The copy of its rows is new in each run, so it is not missed.
         && !mrhost_io::source::is_database(&setting.value)
     });
-    Vec::from_iter(effective.map(|setting| (&*setting.name, &*setting.value)))
+    // A module counts by its content, so only the name of its job is left to compare.
+    Vec::from_iter(effective.map(|setting| match setting.path() {
+        Some((PathKind::Module, path)) => (&*setting.name, &setting.value[path.len()..]),
+        _ => (&*setting.name, &*setting.value),
+    }))
 }
 
 fn hash(mut content: impl io::Read) -> io::Result<String> {

@@ -41,7 +41,7 @@ pub static FORMATS: &[&Descriptor] = &[
     &crate::database::FORMAT,
 ];
 
-/// Only mrhost itself chooses these formats.
+/// Only mrhost itself and its test kit choose these formats, so no message offers them.
 static INTERNAL_FORMATS: &[&Descriptor] = &[&typed::FORMAT];
 
 /// This output format discards its records.
@@ -57,6 +57,9 @@ pub(crate) fn named(
     name: &str,
     is_allowed: impl Fn(&Descriptor) -> bool,
 ) -> Parsed<&'static Descriptor> {
+    if let Some(format) = INTERNAL_FORMATS.iter().find(|format| format.name == name) {
+        return Ok(format);
+    }
     let allowed = FORMATS.iter().filter(|format| is_allowed(format));
     let choices = Vec::from_iter(allowed.map(|format| (format.name, *format)));
     flag::one_of(name, &choices)

@@ -49,6 +49,10 @@ impl Client {
         self.json(Method::GET, self.url(&["jobs", id]))
     }
 
+    pub fn report(&self, id: &str) -> Result<Value> {
+        self.json(Method::GET, self.url(&["jobs", id, "report"]))
+    }
+
     pub fn cancel_job(&self, id: &str) -> Result<Value> {
         self.json(Method::POST, self.url(&["jobs", id, "cancel"]))
     }

@@ -17,6 +17,13 @@ use crate::{FileWriter, StagedFile, Workspace};
 /// Writeback starts each time this many bytes have gathered, so that the final fsync is short.
 const WRITEBACK_BYTES: u64 = 4 << 20;
 
+static IS_DURABLE: AtomicBool = AtomicBool::new(true);
+
+/// Stops this process from syncing its output, which a caller will read once and then delete.
+pub fn skip_syncs() {
+    IS_DURABLE.store(false, Ordering::Relaxed);
+}
+
 /// The path of a file that is removed on drop.
 ///
 /// The tempfile crate is not used, as its errors hide the code that identifies a transient fault.
@@ -71,6 +78,9 @@ impl Syncer {
     }
 
     fn timed(&self, sync: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+        if !IS_DURABLE.load(Ordering::Relaxed) {
+            return Ok(());
+        }
         let start = Instant::now();
         let outcome = sync();
         let elapsed = start.elapsed().as_nanos() as u64;
@@ -194,7 +204,7 @@ impl Write for DurableFile {
         self.written += count as u64;
         // This leaves out the page that is still being filled, which would be written twice.
         let whole = self.written - self.written % WRITEBACK_BYTES;
-        if whole > self.started {
+        if whole > self.started && IS_DURABLE.load(Ordering::Relaxed) {
             start_writeback(&self.file, self.started..whole);
             self.started = whole;
         }

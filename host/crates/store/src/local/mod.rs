@@ -16,6 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use durable::TempPath;
+pub use durable::skip_syncs;
 pub(crate) use read::VersionReader;
 
 use mrhost_core::cancel::Cancel;

@@ -25,15 +25,12 @@ def instant(rng):
     return (datetime(1900, 1, 1) + timedelta(rng.random() * 99999)).replace(tzinfo=zone)
 
 
-NUMBERS = [
+SCALARS = [
     lambda rng: rng.choice([0, -1, 2**30, -(2**30), 2**30 - 1, rng.randrange(-(2**50), 2**50)]),
     lambda rng: rng.choice([0.0, -0.0, 1e300, rng.random()]),
     lambda rng: Decimal(
         f"{rng.randrange(-(10**20), 10**20) >> rng.randrange(70)}E{rng.randint(-8, 3)}"
     ),
-]
-SCALARS = [
-    *NUMBERS,
     lambda rng: rng.choice([-(2**63), 2**63 - 1, 7]),
     lambda rng: rng.choice([float("nan"), float("inf"), -1.5]),
     lambda rng: "".join(rng.choices("ab\0é😀\uffff\udcff", k=rng.randrange(4))),
@@ -46,27 +43,22 @@ SCALARS = [
 ]
 
 
-def random_maker(rng, depth, scalars, is_key=False):
-    """A function that makes values of one random type. A key's dicts keep their names."""
-    a, b = (random_maker(rng, depth - 1, scalars, is_key) for _ in "ab") if depth else (None, None)
+def random_maker(rng, depth):
+    """Returns a function that makes values of one random type."""
+    a, b = (random_maker(rng, depth - 1) for _ in "ab") if depth else (None, None)
     makers = [
         lambda rng: (a(rng), b(rng)),
         lambda rng: rng.choice([Point, Point, lambda *both: both])(a(rng), b(rng)),
         lambda rng: Box(a(rng), b(rng)),
         lambda rng: Row(index=a(rng), name=b(rng)),
+        *[lambda rng: [a(rng) for _ in range(rng.randrange(3))]] * 2,
+        lambda rng: dict(rng.sample([("a", a(rng)), ("", b(rng))], rng.randrange(3))),
+        lambda rng: {rng.randrange(9): a(rng) for _ in range(rng.randrange(3))},
+        lambda rng: Counter(f"word {rng.randrange(200)}" for _ in range(2)),
+        lambda rng: [rng.choice([1, 2.5])],
+        lambda rng: [rng.choice([-3, Decimal("0.25")])],
     ]
-    if scalars is SCALARS:
-        makers += [lambda rng: [a(rng) for _ in range(rng.randrange(3))]] * 2
-    if not is_key:
-        makers += [lambda rng: dict(rng.sample([("a", a(rng)), ("", b(rng))], rng.randrange(3)))]
-    if scalars is SCALARS and not is_key:
-        makers += [
-            lambda rng: {rng.randrange(9): a(rng) for _ in range(rng.randrange(3))},
-            lambda rng: Counter(f"word {rng.randrange(200)}" for _ in range(2)),
-            lambda rng: [rng.choice([1, 2.5])],
-            lambda rng: [rng.choice([-3, Decimal("0.25")])],
-        ]
-    make = rng.choice(makers if depth and rng.random() < 0.7 else scalars)
+    make = rng.choice(makers if depth and rng.random() < 0.7 else SCALARS)
     nulls = rng.choice([0, 0.1, 0.9])
     return lambda rng: None if rng.random() < nulls else make(rng)
 
@@ -84,13 +76,11 @@ def printed(item):
 class RandomValues(Job):
     def __init__(self):
         rng = random.Random(int(self.config["seed"]))
-        self.keys = [random_maker(rng, depth, SCALARS, is_key=True) for depth in (0, 2)]
-        scalars = NUMBERS if "fold" in self.config else SCALARS
-        self.values = [random_maker(rng, depth, scalars) for depth in (0, 1, 2, 3, 3)]
+        self.values = [random_maker(rng, depth) for depth in (0, 1, 2, 3, 3)]
 
     def map(self, offset, line):
         rng = random.Random(line)
-        yield tuple(make(rng) for make in self.keys), tuple(make(rng) for make in self.values)
+        yield line, tuple(make(rng) for make in self.values)
 
-    def reduce(self, key, values):
-        yield printed(key), printed(list(values.with_keys()))
+    def reduce(self, line, values):
+        yield from ((line, printed(value)) for value in values)
