@@ -13,11 +13,11 @@ import { InputFile } from "../mrhost/file.js";
 import { Module } from "../mrhost/module.js";
 import { Reader } from "../mrhost/reader.js";
 import { Task } from "../mrhost/task.js";
-import { lift, liftBatch, lowerBatch } from "./columns.js";
+import { lift, liftBatch, lowerBatch } from "../mrhost/wire.js";
 import { explain } from "./stack.js";
 
 /** @import { Host, Info } from "../mrhost/task.js" */
-/** @import { WireBatch, WireColumn } from "./columns.js" */
+/** @import { WireBatch, WireColumn } from "../mrhost/wire.js" */
 
 let module = atBuild ? new Module(load()) : null;
 if (endBuild() && atBuild) throw new Error("mrhost: load the job in each task");

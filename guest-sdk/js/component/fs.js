@@ -2,7 +2,7 @@
 
 import { getDirectories } from "wasi:filesystem/preopens@0.2.12";
 
-import { decode } from "./text.js";
+import { decode } from "../mrhost/text.js";
 
 const READ_BYTES = 1n << 16n;
 

@@ -4,7 +4,7 @@ import { getStderr } from "wasi:cli/stderr@0.2.12";
 import { getRandomBytes } from "wasi:random/random@0.2.12";
 
 import { inspect } from "./inspect.js";
-import { decode, encode } from "./text.js";
+import { decode, encode } from "../mrhost/text.js";
 
 // The most that one blocking write may take.
 const WRITE_BYTES = 4096;

@@ -10,7 +10,7 @@ declare module "mrhost:project" {
 }
 
 declare module "mrhost:job/typed-context@1.0.0" {
-  type WireBatch = import("./columns.js").WireBatch;
+  type WireBatch = import("../mrhost/wire.js").WireBatch;
   export function write(batch: WireBatch): void;
   export function writeNamed(output: string, batch: WireBatch): void;
   export function moreItems(): WireBatch | null;

@@ -8,22 +8,13 @@ import { Writer } from "./writer.js";
 /** @import { Batch } from "./column.js" */
 /** @import { Group, Output } from "./testing.js" */
 
-/** @returns {Output} */
-export const newOutput = () => ({ pairs: [], named: {}, counters: {}, status: null });
-
 export class Recorder {
-  output = newOutput();
+  /** @type {Output} */
+  output = { pairs: [], named: {}, counters: {}, status: null };
   /** @type {Batch[]} The rest of the current group's values. */
   waiting = [];
-  /** @type {{ index?: number, count?: number, inputPath?: string, inputName?: string }} */
+  /** @type {{ inputPath?: string, inputName?: string }} */
   place = {};
-  roundNumber = 1;
-  #read;
-
-  /** `read` turns the columns that are written into keys and values. */
-  constructor(read = rows) {
-    this.#read = read;
-  }
 
   /** @type {(job: any, method: string, config?: Record<string, string>) => Task} */
   task(job, method, config = {}) {
@@ -31,19 +22,14 @@ export class Recorder {
     return new Task(job, method, this, { config: Object.entries(config), tracing: false });
   }
 
-  /** Ends a stage. */
-  takePairs() {
-    return this.output.pairs.splice(0);
-  }
-
   /** @param {Batch} batch */
   write(batch) {
-    append(this.output.pairs, batch, this.#read);
+    append(this.output.pairs, batch);
   }
 
   /** @type {(name: string, batch: Batch) => void} */
   writeNamed(name, batch) {
-    append(entry(this.output.named, name, []), batch, this.#read);
+    append(entry(this.output.named, name, []), batch);
   }
 
   /** @type {(group: string, counter: string, amount: bigint) => void} */
@@ -60,9 +46,9 @@ export class Recorder {
   moreItems = () => this.waiting.shift() ?? null;
   inputPath = () => this.place.inputPath ?? null;
   inputName = () => this.place.inputName ?? null;
-  taskIndex = () => this.place.index ?? 0;
-  taskCount = () => this.place.count ?? 1;
-  round = () => this.roundNumber;
+  taskIndex = () => 0;
+  taskCount = () => 1;
+  round = () => 1;
   trace() {}
 }
 
@@ -105,17 +91,17 @@ export function feedGroups(task, { waiting }, groups) {
   }
 }
 
-/** @type {(pairs: [unknown, unknown][], batch: Batch, read: typeof rows) => void} */
-export function append(pairs, { length, keys, values }, read) {
-  const valueRows = read(values, length);
-  read(keys, length).forEach((key, row) => pairs.push([key, valueRows[row]]));
+/** @type {(pairs: [unknown, unknown][], batch: Batch) => void} */
+function append(pairs, { length, keys, values }) {
+  const valueRows = rows(values, length);
+  rows(keys, length).forEach((key, row) => pairs.push([key, valueRows[row]]));
 }
 
 /**
  * A name such as "constructor" must not find what every object inherits.
  * @type {<T>(table: Record<string, T>, name: string, value: T) => T}
  */
-export function entry(table, name, value) {
+function entry(table, name, value) {
   if (!Object.hasOwn(table, name)) defineOwn(table, name, value);
   return table[name];
 }

@@ -1,5 +1,5 @@
-// Runs steps, a job or one role in a unit test, with the checks on types that a real run has.
-// An exception from the job passes through.
+// Runs one role of a job under Node, or a whole job in the sandbox, for a unit test.
+// An exception from a single role passes through.
 
 import type { Defaults, Item, Job, Row } from "./index.js";
 
@@ -22,8 +22,8 @@ export interface MapOptions extends Options {
 }
 
 export interface JobOptions extends MapOptions {
-  /** These win over each step's defaults, as the command line's do. */
-  flags?: Defaults;
+  /** These are flags of `mrhost run`, which win over the job's defaults. */
+  flags?: Defaults | Record<string, string | number | boolean | readonly string[]>;
 }
 
 export type Group = readonly [key: Item, values: readonly Item[], fullKeys?: readonly Item[]];
@@ -31,14 +31,16 @@ export type Group = readonly [key: Item, values: readonly Item[], fullKeys?: rea
 /** A row as `--input-schema` gives it, for the value of a record in `runMap`. */
 export function row<Fields extends Record<string, Item>>(fields: Fields): Row<Fields>;
 
+type Records = Iterable<string | readonly [Item, Item]> | Uint8Array;
+
 /**
- * Maps, combines, sorts and reduces, for one job or for steps with their loops and side files.
- * `records` are those of `runMap`, or the bytes of a file for the job's `read`. There is one map
- * task for each input, and one reduce task unless the job has a `partition` method.
+ * Builds a job or its steps, and runs that in the mrhost binary. A module that is no test must
+ * export each class, or list it in `steps`. `records` are those of `runMap`, the bytes of a file,
+ * or an object with the records of each input of a join. A failure throws the binary's error.
  */
 export function runJob(
   job: (new () => Job) | readonly (new () => Job)[],
-  records: Iterable<string | readonly [Item, Item]> | Uint8Array,
+  records: Records | Record<string, Records>,
   options?: JobOptions,
 ): Output;
 

@@ -4,18 +4,16 @@ import { inspect, isDeepStrictEqual } from "node:util";
 
 import { rows } from "./column.js";
 import { Decimal } from "./decimal.js";
-import { REPEATED, rolesOf, settingsOf } from "./driver.js";
+import { rolesOf } from "./driver.js";
 import { InputFile } from "./file.js";
-import { checkSteps } from "./module.js";
-import { runSteps } from "./pipeline.js";
 import { Reader } from "./reader.js";
 import { Recorder, feedGroups, feedRecords, runTask } from "./recorder.js";
-import { Round, rewritten } from "./round.js";
 import { Writer } from "./writer.js";
 
-/** @import { Step } from "./pipeline.js" */
 /** @import { Task } from "./task.js" */
-/** @import { Group, JobOptions, MapOptions, Options, Output } from "./testing.js" */
+/** @import { Group, MapOptions, Options, Output } from "./testing.js" */
+
+export { runJob } from "./binary.js";
 
 /** Small, so that even a test's records span reads. */
 const BYTES_PER_READ = 13;
@@ -28,40 +26,6 @@ export function row(fields) {
   writer.write(null, fields);
   writer.flush();
   return made;
-}
-
-/** @type {(job: any, records: Iterable<any> | Uint8Array, options?: JobOptions) => Output} */
-export function runJob(job, records, options = {}) {
-  const isAlone = !Array.isArray(job);
-  if (!isAlone) checkSteps(job);
-  const content = records instanceof Uint8Array ? records : [...records];
-  /** @type {(job: any) => Step} */
-  function step(job) {
-    const driver = new Recorder().task(job, "defaults", options.config);
-    const all = settingsOf(driver.job, options.flags);
-    // As the host does, for a job that no `steps` lists.
-    const settings = all.filter(([name]) => !(isAlone && REPEATED.includes(name)));
-    /** @param {Recorder} host */
-    function ownRecords(host) {
-      if (Array.isArray(content)) return content;
-      read(job, content, options, 0, content.length, content.length, host);
-      return host.takePairs();
-    }
-    const flags = Object.fromEntries(settings);
-    return {
-      name: job.name,
-      settings,
-      run: (inputs, number) => new Round(job, flags, options, number).run(inputs, ownRecords),
-    };
-  }
-  const steps = [job].flat().map(step);
-  if (steps.length === 0) throw new RangeError("the list of steps is empty");
-  const output = runSteps(steps);
-  output.pairs = rewritten(output.pairs, rows);
-  for (const [name, pairs] of Object.entries(output.named)) {
-    output.named[name] = rewritten(pairs, rows);
-  }
-  return output;
 }
 
 /** @type {(job: any, content: string | Uint8Array, options?: MapOptions) => Output} */
@@ -119,9 +83,10 @@ function bytesOf(content) {
 
 /**
  * @type {(job: any, bytes: Uint8Array, options: MapOptions, start: number, end: number,
- *   length: number | null, host?: Recorder) => Output}
+ *   length: number | null) => Output}
  */
-function read(job, bytes, options, start, end, length, host = recorder(options)) {
+function read(job, bytes, options, start, end, length) {
+  const host = recorder(options);
   if (!rolesOf(job).includes("reader")) throw new TypeError(`${job.name} has no *read method`);
   let offset = start;
   const source = {

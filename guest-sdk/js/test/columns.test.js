@@ -4,16 +4,10 @@ import { test } from "node:test";
 
 import { date, decimal, float, list, timestamp } from "#mrhost";
 
-import { liftBatch, lowerBatch } from "../component/columns.js";
-import { decode, encode } from "../component/text.js";
+import { liftBatch, lowerBatch } from "../mrhost/wire.js";
+import { decode, encode } from "../mrhost/text.js";
 import { rows } from "../mrhost/column.js";
 import { Writer } from "../mrhost/writer.js";
-
-// QuickJS has these, and Node has them from version 25.
-Uint8Array.fromBase64 ??= (text) => new Uint8Array(Buffer.from(text, "base64"));
-Uint8Array.prototype.toBase64 ??= function () {
-  return Buffer.from(this).toString("base64");
-};
 
 test("any bytes survive as text, and UTF-8 reads as Node reads it", () => {
   const edges = [0x25, 0x80, 0x8f, 0x90, 0x9f, 0xa0, 0xbf, 0xc0, 0xc2, 0xe0, 0xed, 0xf0, 0xf4, 0xff];

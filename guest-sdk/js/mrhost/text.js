@@ -16,11 +16,17 @@ const CHARACTER_OR_STRAY_BYTE = new RegExp(
   "g",
 );
 
-/** @param {Uint8Array} bytes */
-export const binaryOfBytes = (bytes) => atob(bytes.toBase64());
+// The test kit runs under Node, which has a `Buffer` and may lack QuickJS's methods for base64.
+const { Buffer } = /** @type {any} */ (globalThis);
 
-/** @param {string} binary */
-export const bytesOfBinary = (binary) => Uint8Array.fromBase64(btoa(binary));
+/** @type {(bytes: any) => string} */
+export const binaryOfBytes = (bytes) =>
+  bytes.toBase64 ? atob(bytes.toBase64()) : Buffer.from(bytes).toString("latin1");
+
+/** @type {(binary: string) => Uint8Array} */
+export const bytesOfBinary = (binary) =>
+  /** @type {any} */ (Uint8Array).fromBase64?.(btoa(binary)) ??
+  new Uint8Array(Buffer.from(binary, "latin1"));
 
 /**
  * @param {string} text

@@ -1,11 +1,11 @@
 // The SDK's columns to the contract's and back.
 
-import { cut } from "../mrhost/column.js";
-import { PRECISION } from "../mrhost/decimal.js";
+import { cut } from "./column.js";
+import { PRECISION } from "./decimal.js";
 import { binaryOfBytes, binaryOfText, bytesOfBinary, textOfBinary } from "./text.js";
 
-/** @import { Batch, Column } from "../mrhost/column.js" */
-/** @import { Kind } from "../mrhost/fields.js" */
+/** @import { Batch, Column } from "./column.js" */
+/** @import { Kind } from "./fields.js" */
 
 /**
  * @typedef {{ kind: Kind, name: string, precision: number, scale: number, nullable: boolean,
