@@ -1,5 +1,6 @@
 """An installed binary, far from the checkout, makes, builds and runs a job in each language."""
 
+import os
 import random
 import re
 import shutil
@@ -96,7 +97,8 @@ def test_new_build_and_run_give_hadoops_word_count(installed, counted, tmp_path,
     assert ("mrhost build" in steps) == (language != "python")
     call(mrhost, "build", cwd=project, env=fresh)
     assert "each\t2\n" in call(mrhost, *run[1:], cwd=project, env=fresh)
-    call(*UNIT_TESTS.get(language, test), cwd=project, env=SHARED_CARGO)
+    on_path = {"PATH": f"{mrhost.parent}{os.pathsep}{os.environ['PATH']}"}
+    call(*UNIT_TESTS.get(language, test), cwd=project, env={**SHARED_CARGO, **on_path})
 
     flags = ["--input", counted / "in", "--output", "out"]
     call(mrhost, "run", "--mapper", "word-count.wasm", *flags, cwd=project, env=fresh)

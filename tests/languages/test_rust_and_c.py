@@ -147,7 +147,9 @@ def test_the_rust_pages_job_and_a_panic(mrhost):
     mrhost.write(
         "p/src/lib.rs", code.replace(write, f'assert!(user != "eve", "no {{user}}");{write}')
     )
-    call("cargo", "test", cwd=mrhost.folder / "p", env=SHARED_CARGO)
+    call(
+        "cargo", "test", cwd=mrhost.folder / "p", env={**SHARED_CARGO, "MRHOST_BINARY": str(BINARY)}
+    )
     job = build(mrhost, "p", **SHARED_CARGO)
 
     mrhost.write("in.txt", "ada,2\nada,0.5\n")

@@ -74,3 +74,34 @@ export!(
     join: ByCustomer,
     output_schema: "order:text,name:text,country:text,amount:text",
 );
+
+#[test]
+fn joins_orders_and_counts_those_left_over() -> Result<()> {
+    let job = test_job().input_name("customers");
+    let job = job.records(
+        "customers",
+        [(
+            0,
+            Customer {
+                id: "1".into(),
+                name: "Ada".into(),
+                country: "UK".into(),
+            },
+        )],
+    );
+    let orders = [["10", "1", "2.50"], ["11", "2", "1.00"]].map(|fields| {
+        let [id, customer, amount] = fields.map(Text::new);
+        (
+            0,
+            Order {
+                id,
+                customer,
+                amount,
+            },
+        )
+    });
+    let output = job.input_name("orders").records("orders", orders).run()?;
+    assert_eq!(output.text(), "10\tAda\tUK\t2.50\n");
+    assert_eq!(output.counter("join", "orders without a customer"), 1);
+    Ok(())
+}

@@ -217,7 +217,10 @@ macro_rules! __crate {
         /// This crate's job, to run in tests.
         #[allow(dead_code, reason = "only tests call it")]
         pub(crate) fn test_job() -> $crate::testing::Job {
-            $test($value)
+            // An integration test's own job is not in the module that the crate builds.
+            let is_library = option_env!("CARGO_TARGET_TMPDIR").is_none();
+            let package = option_env!("CARGO_MANIFEST_DIR").zip(option_env!("CARGO_PKG_NAME"));
+            $test($value).in_package(package.filter(|_| is_library))
         }
     };
 }

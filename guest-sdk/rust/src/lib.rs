@@ -23,8 +23,8 @@
 //!
 //! export!(mapper: WordCount, reducer: sum);
 //!
-//! let output = test_job().text("a.txt", "to be or not to be").run().unwrap();
-//! assert_eq!(output.text(), "be\t2\nnot\t1\nor\t1\nto\t2\n");
+//! let written = test_job().text("a.txt", "to be").run_map().unwrap();
+//! assert_eq!(written.records().unwrap(), [("to", 1_i64), ("be", 1)]);
 //! ```
 //!
 //! # Keys and values

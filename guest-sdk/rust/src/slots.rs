@@ -200,7 +200,7 @@ impl Slots {
 }
 
 /// The decimals of a column share one scale.
-pub(crate) fn to_largest_scale(column: &mut Column<'_>, scales: &[u8]) {
+fn to_largest_scale(column: &mut Column<'_>, scales: &[u8]) {
     let largest = scales.iter().copied().max().unwrap_or(0);
     column.scale = largest;
     for (row, &scale) in scales.iter().enumerate().filter(|it| *it.1 != largest) {

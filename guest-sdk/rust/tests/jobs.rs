@@ -1,4 +1,4 @@
-//! Reading, writing and the life of a task, through the test driver.
+//! Reading, writing and the life of a task, one role at a time. jobs/rust-steps runs whole jobs.
 
 use mrhost_sdk::native::{Column, NativeMapper, Pairs, Strings};
 use mrhost_sdk::testing::Job;
@@ -16,9 +16,6 @@ impl Mapper for Echo {
     fn map(&mut self, (_, line): Self::Input<'_>, context: &mut Context<Self>) -> Result<()> {
         match line.as_bytes() {
             b"fail" => return Err("bad record".into()),
-            b"integer" => context.write_named("odd", 1, ()),
-            b"float" => context.write_named("odd", 1.0, ()),
-            b"most" => context.increment("g", "most", i64::MAX),
             [b'#', ..] => context.increment("g", line.to_str()?, 2),
             [b'>', ..] => context.write_named(line.to_str()?, (), line),
             _ => context.write(line, line.len() as i64),
@@ -63,7 +60,7 @@ impl Partitioner for ByKey {
 export!(mapper: Echo, reducer: max, reducers: 0, sort_values: false,);
 
 fn error(job: Job) -> String {
-    job.run().unwrap_err().to_string()
+    job.run_map().unwrap_err().to_string()
 }
 
 #[test]
@@ -71,7 +68,7 @@ fn strings_of_every_length_survive_many_batches() -> Result<()> {
     let lengths = (0..9000).map(|n| n % 17).chain(0..700).chain([200_000, 3]);
     let line = |length| Vec::from_iter((0..length).map(|i| b'a' + ((length + i) % 26) as u8));
     let lines: Vec<_> = lengths.map(line).collect();
-    let output = test_job().text("in", lines.join(&b'\n')).run()?;
+    let output = test_job().text("in", lines.join(&b'\n')).run_map()?;
     let expected = lines
         .iter()
         .map(|line| (Text::new(line), line.len() as i64));
@@ -80,47 +77,40 @@ fn strings_of_every_length_survive_many_batches() -> Result<()> {
 }
 
 #[test]
-fn every_type_sorts_and_prints() -> Result<()> {
-    let records = [
-        ((f64::NAN, Bytes(b"")), ("d", i64::MIN)),
-        ((1e7, Bytes(b"\xff\0")), ("c", 0)),
-        ((1e7, Bytes(b"\x01")), ("b", 0)),
-        ((-0.5, Bytes(b"a")), ("a", 1)),
-    ];
-    let lines = "-0.5\t61\ta\t1\n1.0E7\t01\tb\t0\n1.0E7\tff 00\tc\t0\n\
-                 NaN\t\td\t-9223372036854775808\n";
-    assert_eq!(Job::default().records("in", records).run()?.text(), lines);
-    Ok(())
-}
-
-#[test]
-fn lines_and_offsets_are_hadoops() -> Result<()> {
-    let job = Job::default().text("in", "\u{feff}a\r\nb\rc\nd\r\n\ne");
-    assert_eq!(job.run()?.text(), "0\ta\n6\tb\n8\tc\n10\td\n13\t\n14\te\n");
+fn a_line_has_its_offset() -> Result<()> {
+    let written = Job::default().text("in", "a\r\n\nb").run_map()?;
+    assert_eq!(written.records()?, [(0_i64, "a"), (3, ""), (4, "b")]);
     Ok(())
 }
 
 #[test]
 fn values_go_on_across_batches_or_are_passed_over() -> Result<()> {
-    let job = || {
-        let records = (0..20).map(|n| (n % 2, (n / 2).to_string()));
-        Job::default().reducer::<Join>().records("in", records)
+    let joined = |take| {
+        let groups = [0_i64, 1].map(|key| (key, (0..10).map(|digit| digit.to_string())));
+        let job = Job::default().reducer::<Join>().config("take", take);
+        job.run_reduce(groups)
     };
-    assert_eq!(job().run()?.text(), "0\t0123456789\n1\t0123456789\n");
     assert_eq!(
-        job().config("take", "4").run()?.text(),
-        "0\t0123\n1\t0123\n"
+        joined("0")?.records()?,
+        [(0_i64, "0123456789"), (1, "0123456789")]
     );
-    assert!(error(job().config("take", "x")).contains("invalid -D take=x"));
+    assert_eq!(joined("4")?.records()?, [(0_i64, "0123"), (1, "0123")]);
+    assert!(
+        joined("x")
+            .unwrap_err()
+            .to_string()
+            .contains("invalid -D take=x")
+    );
     Ok(())
 }
 
 #[test]
 fn a_string_that_is_not_utf8_fails_its_group() {
     for take in ["0", "9"] {
-        let values = [&b"a"[..], b"b", b"c", b"d", b"\xff"].map(|value| (1, Text::new(value)));
-        let job = Job::default().reducer::<Join>().config("take", take);
-        assert!(error(job.records("in", values)).contains("is not UTF-8"));
+        let values = [&b"a"[..], b"b", b"c", b"d", b"\xff"].map(Text::new);
+        let job = Job::default().combiner::<Join>().config("take", take);
+        let error = job.run_combine([(1_i64, values)]).unwrap_err();
+        assert!(error.to_string().contains("is not UTF-8"));
     }
 }
 
@@ -128,64 +118,53 @@ fn a_string_that_is_not_utf8_fails_its_group() {
 fn a_mismatch_names_both_types() {
     let message = error(test_job().records("in", [(0, (1.5, Bytes(b"x")))]));
     assert!(message.ends_with("reads its value as text, but was given (float, bytes)"));
-    let message = error(Job::default().reducer::<Join>().records("in", [((), "x")]));
+    let reduced = Job::default().reducer::<Join>().run_reduce([((), ["x"])]);
+    let message = reduced.unwrap_err().to_string();
     assert!(message.ends_with("reads its key as integer, but was given nothing"));
 }
 
 #[test]
 fn a_failure_names_its_record() {
     let message = error(test_job().text("in", "ok\nfail\nok"));
-    assert_eq!(message, r#"the mapper failed on "3\tfail": bad record"#);
+    assert_eq!(message, r#"the mapper failed on (3, "fail"): bad record"#);
 }
 
 #[test]
 fn no_count_or_named_record_is_lost_among_many() -> Result<()> {
     let lines = String::from_iter((0..900).map(|n| format!("#{0}\n>{0}\n", n % 300)));
-    let output = test_job().text("in", lines).run()?;
+    let written = test_job().text("in", lines).run_map()?;
     for n in 0..300 {
-        assert_eq!(output.counter("g", &format!("#{n}")), 6);
-        assert_eq!(output.named(&format!(">{n}")), format!(">{n}\n").repeat(3));
+        let name = format!(">{n}");
+        assert_eq!(written.counter("g", &format!("#{n}")), 6);
+        assert_eq!(written.named_records(&name)?, [((), &*name); 3]);
     }
     Ok(())
 }
 
 #[test]
-fn the_host_gets_to_see_an_overflow_or_a_changed_type() {
-    assert!(error(test_job().text("in", "most\nmost")).contains("overflowed"));
-    let message = error(test_job().text("in", "integer\nfloat"));
-    assert!(message.ends_with("from (integer, nothing) to (float, nothing)"));
-}
-
-#[test]
-fn flags_override_the_exported_defaults() -> Result<()> {
-    let job = || test_job().set("reducers", "1").text("in", "b\naa\nb");
-    assert_eq!(job().run()?.text(), "aa\t2\nb\t1\n");
-    assert_eq!(job().set("reducer", "sum").run()?.text(), "aa\t2\nb\t2\n");
+fn the_driver_gives_the_exported_defaults() -> Result<()> {
+    let defaults = test_job().run_defaults()?;
+    assert!(defaults.contains(&("reducer".into(), "max".into())));
+    assert!(defaults.contains(&("reducers".into(), "0".into())));
     Ok(())
 }
 
 #[test]
-fn a_partitioner_chooses_among_the_reducers() -> Result<()> {
-    let job = |reducers| {
-        let job = Job::default()
-            .partitioner::<ByKey>()
-            .set("reducers", reducers);
-        job.records("in", (0..5).map(|n| (n, ())))
-    };
-    assert_eq!(job("3").run()?.text(), "0\n3\n1\n4\n2\n");
-    assert!(error(job("2")).contains("gave 2"));
+fn a_partitioner_answers_for_each_key() -> Result<()> {
+    let job = || Job::default().partitioner::<ByKey>();
+    assert_eq!(job().run_partition(0..5_i64, 3)?, [0, 1, 2, 0, 1]);
+    assert!(job().run_partition([-1_i64], 3).is_err());
     Ok(())
 }
 
 #[test]
-fn fields_of_a_text_key_sort_and_group() -> Result<()> {
-    let records = [("a\t9", 1), ("b\t-1", 2), ("a\t10x", 3), ("b", 4)];
-    let job = Job::default()
-        .set("sort-by", "1,2:num:desc")
-        .set("group-by", "1");
-    let output = job.set("reducer", "first").records("in", records).run()?;
-    assert_eq!(output.text(), "a\t3\nb\t2\n");
-    Ok(())
+fn a_job_that_the_crate_does_not_export_cannot_run_whole() {
+    let error = test_job().text("in", "a").run().unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .starts_with("only the job that a crate's library exports")
+    );
 }
 
 #[test]

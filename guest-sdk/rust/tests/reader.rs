@@ -49,7 +49,7 @@ export!(reader: Lines, splittable: true, reducers: 0);
 
 #[test]
 fn records_go_on_across_batches() -> Result<()> {
-    let output = test_job().file("in", "ab\n".repeat(10_000)).run()?;
+    let output = test_job().file("in", "ab\n".repeat(10_000)).run_map()?;
     let expected = (0..10_000).map(|line| (3 * line, "ab"));
     assert!(output.records()? == Vec::from_iter(expected));
     assert_eq!(output.counter("reader", "lines"), 10_000);
@@ -58,7 +58,7 @@ fn records_go_on_across_batches() -> Result<()> {
 
 #[test]
 fn a_failure_names_the_offset_reached() {
-    let error = test_job().file("in", b"a\n\xff\nb").run().unwrap_err();
+    let error = test_job().file("in", b"a\n\xff\nb").run_map().unwrap_err();
     assert!(
         error
             .to_string()
@@ -76,11 +76,11 @@ fn the_check_of_splits_finds_the_usual_faults() -> Result<()> {
     for (fault, message) in [
         (
             "loses",
-            r#"in splits of 1 bytes: record 2 is nothing, but the whole file has "4\ttwo""#,
+            r#"in splits of 1 bytes: record 2 is nothing, but the whole file has (4, "two")"#,
         ),
         (
             "repeats",
-            "in splits of 1 bytes: record 3 is \"4\\ttwo\", but",
+            "in splits of 1 bytes: record 3 is (4, \"two\"), but",
         ),
         ("seeks", "with no seeking: this file cannot seek"),
     ] {
@@ -122,11 +122,16 @@ impl Reader for Hops {
 
 #[test]
 fn seeking_keeps_the_position_right() -> Result<()> {
-    let job = Job::default().reader::<Hops>().set("reducers", "0");
-    let output = job.file("in", "abcdefghijklmnopqrstuvwxyz").run()?;
-    assert_eq!(
-        output.text(),
-        "24\tyz\n1\tbcd\n2\tcde\n12\tmno\n6\tghi\n31\t\n"
-    );
+    let job = Job::default().reader::<Hops>();
+    let output = job.file("in", "abcdefghijklmnopqrstuvwxyz").run_map()?;
+    let expected = [
+        (24_i64, "yz"),
+        (1, "bcd"),
+        (2, "cde"),
+        (12, "mno"),
+        (6, "ghi"),
+        (31, ""),
+    ];
+    assert_eq!(output.records()?, expected);
     Ok(())
 }

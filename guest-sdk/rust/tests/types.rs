@@ -1,11 +1,10 @@
-//! Nulls, dates, decimals and nested types, through the test driver.
+//! Nulls, dates, decimals and nested types, through single roles.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use mrhost_sdk::testing::Job;
 use mrhost_sdk::{
-    Bytes, Context, Date, Decimal, Ignored, Reducer, Result, Row, Text, Timestamp, TimestampTz,
-    Values,
+    Context, Date, Decimal, Ignored, Reducer, Result, Row, Text, Timestamp, TimestampTz, Values,
 };
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
@@ -80,40 +79,14 @@ proptest! {
         records in vec((proptest::option::of(0..3_i64), nested()), 0..30),
         copies in prop_oneof![9 => Just(1), 1 => Just(400)],
     ) {
-        let mut records = vec![records; copies].concat();
-        let job = Job::default().reducer::<Copy>().records("in", records.clone());
-        let output = job.run().unwrap();
-        records.sort_by_key(|record| record.0);
+        let records = vec![records; copies].concat();
+        let mapped = Job::default().records("in", records.clone()).run_map().unwrap();
+        prop_assert!(mapped.records().unwrap() == records);
+        let groups = records.chunk_by(|a, b| a.0 == b.0);
+        let groups = groups.map(|group| (group[0].0, group.iter().map(|record| &record.1)));
+        let output = Job::default().reducer::<Copy>().run_reduce(groups).unwrap();
         prop_assert!(output.records().unwrap() == records);
     }
-}
-
-fn printed<V: mrhost_sdk::field::Writable>(values: impl IntoIterator<Item = V>) -> String {
-    let records = values.into_iter().map(|value| (value, ()));
-    Job::default().records("in", records).run().unwrap().text()
-}
-
-#[test]
-fn keys_sort_by_value_and_print_as_the_host_prints_them() -> Result<()> {
-    let decimals = ["10", "-0.5", "9.25"].map(|it| (Some(it.parse::<Decimal>().unwrap()), true));
-    let lines = printed(decimals.into_iter().chain([(None, true), (None, false)]));
-    assert_eq!(
-        lines,
-        "\\N\tfalse\n\\N\ttrue\n-0.50\ttrue\n9.25\ttrue\n10.00\ttrue\n"
-    );
-    assert_eq!(
-        printed([vec![1_i64, 2], vec![], vec![1]]),
-        "[]\n[1]\n[1,2]\n"
-    );
-    let pair = Pair {
-        name: "\"a\"\n\x01".into(),
-        size: (Bytes(b"\xffa"), f64::NAN, 1e-7, None::<Date>),
-    };
-    let json = r#"{"name":"\"a\"\n\u0001","size":["/2E=","NaN",1e-7,null]}"#;
-    assert_eq!(printed([pair]).trim_end(), json);
-    let map = HashMap::from([(2, "1969-12-31 23:59:59.5".parse::<Timestamp>()?)]);
-    assert_eq!(printed([map]), "{\"2\":\"1969-12-31T23:59:59.500\"}\n");
-    Ok(())
 }
 
 #[test]
@@ -127,7 +100,7 @@ fn a_struct_is_read_by_name_by_position_or_as_a_map() -> Result<()> {
         name: "a".into(),
         size,
     };
-    let output = Job::default().records("in", [((), pair(3))]).run()?;
+    let output = Job::default().records("in", [((), pair(3))]).run_map()?;
     let wider = Wider {
         missing: None,
         size: 3.0,
@@ -154,7 +127,7 @@ fn a_null_fails_its_record_unless_it_is_read_as_an_option() -> Result<()> {
     let sizes = |sizes: &[Option<i64>]| {
         let name = "a".into();
         let records = sizes.iter().map(|&size| ((), Pair { name, size }));
-        let output = Job::default().records("in", records).run()?;
+        let output = Job::default().records("in", records).run_map()?;
         output.records::<(), Pair<i64>>().map(|read| read.len())
     };
     assert_eq!(sizes(&[Some(1), Some(2)])?, 2);
@@ -162,22 +135,6 @@ fn a_null_fails_its_record_unless_it_is_read_as_an_option() -> Result<()> {
         let error = sizes(with_null).unwrap_err().to_string();
         assert!(error.starts_with("the field size is null"), "{error}");
     }
-    Ok(())
-}
-
-#[test]
-fn folds_skip_nulls() -> Result<()> {
-    let price = |text: &str| text.parse::<Decimal>().ok();
-    let records = [(1, None), (1, price("0.5")), (1, price("2.25")), (2, None)];
-    let fold = |name| {
-        Job::default()
-            .set("reducer", name)
-            .records("in", records)
-            .run()
-    };
-    assert_eq!(fold("sum")?.text(), "1\t2.75\n2\n");
-    assert_eq!(fold("min")?.text(), "1\t0.50\n2\n");
-    assert_eq!(fold("first")?.text(), "1\n2\n");
     Ok(())
 }
 

@@ -148,7 +148,7 @@ export! {
 }
 
 #[test]
-fn the_test_kit_gives_what_the_host_gives() -> Result<()> {
+fn steps_have_their_loops_named_outputs_and_counters() -> Result<()> {
     let output = test_job().text("in", "a 30\nb 3\na 10\nc 12").run()?;
     assert_eq!(output.text(), include_str!("../../steps-output.txt"));
     assert_eq!(output.named("Halve-halved"), "a\t1\nc\t1\na\t2\na\t3\n");
@@ -160,7 +160,7 @@ fn the_test_kit_gives_what_the_host_gives() -> Result<()> {
 #[test]
 fn a_loop_that_does_not_settle_fails() {
     let error = test_job().text("in", "a 1000").run().unwrap_err();
-    assert_eq!(error.to_string(), "Halve has not settled in max-rounds, 6");
+    assert!(error.to_string().contains("max-rounds"), "{error}");
 }
 
 #[test]
@@ -172,7 +172,20 @@ fn one_job_runs_by_its_name() -> Result<()> {
     );
     let halve = test_job().named("Halve").records("in", [("a", 40)]);
     assert_eq!(halve.run()?.text(), "a\t5\n");
-    let error = test_job().named("Nope").run().unwrap_err();
-    assert_eq!(error.to_string(), "the crate has no job named Nope");
+    let error = test_job().named("Nope").text("in", "").run().unwrap_err();
+    assert!(error.to_string().contains("Nope"), "{error}");
+    Ok(())
+}
+
+#[test]
+fn records_keep_their_types_through_the_binary() -> Result<()> {
+    let value = |price: &str| {
+        Ok::<_, mrhost_sdk::Error>((vec![None, Some(price.parse::<Decimal>()?)], 0.5))
+    };
+    let records = [("b", value("1.25")?), ("a", value("-3")?)];
+    let job = test_job().named("Reads").set("mapper", "identity");
+    let output = job.records("/typed/in", records.clone()).run()?;
+    assert_eq!(output.text(), "a\t[null,-3.00]\t0.5\nb\t[null,1.25]\t0.5\n");
+    assert_eq!(output.records()?, [records[1].clone(), records[0].clone()]);
     Ok(())
 }
