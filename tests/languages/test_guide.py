@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 
 from support import BINARY, ROOT
 
@@ -10,8 +11,9 @@ BLOCK = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```$", re.M | re.S)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.M)
 
 
-def test_every_command_prints_what_the_guide_shows(mrhost):
-    path = f"{BINARY.parent}{os.pathsep}{os.environ['PATH']}"
+def test_every_command_prints_what_the_guide_shows(mrhost, driving):
+    folders = BINARY.parent, os.path.dirname(sys.executable), os.environ["PATH"]
+    path = os.pathsep.join(map(str, folders))
     env = {**os.environ, "PATH": path, "MRHOST_CACHE_DIR": str(mrhost.cache_dir), "LC_ALL": "C"}
     guide, commands = (ROOT / "docs/guide.md").read_text(), 0
     for language, name, text in BLOCK.findall(guide):

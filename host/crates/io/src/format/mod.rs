@@ -89,7 +89,7 @@ mod tests {
 
     #[test]
     fn the_flags_and_the_table_agree() {
-        let help = |flag| {
+        let help = |flag: &str| {
             let inputs = input::FLAGS.iter().map(|flag| (flag.name, flag.help));
             let outputs = output::FLAGS.iter().map(|flag| (flag.name, flag.help));
             let found = inputs.chain(outputs).find(|(name, _)| *name == flag);
