@@ -103,10 +103,10 @@ def test_a_join_takes_records_for_each_side():
 
 
 def test_a_test_cannot_pass_on_a_package_that_the_job_would_lack(monkeypatch, tmp_path):
-    text = "import mrhost, numpy\nclass Same(mrhost.Job):\n def map(self, a, b): yield a, b\n"
+    text = "import mrhost, iniconfig\nclass Same(mrhost.Job):\n def map(self, a, b): yield a, b\n"
     Path("undeclared.py").write_text(text)
     monkeypatch.syspath_prepend(tmp_path)
-    with pytest.raises(JobError, match=r"""(?s)"undeclared.py", line 1.*No module named 'numpy'"""):
+    with pytest.raises(JobError, match=r"""(?s)"undeclared.py", line 1.*No module named 'ini"""):
         run_job(importlib.import_module("undeclared").Same, ["a"])
 
 
