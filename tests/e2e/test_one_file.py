@@ -126,6 +126,7 @@ def test_a_failure_leaves_the_earlier_file_and_nothing_else(mrhost):
     earlier.chmod(0o600)
     assert "add --overwrite" in mrhost.run(*job, code=2).stderr
     mrhost.run(*job, "--overwrite", code=1)
+    mrhost.run(*job, "--overwrite", "--report", "./out.csv", code=2)
     assert (earlier.read_text(), names(mrhost)) == ("earlier", ["in.csv", "out.csv"])
 
     stderr = mrhost.run(*job, "--overwrite", "--skip-bad-records", 1).stderr

@@ -21,6 +21,7 @@ pub(crate) struct WrittenFiles {
     files: Vec<WrittenFile>,
     /// This is true once all the job's reads are known, and none of them is among `files`.
     are_safe: bool,
+    output: Option<PathBuf>,
 }
 
 struct WrittenFile {
@@ -45,6 +46,7 @@ impl WrittenFiles {
         Self {
             files: options.settings.iter().filter_map(written).collect(),
             are_safe: false,
+            output: options.output.folder.as_deref().map(resolve),
         }
     }
 
@@ -120,6 +122,10 @@ impl WrittenFiles {
             .files
             .iter()
             .filter(|file| file.path == path && file.kind == PathKind::Written);
+        // The output may be one file, which an earlier job has written.
+        if let Some(file) = files.clone().find(|_| self.output == Some(resolve(path))) {
+            return Err(file.refuse("would replace the job's output"));
+        }
         let Some(file) = files.next().filter(|_| !self.are_safe && path.is_file()) else {
             return Ok(());
         };

@@ -246,7 +246,7 @@ pub const FLAGS: &[Flag<OutputOptions>] = &[
     Flag {
         name: "output-format",
         value: "FORMAT",
-        help: "text, sequence, jsonl, csv, parquet, avro, arrow, null or db; --output is then a folder [default: by the extension of --output, else text]",
+        help: "text, sequence, jsonl, csv, parquet, avro, arrow, null or db (--output is then a folder) [default: by the extension of --output, else text]",
         rules: WRITING,
         apply: |options, text| {
             set(
