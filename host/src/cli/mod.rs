@@ -26,7 +26,7 @@ const EXAMPLES: &str = "\
 A first job:
   mrhost new wc --lang python
   mrhost build wc -o wc.wasm
-  mrhost run --mapper wc.wasm --input data/";
+  mrhost run wc.wasm data/";
 
 fn command() -> Command {
     let completions = Command::new("completions")
