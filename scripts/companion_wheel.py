@@ -32,10 +32,12 @@ build-backend = "hatchling.build"
 name = "mrhost-packages"
 version = "{version}"
 description = "Python's interpreter and {names}, built for mrhost's sandbox"
+requires-python = ">=3.11"
 dependencies = ["mrhost=={version}"]
 
 [tool.hatch.build.targets.wheel]
-bypass-selection = true
+# The wheel has no module, and `bypass-selection` would leave out its data too.
+include = ["/nothing"]
 shared-data = {{ entries = "share/mrhost/python" }}
 """
 
