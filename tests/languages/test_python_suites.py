@@ -20,7 +20,7 @@ WHEELS = """pydantic==2.14.4 pydantic-core==2.50.5 msgspec==0.23.0 xxhash==4.1.0
 SOURCES = "regex==2026.12.25 pyyaml==6.0.5 pytest==9.2.0"
 FRAMES = "numpy==2.6.0 pandas==3.1.2 pytest==9.2.0 hypothesis<6.140 pytz"
 SITE = "/python/lib/python3.14/site-packages"
-NUMPY_PARTS = dict(_core=17_466, fft=266, lib=4845, linalg=523, ma=4439, matrixlib=191)
+NUMPY_PARTS = dict(_core=17_480, fft=270, lib=4845, linalg=523, ma=4439, matrixlib=191)
 NUMPY_PARTS |= dict(polynomial=628, random=1340, testing=157)
 PANDAS_PARTS = {"internals": 269, "libs": 1135, "reshape/merge": 1404, "test_algos.py": 632}
 PANDAS_PARTS |= {"test_sorting.py": 141, "test_take.py": 106}

@@ -208,7 +208,7 @@ def test_a_row_is_read_by_name_and_keeps_its_names_through_the_shuffle(mrhost, r
 def test_numpy_values_are_written_as_pythons_own(run):
     before = """
         # /// script
-        # dependencies = ["numpy>=2.6.0rc1"]
+        # dependencies = ["numpy"]
         # ///
         import numpy as np
     """
