@@ -182,6 +182,23 @@ class Corpus:
 
         return self._folder("months", make)
 
+    def events_as_delta(self) -> Path:
+        """The same Parquet files as a Delta table of two of their columns."""
+        columns = [{"name": "country", "type": "string"}, {"name": "size", "type": "long"}]
+        schema = json.dumps({"type": "struct", "fields": columns})
+        metadata = {"id": "events", "format": {"provider": "parquet"}, "schemaString": schema}
+        protocol = {"minReaderVersion": 1, "minWriterVersion": 2}
+
+        def make(folder: Path) -> None:
+            actions: list[object] = [{"protocol": protocol}, {"metaData": metadata}]
+            for file in self.events("parquet").glob("*.parquet"):
+                (folder / file.name).hardlink_to(file)
+                actions.append({"add": {"path": file.name}})
+            (folder / "_delta_log").mkdir()
+            (folder / f"_delta_log/{0:020}.json").write_text("\n".join(map(json.dumps, actions)))
+
+        return self._folder("events-delta", make)
+
     def two_tables(self) -> Path:
         """The events as CSV, and a table of their 200,000 users."""
         users = "SELECT 'user' || n AS \"user\", n % 90 AS age FROM range(200000) numbers(n)"

@@ -140,6 +140,15 @@ def rows_arrow(corpus: Corpus) -> Row:
 
 
 @row
+def rows_delta(corpus: Corpus) -> Row:
+    job: list[str | Path] = ["--mapper", builds.rust("sum-by-key")]
+    job += ["--input-schema", "country:text,size:int", "--input-format", "parquet"]
+    rival = mrhost(corpus.events("parquet"), *job, name="from plain Parquet")
+    subject = mrhost(corpus.events_as_delta(), *job)
+    return Row("a sum by key, 3 million rows of a Delta table", subject, [Rival(rival)])
+
+
+@row
 def csv_to_parquet(corpus: Corpus) -> Row:
     events = corpus.events("csv")
     schema = "time:timestamp,user:text,country:text,path:text,status:int,size:int,agent:text"

@@ -26,7 +26,10 @@ def test_a_table_is_refused_unless_its_raw_files_are_wanted(mrhost, kind, path):
     mrhost.write("lake.zip", pack("zip", files))
     (mrhost.folder / "link").symlink_to("lake/t/data/day=1")
     message = error(mrhost, "--input", path)
-    assert "lake/t is a" in message and kind in message and "--raw-table-files" in message
+    # The table's own folder is read by its log, which here is no sound one.
+    is_followed = path == "lake/t" and kind != "Hudi"
+    assert ("cannot read the" if is_followed else "lake/t is a") in message
+    assert kind in message and "--raw-table-files" in message
     assert printed(mrhost, "--input", path, "--raw-table-files") == ROW
 
 

@@ -107,7 +107,7 @@ fn run_steps(
             .iter()
             .flatten()
             .flatten()
-            .flat_map(|source| &source.files);
+            .flat_map(Source::all_files);
         reads.extend(files.map(|file| file.path().to_owned()));
         match are_all {
             true => written.check_all_reads(&reads)?,

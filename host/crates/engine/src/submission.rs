@@ -255,7 +255,7 @@ impl Gatherer<'_> {
             path_filter: None,
         };
         let listing = Source::open(&mut request, given.as_ref())?;
-        for file in &listing.files {
+        for file in listing.all_files() {
             self.add(file.path(), Some(file.path().into()))?;
             self.reads.push(file.path().into());
         }

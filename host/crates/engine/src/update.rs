@@ -43,7 +43,7 @@ pub(crate) fn digest(
         .iter()
         .flatten()
         .flatten()
-        .flat_map(|source| &source.files);
+        .flat_map(Source::all_files);
     let files = files.map(|file| {
         let version = &file.version;
         // A local tag changes with the file's links, and a store's tag only with its content.

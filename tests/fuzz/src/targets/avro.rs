@@ -176,7 +176,7 @@ fn any_type(choices: &mut dyn Iterator<Item = u8>, names: &mut u8, depth: u8) ->
     }
 }
 
-fn long(number: i64, out: &mut Vec<u8>) {
+pub(super) fn long(number: i64, out: &mut Vec<u8>) {
     let mut bits = (number << 1 ^ number >> 63) as u64;
     while bits >= 0x80 {
         out.push(bits as u8 | 0x80);
@@ -185,7 +185,7 @@ fn long(number: i64, out: &mut Vec<u8>) {
     out.push(bits as u8);
 }
 
-fn sized(bytes: &[u8], out: &mut Vec<u8>) {
+pub(super) fn sized(bytes: &[u8], out: &mut Vec<u8>) {
     long(bytes.len() as i64, out);
     out.extend_from_slice(bytes);
 }

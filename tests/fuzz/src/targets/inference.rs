@@ -36,6 +36,8 @@ fn read(name: &str, content: &[u8], options: &InputOptions) -> Result<()> {
         stores: &Stores::default(),
         options,
         cancel,
+        query: None,
+        limit: None,
         spooler: None,
         custom_format: None,
         path_filter: None,

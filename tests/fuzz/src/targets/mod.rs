@@ -10,6 +10,7 @@ pub mod parquet;
 pub mod readers;
 pub mod rows;
 pub mod sequence;
+pub mod tables;
 
 use std::collections::BTreeMap;
 use std::io::Write;

@@ -114,11 +114,11 @@ impl Input {
         placement: Placement,
         cancel: &Cancel,
     ) -> Result<Self> {
-        let (job, custom) = (&described.options.job, source.custom_format.clone());
+        let custom = source.custom_format.clone();
         let guest = guest_reader(&source, reader).map(|reader| reader as &dyn FileFormat);
         let plan = source.scan(&Scan {
             options: &described.options.input,
-            limit: job.limit.filter(|_| job.sample.is_none()),
+            limit: described.row_limit(),
             reader: custom.as_deref().or(guest),
             placement,
             temp_dir: &described.temp_dir(),

@@ -38,7 +38,12 @@ impl StepFacts {
                 true => digest_of_input(&input.source.files)?,
                 false => digest_of_output(&input.source.files),
             };
-            sources.push((&source.name, settings(&source.options), files));
+            sources.push((
+                &source.name,
+                settings(&source.options),
+                files,
+                input.source.version(),
+            ));
         }
         let side_files = loaded.spec.side_files.as_deref().map(hash_contents);
         // A driver may choose its defaults by the time.

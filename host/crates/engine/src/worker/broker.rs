@@ -107,7 +107,10 @@ impl Runner for InWorker {
             scratch: Some(scratch.clone()),
             connections: (2 * threads + 2).min(MAX_CONNECTIONS),
         };
-        let files = step.inputs.iter().flat_map(|input| &input.source.files);
+        let files = step
+            .inputs
+            .iter()
+            .flat_map(|input| input.source.all_files());
         let broker = Broker {
             step,
             threads,

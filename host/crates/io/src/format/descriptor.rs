@@ -12,6 +12,7 @@ use crate::input::row::RowSpec;
 use crate::input::row::inference::Sample;
 use crate::input::{FileFormat, FileSplit, InputOptions};
 use crate::output::format::{Format, Writing};
+use crate::source::table;
 use crate::output::one_file::join::{self, Join};
 
 /// Every format of rows takes these flags.
@@ -116,7 +117,9 @@ impl Serialize for Descriptor {
 impl<'de> Deserialize<'de> for &'static Descriptor {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let name = String::deserialize(deserializer)?;
-        let mut all = FORMATS.iter().chain(INTERNAL_FORMATS).copied();
+        // No flag can name the format of tables, since it needs a log.
+        let named = FORMATS.iter().chain(INTERNAL_FORMATS).copied();
+        let mut all = named.chain([&table::FORMAT]);
         (all.find(|format| format.name == name))
             .ok_or_else(|| D::Error::custom(format!("there is no format {name}")))
     }

@@ -100,6 +100,10 @@ impl Globs {
         Ok(())
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.include.is_empty() && self.exclude.is_empty()
+    }
+
     /// Refuses an input that the filters have left without files, since its empty result would
     /// replace an output. `left_out` is one of the paths that a filter dropped.
     pub fn check_empty_input(&self, left_out: Option<&Path>) -> Result<(), Error> {

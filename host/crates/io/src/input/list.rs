@@ -30,7 +30,10 @@ pub fn list(
 }
 
 /// The files found for one path that the user gave.
+#[derive(Default)]
 pub(crate) struct Listing {
+    /// If the path is the folder of a table that a source can read, nothing else is set.
+    pub table: Option<(TableFormat, Entry)>,
     pub files: Vec<StoredFile>,
     /// This is one of the files or folders that a filter dropped.
     pub left_out: Option<Entry>,
@@ -50,10 +53,20 @@ pub(crate) fn list_input(
     lister.enters_archives = enters_archives;
     lister.heeds_tables = !options.raw_table_files;
     lister.pruner = Pruner::new(input, options);
-    let (roots, excluded) = match lister.pruner.as_ref().and_then(|pruner| pruner.find(input)) {
+    let (mut roots, excluded) = match lister.pruner.as_ref().and_then(|pruner| pruner.find(input)) {
         Some(folder) => (vec![folder], None),
         None => roots_and_excluded(input, &options.globs)?,
     };
+    if let [root] = &mut roots[..]
+        && lister.heeds_tables
+        && root.path == input.path
+        && let Some(format) = lister.readable_table(root)?
+    {
+        return Ok(Listing {
+            table: Some((format, root.clone())),
+            ..Listing::default()
+        });
+    }
     // `places` holds each root's real paths, each with the range of that root's files.
     let (mut logs, mut places) = (LogsAbove::default(), Vec::new());
     for root in roots {
@@ -92,6 +105,7 @@ pub(crate) fn list_input(
     let left_out = lister.left_out.take().or(excluded);
     let passed_over = lister.end_pruning()?;
     Ok(Listing {
+        table: None,
         files: lister.finish()?,
         left_out,
         passed_over,
@@ -315,6 +329,20 @@ impl<'a> Lister<'a> {
         }
         self.uncommitted.extend(dropped.into_iter().cloned());
         Ok(())
+    }
+
+    /// Returns the kind of `root`, if it is a table that a source can read. It keeps its listing.
+    fn readable_table(&self, root: &mut Entry) -> Result<Option<TableFormat>> {
+        let below = entries(&*self.input.store, root, "")?;
+        if let EntryKind::Folder { entries, .. } = &mut root.kind {
+            *entries = Some(Arc::clone(&below));
+        }
+        // A Delta table may also keep Iceberg's metadata, which can lag behind.
+        let first = below
+            .iter()
+            .filter_map(|entry| self.table_logged_in(entry))
+            .min();
+        Ok(first.filter(|table| matches!(table, TableFormat::Delta | TableFormat::Iceberg)))
     }
 
     /// Returns the kind of table whose log `entry` is.

@@ -5,6 +5,7 @@ use mrhost_core::error::{Error, Result};
 use super::options::InputOptions;
 use super::row::InputSchema;
 use crate::format::{self, Descriptor, Records, auto, parquet};
+use crate::source::table;
 
 impl InputOptions {
     /// Returns whether the input has rows, or would have if they were asked for.
@@ -52,6 +53,12 @@ impl InputOptions {
             );
             let error = Error::usage(format!("--{flag} needs --input-format {names}"));
             return Err(error.about(flag).about("input-format"));
+        }
+        if self.table_version.is_some() && *format != table::FORMAT {
+            let error = Error::usage("--table-version is for a Delta or Iceberg table");
+            return Err(error
+                .about("table-version")
+                .with_help("give --input the table's folder, without --raw-table-files"));
         }
         let refuse = |message: &str, flag| Error::usage(message).about(flag).about("input-schema");
         match &self.schema {

@@ -16,7 +16,7 @@ pub(crate) fn input_schema(text: &str) -> Parsed<InputSchema> {
     }
 }
 
-pub(crate) fn add(values: &mut Vec<String>, value: Parsed<String>) -> Parsed {
+pub(crate) fn add<T>(values: &mut Vec<T>, value: Parsed<T>) -> Parsed {
     value.map(|value| values.push(value))
 }
 

@@ -1,9 +1,11 @@
 //! The flags that say how input is listed, split and read.
 
+use std::path::PathBuf;
+
 use encoding_rs::Encoding;
 use mrhost_batch::StructField;
 use mrhost_core::error::{Error, Result};
-use mrhost_core::flag::{Flag, Rules, Scope, SetBy, count, set, size_in, switch};
+use mrhost_core::flag::{self, Flag, Rules, Scope, SetBy, count, set, size_in, switch};
 use serde::{Deserialize, Serialize};
 
 use super::filter::Globs;
@@ -31,6 +33,8 @@ pub struct InputOptions {
     pub is_format_named: bool,
     pub globs: Globs,
     pub raw_table_files: bool,
+    pub table_version: Option<String>,
+    pub allowed_table_paths: Vec<PathBuf>,
     pub block_size: Option<u64>,
     pub min_split_size: u64,
     pub max_split_size: u64,
@@ -76,6 +80,8 @@ impl Default for InputOptions {
             is_format_named: false,
             globs: Globs::default(),
             raw_table_files: false,
+            table_version: None,
+            allowed_table_paths: Vec::new(),
             block_size: None,
             min_split_size: 1,
             max_split_size: u64::MAX,
@@ -120,6 +126,8 @@ impl InputOptions {
     pub fn for_one_file(&self) -> Self {
         Self {
             globs: Globs::default(),
+            table_version: None,
+            allowed_table_paths: Vec::new(),
             reads_ahead: false,
             ..self.clone()
         }
@@ -240,6 +248,23 @@ pub const FLAGS: &[Flag<InputOptions>] = &[
         help: "Leave out files and folders that match; repeats",
         rules: READING.repeats(),
         apply: |options, text| options.globs.exclude(text),
+    },
+    Flag {
+        name: "table-version",
+        value: "VERSION",
+        help: "Read this version of a Delta table, or this snapshot, tag or branch of an Iceberg table [default: the latest]",
+        rules: READING.for_files(),
+        apply: |options, text| set(&mut options.table_version, Ok(text.to_owned())),
+    },
+    Flag {
+        name: "allow-table-path",
+        value: "DIR",
+        help: "Let a table's log name files in this folder, outside the table's own; repeats",
+        rules: Rules::new(Scope::EveryStep, SetBy::Operator)
+            .per_input()
+            .repeats()
+            .no_effect_on_output(),
+        apply: |options, text| add(&mut options.allowed_table_paths, flag::path(text)),
     },
     Flag {
         name: "raw-table-files",

@@ -10,6 +10,7 @@ use mrhost_store::{ReadAt, StoredFile, Stores};
 
 use super::pack::Pack;
 use crate::archive::{ArchiveCursor, Member};
+use crate::source::table::TableFile;
 
 /// More tasks than this come from a mistaken flag, and their plan alone would fill memory.
 pub(crate) const MAX_SPLITS: usize = 5_000_000;
@@ -52,6 +53,7 @@ struct Origin {
     cursor: Weak<ArchiveCursor>,
     /// If there is a pipe, `file` is its copy, which is still growing.
     pipe: Option<Arc<dyn ReadAt>>,
+    table_file: Option<TableFile>,
 }
 
 impl Listed {
@@ -61,6 +63,7 @@ impl Listed {
             member,
             cursor,
             pipe: None,
+            table_file: None,
         }))))
     }
 }
@@ -125,6 +128,7 @@ impl FileSplit {
             member: None,
             cursor: Weak::new(),
             pipe: Some(pipe),
+            table_file: None,
         }))));
         split
     }
@@ -153,6 +157,22 @@ impl FileSplit {
             let (file, member) = (origin.file.clone(), origin.member.clone());
             split.listed = Listed::new(file, member, Arc::downgrade(cursor));
         }
+        split
+    }
+
+    pub(crate) fn table_file(&self) -> Option<&TableFile> {
+        self.listed.0.as_ref()?.table_file.as_ref()
+    }
+
+    /// Returns the same split of a listed file, to be read as a part of a table.
+    pub(crate) fn in_table(&self, file: TableFile) -> Self {
+        let mut split = self.clone();
+        split.listed.0 = self.listed.0.as_ref().map(|origin| {
+            Arc::new(AssertUnwindSafe(Origin {
+                table_file: Some(file),
+                ..origin.0.clone()
+            }))
+        });
         split
     }
 

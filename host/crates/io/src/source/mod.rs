@@ -4,10 +4,13 @@
 //! then gives its schema and its splits, and needs only those files, so it can run in the jail.
 //! A new source is a folder with a function `open`, and a line in [`SOURCES`].
 
+pub mod delta;
+mod iceberg;
 mod query;
 mod scan;
 mod spec;
 mod stream;
+pub mod table;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -28,8 +31,8 @@ use crate::input::{FileFormat, InputOptions, PathFilter, RowPlan, list};
 /// Opens the source at a path, or returns `None` if the path is of another kind.
 type Open = fn(&mut Request<'_>, &Path) -> Result<Option<Source>>;
 
-/// A path that none of these takes names files.
-const SOURCES: &[Open] = &[query::open, stream::open];
+/// A path that none of these takes names files, or the folder of a table.
+const SOURCES: &[Open] = &[query::open, stream::open, iceberg::open];
 
 /// All that a source may need in order to open.
 pub struct Request<'a> {
@@ -54,6 +57,10 @@ pub struct Source {
     pub files: Vec<StoredFile>,
     /// If this is set, it takes the place of `--input-format`.
     pub format: Option<&'static Descriptor>,
+    /// These files hold a table's log and its deleted rows.
+    companions: Vec<StoredFile>,
+    /// If there are tables, all the `files` are theirs.
+    tables: Vec<Arc<table::Table>>,
     /// These are the paths that the user gave, each with whether it names one file.
     roots: Vec<(PathBuf, bool)>,
     /// This maps a stream's copy, or an earlier step's file, to the name that users know it by.
@@ -98,6 +105,9 @@ impl Source {
             request.options,
             request.path_filter.as_deref(),
         )?;
+        if let Some((format, root)) = &listing.table {
+            return table::open(request, *format, root);
+        }
         Ok(Self {
             files: listing.files,
             left_out: listing.left_out,
@@ -133,6 +143,8 @@ impl Source {
         let streams = next.streams.into_iter();
         (self.streams).extend(streams.map(|(place, pipe)| (self.files.len() + place, pipe)));
         self.files.append(&mut next.files);
+        self.companions.append(&mut next.companions);
+        self.tables.append(&mut next.tables);
         self.roots.append(&mut next.roots);
         self.passed_over.append(&mut next.passed_over);
         self.aliases.append(&mut next.aliases);
@@ -159,6 +171,11 @@ impl Source {
         RowPlan::of_format(Some(options.format))
             .reader(options)
             .map(drop)
+    }
+
+    /// Returns every file that the source needs.
+    pub fn all_files(&self) -> impl Iterator<Item = &StoredFile> {
+        self.files.iter().chain(&self.companions)
     }
 
     /// Returns the name by which the user knows the file at `path`.

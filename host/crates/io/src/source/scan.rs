@@ -79,9 +79,10 @@ impl Source {
     fn files_in_kept_folders(
         &self,
         options: &InputOptions,
+        limit: Option<u64>,
     ) -> (Cow<'_, [StoredFile]>, Vec<PathBuf>) {
         let Some(filter) = FolderFilter::of(options).filter(|_| self.format.is_none()) else {
-            return (Cow::Borrowed(&self.files), Vec::new());
+            return (Cow::Borrowed(self.files_within(limit)), Vec::new());
         };
         let bases = (self.roots.iter()).map(|(path, is_file)| row_plan::base(path, *is_file));
         let folders = Folders::below(bases);
@@ -116,7 +117,7 @@ impl Source {
             let first = self.files.first().map(|file| self.shown(file.path()));
             return Err(filter::plan::needs_rows(first));
         }
-        let (mut files, passed_over) = self.files_in_kept_folders(options);
+        let (mut files, passed_over) = self.files_in_kept_folders(options, scan.limit);
         let mut splits = match &self.arriving {
             Some(pipe) => {
                 let split = FileSplit::of_pipe(self.files[0].clone(), pipe.clone());
@@ -131,6 +132,13 @@ impl Source {
                 plan::plan(&files, format, options, filter, scan.placement)?
             }
         };
+        self.attach_tables(&mut splits);
+        // A table's log gives its partitions, whatever its folders are called.
+        let roots = if self.tables.is_empty() {
+            &self.roots[..]
+        } else {
+            &[]
+        };
         if has_rows {
             if *options.format == auto::FORMAT {
                 let is_named = |path: &Path| {
@@ -139,7 +147,7 @@ impl Source {
                 auto::check_strays(splits.iter().flat_map(InputSplit::files), is_named)?;
             }
             let cursor = ArchiveCursor::new(scan.temp_dir.into(), scan.cancel.meter());
-            rows = RowPlan::new(&self.roots, &splits, &passed_over, format, options, &cursor)?;
+            rows = RowPlan::new(roots, &splits, &passed_over, format, options, &cursor)?;
             if options.filter.is_some() {
                 splits = filter::plan::drop_splits(splits, &*rows.reader(options)?)?;
             }

@@ -2,12 +2,14 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use mrhost_core::error::Result;
 use mrhost_store::{StoredFile, Stores, Version};
 use serde::{Deserialize, Serialize};
 
 use super::Source;
+use super::table::{Table, TableFile};
 use crate::format::Descriptor;
 use crate::input::{CombineFileSplit, FileSplit, InputSplit, Member};
 
@@ -16,6 +18,7 @@ use crate::input::{CombineFileSplit, FileSplit, InputSplit, Member};
 pub struct SourceSpec {
     files: Vec<(OsString, Version)>,
     format: Option<&'static Descriptor>,
+    tables: Vec<Table>,
     roots: Vec<(OsString, bool)>,
     aliases: Vec<(OsString, OsString)>,
     passed_over: Vec<OsString>,
@@ -29,6 +32,7 @@ impl SourceSpec {
         Self {
             files: source.files.iter().map(file).collect(),
             format: source.format,
+            tables: source.version().into_iter().cloned().collect(),
             roots: roots
                 .map(|(path, is_file)| (path.into(), *is_file))
                 .collect(),
@@ -55,6 +59,7 @@ impl SourceSpec {
                 .map(Into::into),
             files,
             format: self.format,
+            tables: self.tables.into_iter().map(Arc::new).collect(),
             passed_over: self.passed_over.into_iter().map(Into::into).collect(),
             roots: roots
                 .map(|(path, is_file)| (path.into(), is_file))
@@ -81,6 +86,7 @@ struct Range {
     version: Version,
     /// If the range is in a member, `path` and `version` are those of its archive.
     member: Option<Member>,
+    table: Option<Table>,
 }
 
 impl SplitSpec {
@@ -94,6 +100,10 @@ impl SplitSpec {
                 length: file.length,
                 version,
                 member: file.member().cloned(),
+                table: file
+                    .table_file()
+                    .map(|file| file.alone(&*location.store))
+                    .transpose()?,
             })
         };
         split
@@ -112,9 +122,10 @@ impl SplitSpec {
                 location: stores.locate(&range.path)?,
                 version: range.version.clone(),
             };
-            let whole = match &range.member {
-                Some(member) => FileSplit::of_member(file, member.clone()),
-                None => FileSplit::whole(file),
+            let whole = match (&range.member, &range.table) {
+                (Some(member), _) => FileSplit::of_member(file, member.clone()),
+                (_, Some(table)) => FileSplit::whole(file).in_table(TableFile::only(table.clone())),
+                _ => FileSplit::whole(file),
             };
             (source.aliases).insert(whole.path.clone(), PathBuf::from(&range.shown));
             files.push(whole.range(range.start, range.length));

@@ -13,9 +13,11 @@ use parquet::file::reader::{ChunkReader, Length};
 use super::damage::{Outcome, damaged, in_library, unsupported};
 use super::durations::{self, Durations};
 use super::file::Chunks;
+use super::renaming::{Element, Renaming};
 use super::thrift::Wanted::{Binary, Integer, List, Struct, Whole};
 use super::thrift::{self, Fields, Value, Wanted};
 use crate::input::spark_calendar::{self, Calendar};
+use crate::source::table::TableType;
 
 // FileMetaData
 const VERSION: i16 = 1;
@@ -38,6 +40,10 @@ const SCALE: i16 = 7;
 const PRECISION: i16 = 8;
 const FIELD_ID: i16 = 9;
 const LOGICAL_TYPE: i16 = 10;
+// FieldRepetitionType
+const REPEATED: i64 = 2;
+// Type
+const FLOAT: i64 = 4;
 // LogicalType, and its DecimalType
 const DECIMAL: i16 = 5;
 const DECIMAL_SCALE: i16 = 1;
@@ -79,6 +85,7 @@ const ELEMENT: &[(i16, Wanted)] = &[
     (CONVERTED_TYPE, Integer),
     (SCALE, Integer),
     (PRECISION, Integer),
+    (FIELD_ID, Integer),
     (LOGICAL_TYPE, Whole),
 ];
 const GROUP: &[(i16, Wanted)] = &[
@@ -130,11 +137,20 @@ pub(super) fn read(chunks: &Chunks) -> Outcome<Metadata> {
     let has_short_chunks = thrift::binary(&writer, CREATED_BY).is_some_and(writes_short_chunks);
 
     let (mut column, mut encrypted_columns) = (0, BTreeSet::new());
+    let mut renaming = chunks
+        .whole
+        .table_file()
+        .map(|file| Renaming::new(file.fields()));
     let file = thrift::decode(&footer, FILE, &mut |path, fields| {
         match path {
             [SCHEMA] => {
+                let id = thrift::integer(fields, FIELD_ID);
+                fields.remove(&FIELD_ID);
                 correct_element(fields);
                 mark_duration(fields, &mut durations);
+                if let Some(renaming) = &mut renaming {
+                    rename(fields, id, renaming)?;
+                }
             }
             [ROW_GROUPS, COLUMNS] => {
                 if fields.remove(&CRYPTO_METADATA).is_some() {
@@ -224,6 +240,25 @@ fn mark_duration(element: &mut Fields<'_>, durations: &mut Durations) {
     let name = thrift::binary(element, NAME).unwrap_or_default();
     let unit = durations.next_element(name, thrift::integer(element, CHILDREN).unwrap_or(0));
     element.extend(unit.map(|nanos| (FIELD_ID, Value::of_i32(nanos.into()))));
+}
+
+/// The ID of a 32-bit float marks one whose column the table has widened since.
+fn rename<'a, 'b: 'a>(
+    element: &mut Fields<'a>,
+    id: Option<i64>,
+    renaming: &mut Renaming<'b>,
+) -> Outcome {
+    let (name, kind) = renaming.next(&Element {
+        name: thrift::binary(element, NAME).unwrap_or_default(),
+        id,
+        children: thrift::integer(element, CHILDREN).unwrap_or(0),
+        is_repeated: thrift::integer(element, REPETITION) == Some(REPEATED),
+    })?;
+    element.extend(name.map(|name| (NAME, Value::Binary(name.as_bytes()))));
+    if kind == Some(&TableType::Double) && thrift::integer(element, TYPE) == Some(FLOAT) {
+        element.insert(FIELD_ID, Value::of_i32(0));
+    }
+    Ok(())
 }
 
 fn correct_chunk(chunk: &mut Fields<'_>, is_short: bool) {

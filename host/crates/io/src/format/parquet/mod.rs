@@ -15,6 +15,7 @@ mod metadata;
 pub(crate) mod narrow;
 mod nested;
 mod pages;
+mod renaming;
 mod scalar;
 mod shape;
 mod statistics;

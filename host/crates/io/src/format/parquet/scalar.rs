@@ -73,7 +73,8 @@ pub(super) fn meaning(column: &Type) -> Meaning {
         (_, ConvertedType::TIMESTAMP_MILLIS) => timestamp(&TimeUnit::MILLIS, true),
         (_, ConvertedType::TIMESTAMP_MICROS) => timestamp(&TimeUnit::MICROS, true),
         (_, ConvertedType::INTERVAL) => Meaning::Interval,
-        // Only a duration has an ID: see `metadata`.
+        // Only a widened float and a duration have an ID: see `metadata`.
+        _ if info.has_id() && column.get_physical_type() == PhysicalType::FLOAT => Meaning::Widened,
         _ if info.has_id() && column.get_physical_type() == PhysicalType::INT64 => {
             Meaning::Duration {
                 unit_nanos: info.id().into(),

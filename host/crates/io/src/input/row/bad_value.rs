@@ -154,6 +154,15 @@ impl BadValue {
         })
     }
 
+    /// Makes the error for a value that a table's log gives every row of the file `path`.
+    pub(crate) fn into_constant_error(self, path: &Path) -> Error {
+        let (Inner { misfit, help, .. }, path) = (*self.0, path.display());
+        Error::data(format!(
+            "the rows of {path} do not fit the schema: column {misfit}"
+        ))
+        .with_help(help)
+    }
+
     /// Makes the error for a value in the name of a folder above `path`.
     pub(super) fn into_folder_error(self, path: &Path) -> Error {
         let (Inner { misfit, help, .. }, path) = (*self.0, path.display());

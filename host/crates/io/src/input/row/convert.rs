@@ -46,7 +46,7 @@ impl Meaning {
             Self::Date => DataType::Date,
             Self::Timestamp { is_utc: false, .. } => DataType::Timestamp,
             Self::Timestamp { is_utc: true, .. } => DataType::TimestampTz,
-            Self::Float16 => DataType::Float,
+            Self::Float16 | Self::Widened => DataType::Float,
         }
     }
 
@@ -71,6 +71,10 @@ impl Meaning {
         let pushed = match (self, scalar, &mut *column) {
             (Self::Text | Self::Plain | Self::Uuid, Scalar::Bytes(bytes), Column::Bytes(to)) => {
                 to.push(bytes);
+                Some(())
+            }
+            (Self::Widened, Scalar::Float(number), Column::Floats(to)) => {
+                to.push(number.into());
                 Some(())
             }
             (Self::Text, Scalar::Bytes(text), _) => return spec.spellings.push(text, column),
@@ -119,7 +123,7 @@ impl Meaning {
         let is_whole = self.write(scalar, &mut json).is_ok() && !json.is_too_long();
         let is_number = match (self, scalar) {
             (Self::Decimal { .. } | Self::Duration { .. } | Self::Float16, _) => true,
-            (Self::Unsigned32 | Self::Unsigned64, _) => true,
+            (Self::Unsigned32 | Self::Unsigned64 | Self::Widened, _) => true,
             (Self::Plain, Scalar::Integer(_) | Scalar::Float(_) | Scalar::Double(_)) => true,
             (Self::Plain, Scalar::Bytes(_)) => return Err(BadValue::other_type(b"bytes", column)),
             _ => false,

@@ -83,7 +83,11 @@ impl RowSpec {
             by_stem(unused_names(names, &places).chain(folders.iter().map(String::as_str)))
         });
         let origin = |(member, place): (&StructField, Option<usize>)| {
-            if let Some(place) = place {
+            if let Some((name, column)) = self.constants.get(&member.name)
+                && place.is_none_or(|place| names[place] != name)
+            {
+                return Ok(Origin::Constant(column.clone()));
+            } else if let Some(place) = place {
                 return Ok(Origin::File(place));
             } else if let Some(column) = self.folder_value(member, &partitions, path)? {
                 return Ok(Origin::Constant(column));

@@ -14,6 +14,7 @@ mod scalar;
 pub mod simd;
 mod spellings;
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::slice;
 use std::sync::Arc;
@@ -61,6 +62,9 @@ pub struct RowSpec {
     pub is_inferred: bool,
     /// Each Avro file's own schema is resolved against these.
     pub avro_readers: Vec<String>,
+    /// For a member's name, this has its column's name in a table, and the one item that it gets in
+    /// a file which lacks that column.
+    pub(crate) constants: HashMap<String, (String, Column)>,
     /// This is set if the types come from the first rows, or from a job's class of rows.
     pub(crate) inference: Option<inference::Inference>,
     /// These name the columns of CSV without a header, if the row may have only some of them.

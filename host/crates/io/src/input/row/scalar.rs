@@ -54,6 +54,8 @@ pub enum Meaning {
     Interval,
     Uuid,
     Float16,
+    /// A table has made the column of this 32-bit float a double, which keeps its exact value.
+    Widened,
 }
 
 impl Meaning {
@@ -108,6 +110,9 @@ impl Meaning {
             (Self::Float16, Bytes(&[low, high])) => {
                 let number = half(u16::from_le_bytes([low, high]));
                 return Self::Plain.write(Double(number), json);
+            }
+            (Self::Widened, Float(number)) => {
+                return Self::Plain.write(Double(number.into()), json);
             }
             (_, Int96(nanos)) => match moment(nanos) {
                 Some(moment) => quoted(moment, "", json),

@@ -64,14 +64,19 @@ impl TableFormat {
             Self::Iceberg => "an Iceberg table",
             Self::SparkStream => "a table that a Spark stream wrote",
         };
+        let remedy = match self {
+            Self::Delta | Self::Iceberg => {
+                "give --input that folder itself, outside any archive, and choose rows with --where"
+            }
+            _ => "export the table to plain files with a tool that reads its log",
+        };
         let folder = folder.display();
         Error::data(format!(
             "{folder} is {what}, whose files also hold deleted and replaced rows"
         ))
-        .with_help(
-            "export the table to plain files with a tool that reads its log; \
-             or read all its files as they are, with --raw-table-files",
-        )
+        .with_help(format!(
+            "{remedy}; or read all its files as they are, with --raw-table-files"
+        ))
     }
 }
 
