@@ -34,10 +34,14 @@ def days(mrhost, *pairs, output="t"):
     return job(mrhost, *tables, output=output)
 
 
-def read(folder):
+def read(folder, version=None):
     """The table in a local folder, as deltalake or else pyarrow reads it."""
     if list(Path(folder).glob("_delta_log/*.json")):
-        return DeltaTable(folder).to_pyarrow_table()
+        table = DeltaTable(folder, version)
+        # The engine gives views of strings, which pyarrow cannot sort.
+        return table.to_pyarrow_table(engine="datafusion").cast(
+            pa.schema(table.schema().to_arrow())
+        )
     return ds.dataset(folder, partitioning="hive").to_table()
 
 

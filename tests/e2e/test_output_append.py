@@ -15,6 +15,7 @@ import pytest
 from e2e.checks import MAP_ONLY, as_ordinary_user, source
 from e2e.daily import (
     BY_DAY,
+    DELTA,
     PARQUET,
     REPLACE,
     days,
@@ -35,7 +36,7 @@ def t(mrhost):
     return mrhost.folder / "t"
 
 
-@pytest.fixture(params=[PARQUET], ids=["parquet"])
+@pytest.fixture(params=[PARQUET, DELTA], ids=["parquet", "delta"])
 def kind(request):
     return request.param
 
@@ -124,6 +125,8 @@ def test_fields_without_names_go_by_position(mrhost, t, kind):
     mrhost.run(*count, "--append", "--reducers", 3)
     assert read(t).to_pylist() == [{"word": "a", "count": 2}] * 2
     assert len(list(t.glob("*.parquet"))) == 2
+    message = refusal(mrhost, *source(mrhost), "--output", "t", "--append")
+    assert "the table says that word is text" in message
 
 
 def test_a_column_of_only_nulls_takes_the_type_of_a_later_day(mrhost, t):

@@ -13,7 +13,7 @@ from e2e.daily import BY_DAY, DELTA, PARQUET, REPLACE, after, age_receipts, days
 
 # Every change to a folder is one of these. The question mark passes over a name that is unknown.
 CALLS = ["?rename,?renameat", "renameat2", "?link,linkat", "?unlink", "unlinkat", "fsync", "syncfs"]
-FORMATS = pytest.mark.parametrize("kind", [PARQUET], ids=["parquet"])
+FORMATS = pytest.mark.parametrize("kind", [PARQUET, DELTA], ids=["parquet", "delta"])
 
 
 def change(mrhost, kind, rows, mode, new, call, number):

@@ -37,6 +37,7 @@ pub static FORMATS: &[&Descriptor] = &[
     &parquet::FORMAT,
     &avro::FORMAT,
     &arrow::FORMAT,
+    &crate::output::update::delta::FORMAT,
     &NULL,
     &crate::database::FORMAT,
 ];

@@ -37,6 +37,10 @@ impl TableColumns {
         self.members.push(StructField { name, kind });
     }
 
+    pub(super) fn members(&self) -> &[StructField] {
+        &self.members
+    }
+
     pub(super) fn has(&self, name: &str) -> bool {
         self.members.iter().any(|member| member.name == name)
     }
@@ -148,7 +152,7 @@ impl Fit {
     ) -> Result<()> {
         let mut layout = self.written.clone();
         if self.is_by_position(batch) {
-            layout.declared = self.declared_without(&[]);
+            (layout.declared, layout.is_of_table) = (self.declared_without(&[]), true);
         }
         layout.conform(batch, &mut |batch| {
             take(&self.arrange(&layout.table(batch)?, &layout)?)

@@ -32,6 +32,9 @@ pub struct Layout {
     pub rows: bool,
     /// This layout belongs to a named output, whose schema comes from another flag.
     pub is_named: bool,
+    /// No flag has declared the columns: they are those of a table that exists.
+    #[serde(skip)]
+    pub is_of_table: bool,
     #[serde(skip)]
     pub outdated: Outdated,
     /// This is set if the records join a table. `declared` then has its columns, if it types them all.
@@ -67,6 +70,7 @@ impl Layout {
 
     pub fn flag(&self) -> &'static str {
         match self.is_named {
+            _ if self.is_of_table => "the table",
             true => "--named-output-schema",
             false => "--output-schema",
         }

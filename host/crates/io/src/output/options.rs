@@ -16,7 +16,7 @@ use super::format::Format;
 use super::layout::{Layout, parse_schema};
 use super::one_file::Wrapping;
 use super::partitioned::{self, Partitioning};
-use super::update::{self, Update};
+use super::update::{self, Update, delta};
 use crate::codec::Codec;
 use crate::database::{self, Database, DatabaseKind, Url};
 use crate::format::{self, Descriptor, NULL, text, typed};
@@ -153,6 +153,9 @@ impl OutputOptions {
                 refuse(flag, "is for a folder, and --output is one file")
                     .map_err(|error| error.with_help(help))
             }
+            _ if self.folder.is_none() && *self.format() == delta::FORMAT => {
+                refuse("output-format", "delta needs --output")
+            }
             _ => Ok(()),
         }
     }
@@ -246,7 +249,7 @@ pub const FLAGS: &[Flag<OutputOptions>] = &[
     Flag {
         name: "output-format",
         value: "FORMAT",
-        help: "text, sequence, jsonl, csv, parquet, avro, arrow, null or db (--output is then a folder) [default: by the extension of --output, else text]",
+        help: "text, sequence, jsonl, csv, parquet, avro, arrow, delta, null or db (--output is then a folder) [default: by the extension of --output, else text]",
         rules: WRITING,
         apply: |options, text| {
             set(
@@ -309,8 +312,9 @@ pub const FLAGS: &[Flag<OutputOptions>] = &[
         rules: WRITING.repeats(),
         apply: |options, text| {
             let (named, name) = named(options, text, "errors=jsonl")?;
-            let is_of_files =
-                |format: &Descriptor| format.is_output() && *format != database::FORMAT;
+            let is_of_files = |format: &Descriptor| {
+                format.is_output() && ![&database::FORMAT, &delta::FORMAT].contains(&format)
+            };
             set(&mut named.format, format::named(name, is_of_files))
         },
     },

@@ -29,6 +29,7 @@ use std::sync::Arc;
 use mrhost_batch::{Batch, DataType, Strings, StructField};
 use mrhost_core::error::{Error, ErrorKind, Position, Result};
 use mrhost_core::warnings::ReaderWarnings;
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 
 use self::budget::Budget;
 use self::column::Cursor;
@@ -115,6 +116,13 @@ impl Parquet {
             }
         }
         Ok((members, narrow))
+    }
+
+    /// Returns all that the library reads of the footer of a file that it has written.
+    pub(crate) fn whole_footer(whole: &FileSplit) -> Result<ParquetMetaData> {
+        let chunks = Chunks::open(whole)?;
+        let read = || ParquetMetaDataReader::new().parse_and_finish(&chunks);
+        damage::named(whole, || damage::in_library(read))
     }
 
     /// The footer lacks the row groups that the filter rules out.

@@ -10,7 +10,7 @@ use arrow_array::{
     Array, ArrayRef, ArrowPrimitiveType, ListArray, MapArray, RecordBatch, StructArray,
 };
 use arrow_schema::{DataType as ArrowType, Field, FieldRef, Schema};
-use mrhost_batch::calendar;
+use mrhost_batch::{Column, StructField, arrow, calendar};
 use mrhost_core::error::{Error, Result};
 use parquet::basic::{ConvertedType, Type as Physical};
 use parquet::schema::types::Type;
@@ -165,6 +165,22 @@ pub(super) fn record_batch(table: RecordBatch, types: &NarrowTypes) -> Result<Re
     }
     RecordBatch::try_new(Schema::new(fields).into(), columns)
         .map_err(|error| Error::data(error.to_string()))
+}
+
+/// Fails if the table's `column` cannot hold `value`.
+pub(crate) fn check(
+    column: &StructField,
+    value: mrhost_batch::Field<'_>,
+    types: &NarrowTypes,
+) -> Result<()> {
+    let mut values = Column::new(column.kind.required());
+    values.push(value);
+    let table = arrow::record_batch(&arrow::schema(std::slice::from_ref(column)), [&values], 1);
+    record_batch(
+        table.map_err(|error| Error::data(error.to_string()))?,
+        types,
+    )
+    .map(drop)
 }
 
 fn retyped(field: &Field, array: &ArrayRef) -> FieldRef {

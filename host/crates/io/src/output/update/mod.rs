@@ -4,6 +4,7 @@
 //! types, to files whose names no other job has. The commit reads the table again, and fails if
 //! another job's change could otherwise be lost.
 
+pub(crate) mod delta;
 mod folder;
 mod partition;
 mod plain;
@@ -26,6 +27,7 @@ use super::options::OutputOptions;
 use super::staging::Staging;
 use crate::codec::Codec;
 use crate::format::Descriptor;
+use delta::DeltaTable;
 use folder::Listing;
 use plain::PlainTable;
 use receipt::Receipts;
@@ -50,11 +52,16 @@ struct Shape {
     columns: Option<TableColumns>,
 }
 
+enum Table {
+    Plain(PlainTable),
+    Delta(Box<DeltaTable>),
+}
+
 /// One job's change to a table.
 pub struct Update {
     location: Location,
     mode: Mode,
-    table: PlainTable,
+    table: Table,
     /// This is `None` if the table is new, or if the job's main output goes elsewhere.
     shape: Option<Shape>,
     /// These are set once the job is [identified](Self::identify).
@@ -101,19 +108,32 @@ impl Update {
             return Ok(None);
         };
         let location = stores.locate(path)?;
-        if options.adds() || path.ancestors().any(partition::is_folder) {
+        let (wants_delta, adds) = (*options.format() == delta::FORMAT, options.adds());
+        if wants_delta || adds || path.ancestors().any(partition::is_folder) {
             folder::check_tables_above(&location)?;
         }
-        if !options.adds() {
+        let is_delta = wants_delta || (mode != Mode::Create && delta::has_log(&location));
+        if !is_delta && !adds {
             return Ok(None);
         }
         location.store.check_output(&OutputTarget {
             path,
-            mode: WriteMode::Amend,
+            mode: if is_delta {
+                WriteMode::Share
+            } else {
+                WriteMode::Amend
+            },
             inputs: &[],
         })?;
-        let table = PlainTable::read(&location)?;
-        let shape = table.shape(&location, options)?;
+        let (table, shape) = if is_delta {
+            let table = DeltaTable::read(&location, mode)?;
+            let shape = table.shape(&location)?;
+            (Table::Delta(table.into()), shape)
+        } else {
+            let table = PlainTable::read(&location)?;
+            let shape = table.shape(&location, options)?;
+            (Table::Plain(table), shape)
+        };
         Ok(Some(Arc::new(Self {
             location,
             mode,
@@ -133,6 +153,12 @@ impl Update {
         if let Some(shape) = &self.shape {
             self.adopt_shape(shape, options)
                 .map_err(|error| error.within(format!("cannot write to {path}")))?;
+        }
+        if matches!(self.table, Table::Delta(_)) && *options.format() != delta::FORMAT {
+            return Err(folder::not_a_table(
+                &self.location,
+                "it holds the start of a Delta table's log",
+            ));
         }
         if self.mode == Mode::OverwritePartitions && options.partition_by.is_empty() {
             let message = format!(
@@ -175,7 +201,10 @@ impl Update {
     }
 
     pub(super) fn write_mode(&self) -> WriteMode {
-        WriteMode::Amend
+        match self.table {
+            Table::Plain(_) => WriteMode::Amend,
+            Table::Delta(_) => WriteMode::Share,
+        }
     }
 
     /// Whether running the job twice would add its rows twice.
@@ -196,7 +225,10 @@ impl Update {
     }
 
     pub(super) fn commit(&self, written: &Written<'_>) -> Result<Changes> {
-        self.table.commit(self, written)
+        match &self.table {
+            Table::Plain(table) => table.commit(self, written),
+            Table::Delta(table) => table.commit(self, written),
+        }
     }
 
     /// Returns what to report if a run of this job has added its rows, but has not ended.
@@ -311,15 +343,16 @@ pub(super) fn advise(error: Error, output: &Location) -> Error {
     let is_partitioned = entries
         .iter()
         .any(|entry| entry.is_folder() && partition::is_folder(&entry.path));
+    let is_delta = delta::has_log(output);
     let overwrite = OutputTarget {
         path: &output.path,
         mode: WriteMode::Overwrite,
         inputs: &[],
     };
-    match is_partitioned {
+    match is_partitioned || is_delta {
         true => error.with_help(remedies(
             is_partitioned,
-            output.store.check_output(&overwrite).is_ok(),
+            is_delta || output.store.check_output(&overwrite).is_ok(),
         )),
         false
             if entries

@@ -7,14 +7,16 @@ import shutil
 import signal
 
 import pytest
-from cluster.jobs import Folder
+from cluster.jobs import Folder, long
 from cluster.proxy import Fault
 from cluster.seaweed import BUCKET
 from cluster.spark import THREADS
 from e2e.daily import BY_DAY, DELTA, PARQUET, REPLACE, after, days, pairs
 
-FORMATS = pytest.mark.parametrize("kind", [PARQUET], ids=["parquet"])
-STORES = pytest.mark.parametrize("store", ["s3", "hdfs"], indirect=True)
+FORMATS = pytest.mark.parametrize("kind", [PARQUET, DELTA], ids=["parquet", "delta"])
+STORES = pytest.mark.parametrize(
+    "store", ["s3", "hdfs", *long([("azure",), ("google",)])], indirect=True
+)
 FIRST_COMMIT, SECOND_COMMIT = (f"{version:020}.json" for version in range(2))
 
 
@@ -44,6 +46,15 @@ def test_days_are_added_and_replaced(mrhost, store, kind):
 
 
 @STORES
+def test_writers_of_a_delta_table_all_land(mrhost, store):
+    jobs = [days(mrhost, (1, n), output=store.path("t")) for n in range(4)]
+    for process in [mrhost.start("run", *job, *DELTA, "--append") for job in jobs]:
+        with process:
+            assert process.wait() == 0, process.stderr.read()
+    assert found(mrhost, store) == [(1, n) for n in range(4)]
+
+
+@STORES
 def test_the_next_job_undoes_half_a_change(mrhost, store):
     mrhost.run(*days(mrhost, (1, 1), output=store.path("t")), *PARQUET, *BY_DAY)
     old = "day=1/part-m-00000.parquet"
@@ -52,6 +63,13 @@ def test_the_next_job_undoes_half_a_change(mrhost, store):
     store.write({"t/day=1/a.parquet": store.read("t")[old], "t/_mrhost-journal-1": journal})
     mrhost.run(*days(mrhost, (2, 2), output=store.path("t")), "--append")
     assert (found(mrhost, store), marks(store)) == ([(1, 1), (2, 2)], ["_SUCCESS"])
+
+
+def test_a_commit_whose_answer_is_lost_counts_once(mrhost, s3, proxy):
+    proxy.fail(Fault.LOSE_REPLY, "put", FIRST_COMMIT, times=1)
+    mrhost.run(*days(mrhost, (1, 1), output=s3.path("t")), *DELTA, "--append")
+    assert proxy.failed and found(mrhost, s3) == [(1, 1)]
+    assert f"_delta_log/{SECOND_COMMIT}" not in s3.read("t")
 
 
 @FORMATS
