@@ -248,7 +248,7 @@ mod tests {
             let mut sources = recipe.versions.values().flatten();
             assert!(sources.all(|source| source.sha256.len() == 64), "{name}");
             // Packages are built in the order of how many others they need.
-            let is_earlier = |other| recipes[other].needs.len() < recipe.needs.len();
+            let is_earlier = |other: &String| recipes[other].needs.len() < recipe.needs.len();
             assert!(recipe.needs.iter().all(is_earlier), "{name}");
         }
     }
