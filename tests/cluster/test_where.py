@@ -22,7 +22,10 @@ def test_other_partitions_are_not_listed(mrhost, s3, proxy):
     assert printed(mrhost, "--input", s3.path("t"), *JOB) == ["6\t202603", "6\t202604"]
     queries = [parse_qs(urlsplit(request.target).query) for request in proxy.seen("list")]
     whole = [query["prefix"][0] for query in queries if "delimiter" not in query]
-    assert queries and all("month=0" in prefix or "/_" in prefix for prefix in whole), whole
+    assert queries and not any(
+        "t/year=2025/".startswith(prefix.removeprefix(f"{s3.prefix}/")) for prefix in whole
+    )
+    assert f"{s3.prefix}/t/year=2026/" not in whole
     named = " ".join(request.target for request in proxy.requests)
     assert "year%3D2025" not in named and "month%3D05" not in named
     # A filter on no folder's column still finds every file.
