@@ -131,6 +131,7 @@ def test_the_password_is_nowhere(mrhost, db):
     urls = [db.url(), db.url(user="nobody"), db.url("bad=1"), db.url().replace("postgres:", "pg:")]
     urls += [f"orders={db.url()}", db.url(f"password={PASSWORD}&sslmode=never")]
     for url in urls:
+        assert PASSWORD not in mrhost.run(url, "--query", "SELECT 1", code=2).stderr
         for flags in [["--query", "SELECT 1 AS n"], ["--query", "SELECT"], ["--jail"]]:
             outcome = mrhost.run("--input", url, *flags, *reports, code=None)
             assert PASSWORD not in outcome.stderr

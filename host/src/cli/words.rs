@@ -5,6 +5,8 @@ use std::path::Path;
 use clap::{Arg, ArgMatches, ValueHint};
 use mrhost::{Error, Job, Result};
 
+const ORDER: &str = "write the job and then its inputs; without a job, give each input as --input";
+
 pub(super) fn argument() -> Arg {
     Arg::new("words")
         .value_name("JOB INPUT")
@@ -46,10 +48,13 @@ fn flag_for(word: &str) -> Result<&'static str> {
         Some("toml") => Ok("job"),
         Some("py" | "wasm") => Ok("mapper"),
         _ if word == "identity" => Ok("mapper"),
+        // A URL may hold a password, so it is not shown.
+        _ if word.contains("://") => {
+            Err(Error::usage("a URL comes first, and is no .py, .wasm or .toml").with_help(ORDER))
+        }
         _ => Err(
-            Error::usage(format!("{word} comes first, and is no .py, .wasm or .toml")).with_help(
-                "write the job and then its inputs; without a job, give each input as --input",
-            ),
+            Error::usage(format!("{word} comes first, and is no .py, .wasm or .toml"))
+                .with_help(ORDER),
         ),
     }
 }
