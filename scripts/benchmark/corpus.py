@@ -209,6 +209,20 @@ class Corpus:
 
         return self._folder("two-tables", make)
 
+    def orders(self) -> Path:
+        """10 million rows of Parquet, from 30,000 customers."""
+        query = f"""
+            SELECT CAST(hash(n, 'customer') % 30000 AS BIGINT) AS customer,
+                DATE '2024-01-01' + CAST(hash(n, 'day') % 365 AS INTEGER) AS day,
+                CAST(hash(n, 'cents') % 100000 AS BIGINT) - 1000 AS cents
+            FROM range({self._scaled(10_000_000)}) numbers(n)"""
+
+        def make(folder: Path) -> None:
+            script = f"COPY ({query}) TO 'orders.parquet'"
+            subprocess.run(duckdb_command(script), cwd=folder, check=True)
+
+        return self._folder("orders", make)
+
     def dictionary_gzip(self) -> Path:
         def make(folder: Path) -> None:
             (folder / "dictionary.txt.gz").write_bytes(gzip.compress(self._dictionary_text(), 6))

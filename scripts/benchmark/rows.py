@@ -355,6 +355,34 @@ def python_json(corpus: Corpus) -> Row:
     return against_a_script(title, "spending", corpus.purchases(), 0.7)
 
 
+def with_frames(orders: Path, name: str, *flags: str) -> Contender:
+    job = builds.compiled(Path(__file__).with_name("python") / f"{name}_job.py")
+    return mrhost(orders, "--mapper", job, *flags)
+
+
+def frame_script(orders: Path, script: str, name: str) -> Rival:
+    contender = python_script(orders, Path(__file__).with_name("python") / script)
+    # Daft reports on its own use unless it is told not to.
+    return Rival(replace(contender, name=name, env={"DO_NOT_TRACK": "1"}), 1)
+
+
+@row
+def map_batch(corpus: Corpus) -> Row:
+    orders = corpus.orders()
+    rivals = [frame_script(orders, "gross_script.py", "pandas")]
+    rivals.append(frame_script(orders, "gross_daft.py", "Daft"))
+    title = "arithmetic in `map_batch` and a sum by key, 10 million rows of Parquet"
+    return Row(title, with_frames(orders, "gross"), rivals)
+
+
+@row
+def group_frames(corpus: Corpus) -> Row:
+    orders = corpus.orders()
+    rival = frame_script(orders, "medians_script.py", "`groupby().apply()`")
+    title = "a frame for each of 30,000 groups, 10 million rows of Parquet, `--reducers 2`"
+    return Row(title, with_frames(orders, "medians", "--reducers", "2"), [rival], ordered=False)
+
+
 @row
 def python_gzip_threads(corpus: Corpus) -> Row:
     job = builds.compiled(Path(__file__).with_name("python") / "words_job.py")

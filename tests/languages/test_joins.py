@@ -1,12 +1,15 @@
 """Named inputs and joins, in each SDK."""
 
 import random
+import sys
 from collections import defaultdict
 from pathlib import Path
 
+import duckdb
 import pytest
 from server import Server
-from support import parts
+from support import ROOT, parts
+from toolchains import call, code_in
 
 JOBS = Path(__file__).parent / "jobs"
 SIDES = ["counts", "words", "line_items"]
@@ -245,3 +248,32 @@ def test_a_step_joins_an_earlier_step_with_a_named_input(mrhost):
     mrhost.write("job.py", STEPS.replace("map_names", "map_name"))
     error = mrhost.run(*job, "--input", "names=names.txt", code=2).stderr
     assert "no mapper for the input names" in error
+
+
+def test_the_tpch_example_equals_duckdb(mrhost):
+    example, tables = ROOT / "examples/tpch-join/job.py", ["customer", "orders", "lineitem"]
+    assert len(example.read_text().splitlines()) <= 25
+    generate = Path(sys.executable).with_name("tpchgen-cli"), "parquet", "--scale-factor", 0.005
+    call(*generate, "--tables", ",".join(tables), cwd=mrhost.folder)
+    inputs = [word for table in tables for word in ("--input", f"{table}={table}.parquet")]
+    mrhost.run(mrhost.write("job.py", example.read_text()), *inputs, "-o", "revenue.parquet")
+    expected = duckdb.sql(f"""
+        select o_orderkey, c_name, sum(l_extendedprice * (1 - l_discount))
+        from '{mrhost.folder}/customer.parquet'
+            join '{mrhost.folder}/orders.parquet' on c_custkey = o_custkey
+            join '{mrhost.folder}/lineitem.parquet' on l_orderkey = o_orderkey
+        group by all order by 1
+    """).fetchall()
+    assert len(expected) == 7500
+    assert duckdb.sql(f"from '{mrhost.folder}/revenue.parquet'").fetchall() == expected
+
+
+def test_each_side_is_read_as_its_mapper_asks(mrhost):
+    [spending] = [code for code in code_in("jobs.md", "python") if "class Spending" in code]
+    mrhost.write("job.py", spending)
+    mrhost.write("orders.csv", "id,customer\n1,007\n2,bo\n")
+    items = "from (values (1, 5), (3, 9), (1, 7)) items(order_id, cents)"
+    duckdb.sql(items).write_parquet(str(mrhost.folder / "items.parquet"))
+    inputs = "--input", "orders=orders.csv", "--input", "items=items.parquet"
+    found = mrhost.run("job.py", *inputs, "--output-format", "csv")
+    assert lines_of(found) == ["customer,cents", "007,12", "bo,0"]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from decimal import Decimal
+from typing import Any
 
 import _mrhost_native as native
 from mrhost._convert import converter
@@ -26,16 +28,34 @@ Row.__getitem__ = native.row_getitem()  # type: ignore[method-assign]
 class BatchWriter(Writer):
     """A batch lies in the buffer that `write` gets with it, until the next pair is added there."""
 
+    # Whether a pair of Series or frames is many records, and whether one of arrays or lists is too.
+    takes_frames = takes_arrays = False
+
     def __init__(self, write: Callable[[Batch, object], object]) -> None:
         self.buffer: object = None
         self._write = write
+        self._columns: Any = None
 
     def add(self, pair: object) -> None:
+        if self.takes_arrays and self._add_columns(pair):
+            return
         outcome = native.append(self.buffer, pair) if self.buffer else REFUSED
         if outcome == REFUSED:
+            if self.takes_frames and "pandas" in sys.modules and self._add_columns(pair):
+                return
             outcome = self._add_unusual(pair)
         if outcome == FULL:
             self.flush()
+
+    def _add_columns(self, pair: Any) -> bool:
+        """Returns False for a pair that has no column."""
+        from mrhost_columns import ColumnWriter, columns_in
+
+        if columns := columns_in(pair, self.takes_arrays):
+            self.flush()
+            self._columns = self._columns or ColumnWriter(self._write)
+            self._columns.add(pair, columns, self.takes_arrays)
+        return bool(columns)
 
     def _add_unusual(self, pair: object) -> int:
         kinds = self.kinds

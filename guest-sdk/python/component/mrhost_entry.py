@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from _mrhost_native import decode
@@ -18,6 +18,7 @@ from mrhost_abi import host_function
 from mrhost_batches import Batch, BatchWriter, Fields
 from mrhost_program import JOB, describe, flush_streams, load_module, run_script
 from mrhost_state import find_state
+from mrhost_table_task import TableTask, settings_for_tables
 
 # The contract's `task`.
 TaskSpec = tuple[int, int, list[tuple[str, str]], bool]
@@ -43,10 +44,23 @@ class Context:
     input_path = staticmethod(input_path)
     input_name = staticmethod(input_name)
 
+    # Whether the task's mapper takes batches, so that the arrays which it writes are columns.
+    takes_arrays = False
+
+    def __init__(self) -> None:
+        self.writers: list[BatchWriter] = []
+
     def writer(self, output: str | None) -> Writer:
-        if output is None:
-            return BatchWriter(lambda batch, _: write(batch))
-        return BatchWriter(lambda batch, _: write_named(output, batch))
+        send = write if output is None else partial(write_named, output)
+        writer = BatchWriter(lambda batch, _: send(batch))
+        writer.takes_frames, writer.takes_arrays = True, self.takes_arrays
+        self.writers.append(writer)
+        return writer
+
+    def take_arrays(self, takes_arrays: bool) -> None:
+        self.takes_arrays = takes_arrays
+        for writer in self.writers:
+            writer.takes_arrays = takes_arrays
 
     def more_items(self) -> Items | None:
         batch = more_items()
@@ -58,12 +72,12 @@ def decode_items(batch: Batch) -> Items:
     return Items(decode(keys, length) if keys[1] else None, decode(values, length))
 
 
-def start_task(method: str, context: Context, spec: TaskSpec) -> Task:
+def start_task(method: str, context: Context, spec: TaskSpec) -> TableTask:
     _, _, config, tracing = spec
     job = load_module().job(job_name())
     if job is None:
         raise TypeError("name one of the module's jobs, as in job.py:NAME")
-    return Task(job, method, context, dict(config), tracing)
+    return TableTask(job, method, context, dict(config), tracing)
 
 
 def export(function: Callable[..., Any], blame: Callable[[str], object] = str) -> Any:
@@ -82,25 +96,34 @@ def export(function: Callable[..., Any], blame: Callable[[str], object] = str) -
 
 
 class Role:
-    task: Task
+    task: TableTask
 
     def __init__(self, method: str) -> None:
         self.method = method
 
     def setup(self, spec: TaskSpec) -> None:
-        self.task = start_task(self.method, Context(), spec)
+        self.context = Context()
+        self.task = start_task(self.method, self.context, spec)
         self.task.setup()
 
     def map(self, batch: Batch) -> None:
         self.task.failed_at = 0
         length, keys, values = batch
-        self.task.map(decode(keys, length), decode(values, length))
+        if self.task.forms:
+            self.context.take_arrays(True)
+            self.task.map_table(batch)
+            self.context.take_arrays(False)
+        else:
+            self.task.map(decode(keys, length), decode(values, length))
 
     def reduce(self, groups: tuple[Fields, list[int], Batch]) -> None:
         keys, ends, items = groups
         # Only the last group can be so large that there is no memory to decode it.
         self.task.failed_at = len(ends) - 1
-        self.task.reduce(decode(keys, len(ends)), ends, decode_items(items))
+        if self.task.forms:
+            self.task.reduce_tables(keys, ends, items)
+        else:
+            self.task.reduce(decode(keys, len(ends)), ends, decode_items(items))
 
     combine = reduce
 
@@ -177,6 +200,8 @@ def defaults(config: list[tuple[str, str]]) -> list[tuple[str, str]]:
     is_unmapped = "mapper" not in roles_of(job) and job in module.steps
     instance = Task(job, "defaults", DriverContext(), dict(config)).job
     own = settings_of(instance, {"mapper": "identity"} if is_unmapped else {})
+    for_tables = settings_for_tables(instance, roles_of(job))
+    own += [setting for setting in for_tables.items() if setting[0] not in dict(own)]
     if "spread" not in dict(own):
         own.append(spread_setting(job))
     return [*module.settings(), ("task-on-request", "true"), *own]

@@ -52,6 +52,9 @@ def converter(cls: type) -> Converter | None:
     """It converts the object alone, not what the object holds."""
     if cls in BUILT_IN:
         return None
+    # pandas' NaT is a datetime, whose fields mean nothing.
+    if cls.__name__ in ("NAType", "NaTType", "MaskedConstant"):
+        return lambda _: None
     if issubclass(cls, tuple) and not issubclass(cls, Row | Enum) and hasattr(cls, "_fields"):
         return partial(make_row, tuple(cls._fields))
     for base, convert in _BY_BASE:

@@ -49,6 +49,11 @@ def roles_of(job_class: type[Job]) -> list[str]:
     if not callable(job_class.defaults):
         raise TypeError(f"{name}.defaults must be a method that returns a dict")
     check_inputs(job_class)
+    if job_class.map is not Job.map and hasattr(job_class, "map_batch"):
+        members = (member for base in job_class.__mro__ for member in vars(base).values())
+        codes = (getattr(member, "__code__", None) for member in members)
+        if not any(code and "map_batch" in code.co_names for code in codes):
+            raise TypeError(f"{name}.map_batch would never run, because the job also has map")
     roles = []
     reader = {"reader": ("read",)} if has_reader(job_class) else {}
     mapper = {"mapper": (*ROLES["mapper"], *mappers_of(job_class))}

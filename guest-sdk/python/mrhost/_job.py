@@ -68,6 +68,9 @@ class Job:
         # The number of the step's round, from 1.
         round: int
 
+        def map_batch(self, batch: Any, /) -> Pairs:
+            """Runs in place of `map`, on a DataFrame or a dict of arrays. It yields columns."""
+
         def read(self, file: InputFile, /) -> Pairs:
             """Yields the records of a file for `map`. It runs in an instance of its own."""
     else:

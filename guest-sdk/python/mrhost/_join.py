@@ -47,7 +47,9 @@ def inputs_of(job_class: type[Job]) -> tuple[str, ...]:
 def mapper_for(job_class: type[Job], input_name: str | None) -> str:
     """Returns the name of the method that maps this input."""
     own = f"map_{input_name}"
-    return own if input_name in inputs_of(job_class) and hasattr(job_class, own) else "map"
+    if input_name in inputs_of(job_class) and hasattr(job_class, own):
+        return own
+    return "map_batch" if job_class.map is Job.map and hasattr(job_class, "map_batch") else "map"
 
 
 def mappers_of(job_class: type[Job]) -> list[str]:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol
 
 from ._convert import Converter
 from ._file import InputFile
+from ._forms import Form, batch_form, group_forms
 from ._job import Job, Pairs, Values
 from ._join import LastSide, inputs_of, mapper_for
 from ._native import native
@@ -156,12 +157,21 @@ class Task:
     @cached_property
     def _main(self) -> Any:
         """The job's method that takes the task's records."""
-        is_named = self._method == "map" and inputs_of(type(self.job))
-        name = mapper_for(type(self.job), self.host.input_name()) if is_named else self._method
-        return getattr(self.job, name)
+        if self._method != "map":
+            return getattr(self.job, self._method)
+        input_name = self.host.input_name() if inputs_of(type(self.job)) else None
+        return getattr(self.job, mapper_for(type(self.job), input_name))
+
+    @cached_property
+    def forms(self) -> list[Form | None]:
+        """The forms of the batch, the group or the sides, if the method takes any as columns."""
+        forms = [batch_form(self._main)] if self._method == "map" else group_forms(self._main)
+        return forms if any(forms) else []
 
     @cached_property
     def _restorers(self) -> list[Converter | None]:
+        if self._method != "partition" and self.forms and not native:
+            raise TypeError("only the sandbox gives frames and arrays: test the job with run_job")
         found = restorers(self._main, self._method in ("combine", "reduce"))
         return [*found, *repeat(None, self._sides)]
 

@@ -134,6 +134,23 @@ static PyObject *append(PyObject *, PyObject *arguments) {
     return buffer ? PyLong_FromLong(push_pair(buffer, tuple_items(arguments)[1])) : NULL;
 }
 
+// extend(buffer, iterator) adds pairs however many there are, and gives the first that is refused.
+static PyObject *extend(PyObject *, PyObject *arguments) {
+    PyObject *capsule, *pairs, *pair;
+    Buffer *buffer;
+    if (!PyArg_ParseTuple(arguments, "OO", &capsule, &pairs) ||
+        !(buffer = PyCapsule_GetPointer(capsule, NULL))) {
+        return NULL;
+    }
+    while ((pair = PyIter_Next(pairs))) {
+        if (push_pair(buffer, pair) == REFUSED) {
+            return pair;
+        }
+        Py_XDECREF(pair);
+    }
+    return PyErr_Occurred() ? NULL : Py_None;
+}
+
 static List show_bytes(Bytes *bytes) {
     if (bytes->capacity > KEPT_BYTES && bytes->length < bytes->capacity / 4) {
         char *data = realloc(bytes->data, bytes->length + 1);
@@ -207,6 +224,7 @@ static PyObject *use_classes(PyObject *, PyObject *arguments) {
 PyMethodDef buffer_functions[] = {
     {"buffer", new_buffer, METH_VARARGS, NULL},
     {"append", append, METH_VARARGS, NULL},
+    {"extend", extend, METH_VARARGS, NULL},
     {"take", take, METH_VARARGS, NULL},
     {"use_classes", use_classes, METH_VARARGS, NULL},
     {0},

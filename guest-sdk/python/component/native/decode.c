@@ -195,6 +195,12 @@ static PyObject *decode(PyObject *, PyObject *arguments) {
     return items;
 }
 
+// decode_at(address) gives the items of one column, and frees nothing.
+static PyObject *decode_at(PyObject *, PyObject *arguments) {
+    const Column *column;
+    return PyArg_ParseTuple(arguments, "I", &column) ? decode_column(&column) : NULL;
+}
+
 static PyObject *positions_name;
 
 // `Row.__getitem__`, which a job may call for each field of each row.
@@ -225,6 +231,7 @@ static PyObject *row_getitem(PyObject *, PyObject *) {
 
 PyMethodDef decode_functions[] = {
     {"decode", decode, METH_VARARGS, NULL},
+    {"decode_at", decode_at, METH_VARARGS, NULL},
     {"row_getitem", row_getitem, METH_VARARGS, NULL},
     {0},
 };

@@ -46,6 +46,14 @@ static PyObject *claim(PyObject *, PyObject *arguments) {
     return bytes;
 }
 
+// peek(address, length) copies memory.
+static PyObject *peek(PyObject *, PyObject *arguments) {
+    char *data;
+    int32_t length;
+    bool is_parsed = PyArg_ParseTuple(arguments, "In", &data, &length);
+    return is_parsed ? PyBytes_FromStringAndSize(data, length) : NULL;
+}
+
 // address(buffer) holds while the object lives and keeps its size.
 static PyObject *address(PyObject *, PyObject *arguments) {
     Py_buffer buffer;
@@ -109,6 +117,7 @@ PyMethodDef abi_functions[] = {
     {"call", call, METH_VARARGS, NULL},
     {"slots", slots, METH_VARARGS, NULL},
     {"claim", claim, METH_VARARGS, NULL},
+    {"peek", peek, METH_VARARGS, NULL},
     {"address", address, METH_VARARGS, NULL},
     {"environment", environment, METH_VARARGS, NULL},
     {"fix_entropy", fix_entropy, METH_VARARGS, NULL},

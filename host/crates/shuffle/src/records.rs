@@ -28,6 +28,8 @@ pub struct Records {
     group: Vec<u8>,
     /// The next record is the first of its group.
     starts_group: bool,
+    /// A batch ends once its records take this many bytes in the shuffle.
+    pub batch_bytes: usize,
     pub groups_read: u64,
     pub records_read: u64,
 }
@@ -42,6 +44,7 @@ impl Records {
             position: 0,
             group: Vec::new(),
             starts_group: false,
+            batch_bytes: BATCH_BYTES,
             groups_read: 0,
             records_read: 0,
         }
@@ -55,7 +58,7 @@ impl Records {
         batch.reset(&layout.schema.keys, &layout.schema.values);
         batch.names.clone_from(&layout.schema.names);
         let mut bytes = 0;
-        while bytes < BATCH_BYTES && self.has_record(&layout)? {
+        while bytes < self.batch_bytes && self.has_record(&layout)? {
             bytes += self.take(&layout, true, batch);
         }
         Ok(batch.len > 0)
@@ -83,11 +86,15 @@ impl Records {
         };
         groups.ends.clear();
         let mut bytes = 0;
-        while bytes < BATCH_BYTES && self.has_record(&layout)? {
+        while bytes < self.batch_bytes && self.has_record(&layout)? {
             let row = groups.items.len;
             if !self.starts_group {
-                bytes +=
-                    self.take_some(&layout, is_grouped, &mut groups.items, BATCH_BYTES - bytes);
+                bytes += self.take_some(
+                    &layout,
+                    is_grouped,
+                    &mut groups.items,
+                    self.batch_bytes - bytes,
+                );
                 continue;
             }
             if row > 0 {
@@ -119,8 +126,8 @@ impl Records {
         };
         let is_grouped = reset_items(&layout, items);
         let mut bytes = 0;
-        while bytes < BATCH_BYTES && self.has_record(&layout)? && !self.starts_group {
-            bytes += self.take_some(&layout, is_grouped, items, BATCH_BYTES - bytes);
+        while bytes < self.batch_bytes && self.has_record(&layout)? && !self.starts_group {
+            bytes += self.take_some(&layout, is_grouped, items, self.batch_bytes - bytes);
         }
         Ok(items.len > 0)
     }

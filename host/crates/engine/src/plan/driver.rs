@@ -43,6 +43,10 @@ pub(crate) struct Defaults {
     pub side_files: Vec<String>,
     /// This maps the names of flags to values that those flags accept.
     pub flags: BTreeMap<String, String>,
+    /// The mapper works on a batch as a whole, so it wants large ones and cannot blame a record.
+    pub maps_batches: bool,
+    /// These roles get each group all at once.
+    pub whole_groups: Vec<Role>,
     /// The job takes inputs of these names. If it has a reducer, that joins them.
     pub sides: Vec<String>,
     /// This holds what the driver set for just one of those inputs, as `NAME.SETTING`.
@@ -94,6 +98,7 @@ impl Defaults {
         let mut defaults = self.clone();
         if let Some(own) = name.and_then(|name| self.by_side.get(name)) {
             defaults.flags.extend(own.flags.clone());
+            defaults.maps_batches |= own.maps_batches;
             defaults.inputs.clone_from(&own.inputs);
         }
         defaults
@@ -103,7 +108,8 @@ impl Defaults {
         let is_per_input = flags::find(name).is_some_and(|flag| flag.rules.is_per_input);
         if !self.sides.iter().any(|side| side == input) {
             return Err(format!("{input} is not among the inputs that it named"));
-        } else if name == "spread" || !(is_per_input || name == "row-type") {
+        } else if name == "spread" || !(is_per_input || ["row-type", "map-batches"].contains(&name))
+        {
             return Err(format!("{name} is not a setting for one input"));
         }
         (self.by_side.entry(input.into()).or_default()).add(name, value)
@@ -123,6 +129,8 @@ impl Defaults {
             }
             "jobs" => return flag::set(&mut self.jobs, job_names(value, usize::MAX)),
             "steps" => return flag::set(&mut self.steps, job_names(value, MAX_STEPS)),
+            "map-batches" => return flag::set(&mut self.maps_batches, flag::switch(value)),
+            "whole-groups" => return flag::set(&mut self.whole_groups, role_names(value)),
             "inputs" => return flag::set(&mut self.sides, input_names(value)),
             "input" => return add_address(&mut self.inputs, value),
             "file" => return add_address(&mut self.side_files, value),
@@ -131,11 +139,7 @@ impl Defaults {
                 return Ok(());
             }
             "roles" => {
-                let names = Role::ALL.map(|role| (role.name(), role));
-                let named = value.split(',').filter(|name| !name.is_empty());
-                let roles = named
-                    .map(|name| flag::one_of(name.trim(), &names))
-                    .collect::<flag::Parsed<Vec<_>>>()?;
+                let roles = role_names(value)?;
                 self.roles.retain(|role| roles.contains(role));
                 return Ok(());
             }
@@ -147,6 +151,14 @@ impl Defaults {
             None => Ok(()),
         }
     }
+}
+
+fn role_names(list: &str) -> flag::Parsed<Vec<Role>> {
+    let names = Role::ALL.map(|role| (role.name(), role));
+    let named = list.split(',').filter(|name| !name.is_empty());
+    named
+        .map(|name| flag::one_of(name.trim(), &names))
+        .collect()
 }
 
 fn job_names(list: &str, most: usize) -> flag::Parsed<Vec<String>> {

@@ -1,6 +1,7 @@
 //! Everything that is settled before a task runs.
 
 mod address;
+mod batches;
 mod deferred;
 mod description;
 mod driver;
@@ -113,13 +114,14 @@ impl LoadedStep {
         }
         let checked = step.options.order.check();
         checked.map_err(|error| step.options.locate_flags(error))?;
-        let this = Self {
+        let mut this = Self {
             repeat: Repeat::of(&step.options)?,
             step,
             sandbox,
             roles,
             spec,
         };
+        this.enlarge_tasks();
         this.begin_round(1);
         Ok(this)
     }

@@ -7,6 +7,7 @@ use mrhost_core::threads::lock;
 use mrhost_sandbox::{Dependencies, GuestReport, InstanceSpec, Role};
 use mrhost_shuffle::{Collected, Combine};
 
+use super::groups::GroupShape;
 use super::reducer::GuestCombiner;
 use super::{TaskContext, streaming};
 use crate::plan::RoleImpl;
@@ -40,6 +41,7 @@ impl Combining {
                 Some(Combine::Guest(Box::new(GuestCombiner {
                     guest_role: guest_role.clone(),
                     protocol: streaming::protocol(&context.loaded.step.options, &spec),
+                    shape: GroupShape::of(context.loaded, guest_role, Role::Combiner),
                     spec,
                     guest_report: Arc::clone(&self.guest_report),
                 })))

@@ -3,27 +3,33 @@
 use mrhost_batch::{Batch, Column, Groups, List, print};
 use mrhost_core::error::{Error, Result};
 use mrhost_core::flag::show_size;
+use mrhost_sandbox::Role;
 use mrhost_shuffle::Records;
 
-use crate::plan::LoadedStep;
+use super::large_batches::batch_bytes;
+use crate::plan::{GuestRole, LoadedStep};
 
 /// Columns have 32-bit offsets, so a group that is gathered must stay well below 4 GiB.
 const MAX_GATHERED_BYTES: u64 = 2 << 30;
 
-/// How a guest takes its groups. The default is as the shuffle gives them.
-#[derive(Clone, Copy, Default)]
+/// How a guest takes its groups.
+#[derive(Clone, Copy)]
 pub(super) struct GroupShape {
     /// Each group is one record, with a list for each side. Only the last side may go on.
     is_join: bool,
+    /// No group goes on, and the batches are large.
+    is_whole: bool,
     /// The part of a group that is handed over at once may have this many bytes.
     most_bytes: u64,
 }
 
 impl GroupShape {
-    pub(super) fn for_reducer(loaded: &LoadedStep) -> Self {
+    /// The guest serves as the step's `role`, which is its reducer or its combiner.
+    pub(super) fn of(loaded: &LoadedStep, guest_role: &GuestRole, role: Role) -> Self {
         let options = &loaded.step.options;
         Self {
-            is_join: !options.order.sides.is_empty(),
+            is_join: role == Role::Reducer && !options.order.sides.is_empty(),
+            is_whole: loaded.takes_whole_groups(guest_role),
             most_bytes: options.limits.guest_memory.min(MAX_GATHERED_BYTES),
         }
     }
@@ -37,7 +43,11 @@ pub(super) struct GroupReader {
 }
 
 impl GroupReader {
-    pub(super) fn new(records: Records, shape: GroupShape) -> Self {
+    pub(super) fn new(mut records: Records, shape: GroupShape) -> Self {
+        if shape.is_whole {
+            // Numbers take several times the room in a batch that they take in the shuffle.
+            records.batch_bytes = batch_bytes(shape.most_bytes).div_ceil(2);
+        }
         Self {
             records,
             shape,
@@ -47,8 +57,15 @@ impl GroupReader {
 
     pub(super) fn next_groups(&mut self, groups: &mut Groups) -> Result<bool> {
         self.may_go_on = self.records.next_groups(groups)?;
-        if self.may_go_on && self.shape.is_join {
-            self.gather(groups, |groups| reaches_last_side(&groups.items))?;
+        let GroupShape {
+            is_join, is_whole, ..
+        } = self.shape;
+        if self.may_go_on && (is_join || is_whole) {
+            self.gather(groups, |groups| {
+                !is_whole && reaches_last_side(&groups.items)
+            })?;
+        }
+        if self.may_go_on && is_join {
             merge_each_group(groups);
         }
         Ok(self.may_go_on)
@@ -96,7 +113,10 @@ impl GroupReader {
             "a key's values take more than {size}, and the reducer gets them all at once"
         ))
         .with_detail("key", print::excerpt(&groups.keys, groups.len() - 1))
-        .with_help("list the largest input last, where it streams, or raise --guest-memory")
+        .with_help(match self.shape.is_whole {
+            true => "raise --guest-memory, or take the values one by one and not as a frame",
+            false => "list the largest input last, where it streams, or raise --guest-memory",
+        })
     }
 }
 

@@ -17,6 +17,7 @@ use mrhost_sandbox::{
 };
 
 use super::collector::{SchemaCheck, TaskCollector};
+use super::large_batches::LargeBatches;
 use super::piece::{Held, PieceReader};
 use super::queue::Claim;
 use super::reader::TaskReader;
@@ -71,9 +72,14 @@ fn open<'a>(
     spec: &InstanceSpec,
 ) -> Box<dyn TaskReader + 'a> {
     let split = SplitReader::new(task.clone(), context.cancel, spec.count, spec.replay);
-    match task.piece {
+    let reader: Box<dyn TaskReader + 'a> = match task.piece {
         Some(piece) => Box::new(PieceReader::new(split, piece, held.clone())),
         None => Box::new(split),
+    };
+    let guest_memory = context.loaded.step.options.limits.guest_memory;
+    match context.loaded.maps_batches(task.source) {
+        true => Box::new(LargeBatches::new(reader, guest_memory)),
+        false => reader,
     }
 }
 
@@ -258,6 +264,10 @@ impl<'a> Mapping<'a> {
             instance.set_input_path(self.reader.path().display().to_string());
             while self.reader.next_batch(&mut |_| Ok(()))? {
                 self.credit_input();
+                if self.maps_batches() {
+                    instance = self.bisect(guest_role, instance, skips, &mut bad)?;
+                    continue;
+                }
                 let is_single = singly.is_some_and(|first| self.reader.first() >= first);
                 let mut start = 0;
                 while start < self.reader.batch().len {
@@ -288,6 +298,46 @@ impl<'a> Mapping<'a> {
             }
         }
         Ok(bad)
+    }
+
+    fn maps_batches(&self) -> bool {
+        self.context.loaded.maps_batches(self.task.source)
+    }
+
+    /// Maps the current batch, and halves any part that fails until it is one record. Adds such
+    /// records to `bad`, and returns an instance that can go on.
+    fn bisect(
+        &mut self,
+        guest_role: &GuestRole,
+        mut instance: Instance,
+        skips: &mut Skips<'_>,
+        bad: &mut Vec<u64>,
+    ) -> Result<Instance, MapError> {
+        let mut parts = Vec::from([Range {
+            start: 0,
+            end: self.reader.batch().len,
+        }]);
+        while let Some(rows) = parts.pop() {
+            let failed = match self.map(&mut instance, rows.clone()) {
+                Err(MapError::Record(failed)) => failed,
+                other => {
+                    other?;
+                    continue;
+                }
+            };
+            if failed.error.kind() == ErrorKind::Limit {
+                return Err(MapError::Fatal(failed.error));
+            } else if let Some(number) = failed.record {
+                skips.take(|| failed.error)?;
+                bad.push(number);
+            } else {
+                let middle = rows.start.midpoint(rows.end);
+                parts.extend([middle..rows.end, rows.start..middle]);
+            }
+            drop(instance);
+            instance = self.start(guest_role, self.replay_outlet())?;
+        }
+        Ok(instance)
     }
 
     fn replay_outlet(&self) -> Box<dyn Outlet> {
@@ -326,7 +376,11 @@ impl<'a> Mapping<'a> {
 
     fn record_error(&self, failure: GuestFailure, rows: Range<usize>) -> MapError {
         let (reader, is_repeatable) = (&self.reader, failure.repeatable);
-        let index = failure.index.map(|index| rows.start + index);
+        // A mapper of batches cannot tell which of several records it failed on.
+        let index = (failure
+            .index
+            .filter(|_| rows.len() == 1 || !self.maps_batches()))
+        .map(|index| rows.start + index);
         let position = reader.position(index.unwrap_or(rows.start));
         let mut headline = format!(
             "the mapper failed on {}, {position}",

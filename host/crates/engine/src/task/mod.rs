@@ -6,6 +6,7 @@ mod collector;
 mod combining;
 mod groups;
 mod idle;
+mod large_batches;
 mod map;
 mod map_task;
 mod mapper;

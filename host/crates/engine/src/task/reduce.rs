@@ -122,7 +122,7 @@ impl Partition<'_> {
                     guest_role,
                     spec: &spec,
                     protocol: &streaming::protocol(options, &spec),
-                    shape: GroupShape::for_reducer(context.loaded),
+                    shape: GroupShape::of(context.loaded, guest_role, Role::Reducer),
                 };
                 let (guest_report, groups, input) =
                     reducing.run(&|| self.records(), outlet.clone())?;

@@ -152,6 +152,7 @@ pub(super) struct GuestCombiner {
     pub guest_role: GuestRole,
     pub spec: InstanceSpec,
     pub protocol: Protocol,
+    pub shape: GroupShape,
     pub guest_report: Arc<Mutex<GuestReport>>,
 }
 
@@ -173,7 +174,7 @@ impl Combiner for GuestCombiner {
             guest_role: &self.guest_role,
             spec: &self.spec,
             protocol: &self.protocol,
-            shape: GroupShape::default(),
+            shape: self.shape,
         };
         let (guest_report, ..) = reducing.run(&|| Ok(open()), ToCollector(Arc::clone(output)))?;
         lock(&self.guest_report).merge(guest_report);
