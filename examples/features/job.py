@@ -1,6 +1,3 @@
-# /// script
-# dependencies = ["pandas"]
-# ///
 """Works out features for each customer, with a DataFrame for each batch and each group."""
 
 from collections.abc import Iterator

@@ -11,15 +11,15 @@ from languages.features import rows_in, write_job
 from server import Server
 
 HEADS = {
-    "arrays": '# dependencies = ["numpy"]\n# ///\nTable = dict[str, __import__("numpy").ndarray]',
-    "frame": '# dependencies = ["pandas"]\n# ///\nimport pandas as pd\nTable = pd.DataFrame',
+    "arrays": "import numpy as np\nTable = dict[str, np.ndarray]",
+    "frame": "import pandas as pd\nTable = pd.DataFrame",
 }
 BOTH = pytest.mark.parametrize("form", HEADS)
 
 
 def run(mrhost, form, methods, table, *flags, **options):
     """Runs a job with these methods, in which `Table` is the annotation for `form`."""
-    head = f"# /// script\n{HEADS[form]}\nimport numpy as np\nfrom mrhost import Job\n"
+    head = f"{HEADS.get(form, '')}\nfrom mrhost import Job\n"
     mrhost.write("job.py", f"{head}class Batches(Job):{methods}")
     pq.write_table(pa.table(table), mrhost.folder / "in.parquet")
     inputs = () if "--input" in flags else ("in.parquet",)
@@ -89,7 +89,7 @@ def test_a_batch_without_an_annotation_is_a_dict_of_arrays(mrhost):
     def map_batch(self, rows):
         yield None, {"twice": rows["n"] * 2, "name": [f"n{n}" for n in rows["n"]], "one": 1}
 """
-    found = run(mrhost, "arrays", methods, {"n": [1, 2]}, "--output-format", "csv")
+    found = run(mrhost, None, methods, {"n": [1, 2]}, "--output-format", "csv")
     assert lines_of(found) == ["twice,name,one", "2,n1,1", "4,n2,1"]
 
 

@@ -1,6 +1,3 @@
-# /// script
-# dependencies = ["pandas"]
-# ///
 from collections.abc import Iterator
 
 import pandas as pd

@@ -93,9 +93,16 @@ impl Sources {
 /// package is guessed from a module's name, which anyone may have taken in the index.
 fn implied_packages(files: &Files) -> Vec<String> {
     let sources = files.iter().filter(|(path, _)| path.ends_with(".py"));
-    let mut modules: BTreeSet<_> = sources
+    let mut modules: BTreeSet<_> = (sources.clone())
         .flat_map(|(_, text)| always_imported(text))
         .collect();
+    // A batch comes as NumPy's arrays, which a job can use without importing it.
+    let mut texts = sources.map(|(_, text)| String::from_utf8_lossy(text));
+    let maps_batches =
+        texts.any(|text| text.contains("def map_batch(") && !text.contains("def map("));
+    if maps_batches && !modules.contains("pandas") {
+        modules.insert("numpy".into());
+    }
     for path in files.keys() {
         modules.remove(path.split(['/', '.']).next().unwrap_or(path));
     }
