@@ -135,9 +135,54 @@ def test_a_later_misfit_fails_with_a_schema_that_works(mrhost, name, last, expec
     mrhost.write(name, first + last)
     message = error(mrhost, "identity", name, *AUTO, *MAP_ONLY)
     assert f"{name}, byte {len(first)} does not fit" in message
-    found = rows(mrhost, name, *shlex.split(message[message.index("--input-schema") :]))
+    found = rows(mrhost, name, *advised(message))
     assert len(found) == MANY + 1
     assert expected.items() <= found[-1].items()
+
+
+def advised(message):
+    """The flag with the schema that ends an error."""
+    return shlex.split(message[message.index("--input-schema") :])
+
+
+@pytest.mark.parametrize("odd", ["unknown", "-", "#DIV/0!"])
+def test_an_odd_value_among_numbers_fails_with_remedies_that_work(mrhost, odd):
+    mrhost.write("in/a.csv", "id,n\n1,9\n2,10\n3,200\n")
+    # Alone, this file would have a column of text.
+    mrhost.write("in/b.csv", f"id,N\n4,{odd}\n")
+    message = error(mrhost, "identity", "in", *AUTO, *MAP_ONLY)
+    assert f'in/b.csv, byte 5 does not fit the schema: column n is "{odd}"' in message
+    assert f"--csv-null '{odd}'" in message and "--skip-bad-records" in message
+    for flags, expected in [
+        (advised(message), ["9", "10", "200", odd]),
+        ([*AUTO, "--csv-null", odd], [9, 10, 200, None]),
+        ([*AUTO, "--skip-bad-records", 1], [9, 10, 200]),
+    ]:
+        assert [row["n"] for row in rows(mrhost, "in", *flags)] == expected
+
+
+def test_the_advised_schema_holds_the_odd_values_of_every_column(mrhost):
+    days = "".join(f"2024-03-0{n},{n}.5\n" for n in range(1, 7))
+    mrhost.write("in.csv", f"day,weight\n,kg\n{days}Total,24\n")
+    message = error(mrhost, "identity", "in.csv", *AUTO, *MAP_ONLY)
+    assert 'column weight is "kg"' in message
+    assert rows(mrhost, "in.csv", *advised(message))[-1] == {"day": "Total", "weight": "24"}
+    kept = rows(mrhost, "in.csv", *AUTO, "--skip-bad-records", 2)
+    assert (len(kept), kept[0]) == (6, {"day": date(2024, 3, 1), "weight": 1.5})
+
+
+def test_a_string_among_the_numbers_of_json_fails(mrhost):
+    mrhost.write("in.jsonl", "\n".join(json.dumps({"n": n}) for n in [9, 10, "n/a", 200]))
+    message = error(mrhost, "identity", "in.jsonl", *AUTO, *MAP_ONLY)
+    assert "column n is a string" in message
+    assert [row["n"] for row in rows(mrhost, "in.jsonl", *advised(message))][1:3] == ["10", "n/a"]
+
+
+@pytest.mark.parametrize("codes", [["007"], ["12E3"], ["A1", "B2", "C3"]])
+def test_a_column_of_codes_stays_text(mrhost, codes):
+    values = [*map(str, range(100, 120)), *codes]
+    mrhost.write("in.csv", "".join(f"{value},x\n" for value in ["code", *values]))
+    assert [row["code"] for row in rows(mrhost, "in.csv", *AUTO)] == values
 
 
 def test_files_that_state_their_types_need_no_flag(mrhost):

@@ -8,8 +8,8 @@ use mrhost_batch::{DataType, StructField, language};
 use mrhost_core::error::{Error, Result};
 use mrhost_core::{escape, threads};
 
-use super::row::guess::{Fields, settle};
-use super::row::inference::{self, Inference};
+use super::row::guess::settle;
+use super::row::inference::{self, Inference, Sample};
 use super::row::{self, Folders, InputSchema, find_member, loosely};
 use super::{ArchiveCursor, FileFormat, FileSplit, InputOptions};
 use crate::format::parquet::{self, Parquet};
@@ -212,14 +212,15 @@ impl<'a> Files<'a> {
                 .or(Err(error))
         })?;
         let mut inference = None;
-        if let Some((sampled, has_full_column)) = self.sample(&is_sampled)? {
+        if let Some(mut sampled) = self.sample(&is_sampled)? {
+            let mut untidy = sampled.overrule_odd_values();
             let has_stated = members.is_some();
             let mut all = members.take().unwrap_or_default();
             for member in all.iter_mut() {
                 member.kind = member.kind.clone().optional();
             }
             let mut guessed = Vec::new();
-            for (name, guess) in &sampled.list {
+            for (name, guess) in &sampled.columns.list {
                 names.push(name.clone());
                 let hint = match wanted.map(|wanted| find_member(wanted, name)) {
                     Some(None) => continue,
@@ -236,11 +237,13 @@ impl<'a> Files<'a> {
                     }
                 }
             }
+            untidy.retain(|name| guessed.contains(name));
             inference = Some(Inference {
                 guessed,
+                untidy,
                 takes_all: wanted.is_none(),
                 is_declared: false,
-                drops_empty_rows: has_full_column,
+                drops_empty_rows: sampled.has_full_column,
             });
             members = Some(all);
         }
@@ -289,9 +292,8 @@ impl<'a> Files<'a> {
         Ok(columns)
     }
 
-    /// Returns the columns in the first rows of the files that `is_sampled`, if they have any, and
-    /// whether some column always has a value.
-    fn sample(&self, is_sampled: &dyn Fn(&Descriptor) -> bool) -> Result<Option<(Fields, bool)>> {
+    /// Returns what the first rows of the files that `is_sampled` hold, if they have any columns.
+    fn sample(&self, is_sampled: &dyn Fn(&Descriptor) -> bool) -> Result<Option<Sample>> {
         let count = self
             .files
             .iter()
@@ -305,11 +307,10 @@ impl<'a> Files<'a> {
                 .map(|sample| sample(options, whole, bytes))
                 .transpose()
         };
-        let (mut columns, mut has_full_column) = (Fields::default(), false);
+        let mut all = Sample::default();
         self.for_each(is_sampled, read, |path, sample| {
-            columns.merge(sample.columns, sample.is_loose);
-            has_full_column |= sample.has_full_column;
-            match columns.list.len() > MAX_SAMPLED_COLUMNS {
+            all.merge(sample);
+            match all.columns.list.len() > MAX_SAMPLED_COLUMNS {
                 true => Err(row::no_schema(
                     path,
                     format!("there are over {MAX_SAMPLED_COLUMNS} columns"),
@@ -317,7 +318,7 @@ impl<'a> Files<'a> {
                 false => Ok(()),
             }
         })?;
-        Ok((!columns.list.is_empty()).then_some((columns, has_full_column)))
+        Ok((!all.columns.list.is_empty()).then_some(all))
     }
 
     /// Gives `take` what `read` finds in each file whose format `is_wanted`, in their order.

@@ -9,6 +9,7 @@ use super::numbers;
 use super::table::TableReader;
 use crate::input::row::guess::{Fields, Guess};
 use crate::input::row::inference::Sample;
+use crate::input::row::tally::Tally;
 use crate::input::row::{Folders, RowSpec, Spellings};
 use crate::input::{FileSplit, InputOptions};
 
@@ -20,6 +21,7 @@ pub(super) fn sample(options: &InputOptions, whole: &FileSplit, bytes: u64) -> R
     let mut table = TableReader::open(whole, &super::reader_of(options, Arc::new(spec))?)?;
     let mark = options.csv_decimal.or(table.evident_mark()?);
     let (mut guesses, mut is_full) = (Vec::new(), Vec::new());
+    let mut counted: Vec<Tally> = Vec::new();
     while (guesses.is_empty() || table.rows.source.offset() < bytes) && table.advance()? {
         match table.check_row() {
             Err(error) if error.is_skippable() && table.rows.source.offset() < bytes => continue,
@@ -29,17 +31,20 @@ pub(super) fn sample(options: &InputOptions, whole: &FileSplit, bytes: u64) -> R
         let width = table.rows.fields().len();
         guesses.resize(width.max(guesses.len()), Guess::Null);
         is_full.resize(guesses.len(), true);
+        counted.resize(guesses.len(), Tally::default());
         for (place, (guess, is_full)) in
             guesses.iter_mut().zip(&mut is_full).enumerate().take(width)
         {
             let (text, _) = table.rows.tokenizer.field(place);
             *is_full &= !text.is_empty();
-            if !guess.ignores(text) {
-                guess.merge(of_field(text, mark, spellings));
+            if !(guess.ignores(text) && counted[place].is_surely_text()) {
+                let found = of_field(text, mark, spellings);
+                counted[place].add(text, &found);
+                guess.merge(found);
             }
         }
     }
-    let mut columns = Fields::default();
+    let (mut columns, mut tallies) = (Fields::default(), Vec::<Tally>::new());
     let names = table.column_names();
     for (place, name) in &names {
         // The spaces around a name are left out, unless they tell two columns apart.
@@ -52,11 +57,14 @@ pub(super) fn sample(options: &InputOptions, whole: &FileSplit, bytes: u64) -> R
         columns.list[at]
             .1
             .merge(guesses.get(*place).cloned().unwrap_or_default());
+        tallies.resize(columns.list.len(), Tally::default());
+        tallies[at].merge(counted.get(*place).cloned().unwrap_or_default());
     }
     Ok(Sample {
         has_full_column: is_full.len() > 1 && is_full.contains(&true),
         is_loose: true,
         columns,
+        tallies,
     })
 }
 

@@ -10,6 +10,7 @@ use crate::format::Descriptor;
 use crate::input::row::Spellings;
 use crate::input::row::guess::{Fields, Guess};
 use crate::input::row::inference::Sample;
+use crate::input::row::tally::Tally;
 use crate::input::{FileSplit, InputOptions};
 
 /// Reads about the first `bytes` of a file. It passes over bad records, which the tasks will report.
@@ -36,7 +37,8 @@ pub(super) fn sample(
             unreachable!("a reader without a schema gives JSON text");
         };
         for row in 0..batch.len {
-            note_record(&mut sample.columns, records.get(row), &options.spellings);
+            let (columns, tallies) = (&mut sample.columns, Some(&mut sample.tallies));
+            note_object(columns, tallies, records.get(row), &options.spellings);
         }
         seen += records.data.len() as u64;
     }
@@ -45,14 +47,24 @@ pub(super) fn sample(
 
 /// Adds the members of `record` to `columns`, as far as it is a sound object.
 pub(super) fn note_record(columns: &mut Fields, record: &[u8], spellings: &Spellings) {
+    note_object(columns, None, record, spellings);
+}
+
+fn note_object(
+    columns: &mut Fields,
+    tallies: Option<&mut Vec<Tally>>,
+    record: &[u8],
+    spellings: &Spellings,
+) {
     let mut parser = Parser::new(record, record.len());
     if parser.eat(b'{') {
-        let _ = note_members(columns, &mut parser, spellings, 1);
+        let _ = note_members(columns, tallies, &mut parser, spellings, 1);
     }
 }
 
 fn note_members(
     fields: &mut Fields,
+    mut tallies: Option<&mut Vec<Tally>>,
     parser: &mut Parser<'_>,
     spellings: &Spellings,
     depth: usize,
@@ -60,7 +72,20 @@ fn note_members(
     let (mut is_first, mut scratch) = (true, Vec::new());
     while let Some(name) = parser.member(std::mem::take(&mut is_first))? {
         let place = fields.place(&String::from_utf8_lossy(name.unescaped(&mut scratch)));
+        parser.peek();
+        let start = parser.at;
         note(&mut fields.list[place].1, parser, spellings, depth)?;
+        if let Some(tallies) = &mut tallies {
+            tallies.resize(fields.list.len(), Tally::default());
+            let text = parser.text.get(start..parser.at).unwrap_or_default();
+            match text {
+                [b'n', ..] => {}
+                [b'-' | b'0'..=b'9', ..] => {
+                    tallies[place].add(text, &Guess::of_number(text).unwrap_or(Guess::TEXT));
+                }
+                _ => tallies[place].add_odd(),
+            }
+        }
     }
     Ok(())
 }
@@ -76,7 +101,7 @@ fn note(
         // Most objects repeat the names of the last, and so need no struct of their own.
         (b'{', Guess::Struct(fields)) => {
             parser.at += 1;
-            note_members(fields, parser, spellings, depth + 1)?;
+            note_members(fields, None, parser, spellings, depth + 1)?;
             *guess = std::mem::take(guess).or_map();
             return Ok(());
         }

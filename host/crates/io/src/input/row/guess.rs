@@ -65,6 +65,14 @@ impl Fields {
         self.list.len() - 1
     }
 
+    /// Returns the index of the field that [`Self::merge`] has put `name` in.
+    pub(crate) fn find(&self, name: &str) -> Option<usize> {
+        self.places.get(name).copied().or_else(|| {
+            let name = loosely(name);
+            self.list.iter().position(|(own, _)| loosely(own) == name)
+        })
+    }
+
     /// Adds the fields of `other`. If `is_loose`, names match as those of CSV do, in any case.
     pub(crate) fn merge(&mut self, other: Self, is_loose: bool) {
         let unmatched = (self.list.iter()).filter(|(name, _)| !other.places.contains_key(name));

@@ -5,7 +5,8 @@ use mrhost_core::error::Error;
 use serde::{Deserialize, Serialize};
 
 use super::RowSpec;
-use super::guess::{self, Fields};
+use super::guess::{self, Fields, Guess};
+use super::tally::Tally;
 
 /// A longer schema is of no use in a message.
 const MAX_SHOWN_BYTES: usize = 16 << 10;
@@ -16,10 +17,43 @@ const USUAL_SCALE: u8 = 9;
 #[derive(Default)]
 pub(crate) struct Sample {
     pub columns: Fields,
+    /// Each of the `columns` has its tally here, in their order.
+    pub tallies: Vec<Tally>,
     /// The names match in any case.
     pub is_loose: bool,
     /// Some column has a value in every row that is not empty.
     pub has_full_column: bool,
+}
+
+impl Sample {
+    /// Adds the sample of another file.
+    pub(crate) fn merge(&mut self, other: Self) {
+        let names = Vec::from_iter(other.columns.list.iter().map(|(name, _)| name.clone()));
+        self.columns.merge(other.columns, other.is_loose);
+        self.has_full_column |= other.has_full_column;
+        self.tallies
+            .resize(self.columns.list.len(), Tally::default());
+        for (name, tally) in names.iter().zip(other.tallies) {
+            if let Some(place) = self.columns.find(name) {
+                self.tallies[place].merge(tally);
+            }
+        }
+    }
+
+    /// Gives each column that a few values have made text the type of its other values, and returns
+    /// the names of those columns.
+    pub(crate) fn overrule_odd_values(&mut self) -> Vec<String> {
+        let mut names = Vec::new();
+        for ((name, guess), tally) in self.columns.list.iter_mut().zip(&self.tallies) {
+            if let Some(usual) = tally.usual()
+                && matches!(guess, Guess::Text(_))
+            {
+                *guess = usual.clone();
+                names.push(name.clone());
+            }
+        }
+        names
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -27,6 +61,8 @@ pub(crate) struct Inference {
     /// These columns have their types from the first rows alone. A later value that such a type
     /// would change is refused.
     pub(crate) guessed: Vec<String>,
+    /// The first rows have a few values that do not fit these columns.
+    pub(crate) untidy: Vec<String>,
     /// The job gets all the columns, so one that first appears later is refused.
     pub(crate) takes_all: bool,
     /// The job's own type of row has chosen the columns.
@@ -48,6 +84,11 @@ impl RowSpec {
             return error;
         };
         let mut row = row();
+        // The schema must also hold the odd values that the reader has yet to meet.
+        for name in &inference.untidy {
+            let place = row.place(name);
+            row.list[place].1.merge(Guess::TEXT);
+        }
         row.list.retain(
             |(name, _)| match members.iter().find(|member| member.name == *name) {
                 Some(member) => {
@@ -65,10 +106,17 @@ impl RowSpec {
                 .zip(members)
                 .any(|(wide, own)| !is_same(wide, own));
         let help = match (is_changed, inference.is_declared) {
-            (true, _) => format!(
-                "the types were inferred from the first rows; with this one they are {}",
-                as_flag(&wider)
-            ),
+            (true, _) => {
+                let schema = format!(
+                    "the types were inferred from other rows; with this one they are {}",
+                    as_flag(&wider)
+                );
+                // A remedy that names no flag only asks for another type.
+                match help.contains("--") {
+                    true => format!("{help}\n{schema}"),
+                    false => schema,
+                }
+            }
             (false, true) => format!(
                 "{help}\nthe types come from the job's class of rows, where `T | None` stands for T?"
             ),

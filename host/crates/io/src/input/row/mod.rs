@@ -13,6 +13,7 @@ mod matching;
 mod scalar;
 pub mod simd;
 mod spellings;
+pub(crate) mod tally;
 
 use std::collections::HashMap;
 use std::path::Path;
