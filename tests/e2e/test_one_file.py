@@ -117,6 +117,25 @@ def test_a_header_with_a_line_end_is_written_once(mrhost):
     assert (mrhost.folder / "o.csv").read_bytes() == b'"x\r\ny"\r\na\r\nb\r\n'
 
 
+def test_a_copy_has_the_columns_and_the_order_of_its_inputs(mrhost):
+    mrhost.write("in/a.csv", "n;s\n1;x\n2;y\n"), mrhost.write("in/b.jsonl", '{"n":3,"s":"z"}')
+    expected = [{"n": 1, "s": "x"}, {"n": 2, "s": "y"}, {"n": 3, "s": "z"}]
+    mrhost.run("identity", "in", "-o", "a.parquet")
+    assert pq.read_table(mrhost.folder / "a.parquet").to_pylist() == expected
+    mrhost.run("--mapper", "identity", "a.parquet", "a.parquet", "-o", "b.csv")
+    assert from_csv((mrhost.folder / "b.csv").read_bytes()) == expected * 2
+    assert (mrhost.folder / "b.csv").read_bytes().startswith(b"n,s\r\n")
+
+    def first(*words):
+        return json.loads(printed(mrhost, "identity", *words, "--output-format", "jsonl")[0])
+
+    assert first("a.parquet") == first("in/a.csv", "--input-format", "auto") == expected[0]
+    keyed = {"key": 0, **expected[0]}
+    assert first("a.parquet", "--output-rows=false") == keyed
+    assert first("a.parquet", "--input-format", "parquet", "--input-schema", "auto") == keyed
+    assert first("in/a.csv") == {"key": 0, "value": "n;s"}
+
+
 def test_a_failure_leaves_the_earlier_file_and_nothing_else(mrhost):
     job = ["identity", "in.csv", "--input-schema", "n:int", "--output-rows", "-o", "out.csv"]
     mrhost.write("in.csv", "n\n1\nx\n")

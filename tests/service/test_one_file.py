@@ -21,6 +21,12 @@ def test_the_parts_are_joined_on_this_machine(mrhost, site, job):
     assert "already exists" in site.cli("submit", *job, "-o", ran, code=2).stderr
 
 
+def test_a_copy_needs_no_flag(mrhost, site):
+    mrhost.write("in/a.csv", "n\n1\n2\n"), mrhost.write("in/b.csv", "n\n3\n")
+    site.cli("submit", "identity", "in", "-o", "copy.jsonl")
+    assert (mrhost.folder / "copy.jsonl").read_text() == '{"n":1}\n{"n":2}\n{"n":3}\n'
+
+
 def test_a_dataset_takes_one_file(site, job):
     site.cli("submit", *job, "-o", "dataset://reports/2026/n.csv")
     folder = site.data / "reports/2026"

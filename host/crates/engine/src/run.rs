@@ -134,6 +134,9 @@ fn run_steps(
         inputs = share_input(&steps, &given, inputs.remove(0));
     }
     plan::share_filters(&mut steps)?;
+    for (loaded, listed) in steps.iter_mut().zip(&inputs) {
+        plan::imply_rows(loaded, listed);
+    }
     let open_and_check = || match plan::open_late(context, &steps, &mut inputs, &mut spooler)? {
         true => check_files(&inputs, true),
         false => Ok(()),

@@ -158,6 +158,16 @@ impl LocalJob {
                 .try_for_each(|options| gatherer.modules_and_side_files(options))?;
         }
         written.check_all_reads(&gatherer.reads)?;
+        if let ([step], false) = (&steps[..], is_dataset) {
+            // The server cannot tell that the job is a copy, without the output's name.
+            let uploaded = gatherer.files.iter().filter(|(_, file)| file.is_some());
+            let named = step.sources.iter().flat_map(StepInput::paths);
+            let names = (uploaded.map(|(name, _)| name.as_str()))
+                .chain(named.filter(|path| is_on_server(path)));
+            let files = Vec::from_iter(names.map(Path::new));
+            let flags = step.copy_flags(&files).into_iter();
+            (description.flags).extend(flags.map(|(name, value)| Setting::new(name, value.into())));
+        }
         for setting in description.lists().into_iter().flatten() {
             if let ("input", Some(name)) = (&*setting.name, gatherer.streams.get(&setting.value)) {
                 setting.value = name.clone();

@@ -7,11 +7,10 @@ use std::collections::HashMap;
 use std::fs;
 
 use mrhost_core::error::{Error, Result};
-use mrhost_io::input::row::InputSchema;
 use mrhost_io::source::{Source, Spooler, is_database, is_stream};
 
 use super::options::Choice;
-use super::{LoadedStep, RoleImpl, StepInput, is_name};
+use super::{LoadedStep, StepInput, is_name};
 use crate::context::JobContext;
 
 impl StepInput {
@@ -74,32 +73,7 @@ pub(crate) fn share_filters(steps: &mut [LoadedStep]) -> Result<()> {
             }
         }
     }
-    steps.iter_mut().for_each(imply_rows);
     Ok(())
-}
-
-/// Where no code reads an input, a filter or a query asks for its rows. If no code reduces them
-/// either, they are written without their positions.
-fn imply_rows(loaded: &mut LoadedStep) {
-    let (step, roles) = (&mut loaded.step, &loaded.roles);
-    let mut is_conversion = matches!(roles.reducer, RoleImpl::Plain);
-    for (source, mapper) in step.sources.iter_mut().zip(&roles.mappers) {
-        let has_query = source.paths().into_iter().any(is_database);
-        let input = &mut source.options.input;
-        let is_implied = matches!(mapper, RoleImpl::Plain)
-            && (has_query || (input.filter.is_some() && !input.is_format_named));
-        if is_implied {
-            input.schema.get_or_insert(InputSchema::Infer);
-        }
-        is_conversion &= is_implied;
-    }
-    let options = &mut step.options;
-    let is_open = ["output-rows", "output-schema"]
-        .iter()
-        .all(|flag| options.given(flag).is_none());
-    if is_conversion && is_open && options.output.has_columns() {
-        options.apply("output-rows", "true");
-    }
 }
 
 /// Opens each source that `listed` lacks, and returns whether there was one. Steps that read the

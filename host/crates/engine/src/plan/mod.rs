@@ -2,6 +2,7 @@
 
 mod address;
 mod batches;
+mod copy;
 mod deferred;
 mod description;
 mod driver;
@@ -30,6 +31,7 @@ use std::sync::Arc;
 
 pub use address::STEP_SCHEME;
 pub(crate) use address::split_module_path;
+pub(crate) use copy::imply_rows;
 pub(crate) use deferred::{open_late, share_filters};
 pub use description::Description;
 pub(crate) use driver::settings as driver_settings;

@@ -1,6 +1,9 @@
 //! Settles what the flags for reading imply, and refuses those that do not go together.
 
+use std::path::Path;
+
 use mrhost_core::error::{Error, Result};
+use mrhost_store::StoredFile;
 
 use super::options::InputOptions;
 use super::row::InputSchema;
@@ -11,6 +14,24 @@ impl InputOptions {
     /// Returns whether the input has rows, or would have if they were asked for.
     pub fn may_have_rows(&self) -> bool {
         !self.is_format_named || self.format.has_rows()
+    }
+
+    /// Returns whether the flags, or else the extensions of all `paths`, say that the input has rows.
+    pub fn looks_like_rows(&self, paths: &[&Path]) -> bool {
+        let has_rows = |path: &&Path| auto::by_extension(path).is_some();
+        let is_asked = self.schema.is_some() || self.columns.is_some() || self.filter.is_some();
+        let is_named = !paths.is_empty() && paths.iter().all(has_rows);
+        self.format.has_rows() || (!self.is_format_named && (is_asked || is_named))
+    }
+
+    /// Returns whether `files` are read as typed rows whose format or types no flag has named. A
+    /// source may have a format of its `own`.
+    pub fn finds_rows(&self, files: &[StoredFile], own: Option<&'static Descriptor>) -> bool {
+        let settled = self.settled(own);
+        let is_open = !self.is_format_named && own.is_none();
+        matches!(settled.schema, Some(InputSchema::Infer))
+            || *settled.format == auto::FORMAT
+            || (is_open && auto::starts_with_types(files, self))
     }
 
     /// Returns whether the files are to give all the columns, with their types.

@@ -80,7 +80,7 @@ impl FileFormat for ByExtension {
     }
 }
 
-fn by_extension(path: &Path) -> Option<&'static Descriptor> {
+pub(crate) fn by_extension(path: &Path) -> Option<&'static Descriptor> {
     for_path(path).filter(|format| format.has_rows() && format.reader.is_some())
 }
 
