@@ -113,6 +113,15 @@ def test_an_output_of_the_callers_stays_and_is_read_back(output):
     assert Path(output).is_file()
 
 
+def test_an_output_is_read_back_whole_or_not_at_all():
+    for flags in {"output": "folder"}, {"output": "out.txt"}, {"output_format": "text"}:
+        result = run(example("wc"), "words.txt", **flags)
+        with pytest.raises(ValueError, match="no columns to read back"):
+            list(result)
+    result = run(example("wc"), "words.txt", output="out.csv", output_separator=" ")
+    assert list(result) == [("a", 1), ("b", 2)]
+
+
 def test_temporary_files_go_with_the_result_and_its_tables_stay_whole():
     os.mkdir("temp")
     table = run(Count, "words.txt", temp_dir="temp").to_arrow()

@@ -10,6 +10,10 @@ from .process import drive
 from .progress import Display
 from .scratch import Scratch
 
+# With no `output_format`, the host writes text to any name that lacks one of these extensions.
+TABLE_EXTENSIONS = {"parquet", "avro", "arrow", "arrows", "feather", "ipc"}
+TABLE_EXTENSIONS |= {"csv", "tsv", "tab", "json", "jsonl", "ndjson"}
+
 
 def job_file_settings(job: object) -> dict[str, Any]:
     """Returns what a job file says of its output. The host reports any fault in the file."""
@@ -50,6 +54,11 @@ class Output:
         settings, path = self._settings | self.flags, self.path
         if name is None and ("db" in settings or settings.get("output-format") == "null"):
             raise ValueError("the job wrote no files, so its result has no rows to read")
+        if _is_text(settings, path) and (name is None or "named-output-format" not in settings):
+            raise ValueError(
+                "the job's output has no columns to read back: "
+                'give it a name such as "out.parquet", or add output_format="parquet"'
+            )
         if name is not None:
             # A name such as `skipped` has another meaning after `_`, and so gets a suffix.
             folders = (f"{path}/_{name}{suffix}" for suffix in (".output", ""))
@@ -68,8 +77,20 @@ class Output:
         flags |= {"output-format": "arrow", "output-rows": True, "reducers": 0}
         if name is None and "output-schema" in settings and _has_no_types(settings, path):
             flags["input-schema"] = settings["output-schema"]
+        if name is None and "output-separator" in settings:
+            flags["csv-delimiter"] = settings["output-separator"]
         drive(flags, None, Display(is_quiet=True), {})
         return copy.path / "output", copy
+
+
+def _is_text(settings: dict[str, Any], path: str) -> bool:
+    """Whether the output is text or a SequenceFile. Read as CSV, text would lose its first row."""
+    if "output-format" in settings:
+        return settings["output-format"] in ("text", "sequence")
+    # A job that adds to an output takes the format that it finds there.
+    adds = settings.get("append") or settings.get("overwrite-partitions")
+    extensions = os.path.basename(path.rstrip("/")).lower().split(".")[1:]
+    return not adds and "db" not in settings and TABLE_EXTENSIONS.isdisjoint(extensions[-2:])
 
 
 def _has_no_types(settings: dict[str, Any], path: str) -> bool:
