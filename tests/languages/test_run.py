@@ -270,6 +270,8 @@ def test_a_failure_has_its_place_its_record_and_the_jobs_own_lines(capsys):
     result = run(Divide, "n.txt", skip_bad_records=1, quiet=True)
     assert Path(result.output, "_skipped").read_text() == "n.txt\t2\t0\n"
     assert "bad records set aside" in capsys.readouterr().err
+    run(Divide, "n.txt", skip_bad_records=1, output="n.csv", quiet=True)
+    assert f"set aside in {Path('_n.csv.skipped').absolute()}: 1" in capsys.readouterr().err
 
 
 def test_a_server_gives_the_same_result_and_failure(mrhost, monkeypatch):

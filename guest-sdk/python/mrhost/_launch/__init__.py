@@ -72,7 +72,10 @@ def run(
         raise
     result = Result(report, output)
     if count := result.counters.get("mrhost", {}).get("MAP_SKIPPED_RECORDS"):
-        text = f"bad records set aside in {output.path}/_skipped: {count:,}"
+        parent, file = os.path.split(output.path)
+        beside = os.path.join(parent, f"_{file}.skipped")
+        place = beside if os.path.isfile(output.path) else f"{output.path}/_skipped"
+        text = f"bad records set aside in {place}: {count:,}"
         display.show({"type": "warning", "text": text})
     return result
 
