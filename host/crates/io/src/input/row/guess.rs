@@ -9,6 +9,8 @@ use super::{Spellings, join};
 
 /// A float holds every integer of this many digits.
 const FLOAT_DIGITS: usize = 15;
+/// With a `+` and more decimals than this, a number is more likely that of a phone.
+const SIGNED_DECIMALS: usize = 6;
 
 /// The narrowest type that holds the values so far. Any of them may also be null.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -96,6 +98,7 @@ impl Guess {
     /// Returns the type of a number as it is written, or `None` if it is none or may be a code, as
     /// `007`, `+4930123`, `2310009E13` and an id of 20 digits are.
     pub(crate) fn of_number(text: &[u8]) -> Option<Self> {
+        let text = without_plus(text);
         let unsigned = text.strip_prefix(b"-").unwrap_or(text);
         let (whole, rest) = digits(unsigned);
         if matches!(whole, [b'0', _, ..]) {
@@ -351,7 +354,7 @@ pub(crate) fn decimal(scale: u8) -> DataType {
 #[inline]
 pub(crate) fn would_change(text: &[u8], column: &Column) -> bool {
     let is_code = || {
-        let unsigned = text.trim_ascii_start();
+        let unsigned = without_plus(text.trim_ascii());
         let unsigned = unsigned.strip_prefix(b"-").unwrap_or(unsigned);
         matches!(unsigned, [b'0', b'0'..=b'9', ..] | [b'+', ..])
     };
@@ -367,6 +370,22 @@ pub(crate) fn would_change(text: &[u8], column: &Column) -> bool {
         Column::Integers(_) => is_code(),
         Column::Floats(_) => is_code() || (text.len() > FLOAT_DIGITS && is_long()),
         _ => false,
+    }
+}
+
+/// Cuts the sign off a number such as `+1.5` or `+1,5`. Other digits keep it, as `+4930123` does.
+fn without_plus(text: &[u8]) -> &[u8] {
+    let [b'+', unsigned @ ..] = text else {
+        return text;
+    };
+    let decimals = unsigned
+        .iter()
+        .rev()
+        .take_while(|byte| byte.is_ascii_digit())
+        .count();
+    match &unsigned[..unsigned.len() - decimals] {
+        [b'0'..=b'9', .., b'.' | b','] if (1..=SIGNED_DECIMALS).contains(&decimals) => unsigned,
+        _ => text,
     }
 }
 
@@ -400,6 +419,8 @@ mod tests {
             "007",
             "-01",
             "+4930123",
+            "+1.4155551234",
+            "+01.5",
             "01.5",
             "2310009E13",
             "12345678901234567890",
@@ -421,6 +442,7 @@ mod tests {
         for (texts, expected) in [
             (&["0", "-7", "20240301", "1709287200123"][..], "integer?"),
             (&["1", "2.50", ".5", "1e-05"], "float?"),
+            (&["+1.5", "-0.3", "+10.25"], "float?"),
             (&["9007199254740993", "0.5"], "text?"),
             (&["2024-03-01", "1 Mar 2024"], "date?"),
             (&["2024-03-01", "2024-03-01 00:00:00"], "timestamp?"),
