@@ -136,6 +136,12 @@ def test_a_copy_has_the_columns_and_the_order_of_its_inputs(mrhost):
     assert first("in/a.csv") == {"key": 0, "value": "n;s"}
 
 
+def test_a_copy_of_no_rows_keeps_the_columns(mrhost):
+    mrhost.run("identity", mrhost.write("in.csv", "n,s\n"), "-o", "out.parquet")
+    mrhost.run("identity", "out.parquet", "-o", "out.csv")
+    assert (mrhost.folder / "out.csv").read_bytes() == b"n,s\r\n"
+
+
 def test_a_failure_leaves_the_earlier_file_and_nothing_else(mrhost):
     job = ["identity", "in.csv", "--input-schema", "n:int", "--output-rows", "-o", "out.csv"]
     mrhost.write("in.csv", "n\n1\nx\n")

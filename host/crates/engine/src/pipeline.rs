@@ -317,18 +317,20 @@ impl Pipeline<'_> {
     }
 }
 
-/// Returns the types of the rows that a job without code copies from a filter or a query. Those may
-/// give no row, and the output should have their columns even so.
+/// Returns the types of the rows that a job without code copies from a filter or a query, or to one
+/// file. There may be no row, and the output should have the columns even so.
 fn copied_types(Round { loaded, inputs, .. }: &Round<'_>, is_last: bool) -> WrittenTypes {
     let ([input], [source], true) = (&inputs[..], &loaded.step.sources[..], is_last) else {
         return WrittenTypes::default();
     };
     let (options, roles) = (&source.options.input, &loaded.roles);
+    let output = &loaded.step.options.output;
+    let is_one_table = output.one_file.is_some() && output.has_columns();
     let is_copy = matches!(
         (&roles.mappers[0], &roles.reducer),
         (RoleImpl::Plain, RoleImpl::Plain)
     ) && source.reads_files()
-        && (options.filter.is_some() || source.options.given("query").is_some());
+        && (is_one_table || options.filter.is_some() || source.options.given("query").is_some());
     let members = input.row_plan.schema(options).filter(|_| is_copy);
     members.map_or_else(WrittenTypes::default, |members| {
         let mut batch = Batch::default();
