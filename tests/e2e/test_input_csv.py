@@ -66,6 +66,7 @@ def test_each_way_of_saving_gives_the_same_rows(mrhost, content, flags):
         ("1,1\n2,3\n", "--csv-no-header"),
         ("a,b,a\n1,2,3\n", 'two columns named "a"'),
         ("a,b\n1,2\n3\n", "in.csv, byte 8 has 1 field, but the header has 2"),
+        ("a,b\n1,2\n\n(1 row)\n", "--skip-bad-records"),
         ("a,b\n1,2\n3,4,\n", "in.csv, byte 8 has 3 fields"),
         ('a,b\n1,"2\n3,4\n', "in.csv, byte 4 opens a quote that never closes"),
         ('a,b\n1,"2\n3,"4"\n', "stray quote"),

@@ -8,6 +8,7 @@ use super::rows::Rows;
 pub(super) const ENCODING: &str = "name the file's encoding, as in --encoding windows-1252";
 pub(super) const LAYOUT: &str = "--csv-skip-rows N passes over a title above the header, \
     --csv-no-header reads a file without one, and --csv-delimiter sets the separator";
+pub(super) const FOOTER: &str = "--skip-bad-records sets a note or a damaged row aside";
 pub(super) const BY_POSITION: &str =
     "read the columns by position, with --csv-no-header --csv-skip-rows 1";
 const QUOTING: &str = "if quotes are plain text in this file, use --csv-quote none; otherwise a \

@@ -5,7 +5,7 @@ use mrhost_core::error::{Error, ErrorKind, Result};
 use mrhost_core::escape;
 use mrhost_core::warnings::ReaderWarnings;
 
-use super::advice::{self, BY_POSITION, ENCODING, LAYOUT};
+use super::advice::{self, BY_POSITION, ENCODING, FOOTER, LAYOUT};
 use super::layout::Layout;
 use super::rows::{Flaw, Rows};
 use super::tokenizer::MAX_FIELDS;
@@ -202,10 +202,14 @@ impl TableReader {
         let layout = (self.layout).get_or_insert_with(|| Layout::of_width(rows.fields().len()));
         if let Some(fault) = layout.misfit(rows) {
             let is_under_title = self.rows_read == 1 && layout.least_width == 1;
+            let is_below_rows = self.rows_read > 1 && layout.least_width > 1;
+            let help = advice::for_width(rows);
             return Err(if is_under_title {
                 fatal(&fault, LAYOUT)
+            } else if is_below_rows && help == LAYOUT {
+                bad(&fault, &format!("{FOOTER}; {LAYOUT}"))
             } else {
-                bad(&fault, advice::for_width(rows))
+                bad(&fault, help)
             });
         }
         if self.rows_read <= self.checked_rows {
