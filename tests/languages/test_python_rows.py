@@ -90,6 +90,12 @@ def test_a_null_stays_null_in_a_schema_that_the_user_gives(seen):
     assert "`T | None`" in seen(": Order", "orders.csv", classes=required, code=1)
 
 
+def test_a_name_that_no_field_can_have_is_read_from_a_row(mrhost, seen):
+    mrhost.write("saved.csv", "Order ID,paid\n1,2\n")
+    classes = "@dataclass\nclass Order:\n    order_id: int\n"
+    assert 'row["Order ID"]' in seen(": Order", "saved.csv", classes=classes, code=1)
+
+
 def test_without_an_annotation_only_typed_files_are_rows(mrhost, seen):
     pq.write_table(pa.table({"id": [7]}), mrhost.folder / "orders.parquet")
     assert seen("", "orders.csv")[0] == "'id,zip,paid,day'"

@@ -92,7 +92,8 @@ impl RowSpec {
             } else if let Some(column) = self.folder_value(member, &partitions, path)? {
                 return Ok(Origin::Constant(column));
             } else if let Some(found) = unused.get(&stem_of(&member.name)) {
-                return Err(near_miss(member, found, path));
+                let is_declared = (self.inference.as_ref()).is_some_and(|own| own.is_declared);
+                return Err(near_miss(member, found, path, is_declared));
             }
             let mut nulls = Column::new(&member.kind);
             match nulls.push_null() {
@@ -178,13 +179,17 @@ fn unused_names<'a>(names: &[&'a str], places: &[Option<usize>]) -> impl Iterato
     names.filter_map(move |(place, name)| (!used.contains(&place)).then_some(*name))
 }
 
-fn near_miss(member: &StructField, found: &str, path: &Path) -> Error {
+/// If the job's class of rows `is_declared`, the user has no schema to write the name in.
+fn near_miss(member: &StructField, found: &str, path: &Path, is_declared: bool) -> Error {
     let (name, path) = (&member.name, path.display());
     let shown = escape::excerpt(found.as_bytes(), 200);
     Error::data(format!(
         "{path} has no column \"{name}\", but it has \"{shown}\""
     ))
-    .with_help(advice::for_name(found))
+    .with_help(match is_declared {
+        true => format!("give the field that name, or take a Row and read row[\"{shown}\"]"),
+        false => advice::for_name(found),
+    })
 }
 
 fn listed(names: &[&str]) -> String {
