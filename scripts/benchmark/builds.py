@@ -8,9 +8,9 @@ import tempfile
 from pathlib import Path
 
 import toolchains
-from support import BINARY, ROOT
+from support import BINARY, ROOT, TOOLS
 
-from .system import BenchError
+from .system import BenchError, program
 
 BUILT = ROOT / "target/bench/guests"
 
@@ -39,6 +39,15 @@ def native_word_count() -> Path:
 @functools.cache
 def set_up(peer: str) -> None:
     build(ROOT / "tests/setup" / peer)
+
+
+def native_python() -> Path:
+    """The version of CPython that the sandbox has."""
+    prefix = TOOLS / "python-3.14"
+    if not (prefix / "bin/python").exists():
+        create = [program("micromamba", "micromamba"), "create", "--quiet", "--yes"]
+        build(*create, "--prefix", prefix, "--channel", "conda-forge", "python=3.14")
+    return prefix / "bin/python"
 
 
 @functools.cache

@@ -9,6 +9,7 @@ import shutil
 import string
 import subprocess
 import sys
+import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -58,10 +59,44 @@ class Corpus:
         return self._folder("text-ten-times", make)
 
     def volumes(self) -> Path:
-        return self._pieces("volumes", 24)
+        return self._pieces("volumes", 24, self.text)
 
     def small_files(self) -> Path:
-        return self._pieces("small-files", self._scaled(20_000))
+        return self._pieces("small-files", self._scaled(20_000), self.text)
+
+    def notes(self) -> Path:
+        """The dictionary in 20,000 files."""
+        return self._pieces("notes", self._scaled(20_000), self.dictionary)
+
+    def notes_in_zip(self) -> Path:
+        def make(folder: Path) -> None:
+            with zipfile.ZipFile(folder / "notes.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+                for file in sorted(self.notes().iterdir()):
+                    archive.write(file, file.name)
+
+        return self._folder("notes-zip", make)
+
+    def sales(self, bad_share: float = 0) -> Path:
+        """A million lines of CSV, from 100,000 users and 300 shops. More have no amount."""
+
+        def lines() -> Iterator[bytes]:
+            rng, bad = random.Random(4), random.Random(5)
+            for number in range(self._scaled(1_000_000)):
+                user, shop, cents = rng.randrange(100_000), rng.randrange(300), rng.randrange(9999)
+                line = b"%08d,2024-03-01T12:00:00Z,user-%d,shop-%d," % (number, user, shop)
+                yield line + b"%d\n" % cents
+                if bad.random() < bad_share:
+                    yield line + b"unknown\n"
+
+        return self._file(f"sales-{bad_share}", lines)
+
+    def users(self) -> Path:
+        """14 MB of JSON, with an object for each of the users of the sales."""
+        users = {
+            f"user-{number}": {"country": f"c{number % 200}", "about": f"{number:097}"}
+            for number in range(100_000)
+        }
+        return self._file("users", lambda: [json.dumps(users).encode()])
 
     def days_of_text(self) -> Path:
         return self._days("days", self._dictionary_text)
@@ -229,11 +264,11 @@ class Corpus:
 
         return self._folder("dictionary-gzip", make)
 
-    def _pieces(self, name: str, count: int) -> Path:
-        """The text, cut between lines into `count` files."""
+    def _pieces(self, name: str, count: int, source: Callable[[], Path]) -> Path:
+        """The text of `source`, cut between lines into `count` files."""
 
         def make(folder: Path) -> None:
-            whole = only_file(self.text())
+            whole = only_file(source())
             size = whole.stat().st_size
             with whole.open("rb") as text:
                 for index in range(count):

@@ -40,6 +40,7 @@ class Contender:
 @dataclass(frozen=True)
 class Sample:
     seconds: float
+    cpu_seconds: float
     peak_mebibytes: float
     fsync_seconds: float | None
     open_files: int | None
@@ -57,9 +58,11 @@ def measure(contender: Contender, *, ordered: bool, count_files: bool) -> Sample
         os.sync()
         seconds, open_files = run(contender, folder, count_files)
         report = folder / REPORT
+        peak, user, kernel = map(float, (folder / "usage").read_text().split())
         return Sample(
             seconds=seconds,
-            peak_mebibytes=int((folder / "peak").read_text()) / 1024,
+            cpu_seconds=user + kernel,
+            peak_mebibytes=peak / 1024,
             fsync_seconds=json.loads(report.read_text())["timings"]["fsync"]
             if report.exists()
             else None,
@@ -70,7 +73,7 @@ def measure(contender: Contender, *, ordered: bool, count_files: bool) -> Sample
 
 def run(contender: Contender, folder: Path, count_files: bool) -> tuple[float, int | None]:
     # Linux counts a parent's peak memory as its child's too, so a tiny parent stands between.
-    command = [program("time", "time"), "--format=%M", "--output=peak", *contender.command]
+    command = [program("time", "time"), "--format=%M %U %S", "--output=usage", *contender.command]
     counts: list[int] = []
     log = folder / "log"
     with log.open("wb") as errors, (folder / "printed").open("wb") as printed:
@@ -116,7 +119,7 @@ def is_parquet(path: Path) -> bool:
 
 
 def digest(output: Path, ordered: bool) -> str:
-    files = sorted(output.glob("part-*")) if output.is_dir() else [output]
+    files = sorted(output.rglob("part-*")) if output.is_dir() else [output]
     if files and is_parquet(files[0]):
         names = [str(file.relative_to(output.parent)) for file in files]
         script = f"COPY (FROM read_parquet({names})) TO 'rows.csv'"

@@ -3,7 +3,7 @@
 import json
 import statistics
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from support import ROOT
@@ -35,6 +35,8 @@ class Row:
     ordered: bool = True
     # An input of another size, which a rival reads only to show how the time grows.
     other_size: Path | None = None
+    # Whether the times are of all the cores together, and not of the clock.
+    times_cpu: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,8 @@ def run(row: Row, runs: int) -> Result:
                 continue
             count_files = contender is row.subject and row.most_mebibytes is not None
             sample = measure(contender, ordered=row.ordered, count_files=count_files)
+            if row.times_cpu:
+                sample = replace(sample, seconds=sample.cpu_seconds)
             print(f"{row.title}: {contender.name} {sample.seconds:.3f} s", file=sys.stderr)
             taken.append(sample)
             if contender.input != row.other_size and sample.digest != samples[0][0].digest:
