@@ -30,6 +30,8 @@ class BatchWriter(Writer):
 
     # Whether a pair of Series or frames is many records, and whether one of arrays or lists is too.
     takes_frames = takes_arrays = False
+    # Whether a pair has failed to fit the output's types.
+    has_refused = False
 
     def __init__(self, write: Callable[[Batch, object], object]) -> None:
         self.buffer: object = None
@@ -59,7 +61,11 @@ class BatchWriter(Writer):
 
     def _add_unusual(self, pair: object) -> int:
         kinds = self.kinds
-        pair = self.admit(pair)
+        try:
+            pair = self.admit(pair)
+        except Exception:
+            self.has_refused = True
+            raise
         if self.kinds and self.kinds != kinds:
             self.flush()
             self.buffer = native.buffer(*self.kinds)

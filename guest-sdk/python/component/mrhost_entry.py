@@ -8,16 +8,14 @@ from functools import cache, partial
 from typing import Any
 
 from _mrhost_native import decode
-from mrhost import Job
-from mrhost._driver import ROLES, roles_of, settings_of
+from mrhost._driver import roles_of, settings_of
 from mrhost._file import InputFile, Split, Stream
-from mrhost._join import mappers_of
-from mrhost._task import Items, Task, printable
+from mrhost._task import Items, Task
 from mrhost._writer import Writer
 from mrhost_abi import host_function
 from mrhost_batches import Batch, BatchWriter, Fields
-from mrhost_program import JOB, describe, flush_streams, load_module, run_script
-from mrhost_state import find_state
+from mrhost_program import describe, flush_streams, load_module, reserve, run_script
+from mrhost_stateless import settings_for_state, skim
 from mrhost_table_task import TableTask, settings_for_tables
 
 # The contract's `task`.
@@ -32,6 +30,8 @@ seek_input = host_function("split-input#seek")
 input_path = cache(host_function("context#input-path"))
 input_name = cache(host_function("context#input-name"))
 job_name = host_function("context#job-name")
+is_skimming = host_function("context#is-skimming")
+pass_over = host_function("context#pass-over")
 
 
 class Context:
@@ -103,8 +103,14 @@ class Role:
 
     def setup(self, spec: TaskSpec) -> None:
         self.context = Context()
-        self.task = start_task(self.method, self.context, spec)
-        self.task.setup()
+        self.skims = is_skimming()
+        if hasattr(self, "task"):
+            # The role keeps no state, so what its first setup made serves this task too.
+            reserve()
+            self.task.begin(self.context, tracing=spec[3])
+        else:
+            self.task = start_task(self.method, self.context, spec)
+            self.task.setup()
 
     def map(self, batch: Batch) -> None:
         self.task.failed_at = 0
@@ -113,6 +119,9 @@ class Role:
             self.context.take_arrays(True)
             self.task.map_table(batch)
             self.context.take_arrays(False)
+        elif self.skims:
+            records = decode(keys, length), decode(values, length)
+            pass_over(skim(self.task, *records, self.context.writers))
         else:
             self.task.map(decode(keys, length), decode(values, length))
 
@@ -202,19 +211,9 @@ def defaults(config: list[tuple[str, str]]) -> list[tuple[str, str]]:
     own = settings_of(instance, {"mapper": "identity"} if is_unmapped else {})
     for_tables = settings_for_tables(instance, roles_of(job))
     own += [setting for setting in for_tables.items() if setting[0] not in dict(own)]
-    if "spread" not in dict(own):
-        own.append(spread_setting(job))
+    for_state = settings_for_state(job, dict(own))
+    own += [setting for setting in for_state.items() if setting[0] not in dict(own)]
     return [*module.settings(), ("task-on-request", "true"), *own]
-
-
-def spread_setting(job: type[Job]) -> tuple[str, str]:
-    """A job asks to be spread if nothing that runs in a map task can tell."""
-    roles = roles_of(job)
-    for role in "mapper", "combiner", "partitioner":
-        for method in mappers_of(job) if role == "mapper" else ROLES[role][:1]:
-            if role in roles and (doubt := find_state(job, method, JOB)):
-                return "spread-doubt", printable(str(doubt))
-    return "spread", "true"
 
 
 EXPORTS = {

@@ -28,9 +28,13 @@ PIPE_BUFFER = 64 << 10
 STREAMS: list[io.TextIOWrapper] = []
 
 
+def reserve() -> None:
+    native.reserve(RESERVE)
+
+
 def resume(marker: str) -> str:
     """Gives the path of the user's file, whose name the host has put in `marker`."""
-    native.reserve(RESERVE)
+    reserve()
     load_environment()
     sys.path.insert(0, JOB)
     # The user's modules come before those that the snapshot happens to hold.

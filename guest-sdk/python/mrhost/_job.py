@@ -50,7 +50,7 @@ class _Round:
 
 
 class Job:
-    """Override the methods that the job needs. Each task makes an instance of its own.
+    """Override the methods that the job needs. No state passes from one task to another.
 
     A key or a value is `None`, a `str`, `bytes`, `int`, `float`, `bool`, `date`, `datetime` or
     `Decimal`, or a list, tuple, dict or dataclass of those. Each field keeps its type from one

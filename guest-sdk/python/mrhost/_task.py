@@ -56,22 +56,26 @@ class Task:
         config: Mapping[str, str],
         tracing: bool = False,
     ) -> None:
-        self.host = host
+        self.begin(host, tracing)
         self.config = MappingProxyType(dict(config))
         self.failed_at = 0
         self._method = method
         self._sides = len(inputs_of(job_class)) if method == "reduce" else 0
-        self._tracing = tracing
-        self._output = host.writer(None)
-        self._named: dict[str, Writer] = {}
-        self._counters: dict[tuple[str, str], int] = {}
-        self._status: str | None = None
         self._batches_reduced = 0
         self._is_reading = False
         # In two steps, so that the job's `__init__` can use the task and needs no arguments.
         self.job = job_class.__new__(job_class)
         self.job._mrhost = self
         job_class.__init__(self.job)
+
+    def begin(self, host: Host, tracing: bool) -> None:
+        """Starts all that belongs to one task and not to the job's object, such as its types."""
+        self.host = host
+        self._tracing = tracing
+        self._output = host.writer(None)
+        self._named: dict[str, Writer] = {}
+        self._counters: dict[tuple[str, str], int] = {}
+        self._status: str | None = None
 
     # Each is asked for only if the job wants it, so that `--incremental` sees what a task needs.
     @cached_property
@@ -106,8 +110,10 @@ class Task:
             offset = file._offset()
 
     def map(self, keys: list[Any], values: list[Any]) -> None:
-        records = zip(self._restored(0, keys), self._restored(1, values), strict=True)
-        self._feed(self._main, records, self._tracing)
+        self._feed(self._main, self.records(keys, values), self._tracing)
+
+    def records(self, keys: list[Any], values: list[Any]) -> Iterator[Pair]:
+        return zip(self._restored(0, keys), self._restored(1, values), strict=True)
 
     def reduce(self, keys: list[Any], ends: Sequence[int], items: Items) -> None:
         groups = self._joined(keys, items) if self._sides else self._groups(keys, ends, items)

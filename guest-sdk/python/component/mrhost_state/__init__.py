@@ -32,12 +32,24 @@ from enum import EnumMeta
 from typing import Any, get_args
 
 from mrhost import Job
+from mrhost._join import inputs_of
 from mrhost._restore import hints_of
 
 from . import calls, live, objects
-from .model import NO_ARGUMENTS, PLAIN, RECORD, SETUP, Analysis, Arguments, Cell, Doubt, Frame
+from .model import (
+    NO_ARGUMENTS,
+    PLAIN,
+    RECORD,
+    SETUP,
+    Analysis,
+    Arguments,
+    Cell,
+    Doubt,
+    Frame,
+    PathDoubt,
+)
 
-__all__ = ["Doubt", "find_state"]
+__all__ = ["Doubt", "PathDoubt", "find_state"]
 
 
 def find_state(job: type[Job], method: str, folder: str) -> Doubt | None:
@@ -69,7 +81,9 @@ def find_state(job: type[Job], method: str, folder: str) -> Doubt | None:
             fields = Arguments([], {}, record.contents.get(frame))
             record.put(calls.call(frame, {live.thing_of(analysis, cls)}, fields))
         given = record.contents.get(frame)
-        pairs = objects.invoke(frame, instance.get(frame), method, Arguments([given] * 2, {}))
+        sides = len(inputs_of(job)) if method == "reduce" else 0
+        arguments = Arguments([given] * (1 + max(sides, 1)), {})
+        pairs = objects.invoke(frame, instance.get(frame), method, arguments)
         objects.expose(frame, pairs)
 
     roots = Frame(analysis, SETUP, set_up), Frame(analysis, RECORD, process)
@@ -85,7 +99,7 @@ def find_state(job: type[Job], method: str, folder: str) -> Doubt | None:
     except Exception as error:
         # Looking at the job's objects can run their code, and no job may fail for that.
         return roots[1].doubt(f"could not be analysed, for a {type(error).__name__}")
-    return None
+    return analysis.path_doubt
 
 
 def _dataclasses_of(owner: Any, found: set[type]) -> Iterator[type]:

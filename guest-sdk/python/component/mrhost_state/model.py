@@ -34,6 +34,10 @@ class Doubt(Exception):
         self.path, self.line, self.reason = path, line, reason
 
 
+class PathDoubt(Doubt):
+    """The state is only something cached about the input's path."""
+
+
 class Kind(Enum):
     # A built-in container or value. It changes only by the methods that are known to change it.
     DATA = auto()
@@ -207,6 +211,7 @@ class Analysis:
         # The defaultdicts that a record looks into, and all that one uses in another way.
         self.grown: dict[Thing, Place] = {}
         self.looked_at: set[Thing] = set()
+        self.path_doubt: PathDoubt | None = None
         # The functions that a library is calling back.
         self.called_back: set[Thing] = set()
         self._made: dict[Hashable, Any] = {}

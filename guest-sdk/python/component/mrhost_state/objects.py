@@ -23,6 +23,7 @@ from .model import (
     NOTHING,
     ONLY_PLAIN,
     PLAIN,
+    RECORD,
     SETUP,
     Analysis,
     Arguments,
@@ -34,6 +35,7 @@ from .model import (
     Kind,
     Live,
     Method,
+    PathDoubt,
     Super,
     Thing,
     Things,
@@ -221,6 +223,8 @@ def _bind(analysis: Analysis, thing: Thing, instance: Thing | None) -> Thing:
 
 def _task_property(frame: Frame, name: str) -> Things:
     if name in ("input_path", "input_name"):
+        if name == "input_path" and frame.phase not in (SETUP, RECORD):
+            frame.analysis.path_doubt = PathDoubt(frame.path, frame.line, "caches input_path")
         return ONLY_PLAIN
     if name != "config":
         raise frame.doubt(f"uses {name}, which depends on the tasks")

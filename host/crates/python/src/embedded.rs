@@ -87,6 +87,7 @@ const COMPONENT: Listing = listing!("component/":
     "mrhost_state/special.py",
     "mrhost_state/syntax.py",
     "mrhost_state/variables.py",
+    "mrhost_stateless.py",
     "mrhost_table_task.py",
     "mrhost_tables.py",
     "mrhost_wheel.py",

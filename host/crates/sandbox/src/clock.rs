@@ -37,6 +37,14 @@ impl Clock {
         }
     }
 
+    pub(crate) fn elapsed(&self) -> u64 {
+        self.elapsed.load(Relaxed)
+    }
+
+    pub(crate) fn set_elapsed(&self, nanos: u64) {
+        self.elapsed.store(nanos, Relaxed);
+    }
+
     fn read(&self) -> u64 {
         self.elapsed.fetch_add(STEP_NANOS, Relaxed) + STEP_NANOS
     }

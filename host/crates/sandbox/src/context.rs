@@ -65,6 +65,17 @@ pub(crate) fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> 
     context.func_wrap("input-name", |store: Store, (): ()| {
         Ok((store.data().input_name.clone(),))
     })?;
+    context.func_wrap("is-skimming", |store: Store, (): ()| {
+        Ok((store.data().passed_over.is_some(),))
+    })?;
+    context.func_wrap("pass-over", |mut store: Store, (indices,): (Vec<u32>,)| {
+        let Some(passed_over) = &mut store.data_mut().passed_over else {
+            let cause = "it passed over records, which only a mapper that skims may do";
+            return Err(Violation::contract(cause.into()).into());
+        };
+        *passed_over = indices;
+        Ok(())
+    })?;
     context.func_wrap("trace", |mut store: Store, (index,): (u32,)| {
         store.data_mut().traced = Some(index as usize);
         Ok(())

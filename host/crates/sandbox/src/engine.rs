@@ -18,8 +18,8 @@ use super::profile;
 /// A running guest checks its deadlines this often.
 const TICK: Duration = Duration::from_millis(10);
 
-/// A map task may have its mapper, combiner and partitioner alive together.
-const INSTANCES_PER_TASK: u32 = 3;
+/// A map task may have its reader, mapper, combiner and partitioner alive together.
+const INSTANCES_PER_TASK: u32 = 4;
 
 pub(crate) struct Runtime {
     pub engine: Engine,

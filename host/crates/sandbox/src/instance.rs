@@ -11,6 +11,7 @@ use wasmtime::error::Context;
 
 use super::fault::Violation;
 use super::guest::Program;
+use super::reuse::Reuse;
 use super::state::State;
 use super::wire::{self, Failure, Lent, Pairs, lower};
 use super::{Discard, Fault, Guest, GuestReport, InstanceSpec, Outlet, Role, reader};
@@ -114,33 +115,36 @@ where
 pub struct Instance {
     pub(crate) store: Store<State>,
     instance: component::Instance,
+    /// This is the function to call first, if the interface has one.
+    pub(crate) setup: Option<ComponentExportIndex>,
     pub(crate) work: ComponentExportIndex,
     cleanup: Option<ComponentExportIndex>,
+    /// The guest was told of this input path in its first setup.
+    pub(crate) first_path: Option<String>,
+    pub(crate) reuse: Option<Reuse>,
 }
 
 impl Guest {
-    /// Makes a fresh instance of the interface `export`, which must exist, and runs its `setup`.
+    /// Gives an instance of the interface `export`, which must exist, and runs its `setup`.
     pub fn start(
         &self,
         export: Role,
         spec: &InstanceSpec,
         outlet: Box<dyn Outlet>,
     ) -> Result<Instance, Fault> {
-        let (mut instance, setup) = self.instantiate(export, spec, outlet)?;
-        if let Some(setup) = setup {
-            let (result,): Done = instance.call(setup, (spec.task(self),))?;
-            result.map_err(|message| Fault::reported(instance.store.data(), &message))?;
+        if let Some(spare) = &spec.spare {
+            return self.start_reusable(spare, export, spec, outlet);
         }
-        Ok(instance)
+        let mut instance = self.instantiate(export, spec, outlet)?;
+        instance.set_up(spec.task(self)).map(|()| instance)
     }
 
-    /// Makes an instance, and returns it with the function to call first, if the interface has one.
     pub(crate) fn instantiate(
         &self,
         export: Role,
         spec: &InstanceSpec,
         outlet: Box<dyn Outlet>,
-    ) -> Result<(Instance, Option<ComponentExportIndex>), Fault> {
+    ) -> Result<Instance, Fault> {
         let Program::Job(pre, exports) = &*self.program else {
             unreachable!("a command has no interfaces")
         };
@@ -153,13 +157,15 @@ impl Guest {
         let instance = pre
             .instantiate(&mut store)
             .map_err(|error| Fault::trapped(store.data(), &error))?;
-        let instance = Instance {
+        Ok(Instance {
             store,
             instance,
+            setup: exports.setup,
             work: exports.work,
             cleanup: exports.cleanup,
-        };
-        Ok((instance, exports.setup))
+            first_path: spec.input_path.clone(),
+            reuse: None,
+        })
     }
 
     /// Returns the defaults that the guest's driver asks for.
@@ -172,6 +178,14 @@ impl Guest {
 }
 
 impl Instance {
+    pub(crate) fn set_up(&mut self, task: wire::Task<'_>) -> Result<(), Fault> {
+        let Some(setup) = self.setup else {
+            return Ok(());
+        };
+        let (result,): Done = self.call(setup, (task,))?;
+        result.map_err(|message| Fault::reported(self.store.data(), &message))
+    }
+
     pub fn set_input_path(&mut self, path: String) {
         self.store.data_mut().input_path = Some(path);
     }
@@ -214,12 +228,18 @@ impl Instance {
         Err(Fault::violation(self.store.data(), &Violation::contract(cause)).blaming(index))
     }
 
-    /// Runs `cleanup`.
+    /// Ends the task. An instance that may be used again has no `cleanup` to run.
     pub fn finish(mut self) -> Result<GuestReport, Fault> {
-        if let Some(cleanup) = self.cleanup {
+        if let Some(cleanup) = self.cleanup.filter(|_| self.reuse.is_none()) {
             let (result,): Done = self.call(cleanup, ())?;
             result.map_err(|message| Fault::reported(self.store.data(), &message))?;
         }
+        let guest_report = self.close_journal()?;
+        self.release();
+        Ok(guest_report)
+    }
+
+    pub(crate) fn close_journal(&self) -> Result<GuestReport, Fault> {
         let state = self.store.data();
         let guest_report = lock(&state.journal).close();
         guest_report.map_err(|violation| Fault::violation(state, &violation))
@@ -241,7 +261,7 @@ impl Instance {
                 return Err(fault.blaming(traced.or((length == 1).then_some(0))));
             }
         };
-        if let Some(cleanup) = self.cleanup.take() {
+        if let Some(cleanup) = self.cleanup.take().filter(|_| self.reuse.is_none()) {
             // The record's error is the one to report, whatever cleanup makes of it.
             self.store.data_mut().outlet = Box::new(Discard);
             let denial = self.store.data_mut().memory.denial.take();
@@ -273,6 +293,9 @@ impl Instance {
             .instance
             .get_typed_func::<Params, Results>(&mut self.store, function);
         let result = function.and_then(|function| function.call(&mut self.store, params));
+        if let Some(reuse) = &mut self.reuse {
+            reuse.note_call(self.store.data(), result.is_err());
+        }
         result.map_err(|error| Fault::trapped(self.store.data(), &error))
     }
 }

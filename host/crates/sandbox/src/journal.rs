@@ -54,7 +54,7 @@ pub(crate) struct Journal {
 /// What a failed or replayed instance wrote is discarded, so it does not count.
 impl Drop for Journal {
     fn drop(&mut self) {
-        self.budget.refund_output(self.charged);
+        self.refund();
     }
 }
 
@@ -76,6 +76,18 @@ impl Journal {
     pub(crate) fn charge_output(&mut self, bytes: usize) -> Result<(), Violation> {
         self.charged += bytes as u64;
         self.budget.charge_output(bytes)
+    }
+
+    pub(crate) fn refund(&mut self) {
+        self.budget.refund_output(mem::take(&mut self.charged));
+    }
+
+    pub(crate) fn adopt(&mut self, other: GuestReport) -> Result<(), Violation> {
+        self.charge_output(other.output_bytes as usize)?;
+        (other.counters.iter())
+            .try_for_each(|(group, name, amount)| self.increment(group, name, amount))?;
+        self.guest_report.status = other.status.or(self.guest_report.status.take());
+        Ok(())
     }
 
     pub(crate) fn print(&mut self, mut bytes: &[u8]) -> Result<(), Violation> {

@@ -24,6 +24,7 @@ mod profile;
 mod python_stack;
 mod random;
 mod reader;
+mod reuse;
 mod side_files;
 mod state;
 mod stdio;
@@ -46,6 +47,7 @@ pub use journal::GuestReport;
 pub use limits::{COMPILER_FLAGS, FLAGS, Limits};
 pub use profile::Profile;
 pub use reader::{GuestReader, InputStream, ReadFault, SplitRange};
+pub use reuse::Spare;
 
 use mrhost_batch::Batch;
 use mrhost_core::cancel::Cancel;
@@ -111,11 +113,34 @@ pub struct InstanceSpec {
     pub input_path: Option<String>,
     /// The host is looking for a failing record: the guest traces, and its log is not shown.
     pub replay: bool,
+    /// In this replay the mapper passes over the records that it fails on, and does not trace.
+    pub skims: bool,
     /// This notes which of these facts the instance reads.
     pub dependencies: Dependencies,
+    /// This is set for a role that keeps no state, whose instance may have served other tasks.
+    pub spare: Option<Spare>,
 }
 
 impl InstanceSpec {
+    /// Makes the spec of a driver, which belongs to no task.
+    pub fn of_driver(config: Vec<(String, String)>, side_files: Option<PathBuf>) -> Self {
+        Self {
+            role: Role::Driver,
+            step: 0,
+            index: 0,
+            count: 1,
+            segment: 0,
+            config: config.into(),
+            side_files,
+            input_name: None,
+            input_path: None,
+            replay: false,
+            skims: false,
+            dependencies: Dependencies::default(),
+            spare: None,
+        }
+    }
+
     fn task(&self, guest: &Guest) -> wire::Task<'_> {
         let told = |fact, number: usize| match guest.asks_for_task {
             true => 0,
@@ -128,7 +153,7 @@ impl InstanceSpec {
             index: told(TaskFact::Index, self.index),
             count: told(TaskFact::Count, self.count),
             config: &self.config,
-            tracing: self.replay,
+            tracing: self.replay && !self.skims,
         }
     }
 }

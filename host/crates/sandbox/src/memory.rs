@@ -26,6 +26,10 @@ impl MemoryLimiter {
         }
     }
 
+    pub(crate) fn used(&self) -> u64 {
+        self.used
+    }
+
     /// Growth is never refunded: wasmtime also reports failures that it did not ask about, so a
     /// refund could be claimed for memory that is still held.
     fn grow(&mut self, bytes: usize, within_maximum: bool) -> bool {

@@ -11,7 +11,7 @@ use wasmtime::error::Context;
 use super::bundle::{Files, IMAGE};
 use super::guest::Program;
 use super::state::State;
-use super::{Discard, Fault, Guest, InstanceSpec, Limits, Role, Sandbox};
+use super::{Discard, Fault, Guest, InstanceSpec, Limits, Sandbox};
 
 type Made = (Result<Vec<(String, Vec<u8>)>, String>,);
 
@@ -55,19 +55,7 @@ impl Guest {
         else {
             unreachable!("a Python build makes a component")
         };
-        let spec = InstanceSpec {
-            role: Role::Driver,
-            step: 0,
-            index: 0,
-            count: 1,
-            segment: 0,
-            config: Arc::default(),
-            side_files: None,
-            input_name: None,
-            input_path: None,
-            replay: false,
-            dependencies: Default::default(),
-        };
+        let spec = InstanceSpec::of_driver(Vec::new(), None);
         let mut store = self.sandbox.store(&spec, Box::new(Discard), |_, _, _| {})?;
         let mut run = || {
             let instance = pre.instantiate(&mut store)?;

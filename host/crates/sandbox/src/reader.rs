@@ -140,7 +140,8 @@ impl Guest {
         stream: Box<dyn InputStream>,
     ) -> Result<GuestReader, ReadFault> {
         let made = self.instantiate(Role::Reader, spec, Box::new(Discard));
-        let (instance, open) = made.map_err(|fault| (fault, split.start))?;
+        let instance = made.map_err(|fault| (fault, split.start))?;
+        let open = instance.setup;
         let mut reader = GuestReader(instance);
         let state = reader.0.store.data_mut();
         // The last record may run past the split's end.

@@ -57,6 +57,8 @@ pub(crate) struct State {
     pub input_name: Option<String>,
     /// This is the record that the guest last said it had started on, in the current call.
     pub traced: Option<usize>,
+    /// An instance that skims lists here the records of the current batch that it failed on.
+    pub passed_over: Option<Vec<u32>>,
     pub python: PythonStack,
     /// There is a sampler only under `--profile`.
     pub sampler: Option<Sampler>,
@@ -184,6 +186,7 @@ impl Sandbox {
             input_path: spec.input_path.clone(),
             input_name: spec.input_name.clone(),
             traced: None,
+            passed_over: spec.skims.then(Vec::new),
             python: PythonStack::default(),
             sampler: (budget.limits.is_profiled)
                 .then(|| Sampler::new(&self.profile, &self.runtime.ticks, spec.role)),

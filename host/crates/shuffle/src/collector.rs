@@ -29,12 +29,23 @@ const PIECE_BYTES: usize = 512 << 10;
 const PIECE_RECORDS: usize = 32 << 10;
 /// This many records are enough to show whether keys repeat.
 const TRIAL_RECORDS: usize = 32 << 10;
+/// A guest's combiner costs more than it saves on a buffer with this many keys, if they have fewer
+/// than this many values each.
+const MANY_KEYS: usize = 4 << 10;
+const FEW_VALUES: usize = 16;
+/// This many records show whether a combiner leaves a lone value as it is.
+const SAMPLED_RECORDS: usize = 64;
 
 pub trait Combiner: Send {
     /// Combines the records that `open` gives into `output`. It may open them again, to find the
     /// key that it failed on.
     fn combine(&mut self, open: &dyn Fn() -> Records, output: &Arc<Mutex<Collector>>)
     -> Result<()>;
+
+    /// Whether the job's result is the same without it, for records like those of `sample`.
+    fn may_be_left_out(&mut self, _sample: &Batch) -> bool {
+        false
+    }
 }
 
 pub enum Combine {
@@ -93,6 +104,8 @@ pub struct Collector {
     partitioner: Option<Box<dyn Partitioner>>,
     /// This collector sorts the combiner's output, since a guest may write any key in any order.
     after_combine: Option<Arc<Mutex<Collector>>>,
+    /// These are the first records of the current layout, if a guest combines them.
+    first_records: Option<Batch>,
     collected: Collected,
     sample: Option<Sample>,
     records: u64,
@@ -132,6 +145,7 @@ impl Collector {
             combine: None,
             partitioner,
             after_combine: None,
+            first_records: None,
             collected: Collected::default(),
             sample: None,
             records: 0,
@@ -186,6 +200,10 @@ impl Collector {
         if self.is_full(batch.len) {
             self.flush()?;
         }
+        if matches!(self.combine, Some(Combine::Guest(_))) {
+            (self.first_records)
+                .get_or_insert_with(|| batch.slice(0..batch.len.min(SAMPLED_RECORDS)));
+        }
         let mut scratch = mem::take(&mut self.buffers.sort_keys);
         let keys = layout.sort_keys(batch, &mut scratch);
         self.sample(&layout, keys);
@@ -211,6 +229,7 @@ impl Collector {
             }
         }
         self.drain()?;
+        self.first_records = None;
         let layout = Arc::new(Layout::new(&schema, &self.shuffle.setup.order)?);
         self.choose_combining(&layout)?;
         Ok(Arc::clone(self.layout.insert(layout)))
@@ -309,7 +328,11 @@ impl Collector {
             return Ok(());
         };
         if let (Some(output), 1..) = (self.after_combine.clone(), self.buffers.grouped.records()) {
-            return self.run_combiner(&layout, &output);
+            if self.is_worth_combining() {
+                return self.run_combiner(&layout, &output);
+            }
+            self.end_combining()?;
+            self.combine = None;
         }
         let Self {
             shuffle,
@@ -362,6 +385,16 @@ impl Collector {
         Ok(())
     }
 
+    fn is_worth_combining(&mut self) -> bool {
+        let (keys, records) = (self.buffers.grouped.keys(), self.buffers.grouped.records());
+        match (&mut self.combine, &self.first_records) {
+            (Some(Combine::Guest(guest)), Some(sample)) => {
+                keys < MANY_KEYS || records >= FEW_VALUES * keys || !guest.may_be_left_out(sample)
+            }
+            _ => true,
+        }
+    }
+
     fn run_combiner(&mut self, layout: &Layout, output: &Arc<Mutex<Self>>) -> Result<()> {
         let grouped = &mut self.buffers.grouped;
         let mut run = RunWriter::new(
@@ -390,9 +423,14 @@ impl Collector {
         }
     }
 
-    /// Writes what is buffered, here and after the combiner, and undoes `choose_combining`.
+    /// Writes what is buffered, here and after the combiner.
     fn drain(&mut self) -> Result<()> {
         self.flush()?;
+        self.end_combining()
+    }
+
+    /// Writes what the combiner has made, and undoes `choose_combining`.
+    fn end_combining(&mut self) -> Result<()> {
         if let Some(output) = self.after_combine.take() {
             let mut output = lock(&output);
             output.flush()?;

@@ -1,4 +1,4 @@
-//! Says which guests work on whole batches and whole groups.
+//! Says which guests work on whole batches and whole groups, and which keep no state.
 
 use super::LoadedStep;
 use super::driver::Defaults;
@@ -25,6 +25,12 @@ impl LoadedStep {
     pub(crate) fn takes_whole_groups(&self, role: &GuestRole) -> bool {
         (self.defaults_of(role))
             .is_some_and(|defaults| defaults.whole_groups.contains(&role.export))
+    }
+
+    pub(crate) fn is_stateless(&self, role: &GuestRole) -> bool {
+        !self.step.options.job.may_hide_state
+            && (self.defaults_of(role))
+                .is_some_and(|defaults| defaults.stateless.contains(&role.export))
     }
 
     /// Gives mappers of batches larger tasks, unless a flag has sized them.

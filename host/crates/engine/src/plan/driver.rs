@@ -47,6 +47,8 @@ pub(crate) struct Defaults {
     pub maps_batches: bool,
     /// These roles get each group all at once.
     pub whole_groups: Vec<Role>,
+    /// These roles keep no state, so one instance can do the work of several, or several of one.
+    pub stateless: Vec<Role>,
     /// The job takes inputs of these names. If it has a reducer, that joins them.
     pub sides: Vec<String>,
     /// This holds what the driver set for just one of those inputs, as `NAME.SETTING`.
@@ -131,6 +133,7 @@ impl Defaults {
             "steps" => return flag::set(&mut self.steps, job_names(value, MAX_STEPS)),
             "map-batches" => return flag::set(&mut self.maps_batches, flag::switch(value)),
             "whole-groups" => return flag::set(&mut self.whole_groups, role_names(value)),
+            "stateless" => return flag::set(&mut self.stateless, role_names(value)),
             "inputs" => return flag::set(&mut self.sides, input_names(value)),
             "input" => return add_address(&mut self.inputs, value),
             "file" => return add_address(&mut self.side_files, value),

@@ -5,11 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use mrhost_core::error::{Error, Result};
+use mrhost_sandbox::InstanceSpec;
 
 use super::modules::{Loader, Modules};
-use super::{
-    Description, LoadedStep, Step, StepInput, driver_spec, listed_steps, sandbox, side_files,
-};
+use super::{Description, LoadedStep, Step, StepInput, listed_steps, sandbox, side_files};
 use crate::context::JobContext;
 
 /// This limits a module's listed steps together, as each round has its counters in the report.
@@ -31,7 +30,7 @@ pub(crate) fn load(
     let copies = side_files::copy(context, &only.options, &folder(0))?;
     let sandbox = sandbox(context, &only.options)?;
     let config = only.options.job.config.clone().into_iter().collect();
-    let spec = driver_spec(config, copies.clone());
+    let spec = InstanceSpec::of_driver(config, copies.clone());
     let mut loader = Loader::new(&context.stores, &sandbox, &spec, Modules::new());
     let listed = listed_steps::expand(description, &only, &mut loader)?;
     let modules = loader.loaded;

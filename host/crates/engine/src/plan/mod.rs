@@ -52,7 +52,7 @@ pub(crate) use steps::{Origin, OutputName, Step, StepFile, StepInput, job_file_s
 
 use mrhost_core::error::Result;
 use mrhost_io::input::Placement;
-use mrhost_sandbox::{InstanceSpec, Limits, Role, Sandbox};
+use mrhost_sandbox::{InstanceSpec, Limits, Sandbox};
 use mrhost_store::Stores;
 
 use super::context::JobContext;
@@ -167,26 +167,7 @@ fn spec_of(step: &Step, side_files: Option<PathBuf>) -> InstanceSpec {
     let config = step.options.job.config.clone().into_iter().collect();
     InstanceSpec {
         step: step.number,
-        ..driver_spec(config, side_files)
-    }
-}
-
-pub(crate) fn driver_spec(
-    config: Vec<(String, String)>,
-    side_files: Option<PathBuf>,
-) -> InstanceSpec {
-    InstanceSpec {
-        role: Role::Driver,
-        step: 0,
-        index: 0,
-        count: 1,
-        segment: 0,
-        config: config.into(),
-        side_files,
-        input_name: None,
-        input_path: None,
-        replay: false,
-        dependencies: Default::default(),
+        ..InstanceSpec::of_driver(config, side_files)
     }
 }
 

@@ -286,7 +286,7 @@ fn show_names(names: &[String]) -> String {
 pub(crate) fn list_jobs(guest: &Guest) -> Result<(Vec<String>, Vec<String>)> {
     let spec = InstanceSpec {
         replay: true,
-        ..super::driver_spec(Vec::new(), None)
+        ..InstanceSpec::of_driver(Vec::new(), None)
     };
     driver::defaults(guest, &spec).map(|defaults| (defaults.jobs, defaults.steps))
 }

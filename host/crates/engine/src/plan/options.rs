@@ -61,6 +61,8 @@ pub(crate) struct JobOptions {
     pub timeout: Option<Duration>,
     /// The job's last step prints a format that can have only one part.
     pub prints_one_part: bool,
+    /// The user has turned spreading off, so no driver is believed that its job keeps no state.
+    pub may_hide_state: bool,
     threads: Option<u64>,
 }
 

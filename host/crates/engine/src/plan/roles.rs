@@ -110,11 +110,16 @@ impl Roles {
         let has_other_reducer = options.job.reducer.choice.is_some();
         adopt_defaults(options, main_module.as_deref(), reducing.as_deref());
 
-        let may_spread = !options.job.needs_one_map_task();
+        // Each task of a map-only step writes a file into every partition's folder.
+        let multiplies_files =
+            options.job.reducers() == 0 && !options.output.partition_by.is_empty();
+        let may_spread = !options.job.needs_one_map_task() && !multiplies_files;
         let is_incremental = options.incremental.folder.is_some();
         for (source, is_allowed) in step.sources.iter_mut().zip(spreads) {
             if source.options.given("spread").is_none() {
                 source.options.input.spread = is_allowed.unwrap_or(is_incremental) && may_spread;
+            } else if !source.options.input.spread {
+                options.job.may_hide_state = true;
             }
         }
 

@@ -11,6 +11,12 @@ use crate::plan::{GuestRole, LoadedStep};
 
 /// Columns have 32-bit offsets, so a group that is gathered must stay well below 4 GiB.
 const MAX_GATHERED_BYTES: u64 = 2 << 30;
+/// A reducer with no state first gets batches of this size, so that even a few slow keys can be
+/// shared out. Later each has this share of what came before it, up to the usual size.
+const FIRST_BATCH_BYTES: usize = 64;
+const SHARE_OF_EARLIER: usize = 16;
+/// With more reducers than this, the threads have enough to share.
+const MOST_SHARED_PARTITIONS: usize = 16;
 
 /// How a guest takes its groups.
 #[derive(Clone, Copy)]
@@ -21,6 +27,9 @@ pub(super) struct GroupShape {
     is_whole: bool,
     /// The part of a group that is handed over at once may have this many bytes.
     most_bytes: u64,
+    /// Several instances may share the batches. These are cut alike whatever the threads, because
+    /// some formats' bytes depend on the batches that are written.
+    pub is_shared: bool,
 }
 
 impl GroupShape {
@@ -31,6 +40,9 @@ impl GroupShape {
             is_join: role == Role::Reducer && !options.order.sides.is_empty(),
             is_whole: loaded.takes_whole_groups(guest_role),
             most_bytes: options.limits.guest_memory.min(MAX_GATHERED_BYTES),
+            is_shared: role == Role::Reducer
+                && options.job.reducers() <= MOST_SHARED_PARTITIONS
+                && loaded.is_stateless(guest_role),
         }
     }
 }
@@ -40,6 +52,8 @@ pub(super) struct GroupReader {
     shape: GroupShape,
     /// This is false while the guest has a group that is known to be whole.
     pub may_go_on: bool,
+    /// The batches so far were given this much room in all.
+    earlier_bytes: usize,
 }
 
 impl GroupReader {
@@ -52,23 +66,38 @@ impl GroupReader {
             records,
             shape,
             may_go_on: false,
+            earlier_bytes: 0,
         }
     }
 
     pub(super) fn next_groups(&mut self, groups: &mut Groups) -> Result<bool> {
-        self.may_go_on = self.records.next_groups(groups)?;
+        self.next_groups_within(groups, 0)
+    }
+
+    /// Also reads up to `ahead` bytes more of the last group. If that ends it, it cannot go on.
+    pub(super) fn next_groups_within(&mut self, groups: &mut Groups, ahead: u64) -> Result<bool> {
         let GroupShape {
             is_join, is_whole, ..
         } = self.shape;
-        if self.may_go_on && (is_join || is_whole) {
-            self.gather(groups, |groups| {
-                !is_whole && reaches_last_side(&groups.items)
-            })?;
+        let usual = self.records.batch_bytes;
+        if self.shape.is_shared {
+            let share = self.earlier_bytes / SHARE_OF_EARLIER;
+            self.records.batch_bytes = share.max(FIRST_BATCH_BYTES).min(usual);
+            self.earlier_bytes += self.records.batch_bytes;
         }
-        if self.may_go_on && is_join {
+        let has_groups = self.records.next_groups(groups);
+        self.records.batch_bytes = usual;
+        self.may_go_on = false;
+        if !has_groups? {
+            return Ok(false);
+        }
+        self.may_go_on = self.gather(groups, |groups, bytes| {
+            !is_whole && bytes >= ahead && (!is_join || reaches_last_side(&groups.items))
+        })?;
+        if is_join {
             merge_each_group(groups);
         }
-        Ok(self.may_go_on)
+        Ok(true)
     }
 
     /// Refills `items` with more of the last group. In a join, they are values of the last side.
@@ -87,10 +116,17 @@ impl GroupReader {
         Ok(has_more)
     }
 
-    /// Adds to the last group until it ends, or until `is_enough`.
-    fn gather(&mut self, groups: &mut Groups, is_enough: impl Fn(&Groups) -> bool) -> Result<()> {
+    /// Adds to the last group until it ends, or until `is_enough`. Returns whether it may go on.
+    fn gather(
+        &mut self,
+        groups: &mut Groups,
+        is_enough: impl Fn(&Groups, u64) -> bool,
+    ) -> Result<bool> {
         let (mut more, mut bytes) = (Batch::default(), 0);
-        while !is_enough(groups) && self.records.more_items(&mut more)? {
+        while !is_enough(groups, bytes) {
+            if !self.records.more_items(&mut more)? {
+                return Ok(false);
+            }
             bytes += (more.byte_len() + more.len) as u64;
             if bytes > self.shape.most_bytes {
                 return Err(self.too_large(groups));
@@ -104,7 +140,7 @@ impl GroupReader {
             groups.ends.pop();
             groups.ends.push(items.len as u32);
         }
-        Ok(())
+        Ok(true)
     }
 
     fn too_large(&self, groups: &Groups) -> Error {

@@ -6,7 +6,7 @@ use mrhost_core::error::{Error, Result};
 use mrhost_core::retry::retry;
 use mrhost_core::threads::lock;
 use mrhost_io::output::{Phase, TaskId};
-use mrhost_sandbox::{Dependencies, Role, TaskFact};
+use mrhost_sandbox::{Dependencies, Role, Spare, TaskFact};
 use mrhost_shuffle::{Collected, Collector, Combine, Fold, Partitioner, Shuffle};
 
 use super::collector::{TaskCollector, ToShuffle};
@@ -67,7 +67,19 @@ struct Bundle<'b, 'q, 'a> {
 }
 
 impl<'a> Bundle<'_, '_, 'a> {
+    /// Tries once more on fresh instances, if one that had served before ran out of memory.
     fn attempt(&mut self) -> Result<(Outcome, Collected)> {
+        let spares = [self.claims.mapper.clone(), self.claims.combiner.clone()];
+        loop {
+            let closed = spares.each_ref().map(Spare::is_closed);
+            let ended = self.attempt_once();
+            if ended.is_ok() || spares.each_ref().map(Spare::is_closed) == closed {
+                return ended;
+            }
+        }
+    }
+
+    fn attempt_once(&mut self) -> Result<(Outcome, Collected)> {
         self.attempts += 1;
         if self.attempts > 1 {
             // A retry reads its piece again, because what is held may be the fault itself.
@@ -79,13 +91,8 @@ impl<'a> Bundle<'_, '_, 'a> {
             Err(MapError::Fatal(error)) => return Err(error),
             Err(MapError::Record(failed)) => {
                 let claim = &self.tasks[self.reports.len() - 1];
-                let bad = Mapping::new(
-                    self.context,
-                    claim,
-                    self.count,
-                    self.read_in_any_pass.clone(),
-                )
-                .find_bad_records(failed, &mut skips)?;
+                let mapping = self.mapping(claim, self.read_in_any_pass.clone());
+                let bad = mapping.find_bad_records(failed, &mut skips)?;
                 self.pass(&bad, &mut skips).map_err(Error::from)?
             }
         };
@@ -116,7 +123,7 @@ impl<'a> Bundle<'_, '_, 'a> {
         skips: &mut Skips<'_>,
     ) -> Result<(Outcome, Collected), MapError> {
         let context = self.context;
-        let combining = Combining::new(self.tasks[0].task.index, Dependencies::default());
+        let combining = self.combining(self.tasks[0].task.index, Dependencies::default());
         let is_combined_early = context.incremental.is_some() && is_combined(context.loaded);
         let to_shuffle = self.shuffle.map(|shuffle| {
             let combine = combining.combine(context, self.count);
@@ -163,6 +170,18 @@ impl<'a> Bundle<'_, '_, 'a> {
         Ok((outcome, collected))
     }
 
+    fn mapping(&self, claim: &Claim<'a>, read: Dependencies) -> Mapping<'a> {
+        let mapper = &self.context.loaded.roles.mappers[claim.task.source];
+        let spare = self.context.spare_for(mapper, &self.claims.mapper);
+        Mapping::new(self.context, claim, self.count, read, spare)
+    }
+
+    fn combining(&self, index: usize, read: Dependencies) -> Combining {
+        let combiner = &self.context.loaded.roles.combiner;
+        let spare = self.context.spare_for(combiner, &self.claims.combiner);
+        Combining::new(index, read, spare)
+    }
+
     fn outlet(&self, claim: &Claim<'a>, to_shuffle: Option<ToShuffle>) -> TaskCollector {
         let id = TaskId {
             phase: Phase::Map,
@@ -180,7 +199,7 @@ impl<'a> Bundle<'_, '_, 'a> {
         skips: &mut Skips<'_>,
         report: &mut TaskReport,
     ) -> Result<Mapped, MapError> {
-        let mut mapping = Mapping::new(self.context, claim, self.count, Dependencies::default());
+        let mut mapping = self.mapping(claim, Dependencies::default());
         let mapped = map(
             &mut mapping,
             self.outlet(claim, to_shuffle),
@@ -220,12 +239,12 @@ impl<'a> Bundle<'_, '_, 'a> {
             0 => Dependencies::default(),
             _ => self.read_in_any_pass.clone(),
         };
-        let combining = Combining::new(task.index, read.clone());
+        let combining = self.combining(task.index, read.clone());
         let own = (self.shuffle.filter(|_| is_combined(context.loaded)))
             .map(|shuffle| self.to_shuffle(shuffle, combining.combine(context, self.count), None));
         let outlet = self.outlet(claim, own.clone().or(to_shuffle.clone()));
         outlet.copy_to(kept.begin_entry(), own.is_none());
-        let mut mapping = Mapping::new(context, claim, self.count, read.clone());
+        let mut mapping = self.mapping(claim, read.clone());
         let mut mapped = map(&mut mapping, outlet.clone(), bad, skips, report)?;
         let mut entry = outlet.take_entry().expect("it was given one");
         if let (Some(own), Some(shared)) = (own, to_shuffle) {

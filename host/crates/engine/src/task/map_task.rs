@@ -101,7 +101,7 @@ pub(crate) fn count(tasks: &[MapTask<'_>]) -> usize {
 }
 
 /// Neighbouring tasks share a buffer, so that each key is combined and sorted once for them all.
-/// Each still has its own instance. The bundles weigh alike, and number a multiple of `least`.
+/// Each is still a task of its own. The bundles weigh alike, and number a multiple of `least`.
 pub(crate) fn bundles<'a, 'b>(tasks: &'a [MapTask<'b>], least: u64) -> Vec<&'a [MapTask<'b>]> {
     let total: u64 = tasks.iter().map(MapTask::weight).sum();
     let count = total.div_ceil(MAX_BUNDLE_WEIGHT).next_multiple_of(least);

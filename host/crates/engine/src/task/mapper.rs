@@ -1,22 +1,18 @@
-//! Feeds one split to its mapper, and finds the records that a component fails on.
-//!
-//! A task first runs as if all were well. If a record fails, a replay whose output is dropped finds
-//! every bad record, and a last pass treats each as a split boundary. So nothing needs undoing, and
-//! the cost does not grow with the number of bad records.
+//! Feeds one split to its mapper, and names the record that a component fails on.
 
 use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
 use mrhost_batch::Batch;
-use mrhost_core::error::{Error, ErrorKind, Result};
+use mrhost_core::error::{Error, Result};
 use mrhost_core::escape;
 use mrhost_core::event::Event;
 use mrhost_sandbox::{
-    Dependencies, Fault, GuestFailure, GuestReport, Instance, InstanceSpec, Outlet, Role,
+    Dependencies, Fault, GuestReport, Instance, InstanceSpec, Outlet, Role, Spare,
 };
 
-use super::collector::{SchemaCheck, TaskCollector};
+use super::collector::TaskCollector;
 use super::large_batches::LargeBatches;
 use super::piece::{Held, PieceReader};
 use super::queue::Claim;
@@ -36,10 +32,10 @@ pub(super) enum MapError {
 /// A component failed by itself in `map`, so a replay would fail too.
 pub(super) struct BadRecord {
     /// This is the number of the first record in the call that failed.
-    first: u64,
+    pub first: u64,
     /// This is the number of the record that failed, if that is known.
-    record: Option<u64>,
-    error: Error,
+    pub record: Option<u64>,
+    pub error: Error,
 }
 
 impl From<Error> for MapError {
@@ -56,10 +52,10 @@ impl From<MapError> for Error {
 }
 
 pub(super) struct Mapping<'a> {
-    context: &'a TaskContext<'a>,
+    pub context: &'a TaskContext<'a>,
     task: MapTask<'a>,
     held: Option<Arc<Held<'a>>>,
-    spec: InstanceSpec,
+    pub spec: InstanceSpec,
     pub reader: Box<dyn TaskReader + 'a>,
     /// The progress display has been told of this many bytes.
     announced: u64,
@@ -89,12 +85,14 @@ impl<'a> Mapping<'a> {
         claim: &Claim<'a>,
         count: usize,
         dependencies: Dependencies,
+        spare: Option<Spare>,
     ) -> Self {
         let (task, held) = (claim.task.clone(), claim.held.clone());
         let input_name = context.loaded.step.sources[task.source].name.clone();
         let spec = InstanceSpec {
             input_name,
             dependencies,
+            spare,
             ..context.spec(Role::Mapper, task.index, count)
         };
         Self {
@@ -107,8 +105,14 @@ impl<'a> Mapping<'a> {
         }
     }
 
-    fn guest_role(&self) -> Option<&'a GuestRole> {
+    pub(super) fn guest_role(&self) -> Option<&'a GuestRole> {
         self.context.loaded.roles.mappers[self.task.source].guest_role()
+    }
+
+    /// Goes back to the first record, for a replay.
+    pub(super) fn rewind(&mut self) {
+        (self.spec.replay, self.spec.segment) = (true, 0);
+        self.reader = open(self.context, &self.task, &self.held, &self.spec);
     }
 
     /// Maps all the records but those that `bad` numbers, in rising order.
@@ -121,6 +125,16 @@ impl<'a> Mapping<'a> {
         match self.guest_role() {
             Some(guest_role) if guest_role.guest.is_command() => {
                 Ok(self.run_command(guest_role, outlet, skips)?)
+            }
+            Some(guest_role) if self.spec.spare.is_some() => {
+                let mut instance = self.start(guest_role, Box::new(outlet.clone()))?;
+                match self.run_stateless(&mut instance, outlet, bad, skips) {
+                    Ok(()) => Ok(self.clean_up(instance)?),
+                    Err(error) => {
+                        instance.release();
+                        Err(error)
+                    }
+                }
             }
             Some(guest_role) => self.run_component(guest_role, outlet, bad, skips),
             None => {
@@ -154,7 +168,7 @@ impl<'a> Mapping<'a> {
     }
 
     /// What a module's own step wrote earns no disk, or the module could raise its own bound.
-    fn credit_input(&self) {
+    pub(super) fn credit_input(&self) {
         let LoadedStep { step, sandbox, .. } = self.context.loaded;
         match step.is_listed && !step.sources[self.task.source].reads_files() {
             true => sandbox.credit_output_only(self.reader.input_bytes()),
@@ -192,6 +206,7 @@ impl<'a> Mapping<'a> {
         Ok(guest_report)
     }
 
+    /// Each bad record ends one instance and starts the next, as the edge of a split would.
     fn run_component(
         &mut self,
         guest_role: &GuestRole,
@@ -211,12 +226,7 @@ impl<'a> Mapping<'a> {
                     let index = (number - self.reader.first()) as usize;
                     self.map(&mut instance, start..index)?;
                     guest_report.merge(self.clean_up(instance)?);
-                    let reader = &self.reader;
-                    outlet.write_skipped(
-                        reader.path(),
-                        reader.position(index),
-                        &reader.record(index),
-                    )?;
+                    self.set_aside(index, outlet)?;
                     instance = self.start(guest_role, Box::new(outlet.clone()))?;
                     start = index + 1;
                 }
@@ -227,127 +237,60 @@ impl<'a> Mapping<'a> {
         Ok(guest_report)
     }
 
-    /// Returns the numbers of the records to skip, or fails on the first that `skips` cannot take.
-    pub(super) fn find_bad_records(
-        mut self,
-        failed: BadRecord,
+    /// A mapper with no state cannot tell where a record is missing, so it gets the rest at once.
+    fn run_stateless(
+        &mut self,
+        instance: &mut Instance,
+        outlet: &TaskCollector,
+        bad: &[u64],
         skips: &mut Skips<'_>,
-    ) -> Result<Vec<u64>> {
-        let may_skip = self.context.loaded.step.options.job.skip_bad_records > 0;
-        if failed.record.is_some() && !may_skip {
-            skips.take(|| failed.error.clone())?;
-        }
-        self.spec.replay = true;
-        // If the guest does not say which record failed, the second try gives it one record a call.
-        for singly in [None, Some(if may_skip { 0 } else { failed.first })] {
-            skips.give_back();
-            self.reader = open(self.context, &self.task, &self.held, &self.spec);
-            self.spec.segment = 0;
-            match self.replay(singly, skips) {
-                Ok(bad) if bad.is_empty() => break,
-                Ok(bad) => return Ok(bad),
-                Err(MapError::Fatal(error)) => return Err(error),
-                Err(MapError::Record(_)) => {}
-            }
-        }
-        Err(failed.error)
-    }
-
-    /// From record number `singly` on, each call gets one record.
-    fn replay(&mut self, singly: Option<u64>, skips: &mut Skips<'_>) -> Result<Vec<u64>, MapError> {
-        let guest_role = self
-            .guest_role()
-            .expect("only a component fails on a record");
-        let mut bad = Vec::new();
-        let mut instance = self.start(guest_role, self.replay_outlet())?;
+    ) -> Result<(), MapError> {
+        let mut bad = bad.iter().copied().peekable();
         while self.reader.next_file()? {
             instance.set_input_path(self.reader.path().display().to_string());
-            while self.reader.next_batch(&mut |_| Ok(()))? {
-                self.credit_input();
-                if self.maps_batches() {
-                    instance = self.bisect(guest_role, instance, skips, &mut bad)?;
+            while self.next_batch(outlet, skips)? {
+                let (first, rows) = (self.reader.first(), 0..self.reader.batch().len);
+                if (bad.peek()).is_none_or(|number| *number >= self.reader.records_read()) {
+                    self.map(instance, rows)?;
                     continue;
                 }
-                let is_single = singly.is_some_and(|first| self.reader.first() >= first);
-                let mut start = 0;
-                while start < self.reader.batch().len {
-                    let end = if is_single {
-                        start + 1
-                    } else {
-                        self.reader.batch().len
-                    };
-                    start = match self.map(&mut instance, start..end) {
-                        Err(MapError::Record(BadRecord {
-                            record: Some(number),
-                            error,
-                            ..
-                        })) => {
-                            // Earlier records may have used the memory up, so this one may be good.
-                            if error.kind() == ErrorKind::Limit {
-                                return Err(MapError::Fatal(error));
-                            }
-                            skips.take(|| error)?;
-                            bad.push(number);
-                            drop(instance);
-                            instance = self.start(guest_role, self.replay_outlet())?;
-                            (number - self.reader.first()) as usize + 1
-                        }
-                        outcome => outcome.map(|()| end)?,
-                    };
+                let mut good = Vec::new();
+                for index in rows.clone() {
+                    match bad.next_if_eq(&(first + index as u64)) {
+                        Some(_) => self.set_aside(index, outlet)?,
+                        None => good.push(index),
+                    }
                 }
+                if good.is_empty() {
+                    continue;
+                }
+                let mut batch = self.reader.batch().clone();
+                batch.retain(&good);
+                instance.map(&batch).map_err(|mut fault| {
+                    if let Fault::Guest(failure) = &mut fault {
+                        failure.index = failure.index.map(|index| good[index]);
+                    }
+                    self.blame(fault, rows)
+                })?;
             }
         }
-        Ok(bad)
+        Ok(())
     }
 
-    fn maps_batches(&self) -> bool {
+    fn set_aside(&self, index: usize, outlet: &TaskCollector) -> Result<()> {
+        let reader = &self.reader;
+        outlet.write_skipped(reader.path(), reader.position(index), &reader.record(index))
+    }
+
+    pub(super) fn maps_batches(&self) -> bool {
         self.context.loaded.maps_batches(self.task.source)
     }
 
-    /// Maps the current batch, and halves any part that fails until it is one record. Adds such
-    /// records to `bad`, and returns an instance that can go on.
-    fn bisect(
+    pub(super) fn start(
         &mut self,
         guest_role: &GuestRole,
-        mut instance: Instance,
-        skips: &mut Skips<'_>,
-        bad: &mut Vec<u64>,
-    ) -> Result<Instance, MapError> {
-        let mut parts = Vec::from([Range {
-            start: 0,
-            end: self.reader.batch().len,
-        }]);
-        while let Some(rows) = parts.pop() {
-            let failed = match self.map(&mut instance, rows.clone()) {
-                Err(MapError::Record(failed)) => failed,
-                other => {
-                    other?;
-                    continue;
-                }
-            };
-            if failed.error.kind() == ErrorKind::Limit {
-                return Err(MapError::Fatal(failed.error));
-            } else if let Some(number) = failed.record {
-                skips.take(|| failed.error)?;
-                bad.push(number);
-            } else {
-                let middle = rows.start.midpoint(rows.end);
-                parts.extend([middle..rows.end, rows.start..middle]);
-            }
-            drop(instance);
-            instance = self.start(guest_role, self.replay_outlet())?;
-        }
-        Ok(instance)
-    }
-
-    fn replay_outlet(&self) -> Box<dyn Outlet> {
-        Box::new(SchemaCheck {
-            committer: Arc::clone(&self.context.committer),
-            is_shuffled: self.context.loaded.step.options.job.reducers() > 0,
-        })
-    }
-
-    fn start(&mut self, guest_role: &GuestRole, outlet: Box<dyn Outlet>) -> Result<Instance> {
+        outlet: Box<dyn Outlet>,
+    ) -> Result<Instance> {
         self.spec.input_path = Some(self.reader.path().display().to_string());
         let started = guest_role
             .guest
@@ -362,19 +305,20 @@ impl<'a> Mapping<'a> {
             .map_err(|fault| self.explain(fault, "in cleanup, after"))
     }
 
-    fn map(&self, instance: &mut Instance, rows: Range<usize>) -> Result<(), MapError> {
+    pub(super) fn map(&self, instance: &mut Instance, rows: Range<usize>) -> Result<(), MapError> {
         let outcome = match rows.len() {
             0 => Ok(()),
             length if length == self.reader.batch().len => instance.map(self.reader.batch()),
             _ => instance.map(&self.reader.batch().slice(rows.clone())),
         };
-        outcome.map_err(|fault| match fault {
-            Fault::Host(error) => MapError::Fatal(error),
-            Fault::Guest(failure) => self.record_error(*failure, rows),
-        })
+        outcome.map_err(|fault| self.blame(fault, rows))
     }
 
-    fn record_error(&self, failure: GuestFailure, rows: Range<usize>) -> MapError {
+    fn blame(&self, fault: Fault, rows: Range<usize>) -> MapError {
+        let failure = match fault {
+            Fault::Host(error) => return MapError::Fatal(error),
+            Fault::Guest(failure) => *failure,
+        };
         let (reader, is_repeatable) = (&self.reader, failure.repeatable);
         // A mapper of batches cannot tell which of several records it failed on.
         let index = (failure
@@ -409,7 +353,7 @@ impl<'a> Mapping<'a> {
         })
     }
 
-    fn explain(&self, fault: Fault, when: &str) -> Error {
+    pub(super) fn explain(&self, fault: Fault, when: &str) -> Error {
         fault.into_error(|| format!("the mapper failed {when} {}", self.reader.path().display()))
     }
 }

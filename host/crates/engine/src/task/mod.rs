@@ -4,6 +4,7 @@
 
 mod collector;
 mod combining;
+mod crew;
 mod groups;
 mod idle;
 mod large_batches;
@@ -17,6 +18,7 @@ mod queue;
 mod reader;
 mod reduce;
 mod reducer;
+mod replay;
 mod reuse;
 mod sample;
 mod scan;
@@ -41,10 +43,10 @@ use mrhost_core::error::{Error, Result};
 use mrhost_core::event::Observer;
 use mrhost_core::warnings::Warnings;
 use mrhost_io::output::{Committer, FinishedAttempt, Phase, TaskId};
-use mrhost_sandbox::{GuestReport, InstanceSpec, Role};
+use mrhost_sandbox::{GuestReport, InstanceSpec, Role, Spare};
 
 use super::incremental::Incremental;
-use super::plan::LoadedStep;
+use super::plan::{LoadedStep, RoleImpl};
 use super::report::{Recorder, TaskReport, TaskStatus};
 use collector::OutputTypes;
 
@@ -116,6 +118,11 @@ impl<'a> TaskContext<'a> {
             count,
             ..self.loaded.spec.clone()
         }
+    }
+
+    /// Returns `spare` if the role's instances may wait there between tasks.
+    fn spare_for(&self, role: &RoleImpl, spare: &Spare) -> Option<Spare> {
+        (self.loaded.is_stateless(role.guest_role()?)).then(|| spare.clone())
     }
 
     fn begin_task(&self, id: TaskId, attempts: u32) -> TaskReport {

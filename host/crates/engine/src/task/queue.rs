@@ -6,6 +6,7 @@
 use std::sync::{Arc, Mutex};
 
 use mrhost_core::threads::lock;
+use mrhost_sandbox::Spare;
 use mrhost_shuffle::Fold;
 
 use super::TaskContext;
@@ -101,11 +102,20 @@ impl<'a> Queue<'a> {
 pub(crate) struct Claims<'q, 'a> {
     pub(super) queue: &'q Queue<'a>,
     split: Option<Arc<SharedSplit<'a>>>,
+    /// The thread's mapper and combiner wait here between tasks, if they keep no state.
+    pub(super) mapper: Spare,
+    pub(super) combiner: Spare,
 }
 
 impl<'q, 'a> Claims<'q, 'a> {
     pub(crate) fn new(queue: &'q Queue<'a>) -> Self {
-        Self { queue, split: None }
+        let is_kept = queue.context.incremental.is_some();
+        Self {
+            queue,
+            split: None,
+            mapper: Spare::new(is_kept),
+            combiner: Spare::new(is_kept),
+        }
     }
 
     fn next_piece(&self) -> Option<Claim<'a>> {

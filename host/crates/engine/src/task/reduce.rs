@@ -12,7 +12,7 @@ use mrhost_core::event::{Event, Observer};
 use mrhost_core::retry::retry;
 use mrhost_core::threads::lock;
 use mrhost_io::output::{Encoder, FinishedAttempt, Phase, TaskId};
-use mrhost_sandbox::{GuestReport, Outlet, Role};
+use mrhost_sandbox::{GuestReport, InstanceSpec, Outlet, Role, Spare};
 use mrhost_shuffle::{Blocks, Fold, KeyRange, Records, Sorted};
 
 use super::collector::TaskCollector;
@@ -117,12 +117,16 @@ impl Partition<'_> {
         let (mut guest_report, counts) = match (reducer.guest_role(), context.committer.encoder()) {
             (Some(guest_role), _) => {
                 let options = &context.loaded.step.options;
-                let spec = context.spec(Role::Reducer, self.id.index, options.job.reducers());
+                let spec = InstanceSpec {
+                    spare: context.spare_for(reducer, &Spare::default()),
+                    ..context.spec(Role::Reducer, self.id.index, options.job.reducers())
+                };
                 let reducing = Reducing {
                     guest_role,
                     spec: &spec,
                     protocol: &streaming::protocol(options, &spec),
                     shape: GroupShape::of(context.loaded, guest_role, Role::Reducer),
+                    threads: self.threads,
                 };
                 let (guest_report, groups, input) =
                     reducing.run(&|| self.records(), outlet.clone())?;

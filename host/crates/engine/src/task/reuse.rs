@@ -80,7 +80,7 @@ impl<'a> Lookup<'a> {
     ) -> Self {
         let (loaded, task) = (context.loaded, &claim.task);
         let read = || {
-            let mut mapping = Mapping::new(context, claim, count, Dependencies::default());
+            let mut mapping = Mapping::new(context, claim, count, Dependencies::default(), None);
             let scan = Scan::read(loaded, &mut *mapping.reader).ok();
             scan.inspect(|scan| scan.keep(loaded, task, kept))
         };

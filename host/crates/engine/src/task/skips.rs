@@ -36,7 +36,11 @@ impl<'a> Skips<'a> {
         let mut help = error.help().unwrap_or(usual).to_owned();
         let output = &self.context.loaded.step.options.output;
         if help.contains("--skip-bad-records") && output.folder.is_none() {
-            help += " (skipping needs --output)";
+            // The help may end in a schema to paste.
+            let end = help
+                .find("--skip-bad-records")
+                .and_then(|at| Some(at + help[at..].find('\n')?));
+            help.insert_str(end.unwrap_or(help.len()), " (skipping needs --output)");
         }
         Err(error.with_help(help))
     }

@@ -15,13 +15,13 @@ use mrhost_core::event::Observer;
 use mrhost_core::jail::{self, Grants};
 use mrhost_core::threads;
 use mrhost_sandbox::bundle::Files;
-use mrhost_sandbox::{Guest, Sandbox};
+use mrhost_sandbox::{Guest, InstanceSpec, Sandbox};
 
 use super::connection::{MAX_BYTES, receive};
 use super::messages::{Assignment, Done, GuestMessage, Request, Work};
 use super::parent::Parent;
 use super::step;
-use crate::plan::{Options, driver_settings, driver_spec};
+use crate::plan::{Options, driver_settings};
 use crate::runner::remote::outcome::ErrorRecord;
 
 pub(super) const SUBCOMMAND: &str = "--worker";
@@ -141,7 +141,7 @@ fn work(
             step::run(*assignment, (sandbox, guests), side_files, parent)
         }
         (Work::Driver { config }, [guest]) => {
-            let settings = driver_settings(guest, &driver_spec(config, side_files))?;
+            let settings = driver_settings(guest, &InstanceSpec::of_driver(config, side_files))?;
             Ok(Done::Driver(settings, sandbox.dependencies().get()))
         }
         (Work::Prepare { step, argument }, [guest]) => {
