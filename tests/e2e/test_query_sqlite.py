@@ -53,7 +53,7 @@ def test_values_keep_their_types(mrhost, jail):
     assert values[6:] == [*times, 5.0, 1_700_000_000, None]
     kinds = [str(found.schema.field(name).type) for name in ["b", "price", "never"]]
     assert kinds == ["bool", "double", "date32[day]"]
-    assert table(mrhost, "SELECT i, s FROM t WHERE 0").column_names == ["i", "s"]
+    assert table(mrhost, "SELECT i, s FROM t WHERE 0", *jail).column_names == ["i", "s"]
 
 
 def test_a_late_value_widens_its_column_or_names_a_cast(shop):

@@ -185,6 +185,14 @@ def test_a_file_is_filtered_with_no_other_flag(mrhost):
     assert pq.read_table(mrhost.folder / "none.parquet").column_names == ORDERS.column_names
 
 
+def test_a_jailed_copy_has_the_chosen_columns(mrhost):
+    flags = ["--input", write_orders(mrhost, "csv"), "--input-schema", "user:int?,n:int?"]
+    flags += ["--columns", "user", "--jail", "--output", "out.parquet", "--overwrite"]
+    for where in ["user < 0", "user >= 10"]:
+        mrhost.run(*flags, "--where", where)
+        assert pq.read_table(mrhost.folder / "out.parquet").column_names == ["user"]
+
+
 def test_lines_are_refused_with_a_remedy_that_works(mrhost):
     path, job = write_orders(mrhost, "jsonl"), ["--mapper", example("grep"), "-D", "pattern=de"]
     message = error(mrhost, "--input", path, *job, "--where", "n > 1", code=2)

@@ -170,6 +170,11 @@ impl Pipeline<'_> {
         let parts = loaded.step.options.job.parts(task::count(&tasks));
         let meter = self.context.cancel.meter();
         let (recorded, disk) = (self.recorder.mark(), meter.disk_use());
+        // A worker that scans the input finds these types itself.
+        let copied = match self.plans_here && intermediate.is_none() && is_copy(loaded) {
+            true => copied_types(loaded, inputs),
+            false => WrittenTypes::default(),
+        };
         let mut pass = |known_types, is_second| {
             let committer = self.begin_output(loaded, parts, intermediate.clone(), known_types)?;
             self.run_tasks(
@@ -180,7 +185,7 @@ impl Pipeline<'_> {
                 runner,
             )
         };
-        let known_types = match pass(copied_types(round, intermediate.is_none()), false)? {
+        let known_types = match pass(copied, false)? {
             Pass::Committed(counters) => return Ok(counters),
             Pass::Outdated(types) => types,
         };
@@ -317,21 +322,26 @@ impl Pipeline<'_> {
     }
 }
 
-/// Returns the types of the rows that a job without code copies from a filter or a query, or to one
-/// file. There may be no row, and the output should have the columns even so.
-fn copied_types(Round { loaded, inputs, .. }: &Round<'_>, is_last: bool) -> WrittenTypes {
-    let ([input], [source], true) = (&inputs[..], &loaded.step.sources[..], is_last) else {
-        return WrittenTypes::default();
+/// Whether a step without code copies rows from a filter or a query, or to one file. There may be no
+/// row, and the output should have the columns even so.
+pub(crate) fn is_copy(loaded: &LoadedStep) -> bool {
+    let [source] = &loaded.step.sources[..] else {
+        return false;
     };
-    let (options, roles) = (&source.options.input, &loaded.roles);
+    let (options, roles) = (&source.options, &loaded.roles);
     let output = &loaded.step.options.output;
     let is_one_table = output.one_file.is_some() && output.has_columns();
-    let is_copy = matches!(
+    matches!(
         (&roles.mappers[0], &roles.reducer),
         (RoleImpl::Plain, RoleImpl::Plain)
     ) && source.reads_files()
-        && (is_one_table || options.filter.is_some() || source.options.given("query").is_some());
-    let members = input.row_plan.schema(options).filter(|_| is_copy);
+        && (is_one_table || options.input.filter.is_some() || options.given("query").is_some())
+}
+
+/// Returns the types of the rows that such a step copies. Its one input must have been scanned.
+pub(crate) fn copied_types(loaded: &LoadedStep, inputs: &[Input]) -> WrittenTypes {
+    let options = &loaded.step.sources[0].options.input;
+    let members = inputs[0].row_plan.schema(options);
     members.map_or_else(WrittenTypes::default, |members| {
         let mut batch = Batch::default();
         batch.reset(&[DataType::Integer], &[DataType::Tuple(members)]);

@@ -22,6 +22,7 @@ use super::process::{Handler, Reply, Worker, broke_protocol};
 use crate::context::JobContext;
 use crate::coordinator::Coordinator;
 use crate::incremental::Keeper;
+use crate::pipeline;
 use crate::plan::{Options, StepPlan};
 use crate::report::TaskReport;
 use crate::runner::remote::outcome::ErrorRecord;
@@ -94,6 +95,7 @@ impl Runner for InWorker {
             label: step.label.clone(),
             workspace: context.committer.workspace(),
             known_types: context.committer.written_types(),
+            is_copy: step.is_last_step && pipeline::is_copy(loaded),
             scratch: scratch.into(),
             seconds: context.recorder.seconds(),
         };

@@ -54,6 +54,8 @@ pub(super) struct StepOrder {
     pub label: String,
     pub workspace: Option<Workspace>,
     pub known_types: WrittenTypes,
+    /// The output has the input's columns, even if no row comes.
+    pub is_copy: bool,
     pub scratch: OsString,
     /// The job has run for this many seconds.
     pub seconds: f64,

@@ -14,6 +14,7 @@ use super::messages::{Done, RelayedOutcome, Request, StepOrder, Totals};
 use super::parent::Parent;
 use crate::coordinator::Coordinator;
 use crate::incremental::Incremental;
+use crate::pipeline::copied_types;
 use crate::plan::{Input, LoadedStep};
 use crate::report::Recorder;
 use crate::runner::local;
@@ -55,6 +56,10 @@ fn run_tasks(
         || task::plan(loaded, inputs, cancel),
     )?;
     parent.tell(Request::Planned(task::count(&tasks)))?;
+    let known_types = match assignment.is_copy {
+        true => copied_types(loaded, inputs).updated_by(&assignment.known_types),
+        false => assignment.known_types.clone(),
+    };
     let setup = output::Setup {
         stores,
         cancel: cancel.clone(),
@@ -63,7 +68,7 @@ fn run_tasks(
         parts: options.job.parts(task::count(&tasks)),
         threads: options.job.threads(),
         earlier_skipped: Vec::new(),
-        known_types: assignment.known_types.clone(),
+        known_types,
     };
     let output = match assignment.is_last {
         true => options.output.clone(),

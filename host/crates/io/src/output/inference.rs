@@ -146,6 +146,14 @@ impl WrittenTypes {
         }
     }
 
+    /// Adds the types of `later`, which win where both describe one file.
+    #[must_use]
+    pub fn updated_by(mut self, later: &Self) -> Self {
+        self.files.extend_from_slice(&later.files);
+        self.is_outdated |= later.is_outdated;
+        self
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.files.iter().filter_map(|(name, ..)| name.as_deref())
     }
