@@ -171,6 +171,13 @@ def test_a_partition_is_known_by_its_value_however_it_is_spelt(mrhost, t, folder
         assert sorted(ds.dataset(t).to_table()["id"].to_pylist()) == expected
 
 
+def test_a_number_does_not_replace_text_that_starts_with_a_zero(mrhost, t):
+    mrhost.run(*days(mrhost, ("007", 1), ("7", 2)), *PARQUET, *BY_DAY)
+    assert "starts with a zero" in refusal(mrhost, *days(mrhost, (7, 3)), REPLACE)
+    mrhost.run(*days(mrhost, ("7", 3)), REPLACE)
+    assert sorted(ds.dataset(t).to_table()["id"].to_pylist()) == [1, 3]
+
+
 def test_a_partition_of_another_type_is_refused(mrhost):
     mrhost.run(*days(mrhost, ("2024-03-01", 1)), *PARQUET, *BY_DAY)
     assert "day is integer" in refusal(mrhost, *days(mrhost, (20240302, 2)), "--append")

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use mrhost_batch::StructField;
+use mrhost_batch::{DataType, StructField};
 use mrhost_core::error::{Error, OrCannot, Result};
 use mrhost_store::{Amendment, Location};
 
@@ -133,7 +133,8 @@ impl PlainTable {
         };
         match update.mode {
             Mode::OverwritePartitions => {
-                self.check_removal(update, &change.removed, written.inputs)?
+                self.check_removal(update, &change.removed, written.inputs)?;
+                check_zeros(location, &change.removed, written)?;
             }
             _ => change.removed.clear(),
         }
@@ -214,6 +215,35 @@ impl PlainTable {
             None => Ok(()),
         }
     }
+}
+
+/// mrhost pads no number with zeros. So its own folder `code=007` holds text, and the number 7 must
+/// not replace it.
+fn check_zeros(location: &Location, removed: &[String], written: &Written<'_>) -> Result<()> {
+    let is_own = |file: &&String| file.contains("/part-m-") || file.contains("/part-r-");
+    for file in removed.iter().filter(is_own) {
+        for folder in partition::of_file(file).unwrap_or_default() {
+            if !matches!(folder.value.as_deref(), Some([b'0', b'0'..=b'9', ..])) {
+                continue;
+            }
+            let (columns, name) = (written.columns()?, &folder.name);
+            let kind = partition::kind(&columns, name);
+            if matches!(
+                kind,
+                DataType::Integer | DataType::Float | DataType::Decimal(_)
+            ) {
+                let message = format!(
+                    "the job's {name} is {kind}, but the folder of {file} has text that starts with a zero"
+                );
+                return Err(Error::data(message)
+                    .with_help(format!(
+                        "make {name} text, as it was when the table was made"
+                    ))
+                    .within(format!("cannot write to {}", location.path.display())));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn key(file: &str, columns: &[StructField]) -> Result<Key> {
