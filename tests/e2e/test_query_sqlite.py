@@ -107,6 +107,12 @@ def test_the_flags_go_together(shop):
     assert "executors cannot read" in error(shop, *query("SELECT 1"), *spark, code=2)
 
 
+@pytest.mark.parametrize("url", ["postgres://me:secret@/shop", "postgres:///shop?password=secret"])
+def test_a_url_that_is_given_as_the_output_is_not_shown(shop, url):
+    message = shop.run(*query("SELECT 1"), "--output", url, code=2).stderr
+    assert "postgres:// are not supported" in message and "secret" not in message
+
+
 def test_the_database_is_not_replaced_but_may_be_loaded(shop):
     reads = query("SELECT * FROM t")
     assert "would replace" in error(shop, *reads, "--report", "shop.db", code=2)

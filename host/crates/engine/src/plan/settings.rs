@@ -142,9 +142,14 @@ impl Setting {
     }
 
     fn invalid(&self, why: &str) -> Error {
+        // A URL may hold a password, before its host or among its parameters.
+        let is_secret = mrhost_store::is_url(&self.value) && self.value.contains(['@', '?']);
+        let shown = match self.value.split_once("://").filter(|_| is_secret) {
+            Some((scheme, _)) => format!("{scheme}://…"),
+            None => self.value.clone(),
+        };
         self.locate(Error::usage(format!(
-            "invalid value '{}' for {}: {why}",
-            self.value,
+            "invalid value '{shown}' for {}: {why}",
             self.label()
         )))
     }
