@@ -270,6 +270,17 @@ def test_a_filter_passes_over_files_without_opening_them(mrhost, table, conditio
     assert ids(mrhost, "t", "--where", condition) == [n for (n,) in expected] != []
 
 
+@pytest.mark.parametrize("flags", [[], ["--jail"]])
+@pytest.mark.parametrize("condition", ["day = '2027-01-01'", "geo.zip > 99"])
+def test_a_filter_that_passes_over_every_file_leaves_the_columns(mrhost, table, condition, flags):
+    rows = sales(range(5))
+    write_deltalake(table, rows, partition_by=["day"])
+    mrhost.run("--input", "t", "--where", condition, "--output", "none.parquet", *flags)
+    found = pq.read_table(mrhost.folder / "none.parquet")
+    assert (found.num_rows, found.column_names) == (0, rows.column_names)
+    assert ids(mrhost, "t", "--where", condition, *flags) == []
+
+
 def test_incremental_maps_only_what_the_table_has_gained_or_changed(mrhost, table):
     def run():
         job = ["--input", "t", "--columns", "id", *AS_ROWS, "--incremental", "kept"]

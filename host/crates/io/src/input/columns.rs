@@ -20,10 +20,17 @@ const SAMPLED_BYTES: u64 = 8 << 20;
 const LEAST_SAMPLE: u64 = 4 << 10;
 const MOST_SAMPLE: u64 = 2 << 20;
 
+/// A Delta or Iceberg table of which no file is read still has its columns.
+pub(crate) struct EmptyTable {
+    pub path: PathBuf,
+    pub columns: Vec<StructField>,
+}
+
 /// The files of one input, each whole.
 pub(super) struct Files<'a> {
     /// Each file comes with its own format.
     files: Vec<(&'a FileSplit, &'static Descriptor)>,
+    empty_tables: &'a [EmptyTable],
     reader: &'a dyn FileFormat,
     options: &'a InputOptions,
     cursor: &'a Arc<ArchiveCursor>,
@@ -47,6 +54,7 @@ pub(super) struct OwnColumns {
 impl<'a> Files<'a> {
     pub(super) fn new(
         files: &[&'a FileSplit],
+        empty_tables: &'a [EmptyTable],
         reader: &'a dyn FileFormat,
         options: &'a InputOptions,
         cursor: &'a Arc<ArchiveCursor>,
@@ -57,6 +65,7 @@ impl<'a> Files<'a> {
         };
         let mut this = Self {
             files: files.iter().map(with_format).collect::<Result<_>>()?,
+            empty_tables,
             reader,
             options,
             cursor,
@@ -289,6 +298,9 @@ impl<'a> Files<'a> {
         };
         let is_wanted = |format: &Descriptor| !is_sampled(format) && *format != avro::FORMAT;
         self.for_each(is_wanted, read, |path, own| columns.add(path, own))?;
+        for table in self.empty_tables {
+            columns.add(&table.path, table.columns.clone())?;
+        }
         Ok(columns)
     }
 

@@ -37,6 +37,7 @@ pub use crate::archive::{ArchiveCursor, Member};
 pub use crate::format::text::default_format;
 pub use crate::format::typed::typed_format;
 pub use byte_stream::ByteStream;
+pub(crate) use columns::EmptyTable;
 pub use filter::PathFilter;
 pub use format::{FileFormat, RecordReader, Spreading};
 pub use glob::MARKS as GLOB_MARKS;

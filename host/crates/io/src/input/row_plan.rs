@@ -8,7 +8,7 @@ use mrhost_core::error::{Error, Result};
 use mrhost_core::escape;
 use serde::{Deserialize, Serialize};
 
-use super::columns::Files;
+use super::columns::{EmptyTable, Files};
 use super::row::inference::Inference;
 use super::row::{self, Folders, InputSchema, RowSpec};
 use super::{ArchiveCursor, FileFormat, GLOB_MARKS, InputOptions, InputSplit};
@@ -45,6 +45,7 @@ impl RowPlan {
     pub(crate) fn new(
         inputs: &[(PathBuf, bool)],
         splits: &[InputSplit],
+        empty_tables: &[EmptyTable],
         passed_over: &[PathBuf],
         format: &dyn FileFormat,
         options: &InputOptions,
@@ -61,7 +62,7 @@ impl RowPlan {
         passed_over
             .iter()
             .for_each(|folder| folders.note_types(folder));
-        let own = Files::new(&files, format, options, cursor)?;
+        let own = Files::new(&files, empty_tables, format, options, cursor)?;
         let found = own.schema(&folders)?;
         let text = found.members.as_deref().map(language::show);
         if let (Some(text), Some(first)) = (&text, paths.first()) {

@@ -147,7 +147,16 @@ impl Source {
                 auto::check_strays(splits.iter().flat_map(InputSplit::files), is_named)?;
             }
             let cursor = ArchiveCursor::new(scan.temp_dir.into(), scan.cancel.meter());
-            rows = RowPlan::new(roots, &splits, &passed_over, format, options, &cursor)?;
+            let empty_tables = self.empty_tables();
+            rows = RowPlan::new(
+                roots,
+                &splits,
+                &empty_tables,
+                &passed_over,
+                format,
+                options,
+                &cursor,
+            )?;
             if options.filter.is_some() {
                 splits = filter::plan::drop_splits(splits, &*rows.reader(options)?)?;
             }

@@ -27,7 +27,7 @@ use super::{Request, Source, delta, iceberg};
 use crate::filter::Predicate;
 use crate::format::parquet;
 use crate::input::table::TableFormat;
-use crate::input::{InputOptions, InputSplit};
+use crate::input::{EmptyTable, InputOptions, InputSplit};
 
 /// One snapshot of a table.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -150,6 +150,19 @@ impl Source {
     /// Returns all that decides the source's records, beside the bytes of its files.
     pub fn version(&self) -> Vec<&Table> {
         self.tables.iter().map(|table| &**table).collect()
+    }
+
+    /// Returns the tables that have no file, or none that `--where` may keep.
+    pub(super) fn empty_tables(&self) -> Vec<EmptyTable> {
+        (self.roots.iter().zip(&self.tables))
+            .filter(|(_, table)| table.entries.is_empty())
+            .map(|((path, _), table)| EmptyTable {
+                path: path.clone(),
+                columns: Vec::from_iter(
+                    table.fields.iter().filter_map(|field| field.member().ok()),
+                ),
+            })
+            .collect()
     }
 
     fn table_files(&self) -> impl Iterator<Item = (&StoredFile, TableFile)> {
