@@ -56,6 +56,13 @@ def test_values_keep_their_types(mrhost, jail):
     assert table(mrhost, "SELECT i, s FROM t WHERE 0", *jail).column_names == ["i", "s"]
 
 
+def test_a_declared_scale_makes_a_whole_number_a_float(mrhost):
+    columns = "a DECIMAL(20,10), b DECIMAL(10, 0), c DECIMAL(10)"
+    database(mrhost, f"CREATE TABLE t ({columns}); INSERT INTO t VALUES (5, 5, 5)")
+    kinds = table(mrhost, "SELECT * FROM t").schema.types
+    assert list(map(str, kinds)) == ["double", "int64", "int64"]
+
+
 def test_a_late_value_widens_its_column_or_names_a_cast(shop):
     rows = COUNT.format("LIMIT 9000") + "SELECT {} AS v FROM c"
     widened = table(shop, rows.format("iif(n < 5000, NULL, iif(n < 9000, n, 0.5))"))["v"]

@@ -119,6 +119,12 @@ impl Builder {
         words.iter().any(|word| self.declared.contains(word))
     }
 
+    /// Whether the declared type has a scale above 0.
+    fn declares_fraction(&self) -> bool {
+        let (_, scale) = self.declared.split_once(',').unwrap_or_default();
+        scale.bytes().any(|byte| matches!(byte, b'1'..=b'9'))
+    }
+
     fn member(&self) -> StructField {
         let kind = match self.column.kind() {
             DataType::Unknown if self.declares(&["BOOL"]) => DataType::Bool,
@@ -142,9 +148,7 @@ impl Builder {
         match first {
             ValueRef::Integer(0 | 1) if self.declares(&["BOOL"]) => DataType::Bool,
             // SQLite stores 5.00 of a DECIMAL(9,2) as an integer, and 5.25 as a float.
-            ValueRef::Integer(_) if self.declares(&[","]) && !self.declared.ends_with("0)") => {
-                DataType::Float
-            }
+            ValueRef::Integer(_) if self.declares_fraction() => DataType::Float,
             ValueRef::Integer(_) => DataType::Integer,
             ValueRef::Real(_) => DataType::Float,
             ValueRef::Text(text) if self.declares(&["DATE", "TIMESTAMP"]) => match text {
