@@ -256,6 +256,13 @@ def test_a_partition_that_the_job_reads_is_not_replaced(mrhost, t):
     assert pairs(t) == [(1, 1), (1, 1)]
 
 
+def test_incremental_warns_that_it_appends_every_row(mrhost, t, kind):
+    flags = [*days(mrhost, (1, 1)), *kind, "--append", "--incremental", "kept"]
+    for _ in range(2):
+        assert "adds those of earlier runs again" in mrhost.run(*flags).stderr
+    assert pairs(t) == [(1, 1), (1, 1)]
+
+
 def test_the_files_that_stay_are_the_same_files(mrhost, t):
     mrhost.run(*days(mrhost, (1, 1), (2, 2)), *PARQUET, *BY_DAY)
     (t / "day=1").chmod(0o710)

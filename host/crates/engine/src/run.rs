@@ -144,6 +144,9 @@ fn run_steps(
     recorder.time(|timings| &mut timings.plan, open_and_check)?;
     if let Some(update) = update.as_ref().filter(|update| update.appends()) {
         update.identify(&update::digest(context.job, &steps, &inputs)?);
+        if options.incremental.folder.is_some() {
+            context.warn("--incremental gives the rows of the whole input, so --append adds those of earlier runs again; --overwrite or --overwrite-partitions replaces them");
+        }
     }
     for loaded in &steps {
         loaded.step.check_loop(loaded.repeat.is_some())?;
