@@ -256,11 +256,12 @@ def test_a_partition_that_the_job_reads_is_not_replaced(mrhost, t):
     assert pairs(t) == [(1, 1), (1, 1)]
 
 
-def test_incremental_warns_that_it_appends_every_row(mrhost, t, kind):
-    flags = [*days(mrhost, (1, 1)), *kind, "--append", "--incremental", "kept"]
+def test_incremental_is_refused_since_it_would_append_old_rows(mrhost, t, kind):
+    flags = [*days(mrhost, (1, 1)), *kind, "--incremental", "kept"]
+    assert "earlier runs again" in mrhost.run(*flags, "--append", code=2).stderr
     for _ in range(2):
-        assert "adds those of earlier runs again" in mrhost.run(*flags).stderr
-    assert pairs(t) == [(1, 1), (1, 1)]
+        mrhost.run(*flags, "--overwrite")
+    assert pairs(t) == [(1, 1)]
 
 
 def test_the_files_that_stay_are_the_same_files(mrhost, t):

@@ -91,6 +91,12 @@ fn run_steps(
     let scratch = scratch.path();
 
     // The table is read before the input, which may be the same table.
+    if options.output.append && options.incremental.folder.is_some() {
+        let message = "--incremental gives the rows of the whole input, so --append would add those of earlier runs again";
+        return Err(Error::usage(message).with_help(
+            "give --overwrite or --overwrite-partitions, or append only the new input",
+        ));
+    }
     let plan_update = || Update::plan(&options.output, &context.stores, &context.cancel);
     let update = recorder.time(|timings| &mut timings.plan, plan_update)?;
     let adopt = |last: Option<&mut Step>| {
@@ -144,9 +150,6 @@ fn run_steps(
     recorder.time(|timings| &mut timings.plan, open_and_check)?;
     if let Some(update) = update.as_ref().filter(|update| update.appends()) {
         update.identify(&update::digest(context.job, &steps, &inputs)?);
-        if options.incremental.folder.is_some() {
-            context.warn("--incremental gives the rows of the whole input, so --append adds those of earlier runs again; --overwrite or --overwrite-partitions replaces them");
-        }
     }
     for loaded in &steps {
         loaded.step.check_loop(loaded.repeat.is_some())?;
