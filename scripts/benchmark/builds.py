@@ -51,6 +51,15 @@ def native_python() -> Path:
 
 
 @functools.cache
+def python_with_daft() -> Path:
+    """Daft needs an older pyarrow than the other peers, and so an environment of its own."""
+    folder = TOOLS / "daft"
+    build(sys.executable, "-m", "venv", folder)
+    build(folder / "bin/pip", "install", "--quiet", "daft==0.7.26", "numpy")
+    return folder / "bin/python"
+
+
+@functools.cache
 def rust(name: str) -> Path:
     build(ROOT / "scripts/build-examples", name)
     return compiled(ROOT / "target/examples" / f"{name}.wasm")

@@ -1,6 +1,7 @@
 """The workloads and their targets. Flags are the defaults unless a row is about one."""
 
 import json
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -360,17 +361,20 @@ def with_frames(orders: Path, name: str, *flags: str) -> Contender:
     return mrhost(orders, "--mapper", job, *flags)
 
 
-def frame_script(orders: Path, script: str, name: str) -> Rival:
+def frame_script(
+    orders: Path, script: str, name: str, python: str | Path = sys.executable
+) -> Rival:
     contender = python_script(orders, Path(__file__).with_name("python") / script)
+    command = [python, *contender.command[1:]]
     # Daft reports on its own use unless it is told not to.
-    return Rival(replace(contender, name=name, env={"DO_NOT_TRACK": "1"}), 1)
+    return Rival(replace(contender, name=name, command=command, env={"DO_NOT_TRACK": "1"}), 1)
 
 
 @row
 def map_batch(corpus: Corpus) -> Row:
     orders = corpus.orders()
     rivals = [frame_script(orders, "gross_script.py", "pandas")]
-    rivals.append(frame_script(orders, "gross_daft.py", "Daft"))
+    rivals.append(frame_script(orders, "gross_daft.py", "Daft", builds.python_with_daft()))
     title = "arithmetic in `map_batch` and a sum by key, 10 million rows of Parquet"
     return Row(title, with_frames(orders, "gross"), rivals)
 
