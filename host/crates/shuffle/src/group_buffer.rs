@@ -1,5 +1,8 @@
 //! Holds records whose keys repeat. Each key is stored and sorted once.
 
+use std::iter::repeat_n;
+use std::mem;
+
 use mrhost_batch::{Batch, Column, Strings};
 use mrhost_core::cancel::Cancel;
 use mrhost_core::error::Result;
@@ -26,9 +29,18 @@ struct Extent {
     bytes: u32,
 }
 
+/// Records that all have one payload, as when a job counts its keys. Only their counts are kept.
+#[derive(Default)]
+struct Alike {
+    payload: Vec<u8>,
+    records: usize,
+}
+
 #[derive(Default)]
 pub(crate) struct GroupBuffer {
+    /// A key's word is its number, or its count of records while they are `alike`.
     table: KeyTable,
+    alike: Alike,
     records: Vec<Record>,
     /// The payloads lie here in the order of arrival.
     payloads: Vec<u8>,
@@ -53,26 +65,40 @@ impl GroupBuffer {
     }
 
     pub(crate) fn records(&self) -> usize {
-        self.records.len()
+        self.records.len() + self.alike.records
     }
 
+    fn payload_bytes(&self) -> usize {
+        self.payloads.len() + self.alike.records * self.alike.payload.len()
+    }
+
+    /// This leaves room to write out the records that are alike.
     pub(crate) fn memory_with(&self, more: usize) -> usize {
         let per_key = size_of::<Extent>() + size_of::<u32>();
         self.table.memory_with(more)
             + self.keys() * per_key
-            + size_of_val(&self.records[..])
-            + 2 * self.payloads.len()
+            + self.records() * size_of::<Record>()
+            + 2 * self.payload_bytes()
     }
 
     pub(crate) fn run_bytes(&self) -> usize {
         self.table.key_bytes()
             + 4 * self.keys()
-            + self.payloads.len()
-            + self.payloads.len() / 16
+            + self.payload_bytes()
+            + self.payload_bytes() / 16
             + self.repeated_key_bytes
     }
 
     pub(crate) fn add(&mut self, layout: &Layout, keys: &Strings, batch: &Batch) {
+        if self.records.is_empty()
+            && let Some(payload) = only_payload(layout, batch)
+            && (self.alike.records == 0 || self.alike.payload == payload)
+        {
+            let records = self.alike.records + batch.len;
+            self.alike = Alike { payload, records };
+            return self.table.upsert(keys, |_, count, _| *count += 1);
+        }
+        self.write_out_alike();
         let (first, mut next_key) = (self.records.len(), self.table.len() as u64);
         match (&batch.values[..], layout.key_in_payload()) {
             ([Column::Integers(numbers)], false) => {
@@ -93,6 +119,20 @@ impl GroupBuffer {
         });
     }
 
+    fn write_out_alike(&mut self) {
+        let Alike { payload, records } = mem::take(&mut self.alike);
+        if records == 0 {
+            return;
+        }
+        self.payloads
+            .extend(payload.iter().cycle().take(records * payload.len()));
+        let payload_bytes = payload.len() as u32;
+        for (word, key) in self.table.words().zip(0..) {
+            let count = mem::replace(word, u64::from(key)) as usize;
+            (self.records).extend(repeat_n(Record { key, payload_bytes }, count));
+        }
+    }
+
     #[inline]
     fn push_payloads(&mut self, rows: usize, encode: impl Fn(usize, &mut Vec<u8>)) {
         self.records.extend((0..rows).map(|row| {
@@ -106,6 +146,9 @@ impl GroupBuffer {
     }
 
     pub(crate) fn drain(&mut self, layout: &Layout, run: &mut RunWriter<'_>) -> Result<()> {
+        if self.alike.records > 0 {
+            return self.drain_alike(run);
+        }
         let mut extents = vec![Extent::default(); self.keys()];
         for records in self.records.chunks(RECORDS_PER_CHECK) {
             run.cancel().check()?;
@@ -129,10 +172,34 @@ impl GroupBuffer {
         Ok(())
     }
 
+    fn drain_alike(&mut self, run: &mut RunWriter<'_>) -> Result<()> {
+        let payload = mem::take(&mut self.alike).payload;
+        let mut payloads = Vec::new();
+        self.table.sort(run.cancel())?;
+        self.table.visit(|key, count| {
+            // Each entry repeats the key, so a long key takes more records.
+            let most = MAX_RECORDS
+                .min(MAX_PAYLOAD_BYTES / payload.len().max(1))
+                .max(key.len());
+            let mut left = count as usize;
+            while left > 0 {
+                let (taken, bytes) = (left.min(most), left.min(most) * payload.len());
+                while payloads.len() < bytes {
+                    payloads.extend_from_slice(&payload);
+                }
+                run.push(key, &payloads[..bytes], taken)?;
+                left -= taken;
+            }
+            Ok(())
+        })?;
+        self.table.clear();
+        Ok(())
+    }
+
     /// Gathers the payloads by key with a counting sort, and returns where each key's payloads end.
     fn gather(&mut self, extents: &[Extent], cancel: &Cancel) -> Result<Vec<u32>> {
         let starts = extents.iter().scan(0, |next, extent| {
-            Some(std::mem::replace(next, *next + extent.bytes))
+            Some(mem::replace(next, *next + extent.bytes))
         });
         let mut cursors: Vec<u32> = starts.collect();
         self.gathered.resize(self.payloads.len(), 0);
@@ -155,6 +222,22 @@ impl GroupBuffer {
         }
         Ok(cursors)
     }
+}
+
+/// Returns the payload of all the batch's records, if they have no value or one and the same integer.
+fn only_payload(layout: &Layout, batch: &Batch) -> Option<Vec<u8>> {
+    let are_alike = match &batch.values[..] {
+        [] => true,
+        [Column::Integers(numbers)] => {
+            numbers.get(1..) == numbers.split_last().map(|(_, rest)| rest)
+        }
+        _ => false,
+    };
+    (are_alike && batch.len > 0 && !layout.key_in_payload()).then(|| {
+        let mut payload = Vec::new();
+        layout.encode_payload(batch, 0, &mut payload);
+        payload
+    })
 }
 
 fn push_in_pieces(

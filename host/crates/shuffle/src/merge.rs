@@ -71,13 +71,19 @@ impl Cursor {
 
     #[inline]
     fn prefix(&self) -> u64 {
-        match self.block[self.entry.key.start..].first_chunk() {
-            _ if self.ended => u64::MAX,
-            Some(bytes) => {
-                u64::from_be_bytes(*bytes)
-                    & !u64::MAX.unbounded_shr(8 * self.entry.key.len().min(8) as u32)
-            }
-            None => prefix(self.key()),
+        match self.ended {
+            true => u64::MAX,
+            false => self.word(0),
+        }
+    }
+
+    /// Returns the key's eight bytes from `offset`, padded with zeros.
+    #[inline]
+    fn word(&self, offset: usize) -> u64 {
+        let length = (self.entry.key.len() - offset).min(8) as u32;
+        match self.block[self.entry.key.start + offset..].first_chunk() {
+            Some(bytes) => u64::from_be_bytes(*bytes) & !u64::MAX.unbounded_shr(8 * length),
+            None => prefix(&self.key()[offset..]),
         }
     }
 
@@ -148,19 +154,29 @@ impl Merge {
         Ok(merge)
     }
 
-    #[inline]
+    #[inline(always)]
     fn beats(&self, a: Head, b: Head) -> bool {
-        if a.prefix != b.prefix {
-            return a.prefix < b.prefix;
+        match a.prefix == b.prefix {
+            true => self.wins_tie(a.cursor, b.cursor),
+            false => a.prefix < b.prefix,
         }
-        let (first, second) = (&self.cursors[a.cursor], &self.cursors[b.cursor]);
+    }
+
+    /// Keys such as `user12345` often differ only in their second word, so that calls no library.
+    #[inline]
+    fn wins_tie(&self, a: usize, b: usize) -> bool {
+        let (first, second) = (&self.cursors[a], &self.cursors[b]);
         let lengths = (first.entry.key.len(), second.entry.key.len());
-        let order = match (first.ended, second.ended) {
-            (false, false) if lengths.0.min(lengths.1) <= 8 => lengths.0.cmp(&lengths.1),
-            (false, false) => first.key()[8..].cmp(&second.key()[8..]),
-            (first, second) => first.cmp(&second),
+        let order = match (first.ended, second.ended, lengths.0.min(lengths.1)) {
+            (false, false, ..=8) => lengths.0.cmp(&lengths.1),
+            (false, false, ..=16) => {
+                return (u128::from(first.word(8)) << 64 | (lengths.0 as u128) << 32 | a as u128)
+                    < (u128::from(second.word(8)) << 64 | (lengths.1 as u128) << 32 | b as u128);
+            }
+            (false, false, _) => first.key()[8..].cmp(&second.key()[8..]),
+            (first, second, _) => first.cmp(&second),
         };
-        order.then(a.cursor.cmp(&b.cursor)) == Ordering::Less
+        order.then(a.cmp(&b)) == Ordering::Less
     }
 
     fn next_block(&mut self) -> Result<Option<Bytes>> {

@@ -30,6 +30,11 @@ struct Slot {
     value: u64,
 }
 
+/// The two slots of a cache line. A key's home is a line, so most collisions cost no second miss.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Line([Slot; 2]);
+
 /// For each length, this masks the bits of an inline key that hold its bytes.
 const MASKS: [Key; INLINE_BYTES + 1] = {
     let mut masks = [[0; 3]; INLINE_BYTES + 1];
@@ -44,7 +49,7 @@ const MASKS: [Key; INLINE_BYTES + 1] = {
 
 pub(crate) struct KeyTable {
     /// The number of slots is a power of two, and at most three quarters are in use.
-    slots: Vec<Slot>,
+    lines: Vec<Line>,
     len: usize,
     long_keys: Vec<u8>,
     /// The seeds are random, since keys come from untrusted code. No result depends on them.
@@ -57,7 +62,7 @@ impl Default for KeyTable {
         let random = RandomState::new();
         let seeds = [0, 1, 2, 3].map(|index| random.hash_one(index));
         Self {
-            slots: Vec::new(),
+            lines: Vec::new(),
             len: 0,
             long_keys: Vec::new(),
             seeds,
@@ -77,11 +82,27 @@ impl KeyTable {
         self.len
     }
 
+    #[inline(always)]
+    fn slots(&self) -> &[Slot] {
+        bytemuck::cast_slice(&self.lines)
+    }
+
+    #[inline(always)]
+    fn slots_mut(&mut self) -> &mut [Slot] {
+        bytemuck::cast_slice_mut(&mut self.lines)
+    }
+
+    /// Returns the word of each key, in no order.
+    pub(crate) fn words(&mut self) -> impl Iterator<Item = &mut u64> {
+        let used = self.slots_mut().iter_mut().filter(|slot| slot.key[2] != 0);
+        used.map(|slot| &mut slot.value)
+    }
+
     /// Returns the most memory that it takes to add `more` new keys and then drain the table.
     pub(crate) fn memory_with(&self, more: usize) -> usize {
         let slots = self.slots_for(self.len + more);
-        let outgrown = if slots > self.slots.len() {
-            self.slots.len()
+        let outgrown = if slots > self.slots().len() {
+            self.slots().len()
         } else {
             0
         };
@@ -98,7 +119,7 @@ impl KeyTable {
     fn slots_for(&self, keys: usize) -> usize {
         (keys + keys / 3 + 1)
             .next_power_of_two()
-            .max(self.slots.len())
+            .max(self.slots().len())
             .max(FIRST_SLOTS)
     }
 
@@ -107,10 +128,10 @@ impl KeyTable {
     pub(crate) fn upsert(&mut self, keys: &Strings, mut update: impl FnMut(usize, &mut u64, bool)) {
         self.reserve(keys.ends.len());
         let mut probes = [Slot::zeroed(); STRIDE];
-        let mask = self.slots.len() - 1;
+        let mask = self.lines.len() - 1;
         let mut start = 0;
         for (ends, first_row) in keys.ends.chunks(STRIDE).zip((0..).step_by(STRIDE)) {
-            // A probe is a key with its home slot.
+            // A probe is a key with its home line.
             for (probe, &end) in probes.iter_mut().zip(ends) {
                 probe.key = self.key_of(&keys.data[start..], end as usize - start);
                 probe.value = self.hash(&probe.key) & mask as u64;
@@ -120,18 +141,21 @@ impl KeyTable {
             probes
                 .iter()
                 .take(LOOKAHEAD)
-                .for_each(|probe| pages::prefetch(&self.slots, probe.value as usize));
+                .for_each(|probe| pages::prefetch(&self.lines, probe.value as usize));
             for (index, probe) in probes.iter().enumerate() {
                 if let Some(ahead) = probes.get(index + LOOKAHEAD) {
-                    pages::prefetch(&self.slots, ahead.value as usize);
+                    pages::prefetch(&self.lines, ahead.value as usize);
                 }
-                let home = &mut self.slots[probe.value as usize];
-                let [a, b, c] = home.key;
-                if (a ^ probe.key[0]) | (b ^ probe.key[1]) | (c ^ probe.key[2]) == 0 {
-                    update(first_row + index, &mut home.value, false);
+                let Line(home) = &mut self.lines[probe.value as usize];
+                let [first, second] = home.map(|Slot { key: [a, b, c], .. }| {
+                    (a ^ probe.key[0]) | (b ^ probe.key[1]) | (c ^ probe.key[2])
+                });
+                if first.min(second) == 0 {
+                    let slot = &mut home[usize::from(first != 0)];
+                    update(first_row + index, &mut slot.value, false);
                 } else {
                     let (at, is_new) = self.find_or_add(probe, keys, first_row + index);
-                    update(first_row + index, &mut self.slots[at].value, is_new);
+                    update(first_row + index, &mut self.slots_mut()[at].value, is_new);
                 }
             }
         }
@@ -187,9 +211,9 @@ impl KeyTable {
     #[inline]
     fn find_or_add(&mut self, probe: &Slot, keys: &Strings, row: usize) -> (usize, bool) {
         let is_long = probe.key[2] == LONG;
-        let mut at = probe.value as usize;
-        while self.slots[at].key[2] != 0 {
-            let key = &self.slots[at].key;
+        let mut at = 2 * probe.value as usize;
+        while self.slots()[at].key[2] != 0 {
+            let key = &self.slots()[at].key;
             if key[0] == probe.key[0] && key[2] == probe.key[2] {
                 let is_same = if is_long {
                     self.bytes_of(at) == keys.get(row)
@@ -200,13 +224,13 @@ impl KeyTable {
                     return (at, false);
                 }
             }
-            at = (at + 1) & (self.slots.len() - 1);
+            at = (at + 1) & (self.slots().len() - 1);
         }
         self.len += 1;
-        self.slots[at].key = probe.key;
+        self.slots_mut()[at].key = probe.key;
         if is_long {
             let bytes = keys.get(row);
-            self.slots[at].key[1] = (self.long_keys.len() as u64) << 32 | bytes.len() as u64;
+            self.slots_mut()[at].key[1] = (self.long_keys.len() as u64) << 32 | bytes.len() as u64;
             self.long_keys.extend_from_slice(bytes);
         }
         (at, true)
@@ -214,7 +238,7 @@ impl KeyTable {
 
     #[inline]
     fn bytes_of(&self, at: usize) -> &[u8] {
-        match &self.slots[at].key {
+        match &self.slots()[at].key {
             &[_, place, LONG] => &self.long_keys[(place >> 32) as usize..][..place as u32 as usize],
             key => &bytemuck::bytes_of(key)[..(key[2] >> 56) as usize - 1],
         }
@@ -222,21 +246,22 @@ impl KeyTable {
 
     fn reserve(&mut self, more: usize) {
         let count = self.slots_for(self.len + more);
-        if count == self.slots.len() {
+        if count == self.slots().len() {
             return;
         }
-        let mut slots = pages::vector(count);
-        slots.resize(count, Slot::zeroed());
-        for slot in self.slots.iter().filter(|slot| slot.key[2] != 0) {
+        let mut lines = pages::vector(count / 2);
+        lines.resize(count / 2, Line::zeroed());
+        let slots: &mut [Slot] = bytemuck::cast_slice_mut(&mut lines);
+        for slot in self.slots().iter().filter(|slot| slot.key[2] != 0) {
             let [first, second, last] = slot.key;
-            let mut at = self.hash(&[first, if last == LONG { 0 } else { second }, last]) as usize
-                & (count - 1);
+            let hash = self.hash(&[first, if last == LONG { 0 } else { second }, last]);
+            let mut at = 2 * (hash as usize & (count / 2 - 1));
             while slots[at].key[2] != 0 {
                 at = (at + 1) & (count - 1);
             }
             slots[at] = *slot;
         }
-        self.slots = slots;
+        self.lines = lines;
     }
 
     /// Puts the keys in order for [`Self::visit`].
@@ -246,7 +271,7 @@ impl KeyTable {
             order = pages::vector(self.len);
         }
         order.extend(
-            self.slots
+            self.slots()
                 .iter()
                 .zip(0..)
                 .filter(|(slot, _)| slot.key[2] != 0)
@@ -267,16 +292,16 @@ impl KeyTable {
     pub(crate) fn visit(&self, mut visit: impl FnMut(&[u8], u64) -> Result<()>) -> Result<()> {
         self.order.iter().enumerate().try_for_each(|(index, item)| {
             if let Some(ahead) = self.order.get(index + LOOKAHEAD) {
-                pages::prefetch(&self.slots, ahead.handle() as usize);
+                pages::prefetch(self.slots(), ahead.handle() as usize);
             }
             let at = item.handle() as usize;
-            visit(self.bytes_of(at), self.slots[at].value)
+            visit(self.bytes_of(at), self.slots()[at].value)
         })
     }
 
     /// Empties the table. Its slots stay for the next keys.
     pub(crate) fn clear(&mut self) {
-        self.slots.fill(Slot::zeroed());
+        self.lines.fill(Line::zeroed());
         self.long_keys.clear();
         self.order.clear();
         self.len = 0;
