@@ -1,15 +1,17 @@
 //! Parquet, with a row group for each chunk, and the library's statistics for each column.
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use mrhost_batch::{DataType, StructField, arrow};
+use mrhost_batch::{Column, DataType, Field, StructField, arrow};
 use mrhost_core::error::{Error, Result};
 use parquet::arrow::arrow_writer::{ArrowWriter, ArrowWriterOptions};
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
+use parquet::schema::types::ColumnPath;
 
 use super::narrow::{self, NarrowTypes};
 use crate::codec::Codec;
@@ -55,7 +57,7 @@ impl ChunkFormat for Parquet {
         &self,
         out: Box<dyn Write + Send>,
         columns: &[StructField],
-        _: &NamedBatch<'_>,
+        first: &NamedBatch<'_>,
     ) -> Result<Box<dyn ChunkWriter>> {
         if columns.is_empty() {
             return Err(Error::data("Parquet cannot hold records without fields"));
@@ -65,9 +67,15 @@ impl ChunkFormat for Parquet {
                 "a struct in {name} has no fields; --output-schema can give it some"
             )));
         }
-        let properties = WriterProperties::builder()
+        let mut properties = WriterProperties::builder()
             .set_compression(self.compression)
             .set_max_row_group_row_count(None);
+        for (name, column) in first.names.iter().zip(first.batch.columns()) {
+            if seldom_repeats(column) {
+                let path = ColumnPath::new(vec![name.clone()]);
+                properties = properties.set_column_dictionary_enabled(path, false);
+            }
+        }
         // Parquet's own types say all that ours do, so the footer needs no copy of Arrow's schema.
         let options = ArrowWriterOptions::new()
             .with_properties(properties.build())
@@ -83,6 +91,32 @@ impl ChunkFormat for Parquet {
             narrow: Arc::clone(&self.narrow),
         }))
     }
+}
+
+/// Whether a sample shows fewer than two rows for each value, when a dictionary only costs time.
+fn seldom_repeats(column: &Column) -> bool {
+    // With two rows for each value, a sample of k√rows is expected to hold k²/2 repeats.
+    const K: usize = 16;
+    let (rows, mut seen) = (column.len(), HashSet::new());
+    let stride = rows.isqrt() / K;
+    if stride < 2 {
+        return false;
+    }
+    // A random row of each stretch is taken, so that values which cycle are seen to repeat.
+    let mut random = 0u64;
+    let sample = (0..rows - stride).step_by(stride).map(|start| {
+        random = (random.wrapping_mul(6_364_136_223_846_793_005)).wrapping_add(1);
+        column.get(start + (random >> 33) as usize % stride)
+    });
+    let mut repeats = sample.filter(|field| match *field {
+        Field::Text(bytes) | Field::Bytes(bytes) => !seen.insert((bytes, 0)),
+        Field::Integer(number) | Field::Timestamp(number) | Field::TimestampTz(number) => {
+            !seen.insert((&[], number as u64))
+        }
+        Field::Float(number) => !seen.insert((&[], number.to_bits())),
+        _ => true,
+    });
+    repeats.nth(K * K / 2).is_none()
 }
 
 fn has_empty_struct(kind: &DataType) -> bool {
@@ -111,4 +145,17 @@ impl ChunkWriter for ParquetWriter {
 
 fn failed(cause: impl std::fmt::Display) -> Error {
     Error::data(format!("cannot write Parquet: {cause}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_values_that_repeat_get_a_dictionary() {
+        let cycling =
+            |period: i64| Column::Integers((0..200_000).map(|row| row % period).collect());
+        assert!([200_000, 150_000].map(cycling).iter().all(seldom_repeats));
+        assert!(![40_000, 1024, 1].map(cycling).iter().any(seldom_repeats));
+    }
 }
