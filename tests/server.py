@@ -46,7 +46,17 @@ class Server:
 
     def configure(self, config):
         head = f'listen = "127.0.0.1:{self.port}"\nstate = "state"\n'
+        # Preparing Python takes seconds, so only a file that has a key for it gets it.
+        if not re.search("(?m)^python", config):
+            head += "python = false\n"
         self.config = self.mrhost.write("server/server.toml", head + config)
+
+    def share_compiled_python(self):
+        """Spares the server the compiling of its interpreter."""
+        self.mrhost.cache_dir.mkdir(0o700, exist_ok=True)
+        (self.state / "python").mkdir(parents=True)
+        (self.state / "python/compiled").symlink_to(self.mrhost.cache_dir)
+        return self
 
     def start(self, **popen):
         with self.log.open("ab") as log:

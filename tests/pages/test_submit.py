@@ -40,6 +40,22 @@ def test_a_job_of_uploads_and_a_dataset(page, server):
     assert copy.read_text() == "fig\t3\nkiwi\t1\npear\t1\n"
 
 
+def test_a_python_file_with_a_module_of_its_own(page, server):
+    server.kill()
+    server.configure("python = true\n[tenants.ana]")
+    server.share_compiled_python().start()
+    sign_in(page, server, "/submit")
+    expect(page.locator("#mapper-help")).to_contain_text("A .py file")
+    script = b"import loud\nprint(loud.shout(input()), 1, sep='\\t')\n"
+    choose(page, "Choose file for mapper", file("job.py", script))
+    choose(page, "Choose files for side files", file("loud.py", b"shout = str.upper\n"))
+    choose(page, "Choose files for inputs", file("a.txt", b"fig\n"))
+    button(page, "Submit job").click()
+    page.wait_for_url("**/jobs/*")
+    server.wait(page.url.rpartition("/")[2])
+    expect(rows(page, "Records").locator("td")).to_have_text(["FIG", "1"])
+
+
 def test_a_refusal_says_why_and_keeps_the_form(page, server):
     sign_in(page, server, "/submit")
 
@@ -53,7 +69,7 @@ def test_a_refusal_says_why_and_keeps_the_form(page, server):
     button(page, "Remove large.txt").click()
     page.get_by_label("Inputs", exact=True).fill("dataset://logs")
     choose(page, "Choose file for mapper", file("job.py", b"pass\n"))
-    refused("mrhost build")
+    refused("Python source")
     button(page, "Remove job.py").click()
     page.get_by_label("--timeout", exact=True).fill("9h")
     refused("--timeout")

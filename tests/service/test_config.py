@@ -14,8 +14,11 @@ def refusal(site, *flags, code=2):
 def test_a_mistake_in_the_file_is_named(mrhost):
     site = Site(mrhost, "")
     for text, named in [
-        ("lissen = 1", "line 3"),
+        ("lissen = 1", "line 4"),
         ("keep-results = 'long'", "duration"),
+        ("python-packages = [['a @ file:a.whl']]", "only names and versions"),
+        ("python-packages = [[]]", "empty set"),
+        ("python = false\npython-packages = [['a']]", "python = false"),
         ("[limits]\nreducers = 1", "reducers is no limit"),
         ("[limits]\ntimeout = 'soon'", "[limits]"),
         ("[tenants.ana]\ndatasets = ['logs']", "dataset logs"),

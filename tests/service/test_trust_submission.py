@@ -198,12 +198,12 @@ def test_no_store_is_reached_with_the_servers_credentials(site):
     assert "dataset" in site.cli("submit", "--input", "s3://bucket/a", code=2).stderr
 
 
-def test_the_server_builds_nothing(mrhost, site):
+def test_a_server_without_python_takes_no_source(mrhost, site):
     source = f"open({str(mrhost.folder / 'made')!r}, 'w')\n".encode()
     refusal = site.refusal({**QUICK, "mapper": "job.py"}, files=site.upload({"job.py": source}))
-    assert "builds nothing" in refusal["message"]
+    assert "Python source" in refusal["message"] and "mrhost" not in refusal["help"]
     (site.data / "logs/job.py").write_bytes(source)
     failure = site.wait(site.submit({**QUICK, "mapper": "dataset://logs/job.py"}))["failure"]
-    assert "WebAssembly" in str(failure)
+    assert "Python source" in failure["message"]
     site.finished({**QUICK, "mapper": "job.py"}, {"job.py": example("wc")})
     assert not (mrhost.folder / "made").exists()

@@ -9,7 +9,7 @@ pub mod library;
 mod overwrites;
 mod pipeline;
 mod plan;
-mod python;
+pub mod python;
 pub mod report;
 mod resume;
 mod rounds;

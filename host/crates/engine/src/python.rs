@@ -3,9 +3,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
+pub use mrhost_python::{OFFER_VARIABLE, Offer, OfferedBase, check_requirements};
+pub use mrhost_sandbox::SHARED_CACHE_VARIABLE;
+
 use mrhost_core::error::Result;
 use mrhost_core::event::Event;
-use mrhost_python::{Reach, assemble, is_python};
+use mrhost_python::{Reach, assemble, is_python, submitted_module};
 use mrhost_sandbox::{Guest, Sandbox};
 use mrhost_store::Location;
 
@@ -16,6 +19,8 @@ use crate::{Job, plan, worker};
 pub(crate) fn module(sandbox: &Sandbox, file: &Location) -> Result<Vec<u8>> {
     if is_python(&file.path) {
         assemble(sandbox, file, Reach::Imports, worker::prepare)
+    } else if mrhost_store::is_mounted(&file.path) {
+        submitted_module(sandbox, file)
     } else {
         sandbox.read(file)
     }
@@ -28,6 +33,16 @@ pub(crate) fn load(
     approve: impl FnOnce(&str) -> Result<()>,
 ) -> Result<Guest> {
     sandbox.load(&file.path, module(sandbox, file)?, approve)
+}
+
+/// Builds and compiles a base with no job on it. Returns the base, and its packages with their
+/// versions.
+pub fn build_base(job: &Job, requirements: &[String]) -> Result<(Vec<u8>, Vec<String>)> {
+    let options = plan::Options::from_settings(&job.settings)?;
+    let sandbox = plan::sandbox(&JobContext::new(job, &options), &options)?;
+    let base = mrhost_python::base(&sandbox, requirements, worker::prepare)?;
+    let found = sandbox.inspect("the interpreter".as_ref(), base.clone())?;
+    Ok((base, found.packages))
 }
 
 /// Builds a `.py` file or a project's folder for `mrhost build`, and checks that the module loads.

@@ -1,7 +1,7 @@
 //! Divides a job into what a server is told, the local files to upload, and what is left to do on
 //! this machine.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -9,13 +9,15 @@ use std::path::{Path, PathBuf};
 use mrhost_core::cancel::Cancel;
 use mrhost_core::error::{Error, OrCannot, Result};
 use mrhost_core::flag::{PathKind, SetBy};
+use mrhost_core::hash::{Sha256, hex};
 use mrhost_core::scratch::ScratchDir;
 use mrhost_core::stream::CancellableReader;
 use mrhost_io::input;
 use mrhost_io::output::one_file::{OneFile, Take};
 use mrhost_io::output::{OutputOptions, Setup};
 use mrhost_io::source::{self, Request, Source, is_database};
-use mrhost_store::Location;
+use mrhost_sandbox::bundle;
+use mrhost_store::{Location, upload_place};
 
 use super::context::JobContext;
 use super::overwrites::WrittenFiles;
@@ -148,6 +150,8 @@ impl LocalJob {
             files: BTreeMap::new(),
             reads: run::named_reads(&steps),
             streams: BTreeMap::new(),
+            modules: BTreeSet::new(),
+            data: BTreeSet::new(),
         };
         for step in &steps {
             step.sources
@@ -168,6 +172,7 @@ impl LocalJob {
             let flags = step.copy_flags(&files).into_iter();
             (description.flags).extend(flags.map(|(name, value)| Setting::new(name, value.into())));
         }
+        gatherer.split_modules(options.limits.max_module_size)?;
         for setting in description.lists().into_iter().flatten() {
             if let ("input", Some(name)) = (&*setting.name, gatherer.streams.get(&setting.value)) {
                 setting.value = name.clone();
@@ -228,6 +233,10 @@ struct Gatherer<'a> {
     reads: Vec<PathBuf>,
     /// This maps each input that is a stream to the name under which it is uploaded.
     streams: BTreeMap<String, String>,
+    /// These are the names of the files that are modules.
+    modules: BTreeSet<String>,
+    /// These are the places of the inputs and side files, whose bytes must stay as they are.
+    data: BTreeSet<PathBuf>,
 }
 
 impl Gatherer<'_> {
@@ -268,6 +277,7 @@ impl Gatherer<'_> {
         for file in listing.all_files() {
             self.add(file.path(), Some(file.path().into()))?;
             self.reads.push(file.path().into());
+            self.data.insert(upload_place(file.path()));
         }
         // The server must find the input's roots even if the filters leave nothing of them. It must
         // also see that the filters left something out.
@@ -295,6 +305,9 @@ impl Gatherer<'_> {
 
     fn modules_and_side_files(&mut self, options: &Options) -> Result<()> {
         for setting in &options.settings {
+            if let Some((PathKind::Read, path)) = setting.path() {
+                self.data.insert(upload_place(path.as_ref()));
+            }
             let added = match setting.path() {
                 _ if setting.name == "job" => Ok(()),
                 Some((_, path)) if is_on_server(path) || self.has(path) => Ok(()),
@@ -310,6 +323,7 @@ impl Gatherer<'_> {
     }
 
     fn module(&mut self, name: &str, options: &Options) -> Result<()> {
+        self.modules.insert(name.into());
         if !mrhost_python::is_python(name.as_ref()) {
             return self.file(name, name.as_ref(), "open the module");
         }
@@ -318,6 +332,29 @@ impl Gatherer<'_> {
         let copy = self.next_copy();
         fs::write(&copy, module).or_cannot("write", &copy)?;
         self.add(name.as_ref(), Some(copy))
+    }
+
+    /// Makes each Python module's base an upload of its own, which an edit leaves as it is.
+    fn split_modules(&mut self, max_size: u64) -> Result<()> {
+        for name in std::mem::take(&mut self.modules) {
+            let is_data = self.data.contains(&upload_place(name.as_ref()));
+            let fits = |path: &PathBuf| fs::metadata(path).is_ok_and(|file| file.len() <= max_size);
+            let path = self.files[&name].clone();
+            let Some(path) = path.filter(|path| !is_data && fits(path)) else {
+                continue;
+            };
+            let module = fs::read(path).or_cannot("read", name.as_ref())?;
+            let Some((base, own)) = bundle::split(&module) else {
+                continue;
+            };
+            let (sha256, _) = bundle::base_of(&own).expect("the part names its base");
+            for (name, bytes) in [(mrhost_python::base_upload(&sha256), base), (name, &own)] {
+                let copy = self.scratch.path().join(hex(&Sha256::of(&name)));
+                fs::write(&copy, bytes).or_cannot("write", &copy)?;
+                self.add(name.as_ref(), Some(copy))?;
+            }
+        }
+        Ok(())
     }
 
     fn file(&mut self, name: &str, path: &Path, action: &str) -> Result<()> {

@@ -13,14 +13,17 @@ mod packages;
 mod pins;
 mod recipes;
 mod requirements;
+mod satisfies;
 mod script_block;
 mod sources;
+mod submitted;
 mod tools;
 
 use std::path::{Path, PathBuf};
 
 pub use embedded::SDK;
 pub use sources::Reach;
+pub use submitted::{OFFER_VARIABLE, Offer, OfferedBase, base_upload, submitted_module};
 
 use mrhost_core::error::{Error, Result};
 use mrhost_core::event::Event;
@@ -28,12 +31,13 @@ use mrhost_core::flag::show_size;
 use mrhost_sandbox::{Guest, Limits, Sandbox, bundle};
 use mrhost_store::{Location, Stores};
 
+use requirements::Requirements;
 use sources::Sources;
 
 /// Runs a step of a build in a guest, given the step's name and its argument.
 pub type RunStep = fn(&Guest, &str, &str) -> Result<bundle::Files>;
 
-/// A server builds nothing: there, a `.py` names a module that its submitter has built.
+/// Whether `path` is a Python file to build here. A server's are for [`submitted_module`].
 pub fn is_python(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "py") && !mrhost_store::is_mounted(path)
 }
@@ -75,8 +79,28 @@ pub fn assemble(
         sandbox.observe(Event::Warning { message });
     }
     let base = base::base(sandbox, &sources.requirements, run_step);
-    let mut module = base.map_err(|error| error.within(path.display()))?;
-    module.extend(bundle::pack(&sources.files));
+    let base = base.map_err(|error| error.within(path.display()))?;
+    joined(sandbox, path, base, &bundle::pack(&sources.files))
+}
+
+/// Builds the base that a job with these requirements would get.
+pub fn base(sandbox: &Sandbox, requirements: &[String], run_step: RunStep) -> Result<Vec<u8>> {
+    base::base(sandbox, &listed(requirements)?, run_step)
+}
+
+/// Refuses what [`base`] would not take as requirements.
+pub fn check_requirements(requirements: &[String]) -> Result<()> {
+    listed(requirements).map(drop)
+}
+
+fn listed(requirements: &[String]) -> Result<Requirements> {
+    Requirements::of(requirements.iter().map(String::as_str), "a set")
+}
+
+/// Appends a section of the job's own files to a base.
+fn joined(sandbox: &Sandbox, path: &Path, mut module: Vec<u8>, files: &[u8]) -> Result<Vec<u8>> {
+    let allowed = sandbox.limits().max_module_size;
+    module.extend(files);
     if module.len() as u64 > allowed {
         let (path, allowed) = (path.display(), show_size(allowed));
         let message = format!("{path} is larger than {allowed}, with Python and its packages");

@@ -50,8 +50,11 @@ impl Sources {
     ) -> Result<Self> {
         let path = &file.path;
         let name = path.file_name().unwrap_or_default().to_string_lossy();
+        // `parent` would take the slashes off `upload://job.py`.
+        let mounted = path.to_str().filter(|_| mrhost_store::is_mounted(path));
+        let parent = mounted.and_then(|path| Some(path.strip_suffix(&*name)?.as_ref()));
         let mut folder = Folder {
-            root: file.with_path(path.parent().unwrap_or(path).into()),
+            root: file.with_path(parent.or(path.parent()).unwrap_or(path).into()),
             reach,
             allowed,
             left: allowed,

@@ -4,12 +4,17 @@
 //! its hash but not its compiled code. A section is the version, 1, in a byte, and then for each
 //! file three little-endian u32s (the lengths of its path, its content and its Zstandard frame),
 //! the path and the frame. A later file replaces an earlier one of the same path.
+//!
+//! A module travels to a server in two parts, so that an edit does not send its interpreter again.
+//! The *base* is all but the last section. The other part is an empty component, with a section
+//! `mrhost:base` that holds the base's SHA-256, and then that last section.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use mrhost_core::flag::show_size;
+use mrhost_core::hash::{Sha256, hex};
 use rayon::prelude::*;
 use wasm_encoder::{CustomSection, Section};
 use wasmparser::BinaryReader;
@@ -21,6 +26,8 @@ use super::fault::Violation;
 use super::state::State;
 
 const SECTION: &str = "mrhost:files";
+/// These bytes are a component's header, and the start of its section `mrhost:base`.
+const BEFORE_BASE_HASH: &[u8] = b"\0asm\x0d\0\x01\0\0\x2c\x0bmrhost:base";
 const VERSION: u8 = 1;
 const MAX_FILES: usize = 100_000;
 const MAX_PATH: usize = 4096;
@@ -57,22 +64,40 @@ pub fn unpack(sections: Vec<u8>) -> wasmtime::Result<Files> {
     bundle.files.keys().map(read).collect()
 }
 
+/// Returns a module's base and its other part, if it has files both in a base and of its own.
+pub fn split(wasm: &[u8]) -> Option<(&[u8], Vec<u8>)> {
+    let (_, last) = file_sections(wasm).filter(|(first, last)| first < last)?;
+    let (base, files) = wasm.split_at(last);
+    Some((base, [BEFORE_BASE_HASH, &Sha256::of(base), files].concat()))
+}
+
+/// If [`split`] made `part`, returns the hash of its base and the bytes that follow that base.
+pub fn base_of(part: &[u8]) -> Option<(String, &[u8])> {
+    let (sha256, files) = part.strip_prefix(BEFORE_BASE_HASH)?.split_at_checked(32)?;
+    Some((hex(sha256), files))
+}
+
 /// Returns the offset at which a component's code ends and its files start.
 pub(crate) fn code_length(wasm: &[u8]) -> usize {
+    file_sections(wasm).map_or(wasm.len(), |(first, _)| first)
+}
+
+/// Returns the offsets of the first and the last of the sections of files that end a component.
+fn file_sections(wasm: &[u8]) -> Option<(usize, usize)> {
     let mut reader = BinaryReader::new(wasm, 0);
-    let mut length = None;
+    let mut found = None;
     let mut scan = || -> wasmparser::Result<()> {
         reader.read_bytes(8)?;
         while !reader.eof() {
             let start = reader.original_position();
             let (id, mut section) = (reader.read_u8()?, reader.read_reader()?);
             let holds_files = id == 0 && section.read_string()? == SECTION;
-            length = holds_files.then(|| length.unwrap_or(start));
+            found = holds_files.then(|| (found.map_or(start, |(first, _)| first), start));
         }
         Ok(())
     };
     // The compiler will say what is wrong with a damaged file.
-    scan().ok().and(length).unwrap_or(wasm.len())
+    scan().ok().and(found)
 }
 
 pub(crate) struct Bundle {
@@ -190,6 +215,18 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn a_module_is_split_before_its_own_files() {
+        let own = pack(&Files::from([("job/a.py".into(), "pass".into())]));
+        let base = [CODE, &pack(&Files::new()), &pack(&Files::new())].concat();
+        let module = [&base[..], &own].concat();
+        let (first, second) = split(&module).unwrap();
+        assert_eq!(first, base);
+        assert_eq!(base_of(&second), Some((hex(&Sha256::of(&base)), &own[..])));
+        assert_eq!(code_length(&second), second.len() - own.len());
+        assert!(split(CODE).is_none() && split(&second).is_none() && base_of(&module).is_none());
     }
 
     #[test]

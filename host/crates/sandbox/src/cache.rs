@@ -14,6 +14,8 @@ use wasmtime::Engine;
 /// Past this many bytes, the entries that were used longest ago are removed.
 const CAPACITY: u64 = 2 << 30;
 const EXTENSION: &str = "cwasm";
+/// This variable names a second cache, which is only read. A server keeps its own code there.
+pub const SHARED_CACHE_VARIABLE: &str = "MRHOST_SERVER_COMPILED";
 
 /// A place in the cache. Its file is the compiled code, then a checksum of the name and the code.
 pub(crate) struct Entry {
@@ -46,7 +48,12 @@ impl Entry {
 
     /// Opens the compiled code, if the entry exists and is undamaged.
     pub(crate) fn open(&self) -> Option<File> {
-        let mut file = File::open(self.folder.join(&self.name)).ok()?;
+        let shared = || self.open_in(env::var_os(SHARED_CACHE_VARIABLE)?.as_ref());
+        self.open_in(&self.folder).or_else(shared)
+    }
+
+    fn open_in(&self, folder: &Path) -> Option<File> {
+        let mut file = File::open(folder.join(&self.name)).ok()?;
         let metadata = file.metadata().ok().filter(is_private)?;
         let expected = self
             .checksum((&file).take(metadata.len().checked_sub(4)?))

@@ -38,6 +38,7 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 
 pub use budget::Usage;
+pub use cache::SHARED_CACHE_VARIABLE;
 pub use dependencies::{Dependencies, FactSet, TaskFact};
 pub use fault::{Fault, GuestFailure};
 pub use guest::Inspection;

@@ -46,8 +46,8 @@ pub(crate) struct Admitted {
     pub datasets: BTreeSet<String>,
     /// The job reads the results of these earlier jobs.
     pub jobs: BTreeSet<String>,
-    /// This holds the path and the hash of each module that is an upload.
-    pub modules: Vec<(String, String)>,
+    /// This holds the path of each module, and its hash if it is an upload.
+    pub modules: Vec<(String, Option<String>)>,
     pub output: Output,
     pub cores: u64,
     pub memory: u64,
@@ -382,6 +382,11 @@ impl Admitted {
         let Some((kind, path)) = setting.path() else {
             return Ok(());
         };
+        if kind == PathKind::Module {
+            let upload = self.files.get(&upload_place(path.as_ref()));
+            let upload = upload.filter(|_| !mrhost_store::is_url(path));
+            self.modules.push((path.into(), upload.cloned().flatten()));
+        }
         if let Some(address) = path.strip_prefix(DATASET) {
             self.dataset(address, setting, tenant)?;
         } else if let Some(address) = path.strip_prefix("job://") {
@@ -403,9 +408,6 @@ impl Admitted {
                 return Err(refusal
                     .with_help("a path is an upload, dataset://NAME/PATH or job://ID")
                     .into());
-            }
-            if let (PathKind::Module, Some(Some(sha256))) = (kind, found) {
-                self.modules.push((path.into(), sha256.clone()));
             }
             setting.set_path(&format!("{UPLOAD}{path}"));
         }

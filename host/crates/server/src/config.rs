@@ -10,6 +10,7 @@ use mrhost_core::error::{Error, Result};
 use mrhost_core::flag::{self, Parsed};
 use mrhost_core::machine;
 use mrhost_engine::is_name;
+use mrhost_engine::python::check_requirements;
 use mrhost_engine::submission::DATASET;
 use mrhost_store::Mount;
 use serde::{Deserialize, Deserializer, de};
@@ -28,6 +29,9 @@ pub struct Config {
     pub(crate) tls: Option<Tls>,
     pub(crate) behind_tls_proxy: bool,
     pub(crate) allow_unjailed: bool,
+    pub(crate) python: bool,
+    /// Each set holds the requirements of one base.
+    pub(crate) python_packages: Vec<Vec<String>>,
     pub(crate) cores: u64,
     #[serde(deserialize_with = "size")]
     pub(crate) memory: u64,
@@ -95,6 +99,8 @@ impl Default for Config {
             tls: None,
             behind_tls_proxy: false,
             allow_unjailed: false,
+            python: true,
+            python_packages: Vec::new(),
             cores: std::thread::available_parallelism().map_or(1, |count| count.get() as u64),
             memory: (machine::allowed_memory() / 4 * 3) >> 20 << 20,
             keep_results: 7 * DAY,
@@ -169,6 +175,15 @@ impl Config {
         }
         if self.cores == 0 {
             return Err("cores must be at least 1".into());
+        }
+        for set in &self.python_packages {
+            let why = match check_requirements(set) {
+                _ if !self.python => "has no use with python = false".into(),
+                _ if set.is_empty() => "has an empty set".into(),
+                Err(error) => format!("takes only names and versions: {}", error.message()),
+                Ok(()) => continue,
+            };
+            return Err(format!("python-packages {why}"));
         }
         let shared = Ceilings::safe(self.cores, self.memory).with(&self.limits);
         let shared = shared.map_err(|why| format!("[limits] {why}"))?;

@@ -6,6 +6,7 @@
 //! jobs/ID/             events, report.json, report.html, the result in files/, and work/ while it runs
 //! compiled/TENANT/     a cache for each tenant, so that none runs code that another's compiler made
 //! incremental/TENANT/  the folder of its jobs' `--incremental`
+//! python/              the operator's bases, and their compiled code, which every tenant's jobs read
 //! temporary/           uploads that are arriving, and results that are being removed
 //! ```
 
@@ -64,6 +65,10 @@ impl Folder {
 
     pub(crate) fn compiled(&self, tenant: &str) -> PathBuf {
         self.0.join("compiled").join(tenant)
+    }
+
+    pub(crate) fn python(&self) -> PathBuf {
+        self.0.join("python")
     }
 
     pub(crate) fn incremental(&self, tenant: &str) -> PathBuf {

@@ -153,25 +153,35 @@ impl Shared {
         }
     }
 
-    /// Refuses Python source. The job reports any other fault of a module, as `run` would.
+    /// Refuses an upload of Python source, if the server takes none. The job reports any other fault
+    /// of a module, as `run` would.
     fn check_modules(&self, tenant: &str, job: &Admitted) -> ApiResult<()> {
-        for (path, sha256) in job
-            .modules
-            .iter()
-            .filter(|module| module.0.ends_with(".py"))
-        {
+        match self.python_source(tenant, job)? {
+            Some((path, Some(_))) if self.python.is_none() => Err(ApiError::invalid(format!(
+                "{path} is Python source, which this server does not take"
+            ))
+            .with_help("give it a .wasm module, or ask its operator to turn Python on")),
+            _ => Ok(()),
+        }
+    }
+
+    /// Returns a module of the job that may be Python source. Only an upload is opened to tell.
+    pub(crate) fn python_source<'a>(
+        &self,
+        tenant: &str,
+        job: &'a Admitted,
+    ) -> ApiResult<Option<&'a (String, Option<String>)>> {
+        for module in job.modules.iter().filter(|it| it.0.ends_with(".py")) {
             let mut start = Vec::new();
-            File::open(self.folder.uploads(tenant).join(sha256))?
-                .take(4)
-                .read_to_end(&mut start)?;
+            if let Some(sha256) = &module.1 {
+                let file = File::open(self.folder.uploads(tenant).join(sha256))?;
+                file.take(4).read_to_end(&mut start)?;
+            }
             if start != b"\0asm" {
-                return Err(ApiError::invalid(format!(
-                    "{path} is source, and the server builds nothing"
-                ))
-                .with_help("mrhost submit or mrhost build makes a module of it"));
+                return Ok(Some(module));
             }
         }
-        Ok(())
+        Ok(None)
     }
 
     pub(crate) fn rerun(

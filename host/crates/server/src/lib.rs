@@ -16,6 +16,7 @@ mod http;
 mod incremental;
 mod jobs;
 mod protocol;
+mod python;
 mod queue;
 mod scheduler;
 mod storage;
@@ -58,16 +59,20 @@ struct Shared {
     arriving: Mutex<HashMap<String, Vec<u64>>>,
     /// This holds the size of each tenant's folder for `--incremental`, where that is known.
     incremental_bytes: Mutex<HashMap<String, u64>>,
+    /// This is `None` if the server takes no Python source.
+    python: Option<Arc<python::Python>>,
     is_jailed: bool,
     /// This is the path of the server's own binary.
     program: PathBuf,
     log: fn(&str),
 }
 
-/// A first job to try, which a server without a configuration offers.
+/// The first jobs to try, which a server without a configuration offers.
 pub struct Example {
     /// There is a token only on the server's first start.
     pub token: Option<String>,
+    /// Each line is a word and a count, which a job with no module can add up.
+    pub counts: PathBuf,
     pub mapper: PathBuf,
     pub input: PathBuf,
 }
@@ -106,6 +111,7 @@ impl Server {
             active: Mutex::default(),
             arriving: Mutex::default(),
             incremental_bytes: Mutex::default(),
+            python: python::Python::open(&config, &folder, &program, is_jailed, log)?,
             config,
             folder,
             is_jailed,
@@ -130,17 +136,20 @@ impl Server {
         format!("{scheme}://{address}")
     }
 
-    /// Writes a word count and its input, and makes a first token if there has been none.
+    /// Writes the examples' files, and makes a first token if there has been none.
     pub fn example(&self) -> Result<Example> {
         let folder = self.shared.folder.0.join("example");
         let (mapper, input) = (folder.join("wc.py"), folder.join("words.txt"));
+        let counts = folder.join("counts.txt");
         std::fs::create_dir_all(&folder)
+            .and_then(|()| std::fs::write(&counts, "fig\t1\npear\t2\nfig\t3\n"))
             .and_then(|()| std::fs::write(&mapper, include_str!("example.py")))
             .and_then(|()| std::fs::write(&input, "to be or not to be\n"))
             .or_cannot("write", &folder)?;
         let token = tokens::first(&self.shared.database).map_err(ApiError::for_operator)?;
         Ok(Example {
             token,
+            counts,
             mapper,
             input,
         })
@@ -148,6 +157,12 @@ impl Server {
 
     /// Serves until `drain` is cancelled and the running jobs have ended, or until `stop` is.
     pub fn run(self, drain: &Cancel, stop: &Cancel) -> Result<()> {
+        // A server that is only being tried downloads nothing until a job needs it.
+        if let (Some(python), Some(_)) = (&self.shared.python, &self.shared.config.file)
+            && let Err(error) = python.prepare()
+        {
+            self.shared.log_failure("prepare Python", &error.into());
+        }
         let (scheduling, cleaning) = (Arc::clone(&self.shared), Arc::clone(&self.shared));
         (threads::builder().spawn(move || scheduling.schedule()))
             .and_then(|_| threads::builder().spawn(move || cleaning.remove_old_files()))

@@ -53,8 +53,12 @@ pub(super) fn run(matches: &ArgMatches) -> Result<()> {
             .map_or_else(|| format!("  cd {}\n", quoted(&folder)), |_| String::new());
         greeting += &format!(
             "\nOpen that address and sign in with the token, or in another terminal:\n\n\
-             {enter}  export MRHOST_SERVER={} MRHOST_TOKEN={token}\n  mrhost submit {} {}\n\n",
+             {enter}  export MRHOST_SERVER={} MRHOST_TOKEN={token}\n  \
+             mrhost submit --input {} --input-format key-value --reducer sum\n\n\
+             Then count words in Python, whose first run downloads its tools:\n\n  \
+             mrhost submit {} {}\n\n",
             server.url(),
+            quoted(&example.counts),
             quoted(&example.mapper),
             quoted(&example.input),
         );

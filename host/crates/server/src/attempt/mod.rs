@@ -139,6 +139,11 @@ impl Attempt<'_> {
         shared.check_stored(name, tenant)?;
         self.folder.clear(|_| false)?;
         self.link_uploads(&job)?;
+        if let Some(python) = &shared.python
+            && shared.python_source(name, &job)?.is_some()
+        {
+            python.prepare()?;
+        }
         let mut log = EventLog::open(&self.folder.events())?;
         self.publish(&mut log, &JobEvent::Start { attempt: number });
         let printed = match job.output {
@@ -285,6 +290,7 @@ impl Attempt<'_> {
                 "MRHOST_CACHE_DIR",
                 self.shared.folder.compiled(&self.ticket.tenant),
             )
+            .envs(self.shared.python.iter().flat_map(|it| it.environment()))
             .env(JOB_VARIABLE, &launch.id)
             .env("TMPDIR", self.folder.work("temp"))
             .env_remove("MRHOST_TOKEN")

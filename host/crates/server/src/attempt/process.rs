@@ -22,6 +22,7 @@ use super::{Ending, GRACE, Launch, Message, commit, stale_lock};
 use crate::database::jobs::Outcome;
 use crate::folder::JobFolder;
 use crate::protocol::JobEvent;
+use crate::python;
 use crate::scheduler::cancelled;
 
 pub(super) const SUBCOMMAND: &str = "--run-submitted-job";
@@ -33,13 +34,14 @@ const TASKS_PER_EVENT: usize = 100;
 /// stopped once it is this far over the limit.
 const MEMORY_MARGIN: u64 = 128 << 20;
 
-/// Runs a submitted job, or checks the jail, if this process was started to do so.
+/// Runs a submitted job, prepares Python or checks the jail, if this process was started to do so.
 pub fn serve_job() -> Option<ExitCode> {
     let mut arguments = env::args_os().skip(1);
     let outcome = match arguments.next()?.to_str()? {
         CHECK_JAIL => {
             jail::enter(jail::Grants::default()).map_err(|error| io::Error::other(error.message()))
         }
+        python::SUBCOMMAND => python::serve(arguments.next()?.to_str()?),
         SUBCOMMAND => serve(JobFolder(arguments.next()?.into())),
         _ => return None,
     };

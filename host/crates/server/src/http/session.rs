@@ -58,6 +58,7 @@ fn describe(app: &App, caller: &Caller, csrf: Option<&str>) -> Json<Value> {
         "link_key": csrf.map(tokens::hash).or_else(|| caller.link_key.clone()),
         "limits": tenant.map(|tenant| tenant.1.ceilings.0.clone()).unwrap_or_default(),
         "max_upload_bytes": tenant.map_or(0, |tenant| tenant.1.max_upload),
+        "python_packages": app.shared.config.python.then_some(&app.shared.config.python_packages),
     }))
 }
 

@@ -1,9 +1,8 @@
 // Fields that take files from the user's disk, or paths on the server.
 
-import { Problem } from "./api.js";
 import { fill, h } from "./dom.js";
 import { size } from "./format.js";
-import { button, problem } from "./widgets.js";
+import { button } from "./widgets.js";
 
 /**
  * @param {Child} label
@@ -82,17 +81,6 @@ function chip(item, remove) {
 }
 
 /**
- * Why the server cannot run a module of this name, if it is Python source.
- * @param {string} name
- */
-function sourceProblem(name) {
-  if (!/\.py$/i.test(name)) return null;
-  const help =
-    "The server builds nothing. Make a .wasm of it with mrhost build, or send it with mrhost submit.";
-  return new Problem({ code: "invalid", message: `${name} is Python source, not a module`, help });
-}
-
-/**
  * One module: a file, a built-in's name or a path.
  * @param {string} id
  * @param {string} label
@@ -103,8 +91,7 @@ export function moduleField(id, label, builtIns, help) {
   /** @type {File | null} */
   let file = null;
   const input = pathInput(id, builtIns.join(", "));
-  const [chosen, alert] = [h("div", { hidden: true }), h("div")];
-  const refusal = () => sourceProblem(file?.name ?? input.value.trim());
+  const chosen = h("div", { hidden: true });
 
   /** @param {File | null} picked */
   function set(picked) {
@@ -112,8 +99,6 @@ export function moduleField(id, label, builtIns, help) {
     input.hidden = file !== null;
     chosen.hidden = file === null;
     fill(chosen, file && chip(file, () => set(null)));
-    const error = refusal();
-    fill(alert, error && problem(error));
     if (!file) input.focus();
   }
 
@@ -126,12 +111,8 @@ export function moduleField(id, label, builtIns, help) {
     chooser(label, false, ([picked]) => set(picked)),
   );
   return {
-    element: field(label, input, [controls, suggestions(input, builtIns), alert], help),
-    value() {
-      const error = refusal();
-      if (error) throw error;
-      return file ?? input.value.trim();
-    },
+    element: field(label, input, [controls, suggestions(input, builtIns)], help),
+    value: () => file ?? input.value.trim(),
   };
 }
 

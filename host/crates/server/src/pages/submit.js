@@ -34,6 +34,15 @@ function section(title, ...children) {
   return h("section", { class: "card padded" }, h("h2", {}, title), children);
 }
 
+/** @param {Session["python_packages"]} sets */
+function mapperHelp(sets) {
+  if (!sets) return "A .wasm module. Without one, records pass through.";
+  const listed = sets.map((set) => set.join(", ")).join("; ");
+  const packages = listed && ` and one of these sets of packages: ${listed}`;
+  return `A .py file or a .wasm module. Without one, records pass through. Python has its standard
+    library${packages}. Give your own modules as side files.`;
+}
+
 /**
  * @param {Route} route
  * @param {Flag[]} flags
@@ -43,12 +52,7 @@ function form({ session, query, signal }, flags, datasets) {
   const places = (/** @type {Dataset[]} */ some) => some.map(({ name }) => `dataset://${name}/`);
   const writable = places(datasets.filter((dataset) => dataset.writable));
   const own = {
-    mapper: moduleField(
-      "mapper",
-      "Mapper",
-      ["identity"],
-      "A .wasm module. Without one, records pass through.",
-    ),
+    mapper: moduleField("mapper", "Mapper", ["identity"], mapperHelp(session.python_packages)),
     reducer: moduleField(
       "reducer",
       "Reducer",

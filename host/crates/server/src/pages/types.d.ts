@@ -35,6 +35,7 @@ interface Session {
   csrf: string | null;
   link_key: string | null;
   limits: Record<string, string>;
+  python_packages: string[][] | null;
   max_upload_bytes: number;
 }
 
