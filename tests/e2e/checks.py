@@ -6,6 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
+import pytest
 from server import wait_until
 from support import parts
 
@@ -17,6 +18,7 @@ pathlib.Path("peak").write_text(str(resource.getrusage(resource.RUSAGE_CHILDREN)
 sys.exit(code)
 """
 MAP_ONLY = ("--reducers", 0)
+both_ways = pytest.mark.parametrize("jail", [[], ["--jail"]], ids=["plain", "jailed"])
 
 
 def as_ordinary_user():

@@ -10,7 +10,7 @@ import threading
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from e2e.checks import MAP_ONLY, error, source
+from e2e.checks import MAP_ONLY, both_ways, error, source
 from guests.probes import probe
 from support import example, parts
 
@@ -23,7 +23,6 @@ used = resource.getrusage(resource.RUSAGE_CHILDREN)
 json.dump([used.ru_utime + used.ru_stime, used.ru_maxrss << 10], open("kernel.json", "w"))
 sys.exit(code)
 """
-both_ways = pytest.mark.parametrize("jail", [[], ["--jail"]], ids=["plain", "jailed"])
 
 
 class Measured:
@@ -231,3 +230,39 @@ def test_many_small_files_count_as_their_blocks(mrhost):
 def test_the_jail_takes_no_more_disk(mrhost):
     job = [*random_lines(mrhost, 8 * MIB), "--max-disk", "10M", "--max-files", 1]
     assert mrhost.run(*job, "--jail").stdout == mrhost.run(*job).stdout
+
+
+@pytest.fixture(scope="module")
+def many_files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("many")
+    for number in range(100_000):
+        (folder / f"file-{number:07}.txt").write_text("a b\n")
+    return folder
+
+
+@pytest.mark.long
+def test_listing_is_stopped_at_the_jobs_memory(mrhost, many_files):
+    job = ["--input", many_files] * 5
+    # The second run has a report to replace, and must not list the input again to check that.
+    for _ in range(2):
+        refused = Measured(mrhost, *job, "--max-memory", "64M", code=1)
+        assert "--max-memory" in refused.stderr and refused.memory <= 70 * MIB
+        assert "no report" not in refused.stderr
+
+
+@pytest.mark.long
+def test_many_files_take_little_memory(mrhost, many_files):
+    job = [*warm(mrhost, "--mapper", example("wc")), "--input", many_files]
+    job = Measured(mrhost, *job, "--max-memory", "200M", code=0)
+    assert job.report["counters"]["mrhost"]["MAP_INPUT_RECORDS"] == 100_000
+
+
+def test_a_job_that_is_stopped_while_it_lists_replaces_only_a_report(mrhost):
+    mrhost.write("in/a.txt", "a")
+    mrhost.write("in/r.json", "input")
+    job = ["--input", "in", "--timeout", "1ns", "--report"]
+    assert "no report" in mrhost.run(*job, "in/r.json", code=1).stderr
+    assert (mrhost.folder / "in/r.json").read_text() == "input"
+    mrhost.run("--input", "in", "--report", "r.json")
+    mrhost.run(*job, "r.json", code=1)
+    assert json.loads((mrhost.folder / "r.json").read_text())["status"] == "failed"

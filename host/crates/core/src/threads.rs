@@ -38,17 +38,27 @@ pub fn beside<There: Send, Here>(
     })
 }
 
-/// Maps `items` in order, on every core if they are enough to be worth the threads.
-pub fn try_map<T: Sync, U: Send>(
-    items: &[T],
-    map: impl Fn(&T) -> Result<U> + Sync + Send,
+/// Maps `items` in order, on every core if they are enough to be worth the threads. It stops soon
+/// after a failure, and returns the first.
+pub fn try_map<T: Send, U: Send>(
+    items: Vec<T>,
+    map: impl Fn(T) -> Result<U> + Sync + Send,
 ) -> Result<Vec<U>> {
+    /// Once a job is cancelled every item fails, and each error takes memory.
+    const AT_ONCE: usize = 2048;
     if items.len() < 512 {
-        return items.iter().map(map).collect();
+        return items.into_iter().map(map).collect();
     }
     let pool = rayon::ThreadPoolBuilder::new().build().map_err(refused)?;
-    let mapped: Vec<_> = pool.install(|| items.par_iter().map(map).collect());
-    mapped.into_iter().collect()
+    let (mut mapped, mut items) = (Vec::with_capacity(items.len()), items.into_iter());
+    while items.len() > 0 {
+        let some = Vec::from_iter(items.by_ref().take(AT_ONCE));
+        let results: Vec<_> = pool.install(|| some.into_par_iter().map(&map).collect());
+        for result in results {
+            mapped.push(result?);
+        }
+    }
+    Ok(mapped)
 }
 
 /// Does `work` on up to `at_once` items at a time, and gives each result to `take` in order.
@@ -76,4 +86,26 @@ pub fn for_each_in_order<T: Sync, U: Send>(
 /// Locks `mutex` even if it is poisoned: the panic fails the job, and cleaning up must still work.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    use super::*;
+
+    #[test]
+    fn mapping_keeps_the_order_and_stops_after_the_first_failure() {
+        let (items, calls) = (Vec::from_iter(0..50_000), AtomicUsize::new(0));
+        assert_eq!(try_map(items.clone(), Ok).unwrap(), items);
+        let failed = try_map(items, |item| {
+            calls.fetch_add(1, Relaxed);
+            match item {
+                ..3000 => Ok(()),
+                _ => Err(Error::data(item.to_string())),
+            }
+        });
+        assert_eq!(failed.unwrap_err().message(), "3000");
+        assert!(calls.into_inner() < 10_000);
+    }
 }

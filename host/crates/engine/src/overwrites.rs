@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use mrhost_core::error::{Error, Result};
+use mrhost_core::error::{Error, ErrorKind, Result};
 use mrhost_core::flag::PathKind;
 use mrhost_io::input;
 use mrhost_io::output::SKIPPED_FILE;
@@ -132,7 +132,10 @@ impl WrittenFiles {
         self.check_results(file)?;
         let flags = &context.job.settings;
         let in_file = plan::job_file_settings(flags, &context.cancel);
-        if in_file.is_err() && !Report::is_stored_at(path) {
+        // Listing the input again would take the job far past the limit that has stopped it.
+        let may_list =
+            !(context.cancel.check()).is_err_and(|error| error.kind() == ErrorKind::Limit);
+        if (in_file.is_err() || !may_list) && !Report::is_stored_at(path) {
             return Err(file.refuse("may be a file that the job reads"));
         }
         // A mistake may have put an input under another flag's name.
@@ -145,7 +148,7 @@ impl WrittenFiles {
         let filters = Options::from_valid_settings(flags).input;
         for setting in flags.iter().chain(in_file.iter().flatten()) {
             file.check_reads(&setting.read_paths())?;
-            if let Some((PathKind::Input, input)) = setting.path() {
+            if may_list && let Some((PathKind::Input, input)) = setting.path() {
                 // `--input NAME=PATH` replaces a job file's input.
                 let named = input.split_once('=').map(|(_, path)| path);
                 for input in named

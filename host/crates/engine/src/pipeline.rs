@@ -32,7 +32,7 @@ pub(crate) struct Pipeline<'a> {
     /// Each step so far has one. A loop has one from its start, which changes with each round.
     pub outputs: Vec<StepOutput>,
     /// The job reads these paths, so `--overwrite` must not remove them.
-    pub reads: Vec<PathBuf>,
+    pub reads: Arc<[PathBuf]>,
     pub scratch: &'a Path,
     pub recorder: &'a Recorder,
     /// The pipeline plans the splits and tasks if this is true, and otherwise the runner does.
@@ -60,12 +60,12 @@ impl Pipeline<'_> {
     /// Runs the next step. `listed` has the input of each source that reads files.
     pub(crate) fn run_step(
         &mut self,
-        listed: &[Option<Input>],
+        listed: Vec<Option<Input>>,
         runner: &mut dyn Runner,
     ) -> Result<()> {
         let loaded = &self.steps[self.outputs.len()];
         let ran = match &loaded.repeat {
-            Some(repeat) => self.run_loop(repeat, listed, runner),
+            Some(repeat) => self.run_loop(repeat, &listed, runner),
             None => self.run_once(listed, runner),
         };
         ran.map_err(|error| match self.steps.len() {
@@ -74,7 +74,7 @@ impl Pipeline<'_> {
         })
     }
 
-    fn run_once(&mut self, listed: &[Option<Input>], runner: &mut dyn Runner) -> Result<()> {
+    fn run_once(&mut self, listed: Vec<Option<Input>>, runner: &mut dyn Runner) -> Result<()> {
         let loaded = &self.steps[self.outputs.len()];
         let (name, round) = (&loaded.step.name, self.prepare(loaded, None, listed)?);
         if self.outputs.len() + 1 == self.steps.len() {
@@ -102,7 +102,7 @@ impl Pipeline<'_> {
         &self,
         loaded: &'a LoadedStep,
         number: Option<u32>,
-        listed: &[Option<Input>],
+        mut listed: Vec<Option<Input>>,
     ) -> Result<Round<'a>> {
         let cancel = &self.context.cancel;
         loaded.begin_round(number.unwrap_or(1));
@@ -110,7 +110,7 @@ impl Pipeline<'_> {
         let mut inputs = Vec::new();
         for (place, source) in loaded.step.sources.iter().enumerate() {
             let Origin::Step(from) = &source.origin else {
-                inputs.push(listed[place].clone().expect("files are listed in advance"));
+                inputs.push(listed[place].take().expect("files are listed in advance"));
                 continue;
             };
             let (step, files) = self.files_of(from, loaded, number);
@@ -276,7 +276,7 @@ impl Pipeline<'_> {
         let setup = output::Setup {
             stores: self.context.stores.clone(),
             cancel: self.context.cancel.clone(),
-            inputs: Vec::new(),
+            inputs: [].into(),
             scratch: self.scratch.into(),
             parts,
             threads: options.job.threads(),
@@ -288,7 +288,7 @@ impl Pipeline<'_> {
         }
         let skipped = self.outputs.iter().flat_map(|output| &output.skipped);
         let setup = output::Setup {
-            inputs: self.reads.clone(),
+            inputs: Arc::clone(&self.reads),
             earlier_skipped: skipped.cloned().collect(),
             ..setup
         };

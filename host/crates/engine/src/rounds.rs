@@ -59,7 +59,7 @@ impl Pipeline<'_> {
             name != MAIN_OUTPUT && !first.step.reads(index, name)
         };
 
-        let mut prepared = Some(self.prepare(first, Some(1), listed)?);
+        let mut prepared = Some(self.prepare(first, Some(1), listed.into())?);
         let facts = self
             .store
             .facts(first, &prepared.as_ref().expect("it is new").inputs)?;
@@ -72,7 +72,10 @@ impl Pipeline<'_> {
                 Some(round) if number == 1 => round,
                 unused => {
                     unused.into_iter().try_for_each(|unused| unused.end())?;
-                    self.prepare(fed_back.as_ref().unwrap_or(first), Some(number), listed)?
+                    match &fed_back {
+                        Some(fed_back) => self.prepare(fed_back, Some(number), Vec::new())?,
+                        None => self.prepare(first, Some(number), listed.into())?,
+                    }
                 }
             };
             let in_round = |error: Error| error.within(format_args!("round {number}"));

@@ -114,7 +114,10 @@ fn run_steps(
             .flatten()
             .flatten()
             .flat_map(Source::all_files);
-        reads.extend(files.map(|file| file.path().to_owned()));
+        for file in files {
+            context.cancel.check()?;
+            reads.push(file.path().into());
+        }
         match are_all {
             true => written.check_all_reads(&reads)?,
             false => written.check_reads(&reads)?,
@@ -163,6 +166,8 @@ fn run_steps(
             "--resume needs --job with several steps, a module that lists steps, or a loop",
         ));
     }
+    // A job that replaces nothing cannot remove its input, and need not remember the paths.
+    let reads = Some(reads).filter(|_| options.output.overwrite || update.is_some());
     for (role, guest) in steps.iter().flat_map(|loaded| loaded.roles.guests()) {
         recorder.module(role.name(), &guest.path, &guest.sha256);
     }
@@ -175,14 +180,14 @@ fn run_steps(
         steps: &steps,
         store: open_store(context, options, has_stages, scratch)?,
         outputs: Vec::new(),
-        reads,
+        reads: reads.unwrap_or_default().into(),
         scratch,
         recorder,
         plans_here: !runner.plans_tasks,
     };
     // The runner is created after the store, so that it stops before the store is removed.
     let mut runner = (runner.start)(context, options, scratch)?;
-    let ran = (inputs.into_iter()).try_for_each(|input| pipeline.run_step(&input, &mut *runner));
+    let ran = (inputs.into_iter()).try_for_each(|input| pipeline.run_step(input, &mut *runner));
     // A closed output is no failure: a reader such as `head` has had all that it wants.
     let has_failed = (ran.as_ref()).is_err_and(|error| error.kind() != ErrorKind::OutputClosed);
     pipeline.store.end(!has_failed);

@@ -196,7 +196,7 @@ impl LocalJob {
                         setup: Setup {
                             stores: context.stores.clone(),
                             cancel: job.cancel.clone(),
-                            inputs: gatherer.reads,
+                            inputs: gatherer.reads.into(),
                             scratch: gatherer.scratch.path().into(),
                             parts: 1,
                             threads: options.job.threads(),

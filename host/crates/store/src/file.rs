@@ -1,5 +1,6 @@
 //! What a listing finds, and one version of a file to read.
 
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -59,7 +60,7 @@ pub struct Version {
 }
 
 /// The last change to a file, as its inode tells it. No program can set this time back.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Change {
     pub inode: u64,
     /// The time is counted from 1970.
@@ -84,15 +85,19 @@ pub struct Replica {
     pub rack: String,
 }
 
+/// Counts from 1970.
+pub(crate) fn nanoseconds(time: SystemTime) -> i128 {
+    match time.duration_since(SystemTime::UNIX_EPOCH) {
+        Ok(after) => after.as_nanos() as i128,
+        Err(before) => -(before.duration().as_nanos() as i128),
+    }
+}
+
 impl Version {
     pub(crate) fn new(length: u64, modified: SystemTime, tag: &[u8]) -> Self {
-        let modified = match modified.duration_since(SystemTime::UNIX_EPOCH) {
-            Ok(after) => after.as_nanos() as i128,
-            Err(before) => -(before.duration().as_nanos() as i128),
-        };
         Self {
             length,
-            modified,
+            modified: nanoseconds(modified),
             tag: tag.into(),
             block_size: None,
             change: None,
@@ -133,14 +138,29 @@ impl Version {
     }
 }
 
-/// A file as it was when the job listed it.
+/// A file as it was when the job listed it. A clone costs only a pointer, as a job may have millions.
 #[derive(Clone)]
-pub struct StoredFile {
+pub struct StoredFile(Arc<VersionAt>);
+
+/// What the clones of a [`StoredFile`] share.
+pub struct VersionAt {
     pub location: Location,
     pub version: Version,
 }
 
+impl Deref for StoredFile {
+    type Target = VersionAt;
+
+    fn deref(&self) -> &VersionAt {
+        &self.0
+    }
+}
+
 impl StoredFile {
+    pub fn new(location: Location, version: Version) -> Self {
+        Self(Arc::new(VersionAt { location, version }))
+    }
+
     pub fn path(&self) -> &Path {
         &self.location.path
     }

@@ -193,9 +193,6 @@ impl Location {
     /// Returns the file at its current version.
     pub fn current(self) -> Result<StoredFile> {
         let version = self.store.version(&self.path)?;
-        Ok(StoredFile {
-            location: self,
-            version,
-        })
+        Ok(StoredFile::new(self, version))
     }
 }

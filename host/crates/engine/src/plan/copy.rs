@@ -47,6 +47,7 @@ impl Step {
 /// `listed` has each of the step's sources that is open already.
 pub(crate) fn imply_rows(loaded: &mut LoadedStep, listed: &[Option<Source>]) {
     let (step, roles) = (&mut loaded.step, &loaded.roles);
+    let cancel = loaded.sandbox.cancel();
     let opened = || listed.iter().flatten();
     let is_built_in = opened().all(|source| source.custom_format.is_none());
     if is_built_in && roles.modules.is_empty() {
@@ -70,7 +71,8 @@ pub(crate) fn imply_rows(loaded: &mut LoadedStep, listed: &[Option<Source>]) {
             input.schema.get_or_insert(InputSchema::Infer);
         }
         let own = listed.get(place).and_then(Option::as_ref);
-        let finds_rows = |own: &Source| is_built_in && input.finds_rows(&own.files, own.format);
+        let finds_rows =
+            |own: &Source| is_built_in && input.finds_rows(&own.files, own.format, cancel);
         is_conversion = is_conversion && is_plain && (is_asked || own.is_some_and(finds_rows));
     }
     if is_conversion {

@@ -5,12 +5,13 @@ mod recorder;
 mod reuse;
 
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 pub use html::thousands;
+pub(crate) use recorder::MapTimes;
 pub use recorder::Recorder;
 pub use reuse::ReuseReport;
 pub use reuse::{Reuse, UNKEPT_TASKS};
@@ -198,7 +199,14 @@ impl Report {
 
     /// The whole report, as `--report` writes it.
     pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(self).expect("a report's keys are all strings") + "\n"
+        let mut json = Vec::new();
+        (self.write_json(&mut json)).expect("a report's keys are all strings");
+        String::from_utf8(json).expect("JSON is UTF-8")
+    }
+
+    fn write_json(&self, mut out: impl Write) -> io::Result<()> {
+        serde_json::to_writer_pretty(&mut out, self)?;
+        out.write_all(b"\n").and_then(|()| out.flush())
     }
 
     /// Whether the file is empty or begins as a report does, and so is safe to replace.
@@ -210,11 +218,15 @@ impl Report {
     }
 
     pub fn write(&self, path: &Path, cancel: &Cancel) -> Result<()> {
-        let text = match is_page(path) {
-            true => self.to_html(),
-            false => self.to_json(),
-        };
-        write_file(path, text, cancel)
+        if is_page(path) {
+            write_file(path, self.to_html(), cancel)
+        } else if may_block(path) {
+            write_file(path, self.to_json(), cancel)
+        } else {
+            // The text of many tasks would take more memory than the report does.
+            let written = File::create(path).and_then(|file| self.write_json(BufWriter::new(file)));
+            written.or_cannot("write", path)
+        }
     }
 
     pub fn to_html(&self) -> String {
@@ -259,9 +271,13 @@ pub fn is_page(path: &Path) -> bool {
 pub fn write_file(path: &Path, text: String, cancel: &Cancel) -> Result<()> {
     let owned = path.to_owned();
     let write = move || fs::write(&owned, text).or_cannot("write", &owned);
-    // A write to a pipe with no reader blocks, so the user must be able to cancel it.
-    match fs::metadata(path) {
-        Ok(found) if !found.is_file() => cancel.run_blocking(write)?,
-        _ => write(),
+    match may_block(path) {
+        true => cancel.run_blocking(write)?,
+        false => write(),
     }
+}
+
+/// A write to a pipe with no reader blocks, so the user must be able to cancel it.
+fn may_block(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|found| !found.is_file())
 }

@@ -13,9 +13,18 @@ use mrhost_core::threads::lock;
 
 use super::{FailureReport, Module, Report, ReuseReport, Step, TaskReport, TaskStatus, Timings};
 
-/// Past this many tasks, a loop's later rounds list only failures. A module chooses its rounds and
-/// reducers, and must not fill the host's memory with their reports.
-const MAX_TASKS_OF_LOOPS: usize = 200_000;
+/// Past this many tasks, the report adds only failures and reduce tasks, and in a loop's later
+/// rounds only failures. Neither a job's files nor a module's rounds may fill memory with reports.
+const MAX_TASKS: usize = 200_000;
+
+/// The seconds of a step's map tasks.
+#[derive(Default)]
+pub(crate) struct MapTimes {
+    pub total: f64,
+    pub longest: f64,
+    /// The task with this index took longest.
+    pub index: usize,
+}
 
 pub struct Recorder {
     started: Instant,
@@ -24,6 +33,7 @@ pub struct Recorder {
     so_far: Mutex<Counters>,
     /// This is the current round, if a loop is running.
     round: Mutex<Option<u32>>,
+    map_times: Mutex<MapTimes>,
 }
 
 /// How many tasks had ended, and what they had counted.
@@ -38,6 +48,7 @@ impl Recorder {
             report: Mutex::new(Report::begun()),
             so_far: Mutex::default(),
             round: Mutex::default(),
+            map_times: Mutex::default(),
         }
     }
 
@@ -96,9 +107,12 @@ impl Recorder {
     pub fn tasks(&self, mut tasks: Vec<TaskReport>) {
         let round = *lock(&self.round);
         tasks.iter_mut().for_each(|task| task.round = round);
+        self.add_map_times(&tasks);
         let listed = &mut lock(&self.report).tasks;
-        if round > Some(1) && listed.len() >= MAX_TASKS_OF_LOOPS {
-            tasks.retain(|task| task.status == TaskStatus::Failed);
+        if listed.len() >= MAX_TASKS {
+            tasks.retain(|task| {
+                task.status == TaskStatus::Failed || (task.phase == "reduce" && round <= Some(1))
+            });
         }
         listed.append(&mut tasks);
     }
@@ -126,14 +140,20 @@ impl Recorder {
         (lock(&self.report).tasks.get(known..)).map_or_else(Vec::new, Vec::from)
     }
 
-    /// Returns the index and the seconds of each of a step's map tasks.
-    pub fn map_seconds(&self, step: &str) -> Vec<(usize, f64)> {
-        let round = *lock(&self.round);
-        let tasks = &lock(&self.report).tasks;
-        let tasks = tasks.iter().rev();
-        let tasks = tasks.take_while(|task| task.step == step && task.round == round);
-        let tasks = tasks.filter(|task| task.phase == "map");
-        tasks.map(|task| (task.index, task.seconds)).collect()
+    /// Counts the times of tasks, which [`Self::tasks`] does too.
+    pub(crate) fn add_map_times(&self, tasks: &[TaskReport]) {
+        let times = &mut *lock(&self.map_times);
+        for task in tasks.iter().filter(|task| task.phase == "map") {
+            times.total += task.seconds;
+            if task.seconds >= times.longest {
+                (times.longest, times.index) = (task.seconds, task.index);
+            }
+        }
+    }
+
+    /// Returns the times of the map tasks since the last call.
+    pub(crate) fn take_map_times(&self) -> MapTimes {
+        std::mem::take(&mut lock(&self.map_times))
     }
 
     pub fn step(&self, name: &str, reused: bool, counters: Counters) {
@@ -173,5 +193,34 @@ impl Recorder {
             failure: error.map(FailureReport::of),
             ..report
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_report_adds_only_failures_and_the_first_rounds_reduce_tasks() {
+        let recorder = Recorder::start();
+        let task = |phase, status| TaskReport {
+            phase,
+            status,
+            ..TaskReport::default()
+        };
+        recorder.tasks(vec![TaskReport::default(); MAX_TASKS]);
+        for round in [None, Some(2)] {
+            recorder.begin_round(round);
+            recorder.tasks(vec![
+                task("map", TaskStatus::Succeeded),
+                task("map", TaskStatus::Failed),
+                task("reduce", TaskStatus::Succeeded),
+            ]);
+        }
+        let added = recorder.tasks_after(MAX_TASKS);
+        assert_eq!(
+            Vec::from_iter(added.iter().map(|task| (task.round, task.phase))),
+            [(None, "map"), (None, "reduce"), (Some(2), "map")]
+        );
     }
 }

@@ -4,6 +4,7 @@ use mrhost_core::event::Event;
 use mrhost_io::input::Spreading;
 
 use super::{MapTask, TaskContext};
+use crate::report::MapTimes;
 
 /// A task below both of these limits is too small to be worth a hint.
 const LEAST_SECONDS: f64 = 1.0;
@@ -16,13 +17,13 @@ const BUSY: f64 = 0.65;
 /// Call it once the step's `tasks` have succeeded on `threads` threads.
 pub(crate) fn hint_at_spread(context: &TaskContext<'_>, tasks: &[MapTask<'_>], threads: usize) {
     let step = &context.loaded.step;
-    let seconds = context.recorder.map_seconds(&step.name);
-    let Some(&(index, longest)) = seconds.iter().max_by(|a, b| a.1.total_cmp(&b.1)) else {
-        return;
-    };
+    let MapTimes {
+        total,
+        index,
+        longest,
+    } = context.recorder.take_map_times();
     let Some(task) = tasks.get(index) else { return };
     let options = &step.sources[task.source].options;
-    let total: f64 = seconds.iter().map(|timing| timing.1).sum();
     let least_bytes = match longest >= LEAST_SECONDS {
         true => LEAST_SPREAD_BYTES,
         false => LEAST_BYTES,

@@ -11,7 +11,7 @@ use mrhost_shuffle::{Collected, Collector, Combine, Fold, Partitioner, Shuffle};
 
 use super::collector::{TaskCollector, ToShuffle};
 use super::combining::Combining;
-use super::map_task::MAX_BUNDLE_WEIGHT;
+use super::map_task::{MAX_BUNDLE_TASKS, MAX_BUNDLE_WEIGHT};
 use super::mapper::{MapError, Mapping};
 use super::partitioner::GuestPartitioner;
 use super::queue::{Claim, Claims};
@@ -107,6 +107,7 @@ impl<'a> Bundle<'_, '_, 'a> {
     fn grow(&mut self, to_shuffle: Option<&ToShuffle>) -> bool {
         let may_grow = self.claims.queue.folds_in_any_order
             && self.weight < MAX_BUNDLE_WEIGHT
+            && self.tasks.len() < MAX_BUNDLE_TASKS
             && to_shuffle.is_some_and(|shuffle| lock(&shuffle.collector).folds_only_integers());
         let Some(more) = may_grow.then(|| self.claims.next()).flatten() else {
             return false;

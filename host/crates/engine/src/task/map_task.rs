@@ -16,6 +16,8 @@ use crate::plan::{Input, LoadedStep};
 const TASK_WEIGHT: u64 = 4 << 10;
 /// This bounds how much a retry repeats, and how much waits to be committed.
 pub(super) const MAX_BUNDLE_WEIGHT: u64 = 256 << 20;
+/// Each task of a bundle holds a report and an attempt in memory until the bundle ends.
+pub(super) const MAX_BUNDLE_TASKS: usize = 2048;
 /// Guests get this count while a stream has not ended. It is above every task's number.
 const UNKNOWN_COUNT: usize = i32::MAX as usize;
 
@@ -56,6 +58,7 @@ pub(crate) fn plan<'a>(
             .filter(|fraction| *fraction < 1.0 && described.reads_files())
             .map(|fraction| InputSample::new(fraction, seed, source, input));
         for split in &input.splits {
+            cancel.check()?;
             if left == Some(0) {
                 break;
             }

@@ -80,7 +80,10 @@ impl<'a> Queue<'a> {
         for run in tasks.chunk_by(together) {
             match (run[0].piece, can_bundle) {
                 (Some(_), _) => waiting.push(run),
-                (None, true) => waiting.extend(map_task::bundles(run, per_thread * threads as u64)),
+                (None, true) => waiting.extend(
+                    (map_task::bundles(run, per_thread * threads as u64).into_iter())
+                        .flat_map(|bundle| bundle.chunks(map_task::MAX_BUNDLE_TASKS)),
+                ),
                 (None, false) => waiting.extend(run.chunks(1)),
             }
         }

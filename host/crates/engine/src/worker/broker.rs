@@ -13,7 +13,7 @@ use mrhost_core::error::{Error, OrCannot, Result};
 use mrhost_core::stream::open_nonblocking;
 use mrhost_core::threads::lock;
 use mrhost_io::output::OutputRelay;
-use mrhost_io::source::SourceSpec;
+use mrhost_io::source::{FilePage, SourceSpec};
 use mrhost_store::{ReadAt, StoredFile};
 
 use super::connection::MAX_BYTES;
@@ -113,10 +113,12 @@ impl Runner for InWorker {
             .inputs
             .iter()
             .flat_map(|input| input.source.all_files());
+        let mut listed = Vec::from_iter(files);
+        listed.sort_by_key(|file| file.path());
         let broker = Broker {
             step,
             threads,
-            listed: files.map(|file| (file.path(), file)).collect(),
+            listed,
             open: Mutex::default(),
             opened: AtomicU64::new(0),
             output: OutputRelay::new(Arc::clone(&context.committer), threads),
@@ -144,7 +146,8 @@ impl Runner for InWorker {
 struct Broker<'a> {
     step: &'a Coordinator<'a>,
     threads: usize,
-    listed: HashMap<&'a Path, &'a StoredFile>,
+    /// These are sorted by their paths.
+    listed: Vec<&'a StoredFile>,
     open: Mutex<HashMap<u64, Arc<dyn ReadAt>>>,
     opened: AtomicU64,
     output: OutputRelay,
@@ -154,6 +157,10 @@ struct Broker<'a> {
 impl Handler for Broker<'_> {
     fn handle(&self, request: Request, bytes: Vec<u8>) -> Result<Reply> {
         match request {
+            Request::Files { input, start } => {
+                let input = self.step.inputs.get(input).ok_or_else(no_input)?;
+                return Ok(Answer::Files(FilePage::of(&input.source, start)).into());
+            }
             Request::Open { path, horizon } => return self.open(path.as_ref(), horizon),
             Request::Read {
                 file,
@@ -186,6 +193,10 @@ impl Handler for Broker<'_> {
     }
 }
 
+fn no_input() -> Error {
+    broke_protocol("it asked for a file that is no input")
+}
+
 impl Broker<'_> {
     /// Stops the job on a failure, because the worker cannot be relied on to pass that back.
     fn or_stop(&self, result: Result<()>) -> Result<()> {
@@ -198,8 +209,8 @@ impl Broker<'_> {
     }
 
     fn open(&self, path: &Path, horizon: u64) -> Result<Reply> {
-        let file = (self.listed.get(path))
-            .ok_or_else(|| broke_protocol("it asked for a file that is no input"))?;
+        let found = self.listed.binary_search_by_key(&path, |file| file.path());
+        let file = self.listed[found.map_err(|_| no_input())?];
         // A stream that is arriving is the step's only file.
         let arriving = (self.step.inputs.iter()).find_map(|input| input.source.arriving.clone());
         let local = file.location.store.local_path(path)?;

@@ -6,7 +6,7 @@ use mrhost_core::cost::DiskUse;
 use mrhost_core::counters::Counters;
 use mrhost_core::warnings::Warnings;
 use mrhost_io::output::{RelayedAttempt, WrittenTypes};
-use mrhost_io::source::SourceSpec;
+use mrhost_io::source::{FilePage, SourceSpec};
 use mrhost_sandbox::{CompiledGuest, FactSet, Limits, Profile};
 use mrhost_store::Workspace;
 use serde::{Deserialize, Serialize};
@@ -68,6 +68,11 @@ pub(super) struct WithDisk<T>(pub T, pub DiskUse);
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request {
     Event(RelayedEvent),
+    /// This asks for the files of one of the step's inputs, from an index on.
+    Files {
+        input: usize,
+        start: usize,
+    },
     Open {
         path: OsString,
         horizon: u64,
@@ -100,6 +105,7 @@ pub(super) enum Request {
 pub(super) enum Answer {
     Nothing,
     Number(u64),
+    Files(FilePage),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -10,6 +10,7 @@ use mrhost_core::cost::Meter;
 use mrhost_core::error::{Error, OrCannot, Result};
 use mrhost_core::event::Event;
 use mrhost_core::threads::lock;
+use mrhost_io::source::FilePage;
 use mrhost_store::{Opened, Relay};
 
 use super::connection::{MAX_BYTES, receive, send};
@@ -80,6 +81,13 @@ impl Parent {
 
     pub(super) fn tell(&self, request: Request) -> Result<()> {
         self.ask(request, &[]).map(drop)
+    }
+
+    pub(super) fn files(&self, input: usize, start: usize) -> Result<FilePage> {
+        match self.ask(Request::Files { input, start }, &[])?.answer {
+            Answer::Files(page) => Ok(page),
+            _ => Err(unexpected()),
+        }
     }
 
     pub(super) fn observe(&self, event: Event<'_>) {
@@ -176,7 +184,7 @@ impl Relay for Parent {
     fn create(&self, name: Option<&str>) -> Result<u64> {
         match self.ask(Request::Create(name.map(Into::into)), &[])?.answer {
             Answer::Number(number) => Ok(number),
-            Answer::Nothing => Err(unexpected()),
+            _ => Err(unexpected()),
         }
     }
 

@@ -33,8 +33,10 @@ pub(super) fn run(
     let listed = mem::take(&mut assignment.inputs);
     let plan = || {
         let sources = listed.into_iter().enumerate();
-        let planned =
-            sources.map(|(place, source)| loaded.input(place, source.open(&stores)?, true));
+        let planned = sources.map(|(place, source)| {
+            let source = source.open(&stores, |start| parent.files(place, start))?;
+            loaded.input(place, source, true)
+        });
         planned.collect::<Result<Vec<_>>>()
     };
     let inputs = recorder.time(|timings| &mut timings.plan, plan)?;
@@ -63,7 +65,7 @@ fn run_tasks(
     let setup = output::Setup {
         stores,
         cancel: cancel.clone(),
-        inputs: Vec::new(),
+        inputs: [].into(),
         scratch: scratch.into(),
         parts: options.job.parts(task::count(&tasks)),
         threads: options.job.threads(),
@@ -79,7 +81,7 @@ fn run_tasks(
     context.incremental = (assignment.incremental.clone())
         .map(|place| Incremental::new(place, parent.clone(), scratch, loaded));
     let forward = |outcome: Outcome| {
-        recorder.tasks(outcome.tasks.clone());
+        recorder.add_map_times(&outcome.tasks);
         let attempts = outcome
             .attempts
             .into_iter()

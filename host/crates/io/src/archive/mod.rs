@@ -14,6 +14,7 @@ use std::path::Path;
 use self::index::Index;
 use self::member::Storage;
 pub use self::member::{ArchiveCursor, Member};
+use mrhost_core::cancel::Cancel;
 use mrhost_core::error::{Error, Result};
 
 use crate::codec::Codec;
@@ -98,7 +99,7 @@ impl<'a> Archive<'a> {
     }
 
     /// Returns the members with these names, in reading order. Several may share a name.
-    pub fn members(&self, names: &[&Path]) -> Result<Vec<Member>> {
+    pub fn members(&self, names: &[&Path], cancel: &Cancel) -> Result<Vec<Member>> {
         let member = |name: &Path, found| match found {
             Ok((length, storage)) => Ok(Member {
                 name: name.into(),
@@ -114,6 +115,7 @@ impl<'a> Archive<'a> {
         };
         let mut members = Vec::with_capacity(names.len());
         for name in names {
+            cancel.check()?;
             for found in self.index.resolve_all(name.as_os_str().as_bytes()) {
                 members.push(member(name, found)?);
             }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use mrhost_core::cancel::Cancel;
 use mrhost_core::error::{Error, Result};
 use mrhost_core::threads;
 use mrhost_store::{Entry, EntryKind, Location, Store, StoredFile, Version, is_journal};
@@ -48,8 +49,10 @@ pub(crate) fn list_input(
     enters_archives: bool,
     options: &InputOptions,
     user_filter: Option<&dyn PathFilter>,
+    cancel: &Cancel,
 ) -> Result<Listing> {
     let mut lister = Lister::new(input, options, user_filter);
+    lister.cancel = cancel.clone();
     lister.enters_archives = enters_archives;
     lister.heeds_tables = !options.raw_table_files;
     lister.pruner = Pruner::new(input, options);
@@ -162,6 +165,7 @@ struct Lister<'a> {
     input: &'a Location,
     globs: &'a Globs,
     user_filter: Option<&'a dyn PathFilter>,
+    cancel: Cancel,
     /// If this is set, `--include` chooses among the members of an archive that the input names.
     enters_archives: bool,
     /// The listing is now this many folders below the input.
@@ -173,7 +177,8 @@ struct Lister<'a> {
     left_out: Option<Entry>,
     /// These links, each with its target, were followed to reach the current folder.
     links: Vec<(PathBuf, PathBuf)>,
-    files: Vec<(PathBuf, Option<Version>)>,
+    /// A version is boxed because a local listing gives none, and should take no room for one.
+    files: Vec<(PathBuf, Option<Box<Version>>)>,
 }
 
 impl<'a> Lister<'a> {
@@ -186,6 +191,7 @@ impl<'a> Lister<'a> {
             input,
             globs: &options.globs,
             user_filter,
+            cancel: Cancel::default(),
             enters_archives: true,
             depth: 0,
             heeds_tables: false,
@@ -201,14 +207,14 @@ impl<'a> Lister<'a> {
         let (input, mut files) = (self.input, self.files);
         files.sort_unstable_by(|a, b| a.0.as_os_str().cmp(b.0.as_os_str()));
         files.dedup_by(|a, b| a.0.as_os_str() == b.0.as_os_str());
-        threads::try_map(&files, |(path, listed)| {
-            let version = listed
-                .clone()
-                .map_or_else(|| input.store.version(path), Ok)?;
-            Ok(StoredFile {
-                location: input.with_path(path.clone()),
-                version,
-            })
+        let cancel = self.cancel;
+        threads::try_map(files, |(path, listed)| {
+            cancel.check()?;
+            let location = input.with_path(path);
+            match listed {
+                Some(version) => Ok(StoredFile::new(location, *version)),
+                None => location.current(),
+            }
         })
     }
 
@@ -239,6 +245,7 @@ impl<'a> Lister<'a> {
 
     /// Adds a file, or all below a folder. `entry` itself may have a hidden name.
     fn add(&mut self, entry: &Entry) -> Result<()> {
+        self.cancel.check()?;
         match &mut self.pruner {
             Some(pruner) if entry.is_folder() || self.depth == 0 => {
                 if pruner.passes_over(entry) {
@@ -266,7 +273,9 @@ impl<'a> Lister<'a> {
                 self.links.truncate(links);
             }
             _ if !self.accepts(&entry.path) => self.leave_out(entry),
-            EntryKind::File(version) => self.files.push((entry.path.clone(), version.clone())),
+            EntryKind::File(version) => {
+                (self.files).push((entry.path.clone(), version.clone().map(Box::new)));
+            }
             EntryKind::Unreadable(error) => return Err(error.clone()),
         }
         Ok(())

@@ -3,21 +3,23 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use mrhost_core::cancel::Cancel;
 use mrhost_core::error::Result;
 
 use super::filter::{self, PathFilter};
 use super::options::InputOptions;
 use super::split::FileSplit;
 use super::table::{self, TableFormat, hive};
-use crate::archive::{self, Archive};
+use crate::archive::{self, Archive, Member};
 
-/// Returns a whole split for each member of the archive `whole` that the job reads, in reading
-/// order. If there is none, it also returns a path that a filter dropped.
+/// Returns the members of the archive `whole` that the job reads, in reading order. If there is
+/// none, it also returns a path that a filter dropped.
 pub(crate) fn list(
     whole: &FileSplit,
     options: &InputOptions,
     user_filter: Option<&dyn PathFilter>,
-) -> Result<(Vec<FileSplit>, Option<PathBuf>)> {
+    cancel: &Cancel,
+) -> Result<(Vec<Member>, Option<PathBuf>)> {
     let (reading, globs) = (options.reading(), &options.globs);
     let archive = Archive::open(whole, &reading)?;
     let is_left_out = |name: &Path, is_folder: bool| {
@@ -34,8 +36,12 @@ pub(crate) fn list(
             && (is_all_included || globs.includes(&path))
             && user_filter.is_none_or(|filter| filter.accept(&path))
     };
-    let mut names: Vec<_> = archive.names().filter(is_chosen).collect();
-    let tables: HashMap<_, _> = archive.names().filter_map(table_shown_by).collect();
+    let (mut names, mut tables) = (Vec::new(), HashMap::new());
+    for name in archive.names() {
+        cancel.check()?;
+        names.extend(Some(name).filter(is_chosen));
+        tables.extend(table_shown_by(name));
+    }
     let table_of = |name: &Path| {
         name.ancestors()
             .find_map(|ancestor| tables.get_key_value(ancestor))
@@ -52,9 +58,7 @@ pub(crate) fn list(
     if options.reads_map_files() {
         table::drop_map_file_indexes(&mut names, |name| name);
     }
-    let file = whole.file()?;
-    let members = archive.members(&names)?.into_iter();
-    let members = members.map(|member| FileSplit::of_member(file.clone(), member));
+    let members = archive.members(&names, cancel)?;
     let is_data = |name: &&Path| {
         let is_mark = |part| filter::is_only_a_mark(part) || archive::is_litter(part);
         names.is_empty() && !name.iter().any(is_mark)
@@ -65,7 +69,7 @@ pub(crate) fn list(
             .find(|ancestor| is_left_out(ancestor, *ancestor != name));
         whole.path.join(reason.unwrap_or(name))
     });
-    Ok((members.collect(), left_out))
+    Ok((members, left_out))
 }
 
 /// Returns the folder and kind of the table in whose log the member `name` lies.

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use mrhost_core::cancel::Cancel;
 use mrhost_core::error::{Error, Result};
 use mrhost_store::StoredFile;
 
@@ -26,12 +27,17 @@ impl InputOptions {
 
     /// Returns whether `files` are read as typed rows whose format or types no flag has named. A
     /// source may have a format of its `own`.
-    pub fn finds_rows(&self, files: &[StoredFile], own: Option<&'static Descriptor>) -> bool {
+    pub fn finds_rows(
+        &self,
+        files: &[StoredFile],
+        own: Option<&'static Descriptor>,
+        cancel: &Cancel,
+    ) -> bool {
         let settled = self.settled(own);
         let is_open = !self.is_format_named && own.is_none();
         matches!(settled.schema, Some(InputSchema::Infer))
             || *settled.format == auto::FORMAT
-            || (is_open && auto::starts_with_types(files, self))
+            || (is_open && auto::starts_with_types(files, self, cancel))
     }
 
     /// Returns whether the files are to give all the columns, with their types.

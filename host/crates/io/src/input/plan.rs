@@ -2,6 +2,7 @@
 
 use std::thread;
 
+use mrhost_core::cancel::Cancel;
 use mrhost_core::error::Result;
 use mrhost_core::threads;
 use mrhost_store::StoredFile;
@@ -18,7 +19,7 @@ use crate::codec::Codec;
 /// How the plan uses the locations of a file's blocks.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Placement {
-    /// Every task runs on this machine, so no store is asked.
+    /// Every task runs on this machine, so no store is asked and no host is kept.
     Ignored,
     /// Splits get their hosts.
     Hosts,
@@ -33,29 +34,34 @@ pub(crate) fn plan(
     options: &InputOptions,
     user_filter: Option<&dyn PathFilter>,
     placement: Placement,
+    cancel: &Cancel,
 ) -> Result<Vec<InputSplit>> {
     let size_of = |file: &StoredFile| options.split_size_for(file.version.block_size);
     let is_archive = |file: &StoredFile| format.reads_members() && archive::is_archive(file.path());
     let spread = Spread::of(options);
-    let cut_whole = |whole: &FileSplit, size: u64| {
+    let cut_whole = |mut whole: FileSplit, size: u64| {
+        cancel.check()?;
+        if placement == Placement::Ignored {
+            whole.hosts = Vec::new();
+        }
         let cut_size = if options.no_split { u64::MAX } else { size };
         let splits = match whole.member().is_none_or(Member::is_seekable) {
-            true => format.splits(whole, cut_size)?,
+            true => format.splits(&whole, cut_size)?,
             false => vec![whole.clone()],
         };
         match spread {
-            Some(spread) => spread.refine(whole, splits, format, options),
+            Some(spread) => spread.refine(&whole, splits, format, options),
             None => Ok(splits),
         }
     };
     let cut = |file: &StoredFile| {
         let whole = FileSplit::whole(file.clone());
-        let cut_whole = |whole: &FileSplit| cut_whole(whole, size_of(file));
+        let cut_whole = |whole| cut_whole(whole, size_of(file));
         let (mut splits, left_out) = if is_archive(file) {
-            let (members, left_out) = members::list(&whole, options, user_filter)?;
-            (cut_members(members, cut_whole)?, left_out)
+            let (members, left_out) = members::list(&whole, options, user_filter, cancel)?;
+            (cut_members(file, members, cut_whole)?, left_out)
         } else {
-            let splits = cut_whole(&whole)?.into_iter().map(InputSplit::File);
+            let splits = cut_whole(whole.clone())?.into_iter().map(InputSplit::File);
             (splits.collect(), None)
         };
         if placement != Placement::Ignored {
@@ -77,7 +83,11 @@ pub(crate) fn plan(
     let at_once = at_once.max().unwrap_or(1);
     let (mut splits, mut left_out) = (Vec::with_capacity(files.len()), None);
     threads::for_each_in_order(files, at_once, cut, |file, (mut cuts, dropped)| {
-        splits.append(&mut cuts);
+        match splits.len() {
+            // An archive may have millions of splits, which are not to be held twice.
+            0 if cuts.len() >= files.len() => splits = cuts,
+            _ => splits.append(&mut cuts),
+        }
         left_out = left_out.take().or(dropped);
         match splits.len() > MAX_SPLITS.max(files.len()) {
             true => Err(split::too_many(file.path(), options.split_size_flag())),
@@ -131,13 +141,14 @@ fn add_hosts(file: &StoredFile, whole: &FileSplit, splits: &mut [InputSplit]) ->
 
 /// A compressed tar is one split, and so is each member of a zip.
 fn cut_members(
-    members: Vec<FileSplit>,
-    cut: impl Fn(&FileSplit) -> Result<Vec<FileSplit>>,
+    archive: &StoredFile,
+    members: Vec<Member>,
+    cut: impl Fn(FileSplit) -> Result<Vec<FileSplit>>,
 ) -> Result<Vec<InputSplit>> {
-    let is_stream = (members.iter().filter_map(FileSplit::member)).any(Member::is_in_stream);
+    let is_stream = members.iter().any(Member::is_in_stream);
     let mut splits = Vec::new();
-    for whole in members {
-        splits.append(&mut cut(&whole)?);
+    for member in members {
+        splits.append(&mut cut(FileSplit::of_member(archive.clone(), member))?);
         if !is_stream && splits.len() > MAX_SPLITS {
             break;
         }

@@ -41,30 +41,37 @@ pub struct FileSplit {
 }
 
 /// The version of the file that the job listed. It takes no part in comparing splits.
-#[derive(Clone)]
-pub struct Listed(Option<Arc<AssertUnwindSafe<Origin>>>);
+pub struct Listed(AssertUnwindSafe<Option<Origin>>);
 
 #[derive(Clone)]
 struct Origin {
     /// This is the split's own file, or the archive that holds it.
     file: StoredFile,
-    member: Option<Member>,
-    /// It is weak, so a decoder's memory is freed when its task ends, whoever keeps the split.
-    cursor: Weak<ArchiveCursor>,
-    /// If there is a pipe, `file` is its copy, which is still growing.
-    pipe: Option<Arc<dyn ReadAt>>,
-    table_file: Option<TableFile>,
+    /// A plain file has none, which keeps its splits small.
+    within: Option<Arc<Within>>,
+}
+
+/// What a split's bytes are a part of, beside their file.
+enum Within {
+    /// The cursor is weak, so a decoder's memory is freed when its task ends, whoever keeps the split.
+    Archive(Member, Weak<ArchiveCursor>),
+    /// The file is the pipe's copy, which is still growing.
+    Stream(Arc<dyn ReadAt>),
+    Table(TableFile),
 }
 
 impl Listed {
-    fn new(file: StoredFile, member: Option<Member>, cursor: Weak<ArchiveCursor>) -> Self {
-        Self(Some(Arc::new(AssertUnwindSafe(Origin {
-            file,
-            member,
-            cursor,
-            pipe: None,
-            table_file: None,
-        }))))
+    fn new(file: StoredFile, within: Option<Within>) -> Self {
+        let within = within.map(Arc::new);
+        Self(AssertUnwindSafe(Some(Origin { file, within })))
+    }
+
+    fn file(&self) -> Option<&StoredFile> {
+        Some(&self.0.0.as_ref()?.file)
+    }
+
+    fn within(&self) -> Option<&Within> {
+        self.0.0.as_ref()?.within.as_deref()
     }
 }
 
@@ -73,6 +80,12 @@ struct SharedPipe(Arc<dyn ReadAt>);
 impl ReadAt for SharedPipe {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize> {
         self.0.read_at(buffer, offset)
+    }
+}
+
+impl Clone for Listed {
+    fn clone(&self) -> Self {
+        Self(AssertUnwindSafe(self.0.0.clone()))
     }
 }
 
@@ -101,40 +114,38 @@ impl FileSplit {
             hosts: vec!["localhost".into()],
             racks: Vec::new(),
             pack: None,
-            listed: Listed(None),
+            listed: Listed(AssertUnwindSafe(None)),
             record_bytes: None,
         }
     }
 
     pub fn whole(file: StoredFile) -> Self {
         let mut split = Self::new(file.path(), 0, file.version.length, file.version.length);
-        split.listed = Listed::new(file, None, Weak::new());
+        split.listed = Listed::new(file, None);
         split
     }
 
     /// Makes a split of one whole member of `archive`.
     pub fn of_member(archive: StoredFile, member: Member) -> Self {
-        let path = archive.path().join(&member.name);
+        let mut path = archive.path().join(&member.name);
+        path.shrink_to_fit();
         let mut split = Self::new(path, 0, member.length, member.length);
-        split.listed = Listed::new(archive, Some(member), Weak::new());
+        split.listed = Listed::new(archive, Some(Within::Archive(member, Weak::new())));
         split
     }
 
     /// Makes a split of all that `pipe` will give.
     pub fn of_pipe(copy: StoredFile, pipe: Arc<dyn ReadAt>) -> Self {
         let mut split = Self::new(copy.path(), 0, UNKNOWN_LENGTH, UNKNOWN_LENGTH);
-        split.listed = Listed(Some(Arc::new(AssertUnwindSafe(Origin {
-            file: copy,
-            member: None,
-            cursor: Weak::new(),
-            pipe: Some(pipe),
-            table_file: None,
-        }))));
+        split.listed = Listed::new(copy, Some(Within::Stream(pipe)));
         split
     }
 
     pub fn pipe(&self) -> Option<&Arc<dyn ReadAt>> {
-        self.listed.0.as_ref()?.pipe.as_ref()
+        match self.listed.within()? {
+            Within::Stream(pipe) => Some(pipe),
+            _ => None,
+        }
     }
 
     pub fn is_arriving(&self) -> bool {
@@ -142,37 +153,37 @@ impl FileSplit {
     }
 
     pub fn member(&self) -> Option<&Member> {
-        self.listed.0.as_ref()?.member.as_ref()
+        match self.listed.within()? {
+            Within::Archive(member, _) => Some(member),
+            _ => None,
+        }
     }
 
     /// Returns the same split. If it is a member, it is read through `cursor` while that lives.
     pub fn with_cursor(&self, cursor: &Arc<ArchiveCursor>) -> Self {
-        let mut split = self.clone();
-        if let Some(origin) = self
-            .listed
-            .0
-            .as_ref()
-            .filter(|origin| origin.member.is_some())
-        {
-            let (file, member) = (origin.file.clone(), origin.member.clone());
-            split.listed = Listed::new(file, member, Arc::downgrade(cursor));
+        match self.member() {
+            Some(member) => self.within(Within::Archive(member.clone(), Arc::downgrade(cursor))),
+            None => self.clone(),
         }
-        split
     }
 
     pub(crate) fn table_file(&self) -> Option<&TableFile> {
-        self.listed.0.as_ref()?.table_file.as_ref()
+        match self.listed.within()? {
+            Within::Table(file) => Some(file),
+            _ => None,
+        }
     }
 
     /// Returns the same split of a listed file, to be read as a part of a table.
     pub(crate) fn in_table(&self, file: TableFile) -> Self {
+        self.within(Within::Table(file))
+    }
+
+    fn within(&self, within: Within) -> Self {
         let mut split = self.clone();
-        split.listed.0 = self.listed.0.as_ref().map(|origin| {
-            Arc::new(AssertUnwindSafe(Origin {
-                table_file: Some(file),
-                ..origin.0.clone()
-            }))
-        });
+        if let Some(file) = self.listed.file() {
+            split.listed = Listed::new(file.clone(), Some(within));
+        }
         split
     }
 
@@ -188,19 +199,19 @@ impl FileSplit {
     /// Returns the version that the job listed, which for a member is its archive's. A split that a
     /// program has made gets the current version.
     pub fn file(&self) -> Result<StoredFile> {
-        match &self.listed.0 {
-            Some(it) if it.member.is_some() || it.file.path() == self.path => Ok(it.file.clone()),
+        match self.listed.file() {
+            Some(file) if self.member().is_some() || file.path() == self.path => Ok(file.clone()),
             _ => Stores::default().locate(&self.path)?.current(),
         }
     }
 
     /// Opens the whole file or member.
     pub fn open(&self) -> Result<Box<dyn ReadAt>> {
-        if let Some(pipe) = self.pipe() {
-            return Ok(Box::new(SharedPipe(Arc::clone(pipe))));
-        }
-        match (&self.listed.0, self.member()) {
-            (Some(it), Some(member)) => member.open(&it.file, self.end(), it.cursor.upgrade()),
+        match self.listed.within() {
+            Some(Within::Stream(pipe)) => Ok(Box::new(SharedPipe(Arc::clone(pipe)))),
+            Some(Within::Archive(member, cursor)) => {
+                member.open(&self.file()?, self.end(), cursor.upgrade())
+            }
             _ => self.file()?.open(self.end()),
         }
     }

@@ -35,7 +35,7 @@ pub struct Setup {
     pub stores: Stores,
     pub cancel: Cancel,
     /// The job reads these paths, so `--overwrite` must not remove them.
-    pub inputs: Vec<PathBuf>,
+    pub inputs: Arc<[PathBuf]>,
     /// This private folder outlives the committer.
     pub scratch: PathBuf,
     /// This many tasks have a part of the main output.
@@ -50,7 +50,7 @@ pub struct Setup {
 /// The owner of a job's output. Dropping it without [`Self::commit`] removes all that was written.
 pub struct Committer {
     options: OutputOptions,
-    inputs: Vec<PathBuf>,
+    inputs: Arc<[PathBuf]>,
     /// The main output has this format. `None` discards, here and in the next two fields.
     pub format: Option<Format>,
     /// A named output has this format, unless flags give it an entry in `own_formats`.
@@ -177,7 +177,7 @@ impl Committer {
         let options = &options;
         Ok(Self {
             options: given,
-            inputs: setup.inputs.clone(),
+            inputs: Arc::clone(&setup.inputs),
             format: Format::of_parts(options)?,
             named_format: Format::of_named_output(options, None)?,
             own_formats: (options.named.keys())

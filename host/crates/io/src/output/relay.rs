@@ -1,7 +1,7 @@
 //! Writes a worker's output for it. A guest may have taken the worker over, so the worker chooses
 //! no path, and holds no file that could change after the commit.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::io::Write;
 use std::sync::{Arc, Mutex};
 
@@ -58,13 +58,31 @@ enum Closed {
     Spool(Spool),
 }
 
+/// Holds a bit for each task, in words of 64 neighbours.
+#[derive(Default)]
+struct TaskSet(HashMap<(Phase, usize), u64>);
+
+impl TaskSet {
+    /// Returns false if the task was there already.
+    fn insert(&mut self, TaskId { phase, index }: TaskId) -> bool {
+        let word = self.0.entry((phase, index / 64)).or_default();
+        let before = *word;
+        *word |= 1 << (index % 64);
+        *word != before
+    }
+
+    fn count(&self) -> usize {
+        self.0.values().map(|word| word.count_ones() as usize).sum()
+    }
+}
+
 /// The parent's end of the relay. Dropping it discards every file that no attempt has claimed.
 pub struct OutputRelay {
     max_open: usize,
     /// An entry is `None` while it is being written to.
     open: Mutex<HashMap<u64, Option<Open>>>,
     closed: Mutex<HashMap<u64, Closed>>,
-    adopted: Mutex<HashSet<TaskId>>,
+    adopted: Mutex<TaskSet>,
     committer: Arc<Committer>,
 }
 
@@ -181,7 +199,7 @@ impl OutputRelay {
 
     /// Returns how many tasks have ended.
     pub fn adopted(&self) -> usize {
-        lock(&self.adopted).len()
+        lock(&self.adopted).count()
     }
 
     /// Takes over a worker's attempt. `tasks` holds the step's numbers of map and reduce tasks.

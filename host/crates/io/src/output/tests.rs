@@ -94,7 +94,7 @@ impl Job {
             threads: 1,
             stores: Default::default(),
             cancel: Default::default(),
-            inputs: Vec::new(),
+            inputs: [].into(),
             scratch: self.scratch.path().to_owned(),
             parts: 2,
             earlier_skipped: Vec::new(),

@@ -21,7 +21,7 @@ use mrhost_core::error::{Error, Result};
 use mrhost_store::{Entry, ReadAt, StoredFile, Stores};
 pub use query::is_database;
 pub use scan::{Scan, ScanPlan};
-pub use spec::{SourceSpec, SplitSpec};
+pub use spec::{FilePage, SourceSpec, SplitSpec};
 use stream::Pipe;
 pub use stream::{Spooler, is_stream, name_with_codec};
 
@@ -104,6 +104,7 @@ impl Source {
             format.is_none_or(|format| format.reads_members()),
             request.options,
             request.path_filter.as_deref(),
+            request.cancel,
         )?;
         if let Some((format, root)) = &listing.table {
             return table::open(request, *format, root);

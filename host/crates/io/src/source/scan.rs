@@ -51,6 +51,7 @@ impl Source {
             (self.aliases.iter()).fold(error, |error, (stored, shown)| error.renamed(stored, shown))
         })?;
         for split in plan.splits.iter().flat_map(InputSplit::files) {
+            scan.cancel.check()?;
             if let Some(member) = split.member()
                 && let Some(archive) = self.aliases.get(split.file()?.path())
             {
@@ -65,7 +66,7 @@ impl Source {
         let mut options = scan.options.settled(self.format);
         let is_open = !options.is_format_named && self.format.is_none() && scan.reader.is_none();
         let may_have_types = is_open && *options.format != auto::FORMAT && self.arriving.is_none();
-        if may_have_types && auto::starts_with_types(&self.files, &options) {
+        if may_have_types && auto::starts_with_types(&self.files, &options, scan.cancel) {
             options = options.settled(Some(&auto::FORMAT));
         }
         if *options.format == auto::FORMAT {
@@ -129,7 +130,7 @@ impl Source {
                 if options.reads_map_files() {
                     table::drop_map_file_indexes(files.to_mut(), |file| file.path());
                 }
-                plan::plan(&files, format, options, filter, scan.placement)?
+                plan::plan(&files, format, options, filter, scan.placement, scan.cancel)?
             }
         };
         self.attach_tables(&mut splits);

@@ -13,10 +13,27 @@ use super::table::{Table, TableFile};
 use crate::format::Descriptor;
 use crate::input::{CombineFileSplit, FileSplit, InputSplit, Member};
 
+/// Some of a source's files. All of them in one message would take several times their own memory.
+#[derive(Serialize, Deserialize)]
+pub struct FilePage(Vec<(OsString, Version)>);
+
+impl FilePage {
+    const FILES: usize = 512;
+
+    /// Returns the page that starts with the file at the index `start`.
+    pub fn of(source: &Source, start: usize) -> Self {
+        let files = source.files.iter().skip(start).take(Self::FILES);
+        Self(Vec::from_iter(
+            files.map(|file| (file.path().into(), file.version.clone())),
+        ))
+    }
+}
+
 /// A source for the jail to scan.
 #[derive(Serialize, Deserialize)]
 pub struct SourceSpec {
-    files: Vec<(OsString, Version)>,
+    /// This many files follow in [pages](FilePage).
+    files: usize,
     format: Option<&'static Descriptor>,
     tables: Vec<Table>,
     roots: Vec<(OsString, bool)>,
@@ -27,10 +44,9 @@ pub struct SourceSpec {
 
 impl SourceSpec {
     pub fn of(source: &Source) -> Self {
-        let file = |file: &StoredFile| (file.path().into(), file.version.clone());
         let (roots, aliases) = (source.roots.iter(), source.aliases.iter());
         Self {
-            files: source.files.iter().map(file).collect(),
+            files: source.files.len(),
             format: source.format,
             tables: source.version().into_iter().cloned().collect(),
             roots: roots
@@ -44,12 +60,14 @@ impl SourceSpec {
         }
     }
 
-    pub fn open(self, stores: &Stores) -> Result<Source> {
-        let file = |(path, version)| {
-            let location = stores.locate(path)?;
-            Ok(StoredFile { location, version })
-        };
-        let files: Vec<_> = self.files.into_iter().map(file).collect::<Result<_>>()?;
+    /// `page` fetches the files from an index on.
+    pub fn open(self, stores: &Stores, page: impl Fn(usize) -> Result<FilePage>) -> Result<Source> {
+        let mut files = Vec::with_capacity(self.files);
+        for start in (0..self.files).step_by(FilePage::FILES) {
+            for (path, version) in page(start)?.0 {
+                files.push(StoredFile::new(stores.locate(path)?, version));
+            }
+        }
         let arriving = files.first().filter(|_| self.is_arriving);
         let (roots, aliases) = (self.roots.into_iter(), self.aliases.into_iter());
         Ok(Source {
@@ -92,13 +110,14 @@ struct Range {
 impl SplitSpec {
     pub fn of(source: &Source, split: &InputSplit) -> Result<Self> {
         let range = |file: &FileSplit| {
-            let StoredFile { location, version } = file.file()?;
+            let stored = file.file()?;
+            let location = &stored.location;
             Ok(Range {
                 path: location.store.absolute(&location.path)?.into(),
                 shown: source.shown(&file.path).into(),
                 start: file.start,
                 length: file.length,
-                version,
+                version: stored.version.clone(),
                 member: file.member().cloned(),
                 table: file
                     .table_file()
@@ -118,10 +137,7 @@ impl SplitSpec {
     pub fn open(&self, stores: &Stores) -> Result<(Source, InputSplit)> {
         let (mut source, mut files) = (Source::default(), Vec::new());
         for range in &self.0 {
-            let file = StoredFile {
-                location: stores.locate(&range.path)?,
-                version: range.version.clone(),
-            };
+            let file = StoredFile::new(stores.locate(&range.path)?, range.version.clone());
             let whole = match (&range.member, &range.table) {
                 (Some(member), _) => FileSplit::of_member(file, member.clone()),
                 (_, Some(table)) => FileSplit::whole(file).in_table(TableFile::only(table.clone())),

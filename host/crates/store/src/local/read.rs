@@ -17,7 +17,7 @@ use mrhost_core::error::{OrCannot, Result};
 use mrhost_core::stream::open_nonblocking;
 
 use crate::commit::is_output_name;
-use crate::file::Change;
+use crate::file::{Change, nanoseconds};
 use crate::{ReadAt, Version};
 
 const SAMPLES: u64 = 16;
@@ -27,27 +27,20 @@ const SAMPLE_BYTES: u64 = 2 << 10;
 static MACHINE: LazyLock<u32> =
     LazyLock::new(|| crc32fast::hash(rustix::system::uname().nodename().to_bytes()));
 
+/// What identifies a version, beside its length and its times.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 struct Tag {
-    inode: u64,
-    changed: [i64; 2],
-    modified: [i64; 2],
     links: u64,
     machine: u32,
     checksum: u32,
 }
 
-impl Tag {
-    fn of(metadata: &Metadata) -> Self {
-        Self {
-            inode: metadata.ino(),
-            changed: [metadata.ctime(), metadata.ctime_nsec()],
-            modified: [metadata.mtime(), metadata.mtime_nsec()],
-            links: metadata.nlink(),
-            machine: *MACHINE,
-            checksum: 0,
-        }
+fn change_of(metadata: &Metadata) -> Change {
+    let seconds = metadata.ctime().try_into().unwrap_or_default();
+    Change {
+        inode: metadata.ino(),
+        time: Duration::new(seconds, metadata.ctime_nsec() as u32),
     }
 }
 
@@ -55,16 +48,12 @@ pub(super) fn version(path: &Path) -> io::Result<Version> {
     let file = open_nonblocking(path)?;
     let metadata = file.metadata()?;
     let tag = Tag {
+        links: metadata.nlink(),
+        machine: *MACHINE,
         checksum: checksum(&file, metadata.len())?,
-        ..Tag::of(&metadata)
-    };
-    let seconds = metadata.ctime().try_into().unwrap_or_default();
-    let change = Change {
-        inode: metadata.ino(),
-        time: Duration::new(seconds, metadata.ctime_nsec() as u32),
     };
     Ok(Version {
-        change: Some(change),
+        change: Some(change_of(&metadata)),
         ..Version::new(
             metadata.len(),
             metadata.modified()?,
@@ -114,18 +103,23 @@ impl VersionReader {
 
     fn has_listed_bytes(&self) -> io::Result<bool> {
         let metadata = self.file.metadata()?;
-        let (listed, now, length) = (&self.listed, Tag::of(&metadata), self.version.length);
-        let may_have = match now.inode == listed.inode {
+        let (listed, length) = (&self.listed, self.version.length);
+        let (then, now) = (
+            self.version.change.unwrap_or_default(),
+            change_of(&metadata),
+        );
+        let may_have = match now.inode == then.inode {
             _ if metadata.len() < length => false,
-            true if now.changed == listed.changed => return Ok(true),
+            true if now.time == then.time => return Ok(true),
             // Adding or removing a name, as a backup does, moves the change time too.
             // A job that appends to an output may both add a name and remove one.
             true => {
                 let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-                let may_be_relinked = now.links != listed.links || is_output_name(&name);
-                metadata.len() > length || (may_be_relinked && now.modified == listed.modified)
+                let may_be_relinked = metadata.nlink() != listed.links || is_output_name(&name);
+                let is_unmodified = nanoseconds(metadata.modified()?) == self.version.modified;
+                metadata.len() > length || (may_be_relinked && is_unmodified)
             }
-            false => now.machine != listed.machine,
+            false => *MACHINE != listed.machine,
         };
         Ok(may_have && checksum(&self.file, length)? == listed.checksum)
     }

@@ -112,7 +112,7 @@ impl Worker<'_> {
                 stores: job.stores.clone(),
                 cancel: job.cancel.clone(),
                 scratch: scratch.path().into(),
-                inputs: Vec::new(),
+                inputs: [].into(),
                 parts: 0,
                 threads: 1,
                 earlier_skipped: Vec::new(),

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use mrhost_batch::StructField;
+use mrhost_core::cancel::Cancel;
 use mrhost_core::error::{Error, Result};
 use mrhost_store::StoredFile;
 
@@ -156,16 +157,20 @@ pub(crate) fn shared_by(files: &[StoredFile]) -> &'static Descriptor {
 
 /// Returns whether the first of `files` states its types, as Parquet does, and so is not text. A
 /// file that cannot be read is left for its task to report.
-pub(crate) fn starts_with_types(files: &[StoredFile], options: &InputOptions) -> bool {
+pub(crate) fn starts_with_types(
+    files: &[StoredFile],
+    options: &InputOptions,
+    cancel: &Cancel,
+) -> bool {
     let mut wholes = files.iter().map(|file| FileSplit::whole(file.clone()));
     let first = wholes.find(|whole| whole.file_length > 0);
     let first = first.filter(|whole| Codec::for_path(&whole.path).is_none());
     let first = first.and_then(|whole| match archive::is_archive(&whole.path) {
-        true => members::list(&whole, options, None)
-            .ok()?
-            .0
-            .into_iter()
-            .next(),
+        true => {
+            let (members, _) = members::list(&whole, options, None, cancel).ok()?;
+            let member = members.into_iter().next()?;
+            Some(FileSplit::of_member(whole.file().ok()?, member))
+        }
         false => Some(whole),
     });
     let may_have_types =

@@ -38,8 +38,8 @@ pub(crate) struct DeleteFile {
 impl From<StoredFile> for DeleteFile {
     fn from(file: StoredFile) -> Self {
         Self {
-            path: file.location.path,
-            version: file.version,
+            path: file.path().into(),
+            version: file.version.clone(),
         }
     }
 }
@@ -157,7 +157,7 @@ impl DeleteCache {
         let whole = |file: &DeleteFile| {
             let location = split.file()?.location.with_path(file.path.clone());
             let version = file.version.clone();
-            Ok::<_, Error>(FileSplit::whole(StoredFile { location, version }))
+            Ok::<_, Error>(FileSplit::whole(StoredFile::new(location, version)))
         };
         let decode = |vector: &[u8], rows: &u64| {
             decode_vector(vector, *rows).map_err(|cause| damaged_vector(&split.path, cause))

@@ -181,7 +181,7 @@ impl<'a> TableFolder<'a> {
             lock(&self.listed).get(path).cloned(),
         );
         match listed {
-            Some(version) => Ok(StoredFile { location, version }),
+            Some(version) => Ok(StoredFile::new(location, version)),
             None => location.current().map_err(|error| {
                 let help = "the log names this file; a cleanup such as VACUUM removes those of old versions";
                 error.within(self).or_help(help)
