@@ -1,6 +1,7 @@
 """--jail as the kernel shows it. `scripts/test --long` runs the whole folder with the flag."""
 
 import os
+import shutil
 import signal
 import sys
 import time
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from e2e.checks import MAP_ONLY, as_ordinary_user, error, printed, source
-from guests.probes import command, probe
+from guests.probes import command, probe, steps_probe
 from support import example, parts
 
 # Makes one system call fail with ENOSYS, as on a kernel without it, and then starts mrhost.
@@ -40,6 +41,11 @@ def status(pid):
     return {}
 
 
+def children(process):
+    pids = (it for it in os.listdir("/proc") if it.isdigit())
+    return [it for it in pids if status(it).get("PPid") == str(process.pid)]
+
+
 @pytest.fixture
 def spinning(mrhost):
     """A jailed job whose mapper has begun, and its worker's process id."""
@@ -52,9 +58,7 @@ def spinning(mrhost):
             process.stderr.readline()
 
             def worker():
-                pids = (it for it in os.listdir("/proc") if it.isdigit())
-                own = (it for it in pids if status(it).get("PPid") == str(process.pid))
-                return next((it for it in own if holds(it, "in.txt")), None)
+                return next((it for it in children(process) if holds(it, "in.txt")), None)
 
             yield process, int(wait_for(worker))
         finally:
@@ -116,3 +120,54 @@ def test_a_pipeline_gives_the_same_bytes_without_privileges(mrhost):
     assert jailed["counters"] == plain["counters"]
     job = [*command(map="read-file", arg="side.txt"), "--input", "-", "--file", "side.txt"]
     assert "shared" in printed(mrhost, *job, *MAP_ONLY, "--spread", "--jail", stdin=b"a")[0]
+
+
+def test_many_files_reach_the_worker_in_order(mrhost):
+    for number in range(1300):
+        mrhost.write(f"in/{number:04}", f"key\t{number}")
+    job = ["--input", "in", "--input-format", "key-value", "--jail"]
+    assert printed(mrhost, *job) == [f"key\t{number}" for number in range(1300)]
+
+
+@pytest.fixture
+def loop(mrhost):
+    mrhost.write("steps.wasm", example("probe-steps").read_bytes())
+    return [*steps_probe(add="round"), *source(mrhost, ["a 8", "b 20"])]
+
+
+def test_one_worker_serves_the_rounds_and_its_death_fails_the_job(mrhost, loop):
+    def rounds():
+        receipts = mrhost.folder.glob("steps/*/step-1/rounds.jsonl")
+        return sum(it.read_text().count("\n") for it in receipts)
+
+    def wait_for_more_rounds():
+        before = rounds()
+        wait_for(lambda: rounds() > before + 2)
+
+    flags = ["--rounds", 100_000, "--steps-dir", "steps", "--output", "out", "--jail"]
+    with mrhost.start("run", *loop, *flags) as process:
+        try:
+            wait_for_more_rounds()
+            [worker] = children(process)
+            wait_for_more_rounds()
+            assert children(process) == [worker]
+            os.kill(int(worker), signal.SIGKILL)
+            assert b"worker process ended early" in process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
+    assert process.returncode == 1 and not (mrhost.folder / "out").exists()
+
+
+@pytest.mark.parametrize("flags", [[], ["--incremental", "kept"]])
+def test_each_round_counts_as_it_does_without_the_jail(mrhost, loop, flags):
+    job = [*loop, "--rounds", 4, "-D", "read=random", "--seed", 1]
+    plain = mrhost.report(*job, *flags, "--output", "plain")
+    shutil.rmtree(mrhost.folder / "kept", ignore_errors=True)
+    jailed = mrhost.report(*job, *flags, "--output", "jailed", "--jail")
+    assert parts(mrhost.folder / "jailed") == parts(mrhost.folder / "plain") != {}
+    assert jailed["steps"] == plain["steps"]
+
+
+@pytest.mark.parametrize("limit", ["--max-cpu", "--timeout"])
+def test_a_loop_is_held_to_the_jobs_time(mrhost, loop, limit):
+    assert limit in error(mrhost, *loop, "--rounds", 100_000, limit, "1s", "--jail")

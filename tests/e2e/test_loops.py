@@ -1,7 +1,7 @@
 """Steps that run in rounds."""
 
 import pytest
-from e2e.checks import error, printed
+from e2e.checks import both_ways, error, printed
 from guests.probes import steps_probe
 from support import example, parts
 
@@ -145,18 +145,20 @@ def test_of_a_named_output_that_the_loop_reads_the_last_rounds_is_kept(mrhost, l
     )
 
 
-def test_disk_use_does_not_grow_with_the_rounds(mrhost):
+@both_ways
+def test_disk_use_does_not_grow_with_the_rounds(mrhost, jail):
     mrhost.write("in.txt", f"{'k' * 1000} 1\n" * 500)
-    job = job_file(mrhost, "rounds = 40", "")
+    job = [*job_file(mrhost, "rounds = 40", ""), *jail]
     report = mrhost.report(*job, "--max-disk", "2M", "--max-files", 8, "--output", "out")
     assert len(report["steps"]) == 41
     kept = [path for path in (mrhost.folder / ".mrhost-steps").rglob("*") if path.is_file()]
     assert sum(path.stat().st_size for path in kept) < 600_000
 
 
-def test_a_loop_cannot_raise_its_own_bound_on_the_disk(mrhost):
+@both_ways
+def test_a_loop_cannot_raise_its_own_bound_on_the_disk(mrhost, jail):
     mrhost.write("in.txt", f"{'k' * 1000} 1\n" * 400)
-    job = [*steps_probe(named="log"), *IN, "--rounds", 100, "--max-output", "1M"]
+    job = [*steps_probe(named="log"), *IN, "--rounds", 100, "--max-output", "1M", *jail]
     assert "--max-output sets this limit" in error(mrhost, *job)
 
 

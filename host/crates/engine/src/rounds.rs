@@ -99,6 +99,7 @@ impl Pipeline<'_> {
             self.warn_of_unknown_counter(repeat, number, &counters);
             last = Some(counters);
         }
+        runner.end_loop()?;
         prepared.into_iter().try_for_each(|unused| unused.end())?;
         match is_last_step {
             true => self.write_last_round(first, runner),

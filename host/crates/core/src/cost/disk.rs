@@ -140,7 +140,12 @@ impl Meter {
             (accounts.own.peak).max(other.peak.min(self.limits.disk.unwrap_or(u64::MAX)));
     }
 
-    /// Forgets the files of the other process, which has ended, but keeps its allowance.
+    /// Starts a worker's next round from nothing, since its parent has taken over its allowance.
+    pub fn forget_disk_use(&self) {
+        *lock(&self.disk) = Accounts::default();
+    }
+
+    /// Forgets the files of the other process, whose work has ended, but keeps its allowance.
     pub fn forget_other_disk_use(&self) {
         let other = std::mem::take(&mut lock(&self.disk).other);
         other

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use disk::{DiskCharge, DiskShare, DiskUse};
 pub use process::private_memory;
-pub use watch::Watcher;
+pub use watch::{WatchedChild, Watcher};
 
 use super::flag::{self, Flag, Rules, Scope, SetBy, set};
 use super::threads::lock;

@@ -24,6 +24,11 @@ pub(crate) trait Runner {
         None
     }
 
+    /// Tells the runner that a loop has had its last round.
+    fn end_loop(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Tells the runner that no more tasks will come, although the job's output is not written yet.
     fn finish(&mut self) {}
 }

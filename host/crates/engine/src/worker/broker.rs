@@ -2,8 +2,7 @@
 //! that the worker reports before it counts or commits it.
 
 use std::collections::HashMap;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
@@ -13,138 +12,29 @@ use mrhost_core::error::{Error, OrCannot, Result};
 use mrhost_core::stream::open_nonblocking;
 use mrhost_core::threads::lock;
 use mrhost_io::output::OutputRelay;
-use mrhost_io::source::{FilePage, SourceSpec};
+use mrhost_io::source::{FilePage, Source, SourceSpec};
 use mrhost_store::{ReadAt, StoredFile};
 
 use super::connection::MAX_BYTES;
-use super::messages::{Answer, Done, RelayedOutcome, Request, StepOrder, Totals, Work};
-use super::process::{Handler, Reply, Worker, broke_protocol};
-use crate::context::JobContext;
+use super::messages::{Answer, Done, RelayedOutcome, Request, StepOrder, Totals};
+use super::process::{Handler, Reply, broke_protocol};
 use crate::coordinator::Coordinator;
 use crate::incremental::Keeper;
 use crate::pipeline;
-use crate::plan::{Options, StepPlan};
+use crate::plan::StepPlan;
 use crate::report::TaskReport;
 use crate::runner::remote::outcome::ErrorRecord;
-use crate::runner::{Runner, RunnerKind};
 use crate::task::Outcome;
 
-/// A connection is busy only while its request is answered.
-const MAX_CONNECTIONS: usize = 64;
 const MAX_OPEN_PER_THREAD: usize = 64;
 /// This is more than the host has counters, and more than there are kinds of warning.
 const MAX_HOST_NAMES: usize = 64;
 const MAX_SECONDS: f64 = 1e9;
 
-pub(crate) const KIND: RunnerKind = RunnerKind {
-    is_remote: false,
-    plans_tasks: true,
-    check,
-    start: |_, _, scratch| Ok(Box::new(InWorker(scratch.join("worker")))),
-};
-
-/// Finds out before any work whether this system can give the jail.
-fn check(context: &JobContext<'_>, options: &Options) -> Result<()> {
-    if let Some(why) = super::refusal(context.job, options) {
-        return Err(Error::usage(why));
-    }
-    options.spark.check_unused()?;
-    match (&context.job.compiler, options.limits.is_jailed) {
-        (Some(program), true) => Worker {
-            program,
-            limits: &options.limits,
-            cancel: &context.cancel,
-            observer: &context.observer,
-            guests: Vec::new(),
-            side_files: None,
-            scratch: None,
-            connections: 1,
-        }
-        .run(Work::Nothing, &super::NoFiles)
-        .map(drop),
-        _ => Ok(()),
-    }
-}
-
-/// The runner that uses workers. It holds the scratch folder that each step's worker gets.
-struct InWorker(PathBuf);
-
-impl Runner for InWorker {
-    fn scratch(&self) -> Option<&Path> {
-        Some(&self.0)
-    }
-
-    fn run_step(&mut self, step: &Coordinator<'_>) -> Result<()> {
-        let (context, scratch) = (step.context, &self.0);
-        let (loaded, threads) = (context.loaded, context.loaded.step.options.job.threads());
-        let modules = &loaded.roles.modules;
-        let mut plan = StepPlan::of(loaded);
-        plan.run_with(threads, loaded.step.options.job.memory(), Some(scratch));
-        let assignment = StepOrder {
-            plan,
-            inputs: Vec::from_iter(
-                step.inputs
-                    .iter()
-                    .map(|input| SourceSpec::of(&input.source)),
-            ),
-            incremental: context
-                .incremental
-                .as_ref()
-                .map(|incremental| incremental.place.clone()),
-            is_last: step.is_last_step,
-            label: step.label.clone(),
-            workspace: context.committer.workspace(),
-            known_types: context.committer.written_types(),
-            is_copy: step.is_last_step && pipeline::is_copy(loaded),
-            scratch: scratch.into(),
-            seconds: context.recorder.seconds(),
-        };
-        let worker = Worker {
-            program: loaded.sandbox.program().expect("it was checked"),
-            limits: loaded.sandbox.limits(),
-            cancel: context.cancel,
-            observer: &context.observer,
-            guests: modules.values().map(|module| &*module.guest).collect(),
-            side_files: loaded.spec.side_files.as_deref(),
-            scratch: Some(scratch.clone()),
-            connections: (2 * threads + 2).min(MAX_CONNECTIONS),
-        };
-        let files = step
-            .inputs
-            .iter()
-            .flat_map(|input| input.source.all_files());
-        let mut listed = Vec::from_iter(files);
-        listed.sort_by_key(|file| file.path());
-        let broker = Broker {
-            step,
-            threads,
-            listed,
-            open: Mutex::default(),
-            opened: AtomicU64::new(0),
-            output: OutputRelay::new(Arc::clone(&context.committer), threads),
-            map_tasks: OnceLock::new(),
-        };
-        fs::create_dir(scratch).or_cannot("create", scratch)?;
-        let done = worker.run(Work::Step(assignment.into()), &broker);
-        let removed = fs::remove_dir_all(scratch).or_cannot("remove", scratch);
-        let is_arriving = step
-            .inputs
-            .iter()
-            .any(|input| input.source.arriving.is_some());
-        let has_all = |count: &&usize| {
-            let map_tasks = if is_arriving { 1 } else { **count };
-            broker.output.adopted() >= map_tasks + step.partitions()
-        };
-        match (done?, broker.map_tasks.get().filter(has_all)) {
-            (Done::Step(types), Some(_)) => context.committer.add_types(&types)?,
-            _ => return Err(broke_protocol("it did other work")),
-        }
-        removed
-    }
-}
-
-struct Broker<'a> {
+/// Serves one step, or one round of a loop.
+pub(super) struct Broker<'a> {
     step: &'a Coordinator<'a>,
+    scratch: &'a Path,
     threads: usize,
     /// These are sorted by their paths.
     listed: Vec<&'a StoredFile>,
@@ -157,6 +47,7 @@ struct Broker<'a> {
 impl Handler for Broker<'_> {
     fn handle(&self, request: Request, bytes: Vec<u8>) -> Result<Reply> {
         match request {
+            Request::Order => return Ok(Answer::Order(self.order().into()).into()),
             Request::Files { input, start } => {
                 let input = self.step.inputs.get(input).ok_or_else(no_input)?;
                 return Ok(Answer::Files(FilePage::of(&input.source, start)).into());
@@ -197,7 +88,56 @@ fn no_input() -> Error {
     broke_protocol("it asked for a file that is no input")
 }
 
-impl Broker<'_> {
+impl<'a> Broker<'a> {
+    pub(super) fn new(step: &'a Coordinator<'a>, scratch: &'a Path) -> Self {
+        let threads = step.context.loaded.step.options.job.threads();
+        let sources = step.inputs.iter().map(|input| &input.source);
+        let mut listed = Vec::from_iter(sources.flat_map(Source::all_files));
+        listed.sort_by_key(|file| file.path());
+        Self {
+            step,
+            scratch,
+            threads,
+            listed,
+            open: Mutex::default(),
+            opened: AtomicU64::new(0),
+            output: OutputRelay::new(Arc::clone(&step.context.committer), threads),
+            map_tasks: OnceLock::new(),
+        }
+    }
+
+    /// Checks that the worker has reported every task, and takes the types of their output.
+    pub(super) fn finish(self, done: Done) -> Result<()> {
+        let step = self.step;
+        let is_arriving = (step.inputs.iter()).any(|input| input.source.arriving.is_some());
+        let has_all = |count: &&usize| {
+            let map_tasks = if is_arriving { 1 } else { **count };
+            self.output.adopted() >= map_tasks + step.partitions()
+        };
+        match (done, self.map_tasks.get().filter(has_all)) {
+            (Done::Step(types), Some(_)) => step.context.committer.add_types(&types),
+            _ => Err(broke_protocol("it did other work")),
+        }
+    }
+
+    fn order(&self) -> StepOrder {
+        let (step, context) = (self.step, self.step.context);
+        let mut plan = StepPlan::of(context.loaded);
+        let memory = context.loaded.step.options.job.memory();
+        plan.run_with(self.threads, memory, Some(self.scratch));
+        let sources = step.inputs.iter().map(|input| &input.source);
+        StepOrder {
+            plan,
+            inputs: sources.map(SourceSpec::of).collect(),
+            is_last: step.is_last_step,
+            label: step.label.clone(),
+            workspace: context.committer.workspace(),
+            known_types: context.committer.written_types(),
+            is_copy: step.is_last_step && pipeline::is_copy(loaded),
+            seconds: context.recorder.seconds(),
+        }
+    }
+
     /// Stops the job on a failure, because the worker cannot be relied on to pass that back.
     fn or_stop(&self, result: Result<()>) -> Result<()> {
         result.map_err(|error| self.step.context.cancel.fail(error))

@@ -1,19 +1,21 @@
 //! The start of a worker: it takes its assignment, enters the jail, and only then does any work.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, Mutex};
 use std::{env, panic, thread};
 
 use mrhost_core::cancel::Cancel;
+use mrhost_core::cost::CostLimits;
 use mrhost_core::error::{OrCannot, Result};
 use mrhost_core::event::Observer;
 use mrhost_core::jail::{self, Grants};
-use mrhost_core::threads;
+use mrhost_core::threads::{self, lock};
 use mrhost_sandbox::bundle::Files;
 use mrhost_sandbox::{Guest, InstanceSpec, Sandbox};
 
@@ -21,12 +23,27 @@ use super::connection::{MAX_BYTES, receive};
 use super::messages::{Assignment, Done, GuestMessage, Request, Work};
 use super::parent::Parent;
 use super::step;
-use crate::plan::{Options, driver_settings};
+use crate::plan::driver_settings;
 use crate::runner::remote::outcome::ErrorRecord;
 
 pub(super) const SUBCOMMAND: &str = "--worker";
 
 type Shipped = (GuestMessage, Vec<u8>, File);
+
+/// Each round has connections of its own, so nothing that is left of one can reach the next.
+struct Current(Mutex<Arc<Parent>>);
+
+impl Current {
+    fn parent(&self) -> Arc<Parent> {
+        Arc::clone(&lock(&self.0))
+    }
+
+    /// The parent does not answer this, but closes the connections.
+    fn report(&self, done: Result<Done>) {
+        let done = done.map_err(|error| ErrorRecord::of(&error));
+        drop(self.parent().tell(Request::Done(done.into())));
+    }
+}
 
 /// Does a worker's work if this process was started as one.
 pub fn serve_worker() -> Option<ExitCode> {
@@ -39,32 +56,50 @@ pub fn serve_worker() -> Option<ExitCode> {
             return Some(ExitCode::FAILURE);
         }
     };
-    let parent = Arc::new(parent);
+    let current = Arc::new(Current(Mutex::new(parent.into())));
     let done = enter_jail(&assignment, &shipped)
-        .and_then(|()| work(control, assignment, shipped, &parent));
-    // The parent does not answer this request, but ends this process.
-    drop(parent.tell(Request::Done(
-        done.map_err(|error| ErrorRecord::of(&error)).into(),
-    )));
+        .and_then(|()| work(control, assignment, shipped, &current));
+    current.report(done);
     Some(ExitCode::SUCCESS)
 }
 
 fn receive_assignment() -> io::Result<(UnixStream, Assignment, Vec<Shipped>, Parent)> {
     jail::begin_child()?;
     let control = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let mut sockets = vec![UnixStream::from(io::stdout().as_fd().try_clone_to_owned()?)];
+    let first = UnixStream::from(io::stdout().as_fd().try_clone_to_owned()?);
     let (assignment, ..): (Assignment, _, _) = receive(&control)?;
-    let lost = || io::Error::other("a file did not arrive; raise ulimit -n");
     let mut shipped = Vec::new();
     for _ in 0..assignment.guests {
         let (guest, files, code) = receive(&control)?;
         shipped.push((guest, files, code.ok_or_else(lost)?.into()));
     }
-    while sockets.len() < assignment.connections {
-        let ((), _, socket) = receive(&control)?;
+    let parent = connect(&control, vec![first], assignment.connections)?;
+    Ok((control, assignment, shipped, parent))
+}
+
+fn lost() -> io::Error {
+    io::Error::other("a file did not arrive; raise ulimit -n")
+}
+
+/// Receives connections until there are `count`.
+fn connect(control: &UnixStream, mut sockets: Vec<UnixStream>, count: usize) -> io::Result<Parent> {
+    while sockets.len() < count {
+        let ((), _, socket) = receive(control)?;
         sockets.push(socket.ok_or_else(lost)?.into());
     }
-    Ok((control, assignment, shipped, Parent::new(sockets)))
+    Ok(Parent::new(sockets))
+}
+
+/// Gives the connections of each later round, and uses `stop` once the parent has closed `control`.
+fn listen(control: UnixStream, connections: usize, stop: Cancel) -> Result<Receiver<Parent>> {
+    let (sender, rounds) = mpsc::channel();
+    let listening = thread::Builder::new().spawn(move || {
+        while let Ok(parent) = connect(&control, Vec::new(), connections) {
+            drop(sender.send(parent));
+        }
+        stop.cancel();
+    });
+    listening.map(|_| rounds).map_err(threads::refused)
 }
 
 fn enter_jail(assignment: &Assignment, shipped: &[Shipped]) -> Result<()> {
@@ -96,50 +131,49 @@ fn enter_jail(assignment: &Assignment, shipped: &[Shipped]) -> Result<()> {
             .iter()
             .map(|place| File::open(&place.entries));
         grants.readable.extend(entries.flatten());
-        let costs = step.plan.options.costs;
+        let costs = step.costs;
         jail::limit_resources(costs.cpu, costs.disk).or_cannot("limit", Path::new("a worker"))?;
     }
     jail::enter(grants)
 }
 
 fn work(
-    mut control: UnixStream,
+    control: UnixStream,
     assignment: Assignment,
     shipped: Vec<Shipped>,
-    parent: &Arc<Parent>,
+    current: &Arc<Current>,
 ) -> Result<Done> {
-    let options = match &assignment.work {
+    let (threads, costs) = match &assignment.work {
         Work::Nothing => return Ok(Done::Nothing),
-        Work::Step(step) => step.plan.options.clone(),
-        _ => Options::default(),
+        Work::Step(step) => (step.threads, step.costs),
+        _ => (1, CostLimits::default()),
     };
     let stop = Cancel::default();
-    let cancel = stop.for_run(None, options.costs);
-    cancel.meter().set_other_disk_use(assignment.disk);
-    parent.meter.get_or_init(|| Arc::clone(cancel.meter()));
-    // The parent closes its end to stop the job.
-    let stopping = thread::Builder::new().spawn(move || {
-        drop(control.read_exact(&mut [0]));
-        stop.cancel();
-    });
-    stopping.map_err(threads::refused)?;
-    let events = Arc::clone(parent);
-    let observer: Observer = Arc::new(move |event| events.observe(event));
-    let threads = if matches!(assignment.work, Work::Step(_)) {
-        options.job.threads()
-    } else {
-        1
-    };
+    let cancel = stop.for_run(None, costs);
+    let (meter, parent) = (Arc::clone(cancel.meter()), current.parent());
+    meter.set_other_disk_use(assignment.disk);
+    parent.meter.get_or_init(|| Arc::clone(&meter));
+    let rounds = listen(control, assignment.connections, stop)?;
+    let events = Arc::clone(current);
+    let observer: Observer = Arc::new(move |event| events.parent().observe(event));
     let sandbox = Sandbox::new(assignment.limits, threads, None, cancel, observer)?;
     let guests = shipped
         .into_iter()
         .map(|(guest, files, code)| sandbox.load_compiled(guest, files, code));
     let guests = guests.collect::<Result<Vec<_>>>()?;
-    let side_files = assignment.side_files.map(Into::into);
+    let side_files = assignment.side_files.map(PathBuf::from);
     match (assignment.work, &guests[..]) {
-        (Work::Step(assignment), _) => {
-            step::run(*assignment, (sandbox, guests), side_files, parent)
-        }
+        (Work::Step(setup), _) => loop {
+            let loaded = (Arc::clone(&sandbox), guests.clone());
+            let done = step::run(&setup, loaded, side_files.clone(), &current.parent())?;
+            current.report(Ok(done));
+            let Ok(parent) = rounds.recv() else {
+                break Ok(Done::Nothing);
+            };
+            meter.forget_disk_use();
+            parent.meter.get_or_init(|| Arc::clone(&meter));
+            *lock(&current.0) = parent.into();
+        },
         (Work::Driver { config }, [guest]) => {
             let settings = driver_settings(guest, &InstanceSpec::of_driver(config, side_files))?;
             Ok(Done::Driver(settings, sandbox.dependencies().get()))

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use mrhost_core::cost::DiskUse;
+use mrhost_core::cost::{CostLimits, DiskUse};
 use mrhost_core::counters::Counters;
 use mrhost_core::warnings::Warnings;
 use mrhost_io::output::{RelayedAttempt, WrittenTypes};
@@ -17,7 +17,7 @@ use crate::report::TaskReport;
 use crate::runner::remote::outcome::ErrorRecord;
 
 /// A worker's first message. One message for each guest follows, with its files and its code, and
-/// then one for each further connection.
+/// then one for each further connection. A loop's later rounds each bring only new connections.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Assignment {
     pub limits: Limits,
@@ -41,22 +41,31 @@ pub(super) enum Work {
         step: String,
         argument: String,
     },
-    Step(Box<StepOrder>),
+    Step(Box<StepSetup>),
 }
 
+/// What holds for all the rounds of a step.
+#[derive(Serialize, Deserialize)]
+pub(super) struct StepSetup {
+    pub threads: usize,
+    pub costs: CostLimits,
+    pub scratch: OsString,
+    /// A worker that has this serves only one round.
+    pub incremental: Option<Place>,
+}
+
+/// What a worker is to do in a step, or in one round of it.
 #[derive(Serialize, Deserialize)]
 pub(super) struct StepOrder {
     pub plan: StepPlan,
     /// There is one for each of the plan's sources.
     pub inputs: Vec<SourceSpec>,
-    pub incremental: Option<Place>,
     pub is_last: bool,
     pub label: String,
     pub workspace: Option<Workspace>,
     pub known_types: WrittenTypes,
     /// The output has the input's columns, even if no row comes.
     pub is_copy: bool,
-    pub scratch: OsString,
     /// The job has run for this many seconds.
     pub seconds: f64,
 }
@@ -68,6 +77,8 @@ pub(super) struct WithDisk<T>(pub T, pub DiskUse);
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request {
     Event(RelayedEvent),
+    /// The worker asks for its order, so that the parent never waits for it to read a long message.
+    Order,
     /// This asks for the files of one of the step's inputs, from an index on.
     Files {
         input: usize,
@@ -105,6 +116,7 @@ pub(super) enum Request {
 pub(super) enum Answer {
     Nothing,
     Number(u64),
+    Order(Box<StepOrder>),
     Files(FilePage),
 }
 

@@ -1,8 +1,8 @@
 //! Runs guests and parsers in a child process, for `--jail` and `--max-memory`.
 //!
 //! The parent lists files, compiles, holds every credential and commits. A worker gets one
-//! [`Assignment`](messages::Assignment): a driver to ask, a step of a Python build, or a step of the job. It
-//! then makes requests, each of which the parent [checks](broker).
+//! [`Assignment`](messages::Assignment): a driver to ask, a step of a Python build, or a step of the job
+//! with all its rounds. It then makes requests, each of which the parent [checks](broker).
 
 mod broker;
 mod child;
@@ -10,6 +10,7 @@ mod connection;
 mod messages;
 mod parent;
 mod process;
+mod runner;
 mod step;
 #[cfg(test)]
 mod tests;
@@ -17,12 +18,12 @@ mod tests;
 use std::io;
 use std::path::Path;
 
-pub(crate) use broker::KIND;
 pub use child::serve_worker;
 use mrhost_core::error::{Error, Result};
 use mrhost_core::threads::lock;
 use mrhost_sandbox::bundle::Files;
 use mrhost_sandbox::{Guest, InstanceSpec};
+pub(crate) use runner::KIND;
 
 use super::Job;
 use super::plan::Options;

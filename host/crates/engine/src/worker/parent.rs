@@ -14,7 +14,7 @@ use mrhost_io::source::FilePage;
 use mrhost_store::{Opened, Relay};
 
 use super::connection::{MAX_BYTES, receive, send};
-use super::messages::{Answer, RelayedEvent, Request, WithDisk};
+use super::messages::{Answer, RelayedEvent, Request, StepOrder, WithDisk};
 use super::process::Reply;
 use crate::incremental::Keeper;
 use crate::runner::remote::outcome::ErrorRecord;
@@ -81,6 +81,13 @@ impl Parent {
 
     pub(super) fn tell(&self, request: Request) -> Result<()> {
         self.ask(request, &[]).map(drop)
+    }
+
+    pub(super) fn order(&self) -> Result<StepOrder> {
+        match self.ask(Request::Order, &[])?.answer {
+            Answer::Order(order) => Ok(*order),
+            _ => Err(unexpected()),
+        }
     }
 
     pub(super) fn files(&self, input: usize, start: usize) -> Result<FilePage> {

@@ -1,4 +1,4 @@
-//! Starts a worker, answers it until it is done, and makes sure that it has ended.
+//! Starts a worker, answers it until it is done, and makes sure that it ends.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -13,6 +13,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use mrhost_core::cancel::{Cancel, POLL};
+use mrhost_core::cost::WatchedChild;
 use mrhost_core::error::{Error, ErrorKind, OrCannot, Result};
 use mrhost_core::event::{Event, Observer};
 use mrhost_core::{escape, jail, threads};
@@ -87,43 +88,84 @@ pub(super) fn run_guest(
         scratch: None,
         connections: 1,
     };
-    worker.run(work, handler)
+    worker.start(work, handler).map(|(done, _)| done)
 }
 
 /// A worker's process, which is killed and waited for when this is dropped.
-struct Running(Child);
+pub(super) struct Process {
+    child: Child,
+    control: UnixStream,
+    /// It counts toward the job's limits for as long as it lives, even between rounds.
+    watched: Option<WatchedChild>,
+}
 
-impl Drop for Running {
+impl Process {
+    /// The kill does not change the exit status of a worker that is already dying.
+    fn kill(&mut self) {
+        let _ = self.child.kill();
+        self.watched = None;
+    }
+}
+
+impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
+        self.kill();
+        let _ = self.child.wait();
     }
 }
 
 impl Worker<'_> {
-    pub(super) fn run(&self, work: Work, handler: &dyn Handler) -> Result<Done> {
-        let (mut child, control, first) = self.spawn().or_cannot("start", self.program)?;
-        let meter = self.cancel.meter();
-        let watched = meter.watch_child(child.0.id(), self.scratch.clone());
+    /// Has a new process do `work`. Once that is done, the process has no connection left.
+    pub(super) fn start(&self, work: Work, handler: &dyn Handler) -> Result<(Done, Process)> {
+        let (process, first) = self.spawn().or_cannot("start", self.program)?;
         let mut sockets = vec![first];
-        // If the worker has ended already, its exit says why.
-        let ordered = self.send_order(&control, work, &mut sockets);
+        let sent = (self.assign(&process.control, work))
+            .and_then(|()| self.connect(&process.control, &mut sockets));
+        self.attend(process, &sockets, sent, handler)
+    }
+
+    /// Has the process of a loop's last round do the next.
+    pub(super) fn resume(
+        &self,
+        process: Process,
+        handler: &dyn Handler,
+    ) -> Result<(Done, Process)> {
+        let mut sockets = Vec::new();
+        // By now it may have been taken over, and read nothing.
+        let sent = (process.control.set_write_timeout(Some(GRACE)))
+            .and_then(|()| self.connect(&process.control, &mut sockets));
+        self.attend(process, &sockets, sent, handler)
+    }
+
+    /// Answers the worker until it is done, and kills it unless it has succeeded.
+    fn attend(
+        &self,
+        mut process: Process,
+        sockets: &[UnixStream],
+        sent: io::Result<()>,
+        handler: &dyn Handler,
+    ) -> Result<(Done, Process)> {
+        // It would wait for the rest. If it has ended already, its exit says why.
+        if sent.is_err() {
+            process.kill();
+        }
         let (done, ended) = mpsc::channel();
         let printed = AtomicU64::new(0);
         let ended = thread::scope(|scope| {
-            let mut serving = sockets.iter().map(|socket| {
+            let serving = sockets.iter().try_for_each(|socket| {
                 let (done, printed) = (done.clone(), &printed);
-                threads::builder()
-                    .spawn_scoped(scope, move || self.serve(socket, handler, printed, &done))
+                let serve = move || self.serve(socket, handler, printed, &done);
+                threads::builder().spawn_scoped(scope, serve).map(drop)
             });
-            let ended = match serving.try_for_each(|served| served.map(drop)) {
-                Ok(()) => self.wait(&ended, &control),
+            drop(done);
+            let ended = match serving {
+                Ok(()) => self.wait(&ended, &process.control),
                 Err(error) => Some(Err(threads::refused(error))),
             };
-            // The kill does not change the exit status of a worker that is already dying.
-            let _ = child.0.kill();
-            drop(watched);
-            let ended = ended.unwrap_or_else(|| Err(explain_exit(&mut child.0, ordered.err())));
+            if !matches!(ended, Some(Ok(_))) {
+                process.kill();
+            }
+            let ended = ended.unwrap_or_else(|| Err(explain_exit(&mut process.child, sent.err())));
             let ended = self
                 .cancel
                 .check()
@@ -134,12 +176,11 @@ impl Worker<'_> {
                 .for_each(|socket| drop(socket.shutdown(Shutdown::Both)));
             ended
         });
-        drop(child);
-        meter.forget_other_disk_use();
-        ended
+        self.cancel.meter().forget_other_disk_use();
+        ended.map(|done| (done, process))
     }
 
-    fn spawn(&self) -> io::Result<(Running, UnixStream, UnixStream)> {
+    fn spawn(&self) -> io::Result<(Process, UnixStream)> {
         let ((control, stdin), (first, stdout)) = (UnixStream::pair()?, UnixStream::pair()?);
         let child = jail::command(self.program)
             .arg(SUBCOMMAND)
@@ -147,15 +188,19 @@ impl Worker<'_> {
             .stdout(OwnedFd::from(stdout))
             .stderr(Stdio::piped())
             .spawn()?;
-        Ok((Running(child), control, first))
+        let meter = self.cancel.meter();
+        let watched = Some(meter.watch_child(child.id(), self.scratch.clone()));
+        Ok((
+            Process {
+                child,
+                control,
+                watched,
+            },
+            first,
+        ))
     }
 
-    fn send_order(
-        &self,
-        control: &UnixStream,
-        work: Work,
-        sockets: &mut Vec<UnixStream>,
-    ) -> io::Result<()> {
+    fn assign(&self, control: &UnixStream, work: Work) -> io::Result<()> {
         let assignment = Assignment {
             limits: self.limits.clone(),
             guests: self.guests.len(),
@@ -169,6 +214,10 @@ impl Worker<'_> {
             let (compiled, files, code) = guest.compiled()?;
             send(control, &compiled, files, Some(code.as_fd()))?;
         }
+        Ok(())
+    }
+
+    fn connect(&self, control: &UnixStream, sockets: &mut Vec<UnixStream>) -> io::Result<()> {
         while sockets.len() < self.connections {
             let (own, theirs) = UnixStream::pair()?;
             send(control, &(), &[], Some(theirs.as_fd()))?;

@@ -10,7 +10,7 @@ use mrhost_io::output::{self, Committer, RelayedAttempt};
 use mrhost_sandbox::{Guest, Sandbox};
 use mrhost_store::Stores;
 
-use super::messages::{Done, RelayedOutcome, Request, StepOrder, Totals};
+use super::messages::{Done, RelayedOutcome, Request, StepOrder, StepSetup, Totals};
 use super::parent::Parent;
 use crate::coordinator::Coordinator;
 use crate::incremental::Incremental;
@@ -22,11 +22,12 @@ use crate::runner::remote::outcome::ErrorRecord;
 use crate::task::{self, Outcome, TaskContext};
 
 pub(super) fn run(
-    mut assignment: StepOrder,
+    setup: &StepSetup,
     (sandbox, guests): (Arc<Sandbox>, Vec<Guest>),
     side_files: Option<PathBuf>,
     parent: &Arc<Parent>,
 ) -> Result<Done> {
+    let mut assignment = parent.order()?;
     let recorder = Recorder::start_at(assignment.seconds);
     let stores = Stores::relayed(parent.clone(), sandbox.cancel());
     let loaded = assignment.plan.load(sandbox, guests, side_files);
@@ -40,10 +41,23 @@ pub(super) fn run(
         planned.collect::<Result<Vec<_>>>()
     };
     let inputs = recorder.time(|timings| &mut timings.plan, plan)?;
-    run_tasks(&assignment, &loaded, &inputs, &recorder, stores, parent)
+    run_tasks(
+        setup,
+        &assignment,
+        &loaded,
+        &inputs,
+        &recorder,
+        stores,
+        parent,
+    )
 }
 
 fn run_tasks(
+    StepSetup {
+        scratch,
+        incremental,
+        ..
+    }: &StepSetup,
     assignment: &StepOrder,
     loaded: &LoadedStep,
     inputs: &[Input],
@@ -52,7 +66,7 @@ fn run_tasks(
     parent: &Arc<Parent>,
 ) -> Result<Done> {
     let (options, cancel) = (&loaded.step.options, loaded.sandbox.cancel());
-    let scratch = Path::new(&assignment.scratch);
+    let scratch = Path::new(scratch);
     let tasks = recorder.time(
         |timings| &mut timings.plan,
         || task::plan(loaded, inputs, cancel),
@@ -78,8 +92,8 @@ fn run_tasks(
     };
     let committer = Committer::delegate(&output, assignment.workspace.clone(), &setup)?;
     let mut context = TaskContext::new(loaded, Arc::clone(&committer), recorder);
-    context.incremental = (assignment.incremental.clone())
-        .map(|place| Incremental::new(place, parent.clone(), scratch, loaded));
+    context.incremental =
+        (incremental.clone()).map(|place| Incremental::new(place, parent.clone(), scratch, loaded));
     let forward = |outcome: Outcome| {
         recorder.add_map_times(&outcome.tasks);
         let attempts = outcome
@@ -110,7 +124,7 @@ fn run_tasks(
     let totals = Totals {
         counters: lock(&step.counters).clone(),
         profile: loaded.sandbox.take_profile(),
-        facts: loaded.sandbox.dependencies().get(),
+        facts: loaded.sandbox.dependencies().take(),
         seconds: [timings.plan, timings.map, timings.reduce],
     };
     ran.and(parent.tell(Request::Totals(totals.into())))?;
