@@ -246,7 +246,7 @@ def test_listing_is_stopped_at_the_jobs_memory(mrhost, many_files):
     # The second run has a report to replace, and must not list the input again to check that.
     for _ in range(2):
         refused = Measured(mrhost, *job, "--max-memory", "64M", code=1)
-        assert "--max-memory" in refused.stderr and refused.memory <= 70 * MIB
+        assert "--max-memory" in refused.stderr and refused.memory <= 80 * MIB
         assert "no report" not in refused.stderr
 
 

@@ -51,7 +51,7 @@ pub fn try_map<T: Send, U: Send>(
     }
     let pool = rayon::ThreadPoolBuilder::new().build().map_err(refused)?;
     let (mut mapped, mut items) = (Vec::with_capacity(items.len()), items.into_iter());
-    while items.len() > 0 {
+    for _ in 0..items.len().div_ceil(AT_ONCE) {
         let some = Vec::from_iter(items.by_ref().take(AT_ONCE));
         let results: Vec<_> = pool.install(|| some.into_par_iter().map(&map).collect());
         for result in results {

@@ -138,7 +138,7 @@ impl Version {
     }
 }
 
-/// A file as it was when the job listed it. A clone costs only a pointer, as a job may have millions.
+/// A file as it was when the job listed it. A job may have millions, so a clone is a pointer.
 #[derive(Clone)]
 pub struct StoredFile(Arc<VersionAt>);
 

@@ -150,9 +150,9 @@ fn work(
     };
     let stop = Cancel::default();
     let cancel = stop.for_run(None, costs);
-    let (meter, parent) = (Arc::clone(cancel.meter()), current.parent());
+    let meter = Arc::clone(cancel.meter());
     meter.set_other_disk_use(assignment.disk);
-    parent.meter.get_or_init(|| Arc::clone(&meter));
+    current.parent().meter.get_or_init(|| Arc::clone(&meter));
     let rounds = listen(control, assignment.connections, stop)?;
     let events = Arc::clone(current);
     let observer: Observer = Arc::new(move |event| events.parent().observe(event));
@@ -179,6 +179,7 @@ fn work(
             Ok(Done::Driver(settings, sandbox.dependencies().get()))
         }
         (Work::Prepare { step, argument }, [guest]) => {
+            let parent = current.parent();
             for (path, content) in prepare(guest, &step, &argument)? {
                 for bytes in content.chunks(MAX_BYTES).chain([&[][..]]) {
                     parent.ask(Request::Made(path.clone()), bytes)?;

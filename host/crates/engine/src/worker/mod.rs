@@ -1,8 +1,8 @@
 //! Runs guests and parsers in a child process, for `--jail` and `--max-memory`.
 //!
 //! The parent lists files, compiles, holds every credential and commits. A worker gets one
-//! [`Assignment`](messages::Assignment): a driver to ask, a step of a Python build, or a step of the job
-//! with all its rounds. It then makes requests, each of which the parent [checks](broker).
+//! [`Assignment`](messages::Assignment): a driver to ask, a step of a Python build, or a step of
+//! the job with all its rounds. It then makes requests, each of which the parent [checks](broker).
 
 mod broker;
 mod child;

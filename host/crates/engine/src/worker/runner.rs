@@ -113,7 +113,7 @@ impl Runner for InWorker {
         let scratch = self.scratch.clone();
         let broker = Broker::new(step, &scratch);
         let done = self.run(step, &broker)?;
-        // No worker lives to see the job's output committed, or to touch the map output that is kept.
+        // No worker may live while the job's output is committed, or near map output that is kept.
         if context.loaded.repeat.is_none() || step.is_last_step || context.incremental.is_some() {
             self.dismiss()?;
         }

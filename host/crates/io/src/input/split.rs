@@ -53,7 +53,7 @@ struct Origin {
 
 /// What a split's bytes are a part of, beside their file.
 enum Within {
-    /// The cursor is weak, so a decoder's memory is freed when its task ends, whoever keeps the split.
+    /// The cursor is weak, so a decoder is freed when its task ends, whoever keeps the split.
     Archive(Member, Weak<ArchiveCursor>),
     /// The file is the pipe's copy, which is still growing.
     Stream(Arc<dyn ReadAt>),
