@@ -133,7 +133,7 @@ impl<'a> Broker<'a> {
             label: step.label.clone(),
             workspace: context.committer.workspace(),
             known_types: context.committer.written_types(),
-            is_copy: step.is_last_step && pipeline::is_copy(loaded),
+            is_copy: step.is_last_step && pipeline::is_copy(context.loaded),
             seconds: context.recorder.seconds(),
         }
     }
