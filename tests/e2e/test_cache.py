@@ -96,3 +96,10 @@ def test_the_cache_follows_xdg(mrhost):
     env = {"XDG_CACHE_HOME": str(mrhost.folder / "xdg")}
     mrhost.run(*job(mrhost), env=env, wrapper=["env", "-u", "MRHOST_CACHE_DIR"])
     assert len(entries(mrhost.folder / "xdg/mrhost")) == 1
+
+
+def test_a_relative_xdg_folder_is_ignored(mrhost):
+    env = {"XDG_CACHE_HOME": "xdg", "HOME": str(mrhost.folder / "home")}
+    mrhost.run(*job(mrhost), env=env, wrapper=["env", "-u", "MRHOST_CACHE_DIR"])
+    assert len(entries(mrhost.folder / "home/.cache/mrhost")) == 1
+    assert not (mrhost.folder / "xdg").exists()

@@ -2,6 +2,7 @@
 //! space.
 
 pub mod build;
+pub mod cache;
 pub mod cancel;
 pub mod cost;
 pub mod counters;

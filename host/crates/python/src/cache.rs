@@ -4,12 +4,12 @@
 //! complete. Any entry can be made again.
 
 use std::cmp::Reverse;
-use std::fs::{self, DirBuilder, File};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{env, thread};
 
+use mrhost_core::cache::{self, is_private};
 use mrhost_core::cancel::Cancel;
 use mrhost_core::error::{Error, ErrorKind, OrCannot, Result};
 use mrhost_sandbox::bundle::Files;
@@ -55,29 +55,21 @@ pub(crate) struct Cache {
 
 impl Cache {
     pub(crate) fn open(cancel: Cancel) -> Result<Self> {
-        let caches = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
-        let caches = caches.filter(|path| path.is_absolute());
-        let caches = caches.or_else(|| Some(env::home_dir()?.join(".cache")));
         let homeless = || Error::new(ErrorKind::Io, "there is no home folder to keep Python in");
-        let caches = caches.ok_or_else(|| homeless().with_help(HELP))?;
+        let folder = cache::folder("python").ok_or_else(|| homeless().with_help(HELP))?;
         let program = env::current_exe().ok();
         let companion = program.and_then(|path| Some(path.parent()?.parent()?.join(COMPANION)));
         Ok(Self {
             companion: companion.filter(|folder| folder.is_dir()),
-            ..Self::at(caches.join("mrhost/python"), CAPACITY, cancel)?
+            ..Self::at(folder, CAPACITY, cancel)?
         })
     }
 
     fn at(folder: PathBuf, capacity: u64, cancel: Cancel) -> Result<Self> {
-        let created = DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&folder);
-        let metadata = created.and_then(|()| fs::metadata(&folder));
-        let metadata =
-            (metadata.or_cannot("create", &folder)).map_err(|error| error.with_help(HELP))?;
+        let created = cache::create(&folder).or_cannot("create", &folder);
+        let metadata = created.map_err(|error| error.with_help(HELP))?;
         // Programs are run from this folder, so no other user may write to it.
-        if metadata.uid() != rustix::process::geteuid().as_raw() || metadata.mode() & 0o022 != 0 {
+        if !is_private(&metadata) {
             let message = format!("other users can write to {}", folder.display());
             return Err(Error::new(ErrorKind::Io, message).with_help(HELP));
         }

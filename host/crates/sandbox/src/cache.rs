@@ -1,14 +1,15 @@
 //! Keeps compiled code between runs. Loading an entry runs native code, so only this user's own
 //! undamaged entries are loaded.
 
-use std::fs::{self, DirBuilder, File, Metadata};
+use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{cmp, env};
 
+use mrhost_core::cache::{self, is_private};
 use wasmtime::Engine;
 
 /// Past this many bytes, the entries that were used longest ago are removed.
@@ -27,11 +28,7 @@ impl Entry {
     /// Returns the entry for the module with this hash, or the reason why there is no cache.
     pub(crate) fn locate(engine: &Engine, sha256: &str) -> Result<Self, String> {
         let folder = folder().ok_or("there is no home folder")?;
-        let created = DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&folder);
-        match created.and_then(|()| fs::metadata(&folder)) {
+        match cache::create(&folder) {
             Err(error) => return Err(format!("cannot create {}: {error}", folder.display())),
             Ok(metadata) if !is_private(&metadata) => {
                 return Err(format!("other users can write to {}", folder.display()));
@@ -91,19 +88,10 @@ impl Entry {
 }
 
 fn folder() -> Option<PathBuf> {
-    let variable = |name| {
-        env::var_os(name)
-            .filter(|value| !value.is_empty())
-            .map(PathBuf::from)
-    };
-    variable("MRHOST_CACHE_DIR").or_else(|| {
-        let caches = variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
-        Some(caches?.join("mrhost/compiled"))
-    })
-}
-
-fn is_private(metadata: &Metadata) -> bool {
-    metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0
+    let chosen = env::var_os("MRHOST_CACHE_DIR").filter(|value| !value.is_empty());
+    chosen
+        .map(PathBuf::from)
+        .or_else(|| cache::folder("compiled"))
 }
 
 fn evict(folder: &Path) -> io::Result<()> {

@@ -1,12 +1,12 @@
 //! Runs other people's programs, and keeps the pinned ones in a cache.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use mrhost::{Error, ErrorKind, Result};
+use mrhost_core::cache;
 
 const PARTIAL: &str = ".partial-";
 
@@ -45,15 +45,11 @@ pub(super) fn failed(command: &Command, output: &Output) -> Error {
 
 /// Returns a pinned tool's folder. `name` holds its version, and `install` fills an empty folder.
 pub(super) fn cached(name: &str, install: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
-    let cache = std::env::var_os("XDG_CACHE_HOME")
-        .map(PathBuf::from)
-        .filter(|path| path.is_absolute())
-        .or_else(|| Some(std::env::home_dir()?.join(".cache")))
-        .ok_or_else(|| {
-            Error::new(ErrorKind::Io, "there is no home folder to keep tools in")
-                .with_help("set XDG_CACHE_HOME")
-        })?;
-    cached_in(&cache.join("mrhost/tools"), name, install)
+    let tools = cache::folder("tools").ok_or_else(|| {
+        Error::new(ErrorKind::Io, "there is no home folder to keep tools in")
+            .with_help("set XDG_CACHE_HOME")
+    })?;
+    cached_in(&tools, name, install)
 }
 
 /// A tool's folder appears by renaming, so one that exists is complete.
@@ -67,10 +63,7 @@ fn cached_in(
         return Ok(folder);
     }
     let cannot = |error| Error::io("install a tool in", tools, &error);
-    // The folder above holds compiled code, which must be private.
-    let mut private = DirBuilder::new();
-    private.recursive(true).mode(0o700);
-    private.create(tools).map_err(cannot)?;
+    cache::create(tools).map_err(cannot)?;
     let lock = File::create(tools.join(".lock")).map_err(cannot)?;
     lock.lock().map_err(cannot)?;
     if folder.is_dir() {
