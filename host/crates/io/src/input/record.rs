@@ -32,6 +32,15 @@ pub(crate) fn refill(
     let outcome = fill(keys, values);
     values.data.truncate(values.start(values.ends.len()));
     batch.len = keys.len();
+    end_refill(batch, outcome, deferred)
+}
+
+/// Returns whether `batch` has records. If so, a bad record that ended it waits in `deferred`.
+pub(super) fn end_refill(
+    batch: &Batch,
+    outcome: Result<()>,
+    deferred: &mut Option<Error>,
+) -> Result<bool> {
     match outcome {
         Err(error) if batch.len > 0 && error.is_skippable() => *deferred = Some(error),
         outcome => outcome?,

@@ -196,6 +196,13 @@ impl FileSplit {
         }
     }
 
+    /// Cuts the whole file into a split for each of `starts`, which rise from 0.
+    pub(crate) fn cut_at(&self, starts: &[u64]) -> Vec<Self> {
+        let ends = starts.iter().skip(1).chain([&self.file_length]);
+        let split = |(&start, &end): (&u64, &u64)| self.range(start, end - start);
+        starts.iter().zip(ends).map(split).collect()
+    }
+
     /// Returns the version that the job listed, which for a member is its archive's. A split that a
     /// program has made gets the current version.
     pub fn file(&self) -> Result<StoredFile> {

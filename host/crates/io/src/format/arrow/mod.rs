@@ -99,9 +99,7 @@ impl FileFormat for Arrow {
                 }
             }
         }
-        cuts.push(whole.file_length);
-        let split = |cut: &[u64]| whole.range(cut[0], cut[1] - cut[0]);
-        Ok(cuts.windows(2).map(split).collect())
+        Ok(whole.cut_at(&cuts))
     }
 
     fn record_bytes(&self, split: &FileSplit) -> Result<u64> {

@@ -141,11 +141,7 @@ impl RowSpec {
         let outcome = fill(keys, &mut row.fields);
         (batch.len, row.len) = (keys.len(), keys.len());
         (row.fields.iter_mut()).for_each(|field| field.truncate(keys.len()));
-        match outcome {
-            Err(error) if batch.len > 0 && error.is_skippable() => *deferred = Some(error),
-            outcome => outcome?,
-        }
-        Ok(batch.len > 0)
+        super::record::end_refill(batch, outcome, deferred)
     }
 }
 
