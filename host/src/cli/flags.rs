@@ -5,6 +5,31 @@ use mrhost::Job;
 use mrhost_core::machine::own_program;
 use mrhost_engine::{FlagInfo, flags};
 
+/// Most jobs need no flag but these, so `-h` shows no other.
+const COMMON: [&str; 12] = [
+    "reducer",
+    "reducers",
+    "define",
+    "file",
+    "limit",
+    "skip-bad-records",
+    "input-format",
+    "input-schema",
+    "where",
+    "output",
+    "overwrite",
+    "output-format",
+];
+
+/// This ends a short help.
+pub(super) const MORE: &str = "--help shows every flag, also those for tables, sorting and limits.";
+
+/// Leaves a flag to `--help`, unless it is common.
+pub(super) fn in_short_help_if_common(argument: Arg) -> Arg {
+    let is_common = COMMON.contains(&argument.get_id().as_str());
+    argument.hide_short_help(!is_common)
+}
+
 pub(super) fn arguments(wanted: impl Fn(&FlagInfo) -> bool) -> impl Iterator<Item = Arg> {
     flags().iter().filter(move |flag| wanted(flag)).map(|flag| {
         let argument = Arg::new(flag.name).long(flag.name).short(match flag.name {

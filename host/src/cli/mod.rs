@@ -25,8 +25,9 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 const EXAMPLES: &str = "\
 A first job:
   mrhost new wc --lang python
-  mrhost build wc -o wc.wasm
-  mrhost run wc.wasm data/";
+  mrhost run wc/job.py wc/data
+
+mrhost run -h shows the flags that most jobs need.";
 
 fn command() -> Command {
     let completions = Command::new("completions")

@@ -13,7 +13,7 @@ pub(super) fn argument() -> Arg {
         .num_args(1..)
         .action(clap::ArgAction::Append)
         .value_hint(ValueHint::AnyPath)
-        .help("A .py or .wasm as --mapper, or a .toml as --job; then each --input")
+        .help("The job: a .py, a .wasm, a .toml, or identity for no code. Then its input: files, folders or globs")
 }
 
 /// Returns the job of the flags and the words. The first word names the job, unless a flag has.

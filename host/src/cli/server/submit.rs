@@ -14,7 +14,7 @@ Local modules, side files and inputs are uploaded, and the result comes back to 
 Examples:
   mrhost submit job.py orders.csv -o top.parquet
   mrhost submit wc.wasm 'dataset://logs/2026-*' -o counts
-  mrhost submit --detach --job job.toml --output dataset://reports/march";
+  mrhost submit job.toml --detach -o dataset://reports/march";
 
 pub(super) fn command() -> Command {
     let detach = Arg::new("detach").long("detach").action(ArgAction::SetTrue);
@@ -22,6 +22,7 @@ pub(super) fn command() -> Command {
     let hidden = flags::arguments(|flag| !flag.is_for_submit()).map(|argument| argument.hide(true));
     Command::new("submit")
         .about("Run a job on a server")
+        .override_usage("mrhost submit JOB INPUT... [-o OUTPUT] [OPTIONS]")
         .arg(words::argument())
         .arg(server_flag())
         .arg(detach.help("Print the job's id and leave; mrhost jobs follows it"))
@@ -31,9 +32,10 @@ pub(super) fn command() -> Command {
             "What lists call the job [default: its job file or mapper]",
         ))
         .arg(quiet_flag())
-        .args(flags::arguments(|flag| flag.is_for_submit()))
+        .args(flags::arguments(|flag| flag.is_for_submit()).map(flags::in_short_help_if_common))
         .args(hidden)
-        .after_help(EXAMPLES)
+        .after_help(format!("{EXAMPLES}\n\n{}", flags::MORE))
+        .after_long_help(EXAMPLES)
 }
 
 pub(super) fn run(matches: &ArgMatches) -> Result<()> {
