@@ -56,6 +56,15 @@ def entries(mrhost):
     return sorted(path for path in (mrhost.folder / "kept").rglob("*") if path.is_file())
 
 
+def put_tiny_files(mrhost, numbers, seed=0):
+    for number in numbers:
+        put(mrhost, f"t{number:04}", lines(f"{seed} {number}", 15))
+
+
+def disk_bytes(paths):
+    return sum(-(-path.stat().st_size // 4096) * 4096 for path in paths)
+
+
 def test_only_files_that_are_new_or_changed_are_mapped(mrhost):
     assert rerun(mrhost, *SUM) == (0, {"nothing_kept": 3})
     assert rerun(mrhost, *SUM) == (3, {})
@@ -175,27 +184,82 @@ def test_a_record_that_misfits_only_the_jobs_output_is_not_skipped_in_a_loop(mrh
 
 
 @pytest.mark.parametrize("damage", ["flip", "cut", "empty", "swap", "folder"])
-def test_a_damaged_entry_is_mapped_again(mrhost, damage):
-    rerun(mrhost, *SUM)
+@pytest.mark.parametrize("copies", [1, 200], ids=["packed", "large"])
+def test_a_damaged_entry_is_mapped_again(mrhost, damage, copies):
+    job = [*steps_probe(copies=copies), *IN]
+    rerun(mrhost, *job, "--exclude", "d")
+    rerun(mrhost, *job)
     paths = entries(mrhost)
     contents = [path.read_bytes() for path in paths]
     for place, (path, content) in enumerate(zip(paths, contents, strict=True)):
-        flipped = content[:40] + bytes([content[40] ^ 1]) + content[41:]
+        flipped = bytes([content[0] ^ 1]) + content[1:]
         damaged = {"flip": flipped, "cut": content[:-9], "swap": contents[place - 1]}
         path.write_bytes(damaged.get(damage, b""))
         if damage == "folder":
             path.unlink()
             path.mkdir()
-    assert rerun(mrhost, *SUM) == (0, {"damaged": 3})
-    assert rerun(mrhost, *SUM)[0] == (0 if damage == "folder" else 3)
+    assert rerun(mrhost, *job) == (0, {"damaged": 3})
+    assert rerun(mrhost, *job)[0] == (0 if damage == "folder" and copies > 1 else 3)
+    if copies == 1:
+        put(mrhost, "a", lines("a"))
+        assert rerun(mrhost, *job) == (3, {"input_changed": 1})
+        assert not any(path.exists() for path in paths)
+
+
+@pytest.mark.parametrize("jail", [[], ["--jail=true"]], ids=["plain", "jailed"])
+def test_tiny_files_are_kept_in_three_times_their_size(mrhost, jail):
+    job = ["--mapper", example("wc"), *IN]
+    put_tiny_files(mrhost, range(1000))
+    assert rerun(mrhost, *job, more=jail) == (0, {"nothing_kept": 1003})
+    put_tiny_files(mrhost, range(0, 1000, 100), seed=1)
+    assert rerun(mrhost, *job, more=jail) == (993, {"input_changed": 10})
+    kept = entries(mrhost)
+    assert disk_bytes(kept) <= 3 * sum(path.stat().st_size for path in mrhost.folder.glob("in/*"))
+    assert rerun(mrhost, *job, more=jail) == (1003, {})
+    assert entries(mrhost) == kept
+
+
+def test_damage_inside_a_pack_costs_only_some_of_its_tasks(mrhost):
+    put_tiny_files(mrhost, range(500))
+    rerun(mrhost, *SUM)
+    pack = max(entries(mrhost), key=lambda path: path.stat().st_size)
+    with pack.open("r+b") as file:
+        file.seek(200)
+        file.write(bytes(500))
+    reused, reasons = rerun(mrhost, *SUM)
+    assert reused > 250
+    assert reasons == {"damaged": 503 - reused}
+    assert rerun(mrhost, *SUM) == (503, {})
+
+
+@pytest.mark.parametrize("jail", [[], ["--jail=true"]], ids=["plain", "jailed"])
+def test_packs_that_are_partly_out_of_date_make_room(mrhost, jail):
+    put_tiny_files(mrhost, range(400))
+    rerun(mrhost, *SUM, more=["--incremental-size", "128K"])
+    size = disk_bytes(entries(mrhost)) + 8192
+    more = ["--incremental-size", size, *jail]
+    put_tiny_files(mrhost, range(0, 400, 2), seed=1)
+    unkept = []
+    while len(unkept) < 12 and 0 not in unkept:
+        unkept.append(result(mrhost, *SUM, *KEPT, *more)[0]["incremental"]["tasks_not_kept"])
+        assert disk_bytes(entries(mrhost)) <= size
+    assert unkept[0] > 0
+    assert rerun(mrhost, *SUM, more=more) == (403, {})
+
+
+def test_a_run_that_fails_keeps_the_tasks_that_ended(mrhost):
+    put(mrhost, "e", "bad\n")
+    assert "in/e" in error(mrhost, *SUM, *KEPT, "--threads", 1)
+    put(mrhost, "e", lines("e"))
+    assert rerun(mrhost, *SUM) == (3, {"input_changed": 1})
 
 
 def test_the_folder_is_held_to_its_size_and_leaves_other_files_alone(mrhost):
     mrhost.write("kept/notes.txt", "mine")
-    for seed in range(6):
+    for seed in range(10):
         assert rerun(mrhost, *SUM, "--seed", seed, more=["--incremental-size", "64K"])[0] == 0
         assert len(entries(mrhost)) * 4096 <= 65536 + 4096
-    assert rerun(mrhost, *SUM, "--seed", 5, more=["--incremental-size", "64K"])[0] == 3
+    assert rerun(mrhost, *SUM, "--seed", 9, more=["--incremental-size", "64K"])[0] == 3
     stderr = mrhost.run(*SUM, *KEPT, "--incremental-size", "1").stderr
     assert "3 of the map tasks was not kept" in stderr
     assert entries(mrhost) == [mrhost.folder / "kept/notes.txt"]
@@ -205,8 +269,9 @@ def test_killed_and_concurrent_runs_cannot_poison_the_folder(mrhost):
     for number in range(60):
         put(mrhost, f"f{number}", lines(number, 2000))
     expected = mrhost.run(*SUM).stdout
-    for kept in 1, 20, 40:
-        with mrhost.start("run", *SUM, *KEPT) as process:
+    for kept in 1, 2, 4:
+        # A small folder has small packs, so they appear while the tasks run.
+        with mrhost.start("run", *SUM, *KEPT, "--incremental-size", "20K") as process:
             while process.poll() is None and len(list(mrhost.folder.glob("kept/*/*/*"))) < kept:
                 pass
             process.kill()

@@ -1,4 +1,4 @@
-//! One file of the folder: the batches that a task wrote, and a summary of the task.
+//! An entry: the batches that a task wrote, and a summary of the task.
 //!
 //! Numbers are little-endian, and a frame is that of a [typed file](typed_file).
 //!
@@ -7,27 +7,26 @@
 //! item:  stream u8, the length of a named output's name u8, the name, a frame
 //! ```
 //!
-//! The CRC-32 covers all the bytes before it, and then the names of the folder and the file. So an
+//! The CRC-32 covers all the bytes before it, and then the names of the folder and the entry. So an
 //! entry that was cut short by a crash, or put in another's place, counts as damaged.
 
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
+use std::io::{self, BufRead, Read, Seek, SeekFrom};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use crc32fast::Hasher;
 use mrhost_batch::Batch;
 use mrhost_batch::typed_file::{self, FrameHeader};
-use mrhost_core::cost::DiskCharge;
 use mrhost_core::error::{Error, Result};
-use mrhost_core::stream::open_nonblocking;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::staged::Staged;
+
 /// The last byte is the version of the format.
 const MAGIC: [u8; 8] = *b"\x89MRHMAP\x02";
-const BUFFER_BYTES: usize = 128 << 10;
+/// An entry of up to this many bytes goes into a pack, and a larger one into a file of its own.
+pub(super) const MAX_SMALL_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Stream<'a> {
@@ -39,29 +38,30 @@ pub(crate) enum Stream<'a> {
     Skipped,
 }
 
-fn checksum(mut content: Hasher, folder: &Path, name: &str) -> u32 {
+pub(super) fn checksum(mut content: Hasher, folder: &Path, name: &str) -> u32 {
     content.update(folder.file_name().unwrap_or_default().as_bytes());
     content.update(name.as_bytes());
     content.finalize()
 }
 
+pub(super) enum Finished {
+    Small(Vec<u8>),
+    Large(Staged),
+}
+
 /// Writes an entry. It gives up without an error if the entry gets too large or a write fails.
 pub(crate) struct EntryWriter {
-    pub(super) number: u64,
-    path: PathBuf,
-    out: Option<(BufWriter<File>, DiskCharge)>,
+    /// This has the file, and the bytes that are not yet in it.
+    out: Option<(Staged, Vec<u8>)>,
     room: u64,
     checksum: Hasher,
     frame: Vec<u8>,
 }
 
 impl EntryWriter {
-    pub(super) fn new(number: u64, path: PathBuf, room: u64, charge: DiskCharge) -> Self {
-        let file = File::create_new(&path).ok();
+    pub(super) fn new(file: Staged, room: u64) -> Self {
         let mut this = Self {
-            number,
-            out: file.map(|file| (BufWriter::with_capacity(BUFFER_BYTES, file), charge)),
-            path,
+            out: Some((file, Vec::new())),
             room,
             checksum: Hasher::new(),
             frame: Vec::new(),
@@ -71,21 +71,23 @@ impl EntryWriter {
     }
 
     fn append(&mut self, bytes: &[u8]) {
-        let Some((out, charge)) = &mut self.out else {
-            return;
-        };
         let length = bytes.len() as u64;
-        if length <= self.room && charge.grow(length).is_ok() && out.write_all(bytes).is_ok() {
-            self.room -= length;
-            self.checksum.update(bytes);
+        let Some((file, held)) = self.out.as_mut().filter(|_| length <= self.room) else {
+            return self.discard();
+        };
+        if held.len() + bytes.len() <= MAX_SMALL_BYTES {
+            held.extend_from_slice(bytes);
+        } else if file.write(held) && file.write(bytes) {
+            held.clear();
         } else {
-            self.discard();
+            return self.discard();
         }
+        self.room -= length;
+        self.checksum.update(bytes);
     }
 
     fn discard(&mut self) {
         self.out = None;
-        let _ = fs::remove_file(&self.path);
     }
 
     pub(crate) fn write(&mut self, stream: Stream<'_>, batch: &Batch) {
@@ -106,40 +108,45 @@ impl EntryWriter {
         self.frame = frame;
     }
 
-    /// Ends the entry, which will be stored as `name` in `folder`. Returns whether it is whole.
-    pub(super) fn finish(&mut self, folder: &Path, name: &str, summary: &impl Serialize) -> bool {
+    /// Ends the entry, which will be stored as `name` in `folder`. Returns it if it is whole.
+    pub(super) fn finish(
+        mut self,
+        folder: &Path,
+        name: &str,
+        summary: &impl Serialize,
+    ) -> Option<Finished> {
         let json = serde_json::to_vec(summary).expect("a summary has only text as keys");
         self.append(&json);
         self.append(&(json.len() as u32).to_le_bytes());
         self.append(&checksum(self.checksum.clone(), folder, name).to_le_bytes());
-        (self.out.as_mut()).is_some_and(|(out, _)| out.flush().is_ok())
-    }
-}
-
-impl Drop for EntryWriter {
-    fn drop(&mut self) {
-        self.discard();
+        let (mut file, held) = self.out?;
+        match file.exists() {
+            true => file.write(&held).then_some(Finished::Large(file)),
+            false => Some(Finished::Small(held)),
+        }
     }
 }
 
 /// An entry whose checksum has been verified, because a replay cannot be taken back.
 pub(crate) struct Entry {
-    path: PathBuf,
-    items: io::Take<BufReader<File>>,
+    folder: PathBuf,
+    items: io::Take<Box<dyn Read>>,
 }
 
 impl Entry {
-    /// Returns the entry and its summary, or `None` if the entry is damaged.
-    pub(super) fn open<T: DeserializeOwned>(folder: &Path, name: &str) -> Option<(Self, T)> {
-        let path = folder.join(name);
-        let file = open_nonblocking(&path).ok()?;
-        let end = file.metadata().ok()?.len().checked_sub(8)?;
+    /// Returns the entry that `reader` has and its summary, or `None` if the entry is damaged.
+    pub(super) fn open<T: DeserializeOwned>(
+        mut reader: impl BufRead + Seek + 'static,
+        folder: &Path,
+        name: &str,
+    ) -> Option<(Self, T)> {
+        let end = reader.seek(SeekFrom::End(-8)).ok()?;
         let mut tail = [0; 8];
-        file.read_exact_at(&mut tail, end).ok()?;
+        reader.read_exact(&mut tail).ok()?;
         let [length, expected] = bytemuck::cast::<_, [[u8; 4]; 2]>(tail).map(u32::from_le_bytes);
         let items_end = end.checked_sub(length.into())?;
 
-        let mut reader = BufReader::with_capacity(BUFFER_BYTES, file);
+        reader.rewind().ok()?;
         let (mut content, mut hasher) = ((&mut reader).take(end + 4), Hasher::new());
         content.fill_buf().ok()?.starts_with(&MAGIC).then_some(())?;
         while let bytes @ [_, ..] = content.fill_buf().ok()? {
@@ -150,10 +157,15 @@ impl Entry {
         (checksum(hasher, folder, name) == expected).then_some(())?;
 
         let mut json = vec![0; length as usize];
-        reader.get_ref().read_exact_at(&mut json, items_end).ok()?;
-        let start = reader.seek(io::SeekFrom::Start(MAGIC.len() as u64)).ok()?;
-        let items = reader.take(items_end.checked_sub(start)?);
-        Some((Self { path, items }, serde_json::from_slice(&json).ok()?))
+        reader.seek(SeekFrom::Start(items_end)).ok()?;
+        reader.read_exact(&mut json).ok()?;
+        let start = reader.seek(SeekFrom::Start(MAGIC.len() as u64)).ok()?;
+        let reader: Box<dyn Read> = Box::new(reader);
+        let entry = Self {
+            folder: folder.into(),
+            items: reader.take(items_end.checked_sub(start)?),
+        };
+        Some((entry, serde_json::from_slice(&json).ok()?))
     }
 
     pub(crate) fn replay(
@@ -163,7 +175,8 @@ impl Entry {
         let mut buffer = Vec::new();
         while self.items.limit() > 0 {
             let (tag, name, batch) = self.next_item(&mut buffer).map_err(|error| {
-                Error::io("read", &self.path, &error).with_help("delete it, and run the job again")
+                Error::io("read", &self.folder, &error)
+                    .with_help("delete it, and run the job again")
             })?;
             let stream = match tag {
                 0 => Stream::Main,

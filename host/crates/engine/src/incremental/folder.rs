@@ -1,7 +1,8 @@
-//! The folder of `--incremental`: adds entries by a rename, and holds it to its size.
+//! The folder of `--incremental`: adds files by a rename, and holds it to its size.
 //!
 //! Runs share it without a lock. An entry's content follows from its name, so it does not matter
-//! whose copy stays, and an entry that another run has removed is only mapped again.
+//! whose copy stays. A pack has a name of its own, and never changes. An entry that another run
+//! has removed is only mapped again.
 
 use std::collections::HashMap;
 use std::fs::{self, DirBuilder, File};
@@ -18,7 +19,8 @@ use mrhost_core::scratch::random_number;
 use mrhost_core::threads::lock;
 use mrhost_store::local::remove;
 
-use super::{DEFAULT_SIZE, Keeper, Place, key, staged_path};
+use super::staged::staged_path;
+use super::{DEFAULT_SIZE, Keeper, Need, Place, key};
 use crate::plan::LoadedStep;
 use crate::report::Reuse;
 
@@ -28,6 +30,9 @@ const FORMAT_FOLDER: &str = "_mrhost-incremental-1";
 /// A file or a folder takes at least this many bytes of disk.
 const BLOCK: u64 = 4096;
 const MAX_NAME_BYTES: usize = 192;
+/// A pack that is needed less than this gives way to entries that had no room. The next run maps
+/// its tasks again, and packs them without the waste.
+const WORTH_ITS_ROOM: Need = Need::Percent(90);
 
 pub(crate) struct Folder {
     pub place: Place,
@@ -42,8 +47,8 @@ struct State {
     bytes: u64,
     /// These are the folders for other code or settings, with sizes. The longest unused is last.
     others: Vec<(PathBuf, u64)>,
-    /// This has the size of each of this step's entries, and whether this run has used it.
-    own: HashMap<String, (u64, bool)>,
+    /// This has the size of each of this step's files, and how much this run needs it.
+    own: HashMap<String, (u64, Need)>,
     /// This is the total size of the entries for which there was no room.
     missing_bytes: u64,
     has_warned: bool,
@@ -99,7 +104,7 @@ impl State {
             .map(with_size)
             .collect();
         let own: HashMap<_, _> = files_in(own)
-            .map(|file| (file.0, (file.1, false)))
+            .map(|file| (file.0, (file.1, Need::NONE)))
             .collect();
         let sizes = (others.iter().map(|file| file.1)).chain(own.values().map(|entry| entry.0));
         Self {
@@ -197,7 +202,7 @@ impl Folder {
                 state.missing_bytes = state.missing_bytes.saturating_add(size);
                 return Ok(false);
             }
-            let replaced = state.own.insert(name.into(), (size, true));
+            let replaced = state.own.insert(name.into(), (size, Need::ALL));
             state.bytes = state.bytes + size - replaced.map_or(0, |entry| entry.0);
         }
         let partial = (self.entries()).join(format!("partial-{:016x}", random_number()));
@@ -219,15 +224,17 @@ impl Folder {
             false => allowed,
         };
         now.evict_others(wanted);
-        let is_used = |name: &String| before.own.get(name).is_some_and(|entry| entry.1);
-        let mut own = Vec::from_iter(
-            now.own
-                .iter()
-                .map(|(name, entry)| (is_used(name), name, entry.0)),
-        );
+        let need = |name: &String| before.own.get(name).map_or(Need::NONE, |file| file.1);
+        let mut own =
+            Vec::from_iter((now.own.iter()).map(|(name, file)| (need(name), name, file.0)));
         own.sort();
-        for (is_used, name, size) in own {
-            if now.bytes > if is_used { allowed } else { wanted } {
+        for (need, name, size) in own {
+            let limit = if need < WORTH_ITS_ROOM {
+                wanted
+            } else {
+                allowed
+            };
+            if need == Need::Never || now.bytes > limit {
                 remove(&self.entries().join(name));
                 now.bytes -= size;
             }
@@ -261,9 +268,9 @@ impl Keeper for Folder {
         })
     }
 
-    fn note_use(&self, name: &str) {
-        if let Some((_, is_used)) = lock(&self.state).own.get_mut(name) {
-            *is_used = true;
+    fn note_need(&self, name: &str, need: Need) {
+        if let Some(file) = lock(&self.state).own.get_mut(name) {
+            file.1 = need;
         }
     }
 }

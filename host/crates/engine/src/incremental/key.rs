@@ -103,6 +103,15 @@ pub(super) fn settings(loaded: &LoadedStep, is_last: bool) -> Result<String> {
     .finish())
 }
 
+/// Hashes, for each source, its mapper and the flags that decide which records a file gives.
+pub(super) fn sources(loaded: &LoadedStep) -> Vec<String> {
+    let sources = loaded.step.sources.iter().zip(&loaded.roles.mappers);
+    Vec::from_iter(sources.map(|(source, mapper)| {
+        let reading = source.options.input.for_one_file();
+        Digest::of(&(&source.name, describe(mapper), reading)).finish()
+    }))
+}
+
 /// What a guest can learn of its task, beside its records.
 pub(crate) struct TaskFacts([String; FACTS.len()]);
 

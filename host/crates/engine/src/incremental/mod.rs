@@ -1,15 +1,20 @@
 //! `--incremental`: keeps what each map task wrote, for a later task that gets the same records.
 //!
 //! The [`folder`] belongs to the job's own process. Whichever process maps may read the
-//! [entries](entry) of its own code and settings, and hands new ones to a [`Keeper`].
+//! [entries](entry) of its own code and settings, and hands new ones to a [`Keeper`]. It
+//! gathers the small ones in [packs](pack), which the keeper takes as it takes any other file.
 
 mod entry;
 mod folder;
+mod index;
 mod key;
+mod pack;
+mod packer;
+mod staged;
+#[cfg(test)]
+mod tests;
 
-use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -28,8 +33,16 @@ use mrhost_core::flag::{self, Flag, PathKind, Rules, Scope, SetBy, set};
 
 use super::plan::LoadedStep;
 use super::report::Reuse;
+use entry::Finished;
+use index::Index;
+use pack::NewPack;
+use packer::Packer;
+use staged::Staged;
 
 const DEFAULT_SIZE: u64 = 10 << 30;
+/// Every run holds an index of the packed entries, so those that are out of date cannot pile up
+/// until they fill the folder. A folder that is larger than the default may have more.
+const MAX_PACKED: u64 = 4_000_000;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct IncrementalOptions {
@@ -55,10 +68,24 @@ pub(crate) const FLAGS: &[Flag<IncrementalOptions>] = &[
 ];
 
 pub(crate) trait Keeper: Send + Sync {
-    /// Copies the [staged](staged_path) entry of that number, and returns whether it was kept.
+    /// Copies the [staged] file of that number, and returns whether it was kept.
     fn keep(&self, name: &str, staged: u64) -> bool;
 
-    fn note_use(&self, name: &str);
+    fn note_need(&self, name: &str, need: Need);
+}
+
+/// How much a run needs one of the folder's files. The least needed goes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Need {
+    /// The file is a pack that is damaged or was not read, or whose entries are all in later ones.
+    Never,
+    /// The run has used this share of the file's entries.
+    Percent(u8),
+}
+
+impl Need {
+    const NONE: Self = Self::Percent(0);
+    const ALL: Self = Self::Percent(100);
 }
 
 /// What the process that maps is told of the folder.
@@ -71,17 +98,18 @@ pub(crate) struct Place {
     max_bytes: u64,
 }
 
-fn staged_path(folder: &Path, number: u64) -> PathBuf {
-    folder.join(format!("entry-{number}"))
-}
-
 /// The entries, as one step's map tasks see them.
 pub(crate) struct Incremental {
     pub place: Place,
     pub keeper: Arc<dyn Keeper>,
     /// The step began at this time.
     pub started: SystemTime,
-    names: OnceLock<BTreeSet<String>>,
+    /// This has a digest of each source's mapper and flags for reading.
+    pub sources: Vec<String>,
+    index: OnceLock<Index>,
+    packer: Packer,
+    /// This counts the tasks whose entries were in packs that were not kept.
+    unkept: AtomicU64,
     staging: PathBuf,
     staged: AtomicU64,
     meter: Arc<Meter>,
@@ -95,40 +123,35 @@ impl Incremental {
         loaded: &LoadedStep,
     ) -> Self {
         Self {
+            packer: Packer::new(place.max_bytes),
             place,
             keeper,
             started: SystemTime::now(),
-            names: OnceLock::new(),
+            sources: key::sources(loaded),
+            index: OnceLock::new(),
+            unkept: AtomicU64::new(0),
             staging: staging.into(),
             staged: AtomicU64::new(0),
             meter: Arc::clone(loaded.sandbox.cancel().meter()),
         }
     }
 
-    fn names(&self) -> &BTreeSet<String> {
-        self.names.get_or_init(|| {
-            let found = fs::read_dir(&self.place.entries).into_iter().flatten();
-            (found.filter_map(|entry| entry.ok()?.file_name().into_string().ok())).collect()
-        })
+    fn folder(&self) -> &Path {
+        self.place.entries.as_ref()
+    }
+
+    fn index(&self) -> &Index {
+        let max_packed = MAX_PACKED * self.place.max_bytes.div_ceil(DEFAULT_SIZE);
+        (self.index).get_or_init(|| Index::read(self.folder(), max_packed))
     }
 
     /// Returns `None` if there is no such entry, or it is damaged.
     pub(crate) fn open<T: DeserializeOwned>(&self, name: &str) -> Option<(Entry, T)> {
-        self.names().get(name)?;
-        let opened = Entry::open(self.place.entries.as_ref(), name)?;
-        self.keeper.note_use(name);
-        Some(opened)
-    }
-
-    /// Returns the name of some entry for these records, which may not fit the task.
-    fn any_for(&self, records: &str) -> Option<&String> {
-        let next = self.names().range(records.to_owned()..).next();
-        next.filter(|name| name.starts_with(records))
+        self.index().open(name, &*self.keeper)
     }
 
     pub(crate) fn has(&self, records: &str, task: &TaskFacts) -> bool {
-        self.any_for(records).is_some()
-            && (task.possible_names(records)).any(|name| self.names().contains(&name))
+        (task.possible_names(records)).any(|name| self.index().has(&name))
     }
 
     /// Returns the entry for these records that fits the task, or else the reason why none does.
@@ -137,35 +160,73 @@ impl Incremental {
         records: &str,
         task: &TaskFacts,
     ) -> Result<(Entry, T), Reuse> {
-        let Some(other) = self.any_for(records) else {
-            return Err(self.place.why_empty.unwrap_or(Reuse::InputChanged));
-        };
-        let mut why = task.difference_from(other);
-        for name in task.possible_names(records) {
-            if self.names().contains(&name) {
-                match self.open(&name) {
-                    Some(found) => return Ok(found),
-                    None => why = Reuse::Damaged,
-                }
+        if let Some(why) = self.place.why_empty {
+            return Err(why);
+        }
+        let (index, mut is_damaged) = (self.index(), false);
+        for name in task.possible_names(records).filter(|name| index.has(name)) {
+            match self.open(&name) {
+                Some(found) => return Ok(found),
+                None => is_damaged = true,
             }
         }
-        Err(why)
+        Err(match index.any_for(records) {
+            Some(other) if !is_damaged => task.difference_from(&other),
+            _ if is_damaged || index.has_damage => Reuse::Damaged,
+            _ => Reuse::InputChanged,
+        })
+    }
+
+    fn stage(&self) -> Staged {
+        let number = self.staged.fetch_add(1, Relaxed);
+        Staged::new(&self.staging, number, self.meter.charge_copy())
     }
 
     pub(crate) fn begin_entry(&self) -> EntryWriter {
-        let number = self.staged.fetch_add(1, Relaxed);
-        let path = staged_path(&self.staging, number);
-        EntryWriter::new(number, path, self.place.max_bytes, self.meter.charge_copy())
+        EntryWriter::new(self.stage(), self.place.max_bytes)
     }
 
-    /// Returns whether the entry was kept. The job goes on either way.
-    pub(crate) fn keep(
-        &self,
-        mut entry: EntryWriter,
-        name: &str,
-        summary: &impl Serialize,
-    ) -> bool {
-        let folder = Path::new(&self.place.entries);
-        entry.finish(folder, name, summary) && self.keeper.keep(name, entry.number)
+    /// Returns whether a task's entry was kept, or waits for its pack. The job goes on either way.
+    pub(crate) fn keep(&self, entry: EntryWriter, name: &str, summary: &impl Serialize) -> bool {
+        self.add(entry.finish(self.folder(), name, summary), name, true)
+    }
+
+    /// Keeps an entry that has no records. Its name must start with a digest, as a task's does.
+    pub(crate) fn keep_note(&self, name: &str, note: &impl Serialize) {
+        let entry = self.begin_entry().finish(self.folder(), name, note);
+        self.add(entry, name, false);
+    }
+
+    fn add(&self, entry: Option<Finished>, name: &str, is_task: bool) -> bool {
+        entry.is_some_and(|entry| match entry {
+            Finished::Large(file) => self.keeper.keep(name, file.number),
+            Finished::Small(bytes) => {
+                if let Some(pack) = self.packer.add(name, &bytes, is_task) {
+                    self.keep_pack(pack);
+                }
+                true
+            }
+        })
+    }
+
+    fn keep_pack(&self, pack: NewPack) {
+        let (mut file, tasks) = (self.stage(), pack.tasks);
+        let name = format!("{}-{}", self.index().new_prefix, file.number);
+        if !(file.write(&pack.finish(self.folder(), &name)) && self.keeper.keep(&name, file.number))
+        {
+            self.unkept.fetch_add(tasks, Relaxed);
+        }
+    }
+
+    /// Keeps the entries that still wait, once the map tasks have ended or failed. Returns how many
+    /// tasks were in packs that were not kept.
+    pub(crate) fn finish(&self) -> u64 {
+        if let Some(pack) = self.packer.take_all() {
+            self.keep_pack(pack);
+        }
+        if let Some(index) = self.index.get() {
+            index.note_needs(&*self.keeper);
+        }
+        self.unkept.load(Relaxed)
     }
 }

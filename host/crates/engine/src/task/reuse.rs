@@ -66,7 +66,7 @@ pub(super) fn is_kept(
     task: &MapTask<'_>,
     count: usize,
 ) -> bool {
-    Scan::kept(loaded, task, kept)
+    Scan::kept(task, kept)
         .is_some_and(|scan| kept.has(&scan.digest, &facts_of(loaded, task, count)))
 }
 
@@ -82,13 +82,13 @@ impl<'a> Lookup<'a> {
         let read = || {
             let mut mapping = Mapping::new(context, claim, count, Dependencies::default(), None);
             let scan = Scan::read(loaded, &mut *mapping.reader).ok();
-            scan.inspect(|scan| scan.keep(loaded, task, kept))
+            scan.inspect(|scan| scan.keep(task, kept))
         };
         Self {
             context,
             kept,
             facts: facts_of(loaded, task, count),
-            scan: Scan::kept(loaded, task, kept).or_else(read),
+            scan: Scan::kept(task, kept).or_else(read),
         }
     }
 
@@ -153,7 +153,7 @@ impl<'a> Lookup<'a> {
         })
     }
 
-    /// Returns whether the entry was kept.
+    /// Returns whether the entry was kept, or waits for its pack.
     pub(super) fn keep(&self, entry: EntryWriter, summary: &Summary) -> bool {
         (self.scan.as_ref()).is_some_and(|scan| {
             let name = self

@@ -63,15 +63,11 @@ impl Scan {
     }
 
     /// Returns an earlier run's scan of the same version of the same files.
-    pub(super) fn kept(
-        loaded: &LoadedStep,
-        task: &MapTask<'_>,
-        kept: &Incremental,
-    ) -> Option<Self> {
-        kept.open(&name(loaded, task)?).map(|(_, scan)| scan)
+    pub(super) fn kept(task: &MapTask<'_>, kept: &Incremental) -> Option<Self> {
+        kept.open(&name(task, kept)?).map(|(_, scan)| scan)
     }
 
-    pub(super) fn keep(&self, loaded: &LoadedStep, task: &MapTask<'_>, kept: &Incremental) {
+    pub(super) fn keep(&self, task: &MapTask<'_>, kept: &Incremental) {
         let mut files = task.split.files().iter();
         let is_settled = files.all(|split| {
             (split.file()).is_ok_and(|file| file.version.stamp(kept.started).is_some())
@@ -88,14 +84,14 @@ impl Scan {
                 .into_iter()
                 .any(|fact| reader.spec.dependencies.has(fact))
         });
-        if let Some(name) = name(loaded, task).filter(|_| is_settled && !reads_numbers) {
-            kept.keep(kept.begin_entry(), &name, self);
+        if let Some(name) = name(task, kept).filter(|_| is_settled && !reads_numbers) {
+            kept.keep_note(&name, self);
         }
     }
 }
 
 /// Names a scan by all that a runner would send another machine for it to read the same records.
-fn name(loaded: &LoadedStep, task: &MapTask<'_>) -> Option<String> {
+fn name(task: &MapTask<'_>, kept: &Incremental) -> Option<String> {
     if task.is_arriving() || task.input.source.custom_format.is_some() {
         return None;
     }
@@ -104,13 +100,11 @@ fn name(loaded: &LoadedStep, task: &MapTask<'_>) -> Option<String> {
         split_index: 0,
         ..MapTaskSpec::of(task).ok()?
     };
-    let source = &loaded.step.sources[task.source];
-    let mapper = TaskFacts::begin_records(loaded, task.source, task.input.keys_are_positions);
     let facts = (
         spec,
-        source.options.input.for_one_file(),
+        &kept.sources[task.source],
         task.input.row_plan_digest(),
-        mapper.finish(),
+        task.input.keys_are_positions,
     );
-    Some(format!("scan-{}", Digest::of(&facts).finish()))
+    Some(Digest::of(&facts).finish() + "-scan")
 }

@@ -64,7 +64,7 @@ impl Handler for Broker<'_> {
             Request::Keep(name, staged) => {
                 return Ok(Answer::Number(self.keeper()?.keep(&name, staged).into()).into());
             }
-            Request::Used(name) => self.keeper()?.note_use(&name),
+            Request::Need(name, need) => self.keeper()?.note_need(&name, need),
             Request::CloseInput(file) => drop(lock(&self.open).remove(&file)),
             Request::Write(file) => self.output.write(file, &bytes)?,
             Request::CloseOutput(file) => self.output.close(file)?,

@@ -11,7 +11,7 @@ use mrhost_sandbox::{CompiledGuest, FactSet, Limits, Profile};
 use mrhost_store::Workspace;
 use serde::{Deserialize, Serialize};
 
-use crate::incremental::Place;
+use crate::incremental::{Need, Place};
 use crate::plan::StepPlan;
 use crate::report::TaskReport;
 use crate::runner::remote::outcome::ErrorRecord;
@@ -99,9 +99,9 @@ pub(super) enum Request {
     Write(u64),
     CloseOutput(u64),
     Discard(u64),
-    /// This keeps an entry of `--incremental`, given its name and its number while staged.
+    /// This keeps a file of `--incremental`, given its name and its number while staged.
     Keep(String, u64),
-    Used(String),
+    Need(String, Need),
     /// The step has this many map tasks.
     Planned(usize),
     Outcome(Box<RelayedOutcome>),

@@ -16,7 +16,7 @@ use mrhost_store::{Opened, Relay};
 use super::connection::{MAX_BYTES, receive, send};
 use super::messages::{Answer, RelayedEvent, Request, StepOrder, WithDisk};
 use super::process::Reply;
-use crate::incremental::Keeper;
+use crate::incremental::{Keeper, Need};
 use crate::runner::remote::outcome::ErrorRecord;
 
 /// Progress and statuses come with every batch, and are passed on this often.
@@ -145,8 +145,8 @@ impl Keeper for Parent {
         asked.is_ok_and(|reply| matches!(reply.answer, Answer::Number(1)))
     }
 
-    fn note_use(&self, name: &str) {
-        drop(self.tell(Request::Used(name.into())));
+    fn note_need(&self, name: &str, need: Need) {
+        drop(self.tell(Request::Need(name.into(), need)));
     }
 }
 

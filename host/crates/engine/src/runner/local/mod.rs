@@ -13,6 +13,8 @@ use mrhost_shuffle::{Collected, Shuffle, Sorted};
 
 use super::{Runner, RunnerKind};
 use crate::coordinator::Coordinator;
+use crate::incremental::Incremental;
+use crate::report::UNKEPT_TASKS;
 use crate::task::{self, Claims, MapTask, Outcome, Queue, TaskContext};
 
 pub(super) const KIND: RunnerKind = RunnerKind {
@@ -48,7 +50,12 @@ pub(crate) fn run_step(step: &Coordinator<'_>, scratch: &Path) -> Result<()> {
                     step.accept(it)
                 })
             },
-        )?;
+        );
+        // The tasks that have ended are kept even if another has failed.
+        if let Some(unkept @ 1..) = context.incremental.as_ref().map(Incremental::finish) {
+            step.count(UNKEPT_TASKS, unkept);
+        }
+        let collected = collected?;
         if let Some(shuffle) = shuffle {
             context.recorder.time(
                 |timings| &mut timings.reduce,
