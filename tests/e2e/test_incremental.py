@@ -4,6 +4,7 @@ import gzip
 import os
 import random
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -14,6 +15,8 @@ from support import example
 KEPT = ["--incremental", "kept"]
 IN = ["--input", "in"]
 SUM = [*steps_probe(), "--reducer", "sum", *IN]
+ONE_THREAD = ["--threads", 1]
+plain_and_jailed = pytest.mark.parametrize("jail", [[], ["--jail=true"]], ids=["plain", "jailed"])
 # Older files are not read again while their version stays.
 LONG_AGO = (1_700_000_000, 1_700_000_000)
 
@@ -59,6 +62,8 @@ def entries(mrhost):
 def put_tiny_files(mrhost, numbers, seed=0):
     for number in numbers:
         put(mrhost, f"t{number:04}", lines(f"{seed} {number}", 15))
+    # A run does not trust, and so does not keep, the version of a file that is under 20 ms old.
+    time.sleep(0.03)
 
 
 def disk_bytes(paths):
@@ -186,7 +191,8 @@ def test_a_record_that_misfits_only_the_jobs_output_is_not_skipped_in_a_loop(mrh
 @pytest.mark.parametrize("damage", ["flip", "cut", "empty", "swap", "folder"])
 @pytest.mark.parametrize("copies", [1, 200], ids=["packed", "large"])
 def test_a_damaged_entry_is_mapped_again(mrhost, damage, copies):
-    job = [*steps_probe(copies=copies), *IN]
+    # One thread gives each pack one block, which the damage then hits.
+    job = [*steps_probe(copies=copies), *IN, *ONE_THREAD]
     rerun(mrhost, *job, "--exclude", "d")
     rerun(mrhost, *job)
     paths = entries(mrhost)
@@ -206,7 +212,7 @@ def test_a_damaged_entry_is_mapped_again(mrhost, damage, copies):
         assert not any(path.exists() for path in paths)
 
 
-@pytest.mark.parametrize("jail", [[], ["--jail=true"]], ids=["plain", "jailed"])
+@plain_and_jailed
 def test_tiny_files_are_kept_in_three_times_their_size(mrhost, jail):
     job = ["--mapper", example("wc"), *IN]
     put_tiny_files(mrhost, range(1000))
@@ -221,7 +227,7 @@ def test_tiny_files_are_kept_in_three_times_their_size(mrhost, jail):
 
 def test_damage_inside_a_pack_costs_only_some_of_its_tasks(mrhost):
     put_tiny_files(mrhost, range(500))
-    rerun(mrhost, *SUM)
+    rerun(mrhost, *SUM, more=ONE_THREAD)
     pack = max(entries(mrhost), key=lambda path: path.stat().st_size)
     with pack.open("r+b") as file:
         file.seek(200)
@@ -232,12 +238,12 @@ def test_damage_inside_a_pack_costs_only_some_of_its_tasks(mrhost):
     assert rerun(mrhost, *SUM) == (503, {})
 
 
-@pytest.mark.parametrize("jail", [[], ["--jail=true"]], ids=["plain", "jailed"])
+@plain_and_jailed
 def test_packs_that_are_partly_out_of_date_make_room(mrhost, jail):
     put_tiny_files(mrhost, range(400))
-    rerun(mrhost, *SUM, more=["--incremental-size", "128K"])
+    rerun(mrhost, *SUM, more=["--incremental-size", "128K", *ONE_THREAD])
     size = disk_bytes(entries(mrhost)) + 8192
-    more = ["--incremental-size", size, *jail]
+    more = ["--incremental-size", size, *ONE_THREAD, *jail]
     put_tiny_files(mrhost, range(0, 400, 2), seed=1)
     unkept = []
     while len(unkept) < 12 and 0 not in unkept:
@@ -247,9 +253,10 @@ def test_packs_that_are_partly_out_of_date_make_room(mrhost, jail):
     assert rerun(mrhost, *SUM, more=more) == (403, {})
 
 
-def test_a_run_that_fails_keeps_the_tasks_that_ended(mrhost):
+@plain_and_jailed
+def test_a_run_that_fails_keeps_the_tasks_that_ended(mrhost, jail):
     put(mrhost, "e", "bad\n")
-    assert "in/e" in error(mrhost, *SUM, *KEPT, "--threads", 1)
+    assert "in/e" in error(mrhost, *SUM, *KEPT, *ONE_THREAD, *jail)
     put(mrhost, "e", lines("e"))
     assert rerun(mrhost, *SUM) == (3, {"input_changed": 1})
 
@@ -275,10 +282,15 @@ def test_killed_and_concurrent_runs_cannot_poison_the_folder(mrhost):
             while process.poll() is None and len(list(mrhost.folder.glob("kept/*/*/*"))) < kept:
                 pass
             process.kill()
-    sizes = ["10G", "100K", "10G", "20K"] * 2
+    sizes = ["10G", "100K", "10G", "20K"]
+    flags = [
+        ["--incremental-size", size, *jail] for size in sizes for jail in ([], ["--jail=true"])
+    ]
     with ThreadPoolExecutor(4) as pool:
-        runs = pool.map(lambda size: mrhost.run(*SUM, *KEPT, "--incremental-size", size), sizes)
-        assert [run.stdout for run in runs] == [expected] * len(sizes)
+        runs = pool.map(lambda more: mrhost.run(*SUM, *KEPT, *more), flags)
+        assert [run.stdout for run in runs] == [expected] * len(flags)
+    rerun(mrhost, *SUM)
+    assert rerun(mrhost, *SUM) == (63, {})
 
 
 def test_a_jailed_run_and_a_plain_one_share_their_entries(mrhost):

@@ -3,7 +3,7 @@
 //! Numbers are little-endian.
 //!
 //! ```text
-//! pack:  blocks, index, the index's length u32, CRC-32
+//! pack:  blocks, index, the index's length u32, CRC-32, MAGIC
 //! block: a zstd frame of entries, each after its name's length u8, its name and its length u32
 //! index: for each block, its length u32, its count of entries u32, and their keys u64
 //! ```
@@ -21,6 +21,8 @@ use mrhost_core::stream::open_nonblocking;
 
 use super::entry::{MAX_SMALL_BYTES, checksum};
 
+/// The last byte is the version of the format.
+const MAGIC: [u8; 8] = *b"\x89MRHPAK\x01";
 /// A block is closed once it has this many bytes. A larger one would compress better, but a task
 /// decompresses a whole block to find its entry.
 pub(super) const BLOCK_BYTES: usize = 64 << 10;
@@ -95,7 +97,7 @@ impl NewPack {
             index_checksum(&self.index, folder, name),
         ];
         let tail = tail.map(u32::to_le_bytes);
-        [&self.blocks, &self.index, tail.as_flattened()].concat()
+        [&self.blocks, &self.index, tail.as_flattened(), &MAGIC].concat()
     }
 }
 
@@ -112,9 +114,12 @@ fn take(bytes: &mut Bytes, count: usize) -> Option<Bytes> {
 /// Returns each block's place in the file and its keys, or `None` if the index is damaged.
 pub(super) fn read_index(folder: &Path, name: &str) -> Option<Vec<(Range<u64>, Vec<u64>)>> {
     let file = open_nonblocking(&folder.join(name)).ok()?;
-    let end = file.metadata().ok()?.len().checked_sub(8)?;
-    let mut tail = [0; 8];
-    file.read_exact_at(&mut tail, end).ok()?;
+    let end = file.metadata().ok()?.len().checked_sub(16)?;
+    let mut last = [[0; 8]; 2];
+    file.read_exact_at(last.as_flattened_mut(), end).ok()?;
+    let [tail, MAGIC] = last else {
+        return None;
+    };
     let [length, expected] = bytemuck::cast::<_, [[u8; 4]; 2]>(tail).map(u32::from_le_bytes);
     let start = end.checked_sub(length.into())?;
     let mut index = vec![0; length as usize];

@@ -78,6 +78,29 @@ fn no_damage_to_a_pack_gives_a_wrong_entry() {
 }
 
 #[test]
+fn a_pack_of_another_version_or_name_is_not_read() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join(keep(folder.path(), 0..4));
+    let mut bytes = fs::read(&path).unwrap();
+    fs::write(folder.path().join("pack-copy"), &bytes).unwrap();
+    *bytes.last_mut().unwrap() += 1;
+    fs::write(&path, bytes).unwrap();
+    let index = Index::read(folder.path(), u64::MAX);
+    assert!(found(&index, 0..4).is_empty() && index.has_damage);
+    assert_eq!(needs(&index), [Need::Never; 2]);
+}
+
+#[test]
+fn a_pack_that_another_run_has_removed_gives_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join(keep(folder.path(), 0..2));
+    keep(folder.path(), 2..4);
+    let index = Index::read(folder.path(), u64::MAX);
+    fs::remove_file(path).unwrap();
+    assert_eq!(found(&index, 0..4), [2, 3]);
+}
+
+#[test]
 fn a_pack_is_needed_as_far_as_no_later_one_has_its_entries() {
     let folder = tempfile::tempdir().unwrap();
     for numbers in [0..2, 0..4, 2..4, 8..9] {
