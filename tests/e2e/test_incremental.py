@@ -242,9 +242,10 @@ def test_damage_inside_a_pack_costs_only_some_of_its_tasks(mrhost):
 def test_packs_that_are_partly_out_of_date_make_room(mrhost, jail):
     put_tiny_files(mrhost, range(400))
     rerun(mrhost, *SUM, more=["--incremental-size", "128K", *ONE_THREAD])
-    size = disk_bytes(entries(mrhost)) + 8192
+    # This has room for the input, but not for its old version beside its new one.
+    size = disk_bytes(entries(mrhost)) * 3 // 2
     more = ["--incremental-size", size, *ONE_THREAD, *jail]
-    put_tiny_files(mrhost, range(0, 400, 2), seed=1)
+    put_tiny_files(mrhost, [number for number in range(400) if number % 4], seed=1)
     unkept = []
     while len(unkept) < 12 and 0 not in unkept:
         unkept.append(result(mrhost, *SUM, *KEPT, *more)[0]["incremental"]["tasks_not_kept"])
