@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import psutil
 from cluster.jobs import running, wait_until
+from e2e.test_jail import status
 from ports import free_ports
 from support import TOOLS
 
@@ -60,6 +61,29 @@ def is_alive(process):
     with suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False
+
+
+def jailed_parents(root):
+    """The first argument of each process below `root` that has a jailed, bare worker."""
+    found = []
+    for process in psutil.Process(root).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            is_worker = process.cmdline()[1:] == ["--worker"] and not process.environ()
+            if is_worker and status(process.pid).get("Seccomp") == "2":
+                found.append(process.parent().cmdline()[1])
+    return found
+
+
+def note_jailed_readers(proxy, name):
+    """Gives a list that gains the `jailed_parents` at each read of the object `name`."""
+    seen = []
+
+    def rule(request):
+        if (request.action, request.name) == ("get", name):
+            seen.append(jailed_parents(os.getpid()))
+
+    proxy.rule = rule
+    return seen
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import signal
 import pytest
 from cluster.jobs import assert_same, long, run_locally, texts
 from cluster.seaweed import BUCKET, KEY, SECRET
-from cluster.spark import QUICK_START, SETTINGS, THREADS
+from cluster.spark import QUICK_START, SETTINGS, THREADS, note_jailed_readers
 from guests.probes import probe
 from server import Server, wait_until
 from service.site import children
@@ -93,7 +93,7 @@ def test_a_job_that_was_killed_frees_its_own_lock(mrhost, store):
     assert store.read("reports") == {"kept": b""}
 
 
-def test_a_tenants_jobs_go_to_spark(mrhost, files, s3, spark):
+def test_a_tenants_jobs_go_to_spark_and_are_jailed(mrhost, files, s3, proxy, spark):
     expected = local_count(mrhost, files, s3)
     settings = {
         **SETTINGS,
@@ -104,12 +104,14 @@ def test_a_tenants_jobs_go_to_spark(mrhost, files, s3, spark):
     args = [word for name, it in settings.items() for word in ("--conf", f"{name}={it}")]
     config = datasets(s3) + f"runner = {{ master = '{THREADS}', args = {json.dumps(args)} }}\n"
     config += f"[tenants.bo]\nrunner = {{ master = 'none', args = ['--{SPARK_SECRET}'] }}\n"
+    readers = note_jailed_readers(proxy, "0.txt")
     with Server(mrhost, config, env=spark.variables) as server:
         server.cli("submit", *COUNT, "--input", "dataset://text", "--output", "out")
         assert_same(
             {it.name: it.read_bytes() for it in (mrhost.folder / "out").iterdir()}, expected
         )
         assert spark.settings()["spark.master"] == THREADS and spark.events("TaskEnd")
+        assert all(readers) and "--spark-task" in readers[-1]
 
         mrhost.write("in.txt", "a\n")
         job = [*probe(act="fail"), "--input", "in.txt", "--output", "dataset://reports/out"]

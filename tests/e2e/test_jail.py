@@ -103,9 +103,10 @@ def test_a_kernel_without_landlock_is_refused(mrhost):
     assert "Landlock" in error(mrhost, *source(mrhost), "--jail", code=2, wrapper=wrapper)
 
 
-def test_spark_is_refused(mrhost):
+def test_spark_is_not_started_on_a_kernel_without_landlock(mrhost):
+    wrapper = [sys.executable, "-c", WITHOUT_CALL, LANDLOCK_CREATE_RULESET]
     job = [*source(mrhost), "--jail", "--runner", "spark", "--master", "local"]
-    assert "executors are not jailed" in error(mrhost, *job, code=2)
+    assert "Landlock" in error(mrhost, *job, code=2, wrapper=wrapper)
 
 
 def test_a_pipeline_gives_the_same_bytes_without_privileges(mrhost):

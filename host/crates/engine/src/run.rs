@@ -77,10 +77,7 @@ fn run_steps(
     recorder: &Recorder,
 ) -> Result<Option<Arc<Update>>> {
     check(&steps, options)?;
-    let runner = match worker::is_wanted(context.job, options) {
-        true => worker::KIND,
-        false => options.runner,
-    };
+    let runner = worker::runner_of(context.job, options);
     (runner.check)(context, options)?;
     let mut reads = named_reads(&steps);
     written.note_queries(&steps);

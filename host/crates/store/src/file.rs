@@ -72,13 +72,14 @@ pub struct Change {
 pub struct Stamp<'a>(u64, i128, Option<Change>, &'a [u8]);
 
 /// A block of a file, which ends where the next one starts.
+#[derive(Serialize, Deserialize)]
 pub struct Block {
     pub start: u64,
     pub replicas: Vec<Replica>,
 }
 
 /// A machine that holds a block.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Replica {
     pub host: String,
     /// A rack has a name such as `/default-rack`.

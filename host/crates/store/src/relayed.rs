@@ -10,8 +10,8 @@ use mrhost_core::error::{Error, Result};
 
 use super::local::VersionReader;
 use super::{
-    Entry, FileWriter, OutputLock, OutputTarget, ReadAt, StagedFile, Store, TempFolder, Version,
-    Workspace,
+    Block, Entry, FileWriter, OutputLock, OutputTarget, ReadAt, StagedFile, Store, TempFolder,
+    Version, Workspace,
 };
 
 pub enum Opened {
@@ -25,6 +25,7 @@ pub trait Relay: Send + Sync {
     fn open(&self, path: &Path, horizon: u64) -> Result<Opened>;
     fn read_at(&self, file: u64, buffer: &mut [u8], offset: u64) -> Result<usize>;
     fn close_input(&self, file: u64);
+    fn blocks(&self, path: &Path) -> Result<Option<Vec<Block>>>;
 
     /// Creates a file of the output. Without a name, the parent only holds the bytes.
     fn create(&self, name: Option<&str>) -> Result<u64>;
@@ -61,6 +62,10 @@ impl Store for Relayed {
             Opened::Local(file) => Box::new(VersionReader::of(file, path, version, &self.cancel)),
             Opened::Relayed(number) => Box::new(Input(Arc::clone(&self.parent), number)),
         })
+    }
+
+    fn blocks(&self, path: &Path) -> Result<Option<Vec<Block>>> {
+        self.parent.blocks(path)
     }
 
     fn stage(&self, _: &Workspace, _: u64, name: &str) -> Result<Box<dyn FileWriter>> {

@@ -72,7 +72,7 @@ impl Handler for Broker<'_> {
             Request::Planned(count) => self.or_stop(self.planned(count))?,
             Request::Outcome(outcome) => self.or_stop(self.accept(*outcome))?,
             Request::Totals(totals) => self.or_stop(self.add_totals(&totals))?,
-            Request::Event(_) | Request::Made(_) | Request::Done(_) => {
+            Request::Event(_) | Request::Made(_) | Request::Remote(_) | Request::Done(_) => {
                 return Err(broke_protocol("it did other work"));
             }
         }
@@ -90,9 +90,17 @@ fn no_input() -> Error {
 
 impl<'a> Broker<'a> {
     pub(super) fn new(step: &'a Coordinator<'a>, scratch: &'a Path) -> Self {
-        let threads = step.context.loaded.step.options.job.threads();
         let sources = step.inputs.iter().map(|input| &input.source);
-        let mut listed = Vec::from_iter(sources.flat_map(Source::all_files));
+        Self::of_files(step, scratch, sources.flat_map(Source::all_files).collect())
+    }
+
+    /// Makes a broker that opens only the files in `listed`.
+    pub(super) fn of_files(
+        step: &'a Coordinator<'a>,
+        scratch: &'a Path,
+        mut listed: Vec<&'a StoredFile>,
+    ) -> Self {
+        let threads = step.context.loaded.step.options.job.threads();
         listed.sort_by_key(|file| file.path());
         Self {
             step,
@@ -148,9 +156,13 @@ impl<'a> Broker<'a> {
         (kept.map(|kept| &*kept.keeper)).ok_or_else(|| broke_protocol("it did other work"))
     }
 
-    fn open(&self, path: &Path, horizon: u64) -> Result<Reply> {
+    pub(super) fn listed(&self, path: &Path) -> Result<&StoredFile> {
         let found = self.listed.binary_search_by_key(&path, |file| file.path());
-        let file = self.listed[found.map_err(|_| no_input())?];
+        Ok(self.listed[found.map_err(|_| no_input())?])
+    }
+
+    fn open(&self, path: &Path, horizon: u64) -> Result<Reply> {
+        let file = self.listed(path)?;
         // A stream that is arriving is the step's only file.
         let arriving = (self.step.inputs.iter()).find_map(|input| input.source.arriving.clone());
         let local = file.location.store.local_path(path)?;
@@ -188,7 +200,7 @@ impl<'a> Broker<'a> {
         })
     }
 
-    fn planned(&self, count: usize) -> Result<()> {
+    pub(super) fn planned(&self, count: usize) -> Result<()> {
         if count > i32::MAX as usize || self.map_tasks.set(count).is_err() {
             return Err(broke_protocol("it planned the step wrongly"));
         }

@@ -22,7 +22,7 @@ use mrhost_sandbox::{Guest, InstanceSpec, Sandbox};
 use super::connection::{MAX_BYTES, receive};
 use super::messages::{Assignment, Done, GuestMessage, Request, Work};
 use super::parent::Parent;
-use super::step;
+use super::{remote, step};
 use crate::plan::driver_settings;
 use crate::runner::remote::outcome::ErrorRecord;
 
@@ -123,7 +123,7 @@ fn enter_jail(assignment: &Assignment, shipped: &[Shipped]) -> Result<()> {
     );
     // Instances are reset more slowly without this file.
     grants.readable.extend(File::open("/proc/self/pagemap"));
-    if let Work::Step(step) = &assignment.work {
+    if let Work::Step(step) | Work::Remote(step, _) = &assignment.work {
         grants.scratch = Some(open(step.scratch.as_ref())?);
         // If another run has removed the folder, there is nothing to reuse.
         let entries = step
@@ -145,7 +145,7 @@ fn work(
 ) -> Result<Done> {
     let (threads, costs) = match &assignment.work {
         Work::Nothing => return Ok(Done::Nothing),
-        Work::Step(step) => (step.threads, step.costs),
+        Work::Step(step) | Work::Remote(step, _) => (step.threads, step.costs),
         _ => (1, CostLimits::default()),
     };
     let stop = Cancel::default();
@@ -174,6 +174,16 @@ fn work(
             parent.meter.get_or_init(|| Arc::clone(&meter));
             *lock(&current.0) = parent.into();
         },
+        (Work::Remote(setup, role), _) => {
+            let loaded = (Arc::clone(&sandbox), guests);
+            remote::serve(
+                role,
+                setup.scratch.as_ref(),
+                loaded,
+                side_files,
+                &current.parent(),
+            )
+        }
         (Work::Driver { config }, [guest]) => {
             let settings = driver_settings(guest, &InstanceSpec::of_driver(config, side_files))?;
             Ok(Done::Driver(settings, sandbox.dependencies().get()))

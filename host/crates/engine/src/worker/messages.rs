@@ -11,6 +11,7 @@ use mrhost_sandbox::{CompiledGuest, FactSet, Limits, Profile};
 use mrhost_store::Workspace;
 use serde::{Deserialize, Serialize};
 
+use super::remote::{RemoteRequest, Role};
 use crate::incremental::{Need, Place};
 use crate::plan::StepPlan;
 use crate::report::TaskReport;
@@ -42,6 +43,8 @@ pub(super) enum Work {
         argument: String,
     },
     Step(Box<StepSetup>),
+    /// The worker does a part of a step whose tasks run on other machines.
+    Remote(Box<StepSetup>, Role),
 }
 
 /// What holds for all the rounds of a step.
@@ -107,6 +110,7 @@ pub(super) enum Request {
     Outcome(Box<RelayedOutcome>),
     /// The message's bytes continue the build's file at this path.
     Made(String),
+    Remote(RemoteRequest),
     Done(Box<Result<Done, ErrorRecord>>),
     /// This comes before `Done`, even after a failure.
     Totals(Box<Totals>),

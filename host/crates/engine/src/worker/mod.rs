@@ -1,8 +1,9 @@
 //! Runs guests and parsers in a child process, for `--jail` and `--max-memory`.
 //!
 //! The parent lists files, compiles, holds every credential and commits. A worker gets one
-//! [`Assignment`](messages::Assignment): a driver to ask, a step of a Python build, or a step of
-//! the job with all its rounds. It then makes requests, each of which the parent [checks](broker).
+//! [`Assignment`](messages::Assignment): a driver to ask, a step of a Python build, a step of the
+//! job with all its rounds, or [a part of a step](remote) on a cluster. It then makes requests, each
+//! of which the parent [checks](broker).
 
 mod broker;
 mod child;
@@ -10,6 +11,7 @@ mod connection;
 mod messages;
 mod parent;
 mod process;
+pub(crate) mod remote;
 mod runner;
 mod step;
 #[cfg(test)]
@@ -27,6 +29,7 @@ pub(crate) use runner::KIND;
 
 use super::Job;
 use super::plan::Options;
+use super::runner::RunnerKind;
 use messages::{Answer, Done, Request, Work};
 use process::{Handler, Reply};
 
@@ -35,15 +38,25 @@ const NEEDS_BINARY: &str = "--jail needs the mrhost binary, from Job::compile_wi
 /// Whether the job's tasks are to run in a worker. Only a process can be killed as it passes
 /// `--max-memory`. Where there can be no worker, that limit is left to sampling.
 pub(crate) fn is_wanted(job: &Job, options: &Options) -> bool {
-    let can_watch = cfg!(target_os = "linux") && refusal(job, options).is_none();
+    let can_watch =
+        cfg!(target_os = "linux") && !options.runner.is_remote && refusal(job).is_none();
     options.limits.is_jailed || (options.costs.memory.is_some() && can_watch)
 }
 
-fn refusal(job: &Job, options: &Options) -> Option<&'static str> {
-    if options.runner.is_remote {
-        Some("--jail is for the local runner: Spark's executors are not jailed")
-    } else if job.input_format.is_some() || job.output_format.is_some() || job.path_filter.is_some()
-    {
+/// Returns the job's runner. A remote one starts the workers itself, first for the planning.
+pub(crate) fn runner_of(job: &Job, options: &Options) -> RunnerKind {
+    match (is_wanted(job, options), options.runner.is_remote) {
+        (false, _) => options.runner,
+        (true, false) => KIND,
+        (true, true) => RunnerKind {
+            plans_tasks: true,
+            ..options.runner
+        },
+    }
+}
+
+fn refusal(job: &Job) -> Option<&'static str> {
+    if job.input_format.is_some() || job.output_format.is_some() || job.path_filter.is_some() {
         Some("--jail cannot run a program's own format or path filter")
     } else {
         (job.compiler.is_none()).then_some(NEEDS_BINARY)

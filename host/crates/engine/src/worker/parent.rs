@@ -11,11 +11,12 @@ use mrhost_core::error::{Error, OrCannot, Result};
 use mrhost_core::event::Event;
 use mrhost_core::threads::lock;
 use mrhost_io::source::FilePage;
-use mrhost_store::{Opened, Relay};
+use mrhost_store::{Block, Opened, Relay};
 
 use super::connection::{MAX_BYTES, receive, send};
 use super::messages::{Answer, RelayedEvent, Request, StepOrder, WithDisk};
 use super::process::Reply;
+use super::remote::RemoteRequest;
 use crate::incremental::{Keeper, Need};
 use crate::runner::remote::outcome::ErrorRecord;
 
@@ -186,6 +187,10 @@ impl Relay for Parent {
 
     fn close_input(&self, file: u64) {
         drop(self.tell(Request::CloseInput(file)));
+    }
+
+    fn blocks(&self, path: &Path) -> Result<Option<Vec<Block>>> {
+        self.fetch(RemoteRequest::Locations(path.into()))
     }
 
     fn create(&self, name: Option<&str>) -> Result<u64> {

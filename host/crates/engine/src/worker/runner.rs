@@ -12,6 +12,7 @@ use crate::context::JobContext;
 use crate::coordinator::Coordinator;
 use crate::plan::Options;
 use crate::runner::{Runner, RunnerKind};
+use crate::task::TaskContext;
 
 /// A connection is busy only while its request is answered.
 const MAX_CONNECTIONS: usize = 64;
@@ -30,10 +31,12 @@ pub(crate) const KIND: RunnerKind = RunnerKind {
 
 /// Finds out before any work whether this system can give the jail.
 fn check(context: &JobContext<'_>, options: &Options) -> Result<()> {
-    if let Some(why) = super::refusal(context.job, options) {
+    if let Some(why) = super::refusal(context.job) {
         return Err(Error::usage(why));
     }
-    options.spark.check_unused()?;
+    if !options.runner.is_remote {
+        options.spark.check_unused()?;
+    }
     match (&context.job.compiler, options.limits.is_jailed) {
         (Some(program), true) => Worker {
             program,
@@ -51,6 +54,32 @@ fn check(context: &JobContext<'_>, options: &Options) -> Result<()> {
     }
 }
 
+/// Describes a worker for a step's tasks, which may write only in `scratch`.
+pub(super) fn worker_for<'a>(context: &'a TaskContext<'_>, scratch: &Path) -> Worker<'a> {
+    let loaded = context.loaded;
+    let modules = loaded.roles.modules.values();
+    Worker {
+        program: loaded.sandbox.program().expect("it was checked"),
+        limits: loaded.sandbox.limits(),
+        cancel: context.cancel,
+        observer: &context.observer,
+        guests: modules.map(|module| &*module.guest).collect(),
+        side_files: loaded.spec.side_files.as_deref(),
+        scratch: Some(scratch.into()),
+        connections: (2 * loaded.step.options.job.threads() + 2).min(MAX_CONNECTIONS),
+    }
+}
+
+pub(super) fn setup_for(context: &TaskContext<'_>, scratch: &Path) -> StepSetup {
+    let options = &context.loaded.step.options;
+    StepSetup {
+        threads: options.job.threads(),
+        costs: options.costs,
+        scratch: scratch.into(),
+        incremental: (context.incremental.as_ref()).map(|kept| kept.place.clone()),
+    }
+}
+
 struct InWorker {
     /// Each worker gets this folder, empty.
     scratch: PathBuf,
@@ -61,18 +90,7 @@ struct InWorker {
 impl InWorker {
     /// Has a worker run the step's tasks, and leaves it waiting if it succeeds.
     fn run(&mut self, step: &Coordinator<'_>, broker: &Broker<'_>) -> Result<Done> {
-        let (context, loaded) = (step.context, step.context.loaded);
-        let (options, modules) = (&loaded.step.options, &loaded.roles.modules);
-        let worker = Worker {
-            program: loaded.sandbox.program().expect("it was checked"),
-            limits: loaded.sandbox.limits(),
-            cancel: context.cancel,
-            observer: &context.observer,
-            guests: modules.values().map(|module| &*module.guest).collect(),
-            side_files: loaded.spec.side_files.as_deref(),
-            scratch: Some(self.scratch.clone()),
-            connections: (2 * options.job.threads() + 2).min(MAX_CONNECTIONS),
-        };
+        let worker = worker_for(step.context, &self.scratch);
         // A loop's first round may have more inputs than the others, and so more modules.
         let addresses = Vec::from_iter(worker.guests.iter().map(|guest| guest.address()));
         let (done, process) = match self.waiting.take_if(|(_, known)| *known == addresses) {
@@ -80,12 +98,7 @@ impl InWorker {
             None => {
                 self.dismiss()?;
                 fs::create_dir(&self.scratch).or_cannot("create", &self.scratch)?;
-                let setup = StepSetup {
-                    threads: options.job.threads(),
-                    costs: options.costs,
-                    scratch: self.scratch.clone().into(),
-                    incremental: (context.incremental.as_ref()).map(|kept| kept.place.clone()),
-                };
+                let setup = setup_for(step.context, &self.scratch);
                 worker.start(Work::Step(setup.into()), broker)?
             }
         };

@@ -96,18 +96,7 @@ fn run_tasks(
         (incremental.clone()).map(|place| Incremental::new(place, parent.clone(), scratch, loaded));
     let forward = |outcome: Outcome| {
         recorder.add_map_times(&outcome.tasks);
-        let attempts = outcome
-            .attempts
-            .into_iter()
-            .map(|attempt| RelayedAttempt::send(attempt, &**parent));
-        let relayed = RelayedOutcome {
-            attempts: attempts.collect::<Result<_>>()?,
-            tasks: outcome.tasks,
-            counters: outcome.counters,
-            warnings: outcome.warnings,
-            failure: outcome.failure.as_ref().map(ErrorRecord::of),
-        };
-        parent.tell(Request::Outcome(relayed.into()))
+        forward(outcome, parent)
     };
     let step = Coordinator {
         forward: Some(&forward),
@@ -129,4 +118,18 @@ fn run_tasks(
     };
     ran.and(parent.tell(Request::Totals(totals.into())))?;
     Ok(Done::Step(committer.written_types()))
+}
+
+/// Passes an outcome to the parent, with the output that it does not have yet.
+pub(super) fn forward(outcome: Outcome, parent: &Parent) -> Result<()> {
+    let attempts = outcome.attempts.into_iter();
+    let attempts = attempts.map(|attempt| RelayedAttempt::send(attempt, parent));
+    let relayed = RelayedOutcome {
+        attempts: attempts.collect::<Result<_>>()?,
+        tasks: outcome.tasks,
+        counters: outcome.counters,
+        warnings: outcome.warnings,
+        failure: outcome.failure.as_ref().map(ErrorRecord::of),
+    };
+    parent.tell(Request::Outcome(relayed.into()))
 }

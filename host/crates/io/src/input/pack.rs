@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::split::{CombineFileSplit, InputSplit};
 
 /// Splits whose bytes are on one node or rack, and which one process should therefore read.
 ///
 /// Replicas move, so a pack must not show in the result. Each of its splits stays a map task.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pack {
     /// This is the pack's index among the packs of one input.
     pub number: usize,

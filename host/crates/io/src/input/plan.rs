@@ -6,6 +6,7 @@ use mrhost_core::cancel::Cancel;
 use mrhost_core::error::Result;
 use mrhost_core::threads;
 use mrhost_store::StoredFile;
+use serde::{Deserialize, Serialize};
 
 use super::filter::PathFilter;
 use super::format::FileFormat;
@@ -17,7 +18,7 @@ use crate::archive::{self, Member};
 use crate::codec::Codec;
 
 /// How the plan uses the locations of a file's blocks.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Placement {
     /// Every task runs on this machine, so no store is asked and no host is kept.
     Ignored,

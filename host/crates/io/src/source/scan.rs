@@ -50,15 +50,21 @@ impl Source {
         let plan = self.plan(scan).map_err(|error| {
             (self.aliases.iter()).fold(error, |error, (stored, shown)| error.renamed(stored, shown))
         })?;
-        for split in plan.splits.iter().flat_map(InputSplit::files) {
-            scan.cancel.check()?;
+        self.alias_members(&plan.splits, scan.cancel)?;
+        Ok(plan)
+    }
+
+    /// Names each member of an archive after the name by which the user knows that archive.
+    pub fn alias_members(&mut self, splits: &[InputSplit], cancel: &Cancel) -> Result<()> {
+        for split in splits.iter().flat_map(InputSplit::files) {
+            cancel.check()?;
             if let Some(member) = split.member()
                 && let Some(archive) = self.aliases.get(split.file()?.path())
             {
                 (self.aliases).insert(split.path.clone(), archive.join(&member.name));
             }
         }
-        Ok(plan)
+        Ok(())
     }
 
     /// Returns the scan's options, with the format and the schema that the files are read with.

@@ -133,6 +133,19 @@ impl SplitSpec {
             .map(Self)
     }
 
+    /// Returns every file that reading the split opens, with those that list its deleted rows.
+    pub fn files(&self, stores: &Stores) -> Result<Vec<StoredFile>> {
+        let mut files = Vec::new();
+        for range in &self.0 {
+            let own = (range.path.as_ref(), &range.version);
+            let deletes = range.table.iter().flat_map(Table::delete_files);
+            for (path, version) in deletes.chain([own]) {
+                files.push(StoredFile::new(stores.locate(path)?, version.clone()));
+            }
+        }
+        Ok(files)
+    }
+
     /// Returns the split, with a source that knows only the names of its files.
     pub fn open(&self, stores: &Stores) -> Result<(Source, InputSplit)> {
         let (mut source, mut files) = (Source::default(), Vec::new());

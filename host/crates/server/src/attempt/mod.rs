@@ -241,16 +241,11 @@ impl Attempt<'_> {
         if tenant.runner.is_none() || dataset_output.is_none() {
             set("steps-dir", &self.folder.work("steps").to_string_lossy());
         }
-        match &tenant.runner {
-            Some(spark) => {
-                set("runner", "spark");
-                set("master", &spark.master);
-                spark
-                    .args
-                    .iter()
-                    .for_each(|argument| set("spark-arg", argument));
-            }
-            None => set("jail", &self.shared.is_jailed.to_string()),
+        set("jail", &self.shared.is_jailed.to_string());
+        if let Some(spark) = &tenant.runner {
+            set("runner", "spark");
+            set("master", &spark.master);
+            (spark.args.iter()).for_each(|argument| set("spark-arg", argument));
         }
         let result = |id: &String| Mount {
             name: format!("job://{id}"),

@@ -6,6 +6,7 @@
 
 pub(super) mod merge;
 pub(crate) mod outcome;
+pub(crate) mod share;
 pub(super) mod shipment;
 pub(crate) mod spec;
 

@@ -12,6 +12,7 @@ use super::link::{Spark, Stage, StageError, StageKind};
 use super::locality::{self, Bundle, LEAST_TASK_BYTES, Racks};
 use super::returned;
 use crate::coordinator::Coordinator;
+use crate::pipeline;
 use crate::plan::RoleImpl;
 use crate::runner::Runner;
 use crate::runner::remote::merge::OutcomeMerger;
@@ -20,6 +21,7 @@ use crate::runner::remote::shipment::Shipment;
 use crate::runner::remote::spec::{MapTaskSpec, StageSpec};
 use crate::runner::remote::to_json;
 use crate::task::MapTask;
+use crate::worker::remote::plan_in_jail;
 
 /// Splits below the split size share a task, up to this many bytes.
 const MOST_TASK_BYTES: u64 = 64 << 20;
@@ -28,7 +30,10 @@ const WAVE_GROWTH: usize = 16;
 
 impl Runner for Spark {
     fn run_step(&mut self, step: &Coordinator<'_>) -> Result<()> {
-        let ended = Dispatch::new(step, self).and_then(|dispatch| dispatch.run(self));
+        let ended = match step.context.loaded.sandbox.limits().is_jailed {
+            true => plan_and_dispatch(step, self),
+            false => Dispatch::new(step, step.map_tasks, self).and_then(|it| it.run(self)),
+        };
         let runs_again = || matches!(step.context.committer.types_for_second_pass(), Ok(Some(_)));
         if ended.is_err() || (step.is_last_step && !runs_again()) {
             // No straggler may still write when the output is committed or removed.
@@ -44,8 +49,24 @@ impl Runner for Spark {
     }
 }
 
+/// Runs a step whose tasks the job has left for a jailed worker to plan.
+fn plan_and_dispatch(step: &Coordinator<'_>, spark: &mut Spark) -> Result<()> {
+    let context = step.context;
+    let plan = || plan_in_jail(step, &spark.folder.join("worker"));
+    let planned = context.recorder.time(|timings| &mut timings.plan, plan)?;
+    let tasks = planned.tasks()?;
+    step.planned(tasks.len())?;
+    if step.is_last_step && pipeline::is_copy(context.loaded) {
+        let copied = pipeline::copied_types(context.loaded, &planned.inputs);
+        let known = copied.updated_by(&context.committer.written_types());
+        context.committer.add_types(&known)?;
+    }
+    Dispatch::new(step, &tasks, spark)?.run(spark)
+}
+
 struct Dispatch<'a> {
     step: &'a Coordinator<'a>,
+    map_tasks: &'a [MapTask<'a>],
     spec: StageSpec,
     merger: OutcomeMerger<'a>,
     sample: Sample,
@@ -53,10 +74,15 @@ struct Dispatch<'a> {
 }
 
 impl<'a> Dispatch<'a> {
-    fn new(step: &'a Coordinator<'a>, spark: &mut Spark) -> Result<Self> {
+    fn new(
+        step: &'a Coordinator<'a>,
+        map_tasks: &'a [MapTask<'a>],
+        spark: &mut Spark,
+    ) -> Result<Self> {
         let (context, stores) = (step.context, spark.stores.clone());
         Ok(Self {
             step,
+            map_tasks,
             spec: StageSpec {
                 step: Shipment::send(context.loaded, &stores, &mut |hash, make| {
                     spark.ship(hash, make)
@@ -64,10 +90,10 @@ impl<'a> Dispatch<'a> {
                 is_last: step.is_last_step,
                 workspace: context.committer.workspace(),
                 known_types: context.committer.written_types(),
-                row_plans: (step.map_tasks.chunk_by(|a, b| a.source == b.source))
+                row_plans: (map_tasks.chunk_by(|a, b| a.source == b.source))
                     .map(|tasks| (tasks[0].source, tasks[0].input.row_plan.clone()))
                     .collect(),
-                map_tasks: step.map_tasks.len(),
+                map_tasks: map_tasks.len(),
                 partitions: step.partitions(),
                 return_partitions: 0..0,
                 cutoff: u64::MAX,
@@ -77,7 +103,7 @@ impl<'a> Dispatch<'a> {
             },
             merger: OutcomeMerger::new(step),
             sample: Sample::new(step.partitions()),
-            racks: Racks::of(step.map_tasks),
+            racks: Racks::of(map_tasks),
         })
     }
 
@@ -85,7 +111,7 @@ impl<'a> Dispatch<'a> {
         let (context, partitions) = (self.step.context, self.spec.partitions);
         self.step.announce("starting Spark", 0);
         let cores = spark.cores(context.cancel).map_err(explain)? as u64;
-        let bundles = locality::bundles(self.step.map_tasks, |task| self.least_tasks(task, cores));
+        let bundles = locality::bundles(self.map_tasks, |task| self.least_tasks(task, cores));
         let map = || {
             if context.loaded.step.options.order.total_order && partitions > 0 {
                 if partitions > 1 {
@@ -202,11 +228,7 @@ impl<'a> Dispatch<'a> {
     }
 
     fn needs_credentials(&self) -> bool {
-        let mut files = self
-            .step
-            .map_tasks
-            .iter()
-            .flat_map(|task| task.split.files());
+        let mut files = self.map_tasks.iter().flat_map(|task| task.split.files());
         files.any(|file| mrhost_store::is_url(&file.path))
             || (self.spec.workspace.as_ref())
                 .is_some_and(|workspace| mrhost_store::is_url(workspace.output()))

@@ -87,7 +87,7 @@ pub(crate) struct Spark {
     is_unencrypted: bool,
     observer: Observer,
     yarn: Application,
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
     /// Both pipes stay open until Spark is told to stop. The driver stops when the first closes.
     pipes: Option<[File; 2]>,
     replies: Receiver<String>,

@@ -3,6 +3,8 @@
 //! ```text
 //! dispatch ──link──► driver.py ══Spark══► driver.py on an executor ──pipe──► worker
 //! ```
+//!
+//! Under `--jail`, both ends leave guests and parsers to [a jailed child](crate::worker::remote).
 
 mod dispatch;
 mod link;
@@ -49,7 +51,11 @@ fn check(context: &JobContext<'_>, options: &Options) -> Result<()> {
         return Err(Error::usage("--resume on Spark needs --steps-dir")
             .with_help("name a folder that the executors share"));
     }
-    binary(context).map(drop)
+    binary(context)?;
+    match options.limits.is_jailed {
+        true => (crate::worker::KIND.check)(context, options),
+        false => Ok(()),
+    }
 }
 
 /// Returns the mrhost binary that executors run.

@@ -66,6 +66,18 @@ pub(crate) enum Delete {
     },
 }
 
+impl Table {
+    pub(crate) fn delete_files(&self) -> impl Iterator<Item = (&Path, &Version)> {
+        let deletes = self.entries.iter().flat_map(|entry| &entry.deletes);
+        deletes.filter_map(|delete| match delete {
+            Delete::Inline { .. } => None,
+            Delete::Vector { file, .. }
+            | Delete::Positions { file, .. }
+            | Delete::Equality { file, .. } => Some((&*file.path, &file.version)),
+        })
+    }
+}
+
 impl Delete {
     pub(super) fn file_mut(&mut self) -> Option<&mut DeleteFile> {
         match self {
