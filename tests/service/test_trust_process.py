@@ -131,3 +131,22 @@ def test_failures_name_no_host_path_or_credential(site):
             site.request("GET", f"/v1/jobs/{job}/report?format={kind}", status=200)
     job = site.finished(job_file={"steps": [{}, {}]})
     site.request("GET", f"/v1/jobs/{job}/report", status=200)
+
+
+def test_a_tenants_own_text_is_not_taken_for_a_host_path(mrhost):
+    """The dataset `own` is at a path that the tenant's data may well hold."""
+    folder = mrhost.write("data/in.csv", "n\n1\n").parent
+    site = Site(mrhost, f"[datasets]\nown = '{folder}'\n[tenants.ana]\ndatasets = ['own']")
+    site.share_compiled_code("ana")
+    texts = [f"{folder}base", f"{folder}/a", "https://a.example/upload://b"]
+    with site:
+        for text in texts:
+            mrhost.write("data/in.csv", f"n\n{text}\n")
+            job = ["submit", "--input", "dataset://own/in.csv"]
+            stderr = site.cli(*job, "--input-schema", "n:int", code=1).stderr
+            assert f'"{text}"' in stderr and stderr.count("dataset://own") == 1
+        said = " ".join(texts)
+        stderr = site.cli(*job, *probe(act="print", arg=said)).stderr
+        assert f"printed {said}" in stderr
+        stderr = site.cli("submit", "--input", "dataset://own/absent", code=None).stderr
+        assert "dataset://own/absent" in stderr and str(folder) not in stderr

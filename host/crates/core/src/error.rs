@@ -102,6 +102,8 @@ struct Inner {
     kind: ErrorKind,
     code: Option<Code>,
     message: String,
+    /// The message starts with this many contexts, each with its colon.
+    contexts: usize,
     details: Vec<(Cow<'static, str>, String)>,
     help: Option<String>,
     place: Option<(PathBuf, Position)>,
@@ -119,6 +121,7 @@ impl Error {
             kind,
             code: None,
             message: message.into(),
+            contexts: 0,
             details: Vec::new(),
             help: None,
             place: None,
@@ -223,7 +226,14 @@ impl Error {
     /// Puts `context` and a colon before the message.
     pub fn within(mut self, context: impl fmt::Display) -> Self {
         self.0.message = format!("{context}: {}", self.0.message);
+        self.0.contexts += 1;
         self
+    }
+
+    /// Returns what failed and within what, without the reason that another system has given.
+    pub fn without_reason(&self) -> &str {
+        let reason = self.0.message.match_indices(": ").nth(self.0.contexts);
+        reason.map_or(&self.0.message, |(end, _)| &self.0.message[..end])
     }
 
     /// Names `shown` wherever the error named `stored`, a copy that the user does not know.
@@ -237,10 +247,15 @@ impl Error {
     }
 
     /// Applies `edit` to all the error's text, except the user's own records.
-    pub fn edited(mut self, edit: impl Fn(&str) -> String) -> Self {
+    pub fn edited(self, edit: impl Fn(&str) -> String) -> Self {
+        self.edited_except(&[], edit)
+    }
+
+    /// Does what [`Self::edited`] does, but also leaves the details with these `labels` alone.
+    pub fn edited_except(mut self, labels: &[&str], edit: impl Fn(&str) -> String) -> Self {
         let this = &mut *self.0;
-        let details =
-            (this.details.iter_mut()).filter(|(label, _)| !["record", "key"].contains(&&**label));
+        let is_kept = |label: &str| ["record", "key"].contains(&label) || labels.contains(&label);
+        let details = this.details.iter_mut().filter(|(label, _)| !is_kept(label));
         let texts = details.map(|(_, text)| text).chain(&mut this.help);
         for text in texts.chain([&mut this.message]) {
             *text = edit(text);
@@ -326,8 +341,14 @@ pub fn replace_path(text: &str, path: &str, replacement: &str) -> String {
     let (mut replaced, mut copied) = (String::new(), 0);
     for (start, _) in text.match_indices(path) {
         let end = start + path.len();
-        let goes_on = text[end..].starts_with(is_in_name) && !path.ends_with('/');
-        if !text[..start].ends_with(is_in_name) && !goes_on {
+        let (before, after) = (&text[..start], &text[end..]);
+        // A dot is part of a name too, unless it ends a sentence.
+        let goes_on = after.trim_start_matches('.').starts_with(is_in_name) && !path.ends_with('/');
+        // In `dataset://data`, the second slash starts no path.
+        let has_begun = before.ends_with(is_in_name)
+            || before.ends_with('.')
+            || (before.ends_with('/') && !before.ends_with("://"));
+        if !has_begun && !goes_on {
             replaced.extend([&text[copied..start], replacement]);
             copied = end;
         }
@@ -365,12 +386,25 @@ impl<T, E: Into<io::Error>> OrCannot<T> for Result<T, E> {
 
 #[cfg(test)]
 mod tests {
-    use super::replace_path;
+    use super::{Error, replace_path};
+
+    #[test]
+    fn the_reason_is_left_out_and_the_context_is_not() {
+        let error = Error::data("cannot read a: b.example: refused");
+        assert_eq!(error.without_reason(), "cannot read a");
+        assert_eq!(
+            error.within("step c").without_reason(),
+            "step c: cannot read a"
+        );
+    }
 
     #[test]
     fn a_path_is_replaced_only_where_it_stands_whole() {
         let text = "/data, /data/a (/data) /database /my/data file:/data/b /data-2";
         let expected = "D, D/a (D) /database /my/data file:D/b /data-2";
         assert_eq!(replace_path(text, "/data", "D"), expected);
+        let others = "/data.csv ./data a//data dataset://data/a";
+        assert_eq!(replace_path(others, "/data", "D"), others);
+        assert_eq!(replace_path("file:///data.", "/data", "D"), "file://D.");
     }
 }

@@ -255,7 +255,9 @@ impl Report {
 impl TaskReport {
     /// See [`Report::edited`].
     pub fn edit(&mut self, edit: impl Fn(&str) -> String) {
-        for text in self.input.iter_mut().chain(&mut self.message) {
+        // Any other task's message is its guest's status.
+        let failure = (self.message.as_mut()).filter(|_| self.status == TaskStatus::Failed);
+        for text in self.input.iter_mut().chain(failure) {
             *text = edit(text);
         }
     }

@@ -8,6 +8,7 @@ mod process;
 mod redact;
 mod stale_lock;
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::OwnedFd;
@@ -50,6 +51,8 @@ struct Launch {
     id: String,
     attempt: u32,
     description: Description,
+    /// The tenant wrote these paths and URLs itself, so no message needs to hide them.
+    own_words: BTreeSet<String>,
     mounts: Vec<Mount>,
     /// This is the output's path, if the job writes to a dataset.
     dataset_output: Option<String>,
@@ -263,6 +266,7 @@ impl Attempt<'_> {
             id: self.ticket.id.clone(),
             attempt,
             description,
+            own_words: redact::words_in(&serde_json::to_value(&job.description)?),
             mounts: datasets
                 .chain(job.jobs.iter().map(result))
                 .chain([uploads])

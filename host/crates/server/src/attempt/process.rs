@@ -15,7 +15,7 @@ use mrhost_core::event::Event;
 use mrhost_core::threads::{self, lock};
 use mrhost_core::{jail, machine};
 use mrhost_engine::Job;
-use mrhost_engine::report::{Recorder, TaskStatus};
+use mrhost_engine::report::Recorder;
 
 use super::redact::Redactor;
 use super::{Ending, GRACE, Launch, Message, commit, stale_lock};
@@ -224,10 +224,7 @@ impl Relay {
         let mut tasks = self.recorder.tasks_after(state.sent_tasks);
         state.sent_tasks += tasks.len();
         for task in &mut tasks {
-            match task.status {
-                TaskStatus::Succeeded => task.edit(|text| self.redactor.text(text)),
-                _ => task.edit(|text| self.redactor.host_text(text)),
-            }
+            task.edit(|text| self.redactor.host_text(text));
         }
         events.extend(tasks.chunks(TASKS_PER_EVENT).map(|tasks| {
             JobEvent::Tasks {
