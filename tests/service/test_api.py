@@ -48,9 +48,18 @@ def test_every_operation_answers_as_documented(site):
     assert site.succeeded == OPERATIONS
 
 
+def test_a_proxys_login_is_no_token_and_is_not_challenged(site):
+    login = {"Authorization": f"Basic {site.token('ana')}"}
+    answer = site.request("GET", "/v1/jobs", who=None, headers=login, status=403)
+    assert answer.json["error"]["code"] == "unauthorized"
+    assert "WWW-Authenticate" not in answer.headers
+    both = {**login, "X-Mrhost-Token": site.token("ana")}
+    site.request("GET", "/v1/jobs", who=None, headers=both, status=200)
+
+
 def test_every_other_request_is_refused_in_the_one_form(site):
     for method, route in sorted(OPERATIONS - PUBLIC):
-        for value in [None, "Bearer mrh_0000_wrong", f"Basic {site.token('ana')}", "Bearer"]:
+        for value in [None, "Bearer mrh_0000_wrong", f"Token {site.token('ana')}", "Bearer"]:
             headers = {"Authorization": value} if value else {}
             answer = site.request(method, filled(route), who=None, headers=headers, status=401)
             assert answer.headers["WWW-Authenticate"] == "Bearer"

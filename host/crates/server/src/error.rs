@@ -103,6 +103,14 @@ impl ApiError {
         self
     }
 
+    /// Turns a 401 into a 403, which challenges nobody. The code still says what is wrong.
+    pub(crate) fn without_challenge(mut self) -> Self {
+        if self.0.status == StatusCode::UNAUTHORIZED {
+            self.0.status = StatusCode::FORBIDDEN;
+        }
+        self
+    }
+
     pub(crate) fn message(&self) -> &str {
         &self.0.refusal.message
     }

@@ -8,13 +8,14 @@ use std::time::{Duration, Instant, SystemTime};
 use mrhost_core::cancel::{Cancel, POLL};
 use mrhost_core::error::{Error, ErrorKind, Result};
 use mrhost_core::event::{self, Event, Observer};
+use percent_encoding::percent_decode_str;
 use reqwest::Method;
 use reqwest::blocking::{RequestBuilder, Response};
 use reqwest::header::RETRY_AFTER;
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use crate::protocol::{ErrorBody, Refusal};
+use crate::protocol::{ErrorBody, Refusal, TOKEN_HEADER};
 
 /// A server that has answered before may be away this long, as for a restart.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -28,6 +29,8 @@ pub struct Client {
     http: reqwest::blocking::Client,
     server: Url,
     token: String,
+    /// A proxy wants this name and password. They are kept out of `server`, which messages show.
+    proxy_login: Option<(String, String)>,
     was_reached: Arc<AtomicBool>,
     pub(super) cancel: Cancel,
     pub(super) observer: Observer,
@@ -48,12 +51,12 @@ impl Client {
         observer: impl Fn(Event<'_>) + Send + Sync + 'static,
     ) -> Result<Self> {
         let url = Url::parse(server).ok();
-        let url =
-            url.filter(|url| ["http", "https"].contains(&url.scheme()) && url.password().is_none());
-        let server = url.ok_or_else(|| {
+        let url = url.filter(|url| ["http", "https"].contains(&url.scheme()));
+        let mut server = url.ok_or_else(|| {
             Error::usage("the server's address must start with http:// or https://")
                 .with_help("such as MRHOST_SERVER=http://127.0.0.1:8700")
         })?;
+        let proxy_login = take_login(&mut server);
         if !token.trim().bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(Error::usage("MRHOST_TOKEN holds more than a token"));
         }
@@ -85,6 +88,7 @@ impl Client {
             http: http.map_err(|error| fault("cannot set up HTTP", &error))?,
             server,
             token: token.trim().into(),
+            proxy_login,
             was_reached: Arc::default(),
             cancel: cancel.clone(),
             observer,
@@ -115,7 +119,13 @@ impl Client {
     }
 
     pub(super) fn request(&self, method: Method, url: Url) -> RequestBuilder {
-        self.http.request(method, url).bearer_auth(&self.token)
+        let request = self.http.request(method, url);
+        match &self.proxy_login {
+            Some((name, password)) => {
+                (request.basic_auth(name, Some(password))).header(TOKEN_HEADER, &self.token)
+            }
+            None => request.bearer_auth(&self.token),
+        }
     }
 
     pub(super) fn json<T: DeserializeOwned>(&self, method: Method, url: Url) -> Result<T> {
@@ -171,6 +181,11 @@ impl Client {
                 Some(it) => return Ok(Err(it.error)),
                 None => {
                     let error = Error::new(ErrorKind::Io, format!("{} says {status}", self.server));
+                    if status == reqwest::StatusCode::UNAUTHORIZED {
+                        return Err(error.with_help(
+                            "give the proxy's login in MRHOST_SERVER, as https://NAME:PASSWORD@HOST",
+                        ));
+                    }
                     // A proxy gives these when it limits requests, or while the server is away.
                     if body.is_ok() && !matches!(status.as_u16(), 429 | 502..=504) {
                         return Err(error.with_help("check that MRHOST_SERVER names mrhost serve"));
@@ -222,6 +237,14 @@ impl Client {
         }
         Ok(())
     }
+}
+
+/// Removes the name and password from `url`, and returns them if it had a name.
+fn take_login(url: &mut Url) -> Option<(String, String)> {
+    let decode = |text| String::from(percent_decode_str(text).decode_utf8_lossy());
+    let (name, password) = (decode(url.username()), decode(url.password().unwrap_or("")));
+    let _ = (url.set_password(None), url.set_username(""));
+    (!name.is_empty()).then_some((name, password))
 }
 
 /// Returns the wait that `Retry-After` asks for, which it gives as seconds or as a date.

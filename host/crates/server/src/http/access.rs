@@ -22,6 +22,7 @@ use crate::Shared;
 use crate::config::Tenant;
 use crate::database::tokens::{self, Token};
 use crate::error::{ApiError, ApiResult};
+use crate::protocol::TOKEN_HEADER;
 
 pub(super) const COOKIE: &str = "mrhost-session";
 /// A tenant may use this many seconds' worth of its rate at once.
@@ -193,13 +194,19 @@ impl HttpBody for CountedBody {
     }
 }
 
+/// Returns what `Authorization` holds, if it is of this scheme.
+fn authorization<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
+    let given = headers.get(header::AUTHORIZATION)?.to_str().ok()?;
+    let (given_scheme, secret) = given.split_once(' ')?;
+    (given_scheme.eq_ignore_ascii_case(scheme)).then_some(secret.trim())
+}
+
 /// Returns the request's secret, and whether it came from a cookie.
 fn credentials(headers: &HeaderMap) -> Option<(&str, bool)> {
-    if let Some(given) = headers.get(header::AUTHORIZATION) {
-        let (scheme, token) = given.to_str().ok()?.split_once(' ')?;
-        return scheme
-            .eq_ignore_ascii_case("bearer")
-            .then_some((token.trim(), false));
+    // A proxy's Basic authentication takes `Authorization`, so a token has a second header.
+    let own = headers.get(TOKEN_HEADER).and_then(|it| it.to_str().ok());
+    if let Some(token) = own.or_else(|| authorization(headers, "bearer")) {
+        return Some((token, false));
     }
     let lines = headers
         .get_all(header::COOKIE)
@@ -218,18 +225,26 @@ pub(super) async fn check(
     mut request: Request,
     next: Next,
 ) -> ApiResult<Response> {
-    let unauthorized = |_: &ApiError| _ = app.traffic.unauthorized.fetch_add(1, Relaxed);
+    // A browser takes any 401 for a refusal of the proxy's login, and would ask for that again.
+    let has_login = authorization(request.headers(), "basic").is_some();
+    let unauthorized = |error: ApiError| {
+        app.traffic.unauthorized.fetch_add(1, Relaxed);
+        match has_login {
+            true => error.without_challenge(),
+            false => error,
+        }
+    };
     let (secret, has_cookie) = credentials(request.headers())
         .ok_or_else(|| {
             ApiError::new(StatusCode::UNAUTHORIZED, "the request has no token")
                 .with_help("set MRHOST_TOKEN, or send Authorization: Bearer TOKEN")
         })
-        .inspect_err(unauthorized)?;
+        .map_err(unauthorized)?;
     let (secret, checked) = (secret.to_owned(), secret.to_owned());
     let token = app
         .blocking(move |shared| authenticate(shared, &checked, has_cookie))
         .await;
-    let token = token.inspect_err(unauthorized)?;
+    let token = token.map_err(unauthorized)?;
     let link_key = has_cookie.then(|| session::check_keys(&secret, &request));
     let link_key = link_key.transpose()?;
     let (tenant, usual) = (token.tenant.clone().unwrap_or_default(), Tenant::default());

@@ -67,9 +67,9 @@ export async function request(method, parts, { query, headers, body, signal } = 
     },
   );
   if (response.ok) return response;
-  if (response.status === 401) credentials.onExpired();
   // A proxy's errors are not in the API's form.
   const refusal = await response.json().catch(() => null);
+  if (refusal?.error?.code === "unauthorized") credentials.onExpired();
   if (typeof refusal?.error?.message === "string") throw new Problem(refusal.error);
   throw new Problem({
     code: "unavailable",

@@ -33,7 +33,7 @@ export function signInView(enter, reason) {
           help: "A token is one word of ASCII.",
         });
       }
-      enter(await call("POST", ["session"], { headers: { Authorization: `Bearer ${text}` } }));
+      enter(await call("POST", ["session"], { headers: { "X-Mrhost-Token": text } }));
     } catch (error) {
       fill(alert, problem(error));
       token.focus();

@@ -13,6 +13,8 @@ use serde_json::Value;
 
 /// A result that `run` would have printed is kept as one file of this name.
 pub(crate) const PRINTED_FILE: &str = "stdout";
+/// This header carries the token where a proxy needs `Authorization` for itself.
+pub(crate) const TOKEN_HEADER: &str = "x-mrhost-token";
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
