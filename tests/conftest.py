@@ -14,3 +14,13 @@ def cache_dir(tmp_path_factory):
 def mrhost(tmp_path, cache_dir):
     """The binary, run in the test's own folder."""
     return Mrhost(tmp_path, cache_dir)
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    """One SeaweedFS for all suites, since it is slow to start."""
+    # Only `scripts/test --all` installs what this needs.
+    from cluster import seaweed
+
+    with seaweed.serving() as server:
+        yield server

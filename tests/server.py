@@ -5,6 +5,7 @@ import http.client
 import json
 import re
 import signal
+import ssl
 import subprocess
 import time
 from dataclasses import dataclass
@@ -33,6 +34,15 @@ def wait_until(condition, seconds=120):
     return value
 
 
+def make_certificate(folder):
+    """Writes cert.pem and key.pem for 127.0.0.1."""
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    make += " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE"
+    make += " -keyout key.pem -out cert.pem"
+    subprocess.run(make.split(), cwd=folder, check=True, capture_output=True)
+    return folder / "cert.pem"
+
+
 class Server:
     """Its file is server/server.toml in the test's folder. A restart keeps its port and state."""
 
@@ -42,6 +52,7 @@ class Server:
         self.folder = mrhost.folder / "server"
         self.state, self.log = self.folder / "state", self.folder / "log"
         self.options, self.tokens, self.process = dict(env=env, wrapper=wrapper), {}, None
+        self.certificate = None
         self.configure(config)
 
     def configure(self, config):
@@ -50,6 +61,20 @@ class Server:
         if not re.search("(?m)^python", config):
             head += "python = false\n"
         self.config = self.mrhost.write("server/server.toml", head + config)
+
+    def use_tls(self):
+        """Makes the next start serve HTTPS, with a certificate that `request` trusts."""
+        self.certificate = make_certificate(self.folder)
+        self.url = f"https://127.0.0.1:{self.port}"
+        tls = "tls = { certificate = 'cert.pem', key = 'key.pem' }\n"
+        self.config.write_text(tls + self.config.read_text())
+        return self
+
+    def connect(self):
+        if not self.certificate:
+            return http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
+        trust = ssl.create_default_context(cafile=self.certificate)
+        return http.client.HTTPSConnection("127.0.0.1", self.port, timeout=120, context=trust)
 
     def share_compiled_python(self):
         """Spares the server the compiling of its interpreter."""
@@ -105,7 +130,7 @@ class Server:
         sent = {"Authorization": f"Bearer {self.token(who)}"} if who else {}
         if isinstance(body, dict):
             body, sent["Content-Type"] = json.dumps(body), "application/json"
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
+        connection = self.connect()
         try:
             connection.request(method, path, body, {**sent, **(headers or {})})
             response = connection.getresponse()

@@ -33,9 +33,8 @@ def own_settings():
 
 
 @pytest.fixture(scope="session")
-def server():
-    with seaweed.serving() as server:
-        yield server
+def server(s3_server):
+    return s3_server
 
 
 @pytest.fixture

@@ -1,8 +1,10 @@
-"""A server on loopback, and a headless Chromium that may load nothing from anywhere else."""
+"""A server on loopback, and a headless browser that may load nothing from anywhere else."""
 
-import shutil
+from contextlib import ExitStack
+from functools import cache
 
 import pytest
+from pages.browsers import launch
 from playwright.sync_api import expect, sync_playwright
 from server import Server
 
@@ -22,27 +24,24 @@ datasets = ["logs", "reports"]
 max-upload = "4M"
 [tenants.bo]
 """
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    "--no-proxy-server",
-]
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("also_in_firefox"):
+        metafunc.parametrize("browser", ["chromium", "firefox"], indirect=True)
 
 
 # Not for the session: Playwright's event loop would be in the way of other suites.
 @pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    assert chromium, "Chromium is missing: run tests/setup/chromium"
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=chromium, args=OFFLINE) as browser,
-    ):
-        yield browser
+def browsers():
+    """Gives the browser of a name, which starts when it is first wanted."""
+    with sync_playwright() as playwright, ExitStack() as stack:
+        yield cache(lambda name: stack.enter_context(launch(playwright, name)))
+
+
+@pytest.fixture
+def browser(request, browsers):
+    return browsers(getattr(request, "param", "chromium"))
 
 
 @pytest.fixture
@@ -61,10 +60,19 @@ def server(mrhost, cache_dir):
 
 
 @pytest.fixture
-def page(browser, server):
+def access(server):
+    """The options of the browser's context that say how it reaches the server."""
+    return dict(base_url=server.url)
+
+
+@pytest.fixture
+def page(browser, access):
     """Fails the test for an exception, a breach of the content policy, or a foreign request."""
-    options = dict(base_url=server.url, locale="en-US", timezone_id="Asia/Tokyo")
-    with browser.new_context(**options, reduced_motion="reduce") as context:
+    options = dict(access, locale="en-US", timezone_id="Asia/Tokyo")
+    # Firefox cannot emulate media features. It has a preference for less motion instead.
+    if browser.browser_type.name == "chromium":
+        options["reduced_motion"] = "reduce"
+    with browser.new_context(**options) as context:
         context.set_default_timeout(60_000)
         faults, requested = [], []
         context.on("weberror", lambda it: faults.append(str(it.error)))
@@ -74,4 +82,4 @@ def page(browser, server):
     # The browser notes each refusal and lost connection, which tests cause on purpose.
     assert [it for it in faults if not it.startswith("Failed to load resource")] == []
     assert requested
-    assert [it for it in requested if not it.startswith(f"{server.url}/")] == []
+    assert [it for it in requested if not it.startswith(f"{access['base_url']}/")] == []

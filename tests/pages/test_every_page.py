@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from pages.steps import button, endless, finished, link, open_tab, rows, sign_in, state
 from playwright.sync_api import expect
 
@@ -9,6 +10,7 @@ MARKUP = "\"'><img src=x onerror=alert(1) class=planted>"
 LONG = "w" * 150
 
 
+@pytest.mark.also_in_firefox
 def test_hostile_text_stays_text(page, server):
     server.mrhost.write(f"server/logs/{MARKUP}", "a\n")
     lines = f"{MARKUP}\nleft\u202eright\n!print\n!count\n"

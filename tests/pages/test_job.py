@@ -20,6 +20,7 @@ from pages.steps import (
 from playwright.sync_api import expect
 
 
+@pytest.mark.also_in_firefox
 def test_watching_a_job_and_cancelling_it(page, server):
     job = endless(server)
     sign_in(page, server, f"/jobs/{job}")
@@ -40,6 +41,7 @@ def test_watching_a_job_and_cancelling_it(page, server):
     expect(page.get_by_role("progressbar")).to_be_hidden()
 
 
+@pytest.mark.also_in_firefox
 def test_a_queued_job_is_followed_through_a_restart_to_its_result(page, server):
     first = endless(server)
     job = submit(server, "words", "fig pear\nfig\n", guest="wc")

@@ -1,9 +1,11 @@
 """Signing in and out, and the states that every page has."""
 
+import pytest
 from pages.steps import button, finished, link, rows, sign_in, state
 from playwright.sync_api import expect
 
 
+@pytest.mark.also_in_firefox
 def test_signing_in_and_out(page, server):
     job = finished(server, "words", "a\n", guest=None)
     page.goto(f"/#/jobs/{job}")

@@ -1,5 +1,6 @@
 """The form that submits a job."""
 
+import pytest
 from pages.steps import button, job_count, link, rows, sign_in, state
 from playwright.sync_api import expect
 from support import example
@@ -15,6 +16,7 @@ def file(name, content):
     return {"name": name, "mimeType": "application/octet-stream", "buffer": content}
 
 
+@pytest.mark.also_in_firefox
 def test_a_job_of_uploads_and_a_dataset(page, server):
     sign_in(page, server, "/submit")
     choose(page, "Choose file for mapper", example("wc"))

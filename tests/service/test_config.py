@@ -1,7 +1,6 @@
 """The operator's file, and where the server listens."""
 
 import socket
-import subprocess
 
 import pytest
 from service.site import NEWS, QUICK, Site, config, words
@@ -48,14 +47,9 @@ def test_an_address_beyond_loopback_needs_tls_or_a_proxy(mrhost, host):
 
 
 def test_tls_on_loopback(mrhost):
-    site = Site(mrhost, config(top="tls = { certificate = 'cert.pem', key = 'key.pem' }"))
-    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    make += " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE"
-    make += " -keyout key.pem -out cert.pem"
-    subprocess.run(make.split(), cwd=site.folder, check=True, capture_output=True)
-    site.url = site.url.replace("http", "https")
+    site = Site(mrhost, config()).use_tls()
     with site, socket.create_connection(("127.0.0.1", site.port)) as plain:
-        trusting = {**site.env(), "SSL_CERT_FILE": str(site.folder / "cert.pem")}
+        trusting = {**site.env(), "SSL_CERT_FILE": str(site.certificate)}
         assert mrhost("submit", *words(QUICK), env=trusting).stdout == NEWS
         assert "certificate" in site.cli("jobs", "list", code=1).stderr
         plain.sendall(b"GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n")
