@@ -1,9 +1,10 @@
 """A failure says where and why, and the lifecycle holds around it."""
 
+import gzip
 import re
 
 import pytest
-from e2e.checks import MAP_ONLY, error, printed, source
+from e2e.checks import MAP_ONLY, both_ways, error, printed, source
 from guests.probes import probe
 
 # Several batches come before the bad record.
@@ -59,7 +60,43 @@ def test_a_failure_after_the_map_names_the_key(mrhost, at, act):
 def test_a_long_record_is_cut_in_the_message(mrhost):
     message = error(mrhost, *probe(act="fail"), *source(mrhost, ["start" + "x" * 1_000_000]))
     assert "startxxx" in message
-    assert len(message) < 2000
+    assert "x… (1000005 bytes)" in message and len(message) < 6000
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("name", "encode"),
+    [
+        ("lf.txt", str.encode),
+        ("crlf.txt", lambda text: text.replace("\n", "\r\n").encode()),
+        ("cr.txt", lambda text: text.replace("\n", "\r").encode()),
+        ("wide.txt", lambda text: text.encode("utf-16")),
+        ("lf.txt.gz", lambda text: gzip.compress(text.encode())),
+    ],
+    ids=["lf", "crlf", "cr", "utf-16", "gzip"],
+)
+def test_a_failure_has_the_whole_record_and_its_line(mrhost, name, encode, jail):
+    record = "x" * 4090 + "poison"
+    mrhost.write(name, encode("\n".join([*GOOD, "", record, "last"])))
+    job = [*probe(act="fail", on="poison"), "--input", name, "--block-size", "100K", *jail]
+    failure = mrhost.report(*job, code=1)["failure"]
+    assert (failure["line"], failure["record"]) == (len(GOOD) + 2, record)
+    assert f"\n  line:   {len(GOOD) + 2}\n  record: " in failure["text"]
+
+
+def test_a_row_that_the_reader_refuses_has_its_line_too(mrhost):
+    row = "c" * 280 + ",bad"
+    mrhost.write("in.csv", f'name,n\n"two\nlines",1\n{row}\n')
+    job = ["--input", "in.csv", "--input-format", "csv", "--input-schema", "name:text,n:int"]
+    failure = mrhost.report(*job, code=1)["failure"]
+    assert (failure["line"], failure["record"]) == (4, row)
+
+
+def test_a_file_that_is_not_text_has_no_lines(mrhost):
+    mrhost.write("in.bin", "a\nb\n")
+    job = [*probe(act="fail"), "--input", "in.bin", "--input-format", "fixed-length"]
+    failure = mrhost.report(*job, "--record-length", 2, code=1)["failure"]
+    assert failure["record"] and failure["line"] is None
 
 
 def test_replaying_a_trap_does_not_repeat_the_log(mrhost):

@@ -189,6 +189,12 @@ impl Error {
         self
     }
 
+    /// Says on which line of its file the record starts, before the other details.
+    pub fn on_line(mut self, number: u64) -> Self {
+        (self.0.details).insert(0, ("line".into(), number.to_string()));
+        self
+    }
+
     /// Records the place for the report. The message should name it too.
     pub fn at(mut self, path: &Path, position: Position) -> Self {
         self.0.place = Some((path.to_owned(), position));

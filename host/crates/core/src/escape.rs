@@ -2,6 +2,9 @@
 
 use std::fmt::Write;
 
+/// An error shows this many bytes of the record at fault.
+const RECORD_BYTES: usize = 4096;
+
 /// Returns `text` as one line, with control characters, direction overrides and bytes that are not
 /// UTF-8 written as escapes. Tabs stay. Escaping twice changes nothing more.
 pub fn line(text: &[u8]) -> String {
@@ -31,6 +34,11 @@ pub fn excerpt(text: &[u8], limit: usize) -> String {
         .rfind(|index| !is_continuation(index))
         .unwrap_or(limit);
     format!("{}… ({} bytes)", line(&text[..cut]), text.len())
+}
+
+/// Escapes the record that an error is about. Only a very long one is cut.
+pub fn record(text: &[u8]) -> String {
+    excerpt(text, RECORD_BYTES)
 }
 
 fn is_dangerous(character: char) -> bool {

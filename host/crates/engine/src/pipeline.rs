@@ -162,6 +162,7 @@ impl Pipeline<'_> {
         runner: &mut dyn Runner,
     ) -> Result<Counters> {
         let Round { loaded, inputs, .. } = round;
+        self.recorder.begin_step(&loaded.step.name);
         let plan = || match self.plans_here {
             true => task::plan(loaded, inputs, &self.context.cancel),
             false => Ok(Vec::new()),

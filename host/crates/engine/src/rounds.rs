@@ -8,6 +8,7 @@ use mrhost_store::StoredFile;
 
 use super::pipeline::Pipeline;
 use super::plan::{Input, LoadedStep, Repeat};
+use super::report::PlannedStep;
 use super::resume::KeptRounds;
 use super::runner::Runner;
 use super::step_output::{MAIN_OUTPUT, StepOutput, output_name};
@@ -37,6 +38,25 @@ impl Repeat {
                 .with_help("--max-rounds sets this limit; --resume goes on from the last round"))
             }
             _ => Ok(()),
+        }
+    }
+}
+
+impl LoadedStep {
+    pub(crate) fn planned(&self) -> PlannedStep {
+        let (rounds, repeat_while) = match &self.repeat {
+            None => (None, None),
+            Some(Repeat::Times(rounds)) => (Some(*rounds), None),
+            Some(Repeat::While {
+                group,
+                counter,
+                max_rounds,
+            }) => (Some(*max_rounds), Some(format!("{group}:{counter}"))),
+        };
+        PlannedStep {
+            name: self.step.name.clone(),
+            rounds,
+            repeat_while,
         }
     }
 }

@@ -33,6 +33,7 @@ pub(crate) fn run(job: &Job, recorder: &Recorder) -> (Report, Result<()>) {
         Err(_) => Options::from_valid_settings(&job.settings),
     };
     let context = JobContext::new(job, &options);
+    recorder.measure_with(context.cancel.meter());
     let mut written = WrittenFiles::of(&options);
     let outcome = steps.and_then(|(steps, description)| {
         let _watcher = Watcher::start(&context.cancel)?;
@@ -156,6 +157,7 @@ fn run_steps(
     }
     let has_stages = steps.len() > 1 || steps[0].repeat.is_some();
     if has_stages {
+        recorder.plan_steps(steps.iter().map(LoadedStep::planned).collect());
         StepStore::check_spares(options, &reads)?;
         options.output.check_database(&context.cancel)?;
     } else if options.job.resume && options.job.job_file.is_none() {

@@ -77,7 +77,11 @@ pub(crate) fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> 
         Ok(())
     })?;
     context.func_wrap("trace", |mut store: Store, (index,): (u32,)| {
-        store.data_mut().traced = Some(index as usize);
+        let state = store.data_mut();
+        state.traced = Some(index as usize);
+        if let Some(progress) = &state.progress {
+            progress.reach(index as usize, &state.budget.observer);
+        }
         Ok(())
     })
 }

@@ -21,6 +21,7 @@ mod limits;
 mod memory;
 mod prepare;
 mod profile;
+mod progress;
 mod python_stack;
 mod random;
 mod reader;
@@ -47,6 +48,7 @@ pub use instance::Instance;
 pub use journal::GuestReport;
 pub use limits::{COMPILER_FLAGS, FLAGS, Limits};
 pub use profile::Profile;
+pub use progress::Progress;
 pub use reader::{GuestReader, InputStream, ReadFault, SplitRange};
 pub use reuse::Spare;
 
@@ -116,6 +118,8 @@ pub struct InstanceSpec {
     pub replay: bool,
     /// In this replay the mapper passes over the records that it fails on, and does not trace.
     pub skims: bool,
+    /// If this is set the guest traces, so that its progress within a batch shows.
+    pub progress: Option<Arc<Progress>>,
     /// This notes which of these facts the instance reads.
     pub dependencies: Dependencies,
     /// This is set for a role that keeps no state, whose instance may have served other tasks.
@@ -137,6 +141,7 @@ impl InstanceSpec {
             input_path: None,
             replay: false,
             skims: false,
+            progress: None,
             dependencies: Dependencies::default(),
             spare: None,
         }
@@ -154,7 +159,7 @@ impl InstanceSpec {
             index: told(TaskFact::Index, self.index),
             count: told(TaskFact::Count, self.count),
             config: &self.config,
-            tracing: self.replay && !self.skims,
+            tracing: (self.replay || self.progress.is_some()) && !self.skims,
         }
     }
 }

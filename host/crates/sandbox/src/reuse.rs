@@ -146,6 +146,7 @@ impl Instance {
         *lock(&state.journal) = Journal::new(Arc::clone(&state.budget), spec);
         state.clock.set_elapsed(setup.clock);
         state.outlet = outlet;
+        state.progress.clone_from(&spec.progress);
         state.task = (spec.index as u32, spec.count as u32);
         state.input_path.clone_from(&spec.input_path);
         state.passed_over = spec.skims.then(Vec::new);

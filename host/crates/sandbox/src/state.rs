@@ -19,6 +19,7 @@ use super::fault::Violation;
 use super::journal::Journal;
 use super::memory::MemoryLimiter;
 use super::profile::Sampler;
+use super::progress::Progress;
 use super::python_stack::{self, PythonStack};
 use super::random::{self, Sharing};
 use super::reader::SplitInput;
@@ -57,6 +58,7 @@ pub(crate) struct State {
     pub input_name: Option<String>,
     /// This is the record that the guest last said it had started on, in the current call.
     pub traced: Option<usize>,
+    pub progress: Option<Arc<Progress>>,
     /// An instance that skims lists here the records of the current batch that it failed on.
     pub passed_over: Option<Vec<u32>>,
     pub python: PythonStack,
@@ -186,6 +188,7 @@ impl Sandbox {
             input_path: spec.input_path.clone(),
             input_name: spec.input_name.clone(),
             traced: None,
+            progress: spec.progress.clone(),
             passed_over: spec.skims.then(Vec::new),
             python: PythonStack::default(),
             sampler: (budget.limits.is_profiled)

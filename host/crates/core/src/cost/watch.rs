@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{Meter, process};
+use super::{Meter, Usage, process};
 use crate::cancel::Cancel;
 use crate::error::{Error, Result};
 use crate::flag::{show_duration, show_size};
@@ -68,17 +68,27 @@ impl Meter {
         })
     }
 
+    fn cpu_with(&self, children: &[Child]) -> Duration {
+        // In this order, a child that ends in between is not counted twice.
+        let ended = self.cpu();
+        let running = (children.iter()).filter_map(|child| process::cpu_of(child.pid));
+        ended + running.sum::<Duration>()
+    }
+
+    /// Works like [`Self::usage`], but has the CPU time of the children that still run too.
+    pub fn usage_so_far(&self) -> Usage {
+        let children = lock(&self.children).clone();
+        Usage {
+            cpu_seconds: self.cpu_with(&children).as_secs_f64(),
+            ..self.usage()
+        }
+    }
+
     fn check_cpu(&self, children: &[Child]) -> Result<()> {
         let Some(allowed) = self.limits.cpu else {
             return Ok(());
         };
-        // In this order, a child that ends in between is not counted twice.
-        let ended = self.cpu();
-        let running: Duration = children
-            .iter()
-            .filter_map(|child| process::cpu_of(child.pid))
-            .sum();
-        if ended + running <= allowed {
+        if self.cpu_with(children) <= allowed {
             return Ok(());
         }
         let message = format!(

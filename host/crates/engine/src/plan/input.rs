@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use mrhost_core::cancel::Cancel;
 use mrhost_core::error::Result;
-use mrhost_io::input::{FileFormat, InputSplit, Placement, RowPlan, Spread};
+use mrhost_io::input::{FileFormat, InputSplit, LineCounter, Placement, RowPlan, Spread};
 use mrhost_io::source::{Request, Scan, ScanPlan, Source, Spooler, is_database};
 
 use super::LoadedStep;
@@ -100,6 +100,8 @@ pub(crate) struct Input {
     pub guest_format: Option<Arc<GuestFormat>>,
     /// The key says only where the record was.
     pub keys_are_positions: bool,
+    /// This is set if the files are text, and a built-in format reads them.
+    pub lines: Option<LineCounter>,
     pub spread: Option<Spread>,
     /// The members of archives are unpacked in this folder.
     pub temp_dir: PathBuf,
@@ -138,6 +140,7 @@ impl Input {
         let own = (source.custom_format.clone()).or(guest_format.clone().map(|guest| guest as _));
         Ok(Self {
             keys_are_positions: own.is_none() && rows.format(options).keys_are_positions(),
+            lines: LineCounter::new(rows.format(options), options).filter(|_| own.is_none()),
             format: own.map_or_else(|| rows.reader(options), Ok)?,
             guest_format,
             source,

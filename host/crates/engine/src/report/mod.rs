@@ -3,6 +3,7 @@
 mod html;
 mod recorder;
 mod reuse;
+mod timeline;
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
@@ -15,6 +16,7 @@ pub(crate) use recorder::MapTimes;
 pub use recorder::Recorder;
 pub use reuse::ReuseReport;
 pub use reuse::{Reuse, UNKEPT_TASKS};
+pub use timeline::{PlannedStep, StepRun};
 
 use mrhost_core::cancel::Cancel;
 use mrhost_core::cost::Usage;
@@ -116,6 +118,7 @@ pub struct FailureReport {
     path: Option<String>,
     offset: Option<u64>,
     row: Option<u64>,
+    line: Option<u64>,
     record: Option<String>,
     key: Option<String>,
     cause: Option<String>,
@@ -140,6 +143,7 @@ impl FailureReport {
             path: error.place().map(|(path, _)| path.display().to_string()),
             offset,
             row,
+            line: error.detail("line").and_then(|line| line.parse().ok()),
             record: detail("record"),
             key: detail("key"),
             cause: detail("cause"),

@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use mrhost_core::cost::Usage;
+use mrhost_core::cost::{Meter, Usage};
 use mrhost_core::counters::Counters;
 use mrhost_core::error::{Error, ErrorKind};
 use mrhost_core::start::Start;
 use mrhost_core::threads::lock;
 
+use super::timeline::{PlannedStep, StepRun, Timeline};
 use super::{FailureReport, Module, Report, ReuseReport, Step, TaskReport, TaskStatus, Timings};
 
 /// Past this many tasks, the report adds only failures and reduce tasks, and in a loop's later
@@ -34,6 +35,9 @@ pub struct Recorder {
     /// This is the current round, if a loop is running.
     round: Mutex<Option<u32>>,
     map_times: Mutex<MapTimes>,
+    /// Only a recorder that is [watched](Self::watched) has this.
+    timeline: Option<Mutex<Timeline>>,
+    meter: OnceLock<Arc<Meter>>,
 }
 
 /// How many tasks had ended, and what they had counted.
@@ -49,7 +53,43 @@ impl Recorder {
             so_far: Mutex::default(),
             round: Mutex::default(),
             map_times: Mutex::default(),
+            timeline: None,
+            meter: OnceLock::new(),
         }
+    }
+
+    /// Starts a recorder whose caller will keep calling [`Self::take_steps`].
+    pub fn watched() -> Self {
+        Self {
+            timeline: Some(Mutex::default()),
+            ..Self::start()
+        }
+    }
+
+    fn on_timeline<T>(&self, work: impl FnOnce(&mut Timeline) -> T) -> Option<T> {
+        Some(work(&mut lock(self.timeline.as_ref()?)))
+    }
+
+    pub(crate) fn plan_steps(&self, steps: Vec<PlannedStep>) {
+        self.on_timeline(|timeline| timeline.plan(steps));
+    }
+
+    pub(crate) fn begin_step(&self, name: &str) {
+        let round = *lock(&self.round);
+        self.on_timeline(|timeline| timeline.begin(name, round, self.seconds()));
+    }
+
+    /// Returns the plan if it is new, and the steps and rounds that have changed since the last call.
+    pub fn take_steps(&self) -> (Option<Vec<PlannedStep>>, Vec<StepRun>) {
+        self.on_timeline(Timeline::take).unwrap_or_default()
+    }
+
+    pub(crate) fn measure_with(&self, meter: &Arc<Meter>) {
+        self.meter.get_or_init(|| Arc::clone(meter));
+    }
+
+    pub fn usage_so_far(&self) -> Usage {
+        (self.meter.get()).map_or_else(Usage::default, |meter| meter.usage_so_far())
     }
 
     /// Starts a recorder in a process that joins a job which has already run for `seconds`.
@@ -125,10 +165,12 @@ impl Recorder {
     pub fn rewind(&self, Mark(tasks, counters): Mark) {
         lock(&self.report).tasks.truncate(tasks);
         *lock(&self.so_far) = counters;
+        self.on_timeline(|timeline| timeline.count(|own| *own = Counters::default()));
     }
 
     pub fn count(&self, counters: &Counters) {
         lock(&self.so_far).merge(counters);
+        self.on_timeline(|timeline| timeline.count(|own| own.merge(counters)));
     }
 
     pub fn counters_so_far(&self) -> Counters {
@@ -157,6 +199,7 @@ impl Recorder {
     }
 
     pub fn step(&self, name: &str, reused: bool, counters: Counters) {
+        self.on_timeline(|timeline| timeline.end(&counters, self.seconds()));
         let round = *lock(&self.round);
         let report = &mut *lock(&self.report);
         report.counters.merge(&counters);

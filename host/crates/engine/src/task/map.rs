@@ -46,6 +46,10 @@ pub(crate) fn run<'a>(
         collected = runs;
         outcome
     });
+    let ended = ended.map_err(|error| match bundle.reports.len().checked_sub(1) {
+        Some(place) => bundle.tasks[place].task.find_line(error, context.cancel),
+        None => error,
+    });
     let last = bundle.tasks.last().map_or(0, |mapped| mapped.task.index);
     (context.conclude(bundle.reports, ended), (last, collected))
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mrhost_core::cancel::Cancel;
-use mrhost_core::error::Result;
+use mrhost_core::error::{Error, Position, Result};
 use mrhost_core::retry::retry;
 use mrhost_io::input::{InputSplit, Piece};
 
@@ -158,6 +158,23 @@ impl MapTask<'_> {
             while reader.next_batch(&mut |_| Ok(()))? {}
         }
         Ok(reader.records_read())
+    }
+
+    /// Adds the line's number to an error that shows one of the task's records.
+    pub(super) fn find_line(&self, error: Error, cancel: &Cancel) -> Error {
+        let line = || {
+            let (Some((path, Position::Byte(offset))), Some(_)) =
+                (error.place(), error.detail("record"))
+            else {
+                return None;
+            };
+            let files = self.split.files().iter();
+            let mut named = files.filter(|file| self.input.shown(&file.path) == path);
+            // Members of an archive may share a name.
+            let file = named.next().filter(|_| named.next().is_none())?;
+            self.input.lines?.line_at(file, *offset, cancel)
+        };
+        line().into_iter().fold(error, Error::on_line)
     }
 
     /// Describes the task's input for a report.

@@ -1,13 +1,11 @@
 //! Feeds one split to its mapper, and names the record that a component fails on.
 
-use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
 use mrhost_batch::Batch;
 use mrhost_core::error::{Error, Result};
 use mrhost_core::escape;
-use mrhost_core::event::Event;
 use mrhost_sandbox::{
     Dependencies, Fault, GuestReport, Instance, InstanceSpec, Outlet, Role, Spare,
 };
@@ -15,14 +13,13 @@ use mrhost_sandbox::{
 use super::collector::TaskCollector;
 use super::large_batches::LargeBatches;
 use super::piece::{Held, PieceReader};
+use super::progress::MapProgress;
 use super::queue::Claim;
 use super::reader::TaskReader;
 use super::skips::Skips;
 use super::split_reader::SplitReader;
 use super::{MapTask, TaskContext, streaming};
 use crate::plan::{GuestRole, LoadedStep};
-
-const EXCERPT_BYTES: usize = 200;
 
 pub(super) enum MapError {
     Fatal(Error),
@@ -57,8 +54,7 @@ pub(super) struct Mapping<'a> {
     held: Option<Arc<Held<'a>>>,
     pub spec: InstanceSpec,
     pub reader: Box<dyn TaskReader + 'a>,
-    /// The progress display has been told of this many bytes.
-    announced: u64,
+    progress: MapProgress,
 }
 
 fn open<'a>(
@@ -93,6 +89,7 @@ impl<'a> Mapping<'a> {
             input_name,
             dependencies,
             spare,
+            progress: claim.progress_by_record(count),
             ..context.spec(Role::Mapper, task.index, count)
         };
         Self {
@@ -101,7 +98,7 @@ impl<'a> Mapping<'a> {
             task,
             held,
             spec,
-            announced: 0,
+            progress: MapProgress::new(claim),
         }
     }
 
@@ -159,11 +156,8 @@ impl<'a> Mapping<'a> {
         })?;
         if has_batch {
             self.credit_input();
-            let read = self.reader.bytes_read();
-            (self.context.observer)(Event::Progress {
-                amount: read.saturating_sub(mem::replace(&mut self.announced, read)),
-            });
         }
+        self.progress.follow(&*self.reader, &self.context.observer);
         Ok(has_batch)
     }
 
@@ -333,12 +327,7 @@ impl<'a> Mapping<'a> {
         if index.is_none() {
             headline += &format!(" to {}", reader.position(rows.end - 1));
         }
-        let subject = index.map(|index| {
-            (
-                "record",
-                escape::excerpt(&reader.record(index), EXCERPT_BYTES),
-            )
-        });
+        let subject = index.map(|index| ("record", escape::record(&reader.record(index))));
         let error = failure
             .into_error(headline, subject)
             .at(reader.path(), position);

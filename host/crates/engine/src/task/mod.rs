@@ -14,6 +14,7 @@ mod mapper;
 mod ordered;
 mod partitioner;
 mod piece;
+mod progress;
 mod queue;
 mod reader;
 mod reduce;

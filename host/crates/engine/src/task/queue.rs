@@ -6,7 +6,7 @@
 use std::sync::{Arc, Mutex};
 
 use mrhost_core::threads::lock;
-use mrhost_sandbox::Spare;
+use mrhost_sandbox::{Progress, Spare};
 use mrhost_shuffle::Fold;
 
 use super::TaskContext;
@@ -24,6 +24,7 @@ const MOST_HELD_BYTES: usize = 96 << 20;
 pub(crate) struct Claim<'a> {
     pub(super) task: MapTask<'a>,
     pub(super) held: Option<Arc<Held<'a>>>,
+    pub(super) progress: Arc<Progress>,
 }
 
 pub(crate) struct Queue<'a> {
@@ -139,7 +140,11 @@ impl<'q, 'a> Claims<'q, 'a> {
         };
         let (task, held) = (self.split.as_ref()?).claim(context.cancel, count, ahead)?;
         let held = Some(held.into());
-        Some(Claim { task, held })
+        Some(Claim {
+            task,
+            held,
+            progress: Arc::default(),
+        })
     }
 }
 
@@ -157,7 +162,11 @@ impl<'a> Iterator for Claims<'_, 'a> {
             self.split = Some(match state.waiting.pop() {
                 Some(tasks) if tasks[0].piece.is_none() => {
                     self.split = None;
-                    let claims = tasks.iter().cloned().map(|task| Claim { task, held: None });
+                    let claims = tasks.iter().cloned().map(|task| Claim {
+                        task,
+                        held: None,
+                        progress: Arc::default(),
+                    });
                     return Some(claims.collect());
                 }
                 Some(tasks) => {

@@ -4,6 +4,7 @@
 //! host is the reducer, they also reduce and format them.
 
 use std::mem;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use mrhost_batch::Batch;
@@ -51,6 +52,7 @@ pub(crate) fn run(
     let merger = Merger {
         sorted: Arc::clone(sorted),
         observer: Arc::clone(&context.observer),
+        pending: Arc::default(),
     };
     let id = TaskId {
         phase: Phase::Reduce,
@@ -70,6 +72,7 @@ pub(crate) fn run(
         outcome.add(attempt, guest, &mut report);
         Ok(outcome)
     });
+    merger.begin_block(0);
     context.conclude(vec![report], ended)
 }
 
@@ -77,17 +80,22 @@ pub(crate) fn run(
 struct Merger {
     sorted: Arc<Sorted>,
     observer: Observer,
+    /// The last block had this many bytes, which count once the next is asked for.
+    pending: Arc<AtomicU64>,
 }
 
 impl Merger {
     fn blocks(&self, range: &KeyRange) -> Result<Blocks> {
-        let observer = Arc::clone(&self.observer);
+        let this = self.clone();
         let announce = move |block: &Result<bytes::Bytes>| {
-            observer(Event::Progress {
-                amount: block.as_ref().map_or(0, |b| b.len() as u64),
-            })
+            this.begin_block(block.as_ref().map_or(0, |b| b.len() as u64))
         };
         Ok(Box::new(self.sorted.merge(range)?.inspect(announce)))
+    }
+
+    fn begin_block(&self, bytes: u64) {
+        let amount = self.pending.swap(bytes, Relaxed);
+        (self.observer)(Event::Progress { amount });
     }
 }
 

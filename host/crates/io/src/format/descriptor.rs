@@ -12,8 +12,8 @@ use crate::input::row::RowSpec;
 use crate::input::row::inference::Sample;
 use crate::input::{FileFormat, FileSplit, InputOptions};
 use crate::output::format::{Format, Writing};
-use crate::source::table;
 use crate::output::one_file::join::{self, Join};
+use crate::source::table;
 
 /// Every format of rows takes these flags.
 const ROW_FLAGS: &[&str] = &["input-schema", "columns", "date-format", "timestamp-format"];
@@ -35,6 +35,8 @@ pub struct Descriptor {
     pub records: Records,
     /// The reader goes through a file in order and needs no length, so it can read a pipe.
     pub(crate) is_streamed: bool,
+    /// The files are text, so a record's offset is on some line.
+    pub(crate) is_text: bool,
     /// The writer's files can be joined end to end.
     pub(crate) is_concatenable: bool,
     /// This gives a phrase such as "an Avro file", and recognizes such a file by its first bytes.
@@ -68,6 +70,7 @@ impl Descriptor {
         flags: &[],
         records: Records::Pairs,
         is_streamed: false,
+        is_text: false,
         is_concatenable: false,
         signature: None,
         reader: None,

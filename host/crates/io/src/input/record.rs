@@ -7,7 +7,7 @@ use mrhost_core::error::{Error, ErrorKind, Position, Result};
 use mrhost_core::escape;
 use mrhost_core::flag;
 
-/// An error shows this many bytes of a bad record.
+/// An error shows this many bytes of a header, or of a name in it.
 pub(crate) const EXCERPT_BYTES: usize = 200;
 
 /// Refills `batch` with records whose key is a position and whose value is one string.
@@ -67,7 +67,7 @@ pub(crate) fn bad(
 ) -> Error {
     let message = format!("the record at {}, {position} {fault}", path.display());
     Error::new(kind, message)
-        .with_detail("record", escape::excerpt(record, EXCERPT_BYTES))
+        .with_detail("record", escape::record(record))
         .at(path, position)
         .skippable(record)
 }

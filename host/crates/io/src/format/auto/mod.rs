@@ -21,6 +21,8 @@ const LINE_BYTES: usize = 64 << 10;
 
 pub(crate) static FORMAT: Descriptor = Descriptor {
     name: "auto",
+    // A binary file is told by its first bytes.
+    is_text: true,
     flags: csv::FORMAT.flags,
     records: Records::Rows,
     reader: Some(new_reader),

@@ -36,6 +36,7 @@ use crate::output::format::Format;
 
 pub(crate) static FORMAT: Descriptor = Descriptor {
     name: "csv",
+    is_text: true,
     extensions: &["csv", "tsv", "tab"],
     flags: &[
         "encoding",

@@ -11,7 +11,7 @@ use super::rows::{Flaw, Rows};
 use super::tokenizer::MAX_FIELDS;
 use super::{Csv, dialect, numbers};
 use crate::input::json::Json;
-use crate::input::record::{self, EXCERPT_BYTES};
+use crate::input::record;
 use crate::input::row::JsonFields;
 use crate::input::signature::UTF8_BOM;
 use crate::input::split::FileSplit;
@@ -160,7 +160,7 @@ impl TableReader {
         // This is for a fault that may spoil more than one row, where skipping would hide the loss.
         let fatal = |fault: &str, help: &str| {
             Error::data(format!("the row at {}, {position} {fault}", path.display()))
-                .with_detail("record", escape::excerpt(&rows.raw, EXCERPT_BYTES))
+                .with_detail("record", escape::record(&rows.raw))
                 .at(path, position)
                 .with_help(help)
         };

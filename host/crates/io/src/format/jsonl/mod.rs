@@ -31,6 +31,7 @@ use crate::output::format::Format;
 
 pub(crate) static FORMAT: Descriptor = Descriptor {
     name: "jsonl",
+    is_text: true,
     extensions: &["jsonl", "ndjson"],
     flags: &["encoding"],
     records: Records::JsonRows,
@@ -51,6 +52,7 @@ pub(crate) static FORMAT: Descriptor = Descriptor {
 
 pub(crate) static DOCUMENT_FORMAT: Descriptor = Descriptor {
     name: "json",
+    is_text: true,
     extensions: &["json"],
     flags: &["encoding"],
     records: Records::JsonRows,
@@ -341,10 +343,7 @@ impl Line<'_> {
             "the record at {}, {position} {fault}",
             path.display()
         ))
-        .with_detail(
-            "record",
-            escape::excerpt(self.parser.text, record::EXCERPT_BYTES),
-        )
+        .with_detail("record", escape::record(self.parser.text))
         .at(path, position)
         .with_help(help)
     }

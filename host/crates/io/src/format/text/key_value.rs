@@ -13,6 +13,7 @@ use crate::input::split::FileSplit;
 
 pub(crate) static FORMAT: Descriptor = Descriptor {
     name: "key-value",
+    is_text: true,
     flags: &["encoding", "record-delimiter", "key-separator"],
     is_streamed: true,
     reader: Some(|options, _| {

@@ -25,6 +25,7 @@ use delimiter::Delimiter;
 
 pub(crate) static FORMAT: Descriptor = Descriptor {
     name: "text",
+    is_text: true,
     extensions: &["txt"],
     flags: &["encoding", "record-delimiter", "output-separator"],
     records: Records::Lines,

@@ -14,6 +14,7 @@ use crate::input::window::Reading;
 
 pub(crate) static FORMAT: Descriptor = Descriptor {
     name: "n-line",
+    is_text: true,
     flags: &["encoding", "lines-per-split"],
     records: Records::Lines,
     reader: Some(|options, _| {
