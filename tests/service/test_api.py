@@ -43,6 +43,7 @@ def test_every_operation_answers_as_documented(site):
     for method, rest in [("GET", "report"), ("GET", "files"), ("POST", "cancel")]:
         site.request(method, f"/v1/jobs/{job}/{rest}")
     assert site.request("DELETE", f"/v1/jobs/{job}/files").json["removed"]
+    site.request("POST", "/v1/usage/free")
     site.request("POST", "/v1/session")
     site.request("DELETE", "/v1/session")
     assert site.succeeded == OPERATIONS

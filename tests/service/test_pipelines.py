@@ -1,5 +1,7 @@
 """A module's steps, named jobs and --incremental on the server."""
 
+from itertools import pairwise
+
 import pytest
 from guests.probes import steps_probe
 from support import example
@@ -26,6 +28,23 @@ def test_a_submitted_module_runs_its_steps_or_one_named_job(site):
     assert site.cli("submit", "--mapper", "steps.wasm:Loop", *job[2:]).stdout == b"a\t2\nb\t5\n"
     endless = [*steps_probe(), "--input", "in.txt", "--rounds", 100_000, "--max-cpu", "1s"]
     assert "--max-cpu" in site.cli("submit", *endless, code=1).stderr
+
+
+def test_the_events_have_the_plan_and_each_step_and_round(site):
+    loop = {"halve": 1, "driver.repeat-while": "loop:left"}
+    defines = steps_probe("Loop", "Use", Loop=loop)[3::2]
+    files = {"steps.wasm": example("probe-steps"), "in.txt": b"a 4\n"}
+    flags = {"mapper": "steps.wasm", "input": "in.txt", "define": defines}
+    events = site.events(site.submit(flags, files))
+    plan, *runs = (it for it in events if it["type"] in ["plan", "step"])
+    assert plan["steps"] == [
+        {"name": "Loop", "rounds": 100, "repeat_while": "loop:left"},
+        {"name": "Use", "rounds": None, "repeat_while": None},
+    ]
+    ended = [it for it in runs if it["seconds"] is not None]
+    left = [(it["name"], it["round"], it["counters"]["loop"]["left"]) for it in ended]
+    assert left == [("Loop", 1, 1), ("Loop", 2, 1), ("Loop", 3, 0), ("Use", None, 0)]
+    assert all(a["start"] + a["seconds"] <= b["start"] for a, b in pairwise(ended))
 
 
 def test_each_tenant_has_its_own_folder_whatever_it_names(mrhost, site):

@@ -140,6 +140,7 @@ def test_a_full_disk_loses_no_accepted_job(cramped, is_killed):
     queued = site.submit(QUICK)
     disk.fill()
     site.request("GET", "/healthz", status=503)
+    assert site.job(queued)["waiting"]["cause"] == "disk-full"
     assert site.refusal(QUICK, 507)["code"] == put(site, b"x", 507)["error"]["code"] == "disk-full"
     assert "disk is full" in site.cli("submit", *words(QUICK), code=1).stderr
     gate.open()

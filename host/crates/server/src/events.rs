@@ -7,8 +7,8 @@ use std::path::Path;
 
 use crate::protocol::JobEvent;
 
-/// Past the first size, the file drops progress, status and task events. Past the second, it drops
-/// every event.
+/// Past the first size, the file drops progress, status, task and step events. Past the second, it
+/// drops every event.
 const MAX_PROGRESS_BYTES: u64 = 16 << 20;
 const MAX_BYTES: u64 = 128 << 20;
 const MAX_EVENT_BYTES: u64 = 1 << 20;
@@ -40,9 +40,10 @@ impl EventLog {
     /// On a full disk the event is lost, but the job goes on.
     pub(crate) fn add(&mut self, event: &JobEvent) {
         let most = match event {
-            JobEvent::Progress { .. } | JobEvent::Status { .. } | JobEvent::Tasks { .. } => {
-                MAX_PROGRESS_BYTES
-            }
+            JobEvent::Progress { .. }
+            | JobEvent::Status { .. }
+            | JobEvent::Tasks { .. }
+            | JobEvent::Step(_) => MAX_PROGRESS_BYTES,
             _ => MAX_BYTES,
         };
         let mut line = serde_json::to_vec(event).expect("an event's keys are all strings");

@@ -26,7 +26,12 @@ impl Shared {
         Ok(room)
     }
 
-    /// Forgets the folder's size, because a job may have added to it.
+    pub(crate) fn incremental_size(&self, name: &str) -> u64 {
+        let known = lock(&self.incremental_bytes).get(name).copied();
+        known.unwrap_or_else(|| shrink_incremental(&self.folder.incremental(name), u64::MAX))
+    }
+
+    /// Forgets the folder's size, because it may have changed.
     pub(crate) fn forget_incremental_size(&self, name: &str) {
         lock(&self.incremental_bytes).remove(name);
     }

@@ -9,11 +9,13 @@ use mrhost_core::threads::lock;
 use super::Shared;
 use super::admission::{Admitted, admit};
 use super::config::Tenant;
+use super::database::jobs::Outcome;
 use super::database::tokens::{self, Token};
 use super::database::{Connection, audit, jobs, storage};
 use super::error::{ApiError, ApiResult};
 use super::queue::Ticket;
-use super::scheduler::cancelled;
+use super::scheduler::cancellation;
+use super::storage::age_uploads;
 use crate::protocol::{JobDetail, JobSummary, State, Submission, random_hex};
 
 impl Token {
@@ -47,7 +49,7 @@ impl Shared {
 
     pub(crate) fn job_detail(&self, token: &Token, id: &str) -> ApiResult<JobDetail> {
         self.database
-            .read(|db| jobs::detail(db, token.job(db, id)?))
+            .read(|db| jobs::detail(db, self.with_waiting(token.job(db, id)?)))
     }
 
     /// Returns the job's id, and whether the job is new. `key` makes a repeated request safe.
@@ -213,7 +215,8 @@ impl Shared {
             audit::record(db, Some(&job.tenant), Some(&token.id), "cancel", id)?;
             jobs::mark_cancelled(db, id)?;
             if job.state == State::Queued {
-                jobs::finish(db, id, &cancelled(), self.folder.job(id).bytes())?;
+                let outcome = Outcome::failed(&cancellation(db, &job.tenant, id)?);
+                jobs::finish(db, id, &outcome, self.folder.job(id).bytes())?;
             }
             Ok(job)
         })?;
@@ -243,6 +246,9 @@ impl Shared {
                 return Ok(Vec::new());
             }
             audit::record(db, Some(&job.tenant), Some(&token.id), "remove", id)?;
+            if let Some(submission) = jobs::submission(db, id)? {
+                age_uploads(db, &job.tenant, &submission)?;
+            }
             Ok(vec![job.id])
         })
         .map(drop)

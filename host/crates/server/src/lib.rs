@@ -18,9 +18,11 @@ mod jobs;
 mod protocol;
 mod python;
 mod queue;
+mod quota;
 mod scheduler;
 mod storage;
 mod tokens;
+mod waiting;
 
 use std::collections::HashMap;
 use std::net::{SocketAddr, TcpListener};

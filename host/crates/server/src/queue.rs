@@ -17,6 +17,24 @@ pub(crate) struct Ticket {
     pub memory: u64,
 }
 
+/// What keeps the first of a tenant's waiting jobs from starting.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Obstacle {
+    Stopping,
+    DiskFull,
+    MaxRunning(usize),
+    Cores {
+        needed: u64,
+        free: u64,
+    },
+    Memory {
+        needed: u64,
+        free: u64,
+    },
+    /// It would fit, but it is the turn of another tenant, whose job does not.
+    LargerJob,
+}
+
 pub(crate) struct Queue {
     cores: u64,
     memory: u64,
@@ -84,20 +102,47 @@ impl Queue {
         waiting.remove(waiting.iter().position(|ticket| ticket.id == id)?)
     }
 
-    /// Takes the next job if it fits. No job may pass it, or small ones could starve a large one.
-    pub(crate) fn take(&mut self) -> Option<Ticket> {
-        let ready = (self.tenants.values_mut())
+    /// Returns the job whose turn it is.
+    fn next(&self) -> Option<&Ticket> {
+        let ready = (self.tenants.values())
             .filter(|tenant| !tenant.waiting.is_empty() && tenant.running < tenant.max_running);
         let tenant = ready.min_by(|a, b| {
             (a.cores.cmp(&b.cores)).then(a.recent_use().total_cmp(&b.recent_use()))
         })?;
-        let fits = |ticket: &mut Ticket| {
-            self.used_cores + ticket.cores <= self.cores
-                && self.used_memory + ticket.memory <= self.memory
-        };
-        let ticket = tenant
-            .waiting
-            .pop_front_if(|ticket| !self.is_draining && fits(ticket))?;
+        tenant.waiting.front()
+    }
+
+    fn shortage(&self, ticket: &Ticket) -> Option<Obstacle> {
+        let (needed, free) = (ticket.cores, self.cores - self.used_cores);
+        if needed > free {
+            return Some(Obstacle::Cores { needed, free });
+        }
+        let (needed, free) = (ticket.memory, self.memory - self.used_memory);
+        (needed > free).then_some(Obstacle::Memory { needed, free })
+    }
+
+    /// Returns `None` if the tenant has no waiting job, or one is about to start.
+    pub(crate) fn obstacle(&self, tenant: &str, has_disk: bool) -> Option<Obstacle> {
+        let tenant = self.tenants.get(tenant)?;
+        let first = tenant.waiting.front()?;
+        if self.is_draining {
+            Some(Obstacle::Stopping)
+        } else if !has_disk {
+            Some(Obstacle::DiskFull)
+        } else if tenant.running >= tenant.max_running {
+            Some(Obstacle::MaxRunning(tenant.max_running))
+        } else {
+            let of_next = || self.shortage(self.next()?).map(|_| Obstacle::LargerJob);
+            self.shortage(first).or_else(of_next)
+        }
+    }
+
+    /// Takes the next job if it fits. No job may pass it, or small ones could starve a large one.
+    pub(crate) fn take(&mut self) -> Option<Ticket> {
+        let may_start = |ticket: &&Ticket| !self.is_draining && self.shortage(ticket).is_none();
+        let name = self.next().filter(may_start)?.tenant.clone();
+        let tenant = self.tenants.get_mut(&name)?;
+        let ticket = tenant.waiting.pop_front()?;
         tenant.running += 1;
         tenant.cores += ticket.cores;
         self.used_cores += ticket.cores;

@@ -8,16 +8,16 @@ use std::time::{Duration, Instant};
 
 use mrhost_core::cancel::{Cancel, POLL};
 use mrhost_core::error::{Error, ErrorKind};
-use mrhost_core::flag::show_size;
 use mrhost_core::threads::{self, lock};
 use tokio::sync::watch;
 
 use super::Shared;
 use super::attempt::{self, Ending};
 use super::database::jobs::{self, Outcome};
-use super::database::storage;
+use super::database::{Connection, audit, storage};
 use super::error::ApiResult;
 use super::queue::Ticket;
+use super::quota::Stored;
 use crate::protocol::State;
 
 /// A job counts as the cause once its process has died, or filled the disk, this many times.
@@ -54,6 +54,15 @@ pub(crate) fn cancelled() -> Outcome {
     Outcome::failed(&Error::new(ErrorKind::Interrupted, "the job was cancelled"))
 }
 
+/// Makes the failure of a cancelled job, which tells its tenant if someone else did that.
+pub(crate) fn cancellation(db: &Connection, tenant: &str, id: &str) -> ApiResult<Error> {
+    let message = match audit::is_cancelled_by_other(db, tenant, id)? {
+        true => "the job was cancelled by an operator",
+        false => "the job was cancelled",
+    };
+    Ok(Error::new(ErrorKind::Interrupted, message))
+}
+
 impl Shared {
     pub(crate) fn active_job(&self, id: &str) -> Option<Arc<ActiveJob>> {
         lock(&self.active).get(id).cloned()
@@ -74,6 +83,7 @@ impl Shared {
                 Some(outcome) => Ending::Ended(outcome),
                 None => Ending::Stopped(cancelled()),
             };
+            let ending = ending.with_noted_usage(&self.folder.job(&ticket.id));
             if self.record_surely(&ticket, ending) {
                 self.enqueue(ticket, true);
             }
@@ -135,7 +145,10 @@ impl Shared {
             return Ending::Ended(outcome);
         }
         thread::sleep(RETRY);
-        Ending::Stopped(cancelled())
+        Ending::Stopped(Outcome {
+            usage: outcome.usage,
+            ..cancelled()
+        })
     }
 
     /// Records the ending, and retries until a full disk has room. It returns whether the job is
@@ -155,11 +168,18 @@ impl Shared {
 
     fn record(&self, ticket: &Ticket, ending: &mut Ending) -> ApiResult<bool> {
         let (id, folder) = (&ticket.id, self.folder.job(&ticket.id));
-        if matches!(ending, Ending::Stopped(_)) {
+        if let Ending::Stopped(outcome) = ending {
             folder.clear(|_| false)?;
-            if self.database.write(|db| jobs::requeue(db, id))? {
+            if self
+                .database
+                .write(|db| jobs::requeue(db, id, &outcome.usage))?
+            {
                 return Ok(true);
             }
+            let error = self
+                .database
+                .read(|db| cancellation(db, &ticket.tenant, id))?;
+            outcome.failure = Some((&error).into());
         }
         let (Ending::Ended(outcome) | Ending::Stopped(outcome) | Ending::Faulted(outcome)) = ending;
         // The work folder notes a commit to a dataset, so it stays until the end is recorded.
@@ -173,24 +193,23 @@ impl Shared {
         let (has_succeeded, has_files) = (outcome.failure.is_none(), folder.files().exists());
         clear(has_succeeded, has_succeeded && !has_files)?;
         let (tenant, bytes) = (self.config.tenants.get(&ticket.tenant), folder.bytes());
-        let most = tenant.map_or(u64::MAX, |tenant| tenant.max_stored);
         // The transaction below checks whether this has made enough room.
         let _ = tenant.map(|tenant| self.make_room(&ticket.tenant, tenant, bytes, |_| false));
-        let fits = self.database.write(|db| {
-            let fits = storage::stored_bytes(db, &ticket.tenant)? + bytes <= most;
-            match fits || !(has_succeeded && has_files) {
-                true => jobs::finish(db, id, outcome, bytes).map(|()| true),
-                false => Ok(false),
+        let refusal = self.database.write(|db| {
+            if let Some(tenant) = tenant.filter(|_| has_succeeded && has_files)
+                && storage::stored_bytes(db, &ticket.tenant)? + bytes > tenant.max_stored
+            {
+                let stored = Stored::of(db, &ticket.tenant)?;
+                return Ok(Some(stored.refusal(
+                    "the result would take you",
+                    tenant,
+                    bytes,
+                )));
             }
+            jobs::finish(db, id, outcome, bytes).map(|()| None)
         })?;
-        if !fits {
-            let message = format!(
-                "the result would take you past your max-stored of {}",
-                show_size(most)
-            );
-            let error =
-                Error::limit(message).with_help("mrhost jobs remove ID frees an earlier result");
-            outcome.failure = Some((&error).into());
+        if let Some(refusal) = refusal {
+            outcome.failure = Some((&refusal.for_tenant()).into());
             folder.clear(|_| false)?;
             return self.record(ticket, ending);
         }

@@ -18,7 +18,8 @@ use super::database::tokens::Token;
 use super::database::{Connection, audit, storage};
 use super::error::{ApiError, ApiResult};
 use super::folder::{remove, sync};
-use crate::protocol::now;
+use super::quota::{Stored, rough_size};
+use crate::protocol::{Submission, now};
 
 const MAX_UPLOADS_AT_ONCE: usize = 16;
 /// An upload this new may be for a job that is about to be submitted.
@@ -45,27 +46,30 @@ fn ago(time: Duration) -> i64 {
     now() - time.as_millis() as i64
 }
 
-fn past_quota(subject: &str, tenant: &Tenant) -> ApiError {
-    let most = show_size(tenant.max_stored);
-    ApiError::quota(format!("{subject} past your max-stored of {most}"))
-        .with_help("mrhost jobs remove ID frees a result")
+/// Lets the uploads of a job that its tenant removes give way at once, however new they are.
+pub(crate) fn age_uploads(db: &Connection, tenant: &str, job: &Submission) -> ApiResult<()> {
+    let mut hashes = job.files.iter().filter_map(|file| file.sha256.as_deref());
+    hashes.try_for_each(|sha256| storage::age_upload(db, tenant, sha256, ago(NEW_UPLOAD) - 1))
 }
 
 impl Shared {
     /// Unlike [`Self::make_room`], this does not count arriving uploads against the tenant.
     pub(crate) fn check_stored(&self, name: &str, tenant: &Tenant) -> ApiResult<()> {
         let _ = self.make_room(name, tenant, 0, |_| false);
-        match self.database.read(|db| storage::stored_bytes(db, name))? > tenant.max_stored {
-            true => Err(past_quota("the job did not start, because you are", tenant)),
-            false => Ok(()),
-        }
+        self.database.read(|db| {
+            if storage::stored_bytes(db, name)? <= tenant.max_stored {
+                return Ok(());
+            }
+            Err(Stored::of(db, name)?.refusal("the job did not start, because you are", tenant, 0))
+        })
     }
 
     pub(crate) fn reserve(self: &Arc<Self>, token: &Token, bytes: u64) -> ApiResult<Reservation> {
         let (name, tenant) = self.tenant_of(token)?;
         if bytes > tenant.max_upload {
             let message = format!(
-                "the file is larger than your max-upload of {}",
+                "the file has {}, and is larger than your max-upload of {}",
+                rough_size(bytes),
                 show_size(tenant.max_upload)
             );
             let refusal = ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, message);
@@ -115,7 +119,8 @@ impl Shared {
             let mut idle = storage::idle_uploads(db, name, ago(NEW_UPLOAD))?;
             idle.retain(|(sha256, _)| !is_wanted(sha256));
             if idle.iter().map(|upload| upload.1).sum::<u64>() < excess(db)? {
-                return Err(past_quota("that would take you", tenant));
+                let stored = Stored::of(db, name)?;
+                return Err(stored.refusal("that would take you", tenant, arriving + bytes));
             }
             for (sha256, _) in idle {
                 if excess(db)? > 0 {
@@ -158,6 +163,17 @@ impl Shared {
         storage::remove_upload(db, tenant, sha256)
     }
 
+    /// Removes some uploads that no job needs or has used since `time`, and returns their size.
+    pub(crate) fn remove_idle_uploads(&self, tenant: &str, time: i64) -> ApiResult<u64> {
+        self.database.write(|db| {
+            let idle = storage::idle_uploads(db, tenant, time)?;
+            let remove = |(sha256, bytes): (String, u64)| {
+                self.remove_upload(db, tenant, &sha256).map(|()| bytes)
+            };
+            idle.into_iter().map(remove).sum()
+        })
+    }
+
     /// Removes the results of the jobs that `choose` returns, and returns how many there were.
     pub(crate) fn remove_results(
         &self,
@@ -197,11 +213,8 @@ impl Shared {
         }
         for tenant in self.database.read(storage::tenants)? {
             expire_incremental(&self.folder.incremental(&tenant), self.config.keep_results);
-            self.database.write(|db| {
-                let idle = storage::idle_uploads(db, &tenant, time)?;
-                idle.iter()
-                    .try_for_each(|(sha256, _)| self.remove_upload(db, &tenant, sha256))
-            })?;
+            self.forget_incremental_size(&tenant);
+            self.remove_idle_uploads(&tenant, time)?;
         }
         self.database
             .write(|db| audit::forget_before(db, ago(self.config.keep_history)))

@@ -27,7 +27,7 @@ pub(super) fn command() -> Command {
     let states = ["queued", "running", "succeeded", "failed", "cancelled"];
     let list = Command::new("list").about("List jobs, newest first").args([
         option("state", "STATE", "Only those in this state").value_parser(states),
-        option("name", "TEXT", "Only those with this in their name"),
+        option("name", "TEXT", "Only those with this in their name or id"),
         option(
             "since",
             "WHEN",
@@ -103,13 +103,7 @@ pub(super) fn run(matches: &ArgMatches) -> Result<()> {
             display.clear();
             finished.map(|job| display.summarize(job.seconds(), job.start(), [], job.counters()))
         }
-        "cancel" => {
-            let job = client.interruptibly(move |client| client.cancel_job(&id))?;
-            if let Some(state @ ("succeeded" | "failed")) = job["state"].as_str() {
-                say(format_args!("warning: the job has already {state}"));
-            }
-            Ok(())
-        }
+        "cancel" => client.interruptibly(move |client| client.cancel_job(&id)),
         "remove" => client
             .interruptibly(move |client| client.remove_result(&id))
             .map(drop),
@@ -156,6 +150,9 @@ fn show(out: &mut dyn Write, job: &Value) -> std::io::Result<()> {
         .iter()
         .map(|field| (field.replace('_', " "), table::cell(&job[field])))
         .collect();
+    for (label, field) in [("place in line", "place"), ("waiting", "message")] {
+        lines.push((label.into(), table::cell(&job["waiting"][field])));
+    }
     let entries = |value: &Value| value.as_object().cloned().unwrap_or_default();
     for (name, values) in entries(&job["flags"]) {
         let values = values.as_array().into_iter().flatten();

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use clap::{Arg, ArgMatches, Command, value_parser};
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use mrhost::{Error, ErrorKind, Result};
 
 use super::{displayed_client, option, server_flag, table, text};
@@ -23,9 +23,16 @@ pub(super) fn usage_command() -> Command {
         "WHEN",
         "From this date, or a time ago such as 30d, in whole days of UTC",
     );
+    let free = Arg::new("free")
+        .long("free")
+        .action(ArgAction::SetTrue)
+        .conflicts_with("since")
+        .help("First remove your kept map output, and the uploads that no queued or running job needs");
+    let tenant = option("tenant", "NAME", "For an operator: whose room --free frees");
     Command::new("usage")
         .about("Show what each tenant has used of a server")
-        .args([since, limit_flag(), json_flag(), server_flag()])
+        .args([since, free, tenant.requires("free")])
+        .args([limit_flag(), json_flag(), server_flag()])
 }
 
 pub(super) fn audit_command() -> Command {
@@ -33,6 +40,12 @@ pub(super) fn audit_command() -> Command {
         .about("Show a server's audit log, newest first")
         .args([
             option("tenant", "NAME", "Only this tenant's"),
+            option("action", "ACTION", "Only this action, such as cancel"),
+            option(
+                "search",
+                "TEXT",
+                "Only those with this token's id, or this in their subject, such as a job's id",
+            ),
             limit_flag(),
             json_flag(),
             server_flag(),
@@ -48,7 +61,16 @@ pub(super) fn run_usage(matches: &ArgMatches) -> Result<()> {
         "bytes_read",
         "bytes_written",
         "stored_bytes",
+        "result_bytes",
+        "upload_bytes",
+        "incremental_bytes",
     ];
+    if matches.get_flag("free") {
+        let tenant = text(matches, "tenant").map(String::from);
+        let (client, _) = displayed_client(matches, true)?;
+        let usage = client.interruptibly(move |client| client.free(tenant.as_deref()))?;
+        return table::print_items(&[usage], &columns, matches.get_flag("json"));
+    }
     list(matches, "usage", &["since"], &columns)
 }
 
@@ -56,8 +78,8 @@ pub(super) fn run_audit(matches: &ArgMatches) -> Result<()> {
     list(
         matches,
         "audit",
-        &["tenant"],
-        &["time", "tenant", "token", "action", "subject"],
+        &["tenant", "action", "search"],
+        &["time", "tenant", "actor", "token", "action", "subject"],
     )
 }
 

@@ -6,6 +6,7 @@
 mod commit;
 mod process;
 mod redact;
+mod spent;
 mod stale_lock;
 
 use std::collections::BTreeSet;
@@ -109,10 +110,11 @@ pub(crate) fn run(shared: &Shared, ticket: &Ticket, number: u32, active: &Active
         shared.log_failure(&format!("run job {}", ticket.id), &error);
         Ending::Faulted(Outcome::failed(&error.for_tenant()))
     });
-    match ending {
+    let ending = match ending {
         Ending::Ended(outcome) => Ending::Ended(outcome),
         ending => committed(shared, &ticket.id).map_or(ending, Ending::Ended),
-    }
+    };
+    ending.with_noted_usage(&folder)
 }
 
 struct Attempt<'a> {

@@ -18,7 +18,7 @@ use mrhost_engine::Job;
 use mrhost_engine::report::Recorder;
 
 use super::redact::Redactor;
-use super::{Ending, GRACE, Launch, Message, commit, stale_lock};
+use super::{Ending, GRACE, Launch, Message, commit, spent, stale_lock};
 use crate::database::jobs::Outcome;
 use crate::folder::JobFolder;
 use crate::protocol::JobEvent;
@@ -29,6 +29,8 @@ pub(super) const SUBCOMMAND: &str = "--run-submitted-job";
 pub(super) const CHECK_JAIL: &str = "--check-jail";
 /// Progress and finished tasks are sent this often.
 const PERIOD: Duration = Duration::from_millis(200);
+/// What the job has used is noted once in this many periods.
+const PERIODS_PER_NOTE: u64 = 5;
 const TASKS_PER_EVENT: usize = 100;
 /// The job enforces `--max-memory` itself, except while it plans. As a backstop, the process is
 /// stopped once it is this far over the limit.
@@ -66,10 +68,11 @@ fn serve(folder: JobFolder) -> io::Result<()> {
     orders.read_line(&mut line)?;
     let launch: Launch = serde_json::from_str(&line)?;
 
-    let (cancel, recorder) = (Cancel::default(), Arc::new(Recorder::start()));
+    let (cancel, recorder) = (Cancel::default(), Arc::new(Recorder::watched()));
     let relay = Arc::new(Relay {
         redactor: Redactor::new(&launch, &folder),
         recorder: Arc::clone(&recorder),
+        folder: JobFolder(folder.0.clone()),
         state: Mutex::new(Unsent {
             socket,
             done: 0,
@@ -131,6 +134,7 @@ fn serve(folder: JobFolder) -> io::Result<()> {
     };
     let state = &mut *lock(&relay.state);
     relay.flush(state);
+    spent::note(&folder, report.usage());
     if let Some(error) = ran
         .as_ref()
         .err()
@@ -159,6 +163,7 @@ fn send(mut socket: &UnixStream, message: &Message) {
 struct Relay {
     redactor: Redactor,
     recorder: Arc<Recorder>,
+    folder: JobFolder,
     state: Mutex<Unsent>,
 }
 
@@ -195,9 +200,12 @@ impl Relay {
     }
 
     fn tick(&self, memory: u64) {
-        loop {
+        for period in 1_u64.. {
             thread::sleep(PERIOD);
             let state = &mut *lock(&self.state);
+            if period.is_multiple_of(PERIODS_PER_NOTE) {
+                spent::note(&self.folder, &self.recorder.usage_so_far());
+            }
             self.flush(state);
             if cost::private_memory() > memory.saturating_add(MEMORY_MARGIN) {
                 let error = Error::limit("the job took too much memory")
@@ -235,6 +243,9 @@ impl Relay {
                 counters: self.recorder.counters_so_far(),
             }
         }));
+        let (plan, runs) = self.recorder.take_steps();
+        events.extend(plan.map(|steps| JobEvent::Plan { steps }));
+        events.extend(runs.into_iter().map(JobEvent::Step));
         (events.into_iter()).for_each(|event| send(&state.socket, &Message::Event(event)));
     }
 }

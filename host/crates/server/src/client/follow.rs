@@ -9,7 +9,7 @@ use reqwest::Method;
 
 use super::connection::{Outage, parse};
 use super::{Client, Finished};
-use crate::protocol::{JobDetail, JobEvent};
+use crate::protocol::{JobDetail, JobEvent, Waiting};
 
 impl Client {
     /// Shows the job's events as `run` would, and gives its failure if it has one.
@@ -68,6 +68,14 @@ impl Client {
     fn show(&self, event: JobEvent, shown: &mut u64) {
         let (observe, safe) = (&self.observer, |text: String| escape::line(text.as_bytes()));
         match event {
+            JobEvent::Waiting(Waiting { place, message, .. }) => {
+                observe(Event::Phase {
+                    name: "queued",
+                    total: 0,
+                });
+                let message = &safe(format!("number {place} in line; {message}"));
+                observe(Event::Status { message });
+            }
             JobEvent::Start { attempt: 2.. } => warn(observe, "the server starts the job again"),
             JobEvent::Start { .. } => observe(Event::Phase {
                 name: "starting",
@@ -89,7 +97,11 @@ impl Client {
             JobEvent::Hint { message } => observe(Event::Hint {
                 message: &safe(message),
             }),
-            JobEvent::Tasks { .. } | JobEvent::End { .. } | JobEvent::Unknown => {}
+            JobEvent::Plan { .. }
+            | JobEvent::Step(_)
+            | JobEvent::Tasks { .. }
+            | JobEvent::End { .. }
+            | JobEvent::Unknown => {}
         }
     }
 }

@@ -6,19 +6,25 @@ mod follow;
 mod submit;
 
 use std::path::Path;
+use std::time::Duration;
 
 use reqwest::Method;
+use reqwest::blocking::RequestBuilder;
 use serde_json::Value;
 
 pub use connection::Client;
 pub use submit::Submitted;
 
 use mrhost_core::error::{Error, Result};
+use mrhost_core::event;
 use mrhost_core::start::Start;
 use mrhost_engine::submission::OutputFolder;
 use mrhost_store::Stores;
 
-use crate::protocol::{JobDetail, Page};
+use crate::protocol::{JobDetail, JobSummary, Page, State};
+
+/// Whoever cancels a job learns this soon that the server does not answer.
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A job that has succeeded.
 pub struct Finished(JobDetail);
@@ -53,8 +59,30 @@ impl Client {
         self.json(Method::GET, self.url(&["jobs", id, "report"]))
     }
 
-    pub fn cancel_job(&self, id: &str) -> Result<Value> {
-        self.json(Method::POST, self.url(&["jobs", id, "cancel"]))
+    /// Warns if the job had succeeded or failed already.
+    pub fn cancel_job(&self, id: &str) -> Result<()> {
+        let answer = self.bytes(|| Ok(self.cancellation(id)));
+        let unsure = |error: Error| error.within("the job may still run");
+        self.warn_of_end(&connection::parse(&answer.map_err(unsure)??)?);
+        Ok(())
+    }
+
+    fn cancellation(&self, id: &str) -> RequestBuilder {
+        (self.request(Method::POST, self.url(&["jobs", id, "cancel"]))).timeout(CANCEL_TIMEOUT)
+    }
+
+    fn warn_of_end(&self, job: &JobSummary) {
+        if matches!(job.state, State::Succeeded | State::Failed) {
+            let message = format!("the job has already {}", job.state.name());
+            event::warn(&self.observer, &message);
+        }
+    }
+
+    /// Frees the uploads and kept map output of `tenant`, or of the token's own, and gives its usage.
+    pub fn free(&self, tenant: Option<&str>) -> Result<Value> {
+        let mut url = self.url(&["usage", "free"]);
+        (url.query_pairs_mut()).extend_pairs(tenant.map(|name| ("tenant", name)));
+        self.json(Method::POST, url)
     }
 
     pub fn remove_result(&self, id: &str) -> Result<Value> {

@@ -201,11 +201,16 @@ impl Client {
     }
 
     fn abandon(&self, id: &str) {
-        let request = self.request(Method::POST, self.url(&["jobs", id, "cancel"]));
-        let answer = request.timeout(Duration::from_secs(3)).send();
-        if !answer.is_ok_and(|response| response.status().is_success()) {
-            let message = format!("the job may still run: mrhost jobs cancel {id} stops it");
-            event::warn(&self.observer, &message);
+        let answer = self
+            .cancellation(id)
+            .send()
+            .and_then(|answer| answer.bytes());
+        match answer.ok().and_then(|bytes| parse(&bytes).ok()) {
+            Some(job) => self.warn_of_end(&job),
+            None => {
+                let message = format!("the job may still run: mrhost jobs cancel {id} stops it");
+                event::warn(&self.observer, &message);
+            }
         }
     }
 }

@@ -3,12 +3,12 @@
 use mrhost_core::cost;
 use mrhost_core::escape;
 use rusqlite::{Connection, params};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{count, execute, rows};
+use super::{count, execute, rows, sought};
 use crate::error::ApiResult;
-use crate::protocol::{now, show_time};
+use crate::protocol::{State, now, show_time};
 
 const DAY: i64 = 24 * 3600 * 1000;
 
@@ -33,40 +33,73 @@ pub(crate) fn record(
     execute(db, sql, params![now(), tenant, token, action, subject]).map(drop)
 }
 
+#[derive(Deserialize)]
+pub(crate) struct Filter {
+    tenant: Option<String>,
+    action: Option<String>,
+    /// This is a tenant, a token's id, an action, or a part of the subject, such as a job's id.
+    search: Option<String>,
+}
+
 /// Lists the audit log's entries, newest first.
 pub(crate) fn list(
     db: &Connection,
-    tenant: Option<&str>,
+    filter: &Filter,
     before: i64,
     most: usize,
 ) -> ApiResult<Vec<Value>> {
-    let of_tenant = tenant.map_or("?1 IS NULL", |_| "tenant = ?1");
-    let sql =
-        format!("SELECT * FROM audit WHERE {of_tenant} AND id < ?2 ORDER BY id DESC LIMIT ?3");
-    rows(db, &sql, params![tenant, before, most as i64], |row| {
+    let of_tenant = (filter.tenant.as_ref()).map_or("?1 IS NULL", |_| "audit.tenant = ?1");
+    // A token's row outlasts its use, so it can always say whose the token was.
+    let sql = format!(
+        "SELECT audit.*, tokens.tenant, is_operator FROM audit LEFT JOIN tokens ON tokens.id = token
+         WHERE {of_tenant} AND audit.id < ?2 AND (?4 IS NULL OR action = ?4)
+         AND (?5 IS NULL OR ?5 IN (lower(audit.tenant), token, action) OR instr(lower(subject), ?5))
+         ORDER BY audit.id DESC LIMIT ?3"
+    );
+    let search = filter.search.as_deref().map(sought);
+    let values = params![filter.tenant, before, most as i64, filter.action, search];
+    rows(db, &sql, values, |row| {
         let text = |column| row.get::<_, Option<String>>(column);
+        let actor = match (text(6)?, row.get::<_, Option<bool>>(7)?) {
+            (Some(tenant), Some(true)) => format!("{tenant}, an operator"),
+            (Some(tenant), _) => tenant,
+            (None, Some(_)) => "an operator".into(),
+            (None, None) if row.get::<_, String>(4)?.ends_with("-token") => "mrhost token".into(),
+            (None, None) => "the server".into(),
+        };
         Ok(json!({
             "id": count(row, 0)?, "time": show_time(row.get(1)?),
             "tenant": text(2)?, "token": text(3)?, "action": text(4)?, "subject": text(5)?,
+            "actor": actor,
         }))
     })
 }
 
+/// Returns whether the last request to cancel the job came with a token that is not its tenant's.
+pub(crate) fn is_cancelled_by_other(db: &Connection, tenant: &str, job: &str) -> ApiResult<bool> {
+    let sql = "SELECT tokens.tenant IS NOT ?1 FROM audit JOIN tokens ON tokens.id = token
+               WHERE audit.tenant = ?1 AND action = 'cancel' AND subject = ?2
+               ORDER BY audit.id DESC LIMIT 1";
+    Ok(rows(db, sql, [tenant, job], |row| row.get(0))?.pop() == Some(true))
+}
+
+/// Counts an attempt, after which its job is in `state`.
 pub(crate) fn add_usage(
     db: &Connection,
     tenant: &str,
     usage: &cost::Usage,
-    has_failed: bool,
+    state: State,
 ) -> ApiResult<()> {
-    let sql = "INSERT INTO usage VALUES (?, ?, 1, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
-        jobs = jobs + 1, failed = failed + excluded.failed,
+    let sql = "INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+        jobs = jobs + excluded.jobs, failed = failed + excluded.failed,
         cpu_seconds = cpu_seconds + excluded.cpu_seconds, bytes_read = bytes_read + excluded.bytes_read,
         bytes_written = bytes_written + excluded.bytes_written";
     let (read, written) = (usage.bytes_read as i64, usage.bytes_written as i64);
     let values = params![
         tenant,
         now() / DAY,
-        has_failed,
+        state.has_ended(),
+        state == State::Failed,
         usage.cpu_seconds,
         read,
         written

@@ -9,12 +9,14 @@ use rusqlite::types::Value;
 use rusqlite::{Connection, Row, params, params_from_iter};
 use serde::{Deserialize, Serialize};
 
-use super::{audit, count, execute, rows, storage};
+use super::{audit, count, execute, rows, sought, storage};
 use crate::admission::{Admitted, Output};
 use crate::error::ApiResult;
-use crate::protocol::{Failure, JobDetail, JobSummary, State, Submission, now, show_time};
+use crate::protocol::{Failure, JobDetail, JobSummary, State, Submission, is_hex, now, show_time};
 use crate::queue::Ticket;
 
+/// A shorter part of an id would be in many by chance.
+const LEAST_ID_DIGITS: usize = 4;
 const SUMMARY: &str = "SELECT id, tenant, name, state, submitted, started, ended, attempts, output,
     printed, removed, stored_bytes, cpu_seconds, error FROM jobs";
 
@@ -48,6 +50,7 @@ impl Outcome {
 pub(crate) struct Filter<'a> {
     pub tenant: Option<&'a str>,
     pub state: Option<State>,
+    /// This is a part of the job's name, or of its id.
     pub name: Option<&'a str>,
     pub since: Option<i64>,
     pub until: Option<i64>,
@@ -77,6 +80,7 @@ fn summary(row: &Row<'_>) -> rusqlite::Result<JobSummary> {
         stored_bytes: count(row, 11)?,
         cpu_seconds: row.get(12)?,
         error: row.get(13)?,
+        waiting: None,
     })
 }
 
@@ -121,13 +125,18 @@ pub(crate) fn list(
     most: usize,
 ) -> ApiResult<Vec<JobSummary>> {
     let text = |text: &str| Value::Text(text.into());
+    let sought = filter.name.map(sought);
+    // This condition comes first, so that its value is the first parameter.
+    let by_name = match &sought {
+        Some(part) if part.len() >= LEAST_ID_DIGITS && is_hex(part, part.len()) => {
+            "(instr(folded_name, ?1) OR number IN (SELECT number FROM jobs WHERE instr(id, ?1)))"
+        }
+        _ => "instr(folded_name, ?1)",
+    };
     let conditions = [
+        (by_name, sought.as_deref().map(text)),
         ("tenant = ?", filter.tenant.map(text)),
         ("state = ?", filter.state.map(|state| text(state.name()))),
-        (
-            "instr(folded_name, ?)",
-            filter.name.map(|name| text(&name.to_lowercase())),
-        ),
         ("submitted >= ?", filter.since.map(Value::Integer)),
         ("submitted < ?", filter.until.map(Value::Integer)),
         (
@@ -224,10 +233,16 @@ pub(crate) fn start(db: &Connection, id: &str) -> ApiResult<Option<u32>> {
     Ok(rows(db, sql, params![now(), id], |row| row.get(0))?.pop())
 }
 
-/// Queues the job again. If it is marked as cancelled, this changes nothing and returns false.
-pub(crate) fn requeue(db: &Connection, id: &str) -> ApiResult<bool> {
-    let sql = "UPDATE jobs SET state = 'queued' WHERE id = ? AND NOT is_cancelled";
-    Ok(execute(db, sql, [id])? > 0)
+/// Queues the job again, and counts what its attempt has used. If it is marked as cancelled, this
+/// changes nothing and returns false.
+pub(crate) fn requeue(db: &Connection, id: &str, usage: &Usage) -> ApiResult<bool> {
+    let sql = "UPDATE jobs SET state = 'queued', cpu_seconds = cpu_seconds + ?
+               WHERE id = ? AND NOT is_cancelled RETURNING tenant";
+    let values = params![usage.cpu_seconds, id];
+    match rows(db, sql, values, |row| row.get::<_, String>(0))?.pop() {
+        Some(tenant) => audit::add_usage(db, &tenant, usage, State::Queued).map(|()| true),
+        None => Ok(false),
+    }
 }
 
 pub(crate) fn mark_cancelled(db: &Connection, id: &str) -> ApiResult<()> {
@@ -241,9 +256,9 @@ pub(crate) fn finish(db: &Connection, id: &str, outcome: &Outcome, bytes: u64) -
         outcome.failure.as_ref(),
         serde_json::to_string(outcome)?,
     );
-    let sql =
-        "UPDATE jobs SET state = ?, ended = ?, stored_bytes = stored_bytes + ?, cpu_seconds = ?,
-               error = ?, error_kind = ? WHERE id = ? AND ended IS NULL RETURNING tenant";
+    let sql = "UPDATE jobs SET state = ?, ended = ?, stored_bytes = stored_bytes + ?,
+               cpu_seconds = cpu_seconds + ?, error = ?, error_kind = ?
+               WHERE id = ? AND ended IS NULL RETURNING tenant";
     let values = params![
         state.name(),
         now(),
@@ -262,6 +277,6 @@ pub(crate) fn finish(db: &Connection, id: &str, outcome: &Outcome, bytes: u64) -
         [&json, id],
     )?;
     storage::release(db, id)?;
-    audit::add_usage(db, &tenant, &outcome.usage, state == State::Failed)?;
+    audit::add_usage(db, &tenant, &outcome.usage, state)?;
     audit::record(db, Some(&tenant), None, state.name(), id)
 }

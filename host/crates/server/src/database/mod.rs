@@ -116,6 +116,11 @@ fn rows<T>(
     Ok(rows.collect::<rusqlite::Result<_>>()?)
 }
 
+/// Returns what a user has typed or pasted into a search, in the form that is compared.
+fn sought(text: &str) -> String {
+    text.trim().trim_start_matches("job://").to_lowercase()
+}
+
 /// SQLite has no unsigned numbers.
 fn count(row: &Row<'_>, column: usize) -> rusqlite::Result<u64> {
     row.get::<_, i64>(column).map(|number| number.max(0) as u64)

@@ -24,6 +24,22 @@ pub(crate) fn add_upload(db: &Connection, tenant: &str, sha256: &str, bytes: u64
     execute(db, sql, params![tenant, sha256, bytes as i64, now()]).map(drop)
 }
 
+/// Returns the size of the tenant's uploads, and of those among them that no job needs.
+pub(crate) fn upload_totals(db: &Connection, tenant: &str) -> ApiResult<(u64, u64)> {
+    let sql = "SELECT coalesce(sum(max(bytes, 4096)), 0), coalesce(sum(max(bytes, 4096)) FILTER
+               (WHERE sha256 NOT IN (SELECT needed FROM needs WHERE tenant = ?1)), 0)
+               FROM uploads WHERE tenant = ?1";
+    Ok(rows(db, sql, [tenant], |row| {
+        Ok((count(row, 0)?, count(row, 1)?))
+    })?[0])
+}
+
+/// Has the upload count as unused since `time`.
+pub(crate) fn age_upload(db: &Connection, tenant: &str, sha256: &str, time: i64) -> ApiResult<()> {
+    let sql = "UPDATE uploads SET used = min(used, ?) WHERE tenant = ? AND sha256 = ?";
+    execute(db, sql, params![time, tenant, sha256]).map(drop)
+}
+
 /// Keeps an upload or a result until `job` ends.
 pub(crate) fn need(db: &Connection, job: &str, tenant: &str, needed: &str) -> ApiResult<()> {
     execute(

@@ -102,7 +102,8 @@ pub(super) struct TenantTraffic {
     /// The tenant had used this much of its burst at this time.
     spent: (f64, Instant),
     last_request: Instant,
-    pub last_audited_refusal: Option<Instant>,
+    /// These say when the audit log last got a refusal, by its action.
+    pub last_refusals: HashMap<&'static str, Instant>,
     turns: Turns,
 }
 
@@ -125,7 +126,7 @@ impl Traffic {
             throttled: 0,
             spent: (0.0, Instant::now()),
             last_request: Instant::now(),
-            last_audited_refusal: None,
+            last_refusals: HashMap::new(),
             turns: Turns {
                 writers: Arc::new(Semaphore::new(WRITERS)),
                 watchers: Arc::new(Semaphore::new(WATCHERS)),

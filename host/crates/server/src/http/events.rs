@@ -16,7 +16,7 @@ use super::access::{Caller, authenticate};
 use crate::database::jobs;
 use crate::error::{ApiError, ApiResult};
 use crate::events;
-use crate::protocol::JobEvent;
+use crate::protocol::{JobEvent, Waiting};
 
 /// A quiet stream checks this often that its token is still valid.
 const CHECK: Duration = Duration::from_secs(2);
@@ -38,6 +38,8 @@ struct Watcher {
     follows: bool,
     changes: Option<watch::Receiver<()>>,
     has_ended: bool,
+    /// The client was last told this of the job's place in the queue.
+    waiting: Option<Waiting>,
 }
 
 pub(super) async fn stream(
@@ -60,6 +62,7 @@ pub(super) async fn stream(
         offset: last.transpose()?.unwrap_or(0).into(),
         follows: following.follow.unwrap_or(true),
         has_ended: false,
+        waiting: None,
         app,
         caller,
         id,
@@ -117,14 +120,21 @@ impl Watcher {
             let job = shared.database.read(|db| token.job(db, &id))?;
             let text = events::read(&shared.folder.job(&id).events(), &mut offset)?;
             if !(text.is_empty() && job.state.has_ended()) {
-                return Ok((text, offset, false));
+                return Ok((text, offset, false, shared.waiting(&job)));
             }
             let job = Box::new(shared.database.read(|db| jobs::detail(db, job))?);
             let end = serde_json::to_string(&JobEvent::End { job })?;
-            Ok((format!("data: {end}\n\n"), offset, true))
+            Ok((format!("data: {end}\n\n"), offset, true, None))
         });
-        let text;
-        (text, self.offset, self.has_ended) = read.await?;
+        let (mut text, waiting);
+        (text, self.offset, self.has_ended, waiting) = read.await?;
+        if let Some(new) = waiting.clone().filter(|_| waiting != self.waiting) {
+            text += &format!(
+                "data: {}\n\n",
+                serde_json::to_string(&JobEvent::Waiting(new))?
+            );
+        }
+        self.waiting = waiting;
         Ok(text)
     }
 }

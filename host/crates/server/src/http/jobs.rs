@@ -1,6 +1,6 @@
 //! `/v1/jobs`.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::{Path, Query, State};
@@ -8,15 +8,14 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::{Extension, Json};
 use futures_util::StreamExt;
 use mrhost_core::flag::show_size;
-use mrhost_core::threads::lock;
 use serde::Deserialize;
 
 use super::App;
 use super::access::Caller;
 use super::paging::{Paging, time};
 use crate::Shared;
+use crate::database::jobs;
 use crate::database::tokens::Token;
-use crate::database::{audit, jobs};
 use crate::error::{ApiError, ApiResult};
 use crate::protocol::{self, JobDetail, JobSummary, Page, Submission};
 
@@ -54,7 +53,10 @@ pub(super) async fn list(
         shared.database.read(|db| {
             filter.after.map(|id| token.job(db, id)).transpose()?;
             let read = |most| match filter.tenant.is_none_or(|tenant| token.sees(tenant)) {
-                true => jobs::list(db, &filter, most),
+                true => {
+                    let found = jobs::list(db, &filter, most)?.into_iter();
+                    Ok(found.map(|job| shared.with_waiting(job)).collect())
+                }
                 false => Ok(Vec::new()),
             };
             paging.page(read, |job| job.id.clone()).map(Json)
@@ -152,31 +154,15 @@ async fn accept(
                 "an Idempotency-Key is 1 to {MAX_KEY_BYTES} characters of ASCII"
             ))),
         });
-    let (key, traffic) = (key.transpose()?, app.traffic.clone());
-    app.in_turn(caller, move |shared, token| {
-        let (id, is_new) = submit(shared, token, key.as_deref()).inspect_err(|error| {
-            // Only one refusal a second is recorded, or refusals could fill the disk.
-            let is_due = || {
-                let tenants = &mut *lock(&traffic.tenants);
-                let last = &mut tenants
-                    .get_mut(token.tenant.as_deref()?)?
-                    .last_audited_refusal;
-                let is_due = last.is_none_or(|last| last.elapsed() > Duration::from_secs(1));
-                is_due.then(|| *last = Some(Instant::now()))
-            };
-            if error.is_refusal() && is_due().is_some() {
-                let tenant = token.tenant.as_deref();
-                let record =
-                    |db: &_| audit::record(db, tenant, Some(&token.id), "refuse", error.message());
-                let _ = shared.database.write(record);
-            }
-        })?;
+    let key = key.transpose()?;
+    let accepted = app.in_turn(caller, move |shared, token| {
+        let (id, is_new) = submit(shared, token, key.as_deref())?;
         let status = if is_new {
             StatusCode::CREATED
         } else {
             StatusCode::OK
         };
         Ok((status, Json(shared.job_detail(token, &id)?)))
-    })
-    .await
+    });
+    app.audited(caller, "refuse", accepted.await).await
 }

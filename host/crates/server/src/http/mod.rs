@@ -8,6 +8,7 @@ mod jobs;
 mod operator;
 mod pages;
 mod paging;
+mod refusals;
 mod results;
 mod session;
 mod uploads;
@@ -75,6 +76,7 @@ fn router(app: &App) -> Router {
         .route("/v1/datasets", get(datasets::list))
         .route("/v1/datasets/{name}/files", get(datasets::files))
         .route("/v1/usage", get(operator::usage))
+        .route("/v1/usage/free", post(operator::free))
         .route("/v1/queue", get(operator::queue))
         .route("/v1/audit", get(operator::audit))
         .route_layer(from_fn_with_state(app.clone(), access::check))

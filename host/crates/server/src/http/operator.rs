@@ -16,9 +16,13 @@ use super::access::Caller;
 use super::paging::{Paging, time};
 use crate::Shared;
 use crate::database::tokens::Token;
-use crate::database::{audit, storage};
+use crate::database::{audit, jobs, storage};
 use crate::error::{ApiError, ApiResult};
-use crate::protocol::Page;
+use crate::protocol::{JobSummary, Page};
+use crate::quota::Stored;
+
+/// The queue shows this many of each tenant's waiting jobs.
+const SHOWN_WAITING: usize = 20;
 
 pub(super) async fn health(State(app): State<App>) -> ApiResult<&'static str> {
     let unavailable = |why| Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, why));
@@ -37,7 +41,9 @@ pub(super) struct TenantUsage {
     tenant: String,
     #[serde(flatten)]
     usage: audit::Usage,
-    stored_bytes: u64,
+    #[serde(flatten)]
+    stored: Stored,
+    incremental_bytes: u64,
     max_stored_bytes: u64,
 }
 
@@ -49,7 +55,8 @@ fn usage_of(shared: &Shared, token: &Token, since: i64) -> ApiResult<Vec<TenantU
         let usage = |tenant: String| {
             Ok(TenantUsage {
                 usage: audit::usage(db, &tenant, since)?,
-                stored_bytes: storage::stored_bytes(db, &tenant)?,
+                stored: Stored::of(db, &tenant)?,
+                incremental_bytes: shared.incremental_size(&tenant),
                 max_stored_bytes: shared
                     .config
                     .tenants
@@ -85,11 +92,36 @@ pub(super) async fn usage(
         .map(Json)
 }
 
+pub(super) async fn free(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    Query(choice): Query<Choice>,
+) -> ApiResult<Json<TenantUsage>> {
+    let name = choice
+        .tenant
+        .or(caller.token.tenant.clone())
+        .ok_or_else(|| {
+            ApiError::invalid("this token is no tenant's").with_help("name one with --tenant")
+        })?;
+    app.in_turn(&caller, move |shared, token| {
+        let usage = || {
+            let mut all = usage_of(shared, token, 0)?.into_iter();
+            let found = all.find(|usage| usage.tenant == name);
+            found.ok_or_else(|| ApiError::not_found(format!("there is no tenant {name}")))
+        };
+        // Only a name that the token sees may become a path.
+        shared.free(token, &usage()?.tenant)?;
+        usage().map(Json)
+    })
+    .await
+}
+
 pub(super) async fn queue(
     State(app): State<App>,
     Extension(caller): Extension<Caller>,
 ) -> ApiResult<Json<Value>> {
     caller.need_operator()?;
+    let waiting = app.blocking(|shared| first_waiting(shared)).await?;
     let (config, queue) = (&app.shared.config, lock(&app.shared.queue));
     let tenants = config.tenants.iter().map(|(name, tenant)| {
         json!({
@@ -100,14 +132,27 @@ pub(super) async fn queue(
     Ok(Json(json!({
         "cores": config.cores, "used_cores": queue.used_cores,
         "memory_bytes": config.memory, "used_memory_bytes": queue.used_memory,
-        "draining": queue.is_draining, "tenants": Vec::from_iter(tenants),
+        "draining": queue.is_draining, "tenants": Vec::from_iter(tenants), "waiting": waiting,
     })))
+}
+
+/// Returns the first of each tenant's waiting jobs, tenant by tenant.
+fn first_waiting(shared: &Shared) -> ApiResult<Vec<JobSummary>> {
+    let queue = lock(&shared.queue);
+    let first =
+        (queue.tenants.values()).flat_map(|tenant| tenant.waiting.iter().take(SHOWN_WAITING));
+    let ids = Vec::from_iter(first.map(|ticket| ticket.id.clone()));
+    drop(queue);
+    let found: Vec<_> =
+        (shared.database).read(|db| ids.iter().map(|id| jobs::find(db, id)).collect())?;
+    let found = found.into_iter().flatten();
+    Ok(found.map(|job| shared.with_waiting(job)).collect())
 }
 
 pub(super) async fn audit(
     State(app): State<App>,
     Extension(caller): Extension<Caller>,
-    Query(choice): Query<Choice>,
+    Query(filter): Query<audit::Filter>,
     Query(paging): Query<Paging>,
 ) -> ApiResult<Json<Page<Value>>> {
     caller.need_operator()?;
@@ -117,7 +162,7 @@ pub(super) async fn audit(
         let read = |most| {
             shared
                 .database
-                .read(|db| audit::list(db, choice.tenant.as_deref(), before, most))
+                .read(|db| audit::list(db, &filter, before, most))
         };
         paging.page(read, |event| event["id"].to_string()).map(Json)
     })
@@ -184,7 +229,7 @@ pub(super) async fn metrics(
     family(
         "stored_bytes",
         "Uploads and results.",
-        each(&|it| Some(it.stored_bytes as f64)),
+        each(&|it| Some(it.stored.stored_bytes as f64)),
     );
     family(
         "requests_total",

@@ -18,6 +18,7 @@ use crate::database::storage;
 use crate::error::{ApiError, ApiResult};
 use crate::protocol::is_hex;
 
+const REFUSED: &str = "refuse-upload";
 const SILENCE: Duration = Duration::from_secs(30);
 
 #[derive(Deserialize)]
@@ -31,27 +32,39 @@ pub(super) async fn show(
     Path(sha256): Path<String>,
     Query(intended): Query<Intended>,
 ) -> ApiResult<Json<Value>> {
-    app.in_turn(&caller, move |shared, token| {
+    let found = app.in_turn(&caller, move |shared, token| {
         let (tenant, _) = shared.tenant_of(token)?;
         if let Some(bytes) = shared
             .database
             .read(|db| storage::upload_bytes(db, tenant, &sha256))?
         {
-            return Ok(Json(json!({ "sha256": sha256, "bytes": bytes })));
+            return Ok(Some(Json(json!({ "sha256": sha256, "bytes": bytes }))));
         }
         intended
             .bytes
             .map(|bytes| shared.reserve(token, bytes))
             .transpose()?;
-        Err(ApiError::not_found("you have no such upload"))
-    })
-    .await
+        Ok(None)
+    });
+    let found = app.audited(&caller, REFUSED, found.await).await?;
+    found.ok_or_else(|| ApiError::not_found("you have no such upload"))
 }
 
 pub(super) async fn put(
     State(app): State<App>,
     Extension(caller): Extension<Caller>,
     Path(sha256): Path<String>,
+    headers: HeaderMap,
+    body: Body,
+) -> ApiResult<Json<Value>> {
+    let received = receive(&app, &caller, sha256, headers, body).await;
+    app.audited(&caller, REFUSED, received).await
+}
+
+async fn receive(
+    app: &App,
+    caller: &Caller,
+    sha256: String,
     headers: HeaderMap,
     body: Body,
 ) -> ApiResult<Json<Value>> {
@@ -72,7 +85,7 @@ pub(super) async fn put(
                 "an upload needs a Content-Length",
             )
         })?;
-    let begin = app.in_turn(&caller, move |shared, token| {
+    let begin = app.in_turn(caller, move |shared, token| {
         Ok((
             shared.reserve(token, bytes)?,
             tempfile::NamedTempFile::new_in(shared.folder.temporary())?,
@@ -95,7 +108,7 @@ pub(super) async fn put(
         return Err(ApiError::invalid("the bytes do not have that hash")
             .with_help("the file may have changed while it was sent"));
     }
-    app.in_turn(&caller, move |shared, token| {
+    app.in_turn(caller, move |shared, token| {
         shared.keep_upload(token, file, &sha256, bytes)?;
         drop(reservation);
         Ok(Json(json!({ "sha256": sha256, "bytes": bytes })))

@@ -8,6 +8,7 @@ use mrhost_core::error::{Error, ErrorKind};
 use mrhost_core::hash::hex;
 use mrhost_core::start::Start;
 use mrhost_engine::Section;
+use mrhost_engine::report::{PlannedStep, StepRun};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -78,6 +79,17 @@ pub(crate) struct JobSummary {
     pub stored_bytes: u64,
     pub cpu_seconds: f64,
     pub error: Option<String>,
+    pub waiting: Option<Waiting>,
+}
+
+/// Why a queued job has not started.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Waiting {
+    /// The job is this far back among its tenant's queued jobs, from 1.
+    pub place: usize,
+    /// This names what holds up the first of them.
+    pub cause: String,
+    pub message: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -137,9 +149,15 @@ impl From<Failure> for Error {
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
 pub(crate) enum JobEvent {
+    /// This is not stored, and a watcher gets it whenever it changes.
+    Waiting(Waiting),
     Start {
         attempt: u32,
     },
+    Plan {
+        steps: Vec<PlannedStep>,
+    },
+    Step(StepRun),
     Phase {
         name: String,
         total: u64,
