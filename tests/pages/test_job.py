@@ -47,6 +47,8 @@ def test_a_queued_job_is_followed_through_a_restart_to_its_result(page, server):
     job = submit(server, "words", "fig pear\nfig\n", guest="wc")
     sign_in(page, server, f"/jobs/{job}")
     expect(page.get_by_text("Waiting in the queue")).to_be_visible()
+    expect(page.get_by_text("First in line")).to_be_visible()
+    expect(page.get_by_text("max-running is 1")).to_be_visible()
     server.kill()
     expect(page.get_by_text("The connection was lost")).to_be_visible()
     server.start()

@@ -43,6 +43,33 @@ def test_tabs_share_a_session(page, server):
     assert "MAP_INPUT_RECORDS" in download.value.path().read_text()
 
 
+@pytest.mark.parametrize("is_asleep", [False, True])
+def test_a_tab_takes_the_identity_that_another_signs_in_with(page, server, is_asleep):
+    finished(server, "of ana", "a\n", guest=None)
+    if is_asleep:
+        page.add_init_script('addEventListener("storage", (it) => it.stopImmediatePropagation())')
+    sign_in(page, server, "/datasets")
+    tab = page.context.new_page()
+    tab.goto("/")
+    button(tab, "Sign out").click()
+    sign_in(tab, server, who="bo")
+    link(page, "Jobs").click()
+    expect(page.get_by_text("No jobs yet")).to_be_visible()
+    expect(page.locator(".account span")).to_have_text("bo")
+
+
+def test_a_refused_download_says_why(page, server):
+    job = finished(server, "words", "a\n", guest=None)
+    sign_in(page, server, f"/jobs/{job}?tab=tasks")
+    expect(rows(page, "Tasks")).to_have_count(2)
+    server.cli("jobs", "remove", job)
+    link(page, "Report").click()
+    expect(page.get_by_role("alert")).to_contain_text("has no report")
+    server.mrhost("token", "revoke", server.token("ana"), "--config", server.config)
+    link(page, "Report").click()
+    expect(page.get_by_text("Your session has ended")).to_be_visible()
+
+
 def test_the_cookie_alone_does_not_sign_in(page, server):
     sign_in(page, server)
     page.evaluate("localStorage.clear()")

@@ -27,8 +27,14 @@ export function hasCode(error, code) {
 /** The name under which localStorage keeps X-CSRF-Token. Unlike a cookie, it stays with this port. */
 export const CSRF = "mrhost-csrf";
 
-/** The signed-in user's key for links, and what to do once the server no longer knows them. */
-export const credentials = { linkKey: "", onExpired() {} };
+/**
+ * The keys of the session that this tab shows, and what to do when the server refuses them.
+ * A tab sends only its own, so it gets nothing of a session that another tab has begun since.
+ */
+export const credentials = { csrf: "", linkKey: "", onExpired() {}, async onForbidden() {} };
+
+/** A server that takes this many milliseconds over a quick request is taken to hang. */
+export const PATIENCE = 8000;
 
 /**
  * @param {string[]} parts
@@ -48,7 +54,7 @@ export function linkUrl(parts, query) {
 }
 
 /**
- * @typedef {{query?: Query, headers?: Record<string, string>, body?: BodyInit, signal?: AbortSignal}} Options
+ * @typedef {{query?: Query, headers?: Record<string, string>, body?: BodyInit, signal?: AbortSignal, timeout?: number}} Options
  */
 
 /**
@@ -57,19 +63,31 @@ export function linkUrl(parts, query) {
  * @param {string[]} parts
  * @param {Options} options
  */
-export async function request(method, parts, { query, headers, body, signal } = {}) {
-  headers = { ...headers, "X-CSRF-Token": localStorage.getItem(CSRF) ?? "" };
-  const response = await fetch(url(parts, query), { method, headers, body, signal }).catch(
-    (error) => {
-      if (signal?.aborted) throw error;
-      const help = "Check the connection, and that the server is running.";
-      throw new Problem({ code: "unreachable", message: "The server cannot be reached", help });
-    },
-  );
+export function request(method, parts, options = {}) {
+  return send(method, url(parts, options.query), options);
+}
+
+/**
+ * Like `request`, for a whole URL.
+ * @param {string} method
+ * @param {string} target
+ * @param {Options} options
+ */
+export async function send(method, target, { headers, body, signal, timeout } = {}) {
+  headers = { ...headers, "X-CSRF-Token": credentials.csrf };
+  const late = timeout ? AbortSignal.timeout(timeout) : undefined;
+  const either = AbortSignal.any([signal, late].filter((each) => each !== undefined));
+  const response = await fetch(target, { method, headers, body, signal: either }).catch((error) => {
+    if (signal?.aborted) throw error;
+    const message = late?.aborted ? "The server does not answer" : "The server cannot be reached";
+    const help = "Check the connection, and that the server is running.";
+    throw new Problem({ code: "unreachable", message, help });
+  });
   if (response.ok) return response;
   // A proxy's errors are not in the API's form.
   const refusal = await response.json().catch(() => null);
   if (refusal?.error?.code === "unauthorized") credentials.onExpired();
+  if (refusal?.error?.code === "forbidden") await credentials.onForbidden();
   if (typeof refusal?.error?.message === "string") throw new Problem(refusal.error);
   throw new Problem({
     code: "unavailable",

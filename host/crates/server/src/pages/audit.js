@@ -4,7 +4,13 @@ import { h, href, remember } from "./dom.js";
 import { clip, time } from "./format.js";
 import { pagedList } from "./paged.js";
 import { batched } from "./timers.js";
-import { card, empty, heading, search, table } from "./widgets.js";
+import { card, empty, heading, search, select, table, tenantFilter } from "./widgets.js";
+
+const ACTIONS = [
+  ["submit", "refuse", "cancel", "remove", "succeeded", "failed", "cancelled"],
+  ["upload", "refuse-upload", "free"],
+  ["sign-in", "create-token", "create-operator-token", "revoke-token"],
+].flat();
 
 /**
  * With a link to the job that it is about, and only the start of an upload's hash.
@@ -18,11 +24,11 @@ function described({ action, subject }) {
 
 /** @param {AuditEntry} entry */
 function subject(entry) {
-  const who = [entry.tenant, entry.token].filter(Boolean).join(" · ");
+  const tenant = entry.tenant && entry.tenant !== entry.actor && ` · for ${entry.tenant}`;
   return [
     h("div", { class: "narrow name" }, entry.action),
     described(entry),
-    h("div", { class: "narrow note" }, time(entry.time), who && ` · ${who}`),
+    h("div", { class: "narrow note" }, time(entry.time), ` · by ${entry.actor}`, tenant),
   ];
 }
 
@@ -31,9 +37,9 @@ const COLUMNS = [
   { title: "Time", cell: (entry) => time(entry.time), kind: "wide" },
   { title: "Tenant", cell: (entry) => entry.tenant ?? "–", kind: "wide" },
   {
-    title: "Token",
-    cell: (entry) => (entry.token ? h("code", {}, entry.token) : "–"),
-    kind: "wide muted",
+    title: "By",
+    cell: ({ actor, token }) => [actor, token && [" ", h("code", { class: "muted" }, token)]],
+    kind: "wide",
   },
   { title: "Action", cell: (entry) => entry.action, kind: "wide name" },
   { title: "Subject", cell: subject, kind: "grow" },
@@ -41,25 +47,35 @@ const COLUMNS = [
 
 /** @param {Route} route */
 export function auditView({ query, signal }) {
-  const filters = () => ({ tenant: tenant.value.trim() });
+  const filters = () => ({
+    search: text.value.trim(),
+    tenant: tenant.value.trim(),
+    action: action.value,
+  });
   function apply() {
     remember(["audit"], filters());
     list.restart();
   }
-  const tenant = search("Tenant's name", query.get("tenant"), batched(200, signal, apply));
+  const typed = batched(200, signal, apply);
+  const text = search("Search by job or token", query.get("search"), typed);
+  const tenant = tenantFilter(query, typed);
+  const choices = { "": "Any action", ...Object.fromEntries(ACTIONS.map((name) => [name, name])) };
+  const action = select("Action", choices, query.get("action"), apply);
   const list = pagedList({
     parts: ["audit"],
     query: filters,
     render: (/** @type {AuditEntry[]} */ entries) => table("Audit log", COLUMNS, entries),
     none: () =>
-      filters().tenant
-        ? empty("No entries for this tenant", "Give its whole name.")
+      Object.values(filters()).some(Boolean)
+        ? empty("No entries match", "A tenant's name and a token's id must be whole.")
         : empty("No entries yet"),
     signal,
+    place: query.get("page"),
+    onTurn: (page) => remember(["audit"], { ...filters(), page }),
   });
   return [
     heading("Audit log"),
-    h("div", { class: "filters", role: "search" }, tenant),
+    h("div", { class: "filters", role: "search" }, text, tenant, action),
     card(list.element),
   ];
 }

@@ -1,6 +1,8 @@
 // Builds elements. Every string becomes a text node, so a guest's text cannot become markup.
 /* global document, Node, history, location */
 
+import { patchChildren } from "./patch.js";
+
 /** Control characters, and those that reorder the text around them. */
 const UNSEEN = /(?![\t\n])[\p{Cc}\p{Bidi_Control}]/gu;
 
@@ -36,20 +38,7 @@ export function fill(parent, ...children) {
 export function refresh(parent, ...children) {
   const fresh = /** @type {Element} */ (parent.cloneNode());
   fill(fresh, children);
-  if (fresh.isEqualNode(parent)) return;
-  const selection = document.getSelection();
-  if (selection?.type === "Range" && parent.contains(selection.anchorNode)) return;
-
-  const link = parent.querySelector("a:focus")?.getAttribute("href");
-  const old = parent.querySelector(".scroll");
-  const [left, wasFocused] = [old?.scrollLeft ?? 0, old === document.activeElement];
-  parent.replaceChildren(...fresh.childNodes);
-  const scroller = /** @type {HTMLElement | null} */ (parent.querySelector(".scroll"));
-  scroller?.scrollTo({ left });
-  const focused = wasFocused
-    ? scroller
-    : [...parent.querySelectorAll("a")].find((a) => a.getAttribute("href") === link);
-  focused?.focus({ preventScroll: true });
+  patchChildren(parent, fresh);
 }
 
 /**

@@ -72,6 +72,14 @@ export function clip(text, length) {
 }
 
 /**
+ * One of the server's messages, which start in lower case, as a sentence.
+ * @param {string} text
+ */
+export function sentence(text) {
+  return `${text.charAt(0).toUpperCase()}${text.slice(1)}.`;
+}
+
+/**
  * The API's form of the time that many hours ago.
  * @param {number} hours
  */

@@ -1,25 +1,10 @@
-// A job's failure, counters and flags.
+// A job's counters and flags.
 
 import { h } from "./dom.js";
 import { count } from "./format.js";
 import { empty, table } from "./widgets.js";
 
 const MAX_ROWS = 1000;
-
-/** @param {Failure} failure */
-export function failureCard({ message, details, help }) {
-  const rows = details.map(({ label, text }) => [
-    h("dt", {}, label),
-    h("dd", {}, h("pre", {}, text)),
-  ]);
-  return h(
-    "section",
-    { class: "card failure", "aria-label": "Failure" },
-    h("h2", {}, message),
-    (help || rows.length > 0) &&
-      h("dl", {}, rows, help && [h("dt", {}, "help"), h("dd", {}, help)]),
-  );
-}
 
 /**
  * A table of the first rows, which says how many it leaves out.
@@ -42,17 +27,24 @@ function bounded(label, columns, rows) {
 }
 
 /**
+ * The guests' own come first, because the host has many.
+ * @param {Counters} counters
+ */
+export function counterRows(counters) {
+  const groups = Object.entries(counters).sort(
+    ([a], [b]) => Number(a === "mrhost") - Number(b === "mrhost"),
+  );
+  return groups.flatMap(([group, totals]) =>
+    Object.entries(totals).map(([name, total]) => ({ group, name, total })),
+  );
+}
+
+/**
  * @param {Counters} counters
  * @param {Job} job
  */
 export function countersTable(counters, job) {
-  // The guests' own come first, because the host has many.
-  const groups = Object.entries(counters).sort(
-    ([a], [b]) => Number(a === "mrhost") - Number(b === "mrhost"),
-  );
-  const rows = groups.flatMap(([group, totals]) =>
-    Object.entries(totals).map(([name, total]) => ({ group, name, total })),
-  );
+  const rows = counterRows(counters);
   if (rows.length === 0)
     return job.ended ? empty("No counters") : empty("No counters yet", "They grow as tasks end.");
   return bounded(

@@ -1,18 +1,24 @@
 // One job: its state, what can be done with it, and a tab for each of its parts.
 
-import { call, hasCode, linkUrl, newKey } from "./api.js";
+import { call, hasCode, linkUrl, newKey, PATIENCE } from "./api.js";
 import { fill, h, navigate, refresh, remember, setTitle } from "./dom.js";
 import { count, duration, runTime, size, time } from "./format.js";
-import { countersTable, failureCard, flagsTable } from "./job-details.js";
+import { canceller } from "./job-cancel.js";
+import { countersTable, flagsTable } from "./job-details.js";
 import { follow } from "./job-events.js";
+import { failureCard } from "./job-failure.js";
 import { logPanel } from "./job-log.js";
 import { progressCard } from "./job-progress.js";
 import { resultPanel } from "./job-result.js";
+import { stepsPanel } from "./job-steps.js";
 import { tasksPanel } from "./job-tasks.js";
-import { lastList } from "./jobs.js";
+import { listAround } from "./jobs.js";
 import { tabs } from "./tabs.js";
 import { batched, every } from "./timers.js";
 import { awaited, badge, button, card, confirm, empty, facts, problem } from "./widgets.js";
+
+/** A stream of events does not show that its server hangs, so the job is asked for this often. */
+const CHECK_MILLISECONDS = 5000;
 
 /** @param {Route} route */
 export function jobView(route) {
@@ -35,7 +41,7 @@ export function jobView(route) {
     }
   });
   return [
-    h("a", { class: "back", href: lastList() }, "← Jobs"),
+    h("a", { class: "back", href: listAround(id) }, "← Jobs"),
     h("div", { class: "heading" }, h("div", { class: "row title" }, title, state), actions),
     body,
   ];
@@ -63,31 +69,31 @@ function summary(job, session) {
  * @param {Route} route
  * @param {HTMLElement} alert Where a refusal is shown.
  * @param {(job: JobDetail) => void} update
+ * @param {() => Promise<void>} cancel
  */
-function controls(job, { session, signal }, alert, update) {
+function controls(job, { session, signal }, alert, update, cancel) {
   // One key for all clicks, so that a double click starts one job.
   const headers = { "Idempotency-Key": newKey() };
-  /** @param {() => Promise<unknown>} action */
+  /**
+   * @param {() => Promise<unknown>} action
+   * @returns {() => void}
+   */
   const reported = (action) => () => {
     fill(alert);
-    action().catch((error) => fill(alert, problem(error)));
+    action().catch((error) => fill(alert, problem(error, reported(action))));
   };
-  const cancel = reported(async () => {
-    if (!(await confirm("Cancel this job?", "It stops and leaves no result.", "Cancel the job")))
-      return;
-    update(await call("POST", ["jobs", job.id, "cancel"], { signal }));
-  });
   const rerun = reported(async () => {
-    navigate(["jobs", (await call("POST", ["jobs", job.id, "rerun"], { headers, signal })).id]);
+    const options = { headers, signal, timeout: PATIENCE };
+    navigate(["jobs", (await call("POST", ["jobs", job.id, "rerun"], options)).id]);
   });
   const remove = reported(async () => {
     const effect =
       "Its result, log and report are deleted, and it cannot be rerun. Output in a dataset stays.";
     if (!(await confirm("Remove this job's files?", effect, "Remove the files"))) return;
-    update(await call("DELETE", ["jobs", job.id, "files"], { signal }));
+    update(await call("DELETE", ["jobs", job.id, "files"], { signal, timeout: PATIENCE }));
   });
   if (job.removed) return [];
-  if (!job.ended) return [button("Cancel", cancel, "danger")];
+  if (!job.ended) return [button("Cancel", reported(cancel), "danger")];
   const report = linkUrl(["jobs", job.id, "report"], { format: "html" });
   return [
     job.seconds !== null && h("a", { class: "button", href: report, download: true }, "Report"),
@@ -113,11 +119,13 @@ function watch(job, route, top) {
     "The connection was lost. Trying again…",
   );
   const progress = progressCard();
+  const cancellation = canceller(job, signal, update);
+  const steps = stepsPanel();
   const tasks = tasksPanel();
   const log = logPanel();
   let isTabChosen = query.has("tab");
   const panels = tabs(
-    { result, tasks: tasks.element, counters, log: log.element, flags },
+    { result, steps: steps.element, tasks: tasks.element, counters, log: log.element, flags },
     query.get("tab") ?? (job.state === "succeeded" ? "result" : "tasks"),
     (tab) => {
       isTabChosen = true;
@@ -134,7 +142,10 @@ function watch(job, route, top) {
   function draw() {
     refresh(overview, summary(job, session));
     refresh(counters, countersTable(totals, job));
-    progress.draw(job);
+    progress.draw(job, totals);
+    cancellation.draw(job);
+    steps.draw(job);
+    panels.offer("steps", steps.length() > 0);
     // An ended job's tasks and log are still on their way at first.
     const isLoading = Boolean(job.ended) && !isReplayed;
     tasks.draw(job, isLoading);
@@ -155,33 +166,51 @@ function watch(job, route, top) {
       setTitle(`${job.name || job.id} (${job.state})`);
       fill(top.title, job.name || job.id);
       fill(top.state, badge(job.state));
-      fill(top.actions, controls(job, route, alert, update));
+      fill(top.actions, controls(job, route, alert, update, cancellation.cancel));
       fill(failure, job.state === "failed" && job.failure && failureCard(job.failure));
       fill(result, resultPanel(job, route));
       fill(flags, flagsTable(job));
       if (hadFocus) top.title.focus();
       if (job.removed) clear();
-      if (job.state === "succeeded" && !isTabChosen && !panels.element.matches(":focus-within"))
-        panels.show("result");
+      if (job.state === "succeeded") suggest("result");
     }
     draw();
   }
 
-  function clear() {
-    for (const part of [progress, tasks, log]) part.clear();
+  /**
+   * Shows a tab, unless the user has chosen one or is using one.
+   * @param {string} tab
+   */
+  function suggest(tab) {
+    if (!isTabChosen && !panels.element.matches(":focus-within")) panels.show(tab);
   }
 
-  // Only the job itself says when it started, or that it is queued again. `follow` reports a lost connection.
-  const reload = batched(0, signal, () =>
-    call("GET", ["jobs", job.id], { signal }).then(update, () => {}),
-  );
+  function clear() {
+    for (const part of [progress, steps, tasks, log]) part.clear();
+  }
+
+  // Only the job itself says when it started, or that it is queued again.
+  async function check() {
+    try {
+      update(await call("GET", ["jobs", job.id], { signal, timeout: PATIENCE }));
+      connection.hidden = true;
+    } catch (error) {
+      if (hasCode(error, "unreachable") && !job.ended) connection.hidden = false;
+    }
+  }
+  const reload = batched(0, signal, check);
 
   /** @param {JobEvent} event */
   function onEvent(event) {
-    for (const part of [progress, tasks, log]) part.add(event);
+    for (const part of [progress, steps, tasks, log]) part.add(event);
     if (event.type === "end") {
       isReplayed = true;
+      connection.hidden = true;
       update(event.job);
+    } else if (event.type === "waiting") {
+      reload();
+    } else if (event.type === "plan" && job.state !== "succeeded") {
+      suggest("steps");
     } else if (!job.ended && event.type === "start") {
       totals = {};
       reload();
@@ -199,12 +228,14 @@ function watch(job, route, top) {
 
   update(job);
   if (!job.removed) follow(job.id, signal, { onEvent, onConnection, onReplay: clear });
-  every(1000, signal, () => job.ended || refresh(overview, summary(job, session)));
+  every(1000, signal, () => job.ended || draw());
+  every(CHECK_MILLISECONDS, signal, () => job.ended || check());
   return [
     alert,
     connection,
-    card(overview, progress.element),
+    cancellation.element,
     failure,
+    card(overview, progress.element),
     progress.notices,
     panels.element,
   ];

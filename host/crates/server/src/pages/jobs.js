@@ -1,10 +1,12 @@
-// The list of jobs, by state, name and time.
+// The list of jobs, by state, name, id and time.
+/* global document */
 
 import { h, href, remember } from "./dom.js";
 import { clip, hoursAgo, runTime, size, time } from "./format.js";
 import { pagedList } from "./paged.js";
 import { batched } from "./timers.js";
-import { badge, card, empty, heading, search, select, table } from "./widgets.js";
+import { waitingNote } from "./waiting.js";
+import { badge, card, empty, heading, search, select, table, tenantFilter } from "./widgets.js";
 
 const STATES = {
   "": "Any state",
@@ -33,6 +35,7 @@ function summary(job) {
       h("span", { class: "narrow" }, time(job.submitted)),
     ),
     job.state === "failed" && job.error && h("div", { class: "note bad" }, clip(job.error, 200)),
+    waitingNote(job),
   ];
 }
 
@@ -43,9 +46,14 @@ function instant(input) {
 
 /** @type {Query} */
 let lastFilters = {};
+let lastOpened = "";
 
-/** The link to the list as the user left it. */
-export function lastList() {
+/**
+ * The link to the list as the user left it. The list will give the focus to this job.
+ * @param {string} id
+ */
+export function listAround(id) {
+  lastOpened = id;
   return href(["jobs"], lastFilters);
 }
 
@@ -53,13 +61,8 @@ export function lastList() {
 export function jobsView({ session, query, signal }) {
   lastFilters = Object.fromEntries(query);
   const typed = batched(200, signal, apply);
-  const name = search("Search by name", query.get("name"), typed);
-  const tenant = h("input", {
-    "aria-label": "Tenant",
-    placeholder: "Any tenant",
-    value: query.get("tenant"),
-    oninput: typed,
-  });
+  const name = search("Search by name or id", query.get("name"), typed);
+  const tenant = tenantFilter(query, typed);
   const state = select("State", STATES, query.get("state"), apply);
   const period = select("Submitted", PERIODS, query.get("period"), apply);
   const [since, until] = ["since", "until"].map((bound) =>
@@ -78,7 +81,7 @@ export function jobsView({ session, query, signal }) {
   );
 
   const filters = () => ({
-    name: name.value,
+    name: name.value.trim(),
     state: state.value,
     tenant: session.operator ? tenant.value.trim() : "",
   });
@@ -97,8 +100,6 @@ export function jobsView({ session, query, signal }) {
   }
 
   function none() {
-    const id = /^(?:job:\/\/)?([0-9a-f]{16})$/.exec(name.value.trim())?.[1];
-    if (id) return empty("That is an id", h("a", { href: href(["jobs", id]) }, `Open job ${id}`));
     if (period.value || Object.values(filters()).some(Boolean)) {
       return empty("No jobs match", h("a", { href: href(["jobs"]) }, "Clear the filters"));
     }
@@ -129,10 +130,22 @@ export function jobsView({ session, query, signal }) {
   const list = pagedList({
     parts: ["jobs"],
     query: () => ({ ...filters(), ...times() }),
-    render: (/** @type {Job[]} */ jobs) => table("Jobs", columns, jobs),
+    render: (/** @type {Job[]} */ jobs) => table("Jobs", columns, jobs, (job) => job.id),
     none,
     signal,
     poll: 3000,
+    place: query.get("page"),
+    onTurn(page) {
+      lastFilters = { ...lastFilters, page };
+      remember(["jobs"], lastFilters);
+    },
+  });
+  const opened = lastOpened;
+  lastOpened = "";
+  list.loaded.then(() => {
+    const links = [...list.element.querySelectorAll("a")];
+    if (opened && document.activeElement?.matches("h1"))
+      links.find((link) => link.hash === href(["jobs", opened]))?.focus();
   });
 
   return [

@@ -1,10 +1,11 @@
 // Restores the session, and shows the view that the address's hash names.
 /* global document, window, location, HTMLElement */
 
-import { call, credentials, CSRF, hasCode, request } from "./api.js";
+import { call, credentials, CSRF, hasCode, PATIENCE, request } from "./api.js";
 import { auditView } from "./audit.js";
 import { datasetsView } from "./datasets.js";
 import { fill, h, href } from "./dom.js";
+import { downloadClicked } from "./download.js";
 import { jobView } from "./job.js";
 import { jobsView } from "./jobs.js";
 import { queueView } from "./queue.js";
@@ -31,11 +32,17 @@ const REFUSALS = {
 /** @type {Session | null} */
 let session = null;
 let currentView = new AbortController();
+let isChecking = false;
+/** It shows the failure of something that belongs to no view. */
+const alert = h("div");
 
 /** @param {Session} started */
 function enter(started) {
   session = started;
-  if (started.csrf) localStorage.setItem(CSRF, started.csrf);
+  if (started.csrf) {
+    credentials.csrf = started.csrf;
+    localStorage.setItem(CSRF, started.csrf);
+  }
   credentials.linkKey = started.link_key ?? "";
   route();
 }
@@ -49,13 +56,19 @@ function leave(reason) {
   document.querySelector("input")?.focus();
 }
 
+/** @param {unknown} error */
+function report(error) {
+  fill(alert, problem(error));
+  alert.scrollIntoView({ block: "nearest" });
+}
+
 async function signOut() {
   try {
-    await request("DELETE", ["session"]);
+    await request("DELETE", ["session"], { timeout: PATIENCE });
     localStorage.removeItem(CSRF);
     leave();
   } catch (error) {
-    if (session) document.querySelector("main")?.prepend(problem(error));
+    report(error);
   }
 }
 
@@ -115,16 +128,24 @@ function route() {
       signal: currentView.signal,
     });
 
-  fill(document.body, navigation(session, section?.path ?? ""), h("main", {}, content));
+  fill(alert);
+  fill(document.body, navigation(session, section?.path ?? ""), h("main", {}, alert, content));
   window.scrollTo(0, 0);
   document.querySelector("h1")?.focus({ preventScroll: true });
 }
 
+/** Shows the browser's latest session, whichever tab began it. */
 async function restore() {
+  session = null;
+  currentView.abort();
+  currentView = new AbortController();
+  const { signal } = currentView;
+  credentials.csrf = localStorage.getItem(CSRF) ?? "";
   fill(document.body, h("main", {}, loading()));
   try {
-    enter(await call("GET", ["session"]));
+    enter(await call("GET", ["session"], { signal, timeout: PATIENCE }));
   } catch (error) {
+    if (signal.aborted) return;
     if (hasCode(error, "unauthorized") || hasCode(error, "forbidden")) leave();
     else fill(document.body, h("main", {}, problem(error, restore)));
   }
@@ -133,9 +154,19 @@ async function restore() {
 credentials.onExpired = () => {
   if (session) leave("Your session has ended. Sign in again to go on.");
 };
+// A tab that was asleep may have missed that another has signed in.
+credentials.onForbidden = async () => {
+  if (!session || isChecking) return;
+  isChecking = true;
+  await request("GET", ["session"]).catch((error) => {
+    if (hasCode(error, "forbidden")) restore();
+  });
+  isChecking = false;
+};
 window.addEventListener("hashchange", route);
 // Another tab has signed in or out.
-window.addEventListener("storage", restore);
+window.addEventListener("storage", ({ key }) => (key === CSRF || key === null) && restore());
+document.addEventListener("click", (event) => downloadClicked(event).catch(report));
 document.addEventListener("keydown", (event) => {
   const isTyping =
     event.target instanceof HTMLElement && event.target.matches("input, textarea, select");

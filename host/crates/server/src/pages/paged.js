@@ -1,6 +1,6 @@
 // Long lists, one page at a time.
 
-import { call } from "./api.js";
+import { call, PATIENCE } from "./api.js";
 import { fill, h, refresh } from "./dom.js";
 import { count } from "./format.js";
 import { every } from "./timers.js";
@@ -44,16 +44,21 @@ export function pager(turn) {
  * @param {() => Child} list.none
  * @param {AbortSignal} list.signal
  * @param {number} [list.poll] Milliseconds between updates.
+ * @param {string | null} [list.place] The page to start at, as `onTurn` gave it.
+ * @param {(place: string) => void} [list.onTurn] Only for a list whose cursors have no dot.
  */
-export function pagedList({ parts, query = () => ({}), render, none, signal, poll }) {
+export function pagedList(list) {
+  const { parts, query = () => ({}), render, none, signal, poll, place, onTurn } = list;
   /** @type {(string | null)[]} The `after` of each page that is known. */
-  let cursors = [null];
-  let shown = 0;
+  let cursors = [null, ...(place ? place.split(".") : [])];
+  let shown = cursors.length - 1;
   let pending = new AbortController();
   const alert = h("div");
   const body = h("div", {}, loading());
   const controls = pager(async (step) => {
     await load(shown + step);
+    if (signal.aborted) return;
+    onTurn?.(cursors.slice(1, shown + 1).join("."));
     element.scrollIntoView({ block: "start" });
   });
   const element = h("div", { class: "list" }, alert, body, controls.element);
@@ -72,6 +77,7 @@ export function pagedList({ parts, query = () => ({}), render, none, signal, pol
       const page = await call("GET", parts, {
         query: { ...query(), after: cursors[number] },
         signal: mine,
+        timeout: poll && PATIENCE,
       });
       shown = number;
       cursors[number + 1] = page.next;
@@ -98,7 +104,7 @@ export function pagedList({ parts, query = () => ({}), render, none, signal, pol
     return load(0);
   }
 
-  restart();
-  if (poll) every(poll, signal, () => element.ariaBusy || load(shown, true));
-  return { element, restart };
+  const update = () => load(shown, true);
+  if (poll) every(poll, signal, () => element.ariaBusy || update());
+  return { element, restart, update, loaded: load(shown) };
 }

@@ -1,9 +1,10 @@
 // For an operator: what runs and what waits.
 
-import { call } from "./api.js";
+import { call, PATIENCE } from "./api.js";
 import { fill, h, href, refresh } from "./dom.js";
-import { count, size } from "./format.js";
+import { count, size, time } from "./format.js";
 import { every } from "./timers.js";
+import { waitingNote } from "./waiting.js";
 import { card, empty, facts, heading, loading, meter, problem, table } from "./widgets.js";
 
 /**
@@ -21,8 +22,38 @@ function share(tenant, state, jobs, most) {
   return [link, meter(`${tenant}: ${state}`, jobs, most)];
 }
 
+/** @type {Column<Job>[]} */
+const WAITING = [
+  { title: "Tenant", cell: (job) => job.tenant },
+  {
+    title: "Job",
+    cell: (job) => [
+      h("a", { class: "name", href: href(["jobs", job.id]) }, job.name),
+      waitingNote(job),
+    ],
+    kind: "grow",
+  },
+  { title: "Submitted", cell: (job) => time(job.submitted), kind: "wide" },
+];
+
 /** @param {Queue} queue */
-function render({ cores, used_cores, memory_bytes, used_memory_bytes, draining, tenants }) {
+function waitingJobs({ waiting, tenants }) {
+  const more = tenants.reduce((sum, tenant) => sum + tenant.queued, 0) - waiting.length;
+  const all = h("a", { href: href(["jobs"], { state: "queued" }) }, `${count(more)} more`);
+  return [
+    h("h2", { class: "subheading" }, "Waiting jobs"),
+    card(
+      waiting.length > 0
+        ? table("Waiting jobs", WAITING, waiting, (job) => job.id)
+        : empty("No job is waiting"),
+      more > 0 && h("div", { class: "pager" }, all),
+    ),
+  ];
+}
+
+/** @param {Queue} queue */
+function render(queue) {
+  const { cores, used_cores, memory_bytes, used_memory_bytes, draining, tenants } = queue;
   /** @param {"running" | "queued"} state */
   const total = (state) => count(tenants.reduce((sum, tenant) => sum + tenant[state], 0));
   /** @type {Column<Queue["tenants"][number]>[]} */
@@ -68,6 +99,7 @@ function render({ cores, used_cores, memory_bytes, used_memory_bytes, draining, 
         ? table("Tenants", columns, tenants)
         : empty("No tenants", "The server's configuration names them."),
     ),
+    waitingJobs(queue),
   ];
 }
 
@@ -76,7 +108,7 @@ export function queueView({ signal }) {
   const [alert, body] = [h("div"), h("div", {}, loading())];
   async function load() {
     try {
-      refresh(body, render(await call("GET", ["queue"], { signal })));
+      refresh(body, render(await call("GET", ["queue"], { signal, timeout: PATIENCE })));
       fill(alert);
     } catch (error) {
       body.querySelector(".loading")?.remove();

@@ -50,13 +50,14 @@ export function tabs(contents, first, onChoose) {
 
   /** @param {KeyboardEvent} event */
   function onkeydown(event) {
-    const at = parts.findIndex(({ tab }) => tab === event.target);
-    const target = { ArrowLeft: at - 1, ArrowRight: (at + 1) % names.length, Home: 0, End: -1 }[
+    const offered = parts.filter(({ tab }) => !tab.hidden);
+    const at = offered.findIndex(({ tab }) => tab === event.target);
+    const target = { ArrowLeft: at - 1, ArrowRight: (at + 1) % offered.length, Home: 0, End: -1 }[
       event.key
     ];
     if (target === undefined || event.altKey || event.metaKey) return;
     event.preventDefault();
-    choose(names.at(target) ?? first);
+    choose(offered.at(target)?.name ?? first);
   }
 
   show(names.includes(first) ? first : names[0]);
@@ -73,6 +74,15 @@ export function tabs(contents, first, onChoose) {
       parts.map(({ panel }) => panel),
     ),
     show,
+    /**
+     * Hides a tab that is of no use, unless it is the chosen one.
+     * @param {string} name
+     * @param {boolean} isOfUse
+     */
+    offer(name, isOfUse) {
+      const { tab, panel } = parts[names.indexOf(name)];
+      tab.hidden = !isOfUse && Boolean(panel.hidden);
+    },
     /** @param {Record<string, number>} numbers What to show beside each name. */
     count(numbers) {
       for (const { name, number } of parts) fill(number, numbers[name] > 0 && count(numbers[name]));

@@ -54,6 +54,13 @@ interface Job {
   stored_bytes: number;
   cpu_seconds: number;
   error: string | null;
+  waiting: Waiting | null;
+}
+
+interface Waiting {
+  place: number;
+  cause: string;
+  message: string;
 }
 
 interface JobDetail extends Job {
@@ -89,7 +96,24 @@ interface Task {
   message: string | null;
 }
 
+interface PlannedStep {
+  name: string;
+  rounds: number | null;
+  repeat_while: string | null;
+}
+
+interface StepRun {
+  name: string;
+  round: number | null;
+  start: number;
+  seconds: number | null;
+  counters: Counters;
+}
+
 type JobEvent =
+  | ({ type: "waiting" } & Waiting)
+  | { type: "plan"; steps: PlannedStep[] }
+  | ({ type: "step" } & StepRun)
   | { type: "start"; attempt: number }
   | { type: "phase"; name: string; total: number }
   | { type: "progress"; done: number }
@@ -124,6 +148,10 @@ interface Usage {
   bytes_read: number;
   bytes_written: number;
   stored_bytes: number;
+  result_bytes: number;
+  upload_bytes: number;
+  idle_upload_bytes: number;
+  incremental_bytes: number;
   max_stored_bytes: number;
 }
 
@@ -133,6 +161,7 @@ interface Queue {
   memory_bytes: number;
   used_memory_bytes: number;
   draining: boolean;
+  waiting: Job[];
   tenants: {
     name: string;
     running: number;
@@ -146,6 +175,7 @@ interface AuditEntry {
   id: number;
   time: string;
   tenant: string | null;
+  actor: string;
   token: string | null;
   action: string;
   subject: string;

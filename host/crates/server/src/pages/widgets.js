@@ -62,6 +62,15 @@ export function search(label, value, oninput) {
   return h("input", { ...attributes, "aria-label": label, value, oninput });
 }
 
+/**
+ * @param {URLSearchParams} query
+ * @param {() => unknown} oninput
+ */
+export function tenantFilter(query, oninput) {
+  const attributes = { placeholder: "Any tenant", autocapitalize: "off", spellcheck: "false" };
+  return h("input", { ...attributes, "aria-label": "Tenant", value: query.get("tenant"), oninput });
+}
+
 /** @param {string} state */
 export function badge(state) {
   return h("span", { class: "badge", "data-state": state }, state);
@@ -104,15 +113,16 @@ export function facts(values) {
  * @param {string} label
  * @param {Column<Row>[]} columns
  * @param {Row[]} rows
+ * @param {(row: Row) => string} [key] Tells rows apart, in a table that changes by itself.
  */
-export function table(label, columns, rows) {
+export function table(label, columns, rows, key) {
   const titles = columns.map((column) =>
     h("th", { class: column.kind, scope: "col" }, column.title),
   );
   const body = rows.map((row) =>
     h(
       "tr",
-      {},
+      { "data-key": key?.(row) },
       columns.map((column) => h("td", { class: column.kind }, column.cell(row))),
     ),
   );
@@ -144,6 +154,14 @@ export function loading() {
     h("i"),
     h("i"),
   );
+}
+
+/**
+ * @param {"" | "hint" | "warning"} kind
+ * @param {Child[]} children
+ */
+export function notice(kind, ...children) {
+  return h("div", { class: `notice ${kind}` }, h("div", {}, children));
 }
 
 /**
