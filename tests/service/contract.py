@@ -26,7 +26,7 @@ def check_schema(value, schema):
 def route_of(target):
     """The document's name for the path, if it has one."""
     for route in DOCUMENT["paths"]:
-        pattern = re.sub(r"\{\w+\}", "[^/]+", re.sub(r"\{name\}$", ".+", route))
+        pattern = re.sub(r"\{\w+\}", "[^/]+", re.sub(r"\{(name|path)\}$", ".+", route))
         if re.fullmatch(pattern, target.partition("?")[0]):
             return route
     return None

@@ -42,6 +42,10 @@ def test_every_operation_answers_as_documented(site):
         site.request("GET", path, who="operator")
     for method, rest in [("GET", "report"), ("GET", "files"), ("POST", "cancel")]:
         site.request(method, f"/v1/jobs/{job}/{rest}")
+    for rest in ["archive", "preview", "submission"]:
+        site.request("GET", f"/v1/jobs/{job}/{rest}")
+    for rest in ["archive", "preview", "files/2025-12.txt"]:
+        site.request("GET", f"/v1/datasets/logs/{rest}")
     assert site.request("DELETE", f"/v1/jobs/{job}/files").json["removed"]
     site.request("POST", "/v1/usage/free")
     site.request("POST", "/v1/session")

@@ -173,7 +173,7 @@ def test_a_writable_dataset_is_an_output(site):
     site.cli(*job, "--overwrite", "--reducers", 2)
     assert (site.data / "reports/2026/march").stat().st_mode & 0o777 == 0o710
     assert len(tree(site.data / "reports")) == 3
-    assert "dataset://reports" in site.cli("jobs", "fetch", site.jobs()[0], code=1).stderr
+    assert site.cli("jobs", "fetch", site.jobs()[0]).stdout == NEWS
 
 
 def test_ctrl_c_cancels_the_job(site):

@@ -63,11 +63,12 @@ def test_a_cookie_alone_gives_nothing(site):
     site.request("GET", "/v1/jobs", who=None, headers=cookie, status=401)
 
 
-def test_a_links_key_needs_the_cookie_and_only_reads_a_jobs_files(site):
+def test_a_links_key_needs_the_cookie_and_only_downloads(site):
     job = f"/v1/jobs/{site.finished()}"
     (cookie, session, _), (_, other, _) = sign_in(site), sign_in(site)
     query = f"?link_key={session['link_key']}"
-    for path in [f"{job}/events", f"{job}/report", f"{job}/files/part-r-00000"]:
+    paths = [f"{job}/{it}" for it in ["events", "report", "archive", "files/part-r-00000"]]
+    for path in [*paths, "/v1/datasets/logs/archive", "/v1/datasets/logs/files/2025-12.txt"]:
         site.request("GET", path + query, None, None, cookie, 200)
         site.request("GET", path + query, None, None, {}, 401)
         site.request("GET", f"{path}?link_key={other['link_key']}", None, None, cookie, 403)

@@ -83,12 +83,7 @@ pub(crate) fn admit(
     description.name_inputs(|start| uploads.iter().any(|path| path.starts_with(start)))?;
     check_size(&mut description)?;
     for setting in description.lists().into_iter().flatten() {
-        check_submitter(setting)?;
-        // For a module, `check` would look for the file in the server's own folder.
-        if !matches!(setting.path(), Some((PathKind::Module, _))) {
-            setting.check()?;
-        }
-        tenant.ceilings.check(setting)?;
+        check_setting(setting, tenant).map_err(|it| ApiError::from(it).about(&setting.name))?;
     }
     (description.file.settings).splice(0..0, tenant.ceilings.settings());
     let most = |name| most(&description, name);
@@ -114,7 +109,7 @@ pub(crate) fn admit(
         },
         flags,
     };
-    job.take_output(&mut description, tenant, config)?;
+    (job.take_output(&mut description, tenant, config)).map_err(|it| it.about("output"))?;
     job.take_incremental(&mut description);
     // A flag may replace a job file's path, so only the flags' paths must have an upload.
     for (place, settings) in description.lists().into_iter().enumerate() {
@@ -122,10 +117,19 @@ pub(crate) fn admit(
             .iter_mut()
             .filter(|setting| setting.name != "output")
         {
-            job.confine(setting, tenant, place == 0)?;
+            (job.confine(setting, tenant, place == 0)).map_err(|it| it.about(&setting.name))?;
         }
     }
     Ok(Admitted { description, ..job })
+}
+
+fn check_setting(setting: &Setting, tenant: &Tenant) -> Result<()> {
+    check_submitter(setting)?;
+    // For a module, `check` would look for the file in the server's own folder.
+    if !matches!(setting.path(), Some((PathKind::Module, _))) {
+        setting.check()?;
+    }
+    tenant.ceilings.check(setting)
 }
 
 fn flag_values(submission: &Submission) -> Result<BTreeMap<String, Vec<String>>> {

@@ -48,6 +48,7 @@ impl ApiError {
             message: escape::excerpt(message.to_string().as_bytes(), 2000),
             help: None,
             missing: Vec::new(),
+            flag: None,
         };
         Self(Box::new(Inner {
             status,
@@ -67,6 +68,13 @@ impl ApiError {
     /// Another tenant's job gets this same answer.
     pub(crate) fn no_job(id: &str) -> Self {
         Self::not_found(format!("there is no job {id}")).with_help("mrhost jobs list shows yours")
+    }
+
+    pub(crate) fn no_python(path: impl Display) -> Self {
+        Self::invalid(format!(
+            "{path} is Python source, which this server does not take"
+        ))
+        .with_help("give it a .wasm module, or ask its operator to turn Python on")
     }
 
     pub(crate) fn conflict(message: impl Display) -> Self {
@@ -108,6 +116,13 @@ impl ApiError {
         if self.0.status == StatusCode::UNAUTHORIZED {
             self.0.status = StatusCode::FORBIDDEN;
         }
+        self
+    }
+
+    /// Names the flag at fault, without its dashes.
+    pub(crate) fn about(mut self, flag: &str) -> Self {
+        let known = mrhost_engine::flags().iter().find(|it| it.name == flag);
+        self.0.refusal.flag = known.map(|flag| flag.name.into());
         self
     }
 

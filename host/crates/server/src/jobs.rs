@@ -159,10 +159,7 @@ impl Shared {
     /// of a module, as `run` would.
     fn check_modules(&self, tenant: &str, job: &Admitted) -> ApiResult<()> {
         match self.python_source(tenant, job)? {
-            Some((path, Some(_))) if self.python.is_none() => Err(ApiError::invalid(format!(
-                "{path} is Python source, which this server does not take"
-            ))
-            .with_help("give it a .wasm module, or ask its operator to turn Python on")),
+            Some((path, Some(_))) if self.python.is_none() => Err(ApiError::no_python(path)),
             _ => Ok(()),
         }
     }
@@ -192,13 +189,23 @@ impl Shared {
         id: &str,
         key: Option<&str>,
     ) -> ApiResult<(String, bool)> {
+        let (job, submission) = self.submission(token, id)?;
+        self.submit(token, &job.tenant, &submission, key)
+    }
+
+    /// Returns the job, and the request that made it.
+    pub(crate) fn submission(
+        &self,
+        token: &Token,
+        id: &str,
+    ) -> ApiResult<(JobSummary, Submission)> {
         let (job, submission) = self
             .database
             .read(|db| Ok((token.job(db, id)?, jobs::submission(db, id)?)))?;
         let removed = || {
             ApiError::conflict(format!("job {id} has been removed")).with_help("submit it again")
         };
-        self.submit(token, &job.tenant, &submission.ok_or_else(removed)?, key)
+        Ok((job, submission.ok_or_else(removed)?))
     }
 
     pub(crate) fn cancel(&self, token: &Token, id: &str) -> ApiResult<()> {

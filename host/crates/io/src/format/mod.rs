@@ -83,6 +83,12 @@ pub fn for_path(path: &Path) -> Option<&'static Descriptor> {
     formats.find(|format| format.extensions.contains(&&*extension))
 }
 
+/// Returns the format whose signature `head`, the start of a file, has.
+pub fn for_head(head: &[u8]) -> Option<&'static Descriptor> {
+    let mut formats = FORMATS.iter().copied();
+    formats.find(|format| format.signature.is_some_and(|(_, is_own)| is_own(head)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -28,7 +28,7 @@ impl<F: Fn(&Path) -> bool + Send + Sync> PathFilter for F {
 }
 
 /// As in Spark, a folder `_day=1` is a partition, and not hidden.
-pub(crate) fn is_hidden(name: &OsStr, is_folder: bool) -> bool {
+pub fn is_hidden(name: &OsStr, is_folder: bool) -> bool {
     match name.as_bytes() {
         [b'_', rest @ ..] => !(is_folder && rest.contains(&b'=')),
         name => name.starts_with(b".") || name.ends_with(COPYING),

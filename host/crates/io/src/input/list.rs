@@ -30,6 +30,13 @@ pub fn list(
     lister.finish()
 }
 
+/// Returns whether `root`, which is at `input`, is the folder of a table that a source can read.
+pub fn is_table(input: &Location, root: &Entry) -> Result<bool> {
+    let options = InputOptions::default();
+    let table = Lister::new(input, &options, None).readable_table(&mut root.clone())?;
+    Ok(table.is_some())
+}
+
 /// The files found for one path that the user gave.
 #[derive(Default)]
 pub(crate) struct Listing {

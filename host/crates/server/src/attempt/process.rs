@@ -21,6 +21,7 @@ use super::redact::Redactor;
 use super::{Ending, GRACE, Launch, Message, commit, spent, stale_lock};
 use crate::database::jobs::Outcome;
 use crate::folder::JobFolder;
+use crate::preview;
 use crate::protocol::JobEvent;
 use crate::python;
 use crate::scheduler::cancelled;
@@ -36,7 +37,7 @@ const TASKS_PER_EVENT: usize = 100;
 /// stopped once it is this far over the limit.
 const MEMORY_MARGIN: u64 = 128 << 20;
 
-/// Runs a submitted job, prepares Python or checks the jail, if this process was started to do so.
+/// Runs a job or a preview, prepares Python or checks the jail, if this process was started to.
 pub fn serve_job() -> Option<ExitCode> {
     let mut arguments = env::args_os().skip(1);
     let outcome = match arguments.next()?.to_str()? {
@@ -44,6 +45,7 @@ pub fn serve_job() -> Option<ExitCode> {
             jail::enter(jail::Grants::default()).map_err(|error| io::Error::other(error.message()))
         }
         python::SUBCOMMAND => python::serve(arguments.next()?.to_str()?),
+        preview::SUBCOMMAND => preview::serve(arguments),
         SUBCOMMAND => serve(JobFolder(arguments.next()?.into())),
         _ => return None,
     };

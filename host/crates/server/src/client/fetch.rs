@@ -17,19 +17,20 @@ use crate::protocol::{FileEntry, JobSummary};
 impl Client {
     fn files_of(&self, job: &JobSummary) -> Result<Vec<FileEntry>> {
         let id = &job.id;
-        if job.removed {
+        let is_kept = job.output.starts_with("job://");
+        if job.removed && is_kept {
             return Err(
                 Error::data(format!("the result of job {id} has been removed"))
                     .with_help("submit the job again"),
             );
         }
-        if !job.output.starts_with("job://") {
-            return Err(Error::data(format!("job {id} wrote to {}", job.output))
-                .with_help("another job can read it there"));
-        }
         let files = self.list(&["jobs", id, "files"], &[], usize::MAX)?;
         let files: Vec<FileEntry> =
             serde_json::from_value(files.into()).or_cannot("list", job.output.as_ref())?;
+        if files.is_empty() && !is_kept {
+            let message = format!("job {id} wrote to {}, which has no files now", job.output);
+            return Err(Error::data(message));
+        }
         let is_outside = |file: &&FileEntry| {
             file.name
                 .split('/')
@@ -46,7 +47,9 @@ impl Client {
 
     pub(super) fn print(&self, job: &JobSummary) -> Result<()> {
         let mut files = self.files_of(job)?;
-        if !job.printed {
+        let is_output = |file: &FileEntry| job.output.ends_with(&format!("/{}", file.name));
+        let is_one_file = job.printed || matches!(&files[..], [file] if is_output(file));
+        if !is_one_file {
             files.retain(|file| file.name != SUCCESS);
             let has_header = |name: &str| {
                 (name.split('.').skip(1)).any(|extension| {
@@ -146,6 +149,7 @@ impl Client {
             .collect();
         let (length, mut done) = (file.bytes.unwrap_or(0), 0);
         let (mut buffer, mut outage) = (vec![0; 256 << 10], Outage::default());
+        let mut version = None;
         while done < length {
             let request = || {
                 let request = self.request(Method::GET, self.url(&path));
@@ -157,6 +161,16 @@ impl Client {
                     ErrorKind::Io,
                     "the server cannot resume a download",
                 ));
+            }
+            // Another job may replace a file in a dataset.
+            let tag = response.headers().get(reqwest::header::ETAG).cloned();
+            if *version.get_or_insert_with(|| tag.clone()) != tag
+                || response
+                    .content_length()
+                    .is_some_and(|rest| rest != length - done)
+            {
+                let message = format!("{} has changed during the download", file.name);
+                return Err(Error::data(message));
             }
             let mut body = response.take(length - done);
             while done < length {

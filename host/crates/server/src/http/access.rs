@@ -32,12 +32,16 @@ const WRITERS: usize = 2;
 /// One event wakes all of a job's watchers. They take turns, because each read takes a thread and
 /// opens the database.
 const WATCHERS: usize = 1;
+/// This many of a tenant's downloads read their next piece at once.
+const DOWNLOADS: usize = 4;
 
 /// The semaphores that one tenant's requests wait for.
 #[derive(Clone)]
 pub(super) struct Turns {
     writers: Arc<Semaphore>,
     pub watchers: Arc<Semaphore>,
+    pub downloads: Arc<Semaphore>,
+    pub previews: Arc<Semaphore>,
 }
 
 #[derive(Clone)]
@@ -130,6 +134,8 @@ impl Traffic {
             turns: Turns {
                 writers: Arc::new(Semaphore::new(WRITERS)),
                 watchers: Arc::new(Semaphore::new(WATCHERS)),
+                downloads: Arc::new(Semaphore::new(DOWNLOADS)),
+                previews: Arc::new(Semaphore::new(1)),
             },
         });
         let rate = f64::from(limits.max_rate);
@@ -284,9 +290,19 @@ impl App {
         caller: &Caller,
         work: impl FnOnce(&Arc<Shared>, &Token) -> ApiResult<T> + Send + 'static,
     ) -> ApiResult<T> {
+        self.in_line(&caller.turns.writers, caller, work).await
+    }
+
+    /// Works like [`Self::in_turn`], with any of the tenant's [`Turns`].
+    pub(super) async fn in_line<T: Send + 'static>(
+        &self,
+        turns: &Arc<Semaphore>,
+        caller: &Caller,
+        work: impl FnOnce(&Arc<Shared>, &Token) -> ApiResult<T> + Send + 'static,
+    ) -> ApiResult<T> {
         // The work holds the turn, since it goes on even if the client leaves.
         let (turn, token) = (
-            Arc::clone(&caller.turns.writers).acquire_owned().await,
+            Arc::clone(turns).acquire_owned().await,
             caller.token.clone(),
         );
         self.blocking(move |shared| {

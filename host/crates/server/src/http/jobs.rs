@@ -86,11 +86,29 @@ pub(super) async fn cancel(
     .await
 }
 
+pub(super) async fn submission(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    Path(id): Path<String>,
+) -> ApiResult<Json<Submission>> {
+    app.in_turn(&caller, move |shared, token| {
+        Ok(Json(shared.submission(token, &id)?.1))
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+pub(super) struct Wanted {
+    #[serde(default)]
+    check: bool,
+}
+
 type Accepted = ApiResult<(StatusCode, Json<JobDetail>)>;
 
 pub(super) async fn submit(
     State(app): State<App>,
     Extension(caller): Extension<Caller>,
+    Query(Wanted { check }): Query<Wanted>,
     headers: HeaderMap,
     body: Body,
 ) -> Accepted {
@@ -107,6 +125,11 @@ pub(super) async fn submit(
     accept(&app, &caller, &headers, move |shared, token, key| {
         let submission: Submission = serde_json::from_slice(&body)
             .map_err(|error| ApiError::invalid(format!("the body is no submission: {error}")))?;
+        // The job that this key has started may have written its output since.
+        let started = |key| shared.database.read(|db| jobs::requested(db, &tenant, key));
+        if check && key.map(started).transpose()?.flatten().is_none() {
+            shared.check_paths(token, &submission)?;
+        }
         shared.submit(token, &tenant, &submission, key)
     })
     .await

@@ -2,7 +2,9 @@
 
 mod access;
 mod connections;
+mod contents;
 mod datasets;
+mod download;
 mod events;
 mod jobs;
 mod operator;
@@ -73,8 +75,14 @@ fn router(app: &App) -> Router {
             get(results::list).delete(results::remove),
         )
         .route("/v1/jobs/{id}/files/{*name}", get(results::download))
+        .route("/v1/jobs/{id}/archive", get(results::archive))
+        .route("/v1/jobs/{id}/preview", get(results::preview))
+        .route("/v1/jobs/{id}/submission", get(jobs::submission))
         .route("/v1/datasets", get(datasets::list))
         .route("/v1/datasets/{name}/files", get(datasets::files))
+        .route("/v1/datasets/{name}/files/{*path}", get(datasets::download))
+        .route("/v1/datasets/{name}/archive", get(datasets::archive))
+        .route("/v1/datasets/{name}/preview", get(datasets::preview))
         .route("/v1/usage", get(operator::usage))
         .route("/v1/usage/free", post(operator::free))
         .route("/v1/queue", get(operator::queue))

@@ -1,28 +1,32 @@
-//! A job's result and report. They are always attachments, so a browser shows none as a page.
+//! A job's result and report.
 
-use std::io::{self, SeekFrom};
-use std::path::PathBuf;
+use std::io;
 
 use axum::body::Body;
 use axum::extract::{Path, Query, State};
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, header};
 use axum::response::Response;
 use axum::{Extension, Json};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::Deserialize;
-use tokio::io::{AsyncReadExt, AsyncSeekExt};
+use serde::{Deserialize, Serialize};
 use tokio_util::io::ReaderStream;
 
 use super::App;
 use super::access::Caller;
+use super::contents::{self, Below, Find};
 use super::paging::Paging;
+use crate::Shared;
+use crate::database::tokens::Token;
 use crate::error::{ApiError, ApiResult};
-use crate::protocol::{self, FileEntry, JobDetail, JobSummary, Page};
+use crate::place::ListedFile;
+use crate::preview::{Hint, Preview};
+use crate::protocol::{FileEntry, JobDetail, Page};
 
-const IN_FILE_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-
-fn has_result(job: &JobSummary) -> bool {
-    job.state == protocol::State::Succeeded && !job.removed && job.output.starts_with("job://")
+#[derive(Serialize)]
+pub(super) struct Files {
+    #[serde(flatten)]
+    page: Page<FileEntry>,
+    total_files: usize,
+    total_bytes: u64,
 }
 
 pub(super) async fn list(
@@ -30,19 +34,22 @@ pub(super) async fn list(
     Extension(caller): Extension<Caller>,
     Path(id): Path<String>,
     Query(paging): Query<Paging>,
-) -> ApiResult<Json<Page<FileEntry>>> {
+) -> ApiResult<Json<Files>> {
     app.in_turn(&caller, move |shared, token| {
-        let files = match has_result(&shared.database.read(|db| token.job(db, &id))?) {
-            true => shared.folder.job(&id).result()?,
-            false => Vec::new(),
+        let files = match shared.result(token, &id)? {
+            // A dataset may have lost the output, or the job may have discarded its records.
+            Some(place) if place.find()?.is_some() => place.files()?,
+            _ => Vec::new(),
         };
-        let entry = |(name, bytes)| FileEntry {
-            name,
-            bytes: Some(bytes),
+        let entry = |file: ListedFile| FileEntry {
+            name: file.name,
+            bytes: Some(file.bytes),
         };
-        paging
-            .of_sorted(files.into_iter().map(entry), |file| file.name.clone())
-            .map(Json)
+        Ok(Json(Files {
+            total_files: files.len(),
+            total_bytes: files.iter().map(|file| file.bytes).sum(),
+            page: paging.of_sorted(files.into_iter().map(entry), |file| file.name.clone())?,
+        }))
     })
     .await
 }
@@ -59,28 +66,47 @@ pub(super) async fn remove(
     .await
 }
 
+fn at(id: String, path: String) -> impl Find {
+    move |shared: &Shared, token: &Token| {
+        let none = || ApiError::not_found(format!("job {id} has no result"));
+        shared.result(token, &id)?.ok_or_else(none)?.below(&path)
+    }
+}
+
 pub(super) async fn download(
     State(app): State<App>,
     Extension(caller): Extension<Caller>,
     Path((id, name)): Path<(String, String)>,
     headers: HeaderMap,
 ) -> ApiResult<Response> {
-    let path = app.blocking(move |shared| {
-        let job = shared.database.read(|db| caller.token.job(db, &id))?;
-        let is_inside = name.split('/').all(|part| !["", ".", ".."].contains(&part));
-        let path = shared.folder.job(&id).files().join(&name);
-        let found = (has_result(&job) && is_inside)
-            .then_some(path)
-            .filter(|path| is_plain_file(path));
-        found.ok_or_else(|| ApiError::not_found(format!("job {id} has no file {name}")))
-    });
-    let path = path.await?;
-    let name = path
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned();
-    attachment(path, &name, "application/octet-stream", &headers).await
+    contents::file(app, caller, headers, at(id, name)).await
+}
+
+pub(super) async fn archive(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    Path(id): Path<String>,
+    Query(Below { path }): Query<Below>,
+) -> ApiResult<Response> {
+    contents::archive(app, caller, at(id, path)).await
+}
+
+pub(super) async fn preview(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    Path(id): Path<String>,
+    Query(Below { path }): Query<Below>,
+) -> ApiResult<Json<Preview>> {
+    contents::preview(app, caller, move |shared, token| {
+        let mut job = shared.job_detail(token, &id)?;
+        let formats = job.flags.remove("output-format");
+        let printed_format = formats.and_then(|mut all| all.pop());
+        let hint = Hint {
+            printed_format: printed_format.filter(|_| job.summary.printed),
+        };
+        Ok((at(id, path)(shared, token)?, hint))
+    })
+    .await
 }
 
 #[derive(Deserialize)]
@@ -106,69 +132,15 @@ pub(super) async fn report(
             .filter(|path| job.state.has_ended() && is_plain_file(path));
         found.ok_or_else(|| ApiError::not_found(format!("job {id} has no report")))
     });
-    attachment(path.await?, &name, kind, &HeaderMap::new()).await
+    let file = tokio::fs::File::open(path.await?).await?;
+    let length = file.metadata().await?.len();
+    let response = contents::attachment(&name, kind).header(header::CONTENT_LENGTH, length);
+    let body = Body::from_stream(ReaderStream::with_capacity(file, 128 << 10));
+    Ok(response.body(body).map_err(io::Error::other)?)
 }
 
 /// Returns whether `path` is a file, and no part of the path is a link.
 fn is_plain_file(path: &std::path::Path) -> bool {
     path.canonicalize()
         .is_ok_and(|real| real == path && real.is_file())
-}
-
-/// Returns the range's first byte, and the one after its last. Any other kind of range gives
-/// `None`, which means the whole file.
-fn range(headers: &HeaderMap, length: u64) -> Option<(u64, u64)> {
-    let (first, last) = headers
-        .get(header::RANGE)?
-        .to_str()
-        .ok()?
-        .strip_prefix("bytes=")?
-        .split_once('-')?;
-    let last = if last.is_empty() {
-        u64::MAX
-    } else {
-        last.parse().ok()?
-    };
-    Some((first.parse().ok()?, last.saturating_add(1).min(length))).filter(|_| length > 0)
-}
-
-async fn attachment(
-    path: PathBuf,
-    name: &str,
-    kind: &str,
-    headers: &HeaderMap,
-) -> ApiResult<Response> {
-    let mut file = tokio::fs::File::open(path).await?;
-    let length = file.metadata().await?.len();
-    let name = utf8_percent_encode(name, IN_FILE_NAME);
-    let mut response = Response::builder()
-        .header(header::CONTENT_TYPE, kind)
-        .header(
-            header::CONTENT_DISPOSITION,
-            format!("attachment; filename*=UTF-8''{name}"),
-        )
-        .header(header::ACCEPT_RANGES, "bytes");
-    let (start, end) = match range(headers, length) {
-        None => (0, length),
-        Some((start, end)) if start >= end => {
-            let message = format!("the range is outside the file's {length} bytes");
-            return Err(ApiError::new(StatusCode::RANGE_NOT_SATISFIABLE, message));
-        }
-        Some((start, end)) => {
-            response = (response.status(StatusCode::PARTIAL_CONTENT)).header(
-                header::CONTENT_RANGE,
-                format!("bytes {start}-{}/{length}", end - 1),
-            );
-            (start, end)
-        }
-    };
-    file.seek(SeekFrom::Start(start)).await?;
-    let body = Body::from_stream(ReaderStream::with_capacity(
-        file.take(end - start),
-        128 << 10,
-    ));
-    Ok(response
-        .header(header::CONTENT_LENGTH, end - start)
-        .body(body)
-        .map_err(io::Error::other)?)
 }

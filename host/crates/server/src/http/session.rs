@@ -21,14 +21,15 @@ use crate::database::{audit, tokens};
 use crate::error::{ApiError, ApiResult};
 use crate::protocol::{Page, random_hex};
 
-/// Returns whether the request is for a job's events, its report or one of its files.
+/// Returns whether the request is for a job's events, or for a download.
 fn takes_link_key(request: &Request) -> bool {
-    let path = request.uri().path().strip_prefix("/v1/jobs/");
+    let path = request.uri().path();
+    let path = (path.strip_prefix("/v1/jobs/")).or(path.strip_prefix("/v1/datasets/"));
     let (_, below) = path
         .and_then(|path| path.split_once('/'))
         .unwrap_or_default();
     request.method() == Method::GET
-        && (matches!(below, "events" | "report") || below.starts_with("files/"))
+        && (matches!(below, "events" | "report" | "archive") || below.starts_with("files/"))
 }
 
 /// Refuses a request that has only its `cookie`. Otherwise it returns the link key.

@@ -214,6 +214,9 @@ pub struct Refusal {
     pub help: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub missing: Vec<String>,
+    /// The value of this flag is what a submission was refused for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flag: Option<String>,
 }
 
 /// Returns the time in milliseconds since 1970.

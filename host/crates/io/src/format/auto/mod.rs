@@ -8,7 +8,7 @@ use mrhost_core::cancel::Cancel;
 use mrhost_core::error::{Error, Result};
 use mrhost_store::StoredFile;
 
-use super::{Descriptor, FORMATS, Records, csv, for_path, jsonl};
+use super::{Descriptor, FORMATS, Records, csv, for_head, for_path, jsonl};
 use crate::archive::{self, Member};
 use crate::codec::Codec;
 use crate::input::row::RowSpec;
@@ -89,8 +89,7 @@ pub(crate) fn by_extension(path: &Path) -> Option<&'static Descriptor> {
 
 /// Returns the format of rows that has its types in the file, if `head` starts such a file.
 pub(crate) fn by_signature(head: &[u8]) -> Option<&'static Descriptor> {
-    let mut formats = FORMATS.iter().copied().filter(|format| format.has_rows());
-    formats.find(|format| format.signature.is_some_and(|(_, is_own)| is_own(head)))
+    for_head(head).filter(|format| format.has_rows())
 }
 
 /// Returns the format of a file of rows. If its name does not say, its first bytes must.
