@@ -32,6 +32,16 @@ def open_tab(page, name):
     return page.get_by_role("tabpanel")
 
 
+def choose(page, label, *files):
+    with page.expect_file_chooser() as chooser:
+        button(page, label).click()
+    chooser.value.set_files(files)
+
+
+def file(name, content):
+    return {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+
+
 def submit(server, name, *inputs, guest="probe", who="ana", **flags):
     """A job with one file, and so one task, for each of `inputs`."""
     files = {f"in/{number}.txt": text.encode() for number, text in enumerate(inputs)}

@@ -52,6 +52,7 @@ def test_every_page_fits_a_phone(page, server):
         .map((it) => it.innerText.slice(0, 80))"""
     tabs = ["result", "tasks", "counters", "log", "flags"]
     paths = ["jobs", f"jobs/{bad}", *(f"jobs/{good}?tab={tab}" for tab in tabs)]
+    paths += [f"submit?edit={good}", f"datasets/logs?path={LONG}"]
     for path in [*paths, "submit", "datasets", "datasets/logs", "queue", "usage", "audit"]:
         # So that what follows waits for the new page.
         page.locator("main").evaluate("it => it.remove()")

@@ -1,6 +1,5 @@
 """The page of one job."""
 
-import json
 import re
 
 import pytest
@@ -97,29 +96,3 @@ def test_a_long_log_has_pages_and_a_search(page, server):
     expect(lines.last).to_contain_text("699")
     page.get_by_label("Search the log").fill("1111")
     expect(lines).to_have_text([re.compile("1111")])
-
-
-TABLE = [{"word": 'a "b",\nc', "count": 2**53 + 1}, {"word": "d", "count": 1}]
-CELLS = ['a "b",\nc', str(2**53 + 1), "d", "1"]
-
-
-@pytest.mark.parametrize(
-    ("flags", "cells"),
-    [
-        (dict(output_format="csv"), CELLS),
-        (dict(output_format="jsonl", compress="gzip"), CELLS),
-        (dict(output_format="parquet"), None),
-    ],
-    ids=["csv", "jsonl.gz", "parquet"],
-)
-def test_the_preview_knows_the_format(page, server, flags, cells):
-    schema = "word:text,count:int"
-    text = "".join(f"{json.dumps(row)}\n" for row in TABLE)
-    table = dict(input_format="jsonl", input_schema=schema, output_schema=schema, output_rows=True)
-    job = finished(server, "table", text, guest=None, reducers=0, **table, **flags)
-    sign_in(page, server, f"/jobs/{job}")
-    if cells:
-        expect(rows(page, "Records").locator("td")).to_have_text(cells)
-        expect(page.get_by_role("region", name="Preview").locator("th")).to_have_text([*TABLE[0]])
-    else:
-        expect(page.get_by_text("This is a Parquet file")).to_be_visible()

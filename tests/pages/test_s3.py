@@ -2,6 +2,7 @@
 
 import os
 import uuid
+import zipfile
 
 import pytest
 from cluster import seaweed
@@ -48,5 +49,10 @@ def test_a_dataset_on_s3_is_browsed_read_and_written(page, server, s3):
     expect(state(page)).to_have_text("succeeded")
     assert s3.prefix not in page.content()
     link(page, "dataset://shop/copy").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("copy")
     expect(rows(page, "Files")).to_contain_text(["part-r-00000"])
+    expect(rows(page, "Records").locator("td")).to_have_text(["0", "fig"])
+    with page.expect_download() as download:
+        link(page, "Download as zip").click()
+    assert zipfile.ZipFile(download.value.path()).read("copy/part-r-00000") == b"0\tfig\n"
     assert s3.read("shop/copy")["part-r-00000"] == b"0\tfig\n"

@@ -1,19 +1,9 @@
 """The form that submits a job."""
 
 import pytest
-from pages.steps import button, job_count, link, rows, sign_in, state
+from pages.steps import button, choose, file, job_count, link, rows, sign_in, state
 from playwright.sync_api import expect
 from support import example
-
-
-def choose(page, label, *files):
-    with page.expect_file_chooser() as chooser:
-        button(page, label).click()
-    chooser.value.set_files(files)
-
-
-def file(name, content):
-    return {"name": name, "mimeType": "application/octet-stream", "buffer": content}
 
 
 @pytest.mark.also_in_firefox
@@ -33,10 +23,11 @@ def test_a_job_of_uploads_and_a_dataset(page, server):
     assert (job["name"], job["flags"]["seed"]) == ("fruit", ["7"])
 
     link(page, "Use as input").click()
-    page.get_by_label("--input-format", exact=True).fill("key-value")
+    expect(page.get_by_label("--input-format", exact=True)).to_have_value("key-value")
     page.get_by_label("Output", exact=True).fill("dataset://reports/copy")
     button(page, "Submit job").click()
     link(page, "dataset://reports/copy").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("copy")
     expect(rows(page, "Files")).to_contain_text(["part-r-00000"])
     copy = server.folder / "reports/copy/part-r-00000"
     assert copy.read_text() == "fig\t3\nkiwi\t1\npear\t1\n"
@@ -79,7 +70,7 @@ def test_a_refusal_says_why_and_keeps_the_form(page, server):
 
     # The server takes the job, but its answer is lost.
     page.get_by_label("--timeout", exact=True).fill("9m")
-    page.route("**/v1/jobs", lambda route: (route.fetch(), route.abort()), times=1)
+    page.route("**/v1/jobs?*", lambda route: (route.fetch(), route.abort()), times=1)
     refused("cannot be reached")
     button(page, "Submit job").click()
     expect(state(page)).to_have_text("succeeded")

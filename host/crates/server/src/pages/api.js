@@ -5,13 +5,14 @@ import { address } from "./dom.js";
 /** A refusal in the form of the API's errors, whether the server or the page made it. */
 export class Problem extends Error {
   /**
-   * @param {{code: string, message: string, help?: string | null, missing?: string[]}} error
+   * @param {{code: string, message: string, help?: string | null, missing?: string[], flag?: string}} error
    */
-  constructor({ code, message, help, missing }) {
+  constructor({ code, message, help, missing, flag }) {
     super(message);
     this.code = code;
     this.help = help;
     this.missing = missing ?? [];
+    this.flag = flag;
   }
 }
 
@@ -54,7 +55,8 @@ export function linkUrl(parts, query) {
 }
 
 /**
- * @typedef {{query?: Query, headers?: Record<string, string>, body?: BodyInit, signal?: AbortSignal, timeout?: number}} Options
+ * @typedef {{query?: Query, headers?: Record<string, string>, body?: BodyInit, signal?: AbortSignal, timeout?: number, via?: Fetch}} Options
+ * @typedef {(url: string, init: RequestInit) => Promise<Response>} Fetch
  */
 
 /**
@@ -73,11 +75,11 @@ export function request(method, parts, options = {}) {
  * @param {string} target
  * @param {Options} options
  */
-export async function send(method, target, { headers, body, signal, timeout } = {}) {
+export async function send(method, target, { headers, body, signal, timeout, via = fetch } = {}) {
   headers = { ...headers, "X-CSRF-Token": credentials.csrf };
   const late = timeout ? AbortSignal.timeout(timeout) : undefined;
   const either = AbortSignal.any([signal, late].filter((each) => each !== undefined));
-  const response = await fetch(target, { method, headers, body, signal: either }).catch((error) => {
+  const response = await via(target, { method, headers, body, signal: either }).catch((error) => {
     if (signal?.aborted) throw error;
     const message = late?.aborted ? "The server does not answer" : "The server cannot be reached";
     const help = "Check the connection, and that the server is running.";

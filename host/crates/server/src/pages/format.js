@@ -22,6 +22,14 @@ export function count(number) {
   return integers.format(number);
 }
 
+/**
+ * @param {number} number
+ * @param {string} noun Its plural must end in a plain s.
+ */
+export function counted(number, noun) {
+  return `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+}
+
 /** @param {number} bytes */
 export function size(bytes) {
   const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];

@@ -1,11 +1,11 @@
-// The files of a job's result, and a preview of one.
+// A job's result: its first rows, its files, and their downloads.
 
 import { linkUrl } from "./api.js";
 import { fill, h, href } from "./dom.js";
-import { size } from "./format.js";
+import { counted, size } from "./format.js";
 import { pagedList } from "./paged.js";
 import { preview } from "./preview.js";
-import { awaited, empty, table } from "./widgets.js";
+import { button, empty, table } from "./widgets.js";
 
 /**
  * @param {JobDetail} job
@@ -15,92 +15,72 @@ export function resultPanel(job, { session, signal }) {
   if (!job.ended) return empty("No result yet", "It appears here when the job has succeeded.");
   if (job.state !== "succeeded")
     return empty("No result", `The job ${job.state === "failed" ? "failed" : "was cancelled"}.`);
-  if (job.output.startsWith("dataset://")) {
-    const [name, ...path] = job.output.slice("dataset://".length).split("/");
-    const link = h(
-      "a",
-      { href: href(["datasets", name], { path: path.filter(Boolean).join("/") }) },
-      job.output,
-    );
-    return empty("The result is in a dataset", link);
-  }
-  if (job.removed) return empty("The result was removed");
+  const isKept = job.output.startsWith("job://");
+  if (job.removed && isKept) return empty("The result was removed");
 
+  const owner = ["jobs", job.id];
   const shown = h("section", { class: "preview", "aria-label": "Preview" });
-  /** @param {StoredFile} file */
-  const parts = (file) => ["jobs", job.id, "files", ...file.name.split("/")];
-  let chosen = "";
+  const total = h("div", { class: "note" });
+  const actions = h("div", { class: "row" });
 
-  /** @param {StoredFile} file */
-  function choose(file) {
-    chosen = file.name;
-    const format = job.printed ? job.flags["output-format"]?.at(-1) : undefined;
-    fill(
-      shown,
-      h("h2", {}, file.name),
-      awaited(signal, () => preview(parts(file), file, format, signal)),
-    );
-    for (const control of list.element.querySelectorAll("button[value]")) {
-      control.ariaPressed = String(control.getAttribute("value") === chosen);
-    }
+  /** @param {string} path A file's name, or nothing for the whole result. */
+  function show(path) {
+    const title = h("h2", { tabindex: -1 }, path || "First rows");
+    const back = path && button("Show the whole result", () => show("").focus(), "link");
+    fill(shown, h("div", { class: "toolbar spread" }, title, back), preview(owner, path, signal));
+    return title;
   }
 
-  /** @param {StoredFile} file */
-  function name(file) {
-    function onclick() {
-      choose(file);
-      shown.scrollIntoView({ block: "nearest" });
-    }
-    return h(
-      "button",
-      {
-        type: "button",
-        class: "link",
-        value: file.name,
-        "aria-pressed": String(file.name === chosen),
-        onclick,
+  /** @type {Column<StoredFile>[]} */
+  const columns = [
+    {
+      title: "File",
+      cell: ({ name, bytes }) => (bytes ? button(name, () => show(name).focus(), "link") : name),
+      kind: "grow",
+    },
+    { title: "Size", cell: ({ bytes }) => size(bytes ?? 0), kind: "number" },
+    {
+      title: "",
+      cell: ({ name }) => {
+        const url = linkUrl([...owner, "files", ...name.split("/")]);
+        return h("a", { href: url, download: true, "aria-label": `Download ${name}` }, "Download");
       },
-      file.name,
-    );
-  }
+    },
+  ];
 
-  /** @param {StoredFile} file */
-  function download(file) {
-    return h(
-      "a",
-      { href: linkUrl(parts(file)), download: true, "aria-label": `Download ${file.name}` },
-      "Download",
-    );
-  }
-
-  /** @param {StoredFile[]} files */
-  function render(files) {
-    const filled = files.filter((file) => file.bytes);
-    if (!chosen) choose(filled.find((file) => !file.name.startsWith("_")) ?? filled[0] ?? files[0]);
-    return table(
-      "Files",
-      [
-        { title: "File", cell: name, kind: "grow" },
-        { title: "Size", cell: (file) => size(file.bytes ?? 0), kind: "number" },
-        { title: "", cell: download },
-      ],
-      files,
-    );
+  /**
+   * @param {StoredFile[]} files
+   * @param {ResultPage} page
+   */
+  function render(files, { total_files, total_bytes }) {
+    if (!shown.hasChildNodes()) {
+      show("");
+      const now = !isKept && ", as the dataset has them now";
+      fill(total, `${counted(total_files, "file")}, ${size(total_bytes)}`, now);
+      const url = linkUrl([...owner, "archive"]);
+      const reuse = href(["submit"], { input: job.output });
+      fill(
+        actions,
+        h("a", { class: "button", href: url, download: true }, "Download all as zip"),
+        session.tenant === job.tenant && h("a", { class: "button", href: reuse }, "Use as input"),
+      );
+    }
+    return table("Files", columns, files);
   }
 
   const list = pagedList({
-    parts: ["jobs", job.id, "files"],
+    parts: [...owner, "files"],
     query: () => ({ limit: 10 }),
     render,
     none: () => empty("The result has no files"),
     signal,
   });
-  const reuse =
-    session.tenant === job.tenant &&
-    h("a", { class: "button", href: href(["submit"], { input: job.output }) }, "Use as input");
-  return [
-    h("div", { class: "toolbar spread" }, h("code", {}, job.output), reuse),
-    list.element,
-    shown,
-  ];
+  const place = h("div", {}, isKept ? h("code", {}, job.output) : datasetLink(job.output), total);
+  return [h("div", { class: "toolbar spread" }, place, actions), shown, list.element];
+}
+
+/** @param {string} output */
+function datasetLink(output) {
+  const [name, ...path] = output.slice("dataset://".length).split("/").filter(Boolean);
+  return h("a", { href: href(["datasets", name], { path: path.join("/") }) }, output);
 }

@@ -1,7 +1,7 @@
 // One job: its state, what can be done with it, and a tab for each of its parts.
 
 import { call, hasCode, linkUrl, newKey, PATIENCE } from "./api.js";
-import { fill, h, navigate, refresh, remember, setTitle } from "./dom.js";
+import { fill, h, href, navigate, refresh, remember, setTitle } from "./dom.js";
 import { count, duration, runTime, size, time } from "./format.js";
 import { canceller } from "./job-cancel.js";
 import { countersTable, flagsTable } from "./job-details.js";
@@ -95,10 +95,13 @@ function controls(job, { session, signal }, alert, update, cancel) {
   if (job.removed) return [];
   if (!job.ended) return [button("Cancel", reported(cancel), "danger")];
   const report = linkUrl(["jobs", job.id, "report"], { format: "html" });
+  const form = href(["submit"], { edit: job.id });
+  const edit = h("a", { class: "button", href: form }, "Edit and run again");
   return [
     job.seconds !== null && h("a", { class: "button", href: report, download: true }, "Report"),
     button("Remove", remove),
-    session.tenant === job.tenant && button("Rerun", rerun, "primary"),
+    session.tenant === job.tenant &&
+      h("div", { class: "row" }, edit, button("Rerun", rerun, "primary")),
   ];
 }
 

@@ -8,6 +8,7 @@ import { fill, h, href } from "./dom.js";
 import { downloadClicked } from "./download.js";
 import { jobView } from "./job.js";
 import { jobsView } from "./jobs.js";
+import { mayLeave } from "./leaving.js";
 import { queueView } from "./queue.js";
 import { signInView } from "./sign-in.js";
 import { submitView } from "./submit.js";
@@ -63,6 +64,7 @@ function report(error) {
 }
 
 async function signOut() {
+  if (!(await mayLeave())) return;
   try {
     await request("DELETE", ["session"], { timeout: PATIENCE });
     localStorage.removeItem(CSRF);

@@ -40,7 +40,7 @@ export function pager(turn) {
  * @param {object} list
  * @param {string[]} list.parts
  * @param {() => Query} [list.query]
- * @param {(items: Item[]) => Child} list.render
+ * @param {(items: Item[], page: any) => Child} list.render
  * @param {() => Child} list.none
  * @param {AbortSignal} list.signal
  * @param {number} [list.poll] Milliseconds between updates.
@@ -82,7 +82,7 @@ export function pagedList(list) {
       shown = number;
       cursors[number + 1] = page.next;
       fill(alert);
-      (isUpdate ? refresh : fill)(body, page.items.length > 0 ? render(page.items) : none());
+      (isUpdate ? refresh : fill)(body, page.items.length > 0 ? render(page.items, page) : none());
       controls.show(`Page ${count(number + 1)}`, number > 0, page.next !== null);
     } catch (error) {
       if (mine.aborted) return;

@@ -1,7 +1,9 @@
 // Fields that take files from the user's disk, or paths on the server.
 
+import { Problem } from "./api.js";
 import { fill, h } from "./dom.js";
 import { size } from "./format.js";
+import { clearRemark, refuse, remark } from "./submit-remarks.js";
 import { button } from "./widgets.js";
 
 /**
@@ -13,7 +15,10 @@ import { button } from "./widgets.js";
 export function field(label, control, content, help) {
   const note = h("div", { class: "help", id: `${control.id}-help` }, help);
   control.setAttribute("aria-describedby", note.id);
-  return h("div", { class: "field" }, h("label", { for: control.id }, label), content, note);
+  const title = h("label", { for: control.id }, label);
+  const element = h("div", { class: "field" }, title, content, note);
+  control.addEventListener("input", () => clearRemark(element));
+  return element;
 }
 
 /**
@@ -61,12 +66,35 @@ function chooser(label, multiple, onChoose) {
   return [opener, input];
 }
 
+/** @param {string | File} item */
+function nameOf(item) {
+  return typeof item === "string" ? item : item.name;
+}
+
+/**
+ * Whether a file that has just been chosen is a new version of the item, which may be an earlier
+ * job's upload.
+ * @param {File} file
+ * @param {string | File} item
+ */
+function replaces(file, item) {
+  return !nameOf(item).includes("://") && nameOf(item).split("/").at(-1) === file.name;
+}
+
+/**
+ * The server would refuse any other file too, but only after its upload.
+ * @param {File} file
+ */
+async function isModule(file) {
+  return file.name.endsWith(".py") || (await file.slice(0, 4).text()) === "\0asm";
+}
+
 /**
  * @param {string | File} item
  * @param {() => void} remove
  */
 function chip(item, remove) {
-  const name = typeof item === "string" ? item : item.name;
+  const name = nameOf(item);
   return h(
     "div",
     { class: "chip" },
@@ -85,35 +113,43 @@ function chip(item, remove) {
  * @param {string} id
  * @param {string} label
  * @param {string[]} builtIns
+ * @param {(string | File)[]} initial
  * @param {string} help
  */
-export function moduleField(id, label, builtIns, help) {
+export function moduleField(id, label, builtIns, initial, help) {
   /** @type {File | null} */
   let file = null;
   const input = pathInput(id, builtIns.join(", "));
   const chosen = h("div", { hidden: true });
+  const controls = h("div", { class: "picker" }, input, chosen, chooser(label, false, choose));
+  const element = field(label, input, [controls, suggestions(input, builtIns)], help);
 
-  /** @param {File | null} picked */
-  function set(picked) {
-    file = picked;
+  /** @param {string | File} item */
+  function set(item) {
+    file = typeof item === "string" ? null : item;
+    input.value = file ? "" : nameOf(item);
     input.hidden = file !== null;
     chosen.hidden = file === null;
-    fill(chosen, file && chip(file, () => set(null)));
-    if (!file) input.focus();
+    fill(chosen, file && chip(file, remove));
+    clearRemark(element);
   }
 
-  input.addEventListener("input", () => set(null));
-  const controls = h(
-    "div",
-    { class: "picker" },
-    input,
-    chosen,
-    chooser(label, false, ([picked]) => set(picked)),
-  );
-  return {
-    element: field(label, input, [controls, suggestions(input, builtIns)], help),
-    value: () => file ?? input.value.trim(),
-  };
+  function remove() {
+    set("");
+    input.focus();
+  }
+
+  /** @param {File[]} files */
+  async function choose([picked]) {
+    set(picked);
+    // A file that cannot be read is reported when the job is submitted.
+    if ((await isModule(picked).catch(() => true)) || file !== picked) return;
+    const message = `${picked.name} is neither a .py file nor a .wasm module`;
+    refuse(element, new Problem({ code: "invalid", message, help: "Data goes under Inputs." }));
+  }
+
+  set(initial.at(-1) ?? "");
+  return { element, value: () => [file ?? input.value.trim()].filter(Boolean) };
 }
 
 /**
@@ -121,7 +157,7 @@ export function moduleField(id, label, builtIns, help) {
  * @param {string} id
  * @param {string} label
  * @param {string[]} choices
- * @param {string[]} initial
+ * @param {(string | File)[]} initial
  * @param {string} help
  */
 export function pathsField(id, label, choices, initial, help) {
@@ -129,6 +165,8 @@ export function pathsField(id, label, choices, initial, help) {
   let items = [];
   const input = pathInput(id, "Add a path");
   const list = h("div", { class: "chips" });
+  const controls = h("div", { class: "picker" }, input, chooser(label, true, choose));
+  const element = field(label, input, [controls, suggestions(input, choices), list], help);
   const typed = () => [input.value.trim()].filter(Boolean);
 
   /** @param {(string | File)[]} changed */
@@ -143,6 +181,21 @@ export function pathsField(id, label, choices, initial, help) {
       list,
       items.map((item, at) => chip(item, remover(at))),
     );
+    clearRemark(element);
+  }
+
+  /** @param {File[]} files */
+  function choose(files) {
+    const [fresh, replaced] = [[...files], new Set()];
+    // A new version takes the old one's place, since inputs are read in order.
+    const kept = items.flatMap((item) => {
+      if (!files.some((file) => replaces(file, item))) return [item];
+      replaced.add(nameOf(item));
+      const at = fresh.findIndex((file) => replaces(file, item));
+      return at < 0 ? [] : fresh.splice(at, 1);
+    });
+    set([...kept, ...fresh]);
+    if (replaced.size > 0) remark(element, `Replaced ${[...replaced].join(", ")}.`);
   }
 
   input.addEventListener("keydown", (event) => {
@@ -152,14 +205,21 @@ export function pathsField(id, label, choices, initial, help) {
     input.value = "";
   });
   set(initial);
-  const controls = h(
-    "div",
-    { class: "picker" },
-    input,
-    chooser(label, true, (files) => set([...items, ...files])),
-  );
+  return { element, value: () => [...items, ...typed()] };
+}
+
+/**
+ * One line of text.
+ * @param {string} label
+ * @param {Attributes} attributes
+ * @param {string[]} choices
+ * @param {string} help
+ */
+export function textField(label, attributes, choices, help) {
+  const input = h("input", { ...attributes, autocomplete: "off" });
+  if (choices.length > 0) input.setAttribute("list", `${input.id}-choices`);
   return {
-    element: field(label, input, [controls, suggestions(input, choices), list], help),
-    value: () => [...items, ...typed()],
+    element: field(label, input, [input, suggestions(input, choices)], help),
+    value: () => [input.value.trim()].filter(Boolean),
   };
 }

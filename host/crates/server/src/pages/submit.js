@@ -1,29 +1,35 @@
 // The form that submits a job.
 
 import { all } from "./api.js";
-import { fill, h, navigate } from "./dom.js";
+import { fill, h } from "./dom.js";
+import { keepDraft, openDraft } from "./submit-draft.js";
+import { moduleField, pathsField, textField } from "./submit-fields.js";
 import { flagFields } from "./submit-flags.js";
-import { field, moduleField, pathsField, suggestions } from "./submit-fields.js";
-import { submitter } from "./upload.js";
-import { awaited, heading, problem } from "./widgets.js";
-
-/** Flags that have a field of their own, and `job`, whose file only `mrhost submit` reads. */
-const OWN_FIELDS = [
-  "input",
-  "file",
-  "mapper",
-  "reducer",
-  "combiner",
-  "partitioner",
-  "output",
-  "job",
-];
+import { sendBar } from "./submit-send.js";
+import { awaited, heading, notice } from "./widgets.js";
 
 /** @param {Route} route */
 export function submitView(route) {
   const { signal } = route;
-  const lists = () => Promise.all([all(["flags"], signal), all(["datasets"], signal)]);
-  return [heading("Submit a job"), awaited(signal, async () => form(route, ...(await lists())))];
+  async function load() {
+    const [flags, datasets, draft] = await Promise.all([
+      all(["flags"], signal),
+      all(["datasets"], signal),
+      openDraft(route),
+    ]);
+    const holder = h("div");
+    let shown = form(route, flags, datasets, draft, clear);
+
+    function clear() {
+      shown = form(route, flags, datasets, { name: "", flags: {} }, clear);
+      fill(holder, shown.element);
+      holder.querySelector("input")?.focus();
+    }
+    signal.addEventListener("abort", () => keepDraft(route, shown.draft()));
+    fill(holder, shown.element);
+    return holder;
+  }
+  return [heading("Submit a job"), awaited(signal, load)];
 }
 
 /**
@@ -44,116 +50,132 @@ function mapperHelp(sets) {
 }
 
 /**
- * @param {Route} route
- * @param {Flag[]} flags
+ * The flags that have a field of their own.
+ * @param {Session} session
  * @param {Dataset[]} datasets
+ * @param {FormFlags} given
  */
-function form({ session, query, signal }, flags, datasets) {
+function ownFields(session, datasets, given) {
   const places = (/** @type {Dataset[]} */ some) => some.map(({ name }) => `dataset://${name}/`);
   const writable = places(datasets.filter((dataset) => dataset.writable));
+  const folds = ["sum", "min", "max", "first"];
+  const { input = [], file = [], output = [] } = given;
+  const { mapper = [], reducer = [], combiner = [], partitioner = [] } = given;
   const own = {
-    mapper: moduleField("mapper", "Mapper", ["identity"], mapperHelp(session.python_packages)),
-    reducer: moduleField(
-      "reducer",
-      "Reducer",
-      ["identity", "sum", "min", "max", "first"],
-      "Without one, the mapper's own is used.",
-    ),
-    combiner: moduleField(
-      "combiner",
-      "Combiner",
-      ["none", "sum", "min", "max", "first"],
-      "Without one, the mapper's own is used, unless you give a reducer.",
-    ),
-    partitioner: moduleField(
-      "partitioner",
-      "Partitioner",
-      ["hash"],
-      "Without one, the mapper's own is used, or a hash.",
-    ),
     input: pathsField(
       "input",
       "Inputs",
       places(datasets),
-      query.getAll("input"),
+      input,
       "Files of yours, dataset://NAME/PATH or job://ID. A path may be a glob.",
     ),
     file: pathsField(
       "file",
       "Side files",
       places(datasets),
-      [],
+      file,
       "Guests may read each under its own name.",
     ),
+    mapper: moduleField(
+      "mapper",
+      "Mapper",
+      ["identity"],
+      mapper,
+      mapperHelp(session.python_packages),
+    ),
+    reducer: moduleField(
+      "reducer",
+      "Reducer",
+      ["identity", ...folds],
+      reducer,
+      "Without one, the mapper's own is used.",
+    ),
+    combiner: moduleField(
+      "combiner",
+      "Combiner",
+      ["none", ...folds],
+      combiner,
+      "Without one, the mapper's own is used, unless you give a reducer.",
+    ),
+    partitioner: moduleField(
+      "partitioner",
+      "Partitioner",
+      ["hash"],
+      partitioner,
+      "Without one, the mapper's own is used, or a hash.",
+    ),
+    output: textField(
+      "Output",
+      { id: "output", placeholder: "Kept on the server", value: output.map(String).at(-1) },
+      writable,
+      "Optional: a new folder in a writable dataset.",
+    ),
   };
-  const name = h("input", { id: "name", maxlength: 200, autocomplete: "off" });
-  const output = h("input", {
-    id: "output",
-    list: "output-choices",
-    placeholder: "Kept on the server",
-    autocomplete: "off",
-  });
-  const others = flagFields(
-    flags.filter((flag) => !OWN_FIELDS.includes(flag.name)),
-    session.limits,
-  );
-  const alert = h("div", { tabindex: -1 });
-  const status = h("span", { class: "muted", role: "status" });
-  const submit = h("button", { class: "primary" }, "Submit job");
-  const send = submitter(session, signal, (text) => fill(status, text));
+  own.output.element.hidden = writable.length === 0 && output.length === 0;
+  return own;
+}
 
-  /** @param {SubmitEvent} event */
-  async function onsubmit(event) {
-    event.preventDefault();
-    submit.disabled = true;
-    fill(alert);
-    try {
-      const values = Object.entries(own).map(([flag, control]) => [flag, control.value()]);
-      const job = await send(name.value.trim(), {
-        ...Object.fromEntries(values),
-        output: output.value.trim(),
-        ...others.values(),
-      });
-      navigate(["jobs", job.id]);
-    } catch (error) {
-      fill(alert, problem(error));
-      fill(status);
-      submit.disabled = false;
-      alert.focus();
-    }
+/** @param {Submission} earlier */
+function earlierNotice({ files, job_file }) {
+  const sentences = [
+    files.length > 0 && "The earlier job's files are on the server. Choose a file to replace one.",
+    job_file && "The settings and inputs of its job file are kept, and these flags override them.",
+  ].filter(Boolean);
+  return sentences.length > 0 && notice("", sentences.join(" "));
+}
+
+/**
+ * @param {Route} route
+ * @param {Flag[]} flags
+ * @param {Dataset[]} datasets
+ * @param {Draft} initial
+ * @param {() => void} clear
+ */
+function form(route, flags, datasets, initial, clear) {
+  const own = ownFields(route.session, datasets, initial.flags);
+  const others = flagFields(
+    flags.filter((flag) => !(flag.name in own)),
+    route.session.limits,
+    initial.flags,
+  );
+  const name = textField(
+    "Name",
+    { id: "name", maxlength: 200, value: initial.name },
+    [],
+    "Optional: what the list of jobs calls it.",
+  );
+  /** @type {Record<string, {element: HTMLElement, value: () => FormFlags[string]}>} */
+  const fields = { ...own, ...others.byName };
+  let { sentAs } = initial;
+
+  /** @returns {Draft} */
+  function draft() {
+    const values = Object.entries(fields).map(([flag, { value }]) => [flag, value()]);
+    return { ...initial, name: name.value().join(), flags: Object.fromEntries(values), sentAs };
   }
 
-  const outputField = field(
-    "Output",
-    output,
-    [output, suggestions(output, writable)],
-    "Optional: a new folder in a writable dataset.",
-  );
-  return h(
+  const bar = sendBar(route, {
+    draft,
+    fieldOf: (flag) => fields[flag]?.element,
+    onSent: (job) => (sentAs = job.id),
+    clear,
+  });
+  /** @param {{element: HTMLElement}[]} some */
+  const grid = (...some) =>
+    h(
+      "div",
+      { class: "fields" },
+      some.map(({ element }) => element),
+    );
+  const element = h(
     "form",
-    { class: "submit", onsubmit },
-    section("Data", h("div", { class: "fields" }, own.input.element, own.file.element)),
-    section(
-      "Code",
-      h(
-        "div",
-        { class: "fields" },
-        own.mapper.element,
-        own.reducer.element,
-        own.combiner.element,
-        own.partitioner.element,
-      ),
-    ),
-    section(
-      "Job",
-      h(
-        "div",
-        { class: "fields" },
-        field("Name", name, name, "Optional: what the list of jobs calls it."),
-        writable.length > 0 && outputField,
-      ),
-    ),
+    { class: "submit", onsubmit: bar.onsubmit, oninput: () => (sentAs = undefined) },
+    initial.earlier && earlierNotice(initial.earlier),
+    section("Data", grid(own.input, own.file)),
+    section("Code", grid(own.mapper, own.reducer, own.combiner, own.partitioner)),
+    section("Job", grid(name, own.output)),
     section("Flags", others.element),
-    h("div", { class: "send" }, alert, h("div", { class: "row" }, submit, status)),
+    bar.element,
   );
+  return { element, draft };
 }

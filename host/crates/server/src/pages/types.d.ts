@@ -127,6 +127,27 @@ interface StoredFile {
   bytes: number | null;
 }
 
+interface ResultPage extends Page<StoredFile> {
+  total_files: number;
+  total_bytes: number;
+}
+
+interface Preview {
+  format: string | null;
+  flags: Record<string, string>;
+  columns: string[];
+  more_columns: number;
+  rows: (string | null)[][];
+  more: boolean;
+}
+
+interface Submission {
+  name: string | null;
+  flags: Record<string, string | number | boolean | string[]>;
+  job_file: object | null;
+  files: { path: string; sha256: string | null }[];
+}
+
 interface Dataset {
   name: string;
   writable: boolean;
@@ -182,12 +203,26 @@ interface AuditEntry {
 }
 
 /** What the form has for each flag. A `File` is still to be uploaded. */
-type FormFlags = Record<string, boolean | string | File | (string | File)[]>;
+type FormFlags = Record<string, (string | File)[]>;
+
+/** What the form holds, which outlasts its view. */
+interface Draft {
+  name: string;
+  flags: FormFlags;
+  /** The job that is being edited, whose uploads and job file the new one keeps. */
+  earlier?: Submission;
+  /** The flags that "Use as input" has set. */
+  suggested?: Record<string, string>;
+  /** The id of the job that was made of these values, if none has changed since. */
+  sentAs?: string;
+}
+
+/** Tells how a submission is going. `done` is the share of its files that has been sent. */
+type OnStatus = (text: string, done?: number) => void;
 
 interface JSON {
   parse(
     text: string,
     reviver: (key: string, value: any, context?: { source?: string }) => any,
   ): any;
-  rawJSON(text: string): object;
 }

@@ -203,9 +203,10 @@ export function awaited(signal, load) {
  * @param {string} question
  * @param {string} effect
  * @param {string} yes
+ * @param {string} [no]
  * @returns {Promise<boolean>}
  */
-export function confirm(question, effect, yes) {
+export function confirm(question, effect, yes, no = "Keep it") {
   /** @type {HTMLDialogElement} */
   const dialog = h(
     "dialog",
@@ -215,7 +216,7 @@ export function confirm(question, effect, yes) {
     h(
       "div",
       { class: "row" },
-      button("Keep it", () => dialog.close()),
+      button(no, () => dialog.close()),
       button(yes, () => dialog.close("yes"), "danger"),
     ),
   );
