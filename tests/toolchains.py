@@ -16,7 +16,7 @@ def environment():
     """Finds what tests/setup installed, and keeps the build tools out of the user's cache."""
     env = {**os.environ, "XDG_CACHE_HOME": str(TOOLS)}
     env["PATH"] = f"{TOOLS / 'go/bin'}:{env['PATH']}"
-    # Go's usual place, where scripts/lint has compiled its standard library already.
+    # Go's usual place, so that scripts/lint finds the standard library compiled.
     env.setdefault("GOCACHE", str(TOOLS.parent / "go-build"))
     if (TOOLS / "wasi-sdk").exists():
         env["WASI_SDK_PATH"] = str(TOOLS / "wasi-sdk")

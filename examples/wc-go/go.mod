@@ -1,3 +1,7 @@
-module wc
+module job
 
-go 1.21
+go 1.24
+
+require mrhost v0.0.0
+
+replace mrhost => ../../guest-sdk/go

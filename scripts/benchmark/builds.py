@@ -78,8 +78,13 @@ def c(name: str) -> Path:
     return project(name)
 
 
-@functools.cache
 def go(name: str) -> Path:
+    set_up("go")
+    return project(name)
+
+
+@functools.cache
+def go_command(name: str) -> Path:
     set_up("go")
     env = {**toolchains.environment(), "GOOS": "wasip1", "GOARCH": "wasm"}
     build("go", "build", "-C", ROOT / "examples" / name, "-o", place(name), env=env)

@@ -325,7 +325,12 @@ def wc_js(corpus: Corpus) -> Row:
 
 @row
 def wc_go(corpus: Corpus) -> Row:
-    guest = builds.go("wc-go")
+    return against_rust("Go", corpus, "--mapper", builds.go("wc-go"), most=3.33)
+
+
+@row
+def wc_go_streaming(corpus: Corpus) -> Row:
+    guest = builds.go_command("streaming-go")
     return against_rust("Go (Streaming)", corpus, "--mapper", guest, "--reducer", guest)
 
 

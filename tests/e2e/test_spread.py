@@ -233,9 +233,10 @@ def test_a_drivers_doubt_is_in_the_hint_and_is_harmless(mrhost):
 
 
 @pytest.mark.parametrize(
-    ("language", "job"), [("rust", "src/lib.rs"), ("js", "job.js"), ("c", "job.c")]
+    ("language", "job"),
+    [("rust", "src/lib.rs"), ("js", "job.js"), ("c", "job.c"), ("go", "job.go")],
 )
 def test_a_new_project_asks_for_it_and_says_what_that_promises(mrhost, language, job):
     mrhost("new", "p", "--lang", language)
     text = (mrhost.folder / "p" / job).read_text()
-    assert re.search(r"It is a promise(.*\n *//)+.*\n(.*\n)?.*spread\W+true", text)
+    assert re.search(r"It is a promise(.*\n\s*//)+.*\n(.*\n)?.*spread\W+true", text)

@@ -13,7 +13,7 @@ from peers.hadoop import Hadoop
 from support import ROOT, parts
 from toolchains import SHARED_CARGO, call, once, run_folder
 
-LANGUAGES = ["rust", "c", "js", "python"]
+LANGUAGES = ["rust", "c", "go", "js", "python"]
 UNIT_TESTS = {"python": [sys.executable, "-m", "pytest"]}
 
 

@@ -17,9 +17,9 @@ RUST_GUESTS = {
 
 def build(language, folder):
     source, output = JOBS / language, folder / "job.wasm"
-    if language == "go":
+    if language == "go-streaming":
         target = {"GOOS": "wasip1", "GOARCH": "wasm"}
-        call("go", "build", "-buildvcs=false", "-o", output, cwd=source, env=target)
+        call("go", "build", "-trimpath", "-buildvcs=false", "-o", output, cwd=source, env=target)
         return
     if language in ("c", "c-reads"):
         call(BINARY, "new", "project", "--lang", "c", cwd=folder)

@@ -4,8 +4,8 @@ import pytest
 from languages import model
 from support import parts
 
-SDKS = ["rust", "c", "js", "python"]
-STREAMING = ["go", "rust-streaming"]
+SDKS = ["rust", "c", "go", "js", "python"]
+STREAMING = ["go-streaming", "rust-streaming"]
 every_language = pytest.mark.parametrize("language", SDKS + STREAMING)
 every_sdk = pytest.mark.parametrize("language", SDKS)
 
@@ -171,7 +171,7 @@ def test_a_side_file_that_was_not_given_is_missing(mrhost, job, language):
 
 @pytest.mark.parametrize(
     ("mapper", "reducer"),
-    [*zip(SDKS, SDKS[1:] + SDKS[:1], strict=True), STREAMING, ("python", "go")],
+    [*zip(SDKS, SDKS[1:] + SDKS[:1], strict=True), STREAMING, ("python", "go-streaming")],
 )
 def test_a_mapper_works_with_another_languages_reducer(mrhost, job, mapper, reducer):
     mrhost.write("in", model.text(LINES))

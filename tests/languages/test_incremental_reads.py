@@ -26,7 +26,7 @@ def rerun(mrhost, *flags):
     return report["incremental"]["reused_tasks"], answers
 
 
-@pytest.mark.parametrize("language", ["python", "rust", "js", "c"])
+@pytest.mark.parametrize("language", ["python", "rust", "go", "js", "c"])
 @pytest.mark.parametrize(
     ("read", "reused", "answers"),
     [

@@ -48,13 +48,13 @@ def lines_of(outcome):
     return outcome.stdout.decode().splitlines()
 
 
-@pytest.mark.parametrize("meet", ["python", "rust", "js"], indirect=True)
+@pytest.mark.parametrize("meet", ["python", "rust", "go", "js"], indirect=True)
 def test_each_side_keeps_its_types_and_its_order(mrhost, meet):
     expected = write_sides(mrhost, 1, 12_000)
     assert lines_of(mrhost.run(*meet, *INPUTS)) == expected
 
 
-@pytest.mark.parametrize("meet", ["python", "rust", "js"], indirect=True)
+@pytest.mark.parametrize("meet", ["python", "rust", "go", "js"], indirect=True)
 @pytest.mark.parametrize("empty", ["counts", "line_items"])
 def test_an_empty_file_is_an_empty_side(mrhost, meet, empty):
     for side in SIDES:
@@ -117,7 +117,7 @@ def test_inputs_must_be_those_of_the_job(mrhost, meet, flags, message):
     assert message in mrhost.run(*meet, *flags, code=2).stderr
 
 
-@pytest.mark.parametrize("meet", ["python", "rust"], indirect=True)
+@pytest.mark.parametrize("meet", ["python", "rust", "go"], indirect=True)
 def test_a_list_that_does_not_fit_names_its_key(mrhost, meet):
     for side in SIDES:
         mrhost.write(f"{side}.txt", "1 1\n9 1\n")

@@ -33,7 +33,13 @@ def test_build_says_why_it_sees_no_project(mrhost, files, message):
 
 @pytest.mark.parametrize(
     ("language", "remedy"),
-    [("rust", "rustup"), ("c", "wasi-sdk"), ("python", "python3-pip"), ("js", "Node.js")],
+    [
+        ("rust", "rustup"),
+        ("c", "wasi-sdk"),
+        ("python", "python3-pip"),
+        ("js", "Node.js"),
+        ("go", "go.dev"),
+    ],
 )
 def test_build_says_how_to_get_a_missing_toolchain(mrhost, language, remedy):
     mrhost("new", "wc", "--lang", language)

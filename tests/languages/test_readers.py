@@ -38,7 +38,7 @@ class Entries(Job):
 """
 
 
-@pytest.fixture(params=["rust", "c", "js", "python"])
+@pytest.fixture(params=["rust", "c", "go", "js", "python"])
 def flags(request, job):
     mode = f"job={PYTHON}" if request.param == "python" else "mode=read"
     return ["--mapper", job(request.param), "-D", mode, "--reducers", 0]

@@ -1,7 +1,7 @@
 """Random nested rows go through each SDK, a spilling shuffle and each format. pyarrow judges.
 
 Under `-D mode=rows` the conformance job sorts a table by its columns `key` and `id`, and writes
-each row as it read it. Rust's types are fixed, and C has only scalars.
+each row as it read it. The types of Rust and Go are fixed, and C has only scalars.
 """
 
 import base64
@@ -49,7 +49,7 @@ def fields_for(language, rng, names):
     head = [pa.field("key", rng.choice(tables.KEYS)), required("id", pa.int64())]
     if language == "c":
         return head + [pa.field(text.split("(")[0], it) for it, text in tables.SCALARS.items()]
-    if language != "rust":
+    if language not in ("rust", "go"):
         nested = [tables.random_field(rng, name, 3, names) for name in names]
         return [*head, pa.field("bytes", pa.binary()), *nested]
     visits = required("visits", pa.list_(pa.timestamp("us")))
@@ -143,7 +143,7 @@ SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in (1, 2))]
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("format_", FORMATS)
-@pytest.mark.parametrize("language", ["rust", "c", "js", "python"])
+@pytest.mark.parametrize("language", ["rust", "c", "go", "js", "python"])
 def test_rows_come_out_as_they_went_in(mrhost, job, language, format_, seed):
     rng = random.Random(f"{language} {format_} {seed}")
     names = tables.AVRO_NAMES if format_ == "avro" else tables.NAMES
@@ -160,7 +160,10 @@ def test_rows_come_out_as_they_went_in(mrhost, job, language, format_, seed):
     for name, some in [("a", rows[:100]), ("b", rows[100:600]), ("c", rows[600:])]:
         pq.write_table(pa.Table.from_pylist(some, schema), mrhost.write(f"in/{name}.parquet", ""))
 
-    module = example("conformance-rows") if language == "rust" else job(language)
+    if language == "go":
+        module = f"{job('go-steps')}:Rows"
+    else:
+        module = example("conformance-rows") if language == "rust" else job(language)
     output = {
         "csv": ["--output", "out", "--csv-allow-formulas"],
         "db": ["--db", "sqlite://out.db", "--table", "t"],

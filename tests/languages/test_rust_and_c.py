@@ -42,8 +42,13 @@ def test_c_word_count(mrhost, counted, env):
 
 
 def test_go_word_count(mrhost, counted):
+    assert mrhost.run(*build(mrhost, ROOT / "examples/wc-go")).stdout == counted
+
+
+def test_go_word_count_by_streaming(mrhost, counted):
     program, target = mrhost.folder / "wc.wasm", {"GOOS": "wasip1", "GOARCH": "wasm"}
-    call("go", "build", "-buildvcs=false", "-o", program, cwd=ROOT / "examples/wc-go", env=target)
+    source = ROOT / "examples/streaming-go"
+    call("go", "build", "-trimpath", "-buildvcs=false", "-o", program, cwd=source, env=target)
     job = ("--mapper", program, "--reducer", program, "--input", "in.txt")
     assert mrhost.run(*job).stdout == counted
 

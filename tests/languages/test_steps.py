@@ -11,7 +11,7 @@ LINES = ["a 30", "b 3", "a 10", "c 12"]
 EXPECTED = (JOBS / "steps-output.txt").read_bytes()
 
 
-@pytest.fixture(params=["python", "rust", "js"])
+@pytest.fixture(params=["python", "rust", "go", "js"])
 def module(request, mrhost, job):
     """A copy, since a run keeps its steps beside the module."""
     mrhost.write("in.txt", "\n".join(LINES))

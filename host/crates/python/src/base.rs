@@ -6,6 +6,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
+use mrhost_component::World;
 use mrhost_core::error::{Error, OrCannot, Result};
 use mrhost_core::escape;
 use mrhost_sandbox::Sandbox;
@@ -15,7 +16,7 @@ use serde_json::json;
 use super::RunStep;
 use super::cache::{Cache, contents, key};
 use super::embedded;
-use super::link::{Library, Origin, World, link};
+use super::link::{Library, Origin, describe, link};
 use super::packages::{Package, Packages, SITE};
 use super::pins::{C_COMPILER, INTERPRETER, TIME_ZONES};
 use super::requirements::Requirements;
@@ -214,7 +215,7 @@ impl<'a> Builder<'a> {
         let wit = python.remove("guest.wit").unwrap_or_default();
         let linked = (|| {
             let world = World::parse(embedded::CONTRACT, str::from_utf8(&wit)?)?;
-            python.insert("wit.json".into(), world.describe()?.into());
+            python.insert("wit.json".into(), describe(&world)?.into());
             let system = system
                 .iter()
                 .map(|wasm| Library::parse("", "", Origin::System, wasm));

@@ -9,6 +9,7 @@ macro_rules! from {
 
 mod build;
 mod c;
+mod go;
 mod javascript;
 mod new;
 mod python;
@@ -30,6 +31,7 @@ const LANGUAGES: &[Language] = &[
     rust::LANGUAGE,
     python::LANGUAGE,
     javascript::LANGUAGE,
+    go::LANGUAGE,
     c::LANGUAGE,
 ];
 

@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
+use mrhost_component::{World, table_type, type_section};
 use wasm_encoder::{
     CodeSection, ConstExpr, ElementSection, Elements, ExportKind, ExportSection, FunctionSection,
     GlobalSection, GlobalType, InstructionSink, MemArg, MemorySection, MemoryType, Module, NameMap,
-    NameSection, RefType, TableSection, TableType, TypeSection,
+    NameSection, TableSection,
 };
 use wasmparser::{FuncType, ValType};
 
@@ -15,7 +16,6 @@ use super::layout::{Global, IMAGE_START, PAGE};
 use super::library::{Library, Origin};
 use super::rewrite::rewrite;
 use super::symbols::{Function, Symbols};
-use super::world::World;
 
 pub(super) const STACK_POINTER: u32 = 0;
 /// This table holds the host's functions. The component fills it once the memory exists.
@@ -289,35 +289,4 @@ impl<'a> Core<'a> {
         };
         (import.short_name.clone(), FuncType::new([], []))
     }
-}
-
-pub(super) fn table_type(size: usize) -> TableType {
-    TableType {
-        element_type: RefType::FUNCREF,
-        table64: false,
-        minimum: size as u64,
-        maximum: Some(size as u64),
-        shared: false,
-    }
-}
-
-pub(super) fn type_section(types: &[FuncType]) -> Result<TypeSection> {
-    let convert =
-        |types: &[ValType]| -> Result<Vec<_>> { types.iter().copied().map(value_type).collect() };
-    let mut section = TypeSection::new();
-    for ty in types {
-        (section.ty()).function(convert(ty.params())?, convert(ty.results())?);
-    }
-    Ok(section)
-}
-
-pub(super) fn value_type(ty: ValType) -> Result<wasm_encoder::ValType> {
-    Ok(match ty {
-        ValType::I32 => wasm_encoder::ValType::I32,
-        ValType::I64 => wasm_encoder::ValType::I64,
-        ValType::F32 => wasm_encoder::ValType::F32,
-        ValType::F64 => wasm_encoder::ValType::F64,
-        ValType::V128 => wasm_encoder::ValType::V128,
-        ValType::Ref(_) => bail!("it passes references, as code for JavaScript does"),
-    })
 }

@@ -4,21 +4,21 @@
 //! addresses are constants. The result holds no data. Its memory comes as a separate image, so
 //! that the compiled code still serves once a snapshot has taken that image's place.
 
-mod component;
 mod core;
+mod describe;
 mod layout;
 mod library;
 mod rewrite;
 mod symbols;
-mod world;
 
 use anyhow::{Context, Result};
+use mrhost_component::{CoreModule, World, wrap};
 
 use self::core::Core;
+pub(crate) use describe::describe;
 use layout::Layout;
 pub(crate) use library::{Library, Origin};
 use symbols::{Function, Symbols};
-pub(crate) use world::World;
 
 pub(crate) struct Linked {
     pub component: Vec<u8>,
@@ -52,8 +52,12 @@ pub(crate) fn link(libraries: &[Library<'_>], world: &World) -> Result<Linked> {
     let module = core.encode(&layout.table)?;
     let wasi = libraries.iter().find_map(|library| library.component_type);
     let wasi = wasi.context("libc is missing")?;
+    let guest = CoreModule {
+        bytes: module,
+        imports: core.imports,
+    };
     Ok(Linked {
-        component: component::wrap(world, &module, &core.imports, wasi)?,
+        component: wrap(world, &guest, None, wasi)?,
         image: layout.image,
     })
 }

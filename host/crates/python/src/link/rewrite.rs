@@ -4,10 +4,11 @@
 //! `throw` traps.
 
 use anyhow::{Context, Result, bail};
+use mrhost_component::value_type;
 use wasm_encoder::InstructionSink;
 use wasmparser::{BlockType, FunctionBody, Operator};
 
-use super::core::{Core, STACK_POINTER, table_for, value_type};
+use super::core::{Core, STACK_POINTER, table_for};
 
 pub(super) fn rewrite(
     core: &mut Core<'_>,

@@ -1,4 +1,4 @@
-//! Wraps the core module as a component of the guest's world and of libc's WASI imports.
+//! Writes the component around a guest's core module, for its world and its WASI imports.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -15,21 +15,29 @@ use wasm_encoder::{
 use wasmparser::{BinaryReader, ComponentTypeDeclaration, FuncType, Parser, Payload};
 use wit_parser::{Function, Type, TypeDefKind, TypeId};
 
-use super::core::{table_type, type_section};
+use super::types::{table_type, type_section};
 use super::world::{Item, World};
 
-/// The first core memory and function are the module's memory and its allocator.
-const OPTIONS: [CanonicalOption; 3] = [
-    CanonicalOption::UTF8,
-    CanonicalOption::Memory(0),
-    CanonicalOption::Realloc(0),
-];
+/// The first core instance is the guest, and the first core function is its allocator.
+const GUEST: u32 = 0;
+const GUEST_ALLOCATOR: u32 = 0;
+/// Modules import WASI preview 1 under this name.
+const PREVIEW1: &str = "wasi_snapshot_preview1";
 
-/// `imports` are those of the module's `host` table, and `wasi` is libc's `component-type`.
-pub(super) fn wrap(
+/// A module that exports its table `host`, and a function `mrhost_start` to call once that is full.
+pub struct CoreModule {
+    pub bytes: Vec<u8>,
+    /// These are the interface, name and type of each function that the table must hold.
+    pub imports: Vec<(String, String, FuncType)>,
+}
+
+/// The `guest` exports `memory`, `cabi_realloc` and the world's functions. An `adapter` imports
+/// that memory, and serves the guest's calls of preview 1. `wasi` is a `component-type` section
+/// that declares the WASI interfaces which either of them calls.
+pub fn wrap(
     world: &World,
-    module: &[u8],
-    imports: &[(String, String, FuncType)],
+    guest: &CoreModule,
+    adapter: Option<&CoreModule>,
     wasi: &[u8],
 ) -> Result<Vec<u8>> {
     let mut builder = Builder {
@@ -40,13 +48,15 @@ pub(super) fn wrap(
         types: 0,
         functions: 0,
         instances: 0,
+        modules: 0,
+        core_instances: 0,
         core_functions: 0,
     };
     builder.import_wasi(wasi)?;
     for items in world.imports.chunk_by(|a, b| a.interface == b.interface) {
         builder.import(items)?;
     }
-    builder.instantiate(module, imports)?;
+    builder.link(guest, adapter)?;
     for items in world.exports.chunk_by(|a, b| a.interface == b.interface) {
         builder.export(items)?;
     }
@@ -63,12 +73,29 @@ struct Builder<'a> {
     types: u32,
     functions: u32,
     instances: u32,
+    modules: u32,
+    core_instances: u32,
     core_functions: u32,
 }
 
 fn next(count: &mut u32) -> u32 {
     *count += 1;
     *count - 1
+}
+
+fn options(allocator: u32) -> [CanonicalOption; 3] {
+    [
+        CanonicalOption::UTF8,
+        CanonicalOption::Memory(0),
+        CanonicalOption::Realloc(allocator),
+    ]
+}
+
+/// The adapter calls one interface by an earlier version than its world declares.
+fn without_version(interface: &str) -> &str {
+    interface
+        .split_once('@')
+        .map_or(interface, |(name, _)| name)
 }
 
 impl<'a> Builder<'a> {
@@ -82,7 +109,7 @@ impl<'a> Builder<'a> {
             .section(ComponentAliasSection::new().alias(alias));
     }
 
-    /// Copies the declarations of libc's world, which are encoded like the items of a section.
+    /// Copies the declarations of WASI's world, which are encoded like the items of a section.
     fn import_wasi(&mut self, component_type: &'a [u8]) -> Result<()> {
         let section = Parser::new(0)
             .parse_all(component_type)
@@ -90,12 +117,12 @@ impl<'a> Builder<'a> {
                 Ok(Payload::ComponentTypeSection(section)) => Some(section.range()),
                 _ => None,
             });
-        let bytes = &component_type[section.context("libc has no world")?];
+        let bytes = &component_type[section.context("WASI has no world")?];
         let mut reader = BinaryReader::new(bytes, 0);
         // The section has one type: a component type that declares the world and exports it.
         ensure!(
             reader.read_bytes(5)? == [1, 0x41, 2, 1, 0x41],
-            "libc has an odd world"
+            "WASI has an odd world"
         );
         for _ in 0..reader.read_var_u32()? {
             let start = reader.original_position();
@@ -103,7 +130,8 @@ impl<'a> Builder<'a> {
                 ComponentTypeDeclaration::Type(_) => ComponentSectionId::Type,
                 ComponentTypeDeclaration::Alias(_) => ComponentSectionId::Alias,
                 ComponentTypeDeclaration::Import(import) => {
-                    (self.imported).insert(import.name.name, next(&mut self.instances));
+                    let name = without_version(import.name.name);
+                    self.imported.insert(name, next(&mut self.instances));
                     ComponentSectionId::Import
                 }
                 _ => continue,
@@ -130,58 +158,90 @@ impl<'a> Builder<'a> {
         let ty = ComponentTypeRef::Instance(next(&mut self.types));
         let name = items[0].interface.as_str();
         (self.component).section(ComponentImportSection::new().import(name, ty));
-        self.imported.insert(name, next(&mut self.instances));
+        self.imported
+            .insert(without_version(name), next(&mut self.instances));
         Ok(())
     }
 
-    /// The host's functions need the module's memory, so a second module hands them over.
-    fn instantiate(&mut self, module: &[u8], imports: &[(String, String, FuncType)]) -> Result<()> {
-        self.raw(ComponentSectionId::CoreModule, module);
-        self.raw(ComponentSectionId::CoreModule, &starter(imports)?);
-        let no_arguments: [(&str, ModuleArg); 0] = [];
-        (self.component).section(InstanceSection::new().instantiate(0, no_arguments));
-        self.core_export(ExportKind::Memory, "memory");
-        self.core_function("cabi_realloc");
-
-        let mut lowered = Vec::new();
-        for (number, (interface, name, _)) in imports.iter().enumerate() {
-            let instance = self.imported.get(interface.as_str());
-            let instance = *instance.with_context(|| format!("{interface} is not in the world"))?;
-            let mut canonical = CanonicalFunctionSection::new();
-            let (kind, name) = if let Some(resource) = name.strip_prefix("[resource-drop]") {
-                canonical.resource_drop(next(&mut self.types));
-                (Kind::Type, resource)
-            } else {
-                canonical.lower(next(&mut self.functions), OPTIONS);
-                (Kind::Func, name.as_str())
-            };
-            self.alias(Alias::InstanceExport {
-                instance,
-                kind,
-                name,
-            });
-            self.component.section(&canonical);
-            let index = next(&mut self.core_functions);
-            lowered.push((number.to_string(), ExportKind::Func, index));
+    fn link(&mut self, guest: &CoreModule, adapter: Option<&CoreModule>) -> Result<()> {
+        self.instantiate(&guest.bytes, &[]);
+        self.core_export(GUEST, ExportKind::Memory, "memory");
+        self.core_function(GUEST, "cabi_realloc");
+        let mut preview1 = None;
+        if let Some(adapter) = adapter {
+            let instance = self.instantiate(&adapter.bytes, &[("env", GUEST)]);
+            let allocator = self.core_function(instance, "cabi_import_realloc");
+            self.start(instance, adapter, allocator, None)?;
+            preview1 = Some(instance);
         }
-        let arguments = [0, 1].map(ModuleArg::Instance);
-        let mut instances = InstanceSection::new();
-        instances.export_items(lowered);
-        instances.instantiate(1, ["guest", "host"].into_iter().zip(arguments));
-        self.component.section(&instances);
+        self.start(GUEST, guest, GUEST_ALLOCATOR, preview1)
+    }
+
+    /// Each argument is a name, and the core instance that the module imports by it.
+    fn instantiate(&mut self, module: &[u8], arguments: &[(&str, u32)]) -> u32 {
+        self.raw(ComponentSectionId::CoreModule, module);
+        let arguments = (arguments.iter()).map(|&(name, index)| (name, ModuleArg::Instance(index)));
+        let module = next(&mut self.modules);
+        (self.component).section(InstanceSection::new().instantiate(module, arguments));
+        next(&mut self.core_instances)
+    }
+
+    /// Fills the table of the module's `instance` and starts it, by way of a second module.
+    fn start(
+        &mut self,
+        instance: u32,
+        module: &CoreModule,
+        allocator: u32,
+        preview1: Option<u32>,
+    ) -> Result<()> {
+        let mut functions = Vec::new();
+        for (number, (interface, name, _)) in module.imports.iter().enumerate() {
+            let index = match preview1.filter(|_| interface == PREVIEW1) {
+                Some(adapter) => self.core_function(adapter, name),
+                None => self.lower(interface, name, allocator)?,
+            };
+            functions.push((number.to_string(), ExportKind::Func, index));
+        }
+        (self.component).section(InstanceSection::new().export_items(functions));
+        let arguments = [
+            ("guest", instance),
+            ("host", next(&mut self.core_instances)),
+        ];
+        self.instantiate(&starter(&module.imports)?, &arguments);
         Ok(())
     }
 
-    fn core_export(&mut self, kind: ExportKind, name: &str) {
+    /// Makes a core function of an imported one.
+    fn lower(&mut self, interface: &str, name: &str, allocator: u32) -> Result<u32> {
+        let instance = self.imported.get(without_version(interface));
+        let instance = *instance.with_context(|| format!("{interface} is not in the world"))?;
+        let mut canonical = CanonicalFunctionSection::new();
+        let (kind, name) = if let Some(resource) = name.strip_prefix("[resource-drop]") {
+            canonical.resource_drop(next(&mut self.types));
+            (Kind::Type, resource)
+        } else {
+            canonical.lower(next(&mut self.functions), options(allocator));
+            (Kind::Func, name)
+        };
+        self.alias(Alias::InstanceExport {
+            instance,
+            kind,
+            name,
+        });
+        self.component.section(&canonical);
+        Ok(next(&mut self.core_functions))
+    }
+
+    fn core_export(&mut self, instance: u32, kind: ExportKind, name: &str) {
         self.alias(Alias::CoreInstanceExport {
-            instance: 0,
+            instance,
             kind,
             name,
         });
     }
 
-    fn core_function(&mut self, name: &str) -> u32 {
-        self.core_export(ExportKind::Func, name);
+    fn core_function(&mut self, instance: u32, name: &str) -> u32 {
+        self.core_export(instance, ExportKind::Func, name);
         next(&mut self.core_functions)
     }
 
@@ -189,8 +249,9 @@ impl<'a> Builder<'a> {
         let mut functions = Vec::new();
         for item in items {
             let ty = self.function_type(&item.function)?;
-            let core = self.core_function(&item.core_name());
-            (self.component).section(CanonicalFunctionSection::new().lift(core, ty, OPTIONS));
+            let core = self.core_function(GUEST, &item.core_name());
+            let options = options(GUEST_ALLOCATOR);
+            (self.component).section(CanonicalFunctionSection::new().lift(core, ty, options));
             functions.push((
                 item.function.name.as_str(),
                 Kind::Func,
@@ -247,7 +308,7 @@ impl<'a> Builder<'a> {
             Type::F32 => PrimitiveValType::F32,
             Type::F64 => PrimitiveValType::F64,
             Type::String => PrimitiveValType::String,
-            other => bail!("a {other:?} cannot be passed to Python"),
+            other => bail!("a {other:?} cannot be passed to a guest"),
         }))
     }
 
@@ -280,7 +341,7 @@ impl<'a> Builder<'a> {
                 let cases = cases.map(|case| Ok((case.name.as_str(), self.optional(&case.ty)?)));
                 encoder.variant(cases.collect::<Result<Vec<_>>>()?);
             }
-            other => bail!("a {} cannot be passed to Python", other.as_str()),
+            other => bail!("a {} cannot be passed to a guest", other.as_str()),
         }
         self.component.section(&section);
         let mut index = next(&mut self.types);

@@ -1,0 +1,3 @@
+module mrhost
+
+go 1.24

@@ -1,0 +1,1 @@
+../../../examples/wc-go/job.go
