@@ -12,7 +12,7 @@ use rustix::process::{Resource, Rlimit, getppid, set_parent_process_death_signal
 
 use super::{Grants, command, enter};
 
-const NAME: &str = "support::jail::tests::native_code_reaches_nothing_outside";
+const NAME: &str = "jail::tests::native_code_reaches_nothing_outside";
 /// This argument tells the test that it is the child. As a filter, it matches no test.
 const MARK: &str = "in-the-jails-place";
 
