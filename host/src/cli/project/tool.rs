@@ -58,12 +58,17 @@ fn cached_in(
     name: &str,
     install: impl FnOnce(&Path) -> Result<()>,
 ) -> Result<PathBuf> {
+    let cannot = |error| Error::io("install a tool in", tools, &error);
+    // Programs are run from this folder, so no other user may write to it.
+    if !cache::is_private(&cache::create(tools).map_err(cannot)?) {
+        let message = format!("other users can write to {}", tools.display());
+        return Err(Error::new(ErrorKind::Io, message)
+            .with_help("set XDG_CACHE_HOME to a folder of your own"));
+    }
     let folder = tools.join(name);
     if folder.is_dir() {
         return Ok(folder);
     }
-    let cannot = |error| Error::io("install a tool in", tools, &error);
-    cache::create(tools).map_err(cannot)?;
     let lock = File::create(tools.join(".lock")).map_err(cannot)?;
     lock.lock().map_err(cannot)?;
     if folder.is_dir() {
@@ -86,14 +91,29 @@ fn cached_in(
 
 #[cfg(test)]
 mod tests {
+    use std::os::unix::fs::PermissionsExt;
     use std::sync::atomic::{AtomicUsize, Ordering};
 
     use super::*;
     use crate::cli::project::write;
 
+    fn folder_with_mode(mode: u32) -> tempfile::TempDir {
+        let folder = tempfile::tempdir().unwrap();
+        fs::set_permissions(&folder, fs::Permissions::from_mode(mode)).unwrap();
+        folder
+    }
+
+    #[test]
+    fn a_tool_that_others_could_have_written_is_refused() {
+        let tools = folder_with_mode(0o777);
+        write(&tools.path().join("tool/program"), "").unwrap();
+        let error = cached_in(tools.path(), "tool", |_| Ok(())).unwrap_err();
+        assert!(error.to_string().contains("other users can write to"));
+    }
+
     #[test]
     fn a_failed_or_killed_install_leaves_nothing_behind() {
-        let tools = tempfile::tempdir().unwrap();
+        let tools = folder_with_mode(0o700);
         write(&tools.path().join(".partial-killed/half"), "").unwrap();
         let failing = |folder: &Path| {
             write(&folder.join("half"), "")?;
@@ -107,7 +127,7 @@ mod tests {
 
     #[test]
     fn builds_side_by_side_install_once() {
-        let tools = tempfile::tempdir().unwrap();
+        let tools = folder_with_mode(0o700);
         let installs = AtomicUsize::new(0);
         let install = |folder: &Path| {
             installs.fetch_add(1, Ordering::Relaxed);
