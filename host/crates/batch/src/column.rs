@@ -296,6 +296,10 @@ impl Column {
         )
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     /// Returns the bytes that `rows` take. A null, a struct and a list's item count at least one.
     pub fn size(&self, rows: Range<usize>) -> usize {
         if rows.is_empty() {

@@ -22,6 +22,10 @@ impl Groups {
         self.ends.len()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
     pub fn rows(&self, group: usize) -> Range<usize> {
         let start = group
             .checked_sub(1)

@@ -253,14 +253,12 @@ impl<'a> Lister<'a> {
     /// Adds a file, or all below a folder. `entry` itself may have a hidden name.
     fn add(&mut self, entry: &Entry) -> Result<()> {
         self.cancel.check()?;
-        match &mut self.pruner {
-            Some(pruner) if entry.is_folder() || self.depth == 0 => {
-                if pruner.passes_over(entry) {
-                    return Ok(());
-                }
+        if let Some(pruner) = &mut self.pruner {
+            if !entry.is_folder() && self.depth > 0 {
+                pruner.note_file(&entry.path);
+            } else if pruner.passes_over(entry) {
+                return Ok(());
             }
-            Some(pruner) => pruner.note_file(&entry.path),
-            None => {}
         }
         match &entry.kind {
             EntryKind::Folder { link_target, .. } => {

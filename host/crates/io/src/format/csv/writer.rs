@@ -120,7 +120,7 @@ pub(super) fn join(parts: &[Spool], out: &mut (dyn Write + Send)) -> io::Result<
         let (mut reader, mut header) = (join::open(part)?, Vec::new());
         // A name in quotes may hold a line end.
         while index > 0 && reader.read_until(b'\n', &mut header)? > 0 {
-            if memchr::memchr_iter(b'"', &header).count() % 2 == 0 {
+            if memchr::memchr_iter(b'"', &header).count().is_multiple_of(2) {
                 break;
             }
         }

@@ -22,6 +22,11 @@ pub mod avx2 {
             && is_x86_feature_detected!("popcnt")
     }
 
+    /// Works as [`super::matches`] does.
+    ///
+    /// # Safety
+    ///
+    /// The caller must have seen [`is_available`] return true.
     #[inline]
     #[target_feature(enable = "avx2")]
     pub fn matches(block: &[u8; super::BLOCK], byte: u8) -> u64 {

@@ -280,8 +280,10 @@ fn columns(
 ) -> Result<Option<TableColumns>> {
     let whole = FileSplit::whole(file.current()?);
     let is_csv = *format == csv::FORMAT;
-    let mut input = InputOptions::default();
-    input.csv_delimiter = is_csv.then(|| options.separator.clone().unwrap_or(b",".into()));
+    let input = InputOptions {
+        csv_delimiter: is_csv.then(|| options.separator.clone().unwrap_or(b",".into())),
+        ..InputOptions::default()
+    };
     let mut columns = TableColumns::default();
     let members = match format.reader {
         _ if whole.file_length == 0 => None,
