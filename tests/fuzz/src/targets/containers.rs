@@ -6,6 +6,7 @@ use std::io::{BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use mrhost_core::cancel::Cancel;
 use mrhost_core::error::Result;
 use mrhost_io::archive::{Archive, ArchiveCursor};
 use mrhost_io::codec::Codec;
@@ -146,7 +147,7 @@ fn read_archive(name: &str, file: &[u8], step: usize) -> Result<Contents> {
     );
     let cursor = ArchiveCursor::new(std::env::temp_dir(), &Default::default());
     let mut contents = Contents::new();
-    for member in archive.members(&names)? {
+    for member in archive.members(&names, &Cancel::default())? {
         let (name, length) = (member.name.as_bytes().to_vec(), member.length as usize);
         let reader = FileSplit::of_member(stored.clone(), member)
             .with_cursor(&cursor)
