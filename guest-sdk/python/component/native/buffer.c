@@ -222,10 +222,7 @@ static PyObject *use_classes(PyObject *, PyObject *arguments) {
 }
 
 PyMethodDef buffer_functions[] = {
-    {"buffer", new_buffer, METH_VARARGS, NULL},
-    {"append", append, METH_VARARGS, NULL},
-    {"extend", extend, METH_VARARGS, NULL},
-    {"take", take, METH_VARARGS, NULL},
-    {"use_classes", use_classes, METH_VARARGS, NULL},
-    {0},
+    {"buffer", new_buffer, METH_VARARGS, NULL},       {"append", append, METH_VARARGS, NULL},
+    {"extend", extend, METH_VARARGS, NULL},           {"take", take, METH_VARARGS, NULL},
+    {"use_classes", use_classes, METH_VARARGS, NULL}, {0},
 };
