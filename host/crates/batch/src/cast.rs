@@ -47,7 +47,7 @@ impl Cast {
 
     /// Adds one item. After a misfit, `to` must be truncated or dropped.
     pub fn push(&mut self, from: &Column, row: usize, to: &mut Column) -> Result<(), CastError> {
-        if to.len() == 0 {
+        if to.is_empty() {
             self.padding = 0;
         }
         self.plan.push(from, row, to, &mut self.padding)

@@ -92,7 +92,7 @@ impl ChunkReader {
         decoding: &Decoding,
     ) -> Outcome<bool> {
         let spec = &*decoding.spec;
-        while column.len() < rows && (column.len() == 0 || column.byte_len() < decoding.batch_bytes)
+        while column.len() < rows && (column.is_empty() || column.byte_len() < decoding.batch_bytes)
         {
             let progress = if self.rows_left == 0 {
                 let page = self.pages.get_next_page()?;
