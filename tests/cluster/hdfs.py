@@ -9,7 +9,8 @@ from xml.etree import ElementTree
 from cluster.jobs import error_of, running
 
 # The job locks its output at once, and then lasts until its standard input is closed.
-FROM_STDIN = ("--input", "-", "--spread")
+# Without a format, the job would wait for the first bytes before it locks its output.
+FROM_STDIN = ("--input", "-", "--input-format", "text", "--spread")
 # The test cluster has no HTTPS, even under Kerberos.
 ALLOW_HTTP = {"MRHOST_HDFS_ALLOW_HTTP": "true"}
 

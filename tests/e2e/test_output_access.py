@@ -85,10 +85,12 @@ def test_each_partition_keeps_its_own_mode(mrhost):
 
 
 def test_the_staged_output_is_private(mrhost, out):
+    # Without a format, the job would wait for the first bytes before it stages anything.
+    stream = "--input", "-", "--input-format", "text", "--spread"
     os.setxattr(out.parent, DEFAULT, acl(STRANGER, 5))
     os.setxattr(out, ACCESS, acl(STRANGER, 5))
     staging = out.with_name(".out.mrhost-tmp")
-    with mrhost.start("run", "--input", "-", "--spread", "--output", out, "--overwrite") as job:
+    with mrhost.start("run", *stream, "--output", out, "--overwrite") as job:
         wait_until((staging / "new").exists)
         assert access(staging)[0] == 0o700
         job.communicate(b"new\n", 60)
