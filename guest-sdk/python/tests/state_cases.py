@@ -40,6 +40,7 @@ LOAD = "with open('t.json') as file:\n    self.table = json.load(file)"
 
 STATELESS = {
     "word count": job("for word in line.split():\n    yield word.lower(), 1"),
+    "fields named as methods": job("yield line.date.year, line.title.lower()"),
     "returned pairs": job("return [(word, 1) for word in line.split() if word]"),
     "changed record": job(
         "row = json.loads(line)\nrow['n'] += 1\nrow.pop('a')\nrow['tags'].append(1)\nyield 1, row"

@@ -123,6 +123,9 @@ def _code_attribute(frame: Frame, thing: Thing, name: str) -> Things:
             return _member(frame, thing.value, None, name)
     elif name.startswith("__") or (name == "modules" and thing is live.thing_of(analysis, sys)):
         raise frame.doubt(REFLECTS)
+    if isinstance(thing, Method) and thing.receiver and thing.receiver.kind is Kind.DATA:
+        # In `row.date.year`, `date` may be a field or a method, and only a field has attributes.
+        return ONLY_PLAIN
     if not isinstance(thing, Live):
         # A function's attributes are not followed through its wrappers.
         return stored if isinstance(thing, Closure) else {analysis.intern(Thing, Kind.FOREIGN)}
