@@ -1,6 +1,7 @@
 """A job.py on a server: as a module that its submitter has made, and as source."""
 
 import hashlib
+import re
 
 import pytest
 from languages.package_index import Index
@@ -38,8 +39,11 @@ def test_a_submitted_python_file_gives_runs_bytes_and_traceback(mrhost):
         stderr = server.cli("submit", *job, stdin=b"a,,b\n", code=1).stderr
         whole = server.cli("submit", "--mapper", "job.py", "--input", "-", stdin=b"a,bb,a\n")
     assert whole.stdout == b"all\t25\n"
+    assert re.search(r" [1-9]\d*% of the records ran as compiled Python", whole.stderr)
     assert ran.stdout == b"a\t20\nbb\t5\n" and "ZeroDivisionError" in stderr
-    assert stderr.partition("error: ")[2] == failed.stderr.partition("error: ")[2]
+    # Only the server has the whole of standard input at the start, and so counts its lines.
+    remote = stderr.partition("error: ")[2]
+    assert remote.replace("  line:   1\n", "") == failed.stderr.partition("error: ")[2]
     assert not (mrhost.folder / "unused").exists()
 
 

@@ -11,7 +11,9 @@ import _mrhost_native as native
 from mrhost._convert import converter
 from mrhost._row import Fields as NamedFields
 from mrhost._row import Row, row_class
+from mrhost._task import Items
 from mrhost._writer import Writer
+from mrhost_abi import host_function
 
 # The address and the length of a list of columns.
 Fields = tuple[int, int]
@@ -23,6 +25,13 @@ REFUSED, ADDED, FULL = range(3)
 
 native.use_classes(Row, Decimal, row_class, converter, NamedFields)
 Row.__getitem__ = native.row_getitem()  # type: ignore[method-assign]
+
+more_items = host_function("typed-context#more-items")
+
+
+def decode_items(batch: Batch) -> Items:
+    length, keys, values = batch
+    return Items(native.decode(keys, length) if keys[1] else None, native.decode(values, length))
 
 
 class BatchWriter(Writer):
@@ -77,3 +86,26 @@ class BatchWriter(Writer):
     def flush(self) -> None:
         if self.buffer and (batch := native.take(self.buffer)):
             self._write(batch, self.buffer)
+
+    def is_full(self) -> bool:
+        return bool(self.buffer and native.is_full(self.buffer))
+
+    def go_on_in(self, buffers: list[object]) -> None:
+        """Takes the buffers that compiled code has begun, each when the one before was full."""
+        for buffer in buffers:
+            self.flush()
+            self.buffer = buffer
+        buffers.clear()
+        if self.is_full():
+            self.flush()
+
+    def scratch(self) -> BatchWriter:
+        """Returns an empty writer of the same types, whose batches go nowhere."""
+        writer = BatchWriter(lambda *_: None)
+        writer.kinds, writer.buffer = self.kinds, self.kinds and native.buffer(*self.kinds)
+        return writer
+
+    def has_pairs_of(self, other: BatchWriter) -> bool:
+        if self.kinds != other.kinds:
+            return False
+        return not self.buffer or bool(native.same_pairs(self.buffer, other.buffer))

@@ -13,17 +13,18 @@ from mrhost._file import InputFile, Split, Stream
 from mrhost._task import Items, Task
 from mrhost._writer import Writer
 from mrhost_abi import host_function
-from mrhost_batches import Batch, BatchWriter, Fields
+from mrhost_batches import Batch, BatchWriter, Fields, decode_items, more_items
+from mrhost_compiled.listing import make_listing
+from mrhost_compiled.task import CompiledTask, Records
 from mrhost_program import describe, flush_streams, load_module, reserve, run_script
-from mrhost_stateless import settings_for_state, skim
-from mrhost_table_task import TableTask, settings_for_tables
+from mrhost_stateless import find_doubts, obstacles_of, settings_for_state
+from mrhost_table_task import settings_for_tables
 
 # The contract's `task`.
 TaskSpec = tuple[int, int, list[tuple[str, str]], bool]
 
 write = host_function("typed-context#write")
 write_named = host_function("typed-context#write-named")
-more_items = host_function("typed-context#more-items")
 read_input = host_function("split-input#read")
 seek_input = host_function("split-input#seek")
 # A job may ask for each record, and the answers hold for a whole call.
@@ -67,17 +68,12 @@ class Context:
         return None if batch is None else decode_items(batch)
 
 
-def decode_items(batch: Batch) -> Items:
-    length, keys, values = batch
-    return Items(decode(keys, length) if keys[1] else None, decode(values, length))
-
-
-def start_task(method: str, context: Context, spec: TaskSpec) -> TableTask:
+def start_task(method: str, context: Context, spec: TaskSpec) -> CompiledTask:
     _, _, config, tracing = spec
     job = load_module().job(job_name())
     if job is None:
         raise TypeError("name one of the module's jobs, as in job.py:NAME")
-    return TableTask(job, method, context, dict(config), tracing)
+    return CompiledTask(job, method, context, dict(config), tracing)
 
 
 def export(function: Callable[..., Any], blame: Callable[[str], object] = str) -> Any:
@@ -96,7 +92,7 @@ def export(function: Callable[..., Any], blame: Callable[[str], object] = str) -
 
 
 class Role:
-    task: TableTask
+    task: CompiledTask
 
     def __init__(self, method: str) -> None:
         self.method = method
@@ -114,16 +110,16 @@ class Role:
 
     def map(self, batch: Batch) -> None:
         self.task.failed_at = 0
-        length, keys, values = batch
         if self.task.forms:
             self.context.take_arrays(True)
             self.task.map_table(batch)
             self.context.take_arrays(False)
         elif self.skims:
-            records = decode(keys, length), decode(values, length)
-            pass_over(skim(self.task, *records, self.context.writers))
+            failed: list[int] = []
+            self.task.run(Records(*batch), failed)
+            pass_over(failed)
         else:
-            self.task.map(decode(keys, length), decode(values, length))
+            self.task.run(Records(*batch))
 
     def reduce(self, groups: tuple[Fields, list[int], Batch]) -> None:
         keys, ends, items = groups
@@ -132,7 +128,8 @@ class Role:
         if self.task.forms:
             self.task.reduce_tables(keys, ends, items)
         else:
-            self.task.reduce(decode(keys, len(ends)), ends, decode_items(items))
+            _, full_keys, values = items
+            self.task.run(Records(len(ends), keys, values, full_keys, ends))
 
     combine = reduce
 
@@ -211,8 +208,12 @@ def defaults(config: list[tuple[str, str]]) -> list[tuple[str, str]]:
     own = settings_of(instance, {"mapper": "identity"} if is_unmapped else {})
     for_tables = settings_for_tables(instance, roles_of(job))
     own += [setting for setting in for_tables.items() if setting[0] not in dict(own)]
-    for_state = settings_for_state(job, dict(own))
-    own += [setting for setting in for_state.items() if setting[0] not in dict(own)]
+    # A job that turns spreading off may keep state where no analysis sees it.
+    if dict(own).get("spread") != "false":
+        doubts = find_doubts(job)
+        for_state = settings_for_state(job, doubts, is_spread="spread" in dict(own))
+        own += [setting for setting in for_state.items() if setting[0] not in dict(own)]
+        own.append(("python-listing", make_listing(job, obstacles_of(instance, doubts))))
     return [*module.settings(), ("task-on-request", "true"), *own]
 
 

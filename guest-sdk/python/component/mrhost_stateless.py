@@ -1,43 +1,43 @@
-"""Says which of a job's roles keep no state, and does what the host may then ask of a mapper."""
+"""Says which of a job's roles keep no state, and so may be spread, reused and compiled."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
-
-import _mrhost_native as native
 from mrhost import Job
 from mrhost._driver import ROLES, roles_of
+from mrhost._forms import batch_form, group_forms
 from mrhost._join import mappers_of
-from mrhost._task import Task, printable
-from mrhost_batches import BatchWriter
+from mrhost._task import printable
 from mrhost_program import JOB
 from mrhost_state import Doubt, PathDoubt, find_state
 
+# This has each role's main methods, and for each what may be its state.
+Doubts = dict[str, dict[str, Doubt | None]]
 
-def settings_for_state(job: type[Job], own: Mapping[str, str]) -> dict[str, str]:
-    """A job asks to be spread if nothing that runs in a map task can tell."""
-    if own.get("spread") == "false":
-        return {}
-    doubts = {role: _doubts(job, role) for role in ROLES if role in roles_of(job)}
+
+def find_doubts(job: type[Job]) -> Doubts:
+    def methods(role: str) -> list[str]:
+        return mappers_of(job) if role == "mapper" else [ROLES[role][0]]
+
+    roles = (role for role in ROLES if role in roles_of(job))
+    return {role: {name: find_state(job, name, JOB) for name in methods(role)} for role in roles}
+
+
+def settings_for_state(job: type[Job], doubts: Doubts, is_spread: bool) -> dict[str, str]:
+    """A job asks to be spread if it says so, or if nothing that runs in a map task can tell."""
     stateless = [
         role
         for role, found in doubts.items()
-        if role != "partitioner" and not found and not _has_cleanup(job, role)
+        if role != "partitioner" and not any(found.values()) and not _has_cleanup(job, role)
     ]
-    settings = {"stateless": ",".join(stateless), "spread": "true"}
-    doubts.pop("reducer", None)
-    # The pieces of a file all have its path.
-    in_map = (doubt for found in doubts.values() for doubt in found if type(doubt) is not PathDoubt)
-    if "spread" not in own and (doubt := next(in_map, None)):
-        del settings["spread"]
-        settings["spread-doubt"] = printable(str(doubt))
-    return settings
+    in_map = (doubt for role in doubts if role != "reducer" for doubt in doubts[role].values())
+    doubt = None if is_spread else next(filter(None, map(_beyond_path, in_map)), None)
+    spread = {"spread-doubt": printable(str(doubt))} if doubt else {"spread": "true"}
+    return {"stateless": ",".join(stateless), **spread}
 
 
-def _doubts(job: type[Job], role: str) -> list[Doubt]:
-    methods = mappers_of(job) if role == "mapper" else ROLES[role][:1]
-    return [doubt for method in methods if (doubt := find_state(job, method, JOB))]
+def _beyond_path(doubt: Doubt | None) -> Doubt | None:
+    """The pieces of a file all have its path."""
+    return None if type(doubt) is PathDoubt else doubt
 
 
 def _has_cleanup(job: type[Job], role: str) -> bool:
@@ -45,23 +45,14 @@ def _has_cleanup(job: type[Job], role: str) -> bool:
     return getattr(job, ROLES[role][2]) is not getattr(Job, ROLES[role][2])
 
 
-def skim(
-    task: Task, keys: list[Any], values: list[Any], writers: Sequence[BatchWriter]
-) -> list[int]:
-    """Maps a batch, going on after each record that fails. Returns the indices of those."""
-    failed: list[int] = []
-    done = 0
-    while True:
-        try:
-            records = task.records(keys[done:], values[done:])
-            native.feed(task, task._main, records, task._output, None)
-            task.flush()
-            return failed
-        except Exception as error:
-            task.failed_at += done
-            # A refusal may be due to what an earlier bad record wrote, and help blames the job.
-            is_refused = any(writer.has_refused for writer in writers)
-            if is_refused or isinstance(error, MemoryError) or "help: " in str(error):
-                raise
-            failed.append(task.failed_at)
-            done = task.failed_at + 1
+def obstacles_of(job: Job, doubts: Doubts) -> dict[str, str | None]:
+    """Returns the job's own methods that take records, each with why it cannot be compiled."""
+    obstacles: dict[str, str | None] = {}
+    for role, found in doubts.items():
+        for name, doubt in found.items():
+            method = getattr(job, name)
+            takes_tables = batch_form(method) if role == "mapper" else any(group_forms(method))
+            is_inherited = getattr(type(job), name) is getattr(Job, name, None)
+            if not (role == "partitioner" or takes_tables or is_inherited):
+                obstacles[name] = printable(str(doubt)) if _beyond_path(doubt) else None
+    return obstacles

@@ -13,7 +13,7 @@ from mrhost._forms import Form, batch_form, group_forms
 from mrhost._join import LastSide, inputs_of, mapper_for
 from mrhost._task import Task
 from mrhost_batches import Batch, Fields
-from mrhost_wire import Column, columns_at, release
+from mrhost_wire import Column, columns_at
 
 
 class TableTask(Task):
@@ -24,8 +24,8 @@ class TableTask(Task):
         length, keys, values = batch
         fields = fields_of(columns_at(*keys), columns_at(*values))
         table = table_of(fields, length, self.forms[0] or Form.ARRAYS)
-        release(*keys)
-        release(*values)
+        native.release(keys)
+        native.release(values)
         try:
             pairs = self._main(table)
             for pair in () if pairs is None else pairs:
@@ -40,8 +40,8 @@ class TableTask(Task):
             sides = [self._side(place, column) for place, column in enumerate(columns)]
         else:
             sides = [_tables(columns, length, ends, self.forms[0] or Form.FRAME)]
-        release(*full_keys)
-        release(*values)
+        native.release(full_keys)
+        native.release(values)
         groups = zip(self._restored(0, native.decode(keys, len(ends))), *sides, strict=True)
         try:
             self._feed(self._main, groups, self._tracing)

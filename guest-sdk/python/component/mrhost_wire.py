@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import _mrhost_native as native
@@ -53,18 +52,3 @@ def columns_at(address: int, count: int) -> list[Column]:
         return Column(address + index * LAYOUT.size, head, name, children)
 
     return [nest(*top) for top in flat]
-
-
-def release(address: int, count: int) -> None:
-    for head in heads_at(address, count):
-        for start, length in _lists(head):
-            # `claim` frees what it has copied, so one byte is enough.
-            native.claim(start, min(length, 1))
-    native.claim(address, min(count, 1))
-
-
-def _lists(head: Head) -> Iterator[tuple[int, int]]:
-    yield head.name, head.name_length
-    yield head.presence, head.presence_length
-    yield head.ends, head.ends_length
-    yield head.data, head.data_length

@@ -101,6 +101,22 @@ def _restorer(hint: Any) -> Converter | None:
     return None
 
 
+def flat_dataclass(restore: Converter | None) -> Any:
+    """Returns the dataclass that it makes of fields as they are, or False if it does more."""
+    if restore is None:
+        return None
+    if not isinstance(restore, partial) or restore.func is not _to_dataclass:
+        return False
+    [cls] = restore.args
+    hints = hints_of(cls)
+    return all(_is_kept(hints.get(field.name)) for field in dataclasses.fields(cls)) and cls
+
+
+def _is_kept(hint: Any) -> bool:
+    hint = without_none(hint)
+    return all(map(_is_kept, get_args(hint))) if get_origin(hint) is list else not _restorer(hint)
+
+
 def _same(item: Any) -> Any:
     return item
 
@@ -146,6 +162,11 @@ def _drop_nulls(hint: Any, item: Any) -> None:
         inner = without_none(get_args(hint)[-1]) if get_args(hint) else None
         for member in item.values() if isinstance(item, dict) else item:
             _drop_nulls(inner, member)
+
+
+def dropped_nulls(cls: Any) -> list[str]:
+    """Returns the names of the fields whose defaults may stand in for nulls."""
+    return [name for name, _, is_dropped in _null_rules(cls) if is_dropped]
 
 
 @cache

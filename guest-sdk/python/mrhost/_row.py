@@ -58,7 +58,7 @@ def row_class(names: tuple[str, ...]) -> type[Row]:
     members: dict[str, Any] = {"__slots__": (), "_fields": names, "_positions": positions}
     for name, position in positions.items():
         if not (name.startswith("__") or (name.startswith("_") and hasattr(Row, name))):
-            members[name] = _getter(position, None)
+            members[name] = field_getter(position, None)
     return type("Row", (Row,), members)
 
 
@@ -104,4 +104,4 @@ def make_row(names: tuple[str, ...], items: Any) -> Row:
 
 
 # The class of a namedtuple's attributes, which is written in C.
-_getter: Any = type(vars(namedtuple("Pair", "first"))["first"])
+field_getter: Any = type(vars(namedtuple("Pair", "first"))["first"])

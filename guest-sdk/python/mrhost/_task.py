@@ -116,11 +116,15 @@ class Task:
         return zip(self._restored(0, keys), self._restored(1, values), strict=True)
 
     def reduce(self, keys: list[Any], ends: Sequence[int], items: Items) -> None:
-        groups = self._joined(keys, items) if self._sides else self._groups(keys, ends, items)
         try:
-            self._feed(self._main, groups, self._tracing)
+            self._feed(self._main, self.groups(keys, ends, items), self._tracing)
         finally:
             self._batches_reduced += 1
+
+    def groups(
+        self, keys: list[Any], ends: Sequence[int], items: Items
+    ) -> Iterator[tuple[Any, ...]]:
+        return self._joined(keys, items) if self._sides else self._groups(keys, ends, items)
 
     def partition(self, keys: list[Any], partitions: int) -> list[int]:
         numbers = []
@@ -161,12 +165,16 @@ class Task:
         writer.add((key, value))
 
     @cached_property
+    def _main_name(self) -> str:
+        if self._method != "map":
+            return self._method
+        input_name = self.host.input_name() if inputs_of(type(self.job)) else None
+        return mapper_for(type(self.job), input_name)
+
+    @cached_property
     def _main(self) -> Any:
         """The job's method that takes the task's records."""
-        if self._method != "map":
-            return getattr(self.job, self._method)
-        input_name = self.host.input_name() if inputs_of(type(self.job)) else None
-        return getattr(self.job, mapper_for(type(self.job), input_name))
+        return getattr(self.job, self._main_name)
 
     @cached_property
     def forms(self) -> list[Form | None]:

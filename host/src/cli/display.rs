@@ -90,6 +90,7 @@ impl Display {
         &self,
         seconds: f64,
         start: Option<&Start>,
+        compiled_share: Option<f64>,
         reused_steps: impl IntoIterator<Item = &'a str>,
         counters: impl Iterator<Item = (&'a str, &'a str, i64)>,
     ) {
@@ -150,6 +151,13 @@ impl Display {
             .min(60);
         for (label, total) in rows {
             say(format_args!("  {label:<width$} {:>14}", thousands(total)));
+        }
+        if let Some(share) = compiled_share {
+            // The first record of each task is interpreted, so rounding down would hide 100%.
+            say(format_args!(
+                "  {:.0}% of the records ran as compiled Python",
+                100.0 * share
+            ));
         }
         for hint in &*self.hints() {
             say(format_args!("hint: {hint}"));

@@ -64,6 +64,7 @@ pub(super) fn run(matches: &ArgMatches) -> Result<()> {
         display.summarize(
             report.seconds(),
             report.start(),
+            report.compiled_share(),
             report.reused_steps(),
             report.counters(),
         )

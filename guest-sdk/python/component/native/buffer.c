@@ -103,7 +103,7 @@ static void destroy(PyObject *capsule) {
 }
 
 // buffer(key_kind, value_kind)
-static PyObject *new_buffer(PyObject *, PyObject *arguments) {
+PyObject *new_buffer(PyObject *, PyObject *arguments) {
     PyObject *kinds[2];
     if (!PyArg_ParseTuple(arguments, "OO", &kinds[0], &kinds[1])) {
         return NULL;
@@ -210,6 +210,39 @@ static PyObject *take(PyObject *, PyObject *arguments) {
                : Py_BuildValue("I(In)(In)", rows, keys, values - keys, values, end - values);
 }
 
+// is_full(buffer)
+static PyObject *is_full(PyObject *, PyObject *arguments) {
+    PyObject *capsule;
+    const Buffer *buffer =
+        PyArg_ParseTuple(arguments, "O", &capsule) ? PyCapsule_GetPointer(capsule, NULL) : NULL;
+    return buffer ? PyBool_FromLong(buffer->size >= BATCH_BYTES) : NULL;
+}
+
+static bool have_same_bytes(Bytes a, Bytes b) {
+    return a.length == b.length && memcmp(a.data, b.data, a.length) == 0;
+}
+
+static bool have_same_items(const Builder *a, const Builder *b) {
+    bool is_same = a->length == b->length && have_same_bytes(a->data, b->data) &&
+                   have_same_bytes(a->ends, b->ends) && have_same_bytes(a->presence, b->presence);
+    for (uint32_t index = 0; is_same && index < a->count; index++) {
+        is_same = have_same_items(&a->children[index], &b->children[index]);
+    }
+    return is_same;
+}
+
+// same_pairs(buffer, buffer) compares two that have the same kinds.
+static PyObject *same_pairs(PyObject *, PyObject *arguments) {
+    PyObject *first, *second;
+    const Buffer *a, *b;
+    if (!PyArg_ParseTuple(arguments, "OO", &first, &second) ||
+        !(a = PyCapsule_GetPointer(first, NULL)) || !(b = PyCapsule_GetPointer(second, NULL))) {
+        return NULL;
+    }
+    return PyBool_FromLong(a->size == b->size && have_same_items(&a->sides[0], &b->sides[0]) &&
+                           have_same_items(&a->sides[1], &b->sides[1]));
+}
+
 // use_classes(Row, Decimal, row_class, converter, Fields) comes before all else here.
 static PyObject *use_classes(PyObject *, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "OOOOO", &classes.row, &classes.decimal, &classes.row_class,
@@ -223,6 +256,7 @@ static PyObject *use_classes(PyObject *, PyObject *arguments) {
 
 PyMethodDef buffer_functions[] = {
     {"buffer", new_buffer, METH_VARARGS, NULL},       {"append", append, METH_VARARGS, NULL},
-    {"extend", extend, METH_VARARGS, NULL},           {"take", take, METH_VARARGS, NULL},
+    {"extend", extend, METH_VARARGS, NULL},           {"is_full", is_full, METH_VARARGS, NULL},
+    {"same_pairs", same_pairs, METH_VARARGS, NULL},   {"take", take, METH_VARARGS, NULL},
     {"use_classes", use_classes, METH_VARARGS, NULL}, {0},
 };

@@ -28,7 +28,7 @@ typedef enum : uint8_t {
 
 typedef enum : uint8_t { IS_NULL, IS_VALUE, IS_ABSENT } Presence;
 
-enum { MAX_DIGITS = 38 };
+enum { MAX_DIGITS = 38, BATCH_BYTES = 64 << 10 };
 
 // The contract's `column`, as the canonical ABI lays it out.
 typedef struct {
@@ -83,6 +83,7 @@ extern struct Classes {
     PyDateTime_CAPI *dates;
 } classes;
 
+PyObject *new_buffer(PyObject *module, PyObject *kinds);
 bool grow(Bytes *bytes, size_t more);
 void truncate_builder(Builder *builder, uint32_t length);
 
@@ -108,12 +109,60 @@ static inline bool has_ends(Tag tag) {
     return tag == TEXT || tag == BYTES || tag == LIST || tag == MAP;
 }
 
+static inline Presence presence_of(const Column *column, uint32_t index) {
+    return column->is_nullable ? ((Presence *)column->presence.data)[index] : IS_VALUE;
+}
+
+// decode.c
+
+// Gives a column that stands for those of a batch's keys or values. If it has one child, that
+// child stands for them itself.
+Column whole_of(const Column *columns, uint32_t count, uint32_t length);
+
 // encode.c
+
+static inline bool push_fixed(Buffer *buffer, Builder *builder, const void *data, size_t width) {
+    buffer->size += width;
+    return push_bytes(&builder->data, data, width);
+}
+
+static inline bool push_end(Buffer *buffer, Builder *builder, uint32_t end) {
+    buffer->size += sizeof end;
+    return push_bytes(&builder->ends, &end, sizeof end);
+}
+
+static inline bool push_string(Buffer *buffer, Builder *builder, const char *data, size_t length) {
+    return push_fixed(buffer, builder, data, length) &&
+           push_end(buffer, builder, builder->data.length);
+}
+
+static inline bool end_item(Builder *builder, Presence presence) {
+    builder->length++;
+    return !builder->is_nullable || push_bytes(&builder->presence, &presence, 1);
+}
+
+bool push_object(Buffer *buffer, Builder *builder, PyObject *item);
 
 // A pair that is refused leaves the buffer as it was, and sets no exception.
 Outcome push_pair(Buffer *buffer, PyObject *pair);
 
 // scalars.c: dates and decimals. Those that give a bool refuse what the column cannot hold.
+
+#define MICROS_PER_DAY 86'400'000'000
+// The years 1 to 9999, in days since 1970.
+#define FIRST_DAY (-719'162)
+#define LAST_DAY 2'932'896
+
+typedef struct {
+    int year, month, day;
+} Date;
+
+static inline bool is_in_calendar(int64_t micros) {
+    return micros >= FIRST_DAY * MICROS_PER_DAY && micros < (LAST_DAY + 1) * MICROS_PER_DAY;
+}
+
+Date date_of(int32_t days);
+int32_t days_until(Date date);
 int32_t days_of(PyObject *date);
 bool micros_of(PyObject *moment, bool is_aware, int64_t *micros);
 bool units_of(PyObject *number, int scale, uint32_t units[4]);

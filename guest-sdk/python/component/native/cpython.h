@@ -74,6 +74,8 @@ typedef struct {
     PyObject *(*new_date)(int year, int month, int day, PyTypeObject *);
     PyObject *(*new_datetime)(int year, int month, int day, int hour, int minute, int second,
                               int microsecond, PyObject *zone, PyTypeObject *);
+    void *new_time;
+    PyObject *(*new_delta)(int days, int seconds, int micros, int normalizes, PyTypeObject *);
 } PyDateTime_CAPI;
 
 typedef struct {
@@ -153,8 +155,9 @@ enum {
     TWO_DIGITS = 2 << 3,
 };
 
-extern PyTypeObject PyBool_Type, PyBytes_Type, PyCode_Type, PyDict_Type, PyFloat_Type, PyList_Type,
-    PyLong_Type, PyRange_Type, PyTuple_Type, PyUnicode_Type;
+extern PyTypeObject PyBool_Type, PyBytes_Type, PyCode_Type, PyDict_Type, PyFloat_Type,
+    PyFrozenSet_Type, PyList_Type, PyLong_Type, PyRange_Type, PySet_Type, PySlice_Type,
+    PyTuple_Type, PyType_Type, PyUnicode_Type;
 extern PyObject _Py_NoneStruct, _Py_TrueStruct, *PyExc_OSError, *PyExc_ValueError;
 #define Py_None (&_Py_NoneStruct)
 #define Py_True (&_Py_TrueStruct)
@@ -188,12 +191,15 @@ void PyErr_Clear(void);
 void PyErr_Print(void);
 
 PyObject *PyObject_Vectorcall(PyObject *, PyObject *const *arguments, size_t count, PyObject *);
+PyObject *PyObject_VectorcallMethod(PyObject *name, PyObject *const *, size_t count, PyObject *);
+PyObject *PyObject_Call(PyObject *, PyObject *arguments, PyObject *keywords);
 PyObject *PyObject_CallOneArg(PyObject *, PyObject *argument);
 PyObject *PyObject_CallFunction(PyObject *, const char *format, ...);
 PyObject *PyObject_CallMethod(PyObject *, const char *name, const char *format, ...);
 PyObject *PyObject_GetItem(PyObject *, PyObject *key);
 PyObject *PyObject_GetAttr(PyObject *, PyObject *name);
 PyObject *PyObject_GetAttrString(PyObject *, const char *);
+int PyObject_HasAttr(PyObject *, PyObject *name);
 int PyObject_SetAttrString(PyObject *, const char *, PyObject *);
 int32_t PyObject_Hash(PyObject *);
 int PyObject_RichCompareBool(PyObject *, PyObject *, int comparison);
@@ -216,6 +222,9 @@ int PyDict_Next(PyObject *, int32_t *cursor, PyObject **key, PyObject **value);
 PyObject *PyList_New(int32_t);
 PyObject *PyList_GetSlice(PyObject *, int32_t start, int32_t end);
 int PyList_Append(PyObject *, PyObject *);
+int PyList_Clear(PyObject *);
+PyObject *PySet_New(PyObject *iterable);
+int PySet_Add(PyObject *, PyObject *);
 PyObject *PyBytes_FromStringAndSize(const char *, int32_t);
 char *PyBytes_AsString(PyObject *);
 int32_t PyBytes_Size(PyObject *);

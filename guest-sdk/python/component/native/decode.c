@@ -5,6 +5,8 @@
 // The items of a column's children, and what its own items are made with.
 typedef struct {
     uint32_t count;
+    // The index in their columns of the first items.
+    uint32_t start;
     // A tuple of lists, and a tuple of as many names.
     PyObject *items, *names;
     const Column **columns;
@@ -12,14 +14,10 @@ typedef struct {
     PyObject *model;
 } Children;
 
-static PyObject *decode_column(const Column **cursor);
+static PyObject *decode_column(const Column **cursor, uint32_t start, uint32_t end);
 
 static PyObject *child_item(const Children *children, uint32_t child, uint32_t index) {
-    return ((PyListObject *)tuple_items(children->items)[child])->items[index];
-}
-
-static Presence presence_of(const Column *column, uint32_t index) {
-    return column->is_nullable ? ((Presence *)column->presence.data)[index] : IS_VALUE;
+    return ((PyListObject *)tuple_items(children->items)[child])->items[index - children->start];
 }
 
 static PyObject *new_map(const Children *children, uint32_t start, uint32_t end) {
@@ -86,7 +84,8 @@ static PyObject *new_item(const Column *column, const Children *children, uint32
         memcpy(units, data + index * sizeof units, sizeof units);
         return new_decimal(units, column->scale);
     case LIST:
-        return PyList_GetSlice(tuple_items(children->items)[0], start, ends[index]);
+        return PyList_GetSlice(tuple_items(children->items)[0], start - children->start,
+                               ends[index] - children->start);
     case MAP:
         return new_map(children, start, ends[index]);
     case STRUCT:
@@ -97,10 +96,11 @@ static PyObject *new_item(const Column *column, const Children *children, uint32
     }
 }
 
-static bool lacks_a_field(const Children *children) {
+static bool lacks_a_field(const Children *children, uint32_t end) {
     for (uint32_t field = 0; field < children->count; field++) {
         List presence = children->columns[field]->presence;
-        if (memchr(presence.data, IS_ABSENT, presence.length)) {
+        if (presence.length &&
+            memchr((char *)presence.data + children->start, IS_ABSENT, end - children->start)) {
             return true;
         }
     }
@@ -108,7 +108,7 @@ static bool lacks_a_field(const Children *children) {
 }
 
 // Sets an exception if it fails.
-static void decode_children(Tag tag, Children *children, const Column **cursor) {
+static void decode_children(Tag tag, Children *children, const Column **cursor, uint32_t end) {
     if (!(children->columns = malloc(children->count * sizeof(Column *)))) {
         PyErr_NoMemory();
         return;
@@ -123,7 +123,7 @@ static void decode_children(Tag tag, Children *children, const Column **cursor) 
         has_names |= name.length > 0;
         PyObject **slot = &tuple_items(children->names)[child];
         if (!(*slot = PyUnicode_DecodeUTF8(name.data, name.length, NULL)) ||
-            !(tuple_items(children->items)[child] = decode_column(cursor))) {
+            !(tuple_items(children->items)[child] = decode_column(cursor, children->start, end))) {
             return;
         }
         // The job's own literals then find their fields by identity.
@@ -133,23 +133,29 @@ static void decode_children(Tag tag, Children *children, const Column **cursor) 
         children->model = PyObject_CallOneArg(classes.row_class, children->names);
     } else if (tag == FIELDS && has_names) {
         children->model = PyObject_CallMethod(classes.fields, "named", "(O)", children->names);
-    } else if (tag == STRUCT && !lacks_a_field(children)) {
+    } else if (tag == STRUCT && !lacks_a_field(children, end)) {
         children->model =
             PyObject_CallMethod((PyObject *)&PyDict_Type, "fromkeys", "(O)", children->names);
     }
 }
 
-// Gives a list of the column's items, and moves the cursor past its descendants.
-static PyObject *decode_items(const Column *column, const Column **cursor) {
-    Children children = {.count = column->children};
+// Gives the index in the column's children at which its item of this index starts.
+static uint32_t child_index(const Column *column, uint32_t index) {
+    return has_ends(column->tag) && index ? ((uint32_t *)column->ends.data)[index - 1] : index;
+}
+
+// Gives a list of some of the column's items, and moves the cursor past its descendants.
+static PyObject *decode_items(const Column *column, const Column **cursor, uint32_t start,
+                              uint32_t end) {
+    Children children = {.count = column->children, .start = child_index(column, start)};
     if (children.count > 0) {
-        decode_children(column->tag, &children, cursor);
+        decode_children(column->tag, &children, cursor, child_index(column, end));
     }
-    PyObject *items = PyErr_Occurred() ? NULL : PyList_New(column->length);
-    for (uint32_t index = 0; items && index < column->length; index++) {
+    PyObject *items = PyErr_Occurred() ? NULL : PyList_New(end - start);
+    for (uint32_t index = start; items && index < end; index++) {
         bool is_value = presence_of(column, index) == IS_VALUE;
         PyObject *item = is_value ? new_item(column, &children, index) : Py_None;
-        if (!(((PyListObject *)items)->items[index] = item)) {
+        if (!(((PyListObject *)items)->items[index - start] = item)) {
             Py_XDECREF(items);
             items = NULL;
         }
@@ -161,14 +167,39 @@ static PyObject *decode_items(const Column *column, const Column **cursor) {
     return items;
 }
 
-static PyObject *decode_column(const Column **cursor) {
-    return decode_items((*cursor)++, cursor);
+static PyObject *decode_column(const Column **cursor, uint32_t start, uint32_t end) {
+    return decode_items((*cursor)++, cursor, start, end);
 }
 
 static void free_list(List list) {
     if (list.length > 0) {
         free(list.data);
     }
+}
+
+Column whole_of(const Column *columns, uint32_t count, uint32_t length) {
+    // Every column but those at the top is the child of one other.
+    Column whole = {.tag = count ? FIELDS : UNKNOWN, .children = count, .length = length};
+    for (uint32_t index = 0; index < count; index++) {
+        whole.children -= columns[index].children;
+    }
+    return whole;
+}
+
+static PyObject *decode_side(const Column *columns, uint32_t count, uint32_t start, uint32_t end) {
+    Column whole = whole_of(columns, count, end);
+    return whole.children == 1 ? decode_column(&columns, start, end)
+                               : decode_items(&whole, &columns, start, end);
+}
+
+static void free_columns(Column *columns, uint32_t count) {
+    for (Column *column = columns; column < columns + count; column++) {
+        free_list(column->name);
+        free_list(column->presence);
+        free_list(column->ends);
+        free_list(column->data);
+    }
+    free_list((List){columns, count});
 }
 
 // decode((address, count), length) gives the keys or the values of a batch, and frees its columns.
@@ -178,27 +209,35 @@ static PyObject *decode(PyObject *, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "(II)I", &columns, &count, &length)) {
         return NULL;
     }
-    // Every column but those at the top is the child of one other.
-    Column whole = {.tag = count ? FIELDS : UNKNOWN, .children = count, .length = length};
-    for (uint32_t index = 0; index < count; index++) {
-        whole.children -= columns[index].children;
-    }
-    const Column *cursor = columns;
-    PyObject *items = whole.children == 1 ? decode_column(&cursor) : decode_items(&whole, &cursor);
-    for (Column *column = columns; column < columns + count; column++) {
-        free_list(column->name);
-        free_list(column->presence);
-        free_list(column->ends);
-        free_list(column->data);
-    }
-    free_list((List){columns, count});
+    PyObject *items = decode_side(columns, count, 0, length);
+    free_columns(columns, count);
     return items;
+}
+
+// decode_part((address, count), start, end) gives some of them, and frees nothing.
+static PyObject *decode_part(PyObject *, PyObject *arguments) {
+    Column *columns;
+    uint32_t count, start, end;
+    bool is_parsed = PyArg_ParseTuple(arguments, "(II)II", &columns, &count, &start, &end);
+    return is_parsed ? decode_side(columns, count, start, end) : NULL;
+}
+
+// release((address, count)) frees them.
+static PyObject *release(PyObject *, PyObject *arguments) {
+    Column *columns;
+    uint32_t count;
+    if (!PyArg_ParseTuple(arguments, "(II)", &columns, &count)) {
+        return NULL;
+    }
+    free_columns(columns, count);
+    return Py_None;
 }
 
 // decode_at(address) gives the items of one column, and frees nothing.
 static PyObject *decode_at(PyObject *, PyObject *arguments) {
     const Column *column;
-    return PyArg_ParseTuple(arguments, "I", &column) ? decode_column(&column) : NULL;
+    return PyArg_ParseTuple(arguments, "I", &column) ? decode_column(&column, 0, column->length)
+                                                     : NULL;
 }
 
 static PyObject *positions_name;
@@ -231,6 +270,8 @@ static PyObject *row_getitem(PyObject *, PyObject *) {
 
 PyMethodDef decode_functions[] = {
     {"decode", decode, METH_VARARGS, NULL},
+    {"decode_part", decode_part, METH_VARARGS, NULL},
+    {"release", release, METH_VARARGS, NULL},
     {"decode_at", decode_at, METH_VARARGS, NULL},
     {"row_getitem", row_getitem, METH_VARARGS, NULL},
     {0},

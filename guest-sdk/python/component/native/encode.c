@@ -5,31 +5,10 @@
 
 #include "columns.h"
 
-#define BATCH_BYTES (64 << 10)
 // A namedtuple that goes into a struct first becomes a row, and then a dict.
 #define CONVERSIONS 2
 
 static bool push_other(Buffer *buffer, Builder *builder, PyObject *item, int conversions);
-
-static inline bool push_fixed(Buffer *buffer, Builder *builder, const void *data, size_t width) {
-    buffer->size += width;
-    return push_bytes(&builder->data, data, width);
-}
-
-static inline bool push_end(Buffer *buffer, Builder *builder, uint32_t end) {
-    buffer->size += sizeof end;
-    return push_bytes(&builder->ends, &end, sizeof end);
-}
-
-static inline bool push_string(Buffer *buffer, Builder *builder, const char *data, size_t length) {
-    return push_fixed(buffer, builder, data, length) &&
-           push_end(buffer, builder, builder->data.length);
-}
-
-static inline bool end_item(Builder *builder, Presence presence) {
-    builder->length++;
-    return !builder->is_nullable || push_bytes(&builder->presence, &presence, 1);
-}
 
 static inline bool integer_of(PyObject *item, int64_t *number) {
     const PyLongObject *integer = (PyLongObject *)item;
@@ -57,6 +36,10 @@ __attribute__((always_inline)) static inline bool push_item(Buffer *buffer, Buil
                end_item(builder, IS_VALUE);
     }
     return push_other(buffer, builder, item, CONVERSIONS);
+}
+
+bool push_object(Buffer *buffer, Builder *builder, PyObject *item) {
+    return push_item(buffer, builder, item);
 }
 
 // A null keeps its place, also in the fields of a struct or a tuple.

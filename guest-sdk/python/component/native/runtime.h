@@ -46,8 +46,8 @@ void install_allocator(void);
 extern void *volatile unwinding_reserve;
 
 // The functions of the module `_mrhost_native`.
-extern PyMethodDef abi_functions[], buffer_functions[], decode_functions[], loop_functions[],
-    word_functions[], zone_functions[];
+extern PyMethodDef abi_functions[], buffer_functions[], compiled_functions[], decode_functions[],
+    loop_functions[], word_functions[], zone_functions[];
 
 // kept_hashes.c
 // Counts the calls of a `__hash__` that the interpreter has under way.

@@ -2,10 +2,6 @@
 
 #include "columns.h"
 
-#define MICROS_PER_DAY 86'400'000'000
-// The years 1 to 9999, in days since 1970.
-#define FIRST_DAY (-719'162)
-#define LAST_DAY 2'932'896
 // The calendar is counted from 1 March of the year 0, so that a leap day ends its year.
 #define DAYS_TO_1970 719'468
 
@@ -18,17 +14,17 @@ static int32_t days_before_month(int32_t month) {
     return (153 * month + 2) / 5;
 }
 
-int32_t days_of(PyObject *date) {
-    const uint8_t *parts = ((PyDateTime_DateTime *)date)->data;
-    int32_t year = (parts[0] << 8 | parts[1]) - (parts[2] < 3), month = (parts[2] + 9) % 12;
-    return days_before(year) + days_before_month(month) + parts[3] - 1 - DAYS_TO_1970;
+int32_t days_until(Date date) {
+    int32_t year = date.year - (date.month < 3), month = (date.month + 9) % 12;
+    return days_before(year) + days_before_month(month) + date.day - 1 - DAYS_TO_1970;
 }
 
-typedef struct {
-    int year, month, day;
-} Date;
+int32_t days_of(PyObject *date) {
+    const uint8_t *parts = ((PyDateTime_DateTime *)date)->data;
+    return days_until((Date){parts[0] << 8 | parts[1], parts[2], parts[3]});
+}
 
-static Date date_of(int32_t days) {
+Date date_of(int32_t days) {
     days += DAYS_TO_1970;
     // An estimate that is right or one too small.
     int32_t year = (int64_t)days * 400 / 146'097;
@@ -59,8 +55,7 @@ bool micros_of(PyObject *item, bool is_aware, int64_t *micros) {
     const PyDateTime_Delta *offset = (PyDateTime_Delta *)answer;
     *micros -= offset->days * MICROS_PER_DAY + offset->seconds * 1'000'000LL + offset->micros;
     Py_XDECREF(answer);
-    return is_aware && *micros >= FIRST_DAY * MICROS_PER_DAY &&
-           *micros < (LAST_DAY + 1) * MICROS_PER_DAY;
+    return is_aware && is_in_calendar(*micros);
 }
 
 PyObject *new_datetime(int64_t micros, bool is_aware) {

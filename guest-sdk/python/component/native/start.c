@@ -104,6 +104,7 @@ static void start_python(void) {
     if (!native || PyModule_AddFunctions(native, loop_functions) != 0 ||
         PyModule_AddFunctions(native, abi_functions) != 0 ||
         PyModule_AddFunctions(native, buffer_functions) != 0 ||
+        PyModule_AddFunctions(native, compiled_functions) != 0 ||
         PyModule_AddFunctions(native, decode_functions) != 0 ||
         PyModule_AddFunctions(native, word_functions) != 0 ||
         PyModule_AddFunctions(native, zone_functions) != 0 ||

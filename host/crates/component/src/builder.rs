@@ -8,14 +8,14 @@ use wasm_encoder::{
     Alias, CanonicalFunctionSection, CanonicalOption, Component, ComponentAliasSection,
     ComponentExportKind as Kind, ComponentExportSection, ComponentImportSection,
     ComponentInstanceSection, ComponentOuterAliasKind, ComponentSectionId, ComponentTypeRef,
-    ComponentTypeSection, ComponentValType, ConstExpr, ElementSection, Elements, EntityType,
-    ExportKind, ImportSection, InstanceSection, InstanceType, Module, ModuleArg, PrimitiveValType,
-    RawSection, StartSection, TypeBounds,
+    ComponentTypeSection, ComponentValType, ConstExpr, CoreTypeSection, ElementSection, Elements,
+    EntityType, ExportKind, ImportSection, InstanceSection, InstanceType, MemoryType, Module,
+    ModuleArg, ModuleType, PrimitiveValType, RawSection, StartSection, TypeBounds,
 };
 use wasmparser::{BinaryReader, ComponentTypeDeclaration, FuncType, Parser, Payload};
 use wit_parser::{Function, Type, TypeDefKind, TypeId};
 
-use super::types::{table_type, type_section};
+use super::types::{table_type, type_section, value_types};
 use super::world::{Item, World};
 
 /// The first core instance is the guest, and the first core function is its allocator.
@@ -24,11 +24,18 @@ const GUEST_ALLOCATOR: u32 = 0;
 /// Modules import WASI preview 1 under this name.
 const PREVIEW1: &str = "wasi_snapshot_preview1";
 
+/// A guest may import functions under this name. They come from a core module that the component
+/// imports under the same name, which gets the guest's memory and `shared` functions as `RUNTIME`.
+const COMPILED: &str = "compiled-code";
+const RUNTIME: &str = "runtime";
+
 /// A module that exports its table `host`, and a function `mrhost_start` to call once that is full.
 pub struct CoreModule {
     pub bytes: Vec<u8>,
     /// These are the interface, name and type of each function that the table must hold.
     pub imports: Vec<(String, String, FuncType)>,
+    /// These are the names and types of the functions that it exports for compiled code.
+    pub shared: Vec<(String, FuncType)>,
 }
 
 /// The `guest` exports `memory`, `cabi_realloc` and the world's functions. An `adapter` imports
@@ -167,19 +174,56 @@ impl<'a> Builder<'a> {
         self.instantiate(&guest.bytes, &[]);
         self.core_export(GUEST, ExportKind::Memory, "memory");
         self.core_function(GUEST, "cabi_realloc");
-        let mut preview1 = None;
+        let mut providers = HashMap::new();
         if let Some(adapter) = adapter {
             let instance = self.instantiate(&adapter.bytes, &[("env", GUEST)]);
             let allocator = self.core_function(instance, "cabi_import_realloc");
-            self.start(instance, adapter, allocator, None)?;
-            preview1 = Some(instance);
+            self.start(instance, adapter, allocator, &providers)?;
+            providers.insert(PREVIEW1, instance);
         }
-        self.start(GUEST, guest, GUEST_ALLOCATOR, preview1)
+        if !guest.shared.is_empty() {
+            providers.insert(COMPILED, self.instantiate_compiled(guest)?);
+        }
+        self.start(GUEST, guest, GUEST_ALLOCATOR, &providers)
+    }
+
+    fn instantiate_compiled(&mut self, guest: &CoreModule) -> Result<u32> {
+        let mut module = ModuleType::new();
+        let memory = MemoryType {
+            minimum: 0,
+            maximum: None,
+            memory64: false,
+            shared: false,
+            page_size_log2: None,
+        };
+        module.import(RUNTIME, "memory", memory.into());
+        let declare = |module: &mut ModuleType, ty: &FuncType| -> Result<_> {
+            (module.ty()).function(value_types(ty.params())?, value_types(ty.results())?);
+            Ok(EntityType::Function(module.type_count() - 1))
+        };
+        for (name, ty) in &guest.shared {
+            let function = declare(&mut module, ty)?;
+            module.import(RUNTIME, name, function);
+        }
+        for (_, name, ty) in guest.imports.iter().filter(|import| import.0 == COMPILED) {
+            let function = declare(&mut module, ty)?;
+            module.export(name, function);
+        }
+        let mut types = CoreTypeSection::new();
+        types.ty().module(&module);
+        let ty = ComponentTypeRef::Module(0);
+        (self.component.section(&types))
+            .section(ComponentImportSection::new().import(COMPILED, ty));
+        Ok(self.instantiate_last(&[(RUNTIME, GUEST)]))
     }
 
     /// Each argument is a name, and the core instance that the module imports by it.
     fn instantiate(&mut self, module: &[u8], arguments: &[(&str, u32)]) -> u32 {
         self.raw(ComponentSectionId::CoreModule, module);
+        self.instantiate_last(arguments)
+    }
+
+    fn instantiate_last(&mut self, arguments: &[(&str, u32)]) -> u32 {
         let arguments = (arguments.iter()).map(|&(name, index)| (name, ModuleArg::Instance(index)));
         let module = next(&mut self.modules);
         (self.component).section(InstanceSection::new().instantiate(module, arguments));
@@ -187,17 +231,18 @@ impl<'a> Builder<'a> {
     }
 
     /// Fills the table of the module's `instance` and starts it, by way of a second module.
+    /// `providers` has the core instances that serve some of its interfaces.
     fn start(
         &mut self,
         instance: u32,
         module: &CoreModule,
         allocator: u32,
-        preview1: Option<u32>,
+        providers: &HashMap<&str, u32>,
     ) -> Result<()> {
         let mut functions = Vec::new();
         for (number, (interface, name, _)) in module.imports.iter().enumerate() {
-            let index = match preview1.filter(|_| interface == PREVIEW1) {
-                Some(adapter) => self.core_function(adapter, name),
+            let index = match providers.get(interface.as_str()) {
+                Some(provider) => self.core_function(*provider, name),
                 None => self.lower(interface, name, allocator)?,
             };
             functions.push((number.to_string(), ExportKind::Func, index));

@@ -15,13 +15,15 @@ pub fn table_type(size: usize) -> TableType {
 }
 
 pub fn type_section(types: &[FuncType]) -> Result<TypeSection> {
-    let convert =
-        |types: &[ValType]| -> Result<Vec<_>> { types.iter().copied().map(value_type).collect() };
     let mut section = TypeSection::new();
     for ty in types {
-        (section.ty()).function(convert(ty.params())?, convert(ty.results())?);
+        (section.ty()).function(value_types(ty.params())?, value_types(ty.results())?);
     }
     Ok(section)
+}
+
+pub(crate) fn value_types(types: &[ValType]) -> Result<Vec<wasm_encoder::ValType>> {
+    types.iter().copied().map(value_type).collect()
 }
 
 pub fn value_type(ty: ValType) -> Result<wasm_encoder::ValType> {

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use mrhost_core::cost::Watcher;
 use mrhost_core::error::{Error, ErrorKind, Result};
+use mrhost_core::event::Event;
 use mrhost_core::flag::PathKind;
 use mrhost_core::scratch::ScratchDir;
 use mrhost_core::start::Start;
 use mrhost_io::output::Update;
 use mrhost_io::source::{Source, Spooler};
-use mrhost_sandbox::Profile;
+use mrhost_sandbox::{Coverage, Measures, Profile};
 
 use super::context::JobContext;
 use super::overwrites::{WrittenFiles, resolve};
@@ -190,23 +191,46 @@ fn run_steps(
     // A closed output is no failure: a reader such as `head` has had all that it wants.
     let has_failed = (ran.as_ref()).is_err_and(|error| error.kind() != ErrorKind::OutputClosed);
     pipeline.store.end(!has_failed);
+    let Measures { profile, coverage } = measures_of(&steps);
     if let Some(path) = &options.job.profile {
-        write_profile(context, &steps, path);
+        write_profile(context, &profile, path);
     }
+    explain_interpreting(context, &coverage, recorder);
+    recorder.cover(coverage);
     ran.map(|()| update)
 }
 
-/// Writes the profile, even if the job failed or was stopped. A failure to write only warns.
-fn write_profile(context: &JobContext<'_>, steps: &[LoadedStep], path: &Path) {
-    let mut profile = Profile::default();
+fn measures_of(steps: &[LoadedStep]) -> Measures {
+    let mut all = Measures::default();
     for loaded in steps {
         // A module's steps share one sandbox, and the stacks have their jobs' names.
         let label = match steps.len() == 1 || loaded.step.is_listed {
             true => String::new(),
             false => format!("{}: ", loaded.step.name),
         };
-        profile.merge(&loaded.sandbox.take_profile(), &label);
+        let measures = loaded.sandbox.take_measures();
+        all.profile.merge(&measures.profile, &label);
+        all.coverage.merge(&measures.coverage);
     }
+    all
+}
+
+fn explain_interpreting(context: &JobContext<'_>, coverage: &Coverage, recorder: &Recorder) {
+    /// A job is slow if its tasks take this many seconds, and a share below the other is low.
+    const SLOW: f64 = 2.0;
+    const LOW: f64 = 0.8;
+    let timings = recorder.timings();
+    if timings.map + timings.reduce >= SLOW
+        && coverage.share().is_some_and(|share| share < LOW)
+        && let Some(cause) = coverage.main_cause()
+    {
+        let message = &format!("records ran in the interpreter, which is slower, because {cause}");
+        (context.observer)(Event::Hint { message });
+    }
+}
+
+/// Writes the profile, even if the job failed or was stopped. A failure to write only warns.
+fn write_profile(context: &JobContext<'_>, profile: &Profile, path: &Path) {
     if profile.is_empty() {
         context.warn("the profile is empty, because no guest ran for a millisecond");
     }

@@ -23,7 +23,7 @@ use super::requirements::Requirements;
 use super::tools::{PINNED_TIME, Tools, failed, read_tree, write_tree};
 
 /// Raise it when a change to the Rust code here or in `link` changes what is built.
-const REVISION: &str = "2";
+const REVISION: &str = "3";
 const LIBRARY: &str = "lib/python3.14/";
 const SYSTEM: [&str; 6] = [
     "libc",
@@ -259,7 +259,7 @@ impl<'a> Builder<'a> {
         let compiler = [C_COMPILER.as_bytes(), &installer["mrhost_compile.py"]];
         let name = key("runtime", contents(&files).chain(compiler));
         self.tools.cache.bytes(&name, || {
-            let flags = ["-std=gnu23", "-fvisibility=hidden"];
+            let flags = ["-std=gnu23", "-fvisibility=hidden", "-msimd128"];
             let units = files.keys().filter(|path| path.ends_with(".c"));
             let units =
                 units.map(|path| json!({"source": format!("/python/{path}"), "flags": flags}));

@@ -23,7 +23,7 @@ const JAILED: &str = "--jail";
 const INVALID: u8 = 3;
 
 pub(crate) fn is_component(wasm: &[u8]) -> bool {
-    wasm.get(6..8) == Some(&[1, 0])
+    wasm.starts_with(b"\0asm") && wasm.get(6..8) == Some(&[1, 0])
 }
 
 /// Compiles `wasm` to native code, in an unnamed file.
@@ -113,7 +113,11 @@ fn invalid(path: &Path, reason: &[u8]) -> Error {
 }
 
 fn precompile(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Vec<u8>> {
-    if is_component(wasm) {
+    if !wasm.starts_with(b"\0asm") {
+        // This is the listing of a Python job's functions.
+        let module = mrhost_bytecode::compile(str::from_utf8(wasm)?);
+        engine.precompile_module(&module.map_err(wasmtime::Error::msg)?)
+    } else if is_component(wasm) {
         engine.precompile_component(wasm)
     } else {
         engine.precompile_module(wasm)

@@ -47,6 +47,15 @@ impl Violation {
         }
     }
 
+    /// The guest has found a fault in what mrhost made of it.
+    pub(crate) fn of_the_host(cause: String, help: &str) -> Self {
+        Self {
+            kind: ErrorKind::Io,
+            cause,
+            help: Some(help.into()),
+        }
+    }
+
     pub(crate) fn record_too_large(allowed: u64) -> Self {
         Self::limit(
             format!("it wrote a record larger than {}", show_size(allowed)),

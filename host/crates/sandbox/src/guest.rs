@@ -21,6 +21,7 @@ use wasmtime::{Engine, Module};
 
 use super::bundle::{self, Bundle, PACKAGE_LIST, SCRIPT_MARK};
 use super::instance::{Exports, check_contract};
+use super::methods::{self, Methods};
 use super::state::State;
 use super::{Role, Sandbox, cache, clock, command, compiler, context, python_stack};
 
@@ -38,6 +39,8 @@ pub struct Guest {
     /// This file holds the native code.
     code: Arc<File>,
     is_component: bool,
+    /// Only a Python job has these.
+    methods: Option<Arc<Methods>>,
 }
 
 /// What a worker process needs of a [`Guest`], beside its files and its native code.
@@ -47,6 +50,14 @@ pub struct CompiledGuest {
     job: Option<String>,
     sha256: String,
     is_component: bool,
+    listing: Option<String>,
+}
+
+impl CompiledGuest {
+    /// Returns how many files of native code come with it.
+    pub fn code_files(&self) -> usize {
+        1 + usize::from(self.listing.is_some())
+    }
 }
 
 pub(crate) enum Program {
@@ -55,7 +66,7 @@ pub(crate) enum Program {
     Command(command::Program),
 }
 
-enum Compiled {
+pub(crate) enum Compiled {
     Component(Component),
     Module(Module),
 }
@@ -131,15 +142,37 @@ impl Guest {
     }
 
     /// Returns what [`Sandbox::load_compiled`] needs. The code is reopened as read-only.
-    pub fn compiled(&self) -> io::Result<(CompiledGuest, &[u8], File)> {
+    pub fn compiled(&self) -> io::Result<(CompiledGuest, &[u8], Vec<File>)> {
         let compiled = CompiledGuest {
             path: self.path.clone().into(),
             job: self.job.clone(),
             sha256: self.sha256.clone(),
             is_component: self.is_component,
+            listing: self.methods.as_ref().map(|it| it.listing.clone()),
         };
-        let code = File::open(format!("/dev/fd/{}", self.code.as_raw_fd()))?;
-        Ok((compiled, self.bundle.sections(), code))
+        let files = [&*self.code].into_iter();
+        let files = files.chain(self.methods.iter().map(|methods| &methods.code));
+        let code = files.map(|file| File::open(format!("/dev/fd/{}", file.as_raw_fd())));
+        Ok((
+            compiled,
+            self.bundle.sections(),
+            code.collect::<io::Result<_>>()?,
+        ))
+    }
+
+    /// Compiles the functions that the guest's driver has listed, unless the job is interpreted.
+    pub fn with_methods(mut self, listing: &str) -> Result<Self> {
+        let is_new = (self.methods.as_ref()).is_some_and(|methods| methods.listing != listing);
+        if let Program::Job(pre, _) = &*self.program
+            && is_new
+            && !self.sandbox.limits().interprets
+        {
+            let compiled = Compiled::Component(pre.component().clone());
+            self.methods = Some(Methods::compile(&self.sandbox, &self.path, listing)?);
+            let linked = link(&compiled, &self.bundle, self.methods.as_ref());
+            self.program = linked.map_err(|it| cannot_run(&self.path, it))?.into();
+        }
+        Ok(self)
     }
 
     pub fn is_command(&self) -> bool {
@@ -162,8 +195,15 @@ impl Sandbox {
     ) -> Result<Guest> {
         let parts = Parts::of(path, wasm)?;
         approve(&parts.sha256)?;
-        let (compiled, code) = self.compiled(path, &parts)?;
-        self.linked(path, parts.sha256, &compiled, code, parts.bundle)
+        let (compiled, code) = self.compiled(path, &parts.code, &parts.code_sha256)?;
+        let methods = self.no_methods(path, &compiled)?;
+        self.linked(path, parts.sha256, &compiled, code, parts.bundle, methods)
+    }
+
+    /// A Python job needs a module even while none of it is compiled.
+    fn no_methods(&self, path: &Path, compiled: &Compiled) -> Result<Option<Arc<Methods>>> {
+        let is_needed = matches!(compiled, Compiled::Component(it) if methods::are_imported(it));
+        (is_needed.then(|| Methods::compile(self, path, ""))).transpose()
     }
 
     /// Loads a guest in a worker process, from what [`Guest::compiled`] returned in the parent.
@@ -171,15 +211,17 @@ impl Sandbox {
         self: &Arc<Self>,
         guest: CompiledGuest,
         files: Vec<u8>,
-        code: File,
+        mut code: Vec<File>,
     ) -> Result<Guest> {
         let path = Path::new(&guest.path);
+        let methods = (guest.listing).map(|it| Methods::load(self, path, it, code.remove(1)));
+        let (methods, code) = (methods.transpose()?, code.remove(0));
         let compiled = deserialize(&self.runtime.engine, &code, guest.is_component);
         let loaded = compiled.and_then(|compiled| Ok((compiled, Bundle::parse(files)?)));
         let (compiled, bundle) = loaded.map_err(|error| cannot_load(path, &error))?;
         Ok(Guest {
             job: guest.job,
-            ..self.linked(path, guest.sha256, &compiled, code, bundle.into())?
+            ..self.linked(path, guest.sha256, &compiled, code, bundle.into(), methods)?
         })
     }
 
@@ -190,13 +232,12 @@ impl Sandbox {
         compiled: &Compiled,
         code: File,
         bundle: Arc<Bundle>,
+        methods: Option<Arc<Methods>>,
     ) -> Result<Guest> {
-        let program = link(&self.runtime.engine, compiled, &bundle).map_err(|problem| {
-            Error::guest(format!("cannot run {}", path.display()))
-                .with_detail("cause", problem)
-                .with_help("mrhost inspect shows what a module exports and asks for")
-        })?;
+        let program = link(compiled, &bundle, methods.as_ref());
+        let program = program.map_err(|problem| cannot_run(path, problem))?;
         Ok(Guest {
+            methods,
             path: path.into(),
             job: None,
             asks_for_task: false,
@@ -212,7 +253,7 @@ impl Sandbox {
     pub fn inspect(&self, path: &Path, wasm: Vec<u8>) -> Result<Inspection> {
         let engine = &self.runtime.engine;
         let parts = Parts::of(path, wasm)?;
-        let (compiled, _) = self.compiled(path, &parts)?;
+        let (compiled, _) = self.compiled(path, &parts.code, &parts.code_sha256)?;
         let (imports, mut roles, is_command): (BTreeSet<String>, Vec<_>, _) = match &compiled {
             Compiled::Component(component) => (
                 component
@@ -240,7 +281,8 @@ impl Sandbox {
         if is_command {
             roles = vec![Role::Mapper, Role::Combiner, Role::Reducer];
         }
-        let problem = link(engine, &compiled, &parts.bundle).err();
+        let methods = self.no_methods(path, &compiled)?;
+        let problem = link(&compiled, &parts.bundle, methods.as_ref()).err();
         let packages = parts.bundle.read(PACKAGE_LIST, 1 << 20).unwrap_or_default();
         let packages = packages
             .split(|byte| *byte == b'\n')
@@ -286,11 +328,15 @@ impl Sandbox {
         Ok(wasm)
     }
 
-    fn compiled(&self, path: &Path, parts: &Parts) -> Result<(Compiled, File)> {
-        let wasm = &parts.code;
+    pub(crate) fn compiled(
+        &self,
+        path: &Path,
+        wasm: &[u8],
+        sha256: &str,
+    ) -> Result<(Compiled, File)> {
         let engine = &self.runtime.engine;
         let is_component = compiler::is_component(wasm);
-        let entry = cache::Entry::locate(engine, &parts.code_sha256);
+        let entry = cache::Entry::locate(engine, sha256);
         let cached = entry.as_ref().ok().and_then(cache::Entry::open);
         if let Some(code) = cached
             && let Ok(compiled) = deserialize(engine, &code, is_component)
@@ -326,7 +372,13 @@ fn imports_job_name(engine: &Engine, compiled: &Compiled) -> bool {
     })
 }
 
-fn cannot_load(path: &Path, error: &wasmtime::Error) -> Error {
+fn cannot_run(path: &Path, problem: String) -> Error {
+    Error::guest(format!("cannot run {}", path.display()))
+        .with_detail("cause", problem)
+        .with_help("mrhost inspect shows what a module exports and asks for")
+}
+
+pub(crate) fn cannot_load(path: &Path, error: &wasmtime::Error) -> Error {
     Error::limit(format!("cannot load {}", path.display())).with_detail("cause", describe(error))
 }
 
@@ -334,7 +386,11 @@ fn cannot_load(path: &Path, error: &wasmtime::Error) -> Error {
     unsafe_code,
     reason = "loading compiled code is the only way to cache it"
 )]
-fn deserialize(engine: &Engine, mut code: &File, is_component: bool) -> wasmtime::Result<Compiled> {
+pub(crate) fn deserialize(
+    engine: &Engine,
+    mut code: &File,
+    is_component: bool,
+) -> wasmtime::Result<Compiled> {
     // Mapping the file lets instances share its pages. Naming it by its descriptor means that it
     // is still the file that was checked.
     let path = format!("/dev/fd/{}", code.as_raw_fd());
@@ -362,11 +418,18 @@ fn deserialize(engine: &Engine, mut code: &File, is_component: bool) -> wasmtime
 }
 
 /// Checks imports and exports against what the host offers and calls.
-fn link(engine: &Engine, compiled: &Compiled, bundle: &Arc<Bundle>) -> Result<Program, String> {
+fn link(
+    compiled: &Compiled,
+    bundle: &Arc<Bundle>,
+    methods: Option<&Arc<Methods>>,
+) -> Result<Program, String> {
     let linked = || match compiled {
-        Compiled::Module(module) => command::link_module(engine, module).map(Program::Command),
+        Compiled::Module(module) => {
+            command::link_module(module.engine(), module).map(Program::Command)
+        }
         Compiled::Component(component) => {
             check_contract(component)?;
+            let engine = component.engine();
             let mut linker = Linker::new(engine);
             wasmtime_wasi::p2::add_to_linker_sync(&mut linker)?;
             clock::shadow_preview2(&mut linker)?;
@@ -377,6 +440,9 @@ fn link(engine: &Engine, compiled: &Compiled, bundle: &Arc<Bundle>) -> Result<Pr
             super::reader::add_to_linker(&mut linker)?;
             bundle.add_to_linker(&mut linker)?;
             python_stack::add_to_linker(&mut linker, bundle)?;
+            if let Some(methods) = methods {
+                methods.add_to_linker(&mut linker)?;
+            }
             let pre = linker.instantiate_pre(component)?;
             let roles = Role::ALL
                 .into_iter()

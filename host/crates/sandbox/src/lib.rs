@@ -11,6 +11,7 @@ mod clock;
 pub mod command;
 pub mod compiler;
 mod context;
+mod coverage;
 mod dependencies;
 mod engine;
 mod fault;
@@ -19,6 +20,7 @@ mod instance;
 mod journal;
 mod limits;
 mod memory;
+mod methods;
 mod prepare;
 mod profile;
 mod progress;
@@ -40,6 +42,7 @@ use serde::{Deserialize, Serialize};
 
 pub use budget::Usage;
 pub use cache::SHARED_CACHE_VARIABLE;
+pub use coverage::Coverage;
 pub use dependencies::{Dependencies, FactSet, TaskFact};
 pub use fault::{Fault, GuestFailure};
 pub use guest::Inspection;
@@ -196,11 +199,20 @@ impl Outlet for Discard {
     }
 }
 
+/// What has been measured of a step's guests, whether or not their tasks succeeded.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Measures {
+    /// It has no samples without `--profile`.
+    pub profile: Profile,
+    pub coverage: Coverage,
+}
+
 /// The engine and the budget that the guests of one job step share.
 pub struct Sandbox {
     runtime: engine::Runtime,
     budget: Arc<budget::Budget>,
     profile: Arc<Mutex<Profile>>,
+    coverage: Arc<Mutex<Coverage>>,
     /// Modules are compiled by running this program, or in this process if there is none.
     compiler: Option<PathBuf>,
 }
@@ -218,6 +230,7 @@ impl Sandbox {
         Ok(Arc::new(Self {
             runtime: engine::Runtime::start(threads, budget.limits.is_profiled)?,
             profile: Arc::default(),
+            coverage: Arc::default(),
             budget,
             compiler,
         }))
@@ -268,14 +281,17 @@ impl Sandbox {
         (self.budget.observer)(event);
     }
 
-    /// Takes the samples so far. There are none without `--profile`.
-    pub fn take_profile(&self) -> Profile {
-        std::mem::take(&mut lock(&self.profile))
+    pub fn take_measures(&self) -> Measures {
+        Measures {
+            profile: std::mem::take(&mut lock(&self.profile)),
+            coverage: std::mem::take(&mut lock(&self.coverage)),
+        }
     }
 
-    /// Adds the samples of guests in another process.
-    pub fn add_profile(&self, profile: &Profile) {
-        lock(&self.profile).merge(profile, "");
+    /// Adds what another process has measured.
+    pub fn add_measures(&self, measures: &Measures) {
+        lock(&self.profile).merge(&measures.profile, "");
+        lock(&self.coverage).merge(&measures.coverage);
     }
 
     /// Returns the facts that the guests have read, here or in other processes.

@@ -29,6 +29,8 @@ pub struct Limits {
     pub now: u64,
     /// The job's `--profile` sets this.
     pub is_profiled: bool,
+    /// No Python is compiled.
+    pub interprets: bool,
     pub is_jailed: bool,
     /// Guests run only in worker processes, jailed or not.
     pub uses_workers: bool,
@@ -49,6 +51,7 @@ impl Default for Limits {
             seed: Seed::default(),
             now: FIXED_TIME_NANOS,
             is_profiled: false,
+            interprets: false,
             is_jailed: false,
             uses_workers: false,
         }
@@ -71,6 +74,13 @@ pub const FLAGS: &[Flag<Limits>] = &[
         help: "Run guests, and the parsers of their input, in a process that can reach nothing else",
         rules: Rules::new(Scope::Job, SetBy::Operator).no_effect_on_output(),
         apply: |limits, text| set(&mut limits.is_jailed, flag::switch(text)),
+    },
+    Flag {
+        name: "interpret",
+        value: "",
+        help: "Run all of a Python job in the interpreter, and compile none of it",
+        rules: LIMIT,
+        apply: |limits, text| set(&mut limits.interprets, flag::switch(text)),
     },
     Flag {
         name: "guest-memory",

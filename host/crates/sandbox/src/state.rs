@@ -25,7 +25,7 @@ use super::random::{self, Sharing};
 use super::reader::SplitInput;
 use super::side_files::Inodes;
 use super::stdio::Output;
-use super::{InstanceSpec, Outlet, Role, Sandbox};
+use super::{Coverage, InstanceSpec, Outlet, Role, Sandbox};
 
 /// A guest may hold this many streams, pollables and open side files at once.
 const MAX_HOST_RESOURCES: usize = 256;
@@ -62,6 +62,8 @@ pub(crate) struct State {
     /// An instance that skims lists here the records of the current batch that it failed on.
     pub passed_over: Option<Vec<u32>>,
     pub python: PythonStack,
+    /// Only an instance that may run compiled Python has this.
+    pub coverage: Option<Arc<Mutex<Coverage>>>,
     /// There is a sampler only under `--profile`.
     pub sampler: Option<Sampler>,
 }
@@ -191,6 +193,9 @@ impl Sandbox {
             progress: spec.progress.clone(),
             passed_over: spec.skims.then(Vec::new),
             python: PythonStack::default(),
+            // A replay looks for a record's traceback, which only the interpreter gives.
+            coverage: (!budget.limits.interprets && (!spec.replay || spec.skims))
+                .then(|| Arc::clone(&self.coverage)),
             sampler: (budget.limits.is_profiled)
                 .then(|| Sampler::new(&self.profile, &self.runtime.ticks, spec.role)),
         };

@@ -101,7 +101,15 @@ pub(super) fn run(matches: &ArgMatches) -> Result<()> {
         "wait" => {
             let finished = client.interruptibly(move |client| client.wait(&id));
             display.clear();
-            finished.map(|job| display.summarize(job.seconds(), job.start(), [], job.counters()))
+            finished.map(|job| {
+                display.summarize(
+                    job.seconds(),
+                    job.start(),
+                    job.compiled_share(),
+                    [],
+                    job.counters(),
+                )
+            })
         }
         "cancel" => client.interruptibly(move |client| client.cancel_job(&id)),
         "remove" => client

@@ -269,6 +269,7 @@ impl<'a> Module<'a> {
         CoreModule {
             bytes: module.finish(),
             imports: self.host,
+            shared: Vec::new(),
         }
     }
 }

@@ -49,6 +49,8 @@ pub(crate) struct Defaults {
     pub whole_groups: Vec<Role>,
     /// These roles keep no state, so one instance can do the work of several, or several of one.
     pub stateless: Vec<Role>,
+    /// This lists the functions of a Python job that are to be compiled.
+    pub listing: String,
     /// The job takes inputs of these names. If it has a reducer, that joins them.
     pub sides: Vec<String>,
     /// This holds what the driver set for just one of those inputs, as `NAME.SETTING`.
@@ -129,6 +131,7 @@ impl Defaults {
                 self.spread_doubt = Some(escape::excerpt(value.as_bytes(), 300));
                 return Ok(());
             }
+            "python-listing" => return flag::set(&mut self.listing, Ok(value)),
             "jobs" => return flag::set(&mut self.jobs, job_names(value, usize::MAX)),
             "steps" => return flag::set(&mut self.steps, job_names(value, MAX_STEPS)),
             "map-batches" => return flag::set(&mut self.maps_batches, flag::switch(value)),

@@ -175,6 +175,10 @@ pub(crate) fn sandbox(context: &JobContext<'_>, options: &Options) -> Result<Arc
     let limits = Limits {
         max_record_size: options.input.max_record_size,
         is_profiled: options.job.profile.is_some(),
+        // A profile is of Python's lines, and a job that may hide state may change its constants.
+        interprets: options.limits.interprets
+            || options.job.profile.is_some()
+            || (options.given("spread").is_some() && !options.input.spread),
         uses_workers: super::worker::is_wanted(context.job, options),
         ..options.limits.clone()
     };

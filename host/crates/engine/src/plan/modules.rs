@@ -38,7 +38,10 @@ impl Module {
                 Err(Error::usage(format!("{path} has no job named {job}"))
                     .with_help(format!("it has {}", show_names(jobs))))
             }
-            _ => Ok(Self::with_defaults(guest, job.map(String::from), defaults)),
+            _ => {
+                let guest = guest.with_methods(&defaults.listing)?;
+                Ok(Self::with_defaults(guest, job.map(String::from), defaults))
+            }
         }
     }
 

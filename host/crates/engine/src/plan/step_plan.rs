@@ -47,7 +47,7 @@ pub(crate) struct ModulePlan {
     pub path: PathBuf,
     pub sha256: String,
     job: Option<String>,
-    defaults: Defaults,
+    pub defaults: Defaults,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

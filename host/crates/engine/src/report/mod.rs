@@ -23,6 +23,7 @@ use mrhost_core::cost::Usage;
 use mrhost_core::counters::Counters;
 use mrhost_core::error::{Error, OrCannot, Position, Result};
 use mrhost_core::start::Start;
+use mrhost_sandbox::Coverage;
 
 const VERSION: u32 = 1;
 
@@ -41,6 +42,8 @@ pub struct Report {
     usage: Usage,
     #[serde(skip_serializing_if = "Option::is_none")]
     incremental: Option<ReuseReport>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    python: Option<Coverage>,
     steps: Vec<Step>,
     tasks: Vec<TaskReport>,
     failure: Option<FailureReport>,
@@ -167,6 +170,7 @@ impl Report {
             timings: Timings::default(),
             usage: Usage::default(),
             incremental: None,
+            python: None,
             steps: Vec::new(),
             tasks: Vec::new(),
             failure: None,
@@ -181,6 +185,11 @@ impl Report {
     #[doc(hidden)]
     pub fn start(&self) -> Option<&Start> {
         self.start.as_ref()
+    }
+
+    /// The share of a Python job's records that ran compiled, from 0 to 1.
+    pub fn compiled_share(&self) -> Option<f64> {
+        self.python.as_ref()?.share()
     }
 
     /// A counter's total over all steps. Hadoop's standard counters are in the group `mrhost`.

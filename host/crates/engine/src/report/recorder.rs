@@ -10,6 +10,7 @@ use mrhost_core::counters::Counters;
 use mrhost_core::error::{Error, ErrorKind};
 use mrhost_core::start::Start;
 use mrhost_core::threads::lock;
+use mrhost_sandbox::Coverage;
 
 use super::timeline::{PlannedStep, StepRun, Timeline};
 use super::{FailureReport, Module, Report, ReuseReport, Step, TaskReport, TaskStatus, Timings};
@@ -102,6 +103,10 @@ impl Recorder {
 
     pub fn started(&self, start: Start) {
         lock(&self.report).start = Some(start);
+    }
+
+    pub(crate) fn cover(&self, coverage: Coverage) {
+        lock(&self.report).python = coverage.share().map(|_| coverage);
     }
 
     pub fn job_start(&self) -> Option<Start> {

@@ -277,7 +277,7 @@ impl<'a> Broker<'a> {
         let context = self.step.context;
         self.check_counters(&totals.counters)?;
         lock(&self.step.counters).merge(&totals.counters);
-        context.loaded.sandbox.add_profile(&totals.profile);
+        context.loaded.sandbox.add_measures(&totals.measures);
         context.loaded.sandbox.dependencies().add_all(totals.facts);
         let [plan, map, reduce] = totals
             .seconds

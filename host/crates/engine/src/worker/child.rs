@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -28,7 +29,7 @@ use crate::runner::remote::outcome::ErrorRecord;
 
 pub(super) const SUBCOMMAND: &str = "--worker";
 
-type Shipped = (GuestMessage, Vec<u8>, File);
+type Shipped = (GuestMessage, Vec<u8>, Vec<File>);
 
 /// Each round has connections of its own, so nothing that is left of one can reach the next.
 struct Current(Mutex<Arc<Parent>>);
@@ -70,11 +71,18 @@ fn receive_assignment() -> io::Result<(UnixStream, Assignment, Vec<Shipped>, Par
     let (assignment, ..): (Assignment, _, _) = receive(&control)?;
     let mut shipped = Vec::new();
     for _ in 0..assignment.guests {
-        let (guest, files, code) = receive(&control)?;
-        shipped.push((guest, files, code.ok_or_else(lost)?.into()));
+        let (guest, files, _): (GuestMessage, _, _) = receive(&control)?;
+        let code = (0..guest.code_files()).map(|_| receive_file(&control).map(File::from));
+        let code = code.collect::<io::Result<_>>()?;
+        shipped.push((guest, files, code));
     }
     let parent = connect(&control, vec![first], assignment.connections)?;
     Ok((control, assignment, shipped, parent))
+}
+
+fn receive_file(control: &UnixStream) -> io::Result<OwnedFd> {
+    let ((), _, file) = receive(control)?;
+    file.ok_or_else(lost)
 }
 
 fn lost() -> io::Error {
@@ -84,8 +92,7 @@ fn lost() -> io::Error {
 /// Receives connections until there are `count`.
 fn connect(control: &UnixStream, mut sockets: Vec<UnixStream>, count: usize) -> io::Result<Parent> {
     while sockets.len() < count {
-        let ((), _, socket) = receive(control)?;
-        sockets.push(socket.ok_or_else(lost)?.into());
+        sockets.push(receive_file(control)?.into());
     }
     Ok(Parent::new(sockets))
 }
@@ -108,7 +115,7 @@ fn enter_jail(assignment: &Assignment, shipped: &[Shipped]) -> Result<()> {
     }
     let open = |path: &Path| File::open(path).or_cannot("open", path);
     let mut grants = Grants::default();
-    for (.., code) in shipped {
+    for code in shipped.iter().flat_map(|(.., code)| code) {
         (grants.readable).push(
             code.try_clone()
                 .or_cannot("hold", Path::new("compiled code"))?,

@@ -7,7 +7,7 @@ use mrhost_core::counters::Counters;
 use mrhost_core::warnings::Warnings;
 use mrhost_io::output::{RelayedAttempt, WrittenTypes};
 use mrhost_io::source::{FilePage, SourceSpec};
-use mrhost_sandbox::{CompiledGuest, FactSet, Limits, Profile};
+use mrhost_sandbox::{CompiledGuest, FactSet, Limits, Measures};
 use mrhost_store::Workspace;
 use serde::{Deserialize, Serialize};
 
@@ -147,7 +147,7 @@ pub(super) struct RelayedOutcome {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Totals {
     pub counters: Counters,
-    pub profile: Profile,
+    pub measures: Measures,
     pub facts: FactSet,
     /// These are the times of planning, mapping and reducing.
     pub seconds: [f64; 3],

@@ -212,7 +212,10 @@ impl Worker<'_> {
         send(control, &assignment, &[], None)?;
         for guest in &self.guests {
             let (compiled, files, code) = guest.compiled()?;
-            send(control, &compiled, files, Some(code.as_fd()))?;
+            send(control, &compiled, files, None)?;
+            for file in code {
+                send(control, &(), &[], Some(file.as_fd()))?;
+            }
         }
         Ok(())
     }

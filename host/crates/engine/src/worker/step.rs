@@ -112,7 +112,7 @@ fn run_tasks(
     let timings = recorder.timings();
     let totals = Totals {
         counters: lock(&step.counters).clone(),
-        profile: loaded.sandbox.take_profile(),
+        measures: loaded.sandbox.take_measures(),
         facts: loaded.sandbox.dependencies().take(),
         seconds: [timings.plan, timings.map, timings.reduce],
     };

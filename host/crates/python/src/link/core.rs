@@ -1,7 +1,7 @@
 //! Writes the one core module. Only the functions that can be reached go into it.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result};
 use mrhost_component::{World, table_type, type_section};
@@ -50,6 +50,8 @@ pub(super) struct Core<'a> {
     types: Numbered<FuncType>,
     /// The imports are in the order of the host's table.
     pub imports: Vec<(String, String, FuncType)>,
+    /// The runtime exports these for compiled code.
+    pub shared: Vec<(String, FuncType)>,
 }
 
 /// Gives each new item the next number.
@@ -92,6 +94,7 @@ impl<'a> Core<'a> {
             functions: Numbered::new(),
             types: Numbered::new(),
             imports: Vec::new(),
+            shared: Vec::new(),
         }
     }
 
@@ -109,6 +112,13 @@ impl<'a> Core<'a> {
         exports.export("host", ExportKind::Table, HOST_TABLE);
         for name in ["cabi_realloc", "mrhost_start"] {
             exports.export(name, ExportKind::Func, self.runtime_function(name)?);
+        }
+        let runtime = &self.libraries[0];
+        for (name, index) in BTreeMap::from_iter(&runtime.exported_functions) {
+            if name.starts_with("rt_") {
+                exports.export(name, ExportKind::Func, self.runtime_function(name)?);
+                (self.shared).push((name.to_string(), runtime.type_of(*index).clone()));
+            }
         }
         for (number, export) in self.world.exports.iter().enumerate() {
             let name = export.core_name();

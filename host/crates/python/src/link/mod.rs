@@ -55,6 +55,7 @@ pub(crate) fn link(libraries: &[Library<'_>], world: &World) -> Result<Linked> {
     let guest = CoreModule {
         bytes: module,
         imports: core.imports,
+        shared: core.shared,
     };
     Ok(Linked {
         component: wrap(world, &guest, None, wasi)?,

@@ -108,6 +108,7 @@ fn serve(folder: JobFolder) -> io::Result<()> {
                 counters: counted.counters_so_far(),
                 seconds: Some(counted.seconds()),
                 start: counted.job_start(),
+                compiled_share: None,
                 usage: meter.usage(),
             };
             commit::note(&own_folder, &mounts, output, outcome, has_committed)
@@ -132,6 +133,7 @@ fn serve(folder: JobFolder) -> io::Result<()> {
         counters: report.all_counters().clone(),
         seconds: Some(report.seconds()),
         start: report.start().cloned(),
+        compiled_share: report.compiled_share(),
         usage: report.usage().clone(),
     };
     let state = &mut *lock(&relay.state);

@@ -38,6 +38,10 @@ impl Finished {
         self.0.start.as_ref()
     }
 
+    pub fn compiled_share(&self) -> Option<f64> {
+        self.0.compiled_share
+    }
+
     pub fn counters(&self) -> impl Iterator<Item = (&str, &str, i64)> {
         self.0.counters.iter()
     }

@@ -27,6 +27,7 @@ pub(crate) struct Outcome {
     pub counters: Counters,
     pub seconds: Option<f64>,
     pub start: Option<Start>,
+    pub compiled_share: Option<f64>,
     pub usage: Usage,
 }
 
@@ -115,6 +116,7 @@ pub(crate) fn detail(db: &Connection, summary: JobSummary) -> ApiResult<JobDetai
         counters: outcome.counters,
         seconds: outcome.seconds,
         start: outcome.start,
+        compiled_share: outcome.compiled_share,
     })
 }
 

@@ -102,6 +102,8 @@ pub(crate) struct JobDetail {
     pub seconds: Option<f64>,
     #[serde(flatten)]
     pub start: Option<Start>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compiled_share: Option<f64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

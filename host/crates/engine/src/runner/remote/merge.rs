@@ -55,7 +55,7 @@ impl<'a> OutcomeMerger<'a> {
         if !counts && remote.failure.is_none() {
             return Ok(());
         }
-        (self.step.context.loaded.sandbox).add_profile(&remote.profile);
+        (self.step.context.loaded.sandbox).add_measures(&remote.measures);
         mem::take(&mut remote.events)
             .into_iter()
             .for_each(|event| self.show(event));

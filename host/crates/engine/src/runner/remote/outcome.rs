@@ -10,7 +10,7 @@ use mrhost_core::error::{Code, Error, ErrorKind, OrCannot, Position, Result};
 use mrhost_core::event::OwnedEvent;
 use mrhost_core::warnings::Warnings;
 use mrhost_io::output::{Handover, WrittenTypes};
-use mrhost_sandbox::{Profile, Usage};
+use mrhost_sandbox::{Measures, Usage};
 use mrhost_shuffle::Sample;
 use serde::{Deserialize, Serialize};
 
@@ -32,7 +32,7 @@ pub(crate) struct RemoteOutcome {
     pub counters: Counters,
     pub warnings: Warnings,
     pub usage: Usage,
-    pub profile: Profile,
+    pub measures: Measures,
     pub events: Vec<OwnedEvent>,
     /// Each run of neighbouring map tasks has its types here, under the index of its first task.
     pub shuffled_types: BTreeMap<usize, Types>,

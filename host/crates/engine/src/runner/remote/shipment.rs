@@ -84,7 +84,8 @@ impl Shipment {
                     )),
             };
             let wasm = sandbox.read(&context.stores.locate(shipped.join(name))?)?;
-            guests.push(sandbox.load(&module.path, wasm, approve)?);
+            let guest = sandbox.load(&module.path, wasm, approve)?;
+            guests.push(guest.with_methods(&module.defaults.listing)?);
         }
         if !guests.is_empty() {
             sandbox.bound_disk();

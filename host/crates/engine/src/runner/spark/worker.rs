@@ -116,7 +116,7 @@ impl Worker<'_> {
         };
         let mut finished = mem::take(&mut *lock(&self.finished));
         lock(self.outcome).tasks = mem::take(&mut finished.tasks);
-        lock(self.outcome).profile = loaded.sandbox.take_profile();
+        lock(self.outcome).measures = loaded.sandbox.take_measures();
         lock(self.outcome).cpu = job.cancel.meter().cpu();
         match share {
             Share::Sample(_) => lock(self.outcome).sample = ran?.sample,

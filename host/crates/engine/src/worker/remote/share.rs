@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use mrhost_core::error::{Error, Result};
 use mrhost_core::threads::lock;
 use mrhost_io::output::WrittenTypes;
-use mrhost_sandbox::Profile;
+use mrhost_sandbox::Measures;
 use mrhost_store::Stores;
 
 use super::{Pieces, RemoteRequest, Role, answer_with, run_worker};
@@ -26,8 +26,8 @@ use crate::worker::parent::Parent;
 use crate::worker::process::{Handler, Reply, broke_protocol};
 use crate::worker::step;
 
-/// The profile comes even after a failure.
-type Ending = (Option<Summary>, WrittenTypes, Profile);
+/// The measures come even after a failure.
+type Ending = (Option<Summary>, WrittenTypes, Measures);
 
 pub(super) fn serve(
     loaded: &LoadedStep,
@@ -53,7 +53,7 @@ pub(super) fn serve(
     };
     let ran = run.run(&mut iter::from_fn(|| next_block().transpose()));
     let types = context.committer.written_types();
-    let ending = (ran.as_ref().ok(), types, loaded.sandbox.take_profile());
+    let ending = (ran.as_ref().ok(), types, loaded.sandbox.take_measures());
     let sent = parent.send_long(RemoteRequest::Summary, &to_json(&ending));
     ran.and(sent)
 }
@@ -87,8 +87,8 @@ pub(crate) fn run_in_jail(run: &ShareRun<'_>, blocks: Blocks<'_>) -> Result<Summ
     };
     keeper.broker.planned(run.spec.map_tasks)?;
     let ran = run_worker(run.context, Role::Share, &scratch, &keeper);
-    let (summary, types, profile) = lock(&keeper.ending).take().unwrap_or_default();
-    run.context.loaded.sandbox.add_profile(&profile);
+    let (summary, types, measures) = lock(&keeper.ending).take().unwrap_or_default();
+    run.context.loaded.sandbox.add_measures(&measures);
     ran?;
     run.context.committer.add_types(&types)?;
     let summary = summary.filter(|_| lock(&awaited).is_empty());

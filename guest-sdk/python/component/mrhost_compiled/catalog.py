@@ -1,0 +1,135 @@
+"""The parts of the standard library that compiled code may use.
+
+A record may run twice, and CPython gets only copies of compiled code's lists and dicts. So all that
+is named here has no effect, changes no argument, and gives the same result each time.
+"""
+
+from __future__ import annotations
+
+import operator
+import re
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from importlib import import_module
+from itertools import combinations, islice
+from types import (
+    BuiltinFunctionType,
+    FunctionType,
+    MethodDescriptorType,
+    ModuleType,
+    WrapperDescriptorType,
+)
+from typing import Any
+
+from mrhost import Job
+from mrhost_program import JOB, LIBRARY
+
+
+def _qualified(**modules: str) -> frozenset[str]:
+    return frozenset(
+        f"{module}.{name}" for module, text in modules.items() for name in text.split()
+    )
+
+
+# No method changes an instance of these classes. Only a hasher is an exception, and a method that
+# keeps no state changes none but the record's own.
+PLAIN_CLASSES = _qualified(
+    blake2="blake2b blake2s",
+    builtins="bool bytes complex float int str",
+    datetime="IsoCalendarDate date datetime time timedelta timezone",
+    decimal="Decimal",
+    fractions="Fraction",
+    ipaddress="IPv4Address IPv4Network IPv6Address IPv6Network",
+    md5="md5",
+    re="Match Pattern RegexFlag",
+    sha1="sha1",
+    sha2="SHA224Type SHA256Type SHA384Type SHA512Type",
+    struct="Struct",
+    typing="Union",
+    uuid="UUID",
+    zoneinfo="ZoneInfo",
+)
+_MODULES = frozenset({"binascii", "cmath", "math", "statistics", "unicodedata", "urllib.parse"})
+_FUNCTIONS = _qualified(
+    base64="""b16decode b16encode b32decode b32encode b64decode b64encode urlsafe_b64decode
+        urlsafe_b64encode""",
+    bisect="bisect_left bisect_right",
+    builtins="""abs all any ascii bin chr dict dict.fromkeys divmod format hex isinstance len list
+        max min oct ord pow repr round slice sorted sum tuple""",
+    calendar="isleap monthrange timegm weekday",
+    fnmatch="fnmatch fnmatchcase",
+    heapq="nlargest nsmallest",
+    html="escape unescape",
+    ipaddress="ip_address ip_network",
+    json="dumps loads",
+    operator="add eq floordiv ge gt le lt mod mul ne neg sub truediv",
+    posixpath="basename dirname join normpath split splitext",
+    re="compile escape findall fullmatch match search split sub subn",
+    sha2="sha224 sha256 sha384 sha512",
+    shlex="quote split",
+    string="capwords",
+    struct="pack unpack unpack_from",
+    textwrap="dedent shorten wrap",
+    uuid="uuid3 uuid5",
+    zlib="adler32 compress crc32 decompress",
+) | {"mrhost._row.Row"}
+_IMPURE = frozenset({"clear_cache", "from_file", "now", "today", "utcnow"})
+
+
+def is_pure(name: str) -> bool:
+    """Takes what `name_of` gives."""
+    owner, _, last = name.rpartition(".")
+    is_known = name in _FUNCTIONS or name in PLAIN_CLASSES
+    return is_known or ((owner in _MODULES or owner in PLAIN_CLASSES) and last not in _IMPURE)
+
+
+def name_of(thing: object) -> str:
+    """Returns the full name of a function or a class of the library, or else an empty string.
+
+    It goes by what the thing is, since a job may have put its own in a library's place.
+    """
+    if thing is Job.increment:
+        return "mrhost.increment"
+    if isinstance(thing, MethodDescriptorType | WrapperDescriptorType):
+        return f"{name_of(thing.__objclass__)}.{thing.__name__}"
+    if isinstance(thing, BuiltinFunctionType):
+        if isinstance(thing.__self__, type):
+            return f"{name_of(thing.__self__)}.{thing.__name__}"
+        if not isinstance(thing.__self__, ModuleType | None):
+            return ""
+        return f"{thing.__module__}.{thing.__qualname__}".lstrip("_")
+    if isinstance(thing, FunctionType):
+        module, name = thing.__globals__.get("__name__"), thing.__code__.co_qualname
+    elif isinstance(thing, type):
+        module, name = thing.__module__, thing.__qualname__
+    else:
+        return ""
+    path = getattr(sys.modules.get(str(module)), "__file__", None) or ""
+    is_foreign = module not in sys.modules or path.startswith((JOB, f"{LIBRARY}/site-packages"))
+    return "" if is_foreign else f"{module}.{name}".lstrip("_")
+
+
+def _order(first: Any, second: Any) -> int | None:
+    if first < second:
+        return -1
+    return 1 if first > second else 0 if first <= second else None
+
+
+_OPERATIONS: dict[str, Callable[..., Any]] = {
+    "Counter": Counter,
+    "combinations": lambda items, count: tuple(islice(combinations(items, count), 1 << 16)),
+    "defaultdict": defaultdict,
+    "finditer": lambda pattern, text: [*re.finditer(pattern, text)],
+    "frozenset": frozenset,
+    "join": lambda separator, items: separator.join(items),
+    "order": _order,
+    **{function.__name__: function for function in (ascii, float, format, len, list, repr, str)},
+}
+_HOMES = {"fsum": "math", "prod": "math", "mean": "statistics", "median": "statistics"}
+
+
+def operation(name: str) -> Callable[..., Any]:
+    """Returns what does one step for which the runtime has no code of its own."""
+    home = import_module(_HOMES[name]) if name in _HOMES else operator
+    return _OPERATIONS.get(name) or getattr(home, name)

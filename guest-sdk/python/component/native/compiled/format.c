@@ -1,0 +1,213 @@
+// Values as text: `str`, f-strings, `str.format` and `%`.
+
+#include <math.h>
+
+#include "compiled.h"
+
+#define MOST_PARTS 64
+
+Value text_of(Value value) {
+    Value text = is_text(value)            ? value
+                 : is_int(value)           ? int_text(int_of(value))
+                 : is_float(value)         ? float_text(float_of(value))
+                 : value == NONE           ? LITERAL("None")
+                 : value == YES            ? LITERAL("True")
+                 : value == NO             ? LITERAL("False")
+                 : has_kind(value, K_DATE) ? date_text((int32_t)value)
+                                           : PASS;
+    return text == PASS ? IN_PYTHON("str", value) : text;
+}
+
+// `conversion` is the argument of CPython's CONVERT_VALUE.
+ENTRY(convert, Value value, int conversion) {
+    return conversion == 1   ? text_of(value)
+           : conversion == 2 ? IN_PYTHON("repr", value)
+                             : IN_PYTHON("ascii", value);
+}
+
+// The parts of a format specification that are handled here. `align` is 0 for the default.
+typedef struct {
+    char fill, align, type;
+    bool has_commas;
+    int width, precision;
+} Layout;
+
+static int take_number(const char **at, const char *end) {
+    int number = 0;
+    while (*at < end && is_digit(**at) && number < 1000) {
+        number = number * 10 + *(*at)++ - '0';
+    }
+    return number;
+}
+
+// Reads from the width on, and gives false for a precision that has no digits.
+static bool take_sizes(const char **at, const char *end, Layout *layout) {
+    layout->width = take_number(at, end);
+    *at += layout->has_commas = *at < end && **at == ',';
+    layout->precision = -1;
+    if (*at < end && **at == '.') {
+        const char *digits = ++*at;
+        layout->precision = take_number(at, end);
+        if (*at == digits) {
+            return false;
+        }
+    }
+    layout->type = *at < end ? *(*at)++ : 0;
+    return layout->type || (*at)[-1];
+}
+
+static Value padded(Value text, const Layout *layout, char usual) {
+    int32_t missing = layout->width - character_count(text), length = length_of(text);
+    if (missing <= 0 || text == PASS || text == FAIL) {
+        return text;
+    }
+    char align = layout->align ? layout->align : usual, *data = new_chars(length + missing);
+    if (!data) {
+        return FAIL;
+    }
+    int32_t before = align == '<' ? 0 : align == '^' ? missing / 2 : missing;
+    int32_t sign = align == '=' && *chars_of(text) == '-';
+    memset(data, layout->fill, length + missing);
+    memcpy(data + before + sign, chars_of(text) + sign, length - sign);
+    data[0] = sign ? '-' : data[0];
+    return sized(tag_of(text), data, length + missing);
+}
+
+static Value lay_out(Value value, const Layout *layout) {
+    double number;
+    uint64_t units;
+    char type = layout->type;
+    bool is_plain = layout->precision < 0;
+    if (layout->has_commas && layout->align == '=') {
+        return PASS;
+    } else if (is_int(value) && (type == 0 || type == 'd') && is_plain) {
+        int64_t integer = int_of(value);
+        return padded(fixed_text(integer < 0, llabs(integer), 0, layout->has_commas), layout, '>');
+    } else if (is_text(value) && (type == 0 || type == 's') && is_plain && !layout->has_commas) {
+        return layout->align == '=' ? PASS : padded(value, layout, '<');
+    }
+    int places = is_plain ? 6 : layout->precision;
+    if (type != 'f' || !as_real(value, &number) || !scale_float(number, places, &units)) {
+        return PASS;
+    }
+    return padded(fixed_text(signbit(number), units, places, layout->has_commas), layout, '>');
+}
+
+static bool is_alignment(char byte) {
+    return byte == '<' || byte == '>' || byte == '^';
+}
+
+ENTRY(format, Value value, Value specification) {
+    const char *at = chars_of(specification), *end = at + length_of(specification);
+    Layout layout = {.fill = ' '};
+    Value text = PASS;
+    if (is_ascii(specification) && at == end && kind_of(value) < K_CONSTANT) {
+        return text_of(value);
+    } else if (is_ascii(specification) && at < end) {
+        if (end - at > 1 && is_alignment(at[1])) {
+            layout.fill = *at++;
+        }
+        if (is_alignment(*at)) {
+            layout.align = *at++;
+        } else if (*at == '0') {
+            layout.fill = '0', layout.align = '=';
+        }
+        bool has_late_zero = layout.align != '=' && at < end && *at == '0';
+        if (!has_late_zero && take_sizes(&at, end, &layout) && at == end) {
+            text = lay_out(value, &layout);
+        }
+    }
+    return text == PASS ? IN_PYTHON("format", value, specification) : text;
+}
+
+// Takes what follows a `%`.
+static Value percent_field(const char **at, const char *end, Value value) {
+    Layout layout = {.fill = ' ', .align = '>'};
+    if (**at == '-') {
+        layout.align = '<', ++*at;
+    } else if (**at == '0') {
+        layout.fill = '0', layout.align = '=';
+    }
+    if (!take_sizes(at, end, &layout) || layout.has_commas || !layout.type) {
+        return PASS;
+    }
+    return lay_out(layout.type == 's' ? text_of(value) : value, &layout);
+}
+
+static Value joined(const Value *parts, int count) {
+    for (int index = 0; index < count; index++) {
+        if (!is_text(parts[index])) {
+            return checked(PASS);
+        }
+    }
+    return rt_concatenate(parts, count);
+}
+
+Value percent_format(Value template, Value operand) {
+    Span values = {&operand, 1};
+    if (!has_kind(operand, K_LIST)) {
+        as_span(operand, &values);
+    }
+    const char *data = chars_of(template), *end = data + length_of(template), *at = data;
+    Value parts[MOST_PARTS];
+    uint32_t count = 0, used = 0;
+    for (int32_t mark; (mark = find_string(template, LITERAL("%"), at - data)) >= 0;) {
+        if (count + 3 > MOST_PARTS || data + mark + 1 == end) {
+            return PASS;
+        }
+        bool is_doubled = data[mark + 1] == '%';
+        parts[count++] = piece_of(template, at - data, mark + is_doubled);
+        at = data + mark + 1 + is_doubled;
+        if (!is_doubled) {
+            parts[count++] =
+                used < values.count ? percent_field(&at, end, values.items[used++]) : PASS;
+        }
+    }
+    parts[count++] = piece_of(template, at - data, end - data);
+    return used == values.count ? joined(parts, count) : PASS;
+}
+
+// Takes fields that are all numbered or all not, with no conversion and no inner field.
+NATIVE(format_fields) {
+    Value template = arguments[0], parts[MOST_PARTS];
+    const char *data = chars_of(template), *end = data + length_of(template);
+    int made = 0, unnumbered = 0, numbered = 0;
+    for (const char *at = data, *start = data; at <= end; at++) {
+        if (at < end && *at != '{' && *at != '}') {
+            continue;
+        } else if (made + 2 > MOST_PARTS || (at < end && *at == '}')) {
+            return PASS;
+        }
+        parts[made++] = piece_of(template, start - data, at - data);
+        if (at++ == end) {
+            break;
+        }
+        int index = at < end && is_digit(*at) ? (numbered++, take_number(&at, end)) : unnumbered++;
+        bool has_layout = at < end && *at == ':';
+        for (start = at += has_layout; has_layout && at < end && *at != '{' && *at != '}';) {
+            at++;
+        }
+        if (at == end || *at != '}' || (numbered && unnumbered) || index + 1 >= count) {
+            return PASS;
+        }
+        parts[made++] =
+            rt_format(arguments[index + 1], piece_of(template, start - data, at - data));
+        start = at + 1;
+    }
+    return joined(parts, made);
+}
+
+NATIVE(make_str) {
+    return text_of(arguments[0]);
+}
+
+NATIVE(format) {
+    return rt_format(arguments[0], count > 1 ? arguments[1] : LITERAL(""));
+}
+
+const Native format_natives[] = {
+    {"builtins.format", format, 1, 2},
+    {"builtins.str", make_str, 1, 1},
+    {"str.format", format_fields, 1, MAX_ARGUMENTS},
+    {0},
+};

@@ -1,0 +1,185 @@
+// `json.loads`, whose strings are slices of the text wherever they have no escape.
+
+#include "compiled.h"
+
+#define MAX_DEPTH 32
+
+typedef struct {
+    Value text;
+    const char *at, *end;
+} Parser;
+
+// Gives 0 at the end.
+static inline char peek(Parser *parser) {
+    for (; parser->at < parser->end; parser->at++) {
+        char byte = *parser->at;
+        if (byte > ' ' || (byte != ' ' && byte != '\n' && byte != '\t' && byte != '\r')) {
+            return byte;
+        }
+    }
+    return 0;
+}
+
+static inline bool take(Parser *parser, char wanted) {
+    bool is_there = peek(parser) == wanted;
+    parser->at += is_there;
+    return is_there;
+}
+
+// Gives -1 unless four hexadecimal digits follow.
+static int32_t take_code(const char **at, const char *end) {
+    int32_t code = 0;
+    for (int count = 0; count < 4; count++, ++*at) {
+        char digit = *at < end ? **at : 0, small = digit | 32;
+        if (!is_digit(digit) && (small < 'a' || small > 'f')) {
+            return -1;
+        }
+        code = code * 16 + (is_digit(digit) ? digit - '0' : small - 'a' + 10);
+    }
+    return code;
+}
+
+static char *put_character(char *to, int32_t code) {
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    *to++ = more ? 0xFF80 >> more | code >> 6 * more : code;
+    while (more-- > 0) {
+        *to++ = 0x80 | (code >> 6 * more & 63);
+    }
+    return to;
+}
+
+static Value unescape(const char *at, const char *end) {
+    static const char escapes[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
+    char *data = new_chars(end - at), *to = data;
+    while (data && at < end) {
+        if (*at++ != '\\') {
+            *to++ = at[-1];
+            continue;
+        }
+        const char *escape = memchr(escapes, *at, sizeof escapes - 1);
+        int32_t code = *at++ == 'u' ? take_code(&at, end)
+                       : escape     ? meanings[escape - escapes]
+                                    : -1;
+        if (code >> 10 == 0xD800 >> 10 && end - at > 2 && at[0] == '\\' && at[1] == 'u') {
+            at += 2;
+            int32_t low = take_code(&at, end);
+            code = low >> 10 == 0xDC00 >> 10 ? 0x10000 + ((code & 1023) << 10 | (low & 1023)) : -1;
+        }
+        if (code < 0) {
+            return PASS;
+        }
+        to = put_character(to, code);
+    }
+    // Half of a surrogate pair is not UTF-8.
+    return data ? decode_text(data, to - data) : PASS;
+}
+
+// The opening quote has been taken.
+static inline Value parse_string(Parser *parser) {
+    const char *start = parser->at, *at = start, *data = chars_of(parser->text);
+    bool has_escapes = false;
+    while (at < parser->end) {
+        v128_t bytes = wasm_v128_load(at);
+        uint32_t marks = lanes_equal(bytes, '"') | lanes_equal(bytes, '\\') |
+                         wasm_i8x16_bitmask(wasm_u8x16_lt(bytes, wasm_i8x16_splat(' ')));
+        at += __builtin_ctz(marks | 1 << 16);
+        if (!marks || at >= parser->end) {
+            continue;
+        } else if (*at == '"') {
+            parser->at = at + 1;
+            return has_escapes ? unescape(start, at)
+                               : piece_of(parser->text, start - data, at - data);
+        } else if (*at != '\\') {
+            break;
+        }
+        has_escapes = true, at += 2;
+    }
+    return PASS;
+}
+
+static bool take_digits(Parser *parser) {
+    const char *start = parser->at;
+    while (parser->at < parser->end && is_digit(*parser->at)) {
+        parser->at++;
+    }
+    return parser->at > start;
+}
+
+static bool take_either(Parser *parser, char one, char other) {
+    bool is_there = parser->at < parser->end && (*parser->at == one || *parser->at == other);
+    parser->at += is_there;
+    return is_there;
+}
+
+static Value parse_numeral(Parser *parser) {
+    const char *start = parser->at;
+    take_either(parser, '-', '-');
+    bool is_valid = take_either(parser, '0', '0') || take_digits(parser), is_real = false;
+    if (take_either(parser, '.', '.')) {
+        is_real = true, is_valid &= take_digits(parser);
+    }
+    if (take_either(parser, 'e', 'E')) {
+        take_either(parser, '+', '-');
+        is_real = true, is_valid &= take_digits(parser);
+    }
+    Value number = is_valid ? parse_number(start, parser->at - start, is_real) : PASS;
+    bool is_long = number == PASS && is_valid && is_real;
+    return is_long ? IN_PYTHON("float", sized(K_ASCII, start, parser->at - start)) : number;
+}
+
+static Value take_word(Parser *parser, Value word, Value meaning) {
+    bool is_there = parser->end - parser->at >= (int32_t)length_of(word) &&
+                    same_bytes(parser->at, chars_of(word), length_of(word));
+    parser->at += length_of(word);
+    return is_there ? meaning : PASS;
+}
+
+// Gives PASS or FAIL for what it does not take.
+static Value parse(Parser *parser, int depth) {
+    Value made, item;
+    char first = depth < MAX_DEPTH ? peek(parser) : 0;
+    parser->at += first == '"' || first == '[' || first == '{';
+    switch (first) {
+    case '"':
+        return parse_string(parser);
+    case '[':
+        made = new_list(4);
+        if (take(parser, ']')) {
+            return made;
+        }
+        while ((item = parse(parser, depth + 1)) > PASS && push(made, item) && take(parser, ',')) {
+        }
+        return item > PASS && take(parser, ']') ? made : PASS;
+    case '{':
+        made = new_table(K_DICT, depth ? 4 : 12);
+        if (!made || take(parser, '}')) {
+            return made;
+        }
+        do {
+            Value key = take(parser, '"') ? parse_string(parser) : PASS;
+            item = key > PASS && take(parser, ':') ? parse(parser, depth + 1) : PASS;
+            if (item <= PASS || !put_entry(address_of(made), key, item)) {
+                return PASS;
+            }
+        } while (take(parser, ','));
+        return take(parser, '}') ? made : PASS;
+    case 't':
+        return take_word(parser, LITERAL("true"), YES);
+    case 'f':
+        return take_word(parser, LITERAL("false"), NO);
+    case 'n':
+        return take_word(parser, LITERAL("null"), NONE);
+    default:
+        return first ? parse_numeral(parser) : PASS;
+    }
+}
+
+NATIVE(loads) {
+    Value text = arguments[0];
+    Parser parser = {text, chars_of(text), chars_of(text) + length_of(text)};
+    Value value = is_text(text) ? parse(&parser, 0) : PASS;
+    peek(&parser);
+    return parser.at == parser.end ? value : PASS;
+}
+
+const Native json_natives[] = {{"json.loads", loads, 1, 1}, {0}};

@@ -1,0 +1,161 @@
+// Runs a compiled method on a batch's records, and stops at the first that does not fit.
+
+#include "input.h"
+
+#define MOST_SIDES 16
+// A record that goes round its loops more often is left to the interpreter.
+#define MOST_JUMPS (1 << 24)
+
+bool has_usual_decimals;
+
+static struct {
+    Value method;
+    const Source *keys, *values, *full_keys;
+    // Is null for a mapper.
+    const uint32_t *ends;
+    // How many inputs a reducer joins, or 0.
+    uint32_t sides, length;
+    PyObject *restored;
+} batch;
+
+// The innermost place at which the last record failed.
+static const Function *blamed;
+static uint32_t blamed_offset;
+
+ENTRY(blame, const Function *function, uint32_t offset) {
+    if (!blamed) {
+        blamed = function, blamed_offset = offset;
+    }
+    return fail();
+}
+
+static struct {
+    // Compiled code keeps the arguments of its calls here, which limits their depth.
+    Value stack[1024];
+    int32_t jumps_left;
+} shared;
+
+ENTRY(stack, void) {
+    return (Value)(uintptr_t)&shared.jumps_left << 32 | (uintptr_t)shared.stack;
+}
+
+static const Source *side_of(uint32_t side) {
+    return batch.sides > 1 ? &batch.values->children[side] : batch.values;
+}
+
+static void open_sources(List keys, List values, List full_keys, PyObject **restored) {
+    restore_as(batch.keys = prepare_source(keys), restored[0]);
+    batch.values = prepare_source(values);
+    batch.full_keys = full_keys.length ? prepare_source(full_keys) : NULL;
+    if (!batch.sides) {
+        restore_as(batch.values, restored[1]);
+    }
+    has_failed |= batch.sides > MOST_SIDES;
+    for (uint32_t side = 0; side < batch.sides && !has_failed; side++) {
+        restore_as(side_of(side)->children, restored[1 + side]);
+    }
+    batch.restored = restored[batch.sides ? batch.sides : 1];
+}
+
+// open_batch(guide, method, length, keys, values, full_keys, ends, sides, restored, usual_decimals)
+// says whether its records can be tried. `restored` has a dataclass or None for each argument.
+static PyObject *open_batch(PyObject *, PyObject *arguments) {
+    PyObject *method, *restored;
+    List keys, values, full_keys;
+    int are_usual;
+    if (!PyArg_ParseTuple(arguments, "OOI(II)(II)(II)IIO!p", &guide, &method, &batch.length,
+                          &keys.data, &keys.length, &values.data, &values.length, &full_keys.data,
+                          &full_keys.length, &batch.ends, &batch.sides, &PyTuple_Type, &restored,
+                          &are_usual)) {
+        return NULL;
+    }
+    has_failed = is_broken, has_usual_decimals = are_usual;
+    Py_XDECREF(input_path);
+    input_path = NULL;
+    batch.method = recall(method, NULL) ? recall(method, NULL) : constant_of(method);
+    arena = &batch_arena;
+    clear_arena(arena, true);
+    open_sources(keys, values, full_keys, tuple_items(restored));
+    arena = &record_arena;
+    return PyBool_FromLong(!has_failed);
+}
+
+// Gives the number of the arguments. A group has at most `most` values.
+static int read_record(uint32_t index, PyObject *more, uint32_t most, Value *arguments) {
+    arguments[0] = read_item(batch.keys, index);
+    if (!batch.ends) {
+        arguments[1] = read_item(batch.values, index);
+        return 2;
+    }
+    for (uint32_t side = 0; side + 1 < batch.sides; side++) {
+        arguments[1 + side] = read_item(side_of(side), index);
+    }
+    const Source *last = batch.sides ? side_of(batch.sides - 1) : NULL;
+    const uint32_t *ends = last ? last->column->ends.data : batch.ends;
+    uint32_t start = index ? ends[index - 1] : 0;
+    Value group = new_group((Group){
+        .iterator = {.at = start,
+                     .end = ends[index] - start < most ? ends[index] : start + most,
+                     .source = boolean(!last),
+                     .with = arguments[0]},
+        .values = last ? last->children : batch.values,
+        .full_keys = batch.full_keys,
+        .restored = batch.restored,
+        .more = index + 1 == batch.length && more != Py_None ? more : NULL,
+    });
+    arguments[last ? batch.sides : 1] = last ? new_last_side(group) : group;
+    return 1 + (last ? batch.sides : 1);
+}
+
+// The first argument is room for the method's receiver.
+static bool process(Value *arguments, int count) {
+    const Method *method = address_of(batch.method);
+    bool is_bound = has_kind(batch.method, K_METHOD) && !method->name;
+    arguments[0] = is_bound ? method->receiver : NONE;
+    Value pairs = has_failed ? FAIL
+                  : is_bound ? rt_call(method->function, arguments, count + 1)
+                             : rt_call(batch.method, arguments + 1, count);
+    Value outcome = pairs == NONE || !pairs ? pairs : write_generated(pairs);
+    if (outcome == PASS) {
+        FOR_EACH(pair, pairs) {
+            rt_write(pair);
+        }
+    }
+    return outcome && !open_generators;
+}
+
+// run(start, end, buffer, further_buffers, more, most_values) stops early at a record that does not
+// fit, and after one that fills the buffer. It gives the index that it has reached, whether that
+// record has failed, and the counts or None.
+static PyObject *run(PyObject *, PyObject *arguments) {
+    PyObject *capsule, *further, *more;
+    uint32_t index, end, most;
+    if (!PyArg_ParseTuple(arguments, "IIOOOI", &index, &end, &capsule, &further, &more, &most)) {
+        return NULL;
+    }
+    begin_output(capsule == Py_None ? NULL : PyCapsule_GetPointer(capsule, NULL), further);
+    bool fits = !is_broken;
+    blamed = NULL;
+    for (; fits && index < end && !has_full_buffer(); index += fits) {
+        Value values[MOST_SIDES + 2];
+        has_failed = false, open_generators = 0, shared.jumps_left = MOST_JUMPS;
+        begin_record();
+        fits = end_record(process(values, read_record(index, more, most, values + 1)));
+        clear_arena(&record_arena, true);
+    }
+    has_failed = false;
+    PyObject *counts = has_lost_counts ? NULL : counted();
+    return counts ? Py_BuildValue("INN", index, PyBool_FromLong(!fits), counts) : PyErr_NoMemory();
+}
+
+// blamed() gives the code and the offset at which the last record failed, or None.
+static PyObject *place_to_blame(PyObject *, PyObject *) {
+    return blamed ? Py_BuildValue("OI", blamed->code->object, blamed_offset) : Py_None;
+}
+
+PyMethodDef compiled_functions[] = {
+    {"open_batch", open_batch, METH_VARARGS, NULL},
+    {"run", run, METH_VARARGS, NULL},
+    {"blamed", place_to_blame, METH_VARARGS, NULL},
+    {0},
+};

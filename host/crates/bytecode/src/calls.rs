@@ -1,0 +1,95 @@
+//! Translates what goes by a name: globals, attributes, methods and imports, and then calls.
+
+use super::abi::{self, NAME_SIZE, Runtime};
+use super::function::{FUNCTION, NAMES, SPARE, Slot, Translator, at};
+
+impl Translator<'_> {
+    /// Gives the address of one of the function's names.
+    fn name(&mut self, index: u32) -> &mut Self {
+        let offset = (index * NAME_SIZE) as i32;
+        self.sink().local_get(NAMES).i32_const(offset).i32_add();
+        self
+    }
+
+    pub(crate) fn load_global(&mut self, argument: u32) -> Option<()> {
+        let (name, local) = (argument >> 1, self.reserve(Slot::Value)?);
+        let mut sink = self.name(name).sink();
+        sink.i64_load(at(0)).local_tee(local).i64_eqz();
+        self.when(|this| {
+            this.get(&[FUNCTION]).name(name).sink().i32_const(0);
+            this.call_into(Runtime::Global, local);
+        });
+        match argument & 1 {
+            1 => self.push_null(),
+            _ => Some(()),
+        }
+    }
+
+    /// A record of the shape that the name was last used on has its field read at once.
+    pub(crate) fn load_attribute(&mut self, name: u32) -> Option<()> {
+        let owner = self.peek(1)?;
+        self.shortcuts(|this| {
+            let mut sink = this.get(&[owner]).sink();
+            sink.i64_const(abi::KIND_SHIFT).i64_shr_u();
+            sink.i64_const(abi::RECORD).i64_eq();
+            this.when(|this| {
+                this.get(&[owner]).sink().i32_wrap_i64().i32_load(at(0));
+                let mut sink = this.name(name).sink();
+                sink.i32_load(at(abi::NAME_SHAPE)).i32_ne().br_if(0);
+                this.get(&[owner]).sink().i32_wrap_i64();
+                let mut sink = this.name(name).sink();
+                sink.i32_load(at(abi::NAME_OFFSET)).i32_add();
+                sink.i64_load(at(0)).local_set(owner);
+                this.fail_if_unbound(owner);
+                this.sink().br(1);
+            });
+            (this.name(name).get(&[owner])).call_into(Runtime::Attribute, owner);
+        });
+        Some(())
+    }
+
+    /// The method is looked up only when it is called.
+    pub(crate) fn load_method(&mut self, name: u32) -> Option<()> {
+        let receiver = self.pop()?;
+        self.reserve(Slot::Method(name))?;
+        self.get(&[receiver]).push()
+    }
+
+    pub(crate) fn store_attribute(&mut self, name: u32) -> Option<()> {
+        let [value, owner] = self.pop_all()?;
+        (self.name(name).get(&[owner, value])).discard(Runtime::SetAttribute)
+    }
+
+    pub(crate) fn import(&mut self, name: u32) -> Option<()> {
+        let operands = self.pop_all::<2>()?;
+        (self.get(&[FUNCTION]).name(name).get(&operands)).call_and_push(Runtime::Import)
+    }
+
+    /// The stack has a callee, a receiver or a null, the arguments, and perhaps their keywords.
+    pub(crate) fn call(&mut self, count: u32, has_keywords: bool) -> Option<()> {
+        if !has_keywords {
+            self.sink().i64_const(abi::NO_KEYWORDS).local_set(SPARE);
+        }
+        let keywords = if has_keywords { self.pop()? } else { SPARE };
+        let (callee, depth) = (self.peek(count + 2)?, self.stack.len() - count as usize - 2);
+        let (first, second) = (self.stack[depth], self.stack[depth + 1]);
+        let function = match first {
+            Slot::Method(name) => {
+                self.name(name);
+                Runtime::CallMethod
+            }
+            _ => {
+                self.get(&[callee]);
+                Runtime::Call
+            }
+        };
+        self.spill(count + u32::from(second == Slot::Value))?;
+        self.stack.truncate(depth);
+        self.get(&[keywords]).call_and_push(function)
+    }
+
+    pub(crate) fn call_spread(&mut self) -> Option<()> {
+        let [callee, _, positional, named] = self.pop_all()?;
+        (self.get(&[callee, positional, named])).call_and_push(Runtime::CallSpread)
+    }
+}

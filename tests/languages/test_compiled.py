@@ -1,0 +1,260 @@
+"""A job's Python runs compiled where it can, and nothing but the summary shows that."""
+
+import json
+import random
+from textwrap import dedent, indent
+
+import pytest
+from support import ROOT
+
+HEAD = """\
+import json, logging, re
+from collections import defaultdict, namedtuple
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta, timezone
+from decimal import Decimal
+from functools import cache, cached_property
+from mrhost import Job, Row
+
+Pair = namedtuple("Pair", "name cents")
+calls = 0
+
+@cache
+def halves(name):
+    return name.split("-")
+
+@dataclass
+class Sale:
+    name: str
+    cents: int
+    day: date
+
+@dataclass(frozen=True, slots=True)
+class Total:
+    cents: int
+    names: list[str] = field(default_factory=list)
+
+class Case(Job):
+"""
+COUNT = 3000
+SALES = "def map(self, _, sale: Row):\n    yield sale.name, sale.cents\n"
+
+
+@pytest.fixture(autouse=True)
+def sales(mrhost):
+    rng = random.Random(1)
+    names = [f"name-{number}" for number in range(100)] + ["Zoë"]
+    rows = (
+        f"{number},{rng.choice(names)},{rng.randrange(-50, 9999)},2024-03-{rng.randint(1, 31):02}\n"
+        for number in range(COUNT)
+    )
+    mrhost.write("sales.csv", "id,name,cents,day\n" + "".join(rows))
+    mrhost.write("names.csv", "name,team\n" + "".join(f"{it},{len(it)}\n" for it in names[5:]))
+
+
+def write_job(mrhost, *members):
+    mrhost.write("job.py", HEAD + "".join(indent(dedent(text), "    ") for text in members))
+
+
+def compare(mrhost, *flags, inputs=("sales.csv",), code=0):
+    """Returns what the run printed, and how many records ran each way."""
+    runs = []
+    for extra in ["--interpret"], []:
+        ran = mrhost.run("job.py", *inputs, "--report", "report.json", *flags, *extra, code=code)
+        report = json.loads((mrhost.folder / "report.json").read_text())
+        runs.append((ran.stdout, report["counters"], report["failure"]))
+    assert runs[0] == runs[1]
+    return ran, report.get("python")
+
+
+def share(counts):
+    return counts["compiled"] / (counts["compiled"] + counts["interpreted"])
+
+
+@pytest.mark.parametrize("jail", [[], ["--jail"]])
+def test_every_role_runs_compiled_and_the_summary_says_so(mrhost, jail):
+    total = "(self, name, cents):\n    yield name, sum(cents)\n"
+    write_job(mrhost, SALES, "def combine" + total, "def reduce" + total)
+    ran, counts = compare(mrhost, *jail)
+    assert counts["compiled"] > 2 * COUNT and share(counts) > 0.98
+    assert f"{share(counts):.0%} of the records ran as compiled Python" in ran.stderr
+    assert "compiled" not in mrhost.run("job.py", "sales.csv", "--interpret", *jail).stderr
+
+
+def test_a_built_module_is_compiled(mrhost):
+    write_job(mrhost, SALES)
+    mrhost("build", "job.py", "-o", "job.wasm")
+    assert mrhost.report("job.wasm", "sales.csv")["python"]["compiled"] == COUNT - 1
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        "sale.day, (sale.cents / 3, sale.cents > 99, sale.name.encode())",
+        "(sale.name, sale.id), sale",
+        "sale.id, Pair(sale.name, sale.cents)",
+        "sale.id, Total(sale.cents, [sale.name] * (sale.id % 3))",
+        "sale.id, {'a': [sale.cents, None], 'b': {'c': sale.name if sale.id % 5 else None}}",
+        "sale.id, {**sale._asdict(), 'next': sale.day + timedelta(1)}",
+        "sale.id, {sale.name[-1]: 1}",
+        "sale.id, {sale.cents % 7: sale.name}",
+        "sale.id, {sale.cents % 3, 1}",
+        "sale.id, Decimal(sale.cents) * Decimal('0.01' if sale.id < 999 else '0.001')",
+        "sale.id, datetime(2024, 1, 1, tzinfo=timezone.utc) + timedelta(seconds=sale.cents)",
+        "sale.id, None if sale.id < 500 else sale.cents",
+        "sale.id, sale.name * 3000",
+        "sale.id, halves(sale.name)",
+        "self.input_path, self.config['rate'] + sale['name']",
+    ],
+)
+def test_what_a_mapper_writes_is_the_same(mrhost, pair):
+    write_job(mrhost, f"def map(self, _, sale: Row):\n    yield {pair}")
+    _, counts = compare(mrhost, "--reducers", 0, "--output-format", "jsonl", "-D", "rate=3")
+    assert share(counts) > 0.9
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        """
+        def map(self, _, sale: Sale):
+            sale.cents += 1
+            return [(sale.name, sale)]
+
+        def reduce(self, name, sales: Iterable[Sale]):
+            yield name, max(sales, key=lambda sale: (sale.day, sale.cents))
+        """,
+        """
+        def defaults(self):
+            return {"group-by": 1}
+
+        def map(self, _, sale: Row):
+            yield (sale.name, sale.day), sale.cents
+
+        def reduce(self, key, values):
+            first = next(values)
+            yield key[0], [(str(day), cents - first) for (_, day), cents in values.with_keys()]
+        """,
+        """
+        def map_setup(self):
+            self.teams = defaultdict(int, {f"name-{number}": number % 4 for number in range(50)})
+
+        @cached_property
+        def word(self):
+            return re.compile(r"[a-z]+")
+
+        def map(self, _, sale: Row):
+            self.increment("sales", self.word.search(sale.name)[0], sale.cents)
+            yield self.teams[sale.name], 1
+        """,
+    ],
+)
+def test_jobs_of_other_forms(mrhost, members):
+    write_job(mrhost, members)
+    assert share(compare(mrhost)[1]) > 0.9
+
+
+def test_a_join(mrhost):
+    join = """
+    inputs = ["names", "sales"]
+
+    def map_names(self, _, row: Row):
+        yield row.name, row.team
+
+    def map_sales(self, _, sale: Sale):
+        yield sale.name, sale
+
+    def reduce(self, name, names, sales: Iterable[Sale]):
+        if sales:
+            yield name, (names[0] if names else -1, sum(sale.cents for sale in sales))
+    """
+    write_job(mrhost, join)
+    _, counts = compare(mrhost, inputs=["--input", "names=names.csv", "--input", "sales=sales.csv"])
+    assert share(counts) > 0.98
+
+
+@pytest.mark.parametrize("last", ["1", "print('late') or 1"])
+def test_a_group_of_many_batches_is_whole_either_way(mrhost, last):
+    many = "def map(self, _, sale: Row):\n    yield from ((sale.id % 3, n) for n in range(400))\n"
+    write_job(
+        mrhost, many, f"def reduce(self, key, values):\n    yield key, sum(values) + ({last})"
+    )
+    ran, _ = compare(mrhost)
+    assert ran.stdout.splitlines()[2] == b"2\t%d" % (1000 * sum(range(400)) + 1)
+
+
+def test_a_rare_line_costs_only_its_records_and_acts_once(mrhost):
+    rare = """
+    def map(self, _, sale: Row):
+        self.increment("sales", "seen")
+        yield sale.id, 1
+        if sale.id % 100 == 99:
+            with open("/python/job/job.py") as file:
+                print("rare", len(file.name))
+    """
+    write_job(mrhost, rare)
+    ran, counts = compare(mrhost)
+    assert ran.stderr.count("rare 18") == COUNT // 100
+    assert counts["causes"] == {"job.py:34 does something that is not compiled": COUNT // 100}
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        "def map(self, _, sale: Row):\n    yield sale.id, 1 // (sale.id - 2500)",
+        "def map(self, _, sale: Row):\n    yield 1, sale.name if sale.id == 2500 else 1",
+        "def map(self, _, sale: Row):\n    yield 1, 2**62 * (sale.id // 2500 + 1)",
+        SALES
+        + "def reduce(self, name, cents):\n    yield name, int(name[5:]) // (name != 'name-7')",
+    ],
+)
+def test_an_error_is_the_interpreters(mrhost, members):
+    write_job(mrhost, members)
+    ran, counts = compare(mrhost, code=1)
+    assert "Error: " in ran.stderr and counts["compiled"] > 0
+
+
+def test_bad_records_are_skipped_alike(mrhost):
+    write_job(mrhost, "def map(self, _, sale: Row):\n    yield sale.id, 99 // (sale.id % 50)")
+    outputs = []
+    for flags in ["-o", "plain", "--interpret"], ["-o", "compiled"]:
+        report = mrhost.report("job.py", "sales.csv", "--skip-bad-records", 100, *flags)
+        folder = mrhost.folder / flags[1]
+        files = [*folder.glob("part-*"), folder / "_skipped"]
+        outputs.append([path.read_bytes() for path in files])
+    assert outputs[0] == outputs[1] and len(outputs[0]) == 2
+    assert share(report["python"]) > 0.95
+
+
+def test_a_method_with_state_is_interpreted(mrhost):
+    counting = "def map(self, _, line):\n    global calls\n    calls += 1\n    yield calls, line"
+    write_job(mrhost, counting)
+    _, counts = compare(mrhost)
+    assert counts["compiled"] == 0
+    assert [cause.split()[0] for cause in counts["causes"]] == ["job.py:31"]
+
+
+def test_an_endless_loop_is_stopped_at_its_line(mrhost):
+    endless = "def map(self, _, sale: Row):\n    yield 1, 1\n    while sale.id == 9:\n        pass"
+    write_job(mrhost, endless)
+    error = mrhost.run("job.py", "sales.csv", "--task-timeout", "2s", code=None)
+    assert error.code != 0 and "job.py" in error.stderr and ", in map" in error.stderr
+
+
+def test_a_difference_fails_the_job_as_mrhosts_fault(mrhost):
+    # Compiled code has its own `json.loads`, which knows nothing of this decoder.
+    mrhost.write(
+        "job.py",
+        HEAD
+        + "    def map(self, _, line):\n        yield line, json.loads('\"a\"')\n"
+        + "json._default_decoder.scan_once = lambda text, at: ('b', len(text))\n",
+    )
+    error = mrhost.run("job.py", "sales.csv", code=None).stderr
+    assert "its compiled code and the interpreter disagree" in error
+    assert "this is a fault of mrhost's, not of the job; --interpret avoids it" in error
+
+
+def test_the_first_example_runs_compiled(mrhost):
+    report = mrhost.report(ROOT / "examples/wc-python/job.py", "sales.csv")
+    assert share(report["python"]) > 0.9
