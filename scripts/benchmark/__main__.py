@@ -4,12 +4,12 @@ import argparse
 import sys
 from pathlib import Path
 
-from . import chart, driving, loops, ordinary, results, serving, table, tiny_files
+from . import chart, driving, loops, ordinary, per_record, results, serving, table, tiny_files
 from .corpus import Corpus
 from .rows import ROWS as MAIN_ROWS
 from .system import BenchError
 
-ROWS = MAIN_ROWS | ordinary.ROWS
+ROWS = MAIN_ROWS | per_record.ROWS | ordinary.ROWS
 # These rows take their own measurements.
 OWN_ROWS = serving.ROWS | driving.ROWS | loops.ROWS | tiny_files.ROWS
 NAMES = [*ROWS, *OWN_ROWS]

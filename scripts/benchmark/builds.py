@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import TypeVar
 
 import toolchains
 from support import BINARY, ROOT, TOOLS
@@ -13,6 +14,7 @@ from support import BINARY, ROOT, TOOLS
 from .system import BenchError, program
 
 BUILT = ROOT / "target/bench/guests"
+Guest = TypeVar("Guest", Path, str)
 
 
 def build(*command: str | Path, env: dict[str, str] | None = None) -> None:
@@ -51,11 +53,11 @@ def native_python() -> Path:
 
 
 @functools.cache
-def python_with_daft() -> Path:
-    """Daft needs an older pyarrow than the other peers, and so an environment of its own."""
-    folder = TOOLS / "daft"
-    build(sys.executable, "-m", "venv", folder)
-    build(folder / "bin/pip", "install", "--quiet", "daft==0.7.26", "numpy")
+def python_with_rivals() -> Path:
+    """That CPython, with the engines that run users' Python. Daft needs an older pyarrow."""
+    folder = TOOLS / "rivals"
+    build(native_python(), "-m", "venv", folder)
+    build(folder / "bin/pip", "install", "--quiet", "-r", Path(__file__).with_name("rivals.txt"))
     return folder / "bin/python"
 
 
@@ -96,7 +98,7 @@ def place(name: str) -> Path:
     return BUILT / f"{name}.wasm"
 
 
-def compiled(guest: Path) -> Path:
+def compiled(guest: Guest) -> Guest:
     """Puts the guest's compiled code in the cache, by running it on an empty file."""
     with tempfile.NamedTemporaryFile() as empty:
         job = ["--mapper", str(guest), "--input", empty.name, "-D", "pattern=x", "--quiet"]

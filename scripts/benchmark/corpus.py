@@ -193,6 +193,18 @@ class Corpus:
 
         return self._folder(f"events-{extension}", make)
 
+    def requests(self) -> Path:
+        """The same events as a web server's log."""
+        line = """format('10.0.{}.{} - {} [{} +0000] "GET {} HTTP/1.1" {} {}', size % 256,
+            size % 251, "user", strftime("time", '%d/%b/%Y:%H:%M:%S'), path, status, size)"""
+        query = f"SELECT {line} FROM ({EVENTS.format(rows=self._scaled(3_000_000))})"
+
+        def make(folder: Path) -> None:
+            script = f"COPY ({query}) TO 'requests.log' (FORMAT csv, header false, quote '')"
+            subprocess.run(duckdb_command(script), cwd=folder, check=True)
+
+        return self._folder("requests", make)
+
     def events_as_arrow(self, binary: Path) -> Path:
         """The same rows in one Arrow file, which `binary` writes since DuckDB cannot."""
         source = ["--input", str(self.events("parquet")), "--input-format", "parquet"]

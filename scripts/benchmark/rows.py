@@ -342,25 +342,6 @@ def wc_python(corpus: Corpus) -> Row:
     return Row("`wc` in Python, 40 MB, `--spread`", subject, [Rival(mrjob(text), 5)], ordered=False)
 
 
-def against_a_script(title: str, name: str, source: Path, least: float) -> Row:
-    folder = Path(__file__).with_name("python")
-    job = builds.compiled(folder / f"{name}_job.py")
-    rival = Rival(python_script(source, folder / f"{name}_script.py"), least)
-    subject = mrhost(source, "--mapper", job, "--block-size", "5M")
-    return Row(f"{title}, 40 MB, `--block-size 5M`", subject, [rival])
-
-
-@row
-def python_words(corpus: Corpus) -> Row:
-    return against_a_script("`line.split()` and `sum` in Python", "words", corpus.dictionary(), 1)
-
-
-@row
-def python_json(corpus: Corpus) -> Row:
-    title = "`json.loads` and a `reduce` method in Python"
-    return against_a_script(title, "spending", corpus.purchases(), 0.7)
-
-
 def with_frames(orders: Path, name: str, *flags: str) -> Contender:
     job = builds.compiled(Path(__file__).with_name("python") / f"{name}_job.py")
     return mrhost(orders, "--mapper", job, *flags)
@@ -379,7 +360,7 @@ def frame_script(
 def map_batch(corpus: Corpus) -> Row:
     orders = corpus.orders()
     rivals = [frame_script(orders, "gross_script.py", "pandas")]
-    rivals.append(frame_script(orders, "gross_daft.py", "Daft", builds.python_with_daft()))
+    rivals.append(frame_script(orders, "gross_daft.py", "Daft", builds.python_with_rivals()))
     title = "arithmetic in `map_batch` and a sum by key, 10 million rows of Parquet"
     return Row(title, with_frames(orders, "gross"), rivals)
 
