@@ -45,7 +45,9 @@ def in_duckdb() -> Any:
 
     types: Any = ["VARCHAR", "VARCHAR", "VARCHAR", "BIGINT"][: len(columns)]
     options: Any = {"return_type": "STRUCT(key VARCHAR, value BIGINT)", "null_handling": "special"}
-    duckdb.create_function("logic", as_struct, types, **options)
+    # DuckDB counts the function's parameters.
+    logic: Any = (lambda a, b, c, d: as_struct(a, b, c, d)) if has_rows else as_struct
+    duckdb.create_function("logic", logic, types, **options)
     plain = f"delim = '{SEPARATOR}', header = false, quote = '', escape = '', auto_detect = false"
     text = f"read_csv($1, columns = {{line: 'VARCHAR'}}, {plain})"
     table = "read_parquet($1)" if has_rows else text
