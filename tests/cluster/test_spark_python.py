@@ -12,7 +12,7 @@ def test_python_runs_compiled_on_the_executors(mrhost, spark, jail):
     job = "--mapper", ROOT / "examples/wc-python/job.py", "--input", text
     report, _ = spark.run(THREADS, *job, "--output", mrhost.folder / "out", *jail)
     assert [*parts(mrhost.folder / "out").values()] == [b"a\t1000\nb\t500\n"]
-    assert report["python"]["compiled"] == 499
+    assert report["python"]["compiled"] == 500
 
 
 @pytest.mark.long

@@ -85,7 +85,7 @@ def test_every_role_runs_compiled_and_the_summary_says_so(mrhost, jail):
 def test_a_built_module_is_compiled(mrhost):
     write_job(mrhost, SALES)
     mrhost("build", "job.py", "-o", "job.wasm")
-    assert mrhost.report("job.wasm", "sales.csv")["python"]["compiled"] == COUNT - 1
+    assert mrhost.report("job.wasm", "sales.csv")["python"]["compiled"] == COUNT
 
 
 @pytest.mark.parametrize(
@@ -180,7 +180,9 @@ def test_a_group_of_many_batches_is_whole_either_way(mrhost, last):
     write_job(
         mrhost, many, f"def reduce(self, key, values):\n    yield key, sum(values) + ({last})"
     )
-    ran, _ = compare(mrhost)
+    ran, counts = compare(mrhost)
+    assert counts["compiled"] + counts["interpreted"] == 401 * COUNT
+    assert counts["interpreted"] == (0 if last == "1" else 400 * COUNT)
     assert ran.stdout.splitlines()[2] == b"2\t%d" % (1000 * sum(range(400)) + 1)
 
 

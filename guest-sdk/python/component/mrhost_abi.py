@@ -19,6 +19,7 @@ import json
 import struct
 from array import array
 from collections.abc import Callable, Iterator
+from functools import cache
 from importlib import import_module
 from itertools import islice
 from typing import Any
@@ -43,6 +44,10 @@ class Type:
     alignment: int
     slots: int
 
+    def paths(self, path: str) -> tuple[str, list[str]] | None:
+        """For a type of nothing but u32, returns the code that lifts it and that of its slots."""
+        return None
+
     def load(self, memory: Any, offset: int) -> Any:
         raise NotImplementedError
 
@@ -63,6 +68,9 @@ class Number(Type):
         self.code = code
         self.format = struct.Struct(code)
         self.size = self.alignment = self.format.size
+
+    def paths(self, path: str) -> tuple[str, list[str]] | None:
+        return ("next(slots) & 0xFFFFFFFF", [path]) if self.code == "I" else None
 
     def load(self, memory: Any, offset: int) -> Any:
         return self.format.unpack_from(memory, offset)[0]
@@ -128,6 +136,19 @@ class Record(Type):
         self.alignment = max((field.alignment for field in fields), default=1)
         self.size = aligned(end, self.alignment)
         self.slots = sum(field.slots for field in fields)
+        # Each batch passes through such records, and a loop over the fields takes ten times as long.
+        if found := self.paths("value"):
+            vars(self)["lift"] = eval(f"lambda slots: {found[0]}")
+            vars(self)["lower"] = eval(f"lambda value, kept: [{', '.join(found[1])}]")
+
+    def paths(self, path: str) -> tuple[str, list[str]] | None:
+        lifted, slots = "", []
+        for place, (_, field) in enumerate(self.fields):
+            if not (found := field.paths(f"{path}[{place}]")):
+                return None
+            lifted += f"{found[0]}, "
+            slots += found[1]
+        return f"({lifted})", slots
 
     def load(self, memory: Any, offset: int) -> Any:
         return tuple([field.load(memory, offset + start) for start, field in self.fields])
@@ -245,13 +266,18 @@ def host_function(name: str) -> Callable[..., Any]:
     return call
 
 
+@cache
+def export_named(name: str) -> Any:
+    module = import_module("mrhost_prepare" if name.startswith("prepare#") else "mrhost_entry")
+    return module.EXPORTS[name]
+
+
 def serve(number: int) -> int:
     """Runs an export, which is in the `EXPORTS` of `mrhost_entry` or of `mrhost_prepare`."""
     name, parameters, result = EXPORTS[number]
     arguments = parameters.lift(iter(array("Q", native.slots())))
     RESULT.clear()
-    module = import_module("mrhost_prepare" if name.startswith("prepare#") else "mrhost_entry")
-    value = module.EXPORTS[name](*arguments)
+    value = export_named(name)(*arguments)
     if not result or result.slots == 1:
         return int(result.lower(value, RESULT)[0]) if result else 0
     memory = bytearray(result.size)

@@ -87,6 +87,12 @@ class BatchWriter(Writer):
         if self.buffer and (batch := native.take(self.buffer)):
             self._write(batch, self.buffer)
 
+    def open_for(self, pair: object) -> object:
+        """Returns the first buffer, which is empty but has the pair's types."""
+        self.admit(pair)
+        self.buffer = self.kinds and native.buffer(*self.kinds)
+        return self.buffer
+
     def is_full(self) -> bool:
         return bool(self.buffer and native.is_full(self.buffer))
 

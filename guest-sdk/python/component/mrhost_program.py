@@ -6,7 +6,6 @@ import atexit
 import io
 import os
 import sys
-from contextlib import suppress
 from functools import cache
 from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
@@ -69,9 +68,11 @@ def open_streams(is_script: bool) -> None:
 def flush_streams() -> None:
     # A script may have put a writer of its own around the first.
     for stream in sys.stdout, *STREAMS:
-        # It may be closed, detached or gone.
-        with suppress(AttributeError, ValueError):
+        # It may be closed, detached or gone. `suppress` would cost time in each batch.
+        try:  # noqa: SIM105
             stream.flush()
+        except (AttributeError, ValueError):
+            pass
 
 
 def describe(error: BaseException) -> str:

@@ -153,7 +153,6 @@ impl Display {
             say(format_args!("  {label:<width$} {:>14}", thousands(total)));
         }
         if let Some(share) = compiled_share {
-            // The first record of each task is interpreted, so rounding down would hide 100%.
             say(format_args!(
                 "  {:.0}% of the records ran as compiled Python",
                 100.0 * share

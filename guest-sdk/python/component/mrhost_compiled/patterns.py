@@ -49,7 +49,29 @@ def program_of(pattern: re.Pattern[Any]) -> tuple[bytes, int, dict[str, int]] | 
         steps = [*_sequence(tree, pattern.flags), _step(Action.ACCEPT)]
     except UnsuitedError:
         return None
-    return b"".join(steps), pattern.groups, dict(pattern.groupindex)
+    return (
+        b"".join(map(_without_retries, steps, _followers(steps))),
+        pattern.groups,
+        dict(pattern.groupindex),
+    )
+
+
+def _followers(steps: Steps) -> Steps:
+    """Returns the next step after each that is not a mark."""
+    followers = steps[-1:]
+    for step in reversed(steps[1:]):
+        followers.append(followers[-1] if STEP.unpack(step)[0] == Action.MARK else step)
+    return followers[::-1]
+
+
+def _without_retries(step: bytes, follower: bytes) -> bytes:
+    """A repeat need not give back a character that the next step cannot take."""
+    action, least, most, members = STEP.unpack(step)
+    next_action, next_least, _, next_members = STEP.unpack(follower)
+    takes_one = next_action == Action.ONE or (next_action <= Action.FEWEST and next_least > 0)
+    overlap = int.from_bytes(members) & int.from_bytes(next_members)
+    is_final = action == Action.MOST and takes_one and not overlap
+    return _step(Action.ALL, least, most, members) if is_final else step
 
 
 def _step(action: int, first: int = 0, second: int = 0, members: bytes = b"") -> bytes:

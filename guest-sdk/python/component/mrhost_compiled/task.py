@@ -6,10 +6,9 @@ A reducer's record is a key with its values.
 from __future__ import annotations
 
 import decimal
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
-from itertools import chain
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -24,7 +23,8 @@ from mrhost_table_task import TableTask
 from . import objects
 from .listing import obstacle_of
 
-report = host_function("compiler#report")
+count_compiled = host_function("compiler#compiled")
+count_interpreted = host_function("compiler#interpreted")
 differs = host_function("compiler#differs")
 
 NO_FIELDS = 0, 0
@@ -106,21 +106,24 @@ class CompiledTask(TableTask):
 
     def run(self, batch: Records, failed: list[int] | None = None) -> None:
         """With `failed`, it lists there the records that raise, and goes on after each."""
-        self._records, self._failed = batch, failed
-        self._missed: Counter[str] = Counter()
+        self._records, self._failed, self._further = batch, failed, 0
+        self._held = [batch.keys, batch.values, batch.full_keys]
+        self._missed: dict[str, int] = {}
         try:
             if self._obstacle is None and self._open():
                 self._run_compiled()
             else:
                 self._cause = self._obstacle or ""
                 self._interpret(0, batch.length, frees=True)
+            compiled = batch.before(batch.length) + self._further
         finally:
             self._end_batch()
         if self._obstacle != "":
-            compiled = batch.before(batch.length) - self._missed.total()
-            for cause, count in self._missed.items() or [("", 0)]:
-                report(compiled, count, cause)
-                compiled = 0
+            for cause, count in self._missed.items():
+                count_interpreted(count, cause)
+                compiled -= count
+            if compiled:
+                count_compiled(compiled)
 
     def _open(self) -> bool:
         *columns, ends = self._records
@@ -129,17 +132,14 @@ class CompiledTask(TableTask):
 
     def _end_batch(self) -> None:
         self._batches_reduced += 1
-        self._release()
         while self._kept:
-            for columns in self._kept.pop()[1:]:
-                native.release(columns)
+            self._held += self._kept.pop()[1:]
+        self._release()
         self.flush()
 
     def _release(self) -> None:
-        batch = self._records
-        for columns in batch.keys, batch.values, batch.full_keys:
-            native.release(columns)
-        self._records = Records(batch.length, NO_FIELDS, NO_FIELDS, NO_FIELDS, batch.ends)
+        while self._held:
+            native.release(self._held.pop())
 
     def _run_compiled(self) -> None:
         batch, output, index = self._records, self._writer, 0
@@ -155,7 +155,7 @@ class CompiledTask(TableTask):
                 self._check(start)
             end = min(start + self._until_check, batch.length)
             index, has_failed, counts = native.run(
-                start, end, output.buffer, further, self._read_more, ALL_VALUES
+                start, end, output.buffer or output.open_for, further, self._read_more, ALL_VALUES
             )
             done = batch.before(index) - batch.before(start)
             self._until_check -= done
@@ -164,8 +164,7 @@ class CompiledTask(TableTask):
                 self.increment(group, counter, amount)
             output.go_on_in(further)
             if has_failed:
-                # The first pair only shows the output's types, which is no fault of its line.
-                place = native.blamed() if output.buffer else None
+                place = native.blamed()
                 self._cause = _blame(*place) if place else ""
                 self._paused = self._patience.lose()
 
@@ -177,7 +176,8 @@ class CompiledTask(TableTask):
     def _interpret(self, start: int, end: int, frees: bool = False) -> None:
         """With `frees`, the batch's columns go as soon as they are objects."""
         batch = self._records
-        self._missed[self._cause] += batch.before(end) - batch.before(start)
+        count = batch.before(end) - batch.before(start)
+        self._missed[self._cause] = self._missed.get(self._cause, 0) + count
         self.failed_at = end - 1 if batch.ends else start
         keys, items = self._decode(start, end, batch.before(end))
         if frees:
@@ -197,7 +197,7 @@ class CompiledTask(TableTask):
             done += skipped
         if self._tracing and end < batch.length:
             # The host must not blame the last traced record for what compiled code does next.
-            report(0, 0, "")
+            count_compiled(0)
 
     def _may_skip(self, error: BaseException) -> bool:
         """A refusal may be due to what an earlier bad record wrote, and help blames the job."""
@@ -226,14 +226,21 @@ class CompiledTask(TableTask):
 
     def _read_more(self) -> Batch | None:
         batch: Batch | None = more_items()
-        self._kept.extend([batch] if batch else [])
+        if batch:
+            self._kept.append(batch)
+            self._further += batch[0]
         return batch
 
     def _more(self, batch_number: int) -> Iterator[list[Any]]:
-        if not self._may_read_more:
-            return iter(())
-        kept = (self._rows(decode_items(self._kept.popleft())) for _ in range(len(self._kept)))
-        return chain(kept, super()._more(batch_number))
+        return self._read_again(batch_number) if self._may_read_more else iter(())
+
+    def _read_again(self, batch_number: int) -> Iterator[list[Any]]:
+        """Gives the batches that compiled code has read, and then the rest."""
+        while batch_number == self._batches_reduced and (self._kept or self._read_more()):
+            self._missed[self._cause] += self._kept[0][0]
+            yield self._rows(decode_items(self._kept.popleft()))
+        if batch_number != self._batches_reduced:
+            yield from super()._more(batch_number)
 
     def _check(self, index: int) -> None:
         """Runs one record both ways, to no effect, and stops the job if they differ."""

@@ -17,13 +17,17 @@ pub(crate) const KIND_SHIFT: i64 = 32;
 pub(crate) const INT: i64 = 1;
 pub(crate) const ASCII: i64 = 2;
 pub(crate) const TUPLE: i64 = 5;
+pub(crate) const FUNCTION: i64 = 7;
 pub(crate) const RECORD: i64 = 8;
+pub(crate) const LIST: i64 = 10;
 pub(crate) const INT_BIAS: i64 = 3 << 47;
 pub(crate) const FLOAT_BIAS: i64 = 6 << 48;
 pub(crate) const EMPTY_TEXT: i64 = ASCII << TAG_SHIFT;
 pub(crate) const NO_KEYWORDS: i64 = TUPLE << TAG_SHIFT;
 
 /// These are the offsets of a `Function`'s members.
+pub(crate) const ARITY: u32 = 0;
+pub(crate) const NUMBER: u32 = 4;
 pub(crate) const CONSTANTS: u32 = 8;
 pub(crate) const NAMES: u32 = 12;
 pub(crate) const CLOSURE: u32 = 16;
@@ -34,6 +38,10 @@ pub(crate) const COMMON_CONSTANTS: u32 = 5;
 pub(crate) const NAME_SIZE: u32 = 40;
 pub(crate) const NAME_SHAPE: u32 = 8;
 pub(crate) const NAME_OFFSET: u32 = 12;
+
+/// These are the offsets of a list's members.
+pub(crate) const ITEMS: u32 = 0;
+pub(crate) const COUNT: u32 = 4;
 
 /// These are the offsets in a generator, whose state comes first.
 pub(crate) const WRITES: u32 = 4;

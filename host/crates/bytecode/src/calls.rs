@@ -1,7 +1,8 @@
 //! Translates what goes by a name: globals, attributes, methods and imports, and then calls.
 
 use super::abi::{self, NAME_SIZE, Runtime};
-use super::function::{FUNCTION, NAMES, SPARE, Slot, Translator, at};
+use super::function::{FRAME, FUNCTION, NAMES, SPARE, Slot, Translator, at};
+use super::module::COMPILED;
 
 impl Translator<'_> {
     /// Gives the address of one of the function's names.
@@ -29,9 +30,7 @@ impl Translator<'_> {
     pub(crate) fn load_attribute(&mut self, name: u32) -> Option<()> {
         let owner = self.peek(1)?;
         self.shortcuts(|this| {
-            let mut sink = this.get(&[owner]).sink();
-            sink.i64_const(abi::KIND_SHIFT).i64_shr_u();
-            sink.i64_const(abi::RECORD).i64_eq();
+            this.has_kind(owner, abi::RECORD);
             this.when(|this| {
                 this.get(&[owner]).sink().i32_wrap_i64().i32_load(at(0));
                 let mut sink = this.name(name).sink();
@@ -73,19 +72,45 @@ impl Translator<'_> {
         let keywords = if has_keywords { self.pop()? } else { SPARE };
         let (callee, depth) = (self.peek(count + 2)?, self.stack.len() - count as usize - 2);
         let (first, second) = (self.stack[depth], self.stack[depth + 1]);
-        let function = match first {
-            Slot::Method(name) => {
-                self.name(name);
-                Runtime::CallMethod
-            }
-            _ => {
-                self.get(&[callee]);
-                Runtime::Call
-            }
-        };
-        self.spill(count + u32::from(second == Slot::Value))?;
+        let count = count + u32::from(second == Slot::Value);
+        self.spill(count)?;
         self.stack.truncate(depth);
-        self.get(&[keywords]).call_and_push(function)
+        self.reserve(Slot::Value)?;
+        self.shortcuts(|this| {
+            let function = match first {
+                Slot::Method(name) => {
+                    this.name(name);
+                    Runtime::CallMethod
+                }
+                _ => {
+                    if !has_keywords {
+                        this.call_directly(callee, count);
+                    }
+                    this.get(&[callee]);
+                    Runtime::Call
+                }
+            };
+            this.get(&[FRAME]).sink().i32_const(count as i32);
+            this.get(&[keywords]).call_into(function, callee);
+        });
+        Some(())
+    }
+
+    /// One of the job's own functions, given just its parameters, needs no help from the runtime.
+    fn call_directly(&mut self, callee: u32, count: u32) {
+        self.has_kind(callee, abi::FUNCTION);
+        self.when(|this| {
+            let mut sink = this.get(&[callee]).sink();
+            sink.i32_wrap_i64().i32_load(at(abi::ARITY));
+            sink.i32_const(count as i32).i32_ne().br_if(0);
+            sink.local_get(callee).i32_wrap_i64().local_get(FRAME);
+            sink.local_get(callee)
+                .i32_wrap_i64()
+                .i32_load(at(abi::NUMBER));
+            sink.call_indirect(0, COMPILED).local_tee(callee).i64_eqz();
+            this.fail_if();
+            this.sink().br(1);
+        });
     }
 
     pub(crate) fn call_spread(&mut self) -> Option<()> {

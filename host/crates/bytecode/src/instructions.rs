@@ -223,18 +223,18 @@ impl Translator<'_> {
         Some(())
     }
 
-    /// Moves the top slots to the frame, and gives their address and count.
+    /// Moves the top slots to the frame.
     pub(crate) fn spill(&mut self, count: u32) -> Option<()> {
         for index in (0..count).rev() {
             let local = self.pop()?;
             self.get(&[FRAME, local]).sink().i64_store(at(8 * index));
         }
-        self.sink().local_get(FRAME).i32_const(count as i32);
         Some(())
     }
 
     fn build(&mut self, function: Runtime, count: u32) -> Option<()> {
         self.spill(count)?;
+        self.sink().local_get(FRAME).i32_const(count as i32);
         self.call_and_push(function)
     }
 

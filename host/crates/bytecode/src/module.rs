@@ -19,7 +19,7 @@ const RUNTIME: &str = "runtime";
 /// Each import has a type of its own number, and these three follow. So do two functions.
 const ENTER: u32 = IMPORTS.len() as u32;
 const START: u32 = ENTER + 1;
-const COMPILED: u32 = ENTER + 2;
+pub(crate) const COMPILED: u32 = ENTER + 2;
 
 pub(crate) fn encode(codes: &[Code]) -> Vec<u8> {
     let (mut types, mut imports) = (TypeSection::new(), ImportSection::new());

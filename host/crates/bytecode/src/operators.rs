@@ -1,7 +1,7 @@
 //! Translates operators. Small ints and floats take a shortcut, and the runtime does the rest.
 
 use super::abi::{self, FLOAT_BIAS, INT_BIAS, Runtime};
-use super::function::{SPARE, Translator};
+use super::function::{SPARE, Translator, at};
 
 /// These are the arguments of BINARY_OP. The form in place of each follows all the others.
 const ADD: u32 = 0;
@@ -32,7 +32,7 @@ impl Translator<'_> {
 
     pub(crate) fn binary(&mut self, argument: u32) -> Option<()> {
         if argument >= SUBSCRIPT {
-            return self.apply::<2>(Runtime::Item);
+            return self.subscript();
         }
         let operands @ [result, _] = [self.peek(2)?, self.pop()?];
         self.shortcuts(|this| {
@@ -40,6 +40,43 @@ impl Translator<'_> {
             this.float_shortcut(argument % IN_PLACE, operands);
             this.sink().i32_const(argument as i32);
             this.get(&operands).call_into(Runtime::Binary, result);
+        });
+        Some(())
+    }
+
+    /// Gives the condition that the local has one of the kinds under the tag 0.
+    pub(crate) fn has_kind(&mut self, local: u32, kind: i64) {
+        self.is_within(local, kind << abi::KIND_SHIFT, 1 << abi::KIND_SHIFT);
+    }
+
+    fn subscript(&mut self) -> Option<()> {
+        let operands @ [container, index] = [self.peek(2)?, self.pop()?];
+        // Takes the count from WebAssembly's stack, and reads the item if the index is below it.
+        let read = |this: &mut Self, is_list: bool| {
+            let mut sink = this.get(&[index]).sink();
+            sink.i64_const(INT_BIAS).i64_sub().i64_le_u().br_if(0);
+            sink.local_get(container).i32_wrap_i64();
+            if is_list {
+                sink.i32_load(at(abi::ITEMS));
+            }
+            sink.local_get(index).i32_wrap_i64().i32_const(3).i32_shl();
+            sink.i32_add().i64_load(at(0)).local_set(container).br(1);
+        };
+        self.shortcuts(|this| {
+            this.has_kind(container, abi::LIST);
+            this.when(|this| {
+                let mut sink = this.get(&[container]).sink();
+                sink.i32_wrap_i64().i64_load32_u(at(abi::COUNT));
+                read(this, true);
+            });
+            this.is_within(container, abi::NO_KEYWORDS, 1 << abi::TAG_SHIFT);
+            this.when(|this| {
+                let mut sink = this.get(&[container]).sink();
+                sink.i64_const(abi::KIND_SHIFT).i64_shr_u();
+                sink.i64_const(u16::MAX.into()).i64_and();
+                read(this, false);
+            });
+            this.get(&operands).call_into(Runtime::Item, container);
         });
         Some(())
     }

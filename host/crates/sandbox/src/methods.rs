@@ -84,15 +84,20 @@ impl Methods {
             let is_wanted = store.data().coverage.is_some();
             Ok((is_wanted.then(|| methods.listing.clone()),))
         })?;
+        let count = |store: Store<'_>, compiled: u32, interpreted: u32, cause: &str| {
+            if let Some(coverage) = &store.data().coverage {
+                lock(coverage).add(compiled.into(), interpreted.into(), cause);
+            }
+            Ok(())
+        };
+        interface.func_wrap("compiled", move |mut store: Store<'_>, (records,)| {
+            store.data_mut().traced = None;
+            count(store, records, 0, "")
+        })?;
         interface.func_wrap(
-            "report",
-            |mut store: Store<'_>, (compiled, interpreted, cause): (u32, u32, String)| {
-                let state = store.data_mut();
-                state.traced = None;
-                if let Some(coverage) = &state.coverage {
-                    lock(coverage).add(compiled.into(), interpreted.into(), &cause);
-                }
-                Ok(())
+            "interpreted",
+            move |store: Store<'_>, (records, cause): (u32, String)| {
+                count(store, 0, records, &cause)
             },
         )?;
         interface.func_wrap("differs", |_, (how,): (String,)| -> wasmtime::Result<()> {

@@ -50,7 +50,8 @@ static Value resume(Iterator *iterator) {
     return value;
 }
 
-Value write_generated(Value value) {
+// Gives PASS unless it is a generator that has not started.
+static Value write_generated(Value value) {
     Generator *generator = address_of(value);
     if (!has_kind(value, K_ITERATOR) || generator->iterator.next != resume || generator->state) {
         return PASS;
@@ -69,8 +70,8 @@ static int place_of(const Value *names, int start, int end, Value name) {
 }
 
 // Puts the arguments in the parameters' order. Gives false where Python would raise.
-static bool bind(const Code *code, Value defaults, Value named_defaults, const Value *arguments,
-                 int count, Value keywords, Value *bound) {
+APART bool bind(const Code *code, Value defaults, Value named_defaults, const Value *arguments,
+                int count, Value keywords, Value *bound) {
     int given = count - length_of(keywords), positional = code->positional;
     int total = positional + code->named, first_default = positional - length_of(defaults);
     for (int place = 0; place < total; place++) {
@@ -109,12 +110,9 @@ static bool bind(const Code *code, Value defaults, Value named_defaults, const V
     return !has_failed;
 }
 
-static Value call_function(Value callee, const Value *arguments, int count, Value keywords) {
+APART Value call_function(Value callee, const Value *arguments, int count, Value keywords) {
     const Function *function = address_of(callee);
     const Code *code = function->code;
-    if (function->arity == count && !length_of(keywords)) {
-        return enter(function->number, function, arguments);
-    }
     Value own[MAX_PARAMETERS + 2], *bound = own;
     Generator *generator = NULL;
     if (code->is_generator) {
@@ -125,23 +123,21 @@ static Value call_function(Value callee, const Value *arguments, int count, Valu
         generator->state = generator->writes = 0;
         bound = generator->slots;
     }
-    if (function->number < 0 || code->positional + code->named > MAX_PARAMETERS ||
-        !bind(code, function->defaults, function->named_defaults, arguments, count, keywords,
-              bound)) {
+    if (generator && code->generator_arity == count && !length_of(keywords)) {
+        for (int index = 0; index < count; index++) {
+            bound[index] = arguments[index];
+        }
+    } else if (function->number < 0 || code->positional + code->named > MAX_PARAMETERS ||
+               !bind(code, function->defaults, function->named_defaults, arguments, count, keywords,
+                     bound)) {
         return fail();
     }
     return generator ? boxed(K_ITERATOR, generator) : enter(function->number, function, bound);
 }
 
-static Value call_native(const Native *native, const Value *arguments, int count, Value keywords) {
-    static const Value no_options[MAX_OPTIONS] = {UNBOUND, UNBOUND, UNBOUND, UNBOUND};
+APART Value call_with_options(const Native *native, const Value *arguments, int count,
+                              Value keywords) {
     int given = count - length_of(keywords);
-    if (!native || given < native->least || given > native->most) {
-        return PASS;
-    }
-    if (given == count) {
-        return native->run(arguments, count, no_options);
-    }
     Value options[MAX_OPTIONS] = {UNBOUND, UNBOUND, UNBOUND, UNBOUND};
     for (int index = given; index < count; index++) {
         Value name = items_of(keywords)[index - given];
@@ -160,8 +156,15 @@ static Value call_native(const Native *native, const Value *arguments, int count
     return native->run(arguments, given, options);
 }
 
-static Value call(Value callee, const Value *arguments, int count, Value keywords);
-static Value call_method(Name *name, const Value *arguments, int count, Value keywords);
+INLINE Value call_native(const Native *native, const Value *arguments, int count, Value keywords) {
+    static const Value no_options[MAX_OPTIONS] = {UNBOUND, UNBOUND, UNBOUND, UNBOUND};
+    int given = count - length_of(keywords);
+    return !native || given < native->least || given > native->most ? PASS
+           : given == count ? native->run(arguments, count, no_options)
+                            : call_with_options(native, arguments, count, keywords);
+}
+
+Value rt_call_method(Name *name, const Value *arguments, int count, Value keywords);
 
 static Value call_bound(const Method *method, const Value *arguments, int count, Value keywords) {
     Value all[MAX_ARGUMENTS + 1];
@@ -171,8 +174,8 @@ static Value call_bound(const Method *method, const Value *arguments, int count,
     for (int index = 0; index <= count; index++) {
         all[index] = index ? arguments[index - 1] : method->receiver;
     }
-    return method->name ? call_method(method->name, all, count + 1, keywords)
-                        : call(method->function, all, count + 1, keywords);
+    return method->name ? rt_call_method(method->name, all, count + 1, keywords)
+                        : rt_call_with_keywords(method->function, all, count + 1, keywords);
 }
 
 static Value construct(const Shape *shape, const Value *arguments, int count, Value keywords) {
@@ -193,19 +196,14 @@ static Value construct(const Shape *shape, const Value *arguments, int count, Va
     return call_bound(&start, arguments, count, keywords) == NONE ? start.receiver : fail();
 }
 
-static Value call(Value callee, const Value *arguments, int count, Value keywords) {
+APART Value call_other(Value callee, const Value *arguments, int count, Value keywords) {
     if (has_kind(callee, K_CONSTANT)) {
         const Constant *constant = address_of(callee);
-        Value result = call_native(constant->native, arguments, count, keywords);
-        if (result != PASS) {
-            return checked(result);
-        } else if (constant->shape) {
+        if (constant->shape) {
             return construct(constant->shape, arguments, count, keywords);
         }
         return constant->is_pure ? call_python(constant->object, NULL, arguments, count, keywords)
                                  : fail();
-    } else if (has_kind(callee, K_FUNCTION)) {
-        return call_function(callee, arguments, count, keywords);
     } else if (has_kind(callee, K_METHOD)) {
         return call_bound(address_of(callee), arguments, count, keywords);
     } else if (!has_kind(callee, K_GETTER) || count != 1 || length_of(keywords)) {
@@ -222,6 +220,46 @@ static Value call(Value callee, const Value *arguments, int count, Value keyword
     return checked(items);
 }
 
+ENTRY(call_with_keywords, Value callee, const Value *arguments, int count, Value keywords) {
+    const Function *function = address_of(callee);
+    if (has_kind(callee, K_FUNCTION)) {
+        return function->arity == count && !length_of(keywords)
+                   ? enter(function->number, function, arguments)
+                   : call_function(callee, arguments, count, keywords);
+    }
+    const Native *native = has_kind(callee, K_CONSTANT) ? ((Constant *)function)->native : NULL;
+    Value result = call_native(native, arguments, count, keywords);
+    return result == PASS ? call_other(callee, arguments, count, keywords) : checked(result);
+}
+
+APART Value write_all(Value pairs) {
+    Value outcome = pairs == NONE || !pairs ? pairs : write_generated(pairs);
+    if (outcome == PASS) {
+        FOR_EACH(pair, pairs) {
+            rt_write(pair);
+        }
+    }
+    return outcome;
+}
+
+Value call_and_write(Value callee, const Value *arguments, int count) {
+    const Function *function = address_of(callee);
+    if (!has_kind(callee, K_FUNCTION) || function->code->generator_arity != count) {
+        return write_all(rt_call(callee, arguments, count));
+    }
+    // It never pauses, so it needs room only for its arguments.
+    struct {
+        uint32_t state, writes;
+        Value slots[MAX_ARGUMENTS];
+    } generator;
+    generator.state = 0, generator.writes = true;
+    memcpy(generator.slots, arguments, 3 * sizeof(Value));
+    for (int index = 3; index < count; index++) {
+        generator.slots[index] = arguments[index];
+    }
+    return enter(function->number, function, (Value *)&generator);
+}
+
 // Gives the first part of the names of the value's native methods.
 static const char *family_of(Kind kind) {
     static const char *const families[K_OBJECT + 1] = {
@@ -234,15 +272,19 @@ static const char *family_of(Kind kind) {
     return families[kind];
 }
 
-static const Native *native_method(Name *name, Kind kind) {
+APART void find_method(Name *name, Kind kind) {
+    const char *family = family_of(kind);
+    uint64_t known = family ? recall(family, name->text) : 1;
+    if (!known) {
+        known = 1 | (uintptr_t)find_native(family, PyUnicode_AsUTF8AndSize(name->text, NULL));
+        remember(family, name->text, known);
+    }
+    name->kind = kind, name->native = address_of(known - 1);
+}
+
+INLINE const Native *native_method(Name *name, Kind kind) {
     if (name->kind != kind) {
-        const char *family = family_of(kind);
-        uint64_t known = family ? recall(family, name->text) : 1;
-        if (!known) {
-            known = 1 | (uintptr_t)find_native(family, PyUnicode_AsUTF8AndSize(name->text, NULL));
-            remember(family, name->text, known);
-        }
-        name->kind = kind, name->native = address_of(known - 1);
+        find_method(name, kind);
     }
     return name->native;
 }
@@ -252,46 +294,41 @@ static bool is_immutable(Kind kind) {
     return (kind >= K_INT && kind <= K_FLOAT) || (kind >= K_DATE && kind != K_CONSTANT);
 }
 
-static Value call_exported(Name *name, const Value *arguments, int count, Value keywords) {
+APART Value call_exported(Name *name, const Value *arguments, int count, Value keywords) {
+    Kind kind = kind_of(arguments[0]);
+    if (!is_immutable(kind) && kind != K_RECORD && kind != K_CONSTANT) {
+        return fail();
+    }
     // A date's class methods read the clock.
     const char *text = PyUnicode_AsUTF8AndSize(name->text, NULL);
-    if (kind_of(arguments[0]) >= K_DATE && (strstr(text, "now") || strcmp(text, "today") == 0)) {
+    if (kind >= K_DATE && (strstr(text, "now") || strcmp(text, "today") == 0)) {
         return fail();
     }
     return call_python(NULL, name->text, arguments, count, keywords);
 }
 
-static Value call_method(Name *name, const Value *arguments, int count, Value keywords) {
-    Value receiver = arguments[0];
-    Kind kind = kind_of(receiver);
-    bool is_pattern = kind == K_CONSTANT && ((Constant *)address_of(receiver))->pattern;
-    if (kind == K_RECORD || (kind == K_CONSTANT && !is_pattern)) {
-        const Member *member = find_member(receiver, name);
-        if (member && member->how == BOUND) {
-            return call(member->value, arguments, count, keywords);
-        } else if (!member || member->how != EXPORTED) {
-            Value callee = rt_attribute(name, receiver);
-            return callee ? call(callee, arguments + 1, count - 1, keywords) : FAIL;
-        }
+// Gives PASS for a method of the library's.
+APART Value call_member(Name *name, const Value *arguments, int count, Value keywords) {
+    const Member *member = find_member(arguments[0], name);
+    if (member && member->how == BOUND) {
+        return rt_call_with_keywords(member->value, arguments, count, keywords);
+    } else if (member && member->how == EXPORTED) {
+        return PASS;
     }
-    Value result = call_native(native_method(name, kind), arguments, count, keywords);
-    if (result != PASS) {
-        return checked(result);
-    }
-    bool may_export = is_immutable(kind) || kind == K_RECORD || kind == K_CONSTANT;
-    return may_export ? call_exported(name, arguments, count, keywords) : fail();
-}
-
-Value rt_call(Value callee, const Value *arguments, int count) {
-    return call(callee, arguments, count, NO_KEYWORDS);
-}
-
-ENTRY(call_with_keywords, Value callee, const Value *arguments, int count, Value keywords) {
-    return call(callee, arguments, count, keywords);
+    Value callee =
+        member && member->how == ATTRIBUTE ? member->value : rt_attribute(name, arguments[0]);
+    return callee ? rt_call_with_keywords(callee, arguments + 1, count - 1, keywords) : FAIL;
 }
 
 ENTRY(call_method, Name *name, const Value *arguments, int count, Value keywords) {
-    return call_method(name, arguments, count, keywords);
+    Kind kind = kind_of(arguments[0]);
+    const Constant *constant = address_of(arguments[0]);
+    bool has_members = kind == K_RECORD || (kind == K_CONSTANT && !constant->pattern);
+    Value result = has_members ? call_member(name, arguments, count, keywords) : PASS;
+    if (result == PASS) {
+        result = call_native(native_method(name, kind), arguments, count, keywords);
+    }
+    return result == PASS ? call_exported(name, arguments, count, keywords) : checked(result);
 }
 
 // Does `callee(*positional, **named)`.
@@ -306,8 +343,8 @@ ENTRY(call_spread, Value callee, Value positional, Value named) {
     if (has_failed || keywords->count > MAX_ARGUMENTS) {
         return fail();
     }
-    return call(callee, arguments->items, arguments->count,
-                sized(K_TUPLE, keywords->items, keywords->count));
+    return rt_call_with_keywords(callee, arguments->items, arguments->count,
+                                 sized(K_TUPLE, keywords->items, keywords->count));
 }
 
 static Value member_of(Name *name, Value owner) {

@@ -125,7 +125,7 @@ static bool is_data(Value value) {
            as_span(value, &span);
 }
 
-static bool equal_others(Value a, Value b) {
+APART bool equal_others(Value a, Value b) {
     Kind kind = kind_of(a), other = kind_of(b);
     Span x, y;
     int64_t units[2];
@@ -210,7 +210,7 @@ static bool is_subset(const Table *a, const Table *b) {
     return is_within;
 }
 
-ENTRY(compare, Comparison comparison, Value a, Value b) {
+APART Value compare(Comparison comparison, Value a, Value b) {
     if ((is_float(a) || is_int(a)) && (is_float(b) || is_int(b))) {
         double x = is_float(a) ? float_of(a) : int_of(a), y = is_float(b) ? float_of(b) : int_of(b);
         return boolean(HOLDS(comparison, x, y));
@@ -227,6 +227,13 @@ ENTRY(compare, Comparison comparison, Value a, Value b) {
     }
     int order = order_of(a, b);
     return checked(boolean(HOLDS(comparison, order, 0)));
+}
+
+ENTRY(compare, Comparison comparison, Value a, Value b) {
+    if ((comparison == EQUAL || comparison == UNEQUAL) && is_text(a) && is_text(b)) {
+        return boolean(same_string(a, b) == (comparison == EQUAL));
+    }
+    return compare(comparison, a, b);
 }
 
 // Whether a value of this kind is one object for as long as Python's would be.

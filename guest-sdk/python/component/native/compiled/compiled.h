@@ -123,11 +123,15 @@ Value call_operation(PyObject **cache, const char *name, const Value *operands, 
 extern int open_generators;
 // Holds the mapper's `input_path` for the current batch, once it has been asked for.
 extern PyObject *input_path;
-Value rt_call(Value callee, const Value *arguments, int count);
+Value rt_call_with_keywords(Value callee, const Value *arguments, int count, Value keywords);
 Value rt_attribute(Name *name, Value owner);
 const Native *find_native(const char *prefix, const char *name);
-// Runs a generator that has not started to its end, writing each pair. Gives PASS for other values.
-Value write_generated(Value generator);
+// Writes each pair that a job's method gives. `arguments` has room for at least three.
+Value call_and_write(Value callee, const Value *arguments, int count);
+
+static inline Value rt_call(Value callee, const Value *arguments, int count) {
+    return rt_call_with_keywords(callee, arguments, count, NO_KEYWORDS);
+}
 
 static inline Value call_with(Value callee, Value argument) {
     return rt_call(callee, &argument, 1);
@@ -171,7 +175,6 @@ bool align_decimals(Value a, Value b, int64_t units[2], int *scale);
 
 Value rt_tuple(const Value *items, uint32_t count);
 Value rt_list(const Value *items, uint32_t count);
-Value new_list(uint32_t capacity);
 bool make_room(Vector *list, uint32_t more);
 // Gives a new list of an iterable's items.
 Value list_of(Value iterable);
@@ -183,6 +186,16 @@ Value rt_slice(Value container, Value lower, Value upper);
 Value rt_item(Value container, Value key);
 // Gives NULL, and fails, unless the value is a list that may be changed.
 Vector *open_list(Value list);
+
+static inline Value new_list(uint32_t capacity) {
+    enum { HEAD = 16 };
+    Vector *list =
+        capacity < 1 << 27 ? allocate(HEAD + capacity * sizeof(Value)) : address_of(fail());
+    if (list) {
+        *list = (Vector){(Value *)((char *)list + HEAD), 0, capacity};
+    }
+    return boxed(K_LIST, list);
+}
 
 static inline Value pair_of(Value first, Value second) {
     Value *items = allocate(2 * sizeof(Value));
@@ -241,8 +254,22 @@ Value select_items(Value iterable, Value key, int64_t most, bool is_greatest);
 // strings.c
 
 // Gives room for a string, or NULL if that is too long.
-char *new_chars(uint32_t length);
+static inline char *new_chars(uint32_t length) {
+    return length <= MAX_LENGTH ? allocate(length + 16) : address_of(fail());
+}
+
 Value rt_concatenate(const Value *strings, uint32_t count);
+
+// Takes two texts or two bytes, and gives PASS if the result would be too long.
+static inline Value join_two(Value a, Value b) {
+    uint32_t length = length_of(a) + length_of(b);
+    char *data = length <= MAX_LENGTH ? new_chars(length) : NULL;
+    if (data) {
+        copy_chars(copy_chars(data, chars_of(a), length_of(a)), chars_of(b), length_of(b));
+    }
+    return data ? sized(tag_of(a > b ? a : b), data, length) : PASS;
+}
+
 // Gives -1 if it is not there.
 int32_t find_string(Value string, Value wanted, uint32_t start);
 uint32_t character_count(Value text);
@@ -289,8 +316,8 @@ Value begin_group(Value iterator);
 // output.c
 
 Value rt_write(Value pair);
-// `buffer` is null until the interpreter has found the output's types.
-void begin_output(Buffer *buffer, PyObject *further_buffers);
+// `output` is a buffer, or else a function that gives one for the first pair, or else None.
+void begin_output(PyObject *output, PyObject *further_buffers);
 void begin_record(void);
 // Keeps or drops what the record wrote and counted. Gives whether it was kept.
 bool end_record(bool has_ended_well);

@@ -97,9 +97,10 @@ static Value load_function(PyObject *object, PyObject *globals) {
     code->parameters = items_of(from_python(parameters));
     code->has_rest = has_rest, code->has_keywords = has_keywords;
     code->is_generator = is_generator, code->has_handlers = has_handlers;
-    bool is_plain = number >= 0 && !(code->named || has_rest || has_keywords || is_generator);
+    bool is_plain = number >= 0 && !(code->named || has_rest || has_keywords);
+    code->generator_arity = is_plain && is_generator ? (int32_t)code->positional : -1;
     *function = (Function){
-        .arity = is_plain ? (int32_t)code->positional : -1,
+        .arity = is_plain && !is_generator ? (int32_t)code->positional : -1,
         .number = number,
         .constants = constants_of(constants, globals),
         .names = names_of(names),

@@ -56,6 +56,13 @@ static bool take_sizes(const char **at, const char *end, Layout *layout) {
     return layout->type || (*at)[-1];
 }
 
+// Like `copy_chars`, it writes up to 16 bytes too many.
+static void fill(char *to, char byte, int32_t count) {
+    for (int32_t at = 0; at < count; at += 16) {
+        wasm_v128_store(to + at, wasm_i8x16_splat(byte));
+    }
+}
+
 static Value padded(Value text, const Layout *layout, char usual) {
     int32_t missing = layout->width - character_count(text), length = length_of(text);
     if (missing <= 0 || text == PASS || text == FAIL) {
@@ -67,8 +74,9 @@ static Value padded(Value text, const Layout *layout, char usual) {
     }
     int32_t before = align == '<' ? 0 : align == '^' ? missing / 2 : missing;
     int32_t sign = align == '=' && *chars_of(text) == '-';
-    memset(data, layout->fill, length + missing);
-    memcpy(data + before + sign, chars_of(text) + sign, length - sign);
+    fill(data, layout->fill, before + sign);
+    fill(copy_chars(data + before + sign, chars_of(text) + sign, length - sign), layout->fill,
+         missing - before);
     data[0] = sign ? '-' : data[0];
     return sized(tag_of(text), data, length + missing);
 }

@@ -88,7 +88,7 @@ static Value import_new(PyObject *object) {
     return object && hold(object) ? from_python(object) : fail();
 }
 
-static Value read_decimal(const Column *column, uint32_t index) {
+APART Value read_decimal(const Column *column, uint32_t index) {
     int64_t words[2];
     memcpy(words, (char *)column->data.data + index * sizeof words, sizeof words);
     if (words[1] == words[0] >> 63 && words[0] > -DECIMAL_BOUND && words[0] < DECIMAL_BOUND) {
@@ -98,7 +98,7 @@ static Value read_decimal(const Column *column, uint32_t index) {
     return import_new(new_decimal(memcpy(units, words, sizeof units), column->scale));
 }
 
-static Value read_fields(const Source *source, uint32_t index) {
+APART Value read_fields(const Source *source, uint32_t index) {
     bool is_record = source->shape != NULL;
     Value *items = allocate((source->count + is_record) * sizeof(Value));
     if (!items) {
@@ -112,7 +112,7 @@ static Value read_fields(const Source *source, uint32_t index) {
     return is_record ? boxed(K_RECORD, items) : sized(K_TUPLE, items, source->count);
 }
 
-static Value read_container(const Source *source, uint32_t index, uint32_t start, uint32_t end) {
+APART Value read_container(const Source *source, uint32_t index, uint32_t start, uint32_t end) {
     Tag tag = source->column->tag;
     Value made = tag == LIST ? new_list(end - start)
                              : new_table(K_DICT, tag == MAP ? end - start : source->count);
@@ -132,8 +132,7 @@ static Value read_container(const Source *source, uint32_t index, uint32_t start
     return made;
 }
 
-// It is up to the caller to look at `has_failed`.
-Value read_item(const Source *source, uint32_t index) {
+Value read_any_item(const Source *source, uint32_t index) {
     const Column *column = source->column;
     Presence presence = presence_of(column, index);
     if (presence != IS_VALUE) {
@@ -148,9 +147,6 @@ Value read_item(const Source *source, uint32_t index) {
     case UNKNOWN:
         return source->has_default ? fail() : NONE;
     case TEXT:
-        if (source->is_ascii && end - start <= MAX_LENGTH) {
-            return sized(K_ASCII, data + start, end - start);
-        }
         Value text = decode_text(data + start, end - start);
         return text != PASS
                    ? text
@@ -185,7 +181,7 @@ Value read_item(const Source *source, uint32_t index) {
 }
 
 // Gives false at the true end of the group.
-static bool read_more(Group *group) {
+APART bool read_more(Group *group) {
     PyObject *batch = group->more ? PyObject_CallFunction(group->more, NULL) : Py_None;
     List keys, values;
     if (!batch || batch == Py_None ||

@@ -30,6 +30,21 @@ typedef struct {
 const Source *prepare_source(List columns);
 // Has the items become instances of a dataclass, unless `type` is None.
 void restore_as(const Source *source, PyObject *type);
-Value read_item(const Source *source, uint32_t index);
+Value read_any_item(const Source *source, uint32_t index);
 Value new_group(Group group);
 Value new_last_side(Value group);
+
+// It is up to the caller to look at `has_failed`.
+INLINE Value read_item(const Source *source, uint32_t index) {
+    const Column *column = source->column;
+    if (column->tag == INTEGER && presence_of(column, index) == IS_VALUE) {
+        return new_int(((int64_t *)column->data.data)[index]);
+    } else if (source->is_ascii && presence_of(column, index) == IS_VALUE) {
+        const uint32_t *ends = column->ends.data;
+        uint32_t start = index ? ends[index - 1] : 0, length = ends[index] - start;
+        if (length <= MAX_LENGTH) {
+            return sized(K_ASCII, (char *)column->data.data + start, length);
+        }
+    }
+    return read_any_item(source, index);
+}

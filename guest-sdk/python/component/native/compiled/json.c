@@ -10,7 +10,11 @@ typedef struct {
 } Parser;
 
 // Gives 0 at the end.
-static inline char peek(Parser *parser) {
+INLINE char peek(Parser *parser) {
+    const char *at = parser->at + (*parser->at == ' ');
+    if (at < parser->end && *at > ' ') {
+        return *(parser->at = at);
+    }
     for (; parser->at < parser->end; parser->at++) {
         char byte = *parser->at;
         if (byte > ' ' || (byte != ' ' && byte != '\n' && byte != '\t' && byte != '\r')) {
@@ -20,7 +24,7 @@ static inline char peek(Parser *parser) {
     return 0;
 }
 
-static inline bool take(Parser *parser, char wanted) {
+INLINE bool take(Parser *parser, char wanted) {
     bool is_there = peek(parser) == wanted;
     parser->at += is_there;
     return is_there;
@@ -48,18 +52,20 @@ static char *put_character(char *to, int32_t code) {
     return to;
 }
 
-static Value unescape(const char *at, const char *end) {
-    static const char escapes[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
+APART Value unescape(const char *at, const char *end) {
+    static const char escapes[16] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
     char *data = new_chars(end - at), *to = data;
     while (data && at < end) {
-        if (*at++ != '\\') {
-            *to++ = at[-1];
+        v128_t bytes = wasm_v128_load(at);
+        int32_t plain = __builtin_ctz(lanes_equal(bytes, '\\') | ~lanes(end - at));
+        wasm_v128_store(to, bytes);
+        at += plain, to += plain;
+        if (at == end || *at != '\\') {
             continue;
         }
-        const char *escape = memchr(escapes, *at, sizeof escapes - 1);
-        int32_t code = *at++ == 'u' ? take_code(&at, end)
-                       : escape     ? meanings[escape - escapes]
-                                    : -1;
+        uint32_t escape = __builtin_ctz(lanes_equal(wasm_v128_load(escapes), at[1]) | 1 << 8);
+        at += 2;
+        int32_t code = at[-1] == 'u' ? take_code(&at, end) : escape < 8 ? meanings[escape] : -1;
         if (code >> 10 == 0xD800 >> 10 && end - at > 2 && at[0] == '\\' && at[1] == 'u') {
             at += 2;
             int32_t low = take_code(&at, end);
@@ -74,14 +80,19 @@ static Value unescape(const char *at, const char *end) {
     return data ? decode_text(data, to - data) : PASS;
 }
 
-// The opening quote has been taken.
-static inline Value parse_string(Parser *parser) {
+// Gives a bit for each of 16 bytes that a string cannot simply hold.
+INLINE uint32_t marks_at(const char *at) {
+    v128_t bytes = wasm_v128_load(at);
+    return wasm_i8x16_bitmask(wasm_i8x16_eq(bytes, wasm_i8x16_splat('"')) |
+                              wasm_i8x16_eq(bytes, wasm_i8x16_splat('\\')) |
+                              wasm_u8x16_lt(bytes, wasm_i8x16_splat(' ')));
+}
+
+APART Value parse_any_string(Parser *parser) {
     const char *start = parser->at, *at = start, *data = chars_of(parser->text);
     bool has_escapes = false;
     while (at < parser->end) {
-        v128_t bytes = wasm_v128_load(at);
-        uint32_t marks = lanes_equal(bytes, '"') | lanes_equal(bytes, '\\') |
-                         wasm_i8x16_bitmask(wasm_u8x16_lt(bytes, wasm_i8x16_splat(' ')));
+        uint32_t marks = marks_at(at);
         at += __builtin_ctz(marks | 1 << 16);
         if (!marks || at >= parser->end) {
             continue;
@@ -95,6 +106,20 @@ static inline Value parse_string(Parser *parser) {
         has_escapes = true, at += 2;
     }
     return PASS;
+}
+
+// The opening quote has been taken.
+INLINE Value parse_string(Parser *parser) {
+    const char *start = parser->at;
+    uint32_t marks = marks_at(start);
+    uint32_t length =
+        __builtin_ctz(marks || start + 16 > parser->end ? marks | 1 << 16
+                                                        : (marks_at(start + 16) | 1 << 15) << 16);
+    if (start + length < parser->end && start[length] == '"' && is_ascii(parser->text)) {
+        parser->at = start + length + 1;
+        return sized(K_ASCII, start, length);
+    }
+    return parse_any_string(parser);
 }
 
 static bool take_digits(Parser *parser) {
@@ -111,7 +136,7 @@ static bool take_either(Parser *parser, char one, char other) {
     return is_there;
 }
 
-static Value parse_numeral(Parser *parser) {
+APART Value parse_numeral(Parser *parser) {
     const char *start = parser->at;
     take_either(parser, '-', '-');
     bool is_valid = take_either(parser, '0', '0') || take_digits(parser), is_real = false;
@@ -134,35 +159,70 @@ static Value take_word(Parser *parser, Value word, Value meaning) {
     return is_there ? meaning : PASS;
 }
 
+static Value parse_other(Parser *parser, int depth);
+
 // Gives PASS or FAIL for what it does not take.
-static Value parse(Parser *parser, int depth) {
-    Value made, item;
-    char first = depth < MAX_DEPTH ? peek(parser) : 0;
-    parser->at += first == '"' || first == '[' || first == '{';
-    switch (first) {
-    case '"':
+INLINE Value parse(Parser *parser, int depth) {
+    char first = peek(parser);
+    const char *at = parser->at;
+    if (first == '"') {
+        parser->at++;
         return parse_string(parser);
+    }
+    uint32_t digits = is_digit(first) ? count_digits(at) : 0;
+    bool is_whole = at + digits < parser->end && at[digits] != '.' && (at[digits] | 32) != 'e';
+    if (digits - 1 < 8 && is_whole && (first != '0' || digits == 1)) {
+        parser->at += digits;
+        return small_int(read_digits(at, digits));
+    }
+    return parse_other(parser, depth);
+}
+
+APART Value parse_array(Parser *parser, int depth) {
+    Value list = new_list(4), item;
+    if (take(parser, ']')) {
+        return list;
+    }
+    while ((item = parse(parser, depth + 1)) > PASS && push(list, item) && take(parser, ',')) {
+    }
+    return item > PASS && take(parser, ']') ? list : PASS;
+}
+
+APART Value parse_object(Parser *parser, int depth) {
+    Value dict = new_table(K_DICT, depth ? 6 : 16);
+    Table *table = address_of(dict);
+    if (!dict || take(parser, '}')) {
+        return dict;
+    }
+    // Each key sets one of these bits. If its bit was clear, it is new and needs no search.
+    uint64_t seen = 0;
+    do {
+        Value key = take(parser, '"') ? parse_string(parser) : PASS;
+        Value item = key > PASS && take(parser, ':') ? parse(parser, depth + 1) : PASS;
+        if (item <= PASS) {
+            return PASS;
+        }
+        const char *name = chars_of(key);
+        uint32_t size = length_of(key);
+        uint64_t bit = 1ULL << (size ? (size * 5 + name[0] * 3 + name[size - 1]) & 63 : 0);
+        if (!(seen & bit) && !table->slots && table->count < table->capacity) {
+            table->entries[table->count++] = (Entry){key, item};
+        } else if (!put_entry(table, key, item)) {
+            return PASS;
+        }
+        seen |= bit;
+    } while (take(parser, ','));
+    return take(parser, '}') ? dict : PASS;
+}
+
+static Value parse_other(Parser *parser, int depth) {
+    char first = depth < MAX_DEPTH ? peek(parser) : 0;
+    parser->at += first == '[' || first == '{';
+    switch (first) {
     case '[':
-        made = new_list(4);
-        if (take(parser, ']')) {
-            return made;
-        }
-        while ((item = parse(parser, depth + 1)) > PASS && push(made, item) && take(parser, ',')) {
-        }
-        return item > PASS && take(parser, ']') ? made : PASS;
+        return parse_array(parser, depth);
     case '{':
-        made = new_table(K_DICT, depth ? 4 : 12);
-        if (!made || take(parser, '}')) {
-            return made;
-        }
-        do {
-            Value key = take(parser, '"') ? parse_string(parser) : PASS;
-            item = key > PASS && take(parser, ':') ? parse(parser, depth + 1) : PASS;
-            if (item <= PASS || !put_entry(address_of(made), key, item)) {
-                return PASS;
-            }
-        } while (take(parser, ','));
-        return take(parser, '}') ? made : PASS;
+        return parse_object(parser, depth);
     case 't':
         return take_word(parser, LITERAL("true"), YES);
     case 'f':

@@ -85,7 +85,9 @@ static bool match_at(const Pattern *pattern, Value text, int32_t at, int32_t lea
             at = step->action == FEWEST ? at : end;
             continue;
         case MARK:
-            *choice++ = (Choice){step, marks[step->first], 0};
+            if (choice > choices) {
+                *choice++ = (Choice){step, marks[step->first], 0};
+            }
             marks[step->first] = at;
             continue;
         case FORK:
@@ -133,9 +135,6 @@ bool find_match(const Pattern *pattern, Value text, Where where, int32_t start, 
     const Step *first = pattern->steps;
     int32_t length = length_of(text);
     int retries = 0;
-    for (uint32_t mark = 2; mark < 2 * pattern->groups + 2; mark++) {
-        marks[mark] = -1;
-    }
     while (first->action == MARK) {
         first++;
     }
@@ -144,6 +143,9 @@ bool find_match(const Pattern *pattern, Value text, Where where, int32_t start, 
     for (; start <= length && !has_failed; start++) {
         if (needs_character && !is_anchored) {
             start = scan(first, chars_of(text), start, length, true);
+        }
+        for (uint32_t group = 1; group <= pattern->groups; group++) {
+            memset(marks + 2 * group, -1, 2 * sizeof *marks);
         }
         if (match_at(pattern, text, start, where == WHOLE ? length : least_end, marks, &retries)) {
             return true;

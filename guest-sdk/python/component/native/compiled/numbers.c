@@ -66,7 +66,7 @@ bool scale_float(double number, int places, uint64_t *units) {
     return true;
 }
 
-Value parse_number(const char *data, uint32_t length, bool is_real) {
+[[gnu::noinline]] Value parse_number(const char *data, uint32_t length, bool is_real) {
     bool is_negative = length && *data == '-';
     int64_t units = 0;
     int digits = 0, places = -1;
@@ -89,7 +89,7 @@ Value parse_number(const char *data, uint32_t length, bool is_real) {
     return new_float(is_negative ? -size : size);
 }
 
-static Value whole_number(Value value, double (*round)(double)) {
+INLINE Value whole_number(Value value, double (*round)(double)) {
     if (is_float(value)) {
         return fabs(float_of(value)) < 0x1p62 ? new_int(round(float_of(value))) : PASS;
     }
@@ -98,7 +98,11 @@ static Value whole_number(Value value, double (*round)(double)) {
 
 NATIVE(make_int) {
     Value value = arguments[0];
-    return is_ascii(value)  ? parse_number(chars_of(value), length_of(value), false)
+    uint32_t length = length_of(value);
+    if (is_ascii(value) && length - 1 < 8 && count_digits(chars_of(value)) >= length) {
+        return small_int(read_digits(chars_of(value), length));
+    }
+    return is_ascii(value)  ? parse_number(chars_of(value), length, false)
            : is_bool(value) ? small_int(value & 1)
                             : whole_number(value, trunc);
 }

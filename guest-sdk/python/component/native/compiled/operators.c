@@ -122,10 +122,10 @@ static Value combine_decimals(Operator operator, Value a, Value b) {
     return is_held ? BOX(K_DECIMAL, Decimal, result, scale) : PASS;
 }
 
-static Value combine_others(Operator operator, Value a, Value b, bool is_in_place) {
+APART Value combine_others(Operator operator, Value a, Value b, bool is_in_place) {
     Kind kind = kind_of(a), other = kind_of(b);
-    if (operator== ADD &&((is_text(a) && is_text(b)) || (kind == K_BYTES && other == kind))) {
-        return length_of(a) + length_of(b) > MAX_LENGTH ? PASS : rt_concatenate((Value[]){a, b}, 2);
+    if (operator== ADD && kind == K_BYTES && other == kind) {
+        return join_two(a, b);
     } else if (operator== REMAINDER && is_text(a)) {
         return percent_format(a, b);
     } else if (kind == K_DECIMAL || other == K_DECIMAL) {
@@ -142,7 +142,7 @@ static Value combine_others(Operator operator, Value a, Value b, bool is_in_plac
     return operator== ADD ? join_sequences(a, b) : PASS;
 }
 
-ENTRY(binary, Operator operator, Value a, Value b) {
+APART Value combine(Operator operator, Value a, Value b) {
     bool is_in_place = operator>= IN_PLACE;
     operator-= is_in_place ? IN_PLACE : 0;
     int64_t i, j;
@@ -167,6 +167,12 @@ ENTRY(binary, Operator operator, Value a, Value b) {
     };
     static PyObject *operations[IN_PLACE];
     return call_operation(&operations[operator], names[operator], (Value[]){a, b}, 2);
+}
+
+ENTRY(binary, Operator operator, Value a, Value b) {
+    bool joins = operator% IN_PLACE == ADD && is_text(a) && is_text(b);
+    Value result = joins ? join_two(a, b) : PASS;
+    return result == PASS ? combine(operator, a, b) : result;
 }
 
 ENTRY(negate, Value value) {

@@ -18,13 +18,37 @@ typedef struct Count {
 static Buffer *first, *buffer;
 // Gets a new buffer whenever a record writes past the end of a batch.
 static PyObject *further_buffers;
+// Gives the first buffer, with the types of the first pair.
+static PyObject *opener;
 static uint32_t first_rows;
 static size_t first_size;
 static Count *counts, **end_of_counts;
 // Maps each group and counter to the batch's total.
 static Value totals;
 
-static bool put_item(Builder *builder, Value value);
+static bool put_any(Builder *builder, Value value);
+
+INLINE bool put_text(Builder *builder, Value text) {
+    Bytes *bytes = &builder->data;
+    uint32_t length = length_of(text);
+    if (bytes->capacity - bytes->length < length + 16) {
+        return push_string(buffer, builder, chars_of(text), length);
+    }
+    // For a few bytes, this is faster than memcpy, which calls the host.
+    copy_chars(bytes->data + bytes->length, chars_of(text), length);
+    buffer->size += length;
+    return push_end(buffer, builder, bytes->length += length);
+}
+
+INLINE bool put_item(Builder *builder, Value value) {
+    if (builder->tag == TEXT && is_ascii(value)) {
+        return put_text(builder, value) && end_item(builder, IS_VALUE);
+    } else if (builder->tag == INTEGER && is_int(value)) {
+        return push_fixed(buffer, builder, &(int64_t){int_of(value)}, 8) &&
+               end_item(builder, IS_VALUE);
+    }
+    return put_any(builder, value);
+}
 
 static bool put_each(Builder *builder, Span span, bool is_list) {
     for (uint32_t index = 0; index < span.count; index++) {
@@ -101,14 +125,8 @@ static bool put_object(Builder *builder, Value value) {
     return is_pushed;
 }
 
-static inline bool put_item(Builder *builder, Value value) {
-    if (builder->tag == TEXT && is_ascii(value)) {
-        return push_string(buffer, builder, chars_of(value), length_of(value)) &&
-               end_item(builder, IS_VALUE);
-    } else if (builder->tag == INTEGER && is_int(value)) {
-        return push_fixed(buffer, builder, &(int64_t){int_of(value)}, 8) &&
-               end_item(builder, IS_VALUE);
-    } else if (value == NONE) {
+static bool put_any(Builder *builder, Value value) {
+    if (value == NONE) {
         return push_object(buffer, builder, Py_None);
     }
     Value outcome = put_other(builder, value);
@@ -123,7 +141,7 @@ bool has_full_buffer(void) {
     return buffer && (buffer != first || buffer->size >= BATCH_BYTES);
 }
 
-static bool begin_buffer(void) {
+APART bool begin_buffer(void) {
     PyObject *capsule = charge(2 * BATCH_BYTES) ? new_buffer(NULL, buffer->kinds) : NULL;
     bool is_kept = capsule && PyList_Append(further_buffers, capsule) == 0;
     buffer = is_kept ? PyCapsule_GetPointer(capsule, NULL) : buffer;
@@ -132,8 +150,20 @@ static bool begin_buffer(void) {
     return is_kept;
 }
 
+// If the record fails later, the interpreter starts with the same pair, so the types may stay.
+APART bool open_buffer(Value key, Value value) {
+    PyObject *pair = opener == Py_None ? NULL : to_python(pair_of(key, value), true);
+    PyObject *capsule = pair && !has_failed ? PyObject_CallOneArg(opener, pair) : NULL;
+    first = buffer = capsule ? PyCapsule_GetPointer(capsule, NULL) : NULL;
+    first_rows = first_size = 0;
+    Py_XDECREF(pair);
+    Py_XDECREF(capsule);
+    PyErr_Clear();
+    return buffer;
+}
+
 ENTRY(write_pair, Value key, Value value) {
-    bool has_room = buffer && (buffer->size < BATCH_BYTES || begin_buffer());
+    bool has_room = buffer ? buffer->size < BATCH_BYTES || begin_buffer() : open_buffer(key, value);
     return has_room && put_item(&buffer->sides[0], key) && put_item(&buffer->sides[1], value)
                ? NONE
                : fail();
@@ -145,8 +175,10 @@ ENTRY(write, Value pair) {
     return is_pair ? rt_write_pair(span.items[0], span.items[1]) : fail();
 }
 
-void begin_output(Buffer *own, PyObject *further) {
-    first = buffer = own, further_buffers = further, totals = FAIL;
+void begin_output(PyObject *output, PyObject *further) {
+    first = buffer = PyCapsule_GetPointer(output, NULL);
+    PyErr_Clear();
+    opener = output, further_buffers = further, totals = FAIL;
 }
 
 void begin_record(void) {
@@ -161,7 +193,7 @@ static Value kept_text(Value text) {
 }
 
 // If memory runs out here, the totals are lost, and `has_lost_counts` says so.
-static void add_counts(void) {
+APART void add_counts(void) {
     arena = &batch_arena;
     totals = totals ? totals : new_table(K_DICT, 8);
     for (const Count *count = counts; count && !has_failed; count = count->next) {

@@ -112,28 +112,22 @@ static bool process(Value *arguments, int count) {
     const Method *method = address_of(batch.method);
     bool is_bound = has_kind(batch.method, K_METHOD) && !method->name;
     arguments[0] = is_bound ? method->receiver : NONE;
-    Value pairs = has_failed ? FAIL
-                  : is_bound ? rt_call(method->function, arguments, count + 1)
-                             : rt_call(batch.method, arguments + 1, count);
-    Value outcome = pairs == NONE || !pairs ? pairs : write_generated(pairs);
-    if (outcome == PASS) {
-        FOR_EACH(pair, pairs) {
-            rt_write(pair);
-        }
-    }
+    Value outcome = has_failed ? FAIL
+                    : is_bound ? call_and_write(method->function, arguments, count + 1)
+                               : call_and_write(batch.method, arguments + 1, count);
     return outcome && !open_generators;
 }
 
-// run(start, end, buffer, further_buffers, more, most_values) stops early at a record that does not
+// run(start, end, output, further_buffers, more, most_values) stops early at a record that does not
 // fit, and after one that fills the buffer. It gives the index that it has reached, whether that
 // record has failed, and the counts or None.
 static PyObject *run(PyObject *, PyObject *arguments) {
-    PyObject *capsule, *further, *more;
+    PyObject *output, *further, *more;
     uint32_t index, end, most;
-    if (!PyArg_ParseTuple(arguments, "IIOOOI", &index, &end, &capsule, &further, &more, &most)) {
+    if (!PyArg_ParseTuple(arguments, "IIOOOI", &index, &end, &output, &further, &more, &most)) {
         return NULL;
     }
-    begin_output(capsule == Py_None ? NULL : PyCapsule_GetPointer(capsule, NULL), further);
+    begin_output(output, further);
     bool fits = !is_broken;
     blamed = NULL;
     for (; fits && index < end && !has_full_buffer(); index += fits) {

@@ -21,11 +21,6 @@ ENTRY(list, const Value *items, uint32_t count) {
     return copy ? BOX(K_LIST, Vector, copy, count, count) : FAIL;
 }
 
-Value new_list(uint32_t capacity) {
-    Value *items = copy_of(NULL, 0, capacity);
-    return items ? BOX(K_LIST, Vector, items, 0, capacity) : FAIL;
-}
-
 bool make_room(Vector *list, uint32_t more) {
     uint32_t capacity = 2 * list->count + more + 7;
     Value *items = copy_of(list->items, list->count, capacity);
@@ -208,12 +203,10 @@ static bool is_row(Value value) {
     return has_kind(value, K_RECORD) && ((Record *)address_of(value))->shape->flavor == ROW;
 }
 
-ENTRY(item, Value container, Value key) {
+APART Value item_of(Value container, Value key) {
     Span span;
     uint32_t index;
-    if (has_kind(container, K_DICT)) {
-        return table_item(address_of(container), key);
-    } else if (has_kind(key, K_SLICE)) {
+    if (has_kind(key, K_SLICE)) {
         return slice_with_step(container, key);
     } else if (is_text(key) && is_row(container)) {
         Value field = field_named(address_of(container), key);
@@ -227,6 +220,11 @@ ENTRY(item, Value container, Value key) {
         return match_group(container, key);
     }
     return is_text(container) ? fail() : IN_PYTHON("getitem", container, key);
+}
+
+ENTRY(item, Value container, Value key) {
+    return has_kind(container, K_DICT) ? table_item(address_of(container), key)
+                                       : item_of(container, key);
 }
 
 ENTRY(set_item, Value value, Value container, Value key) {

@@ -2,10 +2,6 @@
 
 #include "compiled.h"
 
-char *new_chars(uint32_t length) {
-    return length <= MAX_LENGTH ? allocate(length + 16) : address_of(fail());
-}
-
 // Whether `other` can be looked for in `string`.
 static bool are_alike(Value string, Value other) {
     return is_text(string) ? is_text(other) : tag_of(other) == K_BYTES;
@@ -24,7 +20,9 @@ static Value join(Value separator, const Value *strings, uint32_t count) {
     }
     char *data = length <= MAX_LENGTH ? new_chars(length) : NULL, *end = data;
     for (uint32_t index = 0; data && index < count; index++) {
-        end = copy_chars(end, chars_of(separator), index ? length_of(separator) : 0);
+        if (index && length_of(separator)) {
+            end = copy_chars(end, chars_of(separator), length_of(separator));
+        }
         end = copy_chars(end, chars_of(strings[index]), length_of(strings[index]));
     }
     return data ? sized(kind, data, length) : PASS;
@@ -55,8 +53,9 @@ int32_t find_string(Value string, Value wanted, uint32_t start) {
 }
 
 static int32_t find_last(Value string, Value wanted) {
-    int32_t at = length_of(string) - length_of(wanted);
-    while (at >= 0 && !same_bytes(chars_of(string) + at, chars_of(wanted), length_of(wanted))) {
+    const char *data = chars_of(string), *part = chars_of(wanted);
+    int32_t size = length_of(wanted), at = length_of(string) - size;
+    while (at >= 0 && size && (data[at] != *part || !same_bytes(data + at, part, size))) {
         at--;
     }
     return at < 0 ? -1 : at;
@@ -148,7 +147,7 @@ static inline uint32_t end_of_word(const char *data, uint32_t at, uint32_t lengt
     return at < length ? at : length;
 }
 
-static Value split_words(Value text, int64_t most) {
+APART Value split_words(Value text, int64_t most) {
     const char *data = chars_of(text);
     uint32_t length = length_of(text), at = 0;
     Value list = new_list(length / 6 + 2);
@@ -163,7 +162,32 @@ static Value split_words(Value text, int64_t most) {
     return list;
 }
 
-NATIVE(split) {
+// Splits ASCII text at each place of one character.
+INLINE Value split_at(Value text, char separator) {
+    const char *data = chars_of(text);
+    uint32_t length = length_of(text), start = 0, count = 0;
+    // There is room for as many parts as there can be, and the arena gets back what is left.
+    Value list = new_list(length + 1);
+    Vector *parts = address_of(list);
+    if (!list) {
+        return FAIL;
+    }
+    Value *items = parts->items;
+    for (uint32_t at = 0; at < length; at += 16) {
+        uint32_t found = lanes_equal(wasm_v128_load(data + at), separator) & lanes(length - at);
+        for (; found; found &= found - 1) {
+            uint32_t end = at + __builtin_ctz(found);
+            items[count++] = sized(K_ASCII, data + start, end - start);
+            start = end + 1;
+        }
+    }
+    items[count++] = sized(K_ASCII, data + start, length - start);
+    parts->count = parts->capacity = count;
+    arena->next = (char *)(items + count);
+    return list;
+}
+
+APART Value split_in_any_way(const Value *arguments, int count, const Value *options) {
     Value string = arguments[0], separator = count > 1 ? arguments[1] : options[0];
     Value limit = count > 2 ? arguments[2] : options[1];
     if ((count > 1 && options[0] != UNBOUND) || (count > 2 && options[1] != UNBOUND) ||
@@ -184,6 +208,14 @@ NATIVE(split) {
     }
     push(list, piece_of(string, start, length_of(string)));
     return list;
+}
+
+NATIVE(split) {
+    bool is_usual = count == 2 && is_ascii(arguments[0]) && length_of(arguments[0]) < 4096 &&
+                    is_ascii(arguments[1]) && length_of(arguments[1]) == 1 &&
+                    options[0] == UNBOUND && options[1] == UNBOUND;
+    return is_usual ? split_at(arguments[0], *chars_of(arguments[1]))
+                    : split_in_any_way(arguments, count, options);
 }
 
 // Gives the bytes of the character here if it is to be stripped, or 0.
@@ -339,9 +371,23 @@ NATIVE(occurrences) {
     return small_int(found);
 }
 
+// Puts one character for another in ASCII text.
+static Value exchange(Value text, char earlier, char later) {
+    char *data = new_chars(length_of(text));
+    for (uint32_t at = 0; data && at < length_of(text); at += 16) {
+        v128_t bytes = wasm_v128_load(chars_of(text) + at);
+        v128_t found = wasm_i8x16_eq(bytes, wasm_i8x16_splat(earlier));
+        wasm_v128_store(data + at, wasm_v128_bitselect(wasm_i8x16_splat(later), bytes, found));
+    }
+    return data ? sized(K_ASCII, data, length_of(text)) : FAIL;
+}
+
 NATIVE(replace) {
     if (!are_alike(arguments[0], arguments[1]) || !are_alike(arguments[0], arguments[2])) {
         return PASS;
+    } else if (is_ascii(arguments[0]) && arguments[1] >> 32 == arguments[2] >> 32 &&
+               length_of(arguments[1]) == 1) {
+        return exchange(arguments[0], *chars_of(arguments[1]), *chars_of(arguments[2]));
     } else if (find_string(arguments[0], arguments[1], 0) < 0) {
         return arguments[0];
     }
@@ -365,9 +411,14 @@ static Value partition(Value string, Value separator, bool is_last) {
     int32_t start = is_last ? find_last(string, separator) : find_string(string, separator, 0);
     uint32_t length = length_of(string), size = start < 0 ? 0 : length_of(separator);
     start = start >= 0 ? start : is_last ? 0 : length;
-    Value parts[] = {piece_of(string, 0, start), piece_of(string, start, start + size),
-                     piece_of(string, start + size, length)};
-    return rt_tuple(parts, 3);
+    Value *parts = allocate(3 * sizeof(Value));
+    if (!parts) {
+        return FAIL;
+    }
+    parts[0] = piece_of(string, 0, start);
+    parts[1] = piece_of(string, start, start + size);
+    parts[2] = piece_of(string, start + size, length);
+    return sized(K_TUPLE, parts, 3);
 }
 
 NATIVE(partition_first) {

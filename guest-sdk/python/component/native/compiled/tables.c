@@ -76,20 +76,25 @@ static struct Slot *slot_of(const Table *table, Value key, uint32_t hash) {
     }
 }
 
-Entry *find_entry(const Table *table, Value key) {
+APART Entry *find_by_hash(const Table *table, Value key) {
     Entry *entry = table->entries, *end = entry + table->count;
-    if (!table->slots && is_text(key)) {
-        while (entry < end && !same_string(entry->key, key)) {
-            entry++;
-        }
-        return entry < end ? entry : NULL;
-    }
-    uint32_t hash = hash_of(key, 0);
+    uint32_t hash = is_text(key) ? hash_string(key) : hash_of(key, 0);
     if (table->slots) {
         uint32_t number = slot_of(table, key, hash)->number;
         return number ? entry + number - 1 : NULL;
     }
     while (entry < end && !are_equal(entry->key, key)) {
+        entry++;
+    }
+    return entry < end ? entry : NULL;
+}
+
+Entry *find_entry(const Table *table, Value key) {
+    if (table->slots || !is_text(key)) {
+        return find_by_hash(table, key);
+    }
+    Entry *entry = table->entries, *end = entry + table->count;
+    while (entry < end && !same_string(entry->key, key)) {
         entry++;
     }
     return entry < end ? entry : NULL;

@@ -14,6 +14,11 @@
 
 typedef uint64_t Value;
 
+// Each call and each turn of a loop checks the sandbox's clock, and a large function saves many
+// registers. So the usual cases are inline, and the rest is apart.
+#define INLINE [[gnu::always_inline]] static inline
+#define APART [[gnu::noinline]] static
+
 enum : Value {
     // The record must go to the interpreter.
     FAIL,
@@ -196,6 +201,8 @@ typedef struct {
     PyObject *object, *globals;
     const Value *parameters;
     uint32_t positional, only_positional, named, slots;
+    // A generator takes this many arguments as they are. Is -1 for any other function.
+    int32_t generator_arity;
     bool has_rest, has_keywords, is_generator, has_handlers;
 } Code;
 
@@ -356,7 +363,7 @@ static inline bool is_letter(char byte) {
     return (uint8_t)((byte | 32) - 'a') < 26;
 }
 
-// The functions below read up to 15 bytes past the end of a string. malloc keeps more than that
+// The functions below read up to 16 bytes past the end of a string. malloc keeps more than that
 // free at the end of memory.
 
 // A bit for each of the first 16 bytes that is one of the `length`.
@@ -368,14 +375,18 @@ static inline uint32_t lanes_equal(v128_t bytes, char byte) {
     return wasm_i8x16_bitmask(wasm_i8x16_eq(bytes, wasm_i8x16_splat(byte)));
 }
 
+// Gives 16 if there is none in that many bytes.
+static inline uint32_t first_difference(const char *a, const char *b) {
+    v128_t unequal = wasm_i8x16_ne(wasm_v128_load(a), wasm_v128_load(b));
+    return __builtin_ctz(wasm_i8x16_bitmask(unequal) | 1 << 16);
+}
+
 static inline bool same_bytes(const char *a, const char *b, uint32_t length) {
-    for (uint32_t at = 0; at < length; at += 16) {
-        v128_t unequal = wasm_i8x16_ne(wasm_v128_load(a + at), wasm_v128_load(b + at));
-        if (wasm_i8x16_bitmask(unequal) & lanes(length - at)) {
-            return false;
-        }
+    uint32_t first = first_difference(a, b);
+    for (uint32_t at = 16; first == at && at < length; at += 16) {
+        first += first_difference(a + at, b + at);
     }
-    return true;
+    return first >= length;
 }
 
 static inline bool same_string(Value a, Value b) {
@@ -391,12 +402,29 @@ static inline bool all_ascii(const char *data, uint32_t length) {
     return true;
 }
 
-// Also writes up to 15 bytes too many, so `to` must be in the arena's latest block.
+// Also writes up to 16 bytes too many, so `to` must have room for those.
 static inline char *copy_chars(char *to, const char *from, uint32_t length) {
-    for (uint32_t at = 0; at < length; at += 16) {
+    wasm_v128_store(to, wasm_v128_load(from));
+    for (uint32_t at = 16; at < length; at += 16) {
         wasm_v128_store(to + at, wasm_v128_load(from + at));
     }
     return to + length;
+}
+
+// Gives how many of the first 16 bytes are digits, before any that is not.
+static inline uint32_t count_digits(const char *data) {
+    v128_t places = wasm_i8x16_sub(wasm_v128_load(data), wasm_i8x16_splat('0'));
+    return __builtin_ctz(~wasm_i8x16_bitmask(wasm_u8x16_lt(places, wasm_i8x16_splat(10))));
+}
+
+// Takes 1 to 8 digits. Each step joins neighbours: into pairs, into fours, and into the number.
+static inline uint32_t read_digits(const char *data, uint32_t count) {
+    uint64_t word;
+    memcpy(&word, data, sizeof word);
+    word = word << 8 * (8 - count) & 0x0F0F0F0F0F0F0F0F;
+    word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF;
+    word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF;
+    return word * 10'000 + (word >> 32);
 }
 
 // A part of `string`, cut between characters.
