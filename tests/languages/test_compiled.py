@@ -237,11 +237,14 @@ def test_a_method_with_state_is_interpreted(mrhost):
     assert [cause.split()[0] for cause in counts["causes"]] == ["job.py:31"]
 
 
-def test_an_endless_loop_is_stopped_at_its_line(mrhost):
-    endless = "def map(self, _, sale: Row):\n    yield 1, 1\n    while sale.id == 9:\n        pass"
-    write_job(mrhost, endless)
-    error = mrhost.run("job.py", "sales.csv", "--task-timeout", "2s", code=None)
-    assert error.code != 0 and "job.py" in error.stderr and ", in map" in error.stderr
+@pytest.mark.parametrize("endless", ["while True: pass", "re.match('(a*)*b', 'a' * 99)"])
+def test_a_limit_names_the_record_and_the_line(mrhost, endless):
+    method = (
+        f"def map(self, _, sale: Row):\n    if sale.id == 9:\n        {endless}\n    yield 1, 1"
+    )
+    write_job(mrhost, method)
+    error = mrhost.run("job.py", "sales.csv", "--task-timeout", "1s", code=1).stderr
+    assert "record: 9" in error and 'File "job.py", line 31, in map' in error
 
 
 def test_a_difference_fails_the_job_as_mrhosts_fault(mrhost):

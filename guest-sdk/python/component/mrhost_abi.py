@@ -136,7 +136,7 @@ class Record(Type):
         self.alignment = max((field.alignment for field in fields), default=1)
         self.size = aligned(end, self.alignment)
         self.slots = sum(field.slots for field in fields)
-        # Each batch passes through such records, and a loop over the fields takes ten times as long.
+        # Each batch passes through such records, and a loop over their fields is far slower.
         if found := self.paths("value"):
             vars(self)["lift"] = eval(f"lambda slots: {found[0]}")
             vars(self)["lower"] = eval(f"lambda value, kept: [{', '.join(found[1])}]")

@@ -21,6 +21,7 @@ job, blamed_lines = CASES["job"], CASES["blamed_lines"]
 @pytest.fixture
 def load(monkeypatch):
     def load(path):
+        monkeypatch.syspath_prepend(path.parent)
         spec = importlib.util.spec_from_file_location("case", path)
         module = importlib.util.module_from_spec(spec)
         monkeypatch.setitem(sys.modules, "case", module)

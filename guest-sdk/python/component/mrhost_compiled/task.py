@@ -195,9 +195,6 @@ class CompiledTask(TableTask):
             skipped = self.failed_at + 1 - start - done
             del keys[:skipped], items.values[:skipped]
             done += skipped
-        if self._tracing and end < batch.length:
-            # The host must not blame the last traced record for what compiled code does next.
-            count_compiled(0)
 
     def _may_skip(self, error: BaseException) -> bool:
         """A refusal may be due to what an earlier bad record wrote, and help blames the job."""
@@ -214,14 +211,14 @@ class CompiledTask(TableTask):
         return native.decode_part(batch.keys, start, end), items
 
     def _feed_part(self, start: int, end: int, keys: list[Any], items: Items, output: Any) -> None:
-        batch, is_real = self._records, output is self._output
-        self._may_read_more = is_real and end == batch.length
+        batch = self._records
+        self._may_read_more = output is self._output and end == batch.length
         if not batch.ends:
             records: Iterator[tuple[Any, ...]] = self.records(keys, items.values)
         else:
             first, ends = batch.before(start), batch.ends[start:end]
             records = self.groups(keys, [last - first for last in ends] if first else ends, items)
-        trace = (lambda at: self.host.trace(start + at)) if self._tracing and is_real else None
+        trace = (lambda at: self.host.trace(start + at)) if self._tracing else None
         native.feed(self, self._main, records, output, trace)
 
     def _read_more(self) -> Batch | None:

@@ -105,7 +105,21 @@ runtime! {
     WritePair "write_pair" (I64, I64),
 }
 
-/// These globals hold the next free address of the runtime's stack, and its end. The end is also
-/// the address of the number of backward jumps that the record may still take.
+/// These globals hold the next free address of the runtime's stack, and its end.
 pub(crate) const STACK_TOP: u32 = 0;
 pub(crate) const STACK_END: u32 = 1;
+
+/// After the stack's end lie the number of backward jumps that the record may still take, the
+/// address of the innermost frame or 0, and the record's index plus 1.
+pub(crate) const JUMPS_LEFT: u32 = 0;
+pub const INNERMOST_FRAME: u32 = 4;
+pub const RECORD_NUMBER: u32 = 8;
+
+/// A frame starts with its caller's address, its `Function`, and the offset in `co_code` of its
+/// latest call. The arguments of that call follow.
+pub const FRAME_CALLER: u32 = 0;
+pub const FRAME_FUNCTION: u32 = 4;
+pub const FRAME_OFFSET: u32 = 8;
+pub(crate) const FRAME_HEAD: u32 = 16;
+/// This is where a `Function` has its `Code`, which starts with CPython's code object.
+pub const FUNCTION_CODE: u32 = 40;

@@ -1,7 +1,7 @@
 //! Translates what goes by a name: globals, attributes, methods and imports, and then calls.
 
 use super::abi::{self, NAME_SIZE, Runtime};
-use super::function::{FRAME, FUNCTION, NAMES, SPARE, Slot, Translator, at};
+use super::function::{FUNCTION, NAMES, SPARE, SPILLED, Slot, Translator, at};
 use super::module::COMPILED;
 
 impl Translator<'_> {
@@ -90,7 +90,7 @@ impl Translator<'_> {
                     Runtime::Call
                 }
             };
-            this.get(&[FRAME]).sink().i32_const(count as i32);
+            this.get(&[SPILLED]).sink().i32_const(count as i32);
             this.get(&[keywords]).call_into(function, callee);
         });
         Some(())
@@ -100,10 +100,11 @@ impl Translator<'_> {
     fn call_directly(&mut self, callee: u32, count: u32) {
         self.has_kind(callee, abi::FUNCTION);
         self.when(|this| {
+            this.note_offset();
             let mut sink = this.get(&[callee]).sink();
             sink.i32_wrap_i64().i32_load(at(abi::ARITY));
             sink.i32_const(count as i32).i32_ne().br_if(0);
-            sink.local_get(callee).i32_wrap_i64().local_get(FRAME);
+            sink.local_get(callee).i32_wrap_i64().local_get(SPILLED);
             sink.local_get(callee)
                 .i32_wrap_i64()
                 .i32_load(at(abi::NUMBER));

@@ -21,14 +21,17 @@ const RUNNING: i32 = -1;
 /// These are the parameters: the runtime's `Function`, and the arguments or the generator.
 pub(crate) const FUNCTION: u32 = 0;
 const ARGUMENTS: u32 = 1;
-pub(crate) const FRAME: u32 = 2;
+const FRAME: u32 = 2;
 pub(crate) const CONSTANTS: u32 = 3;
 pub(crate) const NAMES: u32 = 4;
 /// This holds the offset of the instruction to blame for a failure.
 const OFFSET: u32 = 5;
 const NEXT_BLOCK: u32 = 6;
-pub(crate) const SPARE: u32 = 7;
-const FIRST_VARIABLE: u32 = 8;
+const CALLER: u32 = 7;
+/// This holds the address in the frame at which the arguments of a call go.
+pub(crate) const SPILLED: u32 = 8;
+pub(crate) const SPARE: u32 = 9;
+const FIRST_VARIABLE: u32 = 10;
 
 /// What a place on Python's stack holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,7 +69,7 @@ pub(crate) fn translate(code: &Code) -> Function {
     let locals = code.variables + code.stack;
     let is_usual = locals <= MAX_LOCALS && code.parameters <= code.variables;
     let body = is_usual.then(|| Translator::new(code).finish()).flatten();
-    let mut function = Function::new([(5, I32), (1 + locals.min(MAX_LOCALS), I64)]);
+    let mut function = Function::new([(7, I32), (1 + locals.min(MAX_LOCALS), I64)]);
     function.raw(body.unwrap_or_default());
     let mut end = function.instructions();
     end.local_get(FUNCTION).local_get(OFFSET);
@@ -115,19 +118,30 @@ impl<'a> Translator<'a> {
                 self.translate(instruction, code.instructions.get(index + 1))?;
             }
         }
-        let mut sink = self.sink();
-        sink.end().end().local_get(FRAME).global_set(STACK_TOP);
+        self.sink().end().end();
+        self.pop_frame();
         (self.block + 1 == self.starts.len()).then_some(self.body)
     }
 
     fn begin(&mut self) {
         let code = self.code;
-        let size = (8 * code.stack).max(LEAST_FRAME) as i32;
+        let size = (abi::FRAME_HEAD + 8 * code.stack).max(LEAST_FRAME) as i32;
         let mut sink = self.sink();
-        sink.global_get(STACK_TOP).local_tee(FRAME);
+        sink.global_get(STACK_END)
+            .i32_load(at(abi::INNERMOST_FRAME));
+        sink.local_set(CALLER)
+            .global_get(STACK_TOP)
+            .local_tee(FRAME);
         sink.i32_const(size).i32_add().global_set(STACK_TOP);
         sink.global_get(STACK_TOP).global_get(STACK_END);
         sink.i32_gt_u().br_if(0);
+        for (local, member) in [(CALLER, abi::FRAME_CALLER), (FUNCTION, abi::FRAME_FUNCTION)] {
+            sink.local_get(FRAME).local_get(local).i32_store(at(member));
+        }
+        sink.global_get(STACK_END).local_get(FRAME);
+        sink.i32_store(at(abi::INNERMOST_FRAME)).local_get(FRAME);
+        sink.i32_const(abi::FRAME_HEAD as i32).i32_add();
+        sink.local_set(SPILLED);
         for (local, member) in [(CONSTANTS, abi::CONSTANTS), (NAMES, abi::NAMES)] {
             sink.local_get(FUNCTION).i32_load(at(member));
             sink.local_set(local);
@@ -237,11 +251,12 @@ impl<'a> Translator<'a> {
         if block > self.block {
             label = (block - self.block - 1) as u32 + self.nesting;
         } else {
-            // A loop that may never end goes to the interpreter, where a limit names its line.
-            let mut sink = self.sink();
+            // A loop that may never end goes to the interpreter, which can write as it goes.
+            self.note_offset();
+            let (mut sink, left) = (self.sink(), at(abi::JUMPS_LEFT));
             sink.global_get(STACK_END).global_get(STACK_END);
-            sink.i32_load(at(0)).i32_const(1).i32_sub().i32_store(at(0));
-            sink.global_get(STACK_END).i32_load(at(0));
+            sink.i32_load(left).i32_const(1).i32_sub().i32_store(left);
+            sink.global_get(STACK_END).i32_load(left);
             sink.i32_const(0).i32_lt_s().br_if(label + 1);
             sink.i32_const(block as i32).local_set(NEXT_BLOCK);
         }
@@ -250,9 +265,22 @@ impl<'a> Translator<'a> {
         Some(())
     }
 
+    /// Comes before whatever may take long, so that a limit's error can name the line.
+    pub(crate) fn note_offset(&mut self) {
+        let mut sink = self.get(&[FRAME, OFFSET]).sink();
+        sink.i32_store(at(abi::FRAME_OFFSET));
+    }
+
+    fn pop_frame(&mut self) {
+        let mut sink = self.get(&[FRAME]).sink();
+        sink.global_set(STACK_TOP).global_get(STACK_END);
+        sink.local_get(CALLER).i32_store(at(abi::INNERMOST_FRAME));
+    }
+
     /// Returns the value that WebAssembly's stack has.
     pub(crate) fn leave(&mut self) {
-        self.sink().local_get(FRAME).global_set(STACK_TOP).return_();
+        self.pop_frame();
+        self.sink().return_();
         self.is_reachable = false;
     }
 
@@ -323,6 +351,7 @@ impl<'a> Translator<'a> {
 
     /// Calls the runtime, and puts its result in a local unless that is a failure.
     pub(crate) fn call_into(&mut self, function: Runtime, local: u32) {
+        self.note_offset();
         self.sink().call(function as u32).local_tee(local).i64_eqz();
         self.fail_if();
     }

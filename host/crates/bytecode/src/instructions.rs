@@ -2,7 +2,7 @@
 
 use super::abi::{self, Runtime};
 use super::bytecode::{Instruction, Operation};
-use super::function::{CONSTANTS, FRAME, FUNCTION, SPARE, Slot, Translator, at};
+use super::function::{CONSTANTS, FUNCTION, SPARE, SPILLED, Slot, Translator, at};
 
 /// This is the argument of CALL_INTRINSIC_1 that turns a list into a tuple.
 const LIST_TO_TUPLE: u32 = 6;
@@ -227,14 +227,14 @@ impl Translator<'_> {
     pub(crate) fn spill(&mut self, count: u32) -> Option<()> {
         for index in (0..count).rev() {
             let local = self.pop()?;
-            self.get(&[FRAME, local]).sink().i64_store(at(8 * index));
+            self.get(&[SPILLED, local]).sink().i64_store(at(8 * index));
         }
         Some(())
     }
 
     fn build(&mut self, function: Runtime, count: u32) -> Option<()> {
         self.spill(count)?;
-        self.sink().local_get(FRAME).i32_const(count as i32);
+        self.sink().local_get(SPILLED).i32_const(count as i32);
         self.call_and_push(function)
     }
 

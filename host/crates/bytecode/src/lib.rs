@@ -6,7 +6,7 @@
 //!
 //! The listing comes from a guest, so any text must give a valid module or an error.
 
-mod abi;
+pub mod abi;
 mod bytecode;
 mod calls;
 mod function;

@@ -90,8 +90,7 @@ impl Methods {
             }
             Ok(())
         };
-        interface.func_wrap("compiled", move |mut store: Store<'_>, (records,)| {
-            store.data_mut().traced = None;
+        interface.func_wrap("compiled", move |store: Store<'_>, (records,)| {
             count(store, records, 0, "")
         })?;
         interface.func_wrap(

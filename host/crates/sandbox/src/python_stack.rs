@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use mrhost_bytecode::abi;
 use mrhost_core::escape;
 use wasmtime::component::{Linker, WasmList};
 use wasmtime::{AsContext, StoreContext, StoreContextMut};
@@ -42,6 +43,8 @@ pub(crate) struct PythonStack {
     pieces: Vec<Option<WasmList<u8>>>,
     /// This holds the address of the thread's state, and the guest's source files.
     thread: Option<(u32, Arc<Bundle>)>,
+    /// Compiled code notes its frames and its record at this address.
+    compiled: Option<u32>,
     /// These frames were running when the guest last left WebAssembly. Only a trap leaves any.
     last: Vec<Frame>,
     /// This counts the calls into the guest that are under way. They nest, because the host calls
@@ -83,6 +86,10 @@ pub(crate) fn add_to_linker(
         Ok(())
     };
     interface.func_wrap("show-memory", show_memory)?;
+    interface.func_wrap("show-compiled", |mut store: Store<'_>, (address,)| {
+        store.data_mut().python.compiled = Some(address);
+        Ok(())
+    })?;
     let bundle = Arc::clone(bundle);
     interface.func_wrap(
         "show-thread",
@@ -99,6 +106,11 @@ pub(crate) fn note_call(mut store: StoreContextMut<'_, State>, is_starting: bool
     *depth = depth.saturating_add_signed(if is_starting { 1 } else { -1 });
     if *depth == 0 {
         store.data_mut().python.last = frames(&store.as_context());
+        let notes = store.data().python.compiled;
+        let number = notes.and_then(|at| Memory(&store.as_context()).word(at, abi::RECORD_NUMBER));
+        if let Some(number @ 1..) = number {
+            store.data_mut().traced = Some(number as usize - 1);
+        }
     }
 }
 
@@ -112,8 +124,13 @@ pub(crate) fn frames(store: &StoreContext<'_, State>) -> Vec<Frame> {
     let linked = |address: u32, offset| memory.word(address, offset).filter(|next| *next != 0);
     let first = linked(*thread, THREAD_FRAME);
     let addresses = std::iter::successors(first, |frame| linked(*frame, FRAME_PREVIOUS));
+    let notes = store.data().python.compiled;
+    let first = notes.and_then(|notes| linked(notes, abi::INNERMOST_FRAME));
+    let compiled = std::iter::successors(first, |frame| linked(*frame, abi::FRAME_CALLER));
+    // Only the SDK calls compiled code, so all other frames of the interpreter are inside that.
     (addresses.take(MAX_FRAMES))
         .filter_map(|address| memory.frame(address))
+        .chain((compiled.take(MAX_FRAMES)).filter_map(|address| memory.compiled_frame(address)))
         .filter(|frame| !frame.path.starts_with("/python/sdk/"))
         .filter(|frame| !frame.path.starts_with("<frozen importlib"))
         .collect()
@@ -196,7 +213,21 @@ impl Memory<'_> {
         // The low bits of the reference are tags.
         let code = self.word(frame, 0)? & !3;
         let start = code.wrapping_add(CODE_INSTRUCTIONS);
-        let instruction = self.word(frame, FRAME_INSTRUCTION)?.wrapping_sub(start) / 2;
+        self.place(
+            code,
+            self.word(frame, FRAME_INSTRUCTION)?.wrapping_sub(start),
+        )
+    }
+
+    fn compiled_frame(&self, frame: u32) -> Option<Frame> {
+        let function = self.word(frame, abi::FRAME_FUNCTION)?;
+        let code = self.word(self.word(function, abi::FUNCTION_CODE)?, 0)?;
+        self.place(code, self.word(frame, abi::FRAME_OFFSET)?)
+    }
+
+    /// `offset` counts bytes in the code's instructions.
+    fn place(&self, code: u32, offset: u32) -> Option<Frame> {
+        let instruction = offset / 2;
         let table = self.word(code, CODE_LINE_TABLE)?;
         let length = self.word(table, OBJECT_LENGTH)?.min(MAX_LINE_TABLE);
         let table = self.bytes(table, BYTES_DATA, length)?;

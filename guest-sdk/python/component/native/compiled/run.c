@@ -33,7 +33,13 @@ static struct {
     // Compiled code keeps the arguments of its calls here, which limits their depth.
     Value stack[1024];
     int32_t jumps_left;
+    // If a limit stops the guest, the host reads here the innermost frame and the record's index
+    // plus 1. Both are 0 while no compiled code runs.
+    void *frame;
+    uint32_t record;
 } shared;
+
+IMPORT("mrhost:python/stack@1.0.0", "show-compiled") void host_show_compiled(void *);
 
 ENTRY(stack, void) {
     return (Value)(uintptr_t)&shared.jumps_left << 32 | (uintptr_t)shared.stack;
@@ -69,9 +75,13 @@ static PyObject *open_batch(PyObject *, PyObject *arguments) {
                           &are_usual)) {
         return NULL;
     }
-    has_failed = is_broken, has_usual_decimals = are_usual;
+    host_show_compiled(&shared.jumps_left);
+    has_failed = false, has_usual_decimals = are_usual;
     Py_XDECREF(input_path);
     input_path = NULL;
+    if (is_broken) {
+        return PyBool_FromLong(false);
+    }
     batch.method = recall(method, NULL) ? recall(method, NULL) : constant_of(method);
     arena = &batch_arena;
     clear_arena(arena, true);
@@ -133,18 +143,24 @@ static PyObject *run(PyObject *, PyObject *arguments) {
     for (; fits && index < end && !has_full_buffer(); index += fits) {
         Value values[MOST_SIDES + 2];
         has_failed = false, open_generators = 0, shared.jumps_left = MOST_JUMPS;
+        shared.record = index + 1;
         begin_record();
         fits = end_record(process(values, read_record(index, more, most, values + 1)));
         clear_arena(&record_arena, true);
     }
-    has_failed = false;
+    has_failed = false, shared.record = 0;
+    if (is_broken) {
+        // The interpreter runs all records from now on, and may need the room.
+        clear_arena(&lasting_arena, false);
+    }
     PyObject *counts = has_lost_counts ? NULL : counted();
     return counts ? Py_BuildValue("INN", index, PyBool_FromLong(!fits), counts) : PyErr_NoMemory();
 }
 
 // blamed() gives the code and the offset at which the last record failed, or None.
 static PyObject *place_to_blame(PyObject *, PyObject *) {
-    return blamed ? Py_BuildValue("OI", blamed->code->object, blamed_offset) : Py_None;
+    return blamed && !is_broken ? Py_BuildValue("OI", blamed->code->object, blamed_offset)
+                                : Py_None;
 }
 
 PyMethodDef compiled_functions[] = {

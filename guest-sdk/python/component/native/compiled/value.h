@@ -216,6 +216,7 @@ typedef struct {
     Value closure, defaults, named_defaults;
     const Code *code;
 } Function;
+static_assert(__builtin_offsetof(Function, code) == 40);
 
 // Either a function, or a method of a built-in class by its name.
 typedef struct {
