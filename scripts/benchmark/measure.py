@@ -137,5 +137,5 @@ def digest(output: Path, ordered: bool) -> str:
 
 
 def read_into_page_cache(folder: Path) -> None:
-    for _ in blocks(list(folder.iterdir())):
+    for _ in blocks([path for path in folder.rglob("*") if path.is_file()]):
         pass
