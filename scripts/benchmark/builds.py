@@ -64,7 +64,10 @@ def python_with_rivals() -> Path:
 @functools.cache
 def rust(name: str) -> Path:
     build(ROOT / "scripts/build-examples", name)
-    return compiled(ROOT / "target/examples" / f"{name}.wasm")
+    guest = ROOT / "target/examples" / f"{name}.wasm"
+    # This compiles it too, and needs none of the inputs that a join names.
+    build(binary(), "inspect", guest)
+    return guest
 
 
 @functools.cache

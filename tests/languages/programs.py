@@ -82,7 +82,9 @@ EXPRESSIONS = {
         min($i, $i) ; $D[$s] ; $D.get($s, $i) ; $s.find($s) ; $s.rfind($s) ; $s.count($s) ; $b + $b
         $s.index($s) ; $s.find($s, $k) ; $L.index($i) ; $L.count($i) ; ord($s[0]) ; $y[$k]
         divmod($i, $i)[$k] ; TABLE.get($a, -1) ; WIDE[str($k)] ; bisect.bisect_left(STEPS, $i)
-        bisect.bisect(sorted($L), $i) ; clamp($i) ; clamp($i, $i, 1, high=$i, z=1) ; depth($i)
+        bisect.bisect(sorted($L), $i, $k, $k)
+        bisect.bisect_left(STEPS, $i, hi=$k) ; bisect.bisect(sorted($L), $i) ; clamp($i)
+        clamp($i, $i, 1, high=$i, z=1) ; depth($i)
         clamp(*$L) ; clamp(1, **$D) ; Span($i).length ; Span(end=$i, start=$i).end ; Point($i).y
         Point(y=$i, x=$i)[$k] ; Tally($i).add().add($i).total ; Row(a=$i, b=1)["a"] ; $d.year
         $d.weekday() ; $t.hour ; $t.month ; ($d - $d).days ; ($t - $t).seconds ; $t.microsecond
@@ -119,6 +121,7 @@ EXPRESSIONS = {
         str($a) ; repr($a) ; f"{$a}|{$a!r}" ; f"{$a:$w}" ; f"{$i:$w}" ; f"{$f:$w}" ; f"{$s:$w}"
         f"{$f:.{$k}f}" ; format($a, "$w") ; "{} {:$w}".format($a, $a) ; "{1}{0}{{".format($a, $s)
         "{x!r}".format(x=$a) ; "%s:%d" % ($a, $i) ; "%.2f%%" % $f ; "%05d|%-4s|%5s" % ($i, $s, $a)
+        "%s" % $d.isocalendar()
         "%s" % $a ; "%d %x" % ($a, $i) ; $y.decode() ; $y.decode("utf-8", "replace")
         $d.isoformat() ; str($t) ; $t.isoformat() ; $t.strftime("%Y-%m-%d %H:%M:%S") ; f"{$d:%Y/%m}"
         $d.strftime("%d %b %y") ; re.sub($p, $s, $s) ; re.sub($p, lambda m: m[0] * 2, $s) ; min($S)
@@ -159,7 +162,8 @@ EXPRESSIONS = {
     "m": """Decimal("1.50") ; Decimal("-0.01") ; Decimal($i) ; Decimal($n) ; $m + $m ; $m - $i
         $m * $m ; $m * $i ; $m / $m ; -$m ; round($m, $k) ; sum([$m, $m])""",
     "a": """None ; $i ; $f ; $b ; $s ; $y ; $L ; $F ; $S ; $D ; $T ; $d ; $t ; $m ; $a or $a
-        json.loads($j) ; json.loads($j)[$s] ; $a[$k] ; $a + $a ; $a * $k ; $D.get($s)
+        json.loads($j) ; json.loads($a) ; list(reversed(range($k, $k))) ; max({$T, $T, $T})
+        json.loads($j)[$s] ; $a[$k] ; $a + $a ; $a * $k ; $D.get($s)
         {$a: 1, $a: 2}
         re.findall($p, $s) ; parts(re.search($p, $s)) ; parts(re.match($p, $s))
         parts(re.fullmatch($p, $s)) ; list(enumerate($S, $k))

@@ -24,6 +24,10 @@ calls = 0
 def halves(name):
     return name.split("-")
 
+@cache
+def squares():
+    return {number: number**2 for number in range(20_000)}
+
 @dataclass
 class Sale:
     name: str
@@ -105,6 +109,8 @@ def test_a_built_module_is_compiled(mrhost):
         "sale.id, None if sale.id < 500 else sale.cents",
         "sale.id, sale.name * 3000",
         "sale.id, halves(sale.name)",
+        "sale.id, [letter for letter in set(sale.name + str(sale.cents))]",
+        "sale.id, squares()[sale.id]",
         "self.input_path, self.config['rate'] + sale['name']",
     ],
 )
@@ -198,7 +204,7 @@ def test_a_rare_line_costs_only_its_records_and_acts_once(mrhost):
     write_job(mrhost, rare)
     ran, counts = compare(mrhost)
     assert ran.stderr.count("rare 18") == COUNT // 100
-    assert counts["causes"] == {"job.py:34 does something that is not compiled": COUNT // 100}
+    assert counts["causes"] == {"job.py:38 does something that is not compiled": COUNT // 100}
 
 
 @pytest.mark.parametrize(
@@ -229,12 +235,24 @@ def test_bad_records_are_skipped_alike(mrhost):
     assert share(report["python"]) > 0.95
 
 
+@pytest.mark.parametrize(
+    "result",
+    [
+        "len([text[at : at + 3] for text in ['é' * 3000] for at in range(3000)])",
+        "halves('-' * 999 + sale.name)[-1]",
+    ],
+)
+def test_a_record_that_would_copy_much_for_cpython_is_interpreted(mrhost, result):
+    write_job(mrhost, f"def map(self, _, sale: Row):\n    yield sale.id, {result}")
+    assert compare(mrhost, "--limit", 200)[1]["compiled"] == 0
+
+
 def test_a_method_with_state_is_interpreted(mrhost):
     counting = "def map(self, _, line):\n    global calls\n    calls += 1\n    yield calls, line"
     write_job(mrhost, counting)
     _, counts = compare(mrhost)
     assert counts["compiled"] == 0
-    assert [cause.split()[0] for cause in counts["causes"]] == ["job.py:31"]
+    assert [cause.split()[0] for cause in counts["causes"]] == ["job.py:35"]
 
 
 @pytest.mark.parametrize("endless", ["while True: pass", "re.match('(a*)*b', 'a' * 99)"])
@@ -244,7 +262,7 @@ def test_a_limit_names_the_record_and_the_line(mrhost, endless):
     )
     write_job(mrhost, method)
     error = mrhost.run("job.py", "sales.csv", "--task-timeout", "1s", code=1).stderr
-    assert "record: 9" in error and 'File "job.py", line 31, in map' in error
+    assert "record: 9" in error and 'File "job.py", line 35, in map' in error
 
 
 def test_a_difference_fails_the_job_as_mrhosts_fault(mrhost):

@@ -124,7 +124,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "frozenset": frozenset,
     "join": lambda separator, items: separator.join(items),
     "order": _order,
-    **{function.__name__: function for function in (ascii, float, format, len, list, repr, str)},
+    **{function.__name__: function for function in (ascii, float, format, len, repr, str, tuple)},
 }
 _HOMES = {"fsum": "math", "prod": "math", "mean": "statistics", "median": "statistics"}
 

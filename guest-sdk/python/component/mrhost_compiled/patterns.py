@@ -96,6 +96,8 @@ def _node(node: Any, flags: int) -> Steps:
         case name, (least, most, body) if name in REPEATS:
             return _repeat(REPEATS[name], least, min(most, ENDLESS), body, flags)
         case "SUBPATTERN", (group, added, removed, body):
+            # `re` looks for a match's first character by the outer flags.
+            _require(not added & (re.ASCII | re.UNICODE))
             steps = _sequence(body, _compiler._combine_flags(flags, added, removed))
             marks = [_step(Action.MARK, 2 * group + end) for end in (0, 1)] if group else []
             return [*marks[:1], *steps, *marks[1:]]

@@ -6,7 +6,7 @@ ENTRY(length, Value value) {
     Kind kind = kind_of(value);
     Span span;
     if (kind >= K_ASCII && kind <= K_BYTES) {
-        return small_int(character_count(value));
+        return checked(small_int(character_count(value)));
     } else if (kind >= K_DICT && kind <= K_ITEMS) {
         return small_int(((Table *)address_of(value))->count);
     }

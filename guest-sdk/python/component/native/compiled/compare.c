@@ -249,19 +249,21 @@ ENTRY(identical, Value a, Value b) {
     } else if (has_kind(a, K_CONSTANT) && has_kind(b, K_OBJECT)) {
         return rt_identical(b, a);
     }
-    return has_identity(a) || has_identity(b) ? boolean(a == b) : fail();
+    // A reducer's values are their own iterator here, but not in Python.
+    bool are_iterators = has_kind(a, K_ITERATOR) && has_kind(b, K_ITERATOR);
+    return (has_identity(a) || has_identity(b)) && !are_iterators ? boolean(a == b) : fail();
 }
 
 ENTRY(contains, Value item, Value container) {
     Kind kind = kind_of(container);
+    int64_t number;
     if (kind == K_DICT || kind == K_SET || kind == K_KEYS) {
         return checked(boolean(find_entry(address_of(container), item)));
     } else if ((is_text(container) && is_text(item)) ||
                (kind == K_BYTES && kind_of(item) == kind)) {
         return boolean(find_string(container, item, 0) >= 0);
-    } else if (kind == K_RANGE && is_int(item)) {
+    } else if (kind == K_RANGE && as_integer(item, &number)) {
         const Range *range = address_of(container);
-        int64_t number = int_of(item);
         bool is_inside = range->step > 0 ? number >= range->start && number < range->stop
                                          : number <= range->start && number > range->stop;
         return boolean(is_inside && (number - range->start) % range->step == 0);

@@ -17,7 +17,7 @@ typedef struct {
     char *next, *end;
     struct Chunk *chunks;
     struct Held *held;
-    size_t size;
+    size_t size, spent;
 } Arena;
 
 // New values go to `arena`, which is one of the other three.
@@ -59,6 +59,8 @@ static inline void *allocate(size_t size) {
 
 // Counts memory that the record holds elsewhere.
 bool charge(size_t size);
+// Counts work that CPython would not do, in bytes copied. A record with too much of it fails.
+bool spend(size_t bytes);
 // Takes the reference, and keeps it for as long as the arena's values.
 bool hold(PyObject *object);
 void clear_arena(Arena *cleared, bool keeps_first);

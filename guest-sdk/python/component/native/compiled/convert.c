@@ -5,10 +5,15 @@
 #define MAX_DEPTH 40
 // Copying a larger constant for each call would cost more than the interpreter does.
 #define MOST_COPIED 256
+#define MOST_SHARED 32
+// Making an object takes about as long as copying this many bytes.
+#define OBJECT_COST 32
 
 // A list, dict or set went to CPython as a copy. If one came back, it might be meant as the same.
 static bool has_copied;
 static int depth;
+// This many more objects may come in.
+static uint32_t imports_left = UINT32_MAX;
 
 static bool is_lasting(void) {
     return arena == &lasting_arena;
@@ -64,7 +69,7 @@ static Value import_decimal(PyObject *object) {
 }
 
 static bool import_items(PyObject **objects, Value *items, uint32_t count) {
-    for (uint32_t index = 0; items && index < count; index++) {
+    for (uint32_t index = 0; items && index < count && !has_failed; index++) {
         items[index] = from_python(objects[index]);
     }
     return items && !has_failed;
@@ -158,7 +163,9 @@ static Value import_container(PyObject *object) {
 
 Value from_python(PyObject *object) {
     PyTypeObject *type = object->type;
-    if (type == &PyUnicode_Type) {
+    if (!is_lasting() && imports_left != UINT32_MAX && (!imports_left || !--imports_left)) {
+        return fail();
+    } else if (type == &PyUnicode_Type) {
         return import_text(object);
     } else if (type == &PyLong_Type) {
         int overflow;
@@ -282,6 +289,10 @@ static PyObject *export(Value value, bool is_written) {
         }
         has_copied = true;
     }
+    bool is_string = kind >= K_ASCII && kind <= K_BYTES;
+    if (!is_written && !spend(OBJECT_COST + (is_string ? length_of(value) : 0))) {
+        return NULL;
+    }
     switch (kind) {
     case K_SPECIAL:
         return value == NONE ? Py_None : is_bool(value) ? PyBool_FromLong(value & 1) : NULL;
@@ -393,8 +404,10 @@ static Value take_result(PyObject *result) {
     if (!result) {
         PyErr_Clear();
     }
+    // CPython only hands over what it has kept, such as a cached result, where this must copy it.
+    imports_left = result && result->references > 1 ? MOST_SHARED : UINT32_MAX;
     Value value = result && hold(result) ? from_python(result) : fail();
-    has_copied = false;
+    has_copied = false, imports_left = UINT32_MAX;
     return checked(value);
 }
 
@@ -414,6 +427,13 @@ Value call_python(PyObject *function, PyObject *method, const Value *arguments, 
     }
     while (made > 0) {
         Py_XDECREF(objects[--made]);
+    }
+    if (result && count == 0 && result->references > 1) {
+        // A cached function without arguments gives a constant.
+        Value constant = recall(result, NULL) ? recall(result, NULL) : checked(constant_of(result));
+        remember(result, NULL, constant);
+        Py_XDECREF(result);
+        return constant;
     }
     return take_result(result);
 }

@@ -153,7 +153,10 @@ static Value joined(const Value *parts, int count) {
 
 Value percent_format(Value template, Value operand) {
     Span values = {&operand, 1};
-    if (!has_kind(operand, K_LIST)) {
+    if (kind_of(operand) >= K_CONSTANT) {
+        // It may be a tuple.
+        return PASS;
+    } else if (!has_kind(operand, K_LIST)) {
         as_span(operand, &values);
     }
     const char *data = chars_of(template), *end = data + length_of(template), *at = data;

@@ -79,6 +79,9 @@ void restore_as(const Source *plain, PyObject *type) {
         }
         fields[field] = child >= 0 ? source->children[child] : (fail(), (Source){0});
         fields[field].has_default = shape->defaulted >> field & 1;
+        // The interpreter refuses a value that lacks a field, even if the job never reads it.
+        List presence = has_failed ? (List){0} : fields[field].column->presence;
+        has_failed |= presence.length && memchr(presence.data, IS_ABSENT, presence.length);
     }
     source->shape = shape, source->children = fields, source->count = shape->count;
 }
@@ -126,7 +129,9 @@ APART Value read_container(const Source *source, uint32_t index, uint32_t start,
     }
     for (; tag == STRUCT && made && child < source->children + source->count; child++) {
         if (presence_of(child->column, index) != IS_ABSENT) {
-            append_entry(address_of(made), child->name, read_item(child, index));
+            // Only `put_entry` gives a wide dict its slots.
+            (source->count > 16 ? put_entry : append_entry)(address_of(made), child->name,
+                                                            read_item(child, index));
         }
     }
     return made;

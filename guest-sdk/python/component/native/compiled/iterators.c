@@ -38,7 +38,7 @@ static Value next_in_string(Iterator *iterator) {
                                      : piece_of(string, start, iterator->at);
 }
 
-// `end` is the version that the table must still have. A set's items may come from a list `with`.
+// `end` is the version that the table must still have. A set's items may come from a tuple `with`.
 static Value next_in_table(Iterator *iterator) {
     const Table *table = address_of(iterator->source);
     if (table->version != iterator->end) {
@@ -46,7 +46,7 @@ static Value next_in_table(Iterator *iterator) {
     } else if (iterator->at == table->count) {
         return finish(iterator);
     } else if (iterator->with != NONE) {
-        return ((Vector *)address_of(iterator->with))->items[iterator->at++];
+        return items_of(iterator->with)[iterator->at++];
     }
     Entry entry = table->entries[iterator->at++];
     return has_kind(iterator->source, K_ITEMS)    ? pair_of(entry.key, entry.value)
@@ -78,7 +78,7 @@ ENTRY(iterate, Value iterable) {
     case K_SET:
         // Only CPython knows the order of a set that the record has made.
         if (!table->is_frozen && table->count > 1) {
-            return new_iterator(next_in_table, iterable, IN_PYTHON("list", iterable),
+            return new_iterator(next_in_table, iterable, IN_PYTHON("tuple", iterable),
                                 table->version);
         }
         [[fallthrough]];
@@ -196,6 +196,10 @@ static Value next_reversed(Iterator *iterator) {
 
 NATIVE(reversed) {
     Kind kind = kind_of(arguments[0]);
+    const Range *range = address_of(arguments[0]);
+    if (kind == K_RANGE && range->step == 1) {
+        return rt_iterate(BOX(K_RANGE, Range, range->stop - 1, range->start - 1, -1));
+    }
     bool is_copied = kind == K_RANGE || (kind >= K_ASCII && kind <= K_BYTES);
     Value sequence = is_copied ? list_of(arguments[0]) : arguments[0];
     Span span;

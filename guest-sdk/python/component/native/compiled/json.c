@@ -236,8 +236,11 @@ static Value parse_other(Parser *parser, int depth) {
 
 NATIVE(loads) {
     Value text = arguments[0];
+    if (!is_text(text)) {
+        return PASS;
+    }
     Parser parser = {text, chars_of(text), chars_of(text) + length_of(text)};
-    Value value = is_text(text) ? parse(&parser, 0) : PASS;
+    Value value = parse(&parser, 0);
     peek(&parser);
     return parser.at == parser.end ? value : PASS;
 }

@@ -73,8 +73,14 @@ static bool match_at(const Pattern *pattern, Value text, int32_t at, int32_t lea
         case MOST:
         case ALL:
         case FEWEST:
-            end = scan(step, data, at, length - at < step->second ? length : at + step->second,
-                       false);
+            end = length - at < step->second ? length : at + step->second;
+            // A lazy repeat looks at each further character only when it takes that.
+            if (step->action != FEWEST) {
+                end = scan(step, data, at, end, false);
+            } else if (step->first <= end - at &&
+                       scan(step, data, at, at + step->first, false) < at + step->first) {
+                break;
+            }
             if ((at += step->first) > end) {
                 break;
             }
@@ -113,8 +119,13 @@ static bool match_at(const Pattern *pattern, Value text, int32_t at, int32_t lea
                 return true;
             }
         }
-        for (; choice > choices && choice[-1].step->action == MARK; choice--) {
-            marks[choice[-1].step->first] = choice[-1].at;
+        for (; choice > choices; choice--) {
+            const Step *earlier = choice[-1].step;
+            if (earlier->action == MARK) {
+                marks[earlier->first] = choice[-1].at;
+            } else if (earlier->action != FEWEST || is_in(earlier, data[choice[-1].at])) {
+                break;
+            }
         }
         if (choice == choices || ++*retries == MOST_RETRIES) {
             return choice == choices ? false : fail();

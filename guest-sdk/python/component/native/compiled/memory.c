@@ -8,6 +8,7 @@
 // A string's last 16 bytes are written at once.
 #define SLACK 24
 #define OBJECT_BYTES 96
+#define MOST_SPENT (1 << 20)
 
 typedef struct Chunk {
     struct Chunk *earlier;
@@ -30,6 +31,10 @@ bool charge(size_t size) {
     return true;
 }
 
+bool spend(size_t bytes) {
+    return arena != &record_arena || (arena->spent += bytes) <= MOST_SPENT || fail();
+}
+
 void *allocate_chunk(size_t size) {
     size_t room = size < CHUNK_BYTES ? CHUNK_BYTES : size;
     Chunk *chunk = size < INT32_MAX && charge(room) ? malloc(sizeof(Chunk) + room + SLACK) : NULL;
@@ -48,6 +53,10 @@ void *allocate_chunk(size_t size) {
 bool hold(PyObject *object) {
     bool is_string = object->type == &PyUnicode_Type || object->type == &PyBytes_Type;
     size_t size = is_string ? ((PyASCIIObject *)object)->length : 0;
+    if (object->type == &PyLong_Type) {
+        // This word has the number of its digits, above three bits of flags.
+        size = (*(size_t *)(object + 1) >> 3) * sizeof(uint32_t);
+    }
     Held *held = charge(size + OBJECT_BYTES) ? allocate(sizeof(Held)) : NULL;
     if (!held) {
         Py_XDECREF(object);
@@ -72,7 +81,7 @@ void clear_arena(Arena *cleared, bool keeps_first) {
     cleared->next = chunk ? chunk->data : NULL;
     cleared->end = chunk ? chunk->data + chunk->size : NULL;
     cleared->held = NULL;
-    cleared->size = 0;
+    cleared->size = cleared->spent = 0;
 }
 
 typedef struct {

@@ -72,13 +72,20 @@ Value sort_list(Value list, Value key, bool is_reversed) {
     return checked(list);
 }
 
-// Without a key, the order of a set's items has no effect.
-static Value in_any_order(Value iterable, Value key) {
-    return has_kind(iterable, K_SET) && !is_given(key) ? members_of(iterable) : iterable;
+// Without a key, the order of a set's items has no effect on a sort. Where only some are compared,
+// it decides whether two tuples meet that have no order.
+static Value in_any_order(Value iterable, Value key, bool compares_all) {
+    const Table *table = address_of(iterable);
+    Span span;
+    if (!has_kind(iterable, K_SET) || is_given(key) ||
+        (!compares_all && table->count && as_span(table->entries[0].key, &span))) {
+        return iterable;
+    }
+    return members_of(iterable);
 }
 
 Value select_items(Value iterable, Value key, int64_t most, bool is_greatest) {
-    iterable = in_any_order(iterable, key);
+    iterable = in_any_order(iterable, key, false);
     if (most > MOST_SELECTED) {
         return rt_slice(sort_list(list_of(iterable), key, is_greatest), NONE, small_int(most));
     }
@@ -100,7 +107,7 @@ Value select_items(Value iterable, Value key, int64_t most, bool is_greatest) {
 }
 
 NATIVE(sorted) {
-    Value list = list_of(in_any_order(arguments[0], options[0]));
+    Value list = list_of(in_any_order(arguments[0], options[0], true));
     return sort_list(list, options[0], is_true(options[1]));
 }
 
@@ -116,7 +123,7 @@ static Value extreme(const Value *arguments, int count, const Value *options, bo
         return fail();
     }
     Value items = count > 1 ? sized(K_TUPLE, arguments, count) : arguments[0];
-    FOR_EACH(item, in_any_order(items, options[0])) {
+    FOR_EACH(item, in_any_order(items, options[0], false)) {
         Entry entry = keyed(item, options[0]);
         best = !best.key || is_before(entry.key, best.key, is_greatest) ? entry : best;
     }
@@ -204,12 +211,20 @@ NATIVE(heapify) {
     return NONE;
 }
 
-static Value bisect(Value sequence, Value item, bool is_right) {
+static Value bisect(const Value *arguments, int count, const Value *options, bool is_right) {
+    Value sequence = arguments[0], item = arguments[1];
     Span span;
     if (!as_span(sequence, &span)) {
         return PASS;
     }
-    uint32_t low = 0, high = span.count;
+    Value first = count > 2 ? arguments[2] : options[0],
+          last = count > 3 ? arguments[3] : options[1];
+    uint64_t low = first == UNBOUND ? 0 : int_of(first);
+    uint64_t high = is_given(last) ? (uint64_t)int_of(last) : span.count;
+    if (low > span.count || high > span.count || (count > 2 && options[0] != UNBOUND) ||
+        (count > 3 && options[1] != UNBOUND)) {
+        return fail();
+    }
     while (low < high) {
         uint32_t middle = (low + high) / 2;
         if (is_before(item, span.items[middle], !is_right) == is_right) {
@@ -222,16 +237,16 @@ static Value bisect(Value sequence, Value item, bool is_right) {
 }
 
 NATIVE(bisect_left) {
-    return bisect(arguments[0], arguments[1], false);
+    return bisect(arguments, count, options, false);
 }
 
 NATIVE(bisect_right) {
-    return bisect(arguments[0], arguments[1], true);
+    return bisect(arguments, count, options, true);
 }
 
 const Native heap_natives[] = {
-    {"bisect.bisect_left", bisect_left, 2, 2},
-    {"bisect.bisect_right", bisect_right, 2, 2},
+    {"bisect.bisect_left", bisect_left, 2, 4, {"lo", "hi"}},
+    {"bisect.bisect_right", bisect_right, 2, 4, {"lo", "hi"}},
     {"builtins.max", greatest, 1, MAX_ARGUMENTS, {"key", "default"}},
     {"builtins.min", least, 1, MAX_ARGUMENTS, {"key", "default"}},
     {"builtins.sorted", sorted, 1, 1, {"key", "reverse"}},

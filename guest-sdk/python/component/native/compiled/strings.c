@@ -67,8 +67,14 @@ static bool is_continuation(char byte) {
 
 uint32_t character_count(Value text) {
     uint32_t count = length_of(text);
-    for (uint32_t at = 0; tag_of(text) == K_TEXT && at < length_of(text); at++) {
-        count -= is_continuation(chars_of(text)[at]);
+    if (tag_of(text) != K_TEXT) {
+        return count;
+    }
+    spend(count / 4);
+    for (uint32_t at = 0; at < length_of(text); at += 16) {
+        // As signed numbers, the bytes that continue a character are the lowest.
+        v128_t later = wasm_i8x16_lt(wasm_v128_load(chars_of(text) + at), wasm_i8x16_splat(-64));
+        count -= __builtin_popcount(wasm_i8x16_bitmask(later) & lanes(length_of(text) - at));
     }
     return count;
 }

@@ -356,8 +356,11 @@ static Value filter_set(Value set, Value other, bool is_in, Value like) {
     return with_shape(made, ((Table *)address_of(like))->shape);
 }
 
+// CPython may stop at the answer, so what is left of an iterator would differ.
 static Value as_set(Value iterable) {
-    return has_kind(iterable, K_SET) ? iterable : filled(K_SET, NULL, &iterable, 1);
+    return has_kind(iterable, K_SET)        ? iterable
+           : has_kind(iterable, K_ITERATOR) ? fail()
+                                            : filled(K_SET, NULL, &iterable, 1);
 }
 
 NATIVE(set_union) {
@@ -376,20 +379,35 @@ NATIVE(set_intersection) {
 }
 
 NATIVE(set_difference) {
-    return filter_set(arguments[0], as_set(arguments[1]), false, arguments[0]);
+    Value other = has_kind(arguments[1], K_DICT) ? arguments[1] : as_set(arguments[1]);
+    return filter_set(arguments[0], other, false, arguments[0]);
 }
 
-// CPython stops at the answer, so what is left of an iterator would differ.
-#define SET_TEST(name, first, second, is_in) \
-    NATIVE(name) { \
-        Value sets[] = {arguments[0], \
-                        has_kind(arguments[1], K_ITERATOR) ? FAIL : as_set(arguments[1])}; \
-        Value found = filter_set(sets[first], sets[second], is_in, sets[0]); \
-        return found ? boolean(!is_true(found)) : FAIL; \
+// Whether all the items of a set are in another, or with `is_in` false, none.
+static Value has_only(Value set, Value other, bool is_in) {
+    const Table *table = address_of(set);
+    for (uint32_t index = 0; set && other && index < table->count; index++) {
+        if ((find_entry(address_of(other), table->entries[index].key) != NULL) != is_in) {
+            return NO;
+        }
     }
-SET_TEST(is_disjoint, 1, 0, true)
-SET_TEST(is_subset, 0, 1, false)
-SET_TEST(is_superset, 1, 0, false)
+    return set && other ? YES : fail();
+}
+
+NATIVE(is_disjoint) {
+    Value own = arguments[0], other = as_set(arguments[1]);
+    bool is_smaller =
+        other && ((Table *)address_of(own))->count < ((Table *)address_of(other))->count;
+    return is_smaller ? has_only(own, other, false) : has_only(other, own, false);
+}
+
+NATIVE(is_subset) {
+    return has_only(arguments[0], as_set(arguments[1]), true);
+}
+
+NATIVE(is_superset) {
+    return has_only(as_set(arguments[1]), arguments[0], true);
+}
 
 Value combine_tables(Operator operator, Value a, Value b, bool is_in_place) {
     const Table *left = address_of(a), *right = address_of(b);
@@ -447,7 +465,9 @@ NATIVE(most_common) {
         return fail();
     }
     int64_t most = is_given(ARGUMENT(1)) ? int_of(arguments[1]) : table->count;
-    return select_items(dict_items(arguments, 1, NULL), boxed(K_GETTER, &second), most, true);
+    return most <= 0
+               ? new_list(0)
+               : select_items(dict_items(arguments, 1, NULL), boxed(K_GETTER, &second), most, true);
 }
 
 NATIVE(set_add) {
