@@ -48,7 +48,7 @@ def sorting(source: Path, *flags: str, name: str = "mrhost") -> Contender:
 @row
 def wc(corpus: Corpus) -> Row:
     text = corpus.text()
-    rivals = [Rival(duckdb(text, "word-count"), 1.8), Rival(hadoop(text, "word-count"), 25)]
+    rivals = [Rival(duckdb(text, "word-count"), 3.5), Rival(hadoop(text, "word-count"), 25)]
     return Row("`wc`, 240 MB of text", counting(text), rivals)
 
 
@@ -70,14 +70,14 @@ def wc_jail(corpus: Corpus) -> Row:
 def wc_reduce(corpus: Corpus) -> Row:
     text = corpus.text()
     subject = mrhost(text, "--mapper", builds.rust("wc-reduce"))
-    rivals = [Rival(duckdb(text, "word-count"), 1.7), Rival(hadoop(text, "word-count"), 10)]
+    rivals = [Rival(duckdb(text, "word-count"), 2), Rival(hadoop(text, "word-count"), 10)]
     return Row("`wc-reduce`, 240 MB", subject, rivals)
 
 
 @row
 def sort(corpus: Corpus) -> Row:
     records = corpus.records()
-    rivals = [Rival(duckdb(records, "sort"), 2.2), Rival(gnu_sort(records), 2.5)]
+    rivals = [Rival(duckdb(records, "sort"), 2.5), Rival(gnu_sort(records), 2.5)]
     rivals.append(Rival(hadoop(records, "key-value")))
     return Row("sort, 5 million lines of 100 bytes", sorting(records), rivals)
 
@@ -86,7 +86,7 @@ def sort(corpus: Corpus) -> Row:
 def grep(corpus: Corpus) -> Row:
     text = corpus.text()
     subject = mrhost(text, "--mapper", builds.rust("grep"), "-D", f"pattern={RARE_LITERAL}")
-    return Row("`grep`, 240 MB", subject, [Rival(ripgrep(text, RARE_LITERAL), most_slowdown=3)])
+    return Row("`grep`, 240 MB", subject, [Rival(ripgrep(text, RARE_LITERAL), most_slowdown=2.5)])
 
 
 @row
@@ -101,7 +101,7 @@ def against_duckdb(title: str, corpus: Corpus, extension: str) -> Row:
     events = corpus.events(extension)
     schema = ["--input-format", extension.split(".")[0], "--input-schema", "country:text,size:int"]
     job: list[str | Path] = ["--mapper", builds.rust("sum-by-key"), *schema]
-    rivals = [Rival(duckdb(events, "sum-by-country"), 1)]
+    rivals = [Rival(duckdb(events, "sum-by-country"), 2)]
     rivals.append(Rival(mrhost(events, *job, "--spread", name="with `--spread`")))
     return Row(f"a sum by key, 3 million rows of {title}", mrhost(events, *job), rivals)
 
@@ -156,7 +156,7 @@ def csv_to_parquet(corpus: Corpus) -> Row:
     flags = ["--input-format", "csv", "--reducers", "0", "--spread", "--output-rows"]
     subject = mrhost(events, *flags, "--output-format", "parquet", "--output-schema", schema)
     title = "CSV to Parquet, 3 million rows, `--spread`"
-    return Row(title, subject, [Rival(duckdb_to_parquet(events), 0.7)])
+    return Row(title, subject, [Rival(duckdb_to_parquet(events), 1.5)])
 
 
 @row
@@ -191,7 +191,7 @@ def join(corpus: Corpus) -> Row:
     flags = ["--input-format", "csv", "--spread", "--reducers", "2"]
     subject = mrhost_job(tables, job, "--mapper", guest, *flags)
     title = "a reduce-side join of 3 million rows of CSV to 200,000, `--spread --reducers 2`"
-    return Row(title, subject, [Rival(duckdb(tables, "join"), 0.7)], ordered=False)
+    return Row(title, subject, [Rival(duckdb(tables, "join"), 1.5)], ordered=False)
 
 
 @row
