@@ -247,6 +247,14 @@ def test_a_record_that_would_copy_much_for_cpython_is_interpreted(mrhost, result
     assert compare(mrhost, "--limit", 200)[1]["compiled"] == 0
 
 
+def test_records_that_mostly_call_cpython_are_interpreted(mrhost):
+    wide = "sum(sale.cents * 2**70 % prime for prime in (3, 5, 7, 11, 13, 17))"
+    write_job(mrhost, f"def map(self, _, sale: Row):\n    yield sale.id, {wide}")
+    _, counts = compare(mrhost)
+    assert share(counts) < 0.2
+    assert [*counts["causes"]] == ["job.py:34 does something that is not compiled"]
+
+
 def test_a_method_with_state_is_interpreted(mrhost):
     counting = "def map(self, _, line):\n    global calls\n    calls += 1\n    yield calls, line"
     write_job(mrhost, counting)

@@ -27,6 +27,8 @@ count_compiled = host_function("compiler#compiled")
 count_interpreted = host_function("compiler#interpreted")
 differs = host_function("compiler#differs")
 
+# Why `native.run` has stopped.
+FITTING, MISFIT, COSTLY = range(3)
 NO_FIELDS = 0, 0
 ALL_VALUES = 2**32 - 1
 # The check takes this many of a key's values.
@@ -53,8 +55,8 @@ class Patience:
     """Gives up on compiled code for longer and longer, while too many records do not fit."""
 
     # A misfit costs about as much time as this many compiled records save.
-    MISFIT = 8
-    LEAST, MOST = 3 * MISFIT, 64 * MISFIT
+    PRICE = 8
+    LEAST, MOST = 3 * PRICE, 64 * PRICE
     LONGEST_PAUSE = 1 << 15
 
     def __init__(self) -> None:
@@ -67,9 +69,10 @@ class Patience:
 
     def lose(self) -> int:
         """Returns how many records to interpret, with the one that did not fit."""
-        self._credit -= self.MISFIT
-        if self._credit >= 0:
-            return 1
+        self._credit -= self.PRICE
+        return 1 if self._credit >= 0 else self.give_up()
+
+    def give_up(self) -> int:
         self._credit, self._pause = self.LEAST, min(4 * self._pause + 32, self.LONGEST_PAUSE)
         return self._pause
 
@@ -154,19 +157,20 @@ class CompiledTask(TableTask):
             if self._until_check <= 0:
                 self._check(start)
             end = min(start + self._until_check, batch.length)
-            index, has_failed, counts = native.run(
+            index, stop, counts = native.run(
                 start, end, output.buffer or output.open_for, further, self._read_more, ALL_VALUES
             )
             done = batch.before(index) - batch.before(start)
             self._until_check -= done
-            self._patience.gain(done)
+            self._patience.gain(0 if stop == COSTLY else done)
             for (group, counter), amount in counts.items() if counts else ():
                 self.increment(group, counter, amount)
             output.go_on_in(further)
-            if has_failed:
+            if stop != FITTING:
                 place = native.blamed()
                 self._cause = _blame(*place) if place else ""
-                self._paused = self._patience.lose()
+                patience = self._patience
+                self._paused = patience.lose() if stop == MISFIT else patience.give_up()
 
     @property
     def _writer(self) -> BatchWriter:
@@ -245,8 +249,8 @@ class CompiledTask(TableTask):
         batch, most = self._records, ALL_VALUES if self._sides else CHECKED_VALUES
         compiled, interpreted = self._writer.scratch(), self._writer.scratch()
         further: list[object] = []
-        _, has_failed, counts = native.run(index, index + 1, compiled.buffer, further, None, most)
-        if has_failed or further or compiled.is_full():
+        _, stop, counts = native.run(index, index + 1, compiled.buffer, further, None, most)
+        if stop == MISFIT or further or compiled.is_full():
             return
         last = min(batch.before(index + 1), batch.before(index) + most)
         keys, items = self._decode(index, index + 1, last)

@@ -59,8 +59,12 @@ static inline void *allocate(size_t size) {
 
 // Counts memory that the record holds elsewhere.
 bool charge(size_t size);
-// Counts work that CPython would not do, in bytes copied. A record with too much of it fails.
-bool spend(size_t bytes);
+// Counts work that the interpreter would not do, in rough nanoseconds. Too much fails the record.
+bool spend(size_t cost);
+// Estimates likewise what the record has saved by making values and not objects.
+size_t saved_on_objects(void);
+// Notes the line that is running as one that spends. run.c has it.
+void note_spender(void);
 // Takes the reference, and keeps it for as long as the arena's values.
 bool hold(PyObject *object);
 void clear_arena(Arena *cleared, bool keeps_first);

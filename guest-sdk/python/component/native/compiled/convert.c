@@ -6,8 +6,8 @@
 // Copying a larger constant for each call would cost more than the interpreter does.
 #define MOST_COPIED 256
 #define MOST_SHARED 32
-// Making an object takes about as long as copying this many bytes.
-#define OBJECT_COST 32
+// These are for `spend`. Each byte of a string costs 1 more.
+enum { EXPORT_COST = 40, IMPORT_COST = 60, CALL_COST = 120, DECIMAL_COST = 200 };
 
 // A list, dict or set went to CPython as a copy. If one came back, it might be meant as the same.
 static bool has_copied;
@@ -165,6 +165,8 @@ Value from_python(PyObject *object) {
     PyTypeObject *type = object->type;
     if (!is_lasting() && imports_left != UINT32_MAX && (!imports_left || !--imports_left)) {
         return fail();
+    } else if (!spend(type == classes.decimal ? DECIMAL_COST : IMPORT_COST)) {
+        return FAIL;
     } else if (type == &PyUnicode_Type) {
         return import_text(object);
     } else if (type == &PyLong_Type) {
@@ -290,7 +292,9 @@ static PyObject *export(Value value, bool is_written) {
         has_copied = true;
     }
     bool is_string = kind >= K_ASCII && kind <= K_BYTES;
-    if (!is_written && !spend(OBJECT_COST + (is_string ? length_of(value) : 0))) {
+    if (!is_written && !spend(EXPORT_COST + (is_string           ? length_of(value)
+                                             : kind == K_DECIMAL ? DECIMAL_COST
+                                                                 : 0))) {
         return NULL;
     }
     switch (kind) {
@@ -406,7 +410,7 @@ static Value take_result(PyObject *result) {
     }
     // CPython only hands over what it has kept, such as a cached result, where this must copy it.
     imports_left = result && result->references > 1 ? MOST_SHARED : UINT32_MAX;
-    Value value = result && hold(result) ? from_python(result) : fail();
+    Value value = result && hold(result) && spend(CALL_COST) ? from_python(result) : fail();
     has_copied = false, imports_left = UINT32_MAX;
     return checked(value);
 }

@@ -9,6 +9,8 @@
 #define SLACK 24
 #define OBJECT_BYTES 96
 #define MOST_SPENT (1 << 20)
+// For each 8 bytes of values, CPython would make about one object.
+#define SAVED_BY_A_BYTE 4
 
 typedef struct Chunk {
     struct Chunk *earlier;
@@ -31,8 +33,19 @@ bool charge(size_t size) {
     return true;
 }
 
-bool spend(size_t bytes) {
-    return arena != &record_arena || (arena->spent += bytes) <= MOST_SPENT || fail();
+size_t saved_on_objects(void) {
+    const Chunk *latest = record_arena.chunks;
+    size_t used = latest ? record_arena.next - latest->data : 0;
+    return SAVED_BY_A_BYTE * (used + (latest && latest->earlier ? record_arena.size : 0));
+}
+
+bool spend(size_t cost) {
+    if (arena != &record_arena) {
+        return true;
+    }
+    note_spender();
+    arena->spent += cost;
+    return arena->spent <= MOST_SPENT || arena->spent <= saved_on_objects() || fail();
 }
 
 void *allocate_chunk(size_t size) {

@@ -6,6 +6,22 @@
 // A record that goes round its loops more often is left to the interpreter.
 #define MOST_JUMPS (1 << 24)
 
+// Beside its objects, a record and each turn of a loop save about this many nanoseconds.
+#define SAVED_BY_A_RECORD 400
+#define SAVED_BY_A_JUMP 50
+// Compiled code gives up once it has lost this many, and may keep as many from better records.
+#define MOST_LOST 50'000
+
+// Why `run` has stopped. `mrhost_compiled.task` has them too.
+typedef enum { FITTING, MISFIT, COSTLY } Stop;
+
+// The start of a frame of compiled code.
+typedef struct Frame {
+    struct Frame *caller;
+    const Function *function;
+    uint32_t offset;
+} Frame;
+
 bool has_usual_decimals;
 
 static struct {
@@ -18,13 +34,18 @@ static struct {
     PyObject *restored;
 } batch;
 
-// The innermost place at which the last record failed.
-static const Function *blamed;
-static uint32_t blamed_offset;
+// A function may go with its record's arena, but its code stays.
+typedef struct {
+    const Code *code;
+    uint32_t offset;
+} Place;
+
+// The innermost place at which the last record failed, and the last that has spent.
+static Place blamed, spender;
 
 ENTRY(blame, const Function *function, uint32_t offset) {
-    if (!blamed) {
-        blamed = function, blamed_offset = offset;
+    if (!blamed.code) {
+        blamed = (Place){function->code, offset};
     }
     return fail();
 }
@@ -35,11 +56,33 @@ static struct {
     int32_t jumps_left;
     // If a limit stops the guest, the host reads here the innermost frame and the record's index
     // plus 1. Both are 0 while no compiled code runs.
-    void *frame;
+    const Frame *frame;
     uint32_t record;
 } shared;
 
 IMPORT("mrhost:python/stack@1.0.0", "show-compiled") void host_show_compiled(void *);
+
+void note_spender(void) {
+    if (shared.frame) {
+        spender = (Place){shared.frame->function->code, shared.frame->offset};
+    }
+}
+
+// Gives false once the records have needed so much help from CPython that it alone is faster.
+static bool has_paid(void) {
+    static int64_t balance;
+    if (!record_arena.spent && balance == MOST_LOST) {
+        return true;
+    }
+    balance += SAVED_BY_A_RECORD + SAVED_BY_A_JUMP * (int64_t)(MOST_JUMPS - shared.jumps_left);
+    balance += (int64_t)saved_on_objects() - record_arena.spent;
+    if (balance < -MOST_LOST) {
+        balance = 0, blamed = spender;
+        return false;
+    }
+    balance = balance < MOST_LOST ? balance : MOST_LOST;
+    return true;
+}
 
 ENTRY(stack, void) {
     return (Value)(uintptr_t)&shared.jumps_left << 32 | (uintptr_t)shared.stack;
@@ -129,8 +172,8 @@ static bool process(Value *arguments, int count) {
 }
 
 // run(start, end, output, further_buffers, more, most_values) stops early at a record that does not
-// fit, and after one that fills the buffer. It gives the index that it has reached, whether that
-// record has failed, and the counts or None.
+// fit, and after one that fills the buffer or is too costly. It gives the index that it has
+// reached, a Stop, and the counts or None.
 static PyObject *run(PyObject *, PyObject *arguments) {
     PyObject *output, *further, *more;
     uint32_t index, end, most;
@@ -138,14 +181,15 @@ static PyObject *run(PyObject *, PyObject *arguments) {
         return NULL;
     }
     begin_output(output, further);
-    bool fits = !is_broken;
-    blamed = NULL;
-    for (; fits && index < end && !has_full_buffer(); index += fits) {
+    bool fits = !is_broken, pays = true;
+    blamed.code = NULL;
+    for (; fits && pays && index < end && !has_full_buffer(); index += fits) {
         Value values[MOST_SIDES + 2];
         has_failed = false, open_generators = 0, shared.jumps_left = MOST_JUMPS;
         shared.record = index + 1;
         begin_record();
         fits = end_record(process(values, read_record(index, more, most, values + 1)));
+        pays = !fits || has_paid();
         clear_arena(&record_arena, true);
     }
     has_failed = false, shared.record = 0;
@@ -154,13 +198,18 @@ static PyObject *run(PyObject *, PyObject *arguments) {
         clear_arena(&lasting_arena, false);
     }
     PyObject *counts = has_lost_counts ? NULL : counted();
-    return counts ? Py_BuildValue("INN", index, PyBool_FromLong(!fits), counts) : PyErr_NoMemory();
+    return counts ? Py_BuildValue("IiN", index,
+                                  !fits  ? MISFIT
+                                  : pays ? FITTING
+                                         : COSTLY,
+                                  counts)
+                  : PyErr_NoMemory();
 }
 
 // blamed() gives the code and the offset at which the last record failed, or None.
 static PyObject *place_to_blame(PyObject *, PyObject *) {
-    return blamed && !is_broken ? Py_BuildValue("OI", blamed->code->object, blamed_offset)
-                                : Py_None;
+    return blamed.code && !is_broken ? Py_BuildValue("OI", blamed.code->object, blamed.offset)
+                                     : Py_None;
 }
 
 PyMethodDef compiled_functions[] = {

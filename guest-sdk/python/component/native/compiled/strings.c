@@ -70,7 +70,9 @@ uint32_t character_count(Value text) {
     if (tag_of(text) != K_TEXT) {
         return count;
     }
-    spend(count / 4);
+    if (count > 64) {
+        spend(count / 4);
+    }
     for (uint32_t at = 0; at < length_of(text); at += 16) {
         // As signed numbers, the bytes that continue a character are the lowest.
         v128_t later = wasm_i8x16_lt(wasm_v128_load(chars_of(text) + at), wasm_i8x16_splat(-64));
@@ -82,6 +84,8 @@ uint32_t character_count(Value text) {
 uint32_t skip_characters(Value text, uint32_t offset, uint32_t characters) {
     if (tag_of(text) != K_TEXT) {
         return offset + characters;
+    } else if (characters > 8) {
+        spend(2 * characters);
     }
     while (characters-- > 0) {
         while (++offset < length_of(text) && is_continuation(chars_of(text)[offset])) {
