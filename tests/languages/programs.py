@@ -162,7 +162,7 @@ EXPRESSIONS = {
     "m": """Decimal("1.50") ; Decimal("-0.01") ; Decimal($i) ; Decimal($n) ; $m + $m ; $m - $i
         $m * $m ; $m * $i ; $m / $m ; -$m ; round($m, $k) ; sum([$m, $m])""",
     "a": """None ; $i ; $f ; $b ; $s ; $y ; $L ; $F ; $S ; $D ; $T ; $d ; $t ; $m ; $a or $a
-        json.loads($j) ; json.loads($a) ; list(reversed(range($k, $k))) ; max({$T, $T, $T})
+        json.loads($j) ; json.loads($a) ; list(reversed(range($k, $k))) ; max({($k, $i), ($k, None), ($k, 1)})
         json.loads($j)[$s] ; $a[$k] ; $a + $a ; $a * $k ; $D.get($s)
         {$a: 1, $a: 2}
         re.findall($p, $s) ; parts(re.search($p, $s)) ; parts(re.match($p, $s))

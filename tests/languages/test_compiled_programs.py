@@ -25,7 +25,10 @@ def compare(mrhost, seed):
     expected, plain = outcome(mrhost, "--interpret")
     found, report = outcome(mrhost)
     for at, (line, own, right) in enumerate(zip(lines, found, expected, strict=True)):
-        assert own == right, f"seed {seed}:\n{functions[at // CALLS]}\n{line}"
+        function = functions[at // CALLS]
+        # CPython hashes a NaN by its address, so the order of a set with one is not defined.
+        has_no_order = b"nan" in right and "set(" in function
+        assert own == right or has_no_order, f"seed {seed}:\n{function}\n{line}"
     assert report["counters"] == plain["counters"], f"seed {seed}"
     assert "python" not in plain
     raised = sum(b"Error(" in line or b"StopIteration(" in line for line in expected)
