@@ -162,7 +162,8 @@ EXPRESSIONS = {
     "m": """Decimal("1.50") ; Decimal("-0.01") ; Decimal($i) ; Decimal($n) ; $m + $m ; $m - $i
         $m * $m ; $m * $i ; $m / $m ; -$m ; round($m, $k) ; sum([$m, $m])""",
     "a": """None ; $i ; $f ; $b ; $s ; $y ; $L ; $F ; $S ; $D ; $T ; $d ; $t ; $m ; $a or $a
-        json.loads($j) ; json.loads($a) ; list(reversed(range($k, $k))) ; max({($k, $i), ($k, None), ($k, 1)})
+        json.loads($j) ; json.loads($a) ; list(reversed(range($k, $k)))
+        max({($k, $i), ($k, None), ($k, 1)})
         json.loads($j)[$s] ; $a[$k] ; $a + $a ; $a * $k ; $D.get($s)
         {$a: 1, $a: 2}
         re.findall($p, $s) ; parts(re.search($p, $s)) ; parts(re.match($p, $s))
@@ -180,7 +181,7 @@ STATEMENTS = """@i = $i ; @f = $f ; @s = $s ; @L = $L ; @S = $S ; @D = $D ; @E =
     heapq.heappush(@L, $i) ; heapq.heapify(@L) ; @i = heapq.heappushpop(@L, $i) ; heapq.heappop(@L)
     job.increment("g", "c" * ($k % 3 + 1), $k) ; assert $b or $b or $b ; if $b and $b:¶ return $a
     if i1 := $i: # ; if $a: # ; if $b: #¶else: # ; for @i in $L[:4]: #
-    for @s, @i in list($D.items()): #
+    for @s, @i in list($D.items())[:4]: #
     for @s in @D:¶ @D[$s] = 1 ; for @i in range($k):¶ if $b: continue¶ if $b: break¶ @i += 1¶else: #
     n = 0¶while n < 3 and $b:¶ n += 1¶ @i += n ; try: #¶except ValueError: # ; try: #¶finally: #
     g = defaultdict(list)¶for x in $S: g[x[:1]].append($i)¶@a = dict(g)
