@@ -143,7 +143,7 @@ fn run_steps(
     }
     plan::share_filters(&mut steps)?;
     for (loaded, listed) in steps.iter_mut().zip(&inputs) {
-        plan::imply_rows(loaded, listed);
+        plan::imply_rows(context, loaded, listed)?;
     }
     let open_and_check = || match plan::open_late(context, &steps, &mut inputs, &mut spooler)? {
         true => check_files(&inputs, true),

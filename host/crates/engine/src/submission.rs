@@ -267,6 +267,8 @@ impl Gatherer<'_> {
                 ..options.input.clone()
             },
             cancel: &self.context.cancel,
+            // These are the submitter's own files.
+            jail: None,
             query: None,
             limit: None,
             spooler: None,

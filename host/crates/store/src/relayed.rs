@@ -22,6 +22,7 @@ pub enum Opened {
 
 /// What a worker can ask of its parent. A number stands for an open file.
 pub trait Relay: Send + Sync {
+    fn version(&self, path: &Path) -> Result<Version>;
     fn open(&self, path: &Path, horizon: u64) -> Result<Opened>;
     fn read_at(&self, file: u64, buffer: &mut [u8], offset: u64) -> Result<usize>;
     fn close_input(&self, file: u64);
@@ -93,7 +94,7 @@ impl Store for Relayed {
     }
 
     fn version(&self, path: &Path) -> Result<Version> {
-        not_relayed(path)
+        self.parent.version(path)
     }
 
     fn read(&self, path: &Path, _: &str) -> Result<(Box<dyn Read>, u64)> {

@@ -2,11 +2,14 @@
 
 use std::path::Path;
 
+use mrhost_core::error::Result;
 use mrhost_io::input::row::InputSchema;
 use mrhost_io::source::{Source, is_database};
 
 use super::options::Choice;
 use super::{LoadedStep, RoleImpl, Step};
+use crate::context::JobContext;
+use crate::worker;
 
 impl Step {
     /// Returns the flags that make the step a copy of the rows of `files`, if it has no code and no
@@ -45,9 +48,12 @@ impl Step {
 /// Where no code reads an input, a filter or a query asks for its rows. If no code reduces them
 /// either, they are written without their positions. So are rows whose types mrhost finds itself.
 /// `listed` has each of the step's sources that is open already.
-pub(crate) fn imply_rows(loaded: &mut LoadedStep, listed: &[Option<Source>]) {
+pub(crate) fn imply_rows(
+    context: &JobContext<'_>,
+    loaded: &mut LoadedStep,
+    listed: &[Option<Source>],
+) -> Result<()> {
     let (step, roles) = (&mut loaded.step, &loaded.roles);
-    let cancel = loaded.sandbox.cancel();
     let opened = || listed.iter().flatten();
     let is_built_in = opened().all(|source| source.custom_format.is_none());
     if is_built_in && roles.modules.is_empty() {
@@ -71,11 +77,18 @@ pub(crate) fn imply_rows(loaded: &mut LoadedStep, listed: &[Option<Source>]) {
             input.schema.get_or_insert(InputSchema::Infer);
         }
         let own = listed.get(place).and_then(Option::as_ref);
-        let finds_rows =
-            |own: &Source| is_built_in && input.finds_rows(&own.files, own.format, cancel);
-        is_conversion = is_conversion && is_plain && (is_asked || own.is_some_and(finds_rows));
+        let options = &source.options;
+        let finds_rows = |own: &Source| {
+            worker::with_jail(context, options, |jail| {
+                (options.input).finds_rows(&own.files, own.format, jail, &context.cancel)
+            })
+        };
+        let own = own.filter(|_| is_built_in);
+        is_conversion =
+            is_conversion && is_plain && (is_asked || own.map_or(Ok(false), finds_rows)?);
     }
     if is_conversion {
         step.options.apply("output-rows", "true");
     }
+    Ok(())
 }

@@ -6,13 +6,14 @@ use std::sync::{Arc, OnceLock};
 use mrhost_core::cancel::Cancel;
 use mrhost_core::error::Result;
 use mrhost_io::input::{FileFormat, InputSplit, LineCounter, Placement, RowPlan, Spread};
-use mrhost_io::source::{Request, Scan, ScanPlan, Source, Spooler, is_database};
+use mrhost_io::source::{Jail, Request, Scan, ScanPlan, Source, Spooler, is_database};
 
 use super::LoadedStep;
 use super::guest_format::GuestFormat;
 use super::steps::{Origin, StepInput};
 use crate::context::JobContext;
 use crate::incremental::Digest;
+use crate::worker;
 
 impl StepInput {
     /// Opens the source that the input's paths name. Streams can be read only with a `spooler`.
@@ -21,6 +22,17 @@ impl StepInput {
         context: &JobContext<'_>,
         spooler: Option<&mut Spooler>,
     ) -> Result<Source> {
+        worker::with_jail(context, &self.options, |jail| {
+            self.open_with(context, spooler, jail)
+        })
+    }
+
+    fn open_with(
+        &self,
+        context: &JobContext<'_>,
+        spooler: Option<&mut Spooler>,
+        jail: Option<Jail<'_>>,
+    ) -> Result<Source> {
         let Origin::Files(paths) = &self.origin else {
             unreachable!("a step's output is not listed")
         };
@@ -28,6 +40,7 @@ impl StepInput {
             stores: &context.stores,
             options: &self.options.input,
             cancel: &context.cancel,
+            jail,
             query: self.query(),
             limit: self.row_limit(),
             spooler,

@@ -1,22 +1,19 @@
 //! The parent's side of a step. It opens only the files that the job has listed, and checks all
 //! that the worker reports before it counts or commits it.
 
-use std::collections::HashMap;
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use mrhost_core::counters::{Counters, HOST_GROUP};
-use mrhost_core::error::{Error, OrCannot, Result};
-use mrhost_core::stream::open_nonblocking;
+use mrhost_core::error::{Error, Result};
 use mrhost_core::threads::lock;
 use mrhost_io::output::OutputRelay;
 use mrhost_io::source::{FilePage, Source, SourceSpec};
-use mrhost_store::{ReadAt, StoredFile};
+use mrhost_store::StoredFile;
 
-use super::connection::MAX_BYTES;
 use super::messages::{Answer, Done, RelayedOutcome, Request, StepOrder, Totals};
+use super::open_files::OpenFiles;
 use super::process::{Handler, Reply, broke_protocol};
 use crate::coordinator::Coordinator;
 use crate::incremental::Keeper;
@@ -26,7 +23,6 @@ use crate::report::TaskReport;
 use crate::runner::remote::outcome::ErrorRecord;
 use crate::task::Outcome;
 
-const MAX_OPEN_PER_THREAD: usize = 64;
 /// This is more than the host has counters, and more than there are kinds of warning.
 const MAX_HOST_NAMES: usize = 64;
 const MAX_SECONDS: f64 = 1e9;
@@ -38,8 +34,7 @@ pub(super) struct Broker<'a> {
     threads: usize,
     /// These are sorted by their paths.
     listed: Vec<&'a StoredFile>,
-    open: Mutex<HashMap<u64, Arc<dyn ReadAt>>>,
-    opened: AtomicU64,
+    files: OpenFiles,
     output: OutputRelay,
     map_tasks: OnceLock<usize>,
 }
@@ -57,7 +52,7 @@ impl Handler for Broker<'_> {
                 file,
                 offset,
                 length,
-            } => return self.read(file, offset, length),
+            } => return self.files.read(file, offset, length),
             Request::Create(name) => {
                 return Ok(Answer::Number(self.output.create(name.as_deref())?).into());
             }
@@ -65,14 +60,18 @@ impl Handler for Broker<'_> {
                 return Ok(Answer::Number(self.keeper()?.keep(&name, staged).into()).into());
             }
             Request::Need(name, need) => self.keeper()?.note_need(&name, need),
-            Request::CloseInput(file) => drop(lock(&self.open).remove(&file)),
+            Request::CloseInput(file) => self.files.close(file),
             Request::Write(file) => self.output.write(file, &bytes)?,
             Request::CloseOutput(file) => self.output.close(file)?,
             Request::Discard(file) => self.output.discard(file),
             Request::Planned(count) => self.or_stop(self.planned(count))?,
             Request::Outcome(outcome) => self.or_stop(self.accept(*outcome))?,
             Request::Totals(totals) => self.or_stop(self.add_totals(&totals))?,
-            Request::Event(_) | Request::Made(_) | Request::Remote(_) | Request::Done(_) => {
+            Request::Event(_)
+            | Request::Version(_)
+            | Request::Made(_)
+            | Request::Remote(_)
+            | Request::Done(_) => {
                 return Err(broke_protocol("it did other work"));
             }
         }
@@ -107,8 +106,7 @@ impl<'a> Broker<'a> {
             scratch,
             threads,
             listed,
-            open: Mutex::default(),
-            opened: AtomicU64::new(0),
+            files: OpenFiles::new(threads),
             output: OutputRelay::new(Arc::clone(&step.context.committer), threads),
             map_tasks: OnceLock::new(),
         }
@@ -165,39 +163,10 @@ impl<'a> Broker<'a> {
         let file = self.listed(path)?;
         // A stream that is arriving is the step's only file.
         let arriving = (self.step.inputs.iter()).find_map(|input| input.source.arriving.clone());
-        let local = file.location.store.local_path(path)?;
-        let reader: Arc<dyn ReadAt> = match (arriving, local) {
-            (Some(pipe), _) => pipe,
-            (_, None) => file.open(horizon)?.into(),
-            (_, Some(local)) => {
-                let opened = open_nonblocking(&local).or_cannot("read", path)?;
-                if !opened.metadata().or_cannot("read", path)?.is_file() {
-                    return Err(file.version.changed(path, None));
-                }
-                return Ok(Reply {
-                    file: Some(opened),
-                    ..Answer::Nothing.into()
-                });
-            }
-        };
-        let (open, number) = (&mut *lock(&self.open), self.opened.fetch_add(1, Relaxed));
-        if open.len() >= MAX_OPEN_PER_THREAD * self.threads {
-            return Err(broke_protocol("it has too many files open"));
+        match arriving {
+            Some(pipe) => self.files.relay(pipe),
+            None => self.files.open(file, horizon),
         }
-        open.insert(number, reader);
-        Ok(Answer::Number(number).into())
-    }
-
-    fn read(&self, file: u64, offset: u64, length: usize) -> Result<Reply> {
-        let reader = lock(&self.open).get(&file).cloned();
-        let reader = reader.ok_or_else(|| broke_protocol("it read a file that is not open"))?;
-        let mut bytes = vec![0; length.min(MAX_BYTES)];
-        let count = reader.read_at(&mut bytes, offset)?;
-        bytes.truncate(count);
-        Ok(Reply {
-            bytes,
-            ..Answer::Nothing.into()
-        })
     }
 
     pub(super) fn planned(&self, count: usize) -> Result<()> {

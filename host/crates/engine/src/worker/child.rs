@@ -19,8 +19,9 @@ use mrhost_core::jail::{self, Grants};
 use mrhost_core::threads::{self, lock};
 use mrhost_sandbox::bundle::Files;
 use mrhost_sandbox::{Guest, InstanceSpec, Sandbox};
+use mrhost_store::Stores;
 
-use super::connection::{MAX_BYTES, receive};
+use super::connection::receive;
 use super::messages::{Assignment, Done, GuestMessage, Request, Work};
 use super::parent::Parent;
 use super::{remote, step};
@@ -161,6 +162,11 @@ fn work(
     meter.set_other_disk_use(assignment.disk);
     current.parent().meter.get_or_init(|| Arc::clone(&meter));
     let rounds = listen(control, assignment.connections, stop)?;
+    if let Work::Inquiry(inquiry) = assignment.work {
+        let parent = current.parent();
+        let answer = inquiry.answer(&Stores::relayed(parent.clone(), &cancel), &cancel)?;
+        return parent.deliver("", &answer).map(|()| Done::Nothing);
+    }
     let events = Arc::clone(current);
     let observer: Observer = Arc::new(move |event| events.parent().observe(event));
     let sandbox = Sandbox::new(assignment.limits, threads, None, cancel, observer)?;
@@ -198,9 +204,7 @@ fn work(
         (Work::Prepare { step, argument }, [guest]) => {
             let parent = current.parent();
             for (path, content) in prepare(guest, &step, &argument)? {
-                for bytes in content.chunks(MAX_BYTES).chain([&[][..]]) {
-                    parent.ask(Request::Made(path.clone()), bytes)?;
-                }
+                parent.deliver(&path, &content)?;
             }
             Ok(Done::Nothing)
         }

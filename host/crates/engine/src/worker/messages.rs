@@ -6,9 +6,9 @@ use mrhost_core::cost::{CostLimits, DiskUse};
 use mrhost_core::counters::Counters;
 use mrhost_core::warnings::Warnings;
 use mrhost_io::output::{RelayedAttempt, WrittenTypes};
-use mrhost_io::source::{FilePage, SourceSpec};
+use mrhost_io::source::{FilePage, Inquiry, SourceSpec};
 use mrhost_sandbox::{CompiledGuest, FactSet, Limits, Measures};
-use mrhost_store::Workspace;
+use mrhost_store::{Version, Workspace};
 use serde::{Deserialize, Serialize};
 
 use super::remote::{RemoteRequest, Role};
@@ -42,6 +42,7 @@ pub(super) enum Work {
         step: String,
         argument: String,
     },
+    Inquiry(Box<Inquiry>),
     Step(Box<StepSetup>),
     /// The worker does a part of a step whose tasks run on other machines.
     Remote(Box<StepSetup>, Role),
@@ -87,6 +88,7 @@ pub(super) enum Request {
         input: usize,
         start: usize,
     },
+    Version(OsString),
     Open {
         path: OsString,
         horizon: u64,
@@ -108,7 +110,7 @@ pub(super) enum Request {
     /// The step has this many map tasks.
     Planned(usize),
     Outcome(Box<RelayedOutcome>),
-    /// The message's bytes continue the build's file at this path.
+    /// The message's bytes continue a build's file at this path, or the answer to an inquiry.
     Made(String),
     Remote(RemoteRequest),
     Done(Box<Result<Done, ErrorRecord>>),
@@ -122,6 +124,7 @@ pub(super) enum Answer {
     Number(u64),
     Order(Box<StepOrder>),
     Files(FilePage),
+    Version(Version),
 }
 
 #[derive(Serialize, Deserialize)]

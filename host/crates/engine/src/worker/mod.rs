@@ -1,14 +1,17 @@
 //! Runs guests and parsers in a child process, for `--jail` and `--max-memory`.
 //!
 //! The parent lists files, compiles, holds every credential and commits. A worker gets one
-//! [`Assignment`](messages::Assignment): a driver to ask, a step of a Python build, a step of the
-//! job with all its rounds, or [a part of a step](remote) on a cluster. It then makes requests, each
-//! of which the parent [checks](broker).
+//! [`Assignment`](messages::Assignment): a driver to ask, a step of a Python build, a
+//! [question about an input](inquiry), a step of the job with all its rounds, or
+//! [a part of a step](remote) on a cluster. It then makes requests, each of which the parent
+//! [checks](broker).
 
 mod broker;
 mod child;
 mod connection;
+mod inquiry;
 mod messages;
+mod open_files;
 mod parent;
 mod process;
 pub(crate) mod remote;
@@ -21,6 +24,7 @@ use std::io;
 use std::path::Path;
 
 pub use child::serve_worker;
+pub(crate) use inquiry::with_jail;
 use mrhost_core::error::{Error, Result};
 use mrhost_core::threads::lock;
 use mrhost_sandbox::bundle::Files;
@@ -86,9 +90,15 @@ pub(crate) fn ask_driver(guest: &Guest, spec: &InstanceSpec) -> Result<Vec<(Stri
     }
 }
 
-/// Gathers the files that a step of a Python build makes.
+/// Gathers the files that a worker makes, as in a step of a Python build.
 #[derive(Default)]
 struct Made(std::sync::Mutex<(Files, usize)>);
+
+impl Made {
+    fn into_files(self) -> Files {
+        std::mem::take(&mut lock(&self.0).0)
+    }
+}
 
 impl Handler for Made {
     fn handle(&self, request: Request, mut bytes: Vec<u8>) -> Result<Reply> {
@@ -101,7 +111,7 @@ impl Handler for Made {
         if *total > MAX_BYTES {
             return Err(Error::io(
                 "hold",
-                Path::new("the build's files"),
+                Path::new("a worker's files"),
                 &io::ErrorKind::FileTooLarge.into(),
             ));
         }
@@ -123,5 +133,5 @@ pub(crate) fn prepare(guest: &Guest, step: &str, argument: &str) -> Result<Files
         },
     );
     process::run_guest(guest, work, None, &made)?;
-    Ok(std::mem::take(&mut lock(&made.0).0))
+    Ok(made.into_files())
 }

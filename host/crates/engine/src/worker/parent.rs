@@ -11,7 +11,7 @@ use mrhost_core::error::{Error, OrCannot, Result};
 use mrhost_core::event::Event;
 use mrhost_core::threads::lock;
 use mrhost_io::source::FilePage;
-use mrhost_store::{Block, Opened, Relay};
+use mrhost_store::{Block, Opened, Relay, Version};
 
 use super::connection::{MAX_BYTES, receive, send};
 use super::messages::{Answer, RelayedEvent, Request, StepOrder, WithDisk};
@@ -84,6 +84,12 @@ impl Parent {
         self.ask(request, &[]).map(drop)
     }
 
+    /// Sends a file that this worker has made, even an empty one.
+    pub(super) fn deliver(&self, path: &str, content: &[u8]) -> Result<()> {
+        (content.chunks(MAX_BYTES).chain([&[][..]]))
+            .try_for_each(|bytes| self.ask(Request::Made(path.into()), bytes).map(drop))
+    }
+
     pub(super) fn order(&self) -> Result<StepOrder> {
         match self.ask(Request::Order, &[])?.answer {
             Answer::Order(order) => Ok(*order),
@@ -152,6 +158,13 @@ impl Keeper for Parent {
 }
 
 impl Relay for Parent {
+    fn version(&self, path: &Path) -> Result<Version> {
+        match self.ask(Request::Version(path.into()), &[])?.answer {
+            Answer::Version(version) => Ok(version),
+            _ => Err(unexpected()),
+        }
+    }
+
     fn open(&self, path: &Path, horizon: u64) -> Result<Opened> {
         match self.ask(
             Request::Open {

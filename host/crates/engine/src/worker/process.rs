@@ -22,6 +22,8 @@ use mrhost_sandbox::{Guest, Limits};
 use super::child::SUBCOMMAND;
 use super::connection::{receive_request, send};
 use super::messages::{Answer, Assignment, Done, RelayedEvent, Request, WithDisk, Work};
+use crate::context::JobContext;
+use crate::plan::Options;
 use crate::runner::remote::outcome::ErrorRecord;
 
 /// A stopped worker gets this long to say how far its tasks got.
@@ -114,7 +116,24 @@ impl Drop for Process {
     }
 }
 
-impl Worker<'_> {
+impl<'a> Worker<'a> {
+    pub(super) fn without_guests(
+        program: &'a Path,
+        context: &'a JobContext<'_>,
+        options: &'a Options,
+    ) -> Self {
+        Self {
+            program,
+            limits: &options.limits,
+            cancel: &context.cancel,
+            observer: &context.observer,
+            guests: Vec::new(),
+            side_files: None,
+            scratch: None,
+            connections: 1,
+        }
+    }
+
     /// Has a new process do `work`. Once that is done, the process has no connection left.
     pub(super) fn start(&self, work: Work, handler: &dyn Handler) -> Result<(Done, Process)> {
         let (process, first) = self.spawn().or_cannot("start", self.program)?;

@@ -38,18 +38,9 @@ fn check(context: &JobContext<'_>, options: &Options) -> Result<()> {
         options.spark.check_unused()?;
     }
     match (&context.job.compiler, options.limits.is_jailed) {
-        (Some(program), true) => Worker {
-            program,
-            limits: &options.limits,
-            cancel: &context.cancel,
-            observer: &context.observer,
-            guests: Vec::new(),
-            side_files: None,
-            scratch: None,
-            connections: 1,
-        }
-        .start(Work::Nothing, &super::NoFiles)
-        .map(drop),
+        (Some(program), true) => Worker::without_guests(program, context, options)
+            .start(Work::Nothing, &super::NoFiles)
+            .map(drop),
         _ => Ok(()),
     }
 }

@@ -9,6 +9,7 @@ use mrhost_store::StoredFile;
 use super::options::InputOptions;
 use super::row::InputSchema;
 use crate::format::{self, Descriptor, Records, auto, parquet};
+use crate::source::Jail;
 use crate::source::table;
 
 impl InputOptions {
@@ -31,13 +32,14 @@ impl InputOptions {
         &self,
         files: &[StoredFile],
         own: Option<&'static Descriptor>,
+        jail: Option<Jail<'_>>,
         cancel: &Cancel,
-    ) -> bool {
+    ) -> Result<bool> {
         let settled = self.settled(own);
         let is_open = !self.is_format_named && own.is_none();
-        matches!(settled.schema, Some(InputSchema::Infer))
+        Ok(matches!(settled.schema, Some(InputSchema::Infer))
             || *settled.format == auto::FORMAT
-            || (is_open && auto::starts_with_types(files, self, cancel))
+            || (is_open && auto::starts_with_types(files, self, jail, cancel)?))
     }
 
     /// Returns whether the files are to give all the columns, with their types.

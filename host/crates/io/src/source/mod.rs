@@ -6,6 +6,7 @@
 
 pub mod delta;
 mod iceberg;
+pub(crate) mod inquiry;
 mod query;
 mod scan;
 mod scanned;
@@ -17,6 +18,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use inquiry::{Evidence, Inquiry, Jail};
 use mrhost_core::cancel::Cancel;
 use mrhost_core::error::{Error, Result};
 use mrhost_store::{Entry, ReadAt, StoredFile, Stores};
@@ -41,6 +43,8 @@ pub struct Request<'a> {
     pub stores: &'a Stores,
     pub options: &'a InputOptions,
     pub cancel: &'a Cancel,
+    /// A table's log is parsed here, if this is set.
+    pub jail: Option<Jail<'a>>,
     /// A database gives the rows of this statement.
     pub query: Option<&'a str>,
     /// The step wants only this many of the first rows.

@@ -68,17 +68,17 @@ impl Source {
     }
 
     /// Returns the scan's options, with the format and the schema that the files are read with.
-    fn settle(&self, scan: &Scan<'_>) -> InputOptions {
+    fn settle(&self, scan: &Scan<'_>) -> Result<InputOptions> {
         let mut options = scan.options.settled(self.format);
         let is_open = !options.is_format_named && self.format.is_none() && scan.reader.is_none();
         let may_have_types = is_open && *options.format != auto::FORMAT && self.arriving.is_none();
-        if may_have_types && auto::starts_with_types(&self.files, &options, scan.cancel) {
+        if may_have_types && auto::starts_with_types(&self.files, &options, None, scan.cancel)? {
             options = options.settled(Some(&auto::FORMAT));
         }
         if *options.format == auto::FORMAT {
             options.format = auto::shared_by(&self.files);
         }
-        options
+        Ok(options)
     }
 
     /// Returns the files whose folders the filter may keep, or else one to give the columns, and the
@@ -109,7 +109,7 @@ impl Source {
     }
 
     fn plan(&self, scan: &Scan<'_>) -> Result<ScanPlan> {
-        let options = &self.settle(scan);
+        let options = &self.settle(scan)?;
         let mut rows = RowPlan::of_format(Some(options.format));
         let built_in;
         let format = match scan.reader {

@@ -15,6 +15,7 @@ use crate::input::row::RowSpec;
 use crate::input::signature::{self, HEAD_BYTES, UTF8_BOM};
 use crate::input::window::{ByteWindow, Reading};
 use crate::input::{FileFormat, FileSplit, InputOptions, RecordReader, Spreading, members};
+use crate::source::inquiry::{Jail, Question, forged};
 
 /// The first line of a file without an extension is looked for in this many bytes.
 const LINE_BYTES: usize = 64 << 10;
@@ -141,9 +142,7 @@ pub(crate) fn check_strays<'a>(
     {
         return Ok(());
     }
-    let has_types =
-        |file: &FileSplit| signature::head(file).is_ok_and(|head| by_signature(&head).is_some());
-    let stray = listed.find(|file| by_extension(&file.path).is_none() && !has_types(file));
+    let stray = listed.find(|file| by_extension(&file.path).is_none() && !has_signature(file));
     stray.map_or(Ok(()), |file| Err(unknown(&file.path)))
 }
 
@@ -161,23 +160,45 @@ pub(crate) fn shared_by(files: &[StoredFile]) -> &'static Descriptor {
 pub(crate) fn starts_with_types(
     files: &[StoredFile],
     options: &InputOptions,
+    jail: Option<Jail<'_>>,
+    cancel: &Cancel,
+) -> Result<bool> {
+    let first = files.iter().find(|file| file.version.length > 0);
+    let Some(file) = first.filter(|file| Codec::for_path(file.path()).is_none()) else {
+        return Ok(false);
+    };
+    match (archive::is_archive(file.path()), jail) {
+        (false, _) => Ok(has_types(&FileSplit::whole(file.clone()))),
+        (true, None) => Ok(member_has_types(file.clone(), options, cancel)),
+        (true, Some(jail)) => {
+            let evidence = |path: &Path| {
+                (path == file.path())
+                    .then(|| file.clone())
+                    .ok_or_else(forged)
+            };
+            let question = Question::MemberHasTypes(file.path().into(), file.version.clone());
+            question.ask(jail, options, &evidence)
+        }
+    }
+}
+
+/// Returns whether the first member of `archive` states its types.
+pub(crate) fn member_has_types(
+    archive: StoredFile,
+    options: &InputOptions,
     cancel: &Cancel,
 ) -> bool {
-    let mut wholes = files.iter().map(|file| FileSplit::whole(file.clone()));
-    let first = wholes.find(|whole| whole.file_length > 0);
-    let first = first.filter(|whole| Codec::for_path(&whole.path).is_none());
-    let first = first.and_then(|whole| match archive::is_archive(&whole.path) {
-        true => {
-            let (members, _) = members::list(&whole, options, None, cancel).ok()?;
-            let member = members.into_iter().next()?;
-            Some(FileSplit::of_member(whole.file().ok()?, member))
-        }
-        false => Some(whole),
-    });
-    let may_have_types =
-        |whole: &FileSplit| for_path(&whole.path).is_none_or(|format| !format.is_streamed);
-    let head = first
-        .filter(may_have_types)
-        .and_then(|whole| signature::head(&whole).ok());
-    head.is_some_and(|head| by_signature(&head).is_some())
+    let listed = members::list(&FileSplit::whole(archive.clone()), options, None, cancel);
+    let first = listed
+        .ok()
+        .and_then(|(members, _)| members.into_iter().next());
+    first.is_some_and(|member| has_types(&FileSplit::of_member(archive, member)))
+}
+
+fn has_types(whole: &FileSplit) -> bool {
+    for_path(&whole.path).is_none_or(|format| !format.is_streamed) && has_signature(whole)
+}
+
+fn has_signature(whole: &FileSplit) -> bool {
+    signature::head(whole).is_ok_and(|head| by_signature(&head).is_some())
 }

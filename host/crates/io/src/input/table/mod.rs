@@ -13,8 +13,9 @@ use std::path::{Path, PathBuf};
 use mrhost_core::error::{Error, Result};
 use mrhost_core::threads;
 use mrhost_store::{Entry, Store};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum TableFormat {
     Delta,
     Hudi,

@@ -11,8 +11,9 @@ use serde_json::Value as Json;
 
 use self::action::{Add, DeletionVector};
 use self::log::decoded;
-use super::Source;
-use super::table::{self, Delete, FileEntry, TableField, TableFolder, TableType, Value, shown};
+use super::table::{
+    self, Delete, FileEntry, Logged, TableField, TableFolder, TableType, Value, shown,
+};
 use crate::filter::Bounds;
 
 /// A UUID takes this many characters of Z85.
@@ -20,12 +21,12 @@ const UUID_CHARACTERS: usize = 20;
 /// Some writers pass a decimal's bounds through a float, which keeps this many digits.
 const EXACT_DIGITS: u8 = 15;
 
-pub(super) fn open(folder: TableFolder<'_>) -> Result<Source> {
+pub(super) fn read(folder: &TableFolder<'_>) -> Result<Logged> {
     let wanted = folder.options.table_version.as_ref().map(|text| {
         let refusal = || format!("--table-version needs the number of a version of {folder}");
         text.parse().map_err(|_| Error::usage(refusal()))
     });
-    let snapshot = Snapshot::read(&folder, wanted.transpose()?)?;
+    let snapshot = Snapshot::read(folder, wanted.transpose()?)?;
     let snapshot = snapshot.ok_or_else(|| folder.damaged("its log has no commit"))?;
     let mut fields = schema::parse(&snapshot).map_err(|cause| folder.damaged(cause))?;
     let place_of = |name: &String| {
@@ -47,7 +48,7 @@ pub(super) fn open(folder: TableFolder<'_>) -> Result<Source> {
 
     let (predicate, mut files) = (table::predicate(&fields, folder.options)?, Vec::new());
     for add in &snapshot.files {
-        let constant = |place: &usize| partition_value(&folder, add, &fields[*place]);
+        let constant = |place: &usize| partition_value(folder, add, &fields[*place]);
         let constants = partitioning
             .iter()
             .map(constant)
@@ -74,7 +75,7 @@ pub(super) fn open(folder: TableFolder<'_>) -> Result<Source> {
         let vector = add
             .deletion_vector
             .as_ref()
-            .map(|vector| delete(&folder, vector));
+            .map(|vector| delete(folder, vector));
         let entry = FileEntry {
             constants,
             deletes: Vec::from_iter(vector.transpose()?),
@@ -89,7 +90,7 @@ pub(super) fn open(folder: TableFolder<'_>) -> Result<Source> {
     for place in partitioning {
         (fields[place].id, fields[place].stored_names) = (None, Vec::new());
     }
-    Source::of_table(
+    Logged::new(
         folder,
         format!("version {}", snapshot.version),
         fields,

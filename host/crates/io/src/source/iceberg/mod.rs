@@ -15,7 +15,7 @@ use mrhost_core::error::Result;
 use self::metadata::Metadata;
 use self::schema::Schemas;
 use self::snapshot::SnapshotReader;
-use super::table::{self, TableFolder};
+use super::table::{self, Logged, Start, TableFolder};
 use super::{Request, Source};
 use crate::input::GLOB_MARKS;
 use crate::input::table::TableFormat;
@@ -34,18 +34,21 @@ pub(super) fn open(request: &mut Request<'_>, path: &Path) -> Result<Option<Sour
     let root = Some(table.unwrap_or(parent)).filter(|root| !root.as_os_str().is_empty());
     let root = file.with_path(root.unwrap_or(".".as_ref()).into());
     let folder = TableFolder::new(TableFormat::Iceberg, root, request.options);
-    read(folder, path, table.is_some()).map(Some)
+    let start = Start::IcebergMetadata {
+        path: path.into(),
+        is_whole: table.is_some(),
+    };
+    start.open(folder, request.jail).map(Some)
 }
 
-pub(super) fn open_folder(folder: TableFolder<'_>) -> Result<Source> {
-    let path = metadata::current_file(&folder)?;
+pub(super) fn read_current(folder: &TableFolder<'_>) -> Result<Logged> {
+    let path = metadata::current_file(folder)?;
     read(folder, &path, true)
 }
 
-/// If `folder` `is_whole`, it stands for the table's location, which may have been another.
-fn read(folder: TableFolder<'_>, path: &Path, is_whole: bool) -> Result<Source> {
-    let metadata = Metadata::read(&folder, path)?;
-    let (snapshot, schema) = metadata.choose(&folder)?;
+pub(super) fn read(folder: &TableFolder<'_>, path: &Path, is_whole: bool) -> Result<Logged> {
+    let metadata = Metadata::read(folder, path)?;
+    let (snapshot, schema) = metadata.choose(folder)?;
     let schemas =
         Schemas::new(&metadata).ok_or_else(|| folder.damaged("its name mapping is malformed"))?;
     let columns = (schemas.columns(schema)).ok_or_else(|| {
@@ -54,7 +57,7 @@ fn read(folder: TableFolder<'_>, path: &Path, is_whole: bool) -> Result<Source> 
         ))
     })?;
     let reader = SnapshotReader {
-        folder: &folder,
+        folder,
         metadata: &metadata,
         old_place: is_whole.then_some(&metadata.location),
         schemas: &schemas,
@@ -67,5 +70,5 @@ fn read(folder: TableFolder<'_>, path: &Path, is_whole: bool) -> Result<Source> 
         "snapshot {}",
         snapshot.map_or(-1, |snapshot| snapshot.snapshot_id)
     );
-    Source::of_table(folder, version, columns, files)
+    Logged::new(folder, version, columns, files)
 }

@@ -1,15 +1,17 @@
 //! A table's folder. Its log is hostile input, so every path in the log is checked here.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsString;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Mutex;
 
 use mrhost_batch::Batch;
 use mrhost_core::error::{Error, Result};
 use mrhost_core::escape;
 use mrhost_core::threads::{self, lock};
-use mrhost_store::{Entry, EntryKind, Location, StoredFile, Version, is_mounted, is_url};
+use mrhost_store::{Entry, EntryKind, Location, StoredFile, Stores, Version, is_mounted, is_url};
+use serde::{Deserialize, Serialize};
 
 use crate::input::decompress::{expands_too_much, max_expanded};
 use crate::input::table::TableFormat;
@@ -25,10 +27,37 @@ pub struct TableFolder<'a> {
     format: TableFormat,
     pub(crate) location: Location,
     pub(crate) options: &'a InputOptions,
+    /// The log may name files in these folders. Each follows its absolute spelling.
+    reach: Vec<(String, OsString)>,
+    /// A jailed process cannot list the log's folder, and is told these names.
+    log_names: Option<Vec<String>>,
     /// A listing has given these versions, which spares a request for each.
     listed: Mutex<HashMap<PathBuf, Version>>,
     /// The snapshot was read from these files, or takes its deleted rows from them.
     companions: Mutex<BTreeMap<PathBuf, StoredFile>>,
+}
+
+/// A table's folder, in the form that a jailed process receives.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct FolderSpec {
+    format: TableFormat,
+    path: OsString,
+    reach: Vec<(String, OsString)>,
+    log_names: Option<Vec<String>>,
+}
+
+impl FolderSpec {
+    pub(crate) fn open<'a>(
+        self,
+        stores: &Stores,
+        options: &'a InputOptions,
+    ) -> Result<TableFolder<'a>> {
+        Ok(TableFolder {
+            reach: self.reach,
+            log_names: self.log_names,
+            ..TableFolder::new(self.format, stores.locate(self.path)?, options)
+        })
+    }
 }
 
 impl fmt::Display for TableFolder<'_> {
@@ -44,7 +73,19 @@ impl fmt::Display for TableFolder<'_> {
 
 impl<'a> TableFolder<'a> {
     pub(crate) fn new(format: TableFormat, location: Location, options: &'a InputOptions) -> Self {
+        let allowed = options.allowed_table_paths.iter();
+        let allowed = allowed.filter(|folder| is_in_store_of(&location.path, folder));
+        let with_absolute = |folder: &PathBuf| {
+            let absolute = location.store.absolute(&folder.join(".")).ok()?;
+            Some((
+                absolute.to_str()?.trim_end_matches("/.").to_owned(),
+                folder.into(),
+            ))
+        };
+        let reach = [&location.path].into_iter().chain(allowed);
         Self {
+            reach: reach.filter_map(with_absolute).collect(),
+            log_names: None,
             format,
             location,
             options,
@@ -55,6 +96,24 @@ impl<'a> TableFolder<'a> {
 
     pub fn of_delta(location: Location, options: &'a InputOptions) -> Self {
         Self::new(TableFormat::Delta, location, options)
+    }
+
+    pub(super) fn spec(&self, lists_log: bool) -> Result<FolderSpec> {
+        Ok(FolderSpec {
+            format: self.format,
+            path: self.location.path.clone().into(),
+            reach: self.reach.clone(),
+            log_names: lists_log.then(|| self.list_log()).transpose()?,
+        })
+    }
+
+    /// Returns whether [`resolve`](Self::resolve) could give `path`.
+    pub(super) fn holds(&self, path: &Path) -> bool {
+        let allowed = self.reach.iter().map(|(_, folder)| folder.as_ref());
+        let folders = [&*self.location.path].into_iter().chain(allowed);
+        let is_name = |part| matches!(part, Component::Normal(_));
+        (folders.filter_map(|folder| path.strip_prefix(folder).ok()))
+            .any(|rest| rest.file_name().is_some() && rest.components().all(is_name))
     }
 
     /// Notes the versions of the files below `root`, as far as it holds them.
@@ -83,6 +142,9 @@ impl<'a> TableFolder<'a> {
 
     /// Returns the names of the files in the log's folder, sorted.
     pub(crate) fn list_log(&self) -> Result<Vec<String>> {
+        if let Some(names) = &self.log_names {
+            return Ok(names.clone());
+        }
         let mut names = Vec::new();
         for entry in self.location.store.list(&self.log(), "")? {
             self.note(&entry);
@@ -121,7 +183,7 @@ impl<'a> TableFolder<'a> {
         base: &Path,
         old_place: Option<&str>,
     ) -> Result<PathBuf> {
-        let (path, store) = (normalized(logged), &self.location.store);
+        let path = normalized(logged);
         if !(path.starts_with('/') || is_url(&path)) {
             return join(base, &path).ok_or_else(|| self.outside(logged, None));
         }
@@ -130,30 +192,16 @@ impl<'a> TableFolder<'a> {
             let rest = path.strip_prefix(normalized(place).trim_end_matches('/'))?;
             join(folder, rest.strip_prefix('/')?)
         };
-        let absolute = |folder: &Path| {
-            Some(
-                store
-                    .absolute(&folder.join("."))
-                    .ok()?
-                    .to_str()?
-                    .trim_end_matches("/.")
-                    .to_owned(),
-            )
-        };
-        // Every file of a table is read through the table's own store.
-        let is_in_store =
-            |path: &Path| scheme(&path.to_string_lossy()) == scheme(&own.to_string_lossy());
-        let allowed = self
-            .options
-            .allowed_table_paths
-            .iter()
-            .filter(|folder| is_in_store(folder));
-        let mut folders = [own].into_iter().chain(allowed);
         (old_place.and_then(|place| within(place, own)))
-            .or_else(|| folders.find_map(|folder| within(&absolute(folder)?, folder)))
+            .or_else(|| {
+                self.reach
+                    .iter()
+                    .find_map(|(absolute, folder)| within(absolute, folder.as_ref()))
+            })
             .ok_or_else(|| {
                 let folder = path.rsplit_once('/').map(|(folder, _)| folder);
-                let is_allowable = is_in_store(path.as_ref()) && join("".as_ref(), &path).is_some();
+                let is_allowable =
+                    is_in_store_of(own, path.as_ref()) && join("".as_ref(), &path).is_some();
                 self.outside(logged, folder.filter(|_| is_allowable))
             })
     }
@@ -189,7 +237,7 @@ impl<'a> TableFolder<'a> {
         }
     }
 
-    pub(super) fn data_files(&self, paths: &[PathBuf]) -> Result<Vec<StoredFile>> {
+    pub(super) fn data_files(&self, paths: &[OsString]) -> Result<Vec<StoredFile>> {
         let (mut files, at_once) = (
             Vec::with_capacity(paths.len()),
             self.location.store.parallel_requests(),
@@ -197,7 +245,7 @@ impl<'a> TableFolder<'a> {
         threads::for_each_in_order(
             paths,
             at_once,
-            |path| self.current(path),
+            |path| self.current(path.as_ref()),
             |_, file| {
                 files.push(file);
                 Ok(())
@@ -279,6 +327,11 @@ fn normalized(uri: &str) -> String {
         Some(("s3a" | "s3n", rest)) if rest.starts_with("//") => format!("s3:{rest}"),
         _ => uri.into(),
     }
+}
+
+/// Every file of a table is read through the table's own store.
+fn is_in_store_of(table: &Path, path: &Path) -> bool {
+    scheme(&path.to_string_lossy()) == scheme(&table.to_string_lossy())
 }
 
 fn scheme(path: &str) -> Option<String> {

@@ -5,25 +5,27 @@ mod deletes;
 mod folder;
 mod reader;
 mod schema;
+mod snapshot;
 mod value;
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 pub use deletes::decode_vector;
 pub(crate) use deletes::{Delete, FILE_PATH_ID};
 pub use folder::TableFolder;
-pub(crate) use folder::{for_each_batch, shown};
+pub(crate) use folder::{FolderSpec, for_each_batch, shown};
 use mrhost_core::error::{Error, Result};
 use mrhost_store::{Entry, Store, StoredFile};
 pub(crate) use reader::FORMAT;
 pub(crate) use schema::field_at;
 pub use schema::{TableField, TableType};
 use serde::{Deserialize, Serialize};
+pub(crate) use snapshot::{Logged, Start};
 pub(crate) use value::{Value, float_bounds};
 
-use super::{Request, Source, delta, iceberg};
+use super::{Request, Source};
 use crate::filter::Predicate;
 use crate::format::parquet;
 use crate::input::table::TableFormat;
@@ -97,10 +99,11 @@ pub(super) fn open(request: &Request<'_>, format: TableFormat, root: &Entry) -> 
             "leave --input-format out; or read all its files as they are, with --raw-table-files",
         ));
     }
-    match format {
-        TableFormat::Delta => delta::open(folder),
-        _ => iceberg::open_folder(folder),
-    }
+    let start = match format {
+        TableFormat::Delta => Start::DeltaLog,
+        _ => Start::IcebergFolder,
+    };
+    start.open(folder, request.jail)
 }
 
 /// Returns the test of `--where` for a table's files, if there is one.
@@ -116,37 +119,6 @@ pub(super) fn predicate(
 }
 
 impl Source {
-    pub(super) fn of_table(
-        folder: TableFolder<'_>,
-        version: String,
-        fields: Vec<TableField>,
-        mut files: Vec<(PathBuf, FileEntry)>,
-    ) -> Result<Self> {
-        let globs = &folder.options.globs;
-        if !globs.is_empty() {
-            let message =
-                format!("--include and --exclude cannot choose among the files of {folder}");
-            return Err(Error::usage(message).with_help("choose its rows with --where"));
-        }
-        files.sort_unstable_by(|a, b| a.0.as_os_str().cmp(b.0.as_os_str()));
-        if let Some(pair) = files.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-            let path = shown(&pair[0].0.to_string_lossy());
-            return Err(folder.damaged(format!("{version} names {path} twice")));
-        }
-        let (paths, entries): (Vec<_>, Vec<_>) = files.into_iter().unzip();
-        Ok(Self {
-            files: folder.data_files(&paths)?,
-            format: Some(&FORMAT),
-            tables: vec![Arc::new(Table {
-                version,
-                fields,
-                entries,
-            })],
-            companions: folder.into_companions(),
-            ..Self::default()
-        })
-    }
-
     /// Returns all that decides the source's records, beside the bytes of its files.
     pub fn version(&self) -> Vec<&Table> {
         self.tables.iter().map(|table| &**table).collect()
