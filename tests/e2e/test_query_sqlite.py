@@ -120,6 +120,20 @@ def test_a_url_that_is_given_as_the_output_is_not_shown(shop, url):
     assert "postgres:// are not supported" in message and "secret" not in message
 
 
+@pytest.mark.parametrize(
+    "slip", ["postgres:/me:secret@db/shop", "me:secret@db/shop", "host=db password=secret"]
+)
+def test_an_address_with_a_slip_is_not_shown(shop, slip):
+    for job in [
+        ["--input", slip, "--query", "SELECT 1"],
+        ["--input", slip],
+        [slip, "--query", "SELECT 1"],
+        [*query("SELECT 1"), "--output", slip],
+        [*query("SELECT 1"), "--output-format", "db", "--db", slip, "--db-table", "t"],
+    ]:
+        assert "secret" not in shop.run(*job, code=2).stderr
+
+
 def test_the_database_is_not_replaced_but_may_be_loaded(shop):
     reads = query("SELECT * FROM t")
     assert "would replace" in error(shop, *reads, "--report", "shop.db", code=2)

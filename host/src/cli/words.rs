@@ -4,6 +4,7 @@ use std::path::Path;
 
 use clap::{Arg, ArgMatches, ValueHint};
 use mrhost::{Error, Job, Result};
+use mrhost_core::login::may_be_login;
 
 const ORDER: &str = "write the job and then its inputs; without a job, give each input as --input";
 
@@ -49,7 +50,7 @@ fn flag_for(word: &str) -> Result<&'static str> {
         Some("py" | "wasm") => Ok("mapper"),
         _ if word == "identity" => Ok("mapper"),
         // A URL may hold a password, so it is not shown.
-        _ if word.contains("://") => {
+        _ if word.contains("://") || may_be_login(word) => {
             Err(Error::usage("a URL comes first, and is no .py, .wasm or .toml").with_help(ORDER))
         }
         _ => Err(

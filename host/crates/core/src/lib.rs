@@ -12,6 +12,7 @@ pub mod event;
 pub mod flag;
 pub mod hash;
 pub mod jail;
+pub mod login;
 pub mod machine;
 pub mod retry;
 pub mod scratch;
