@@ -82,7 +82,8 @@ CAUSES = {
     "libyaml": r"no attribute 'CLoader'",
     "fails on native CPython 3.14.0 too": r"test_deferred_annotations_nested_model",
     "call stack": r"call stack exhausted",
-    "a size of 2^31 or more raises": r"too_large|diophantine_overflow|range_indexer_big_n",
+    "a size of 2^31 or more raises": r"too_large|diophantine_overflow|range_indexer_big_n"
+    r"|test_max_intp_overflow|test_big_indices",
     # NumPy's modules for tests are the published ones, with 32 bits for both.
     "`long` and `intp`": r"test_reduction_loop.*intp|promote_usertypes|test_dtype_identity"
     r"|test_names_are_unique|sctype2char::test_scalar_type|properties\[[lL]\]|signatures\[u?long\]",

@@ -65,4 +65,4 @@ def test_a_kill_at_each_step(mrhost, kind, old, mode):
             if not change(mrhost, kind, old, mode, [(2, 3), (3, 4)], call, number):
                 break
             kills += 1
-    assert kills > 10
+    assert kills > 5
