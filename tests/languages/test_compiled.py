@@ -273,13 +273,32 @@ def test_a_limit_names_the_record_and_the_line(mrhost, endless):
     assert "record: 9" in error and 'File "job.py", line 35, in map' in error
 
 
+@pytest.mark.parametrize(
+    ("patch", "value", "expected"),
+    [
+        ("json._default_decoder = json.JSONDecoder(parse_float=str)", "json.loads('1.50')", "1.50"),
+        ("json._default_decoder.scan_once = lambda *_: (7, 1)", "json.loads('1')", "7"),
+        ("json.JSONDecoder.decode = lambda *_: 7", "json.loads('1')", "7"),
+        ("json.loads.__kwdefaults__['parse_int'] = len", "json.loads('100')", "3"),
+        ("collections.Counter.__missing__ = lambda *_: 7", "collections.Counter()['a']", "7"),
+        ("re._compile = lambda *_, own=re.compile('b'): own", "re.sub('a', 'c', 'ab')", "ac"),
+    ],
+)
+def test_a_patched_library_counts_from_the_first_record(mrhost, patch, value, expected):
+    body = f"    def map(self, _, line):\n        yield None, {value}\n"
+    mrhost.write("job.py", f"import collections, re\n{HEAD}{body}{patch}\n")
+    assert mrhost.run("job.py", "-", stdin=b"a\n").stdout.decode().strip() == expected
+
+
 def test_a_difference_fails_the_job_as_mrhosts_fault(mrhost):
-    # Compiled code has its own `json.loads`, which knows nothing of this decoder.
+    # The job hides its decoder, so that compiled code uses its own `json.loads`.
     mrhost.write(
         "job.py",
         HEAD
         + "    def map(self, _, line):\n        yield line, json.loads('\"a\"')\n"
-        + "json._default_decoder.scan_once = lambda text, at: ('b', len(text))\n",
+        + "json._default_decoder.scan_once = lambda text, at: ('b', len(text))\n"
+        + "import mrhost_compiled.catalog as catalog\n"
+        + "catalog._decodes_as_usual = lambda: True\n",
     )
     error = mrhost.run("job.py", "sales.csv", code=None).stderr
     assert "its compiled code and the interpreter disagree" in error

@@ -6,11 +6,13 @@ is named here has no effect, changes no argument, and gives the same result each
 
 from __future__ import annotations
 
+import json
 import operator
 import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from itertools import combinations, islice
 from types import (
@@ -74,6 +76,7 @@ _FUNCTIONS = _qualified(
     uuid="uuid3 uuid5",
     zlib="adler32 compress crc32 decompress",
 ) | {"mrhost._row.Row"}
+_FOREIGN = JOB, f"{LIBRARY}/site-packages"
 _IMPURE = frozenset({"clear_cache", "from_file", "now", "today", "utcnow"})
 
 
@@ -106,8 +109,38 @@ def name_of(thing: object) -> str:
     else:
         return ""
     path = getattr(sys.modules.get(str(module)), "__file__", None) or ""
-    is_foreign = module not in sys.modules or path.startswith((JOB, f"{LIBRARY}/site-packages"))
-    return "" if is_foreign else f"{module}.{name}".lstrip("_")
+    if module not in sys.modules or path.startswith(_FOREIGN) or _is_patched(module, name):
+        return ""
+    return f"{module}.{name}".lstrip("_")
+
+
+@cache
+def _is_patched(module: str, name: str) -> bool:
+    """Whether the job has changed what a function or a class of the library relies on."""
+    if module == "json" and name == "loads":
+        return not _decodes_as_usual()
+    home = getattr(sys.modules[module], name, None)
+    helpers = vars(home if isinstance(home, type) else sys.modules[module]).values()
+    return any(map(_is_foreign, helpers))
+
+
+def _is_foreign(thing: object) -> bool:
+    return isinstance(thing, FunctionType) and thing.__code__.co_filename.startswith(_FOREIGN)
+
+
+def _decodes_as_usual() -> bool:
+    """The runtime has its own `json.loads`, which knows nothing of another default decoder."""
+    decoder, usual = vars(json)["_default_decoder"], vars(json.JSONDecoder())["scan_once"]
+    scanner = vars(decoder).get("scan_once")
+    settings = "object_hook object_pairs_hook parse_constant parse_float parse_int strict".split()
+    methods = *vars(decoder).values(), *vars(json.JSONDecoder).values()
+    return (
+        type(decoder) is json.JSONDecoder
+        and type(scanner) is type(usual)
+        and not any(map(_is_foreign, methods))
+        and all(getattr(scanner, name) == getattr(usual, name) for name in settings)
+        and not any((json.loads.__kwdefaults__ or {}).values())
+    )
 
 
 def _order(first: Any, second: Any) -> int | None:

@@ -89,7 +89,8 @@ def line_of(code: CodeType) -> str:
 @cache
 def _read() -> tuple[dict[str, str | None], dict[str, int]]:
     head, *lines = (_given() or VERSION + "{}").split("\n")
-    obstacles = json.JSONDecoder().decode(head.removeprefix(VERSION))
+    # The job may have replaced the decoder's methods.
+    obstacles, _ = vars(json.JSONDecoder())["scan_once"](head, len(VERSION))
     return obstacles, {line: number for number, line in enumerate(lines)}
 
 

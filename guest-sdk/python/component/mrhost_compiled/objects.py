@@ -96,7 +96,9 @@ def _flavor(cls: type) -> Flavor:
         return Flavor.ROW
     if cls.__base__ is Fields or (issubclass(cls, tuple) and _is_plain_namedtuple(cls)):
         return Flavor.NAMED
-    return Flavor.INSTANCE if _is_plain_class(cls) else MAPPINGS.get(cls, Flavor.OPAQUE)
+    if cls in MAPPINGS and name_of(cls):
+        return MAPPINGS[cls]
+    return Flavor.INSTANCE if _is_plain_class(cls) else Flavor.OPAQUE
 
 
 def _is_plain_namedtuple(cls: type) -> bool:
