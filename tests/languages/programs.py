@@ -7,16 +7,21 @@ import json
 import re
 
 HEAD = """\
-import bisect, heapq, itertools, json, math, re, statistics
-from collections import Counter, defaultdict, namedtuple
+import bisect, calendar, copy, csv, heapq, html, io, itertools, json, logging, math, re, statistics
+import shlex, time
+from collections import Counter, defaultdict, deque, namedtuple
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 from enum import Enum
 from functools import reduce
 from operator import attrgetter, itemgetter
+from urllib.parse import parse_qs, unquote, urlparse, urlsplit
 from mrhost import Job, Row
 
+LOG = logging.getLogger("case")
+MARKS = str.maketrans("ab", "Bé", ", ")
 TABLE = {"a": 1, "b": -2, "é": 3, "": 0, 1: 7, (1, "a"): 9}
 WIDE = {str(number): number for number in range(40)}
 STOP = frozenset({"a", "the", "é", 1, 2.5})
@@ -43,6 +48,26 @@ class Tally:
     def add(self, amount=1):
         self.total += amount
         return self
+
+class Double(Tally):
+    def add(self, amount=1):
+        return super().add(2 * amount)
+
+class Bad(ValueError):
+    def __init__(self, field):
+        super().__init__(f"bad {field}")
+        self.field = field
+
+def positive(number):
+    if number <= 0:
+        raise Bad(number)
+    return number
+
+def kind(function):
+    try:
+        return function()
+    except Exception as error:
+        return type(error).__name__
 
 def clamp(number, /, low=-9, *rest, high=9, **named):
     return max(low, min(high, number)) + len(rest) + len(named)
@@ -93,7 +118,10 @@ EXPRESSIONS = {
         re.search($p, $s).end($k % 2) ; $i.bit_length() ; reduce(max, $L)
         reduce(lambda x, z: x - z, $L, $i) ; getattr(Point($i), "xy"[$k])
         attrgetter("end")(Span(1))
-        len(frozenset($L).intersection($F))""",
+        len(frozenset($L).intersection($F)) ; positive($i) ; Double($i).add($i).total
+        sum(positive(x) for x in $L) ; sum(map(int, $S)) ; Point($i)._replace(y=$i).y
+        deque($L, $k)[$k] ; len(deque($S, maxlen=2)) ; calendar.timegm((2024, $k, 1, $k, 0, $k))
+        re.subn($p, $s, $s)[1] ; $a.count($L[$k]) ; $a.get($D[$s]) ; len($a)""",
     "f": """0.0 ; -0.0 ; 0.5 ; 2.675 ; 1e16 ; 1e-5 ; math.pi ; math.nan ; math.inf ; $f + $f
         $f - $i ; $f * $f ; $f / $f ; $i / $i ; $f // $f ; $f % $f ; $f ** $k ; $i * $f ; -$f
         abs($f) ** $f ; float($i) ; float($n) ; float($s) ; round($f, $k) ; round($f, 2) ; sum($F)
@@ -101,7 +129,8 @@ EXPRESSIONS = {
         math.exp($f) ; math.sin($f) ; math.cos($i) ; math.log10($i) ; math.log2($f) ; math.fabs($i)
         math.atan2($f, $f) ; math.radians($f) ; math.degrees($f) ; math.asin($f) ; math.fsum($F)
         math.tanh($f) ; statistics.mean($L) ; statistics.median($F) ; ($t - $t).total_seconds()
-        $t.replace(tzinfo=timezone.utc).timestamp() ; float($m) ; sum($L) / len($L)""",
+        $t.replace(tzinfo=timezone.utc).timestamp() ; float($m) ; sum($L) / len($L)
+        statistics.fmean($L) ; statistics.quantiles($L)[$k] ; $t.timestamp()""",
     "b": """True ; False ; $i < $i ; $i == $i ; $f <= $f ; $f == $i ; $i > $f ; $s < $s ; $s == $s
         $a == $a ; $a != $a ; $a < $a ; $L <= $L ; $T > $T ; $i < $i <= $i ; not $a ; bool($a)
         $b and $b ; $b or $b ; $b ^ $b ; $s in $s ; $i in $L ; $s not in $D ; $a in $E ; $a in STOP
@@ -125,7 +154,14 @@ EXPRESSIONS = {
         "%s" % $a ; "%d %x" % ($a, $i) ; $y.decode() ; $y.decode("utf-8", "replace")
         $d.isoformat() ; str($t) ; $t.isoformat() ; $t.strftime("%Y-%m-%d %H:%M:%S") ; f"{$d:%Y/%m}"
         $d.strftime("%d %b %y") ; re.sub($p, $s, $s) ; re.sub($p, lambda m: m[0] * 2, $s) ; min($S)
-        max($S, key=len) ; json.dumps($a) ; chr($i % 300) ; $s if $b else $s ; $s or $s""",
+        max($S, key=len) ; json.dumps($a) ; chr($i % 300) ; $s if $b else $s ; $s or $s
+        json.dumps($a, ensure_ascii=$b, sort_keys=$b) ; json.dumps([$D, $T], separators=($s, ":"))
+        json.dumps(json.loads($j), default=str) ; re.sub($p, r"<\\1\\2>"[:$k], $s) ; str($m)
+        re.sub($p, r"\\1.", $s, flags=re.I) ; "{x}{0:$w}{y:$w}".format($a, x=$a, y=$s) ; repr($s)
+        $s.translate(MARKS) ; $s.translate({97: 98, 32: None, 44: $k}) ; html.escape($s)
+        "".join(filter(str.isalpha, $s)) ; unquote($s + "%c3%A9"[:$k]) ; html.unescape("&lt;" + $s)
+        urlparse("http://" + $s + "/" + $s).path ; urlsplit($s + "://" + $s).hostname
+        time.strftime("%Y-%m %j", time.gmtime($i)) ; f"{$i:08x}" """,
     "n": 'str($i) ; str($f) ; " 12 " ; "1_0" ; "-0" ; "+1.50" ; "1e3" ; ".5" ; "007" ; "٣" ; "nan"',
     "y": """b"" ; b"a,b" ; b"\\xff" ; $s.encode() ; $y + $y ; $y[$k:] ; $y.replace($y, $y)
         $y.join($y.split(b",")) ; $y.partition($y)[$k] ; $y.strip() ; $y.upper()""",
@@ -145,22 +181,35 @@ EXPRESSIONS = {
         $s.rsplit(" ", 1) ; $s.split(maxsplit=$k) ; $s.splitlines() ; list($s) ; sorted($S)
         sorted($S, key=str.lower) ; sorted($D) ; list($D.keys()) ; [x.strip() for x in $S if x]
         sorted($E) ; list($E) ; re.split($p, $s) ; $S[$k:] ; sorted($D, key=$D.get)
-        [m.group() for m in re.finditer($p, $s)]""",
+        [m.group() for m in re.finditer($p, $s)] ; next(csv.reader([$c])) ; list(deque($S, $k))
+        next(csv.reader(io.StringIO($c)), []) ; list(io.StringIO($s)) ; re.findall("a.", $s, re.S)
+        [x for row in csv.reader([$c, $s], delimiter=$s[:1] or ",", quotechar="a") for x in row]
+        next(csv.reader([$c], quoting=$k, skipinitialspace=$b)) ; shlex.split($c)
+        shlex.split($c.replace("a", "'")) ; [color.name for color in Color]""",
+    "c": """$s ; $s + "," + $s ; '"' + $s + '",' + $s ; $c + ', "a""b",' ; $c + '"' + $c
+        $c + chr(13)[:$k] + chr(10) ; ",".join($S)""",
     "D": """{} ; {$s: $i, $s: $i} ; {x: len(x) for x in $S} ; dict(zip($S, $L)) ; {**$D, $s: $i}
         $D | $D ; dict($D) ; dict(Counter($S)) ; dict(a=$i) ; $D.copy() ; dict.fromkeys($S, $i)
-        asdict(Span($i))""",
+        asdict(Span($i)) ; dict($D, a=$i, b=1) ; Point($i)._asdict() ; copy.deepcopy($D)
+        dict((x[:1], int(x)) for x in $S) ; dict(x.split(",") for x in $S)""",
     "E": """set() ; set($S) ; {$s, $s} ; {x[:1] for x in $S} ; $E | $E ; $E & $E ; $E - $E ; $E ^ $E
         $D.keys() & $E ; $E.union($S) ; $E.intersection($S) ; $E.difference($D) ; frozenset($S)""",
     "T": """() ; ($a, $a) ; ($i, $s) ; ($s, $f) ; tuple($L) ; $T + $T ; $T[$k:] ; divmod($f, $f)
-        Point($a, $a) ; Row(a=$a) ; max($D.items(), key=itemgetter(1)) ; itemgetter(0, -1)($S)""",
+        Point($a, $a) ; (*$d.isocalendar(),)
+        (*zip(*[($i, x) for x in $L * 3]),)
+        Row(a=$a) ; max($D.items(), key=itemgetter(1)) ; itemgetter(0, -1)($S)""",
     "d": """date(2024, 2, 29) ; date(1, 1, 1) ; date(2023, $k, 28 + $k) ; $t.date()
         $d + timedelta(days=$i) ; $d - timedelta($k, hours=$k) ; date.fromisoformat($u[:10])""",
     "t": """datetime(2024, 12, 31, 23, 59, 59) ; datetime(1969, 7, 20, 20, 17, tzinfo=timezone.utc)
         datetime.fromisoformat($u) ; datetime.strptime($u, "%Y-%m-%d %H:%M:%S") ; $t + ($t - $t)
         datetime.strptime($u, "%d/%b/%Y:%H:%M:%S %z") ; $t + timedelta(seconds=$i) ; max($t, $t)
-        $t - timedelta(minutes=$f) ; datetime.fromtimestamp($i, timezone.utc)""",
+        $t - timedelta(minutes=$f) ; datetime.fromtimestamp($i, timezone.utc)
+        datetime.strptime($u, "%Y-%m-%dT%H:%M:%S.%f%z") ; datetime.strptime($u, "%d.%m.%Y")
+        datetime.strptime($u, "%Y-%m-%dT%H:%M:%S%z") ; $t.astimezone(timezone.utc)""",
     "m": """Decimal("1.50") ; Decimal("-0.01") ; Decimal($i) ; Decimal($n) ; $m + $m ; $m - $i
-        $m * $m ; $m * $i ; $m / $m ; -$m ; round($m, $k) ; sum([$m, $m])""",
+        $m * $m ; $m * $i ; $m / $m ; -$m ; round($m, $k) ; sum([$m, $m]) ; Decimal($s)
+        $m.quantize($m) ; $m.quantize(Decimal("0.1"), rounding="ROUND_HALF_UP")
+        Decimal(str(round($f, 3))) ; $m * Decimal("0.25")""",
     "a": """None ; $i ; $f ; $b ; $s ; $y ; $L ; $F ; $S ; $D ; $T ; $d ; $t ; $m ; $a or $a
         json.loads($j) ; json.loads($a) ; list(reversed(range($k, $k)))
         max({($k, $i), ($k, None), ($k, 1)})
@@ -169,7 +218,12 @@ EXPRESSIONS = {
         re.findall($p, $s) ; parts(re.search($p, $s)) ; parts(re.match($p, $s))
         parts(re.fullmatch($p, $s)) ; list(enumerate($S, $k))
         sorted($D.items(), key=lambda x: (-x[1], x[0])) ; Counter($S).most_common($k) ; $t - $t
-        list(itertools.combinations($S[:4], $k)) ; sorted([$a, $a, $a]) ; len({$a, $a})""",
+        list(itertools.combinations($S[:4], $k)) ; sorted([$a, $a, $a]) ; len({$a, $a})
+        kind(lambda: $i) ; kind(lambda: $s) ; kind(lambda: $a) ; kind(lambda: $L)
+        kind(lambda: $D) ; kind(lambda: $S) ; kind(lambda: $b) ; kind(lambda: $f)
+        kind(lambda: $t) ; copy.deepcopy($a)
+        list(csv.DictReader([$c, $c], fieldnames=$S[:3] or None, restval=$k)) ; $a.lower()
+        parse_qs($s.replace(",", "&").replace(".", "=")) ; parts(re.search($p, $s, re.I | re.M))""",
 }
 STATEMENTS = """@i = $i ; @f = $f ; @s = $s ; @L = $L ; @S = $S ; @D = $D ; @E = $E ; @a = $a
     @i += $i
@@ -182,12 +236,26 @@ STATEMENTS = """@i = $i ; @f = $f ; @s = $s ; @L = $L ; @S = $S ; @D = $D ; @E =
     job.increment("g", "c" * ($k % 3 + 1), $k) ; assert $b or $b or $b ; if $b and $b:¶ return $a
     if i1 := $i: # ; if $a: # ; if $b: #¶else: # ; for @i in $L[:4]: #
     for @s, @i in list($D.items())[:4]: #
-    for @s in @D:¶ @D[$s] = 1 ; for @i in range($k):¶ if $b: continue¶ if $b: break¶ @i += 1¶else: #
+    for @s in @D:¶ @D[$s[:9]] = 1
+    for @i in range($k):¶ if $b: continue¶ if $b: break¶ @i += 1¶else: #
     n = 0¶while n < 3 and $b:¶ n += 1¶ @i += n ; try: #¶except ValueError: # ; try: #¶finally: #
     g = defaultdict(list)¶for x in $S: g[x[:1]].append($i)¶@a = dict(g)
     c = Counter()¶c.update($S)¶c[$s] += $k¶@a = c.most_common()
     def inner(x):¶ nonlocal i0¶ i0 += x¶ return i1¶@i = inner($i)
-    match $a:¶ case 0 | "a": @i = 1¶ case [x, *_]: @a = x¶ case _: @i = 2"""
+    match $a:¶ case 0 | "a": @i = 1¶ case [x, *_]: @a = x¶ case _: @i = 2
+    match $a:¶ case {"a": x, "": _}: @a = x¶ case {}: @i = 3
+    try: #¶except (KeyError, IndexError): @i = 1¶except TypeError: @i = 2¶else: #
+    try: #¶except Exception as e:¶ @s = type(e).__name__ ; try: #¶except Exception as e: @s = f"{e}"
+    try: @i = positive($i)¶except Bad as e:¶ @a = e.field, e.args¶ if $b: raise¶finally: @L += [1]
+    try: @a = $a¶except LookupError as e:¶ LOG.debug("%s", e)¶ raise Bad($i) from e
+    with suppress(ValueError, LookupError): # ; if $b: raise KeyError ; assert $b, $s
+    for @s in $S[:4]:¶ try: @i += int(@s)¶ except ValueError: continue¶ finally: @f += 1
+    try: @L = [positive(i0) for i0 in $L]¶except ValueError: pass
+    try: @i, @i = map(int, $S)¶except ValueError: @L.extend(map(positive, $L))
+    g = map(positive, $L)¶@a = [kind(lambda: next(g, None)) for _ in range(3)]
+    g = (1 // x for x in $L)¶@a = [kind(lambda: next(g, None)) for _ in range(3)]
+    q = deque($L, $k % 4 or None)¶q.append($i)¶q.appendleft(1)¶@a = q.popleft(), q and q.pop(), [*q]
+    g = copy.deepcopy([@L, @L, @D])¶g[0].append(1)¶@a = g"""
 # These are the types of a function's parameters, of which each has two.
 VARIABLES = "ifsLSDaju"
 NUMBERS = [0, 1, -1, 2, 3, 7, 10, 12, 100, 999, -1234, 2**31, -(2**31), 2**47, 2**53 + 1, -(2**63)]
@@ -209,9 +277,13 @@ MOMENTS = [
     *["2024-02-29 12:30:45", "2023-02-29 00:00:00", "2024-03-01T01:02:03Z", "2024-1-5 1:2:3"],
     *["2024-03-01T01:02:03.250+00:00", "2024-03-01T23:59:60", "2024-03-01T10:00:00+02:00"],
     *["1999-12-31", "10/Oct/2000:13:55:36 +0000", "01/feb/2024:00:00:00 -0700"],
+    *["04/Mar/2024:13:55:36 -0330", "2024-03-01T01:02:03.5-0100", "2024-03-01T01:02:03.1234567Z"],
+    "01.03.2024",
 ]
 ATOMS = [*"aab ,.1", r"\d", r"\w", r"\s", r"\S", r"\W", "[a-c]", "[^a,]", "[A-Z_]", r"\.", "é"]
+ATOMS += ["[^é]", "[à-ÿ]", "i", "s", r"[^\W\d]"]
 ZERO_WIDTH = ["^", "$", r"\b", r"\B", r"\A", r"\Z", "(?=a)", "(?![b ])", "(?<=a)", r"(?<!\d)"]
+ZERO_WIDTH += ["(?<!^)", r"(?=\w+,|b)", "(?<=[aé].)", "(?!a*b)"]
 
 
 def _forms(text):
@@ -307,7 +379,7 @@ class Maker:
                     [self.pick(FLOATS), rng.uniform(-9, 9), rng.randint(0, 9999) / 200]
                 )
             case "s":
-                pieces = PIECES if self.chance(0.25) else PIECES[:-7]
+                pieces = PIECES if self.chance(0.3) else PIECES[:-7]
                 return "".join(self.pick(pieces) for _ in some)
             case "L" | "S":
                 return [self.value("i" if letter == "L" else "s") for _ in some]

@@ -42,12 +42,14 @@ PLAIN_CLASSES = _qualified(
     datetime="IsoCalendarDate date datetime time timedelta timezone",
     decimal="Decimal",
     fractions="Fraction",
+    hmac="HMAC",
     ipaddress="IPv4Address IPv4Network IPv6Address IPv6Network",
     md5="md5",
     re="Match Pattern RegexFlag",
     sha1="sha1",
     sha2="SHA224Type SHA256Type SHA384Type SHA512Type",
     struct="Struct",
+    time="struct_time",
     typing="Union",
     uuid="UUID",
     zoneinfo="ZoneInfo",
@@ -62,6 +64,7 @@ _FUNCTIONS = _qualified(
     calendar="isleap monthrange timegm weekday",
     fnmatch="fnmatch fnmatchcase",
     heapq="nlargest nsmallest",
+    hmac="digest new",
     html="escape unescape",
     ipaddress="ip_address ip_network",
     json="dumps loads",
@@ -76,6 +79,13 @@ _FUNCTIONS = _qualified(
     uuid="uuid3 uuid5",
     zlib="adler32 compress crc32 decompress",
 ) | {"mrhost._row.Row"}
+# These are compiled from the library's own code, with the helpers in their modules.
+COMPILED_FUNCTIONS = {
+    "calendar": ["timegm"],
+    "html": ["escape", "unescape"],
+    "statistics": ["quantiles"],
+    "urllib.parse": ["parse_qs", "parse_qsl", "unquote", "unquote_plus", "urlparse", "urlsplit"],
+}
 _FOREIGN = JOB, f"{LIBRARY}/site-packages"
 _IMPURE = frozenset({"clear_cache", "from_file", "now", "today", "utcnow"})
 
@@ -101,6 +111,8 @@ def name_of(thing: object) -> str:
             return f"{name_of(thing.__self__)}.{thing.__name__}"
         if not isinstance(thing.__self__, ModuleType | None):
             return ""
+        if thing.__module__ == "_csv" and import_module("_csv").field_size_limit() < 1 << 16:
+            return ""
         return f"{thing.__module__}.{thing.__qualname__}".lstrip("_")
     if isinstance(thing, FunctionType):
         module, name = thing.__globals__.get("__name__"), thing.__code__.co_qualname
@@ -119,6 +131,8 @@ def _is_patched(module: str, name: str) -> bool:
     """Whether the job has changed what a function or a class of the library relies on."""
     if module == "json" and name == "loads":
         return not _decodes_as_usual()
+    if module == "json" and name == "dumps":
+        return not _encodes_as_usual()
     home = getattr(sys.modules[module], name, None)
     helpers = vars(home if isinstance(home, type) else sys.modules[module]).values()
     return any(map(_is_foreign, helpers))
@@ -132,14 +146,27 @@ def _decodes_as_usual() -> bool:
     """The runtime has its own `json.loads`, which knows nothing of another default decoder."""
     decoder, usual = vars(json)["_default_decoder"], vars(json.JSONDecoder())["scan_once"]
     scanner = vars(decoder).get("scan_once")
-    settings = "object_hook object_pairs_hook parse_constant parse_float parse_int strict".split()
+    hooks = "object_hook", "object_pairs_hook", "parse_constant", "parse_float", "parse_int"
     methods = *vars(decoder).values(), *vars(json.JSONDecoder).values()
     return (
         type(decoder) is json.JSONDecoder
         and type(scanner) is type(usual)
         and not any(map(_is_foreign, methods))
-        and all(getattr(scanner, name) == getattr(usual, name) for name in settings)
+        and all(getattr(scanner, name) == getattr(usual, name) for name in (*hooks, "strict"))
         and not any((json.loads.__kwdefaults__ or {}).values())
+    )
+
+
+def _encodes_as_usual() -> bool:
+    encoder = vars(json)["_default_encoder"]
+    members = *vars(json.JSONEncoder).values(), *vars(json.encoder).values()
+    switched_on = [name for name, value in (json.dumps.__kwdefaults__ or {}).items() if value]
+    return (
+        type(encoder) is json.JSONEncoder
+        and vars(encoder) == vars(json.JSONEncoder())
+        and (encoder.item_separator, encoder.key_separator) == (", ", ": ")
+        and switched_on == ["ensure_ascii", "check_circular", "allow_nan"]
+        and not any(map(_is_foreign, members))
     )
 
 
@@ -153,13 +180,17 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "Counter": Counter,
     "combinations": lambda items, count: tuple(islice(combinations(items, count), 1 << 16)),
     "defaultdict": defaultdict,
-    "finditer": lambda pattern, text: [*re.finditer(pattern, text)],
+    "finditer": lambda *arguments: [*re.finditer(*arguments)],
     "frozenset": frozenset,
     "join": lambda separator, items: separator.join(items),
     "order": _order,
     **{function.__name__: function for function in (ascii, float, format, len, repr, str, tuple)},
 }
-_HOMES = {"fsum": "math", "prod": "math", "mean": "statistics", "median": "statistics"}
+_HOMES = {
+    **dict.fromkeys(("fsum", "prod"), "math"),
+    **dict.fromkeys(("fmean", "mean", "median", "stdev"), "statistics"),
+    **dict.fromkeys(("gmtime", "strftime"), "time"),
+}
 
 
 def operation(name: str) -> Callable[..., Any]:

@@ -1,11 +1,15 @@
-"""Functions of the library that call back or make iterators, in Python that can be compiled.
+"""Parts of the library that call back, make iterators or are slow, in Python that can be compiled.
 
-Only compiled code runs these. So each need only be right where it does not raise.
+Only compiled code runs these, and no handler gets their exceptions. So each need only be right
+where it does not raise. Each has a name that the job's call spells.
 """
 
 from __future__ import annotations
 
+import re
+from _csv import reader
 from collections.abc import Callable, Iterable, Iterator
+from types import CodeType
 from typing import Any
 
 Function = Callable[..., Any]
@@ -50,10 +54,61 @@ def attrgetter(name: str, /) -> Function:
     return lambda owner: getattr(owner, name)
 
 
+def DictReader(
+    f: Iterable[str], fieldnames: Any = None, restkey: Any = None, restval: Any = None, **marks: Any
+) -> Iterator[dict[Any, Any]]:
+    def records(rows: Iterator[list[str]], names: Any) -> Iterator[dict[Any, Any]]:
+        names = next(rows) if names is None else names
+        for row in rows:
+            if row:
+                record: dict[Any, Any] = dict(zip(names, row))  # noqa: B905
+                if len(row) > len(names):
+                    record[restkey] = row[len(names) :]
+                for name in names[len(row) :]:
+                    record[name] = restval
+                yield record
+
+    assert fieldnames is None or isinstance(fieldnames, (list, tuple))
+    return records(reader(f, **marks), fieldnames)
+
+
+def shlex(text: str, /) -> list[str]:
+    """Stands for `shlex.split`."""
+    assert "\\" not in text
+    words: list[str] = []
+    is_apart = True
+    for piece in re.findall(r"""[ \t\r\n]+|"[^"]*"|'[^']*'|[^ \t\r\n"']+|.""", text):
+        if piece[0] in " \t\r\n":
+            is_apart = True
+            continue
+        if piece[0] in "\"'":
+            assert len(piece) > 1
+            piece = piece[1:-1]
+        words.append(piece if is_apart else words.pop() + piece)
+        is_apart = False
+    return words
+
+
+def debug(*_: object, **__: object) -> None:
+    """Stands for a logger's method whose level is turned off."""
+
+
+def info(*_: object, **__: object) -> None:
+    """So does this."""
+
+
+def is_model(code: CodeType) -> bool:
+    return code.co_filename == is_model.__code__.co_filename
+
+
 MODELS: dict[str, Any] = {
+    "csv.DictReader": DictReader,
     "functools.reduce": reduce,
     "itertools.accumulate": accumulate,
     "itertools.product": product,
     "itertools.takewhile": takewhile,
+    "shlex.split": shlex,
+    "silent debug": debug,
+    "silent info": info,
     "operator.attrgetter": attrgetter,
 }

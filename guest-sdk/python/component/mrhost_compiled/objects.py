@@ -12,6 +12,7 @@ import sys
 import warnings
 from abc import ABCMeta
 from collections import Counter, defaultdict
+from datetime import timedelta, timezone
 from enum import Enum, EnumType, IntEnum
 from functools import cache, cached_property
 from inspect import CO_GENERATOR, CO_VARARGS, CO_VARKEYWORDS
@@ -23,6 +24,7 @@ from types import (
     FunctionType,
     MappingProxyType,
     MemberDescriptorType,
+    MethodDescriptorType,
     MethodType,
     ModuleType,
 )
@@ -33,16 +35,16 @@ from mrhost._restore import dropped_nulls
 from mrhost._row import Fields, Row, field_getter
 from mrhost_program import JOB
 
-from .catalog import PLAIN_CLASSES, is_pure, name_of, operation
+from .catalog import COMPILED_FUNCTIONS, PLAIN_CLASSES, is_pure, name_of, operation
 from .listing import number_of, parameter_count, variable_count
-from .models import MODELS
+from .models import MODELS, is_model
 from .patterns import program_of
 
 __all__ = ["operation"]
 
 # The runtime has these three in the same order.
 Flavor = IntEnum("Flavor", "OPAQUE PLAIN ROW NAMED INSTANCE DEFAULTING COUNTING PROXY", start=0)
-What = IntEnum("What", "OTHER FUNCTION METHOD CLASS PATTERN GETTER", start=0)
+What = IntEnum("What", "OTHER FUNCTION METHOD CLASS PATTERN GETTER COMPILED TEXT_METHOD", start=0)
 How = IntEnum("How", "NOTHING FIELD ATTRIBUTE BOUND PROPERTY EXPORTED INPUT_PATH", start=0)
 
 # LOAD_COMMON_CONSTANT loads these.
@@ -53,7 +55,11 @@ MAPPINGS: dict[type, Flavor] = {
     MappingProxyType: Flavor.PROXY,
 }
 # With any of these, even a plain use of an instance runs code.
-HOOKS = frozenset({"__bool__", "__class__", "__del__", "__getattribute__", "__len__", "__new__"})
+HOOKS = frozenset(
+    {"__bool__", "__class__", "__del__", "__getattr__", "__getattribute__", "__len__", "__new__"}
+)
+# A logger does nothing in these methods, unless its level is this low.
+QUIET_LEVELS = {"debug": 10, "info": 20}
 # These hold for as long as an instance of the job lives.
 JOB_FACTS = "config", "input_name", "round", "task_count", "task_index"
 MOST_FIELDS = 64
@@ -105,7 +111,7 @@ def _is_plain_namedtuple(cls: type) -> bool:
     if issubclass(cls, Row) or cls.__dictoffset__ or not hasattr(cls, "_field_defaults"):
         return False
     is_known = _is_own(cls) or is_pure(name_of(cls))
-    return is_known and not any(name.startswith("__") for name in _own_functions(cls))
+    return is_known and not any(name.startswith(("__", "_make")) for name in _own_functions(cls))
 
 
 def _is_frozen(cls: type) -> bool:
@@ -163,19 +169,25 @@ def code_of(code: CodeType) -> tuple[object, ...]:
         code.co_flags & CO_VARKEYWORDS,
         code.co_flags & CO_GENERATOR,
         opmap["PUSH_EXC_INFO"] in code.co_code[::2],
+        is_model(code),
     )
 
 
 def describe(thing: Any) -> tuple[What, str, bool, tuple[object, ...]]:
     """Returns what it is, the name of any code that the runtime has for it, and its parts."""
     name = name_of(thing)
-    thing = MODELS.get(name, thing)
+    if name in MODELS and is_pure(name) and number_of(MODELS[name].__code__) >= 0:
+        return What.COMPILED, "", True, _parts_of_function(MODELS[name])
+    thing = thing if is_pure(name) else MODELS.get(name, thing)
     cls = type(thing)
-    if cls is FunctionType and (not name or name in MODELS):
-        closure = tuple(cell.cell_contents for cell in thing.__closure__ or ())
-        defaults = thing.__defaults__ or (), thing.__kwdefaults__
-        if number_of(thing.__code__) >= 0:
-            return What.FUNCTION, "", False, (thing.__code__, thing.__globals__, closure, *defaults)
+    if cls is FunctionType and number_of(thing.__code__) >= 0:
+        home, _, last = name.rpartition(".")
+        if last in COMPILED_FUNCTIONS.get(home, ()):
+            return What.COMPILED, "", True, _parts_of_function(thing)
+        if not is_pure(name) or last.startswith("_"):
+            return What.FUNCTION, "", False, _parts_of_function(thing)
+    elif cls is MethodDescriptorType and thing.__objclass__ is str:
+        return What.TEXT_METHOD, "", True, (thing.__name__,)
     elif cls is MethodType:
         name = name_of(thing.__func__)
         if not name or thing.__func__ is Job.increment:
@@ -185,6 +197,8 @@ def describe(thing: Any) -> tuple[What, str, bool, tuple[object, ...]]:
     elif cls is BuiltinFunctionType and not name and _is_method(thing):
         return What.METHOD, "", False, (thing.__self__, thing.__name__)
     elif cls is CachedFunction:
+        if name_of(inner := thing.__wrapped__) == "urllib.parse.urlsplit":
+            return What.COMPILED, "", True, _parts_of_function(inner)
         # A method that keeps no state may do nothing in such a function but compute its result.
         return What.OTHER, "", True, ()
     elif cls is itemgetter:
@@ -195,8 +209,39 @@ def describe(thing: Any) -> tuple[What, str, bool, tuple[object, ...]]:
         flavor = _flavor(thing)
         if flavor in (Flavor.NAMED, Flavor.INSTANCE) and not issubclass(thing, Fields):
             return What.CLASS, "", False, ()
-        return What.OTHER, name, flavor == Flavor.PLAIN or is_pure(name), ()
+        return What.OTHER, name, flavor == Flavor.PLAIN or is_pure(name) or _is_error(thing), ()
     return What.OTHER, name, is_pure(name) or _flavor(cls) == Flavor.PLAIN, ()
+
+
+def _parts_of_function(function: FunctionType) -> tuple[object, ...]:
+    closure = tuple(cell.cell_contents for cell in function.__closure__ or ())
+    defaults = function.__defaults__ or (), function.__kwdefaults__
+    return function.__code__, function.__globals__, closure, *defaults
+
+
+def _is_error(cls: type) -> bool:
+    """Whether it is an exception whose own code does no more than keep and show its arguments."""
+    if not issubclass(cls, Exception) or type(cls) is not type:
+        return False
+    bases = [base for base in cls.__mro__ if not name_of(base)]
+    allowed = {"__init__", "args", "super", *_field_names(cls)}
+    return all(map(_is_own, bases)) and all(
+        name in ("__init__", "__repr__", "__str__")
+        and type(member) is FunctionType
+        and allowed.issuperset(member.__code__.co_names)
+        and not allowed.intersection(member.__globals__)
+        for base in bases
+        for name, member in vars(base).items()
+        if _has_own_code(member)
+    )
+
+
+def inherited(start: type, cls: type, name: str) -> tuple[type, FunctionType]:
+    """Returns the function that `super` finds after the class `start`."""
+    later = cls.__mro__[cls.__mro__.index(start) + 1 :]
+    found = next(vars(base)[name] for base in later if name in vars(base))
+    assert type(found) is FunctionType
+    return start, found
 
 
 def _is_method(method: BuiltinFunctionType) -> bool:
@@ -224,6 +269,9 @@ def member(owner: Any, name: str) -> Member:
     if isinstance(owner, Job) and name in (*JOB_FACTS, "input_path") and found is vars(Job)[name]:
         is_path = name == "input_path"
         return (How.INPUT_PATH, None) if is_path else (How.ATTRIBUTE, getattr(owner, name))
+    if name in QUIET_LEVELS and name_of(found) == f"logging.Logger.{name}":
+        is_silent = name not in vars(owner) and not owner.isEnabledFor(QUIET_LEVELS[name])
+        return (How.ATTRIBUTE, MODELS[f"silent {name}"]) if is_silent else (How.NOTHING, None)
     is_stored = name in getattr(owner, "__dict__", ()) and not hasattr(found, "__set__")
     if is_stored or type(found) is MemberDescriptorType:
         return How.ATTRIBUTE, getattr(owner, name)
@@ -246,7 +294,9 @@ def class_member(cls: type, name: str) -> Member:
     if issubclass(cls, tuple) and type(found) is field_getter:
         return How.FIELD, found.__reduce__()[1][0]
     is_library = not (_is_own(cls) and _has_own_code(found))
-    if issubclass(cls, tuple) and found is not MISSING and is_library:
+    getter = found.fget if type(found) is property else None
+    is_compiled = isinstance(getter, FunctionType) and number_of(getter.__code__) >= 0
+    if issubclass(cls, tuple) and found is not MISSING and is_library and not is_compiled:
         return How.EXPORTED, None
     return _inherited(cls, found)
 
@@ -281,7 +331,17 @@ def parts_of(mapping: Any) -> tuple[dict[Any, Any], object]:
     return entries, None
 
 
-def pattern_of(text: str) -> re.Pattern[str]:
+def members_of(cls: type[Enum]) -> tuple[Enum, ...]:
+    assert type(cls) is EnumType
+    return tuple(cls)
+
+
+def zone_at(seconds: int) -> timezone:
+    return timezone(timedelta(seconds=seconds))
+
+
+def pattern_of(text: str, flags: int = 0) -> re.Pattern[str]:
     """Only the interpreter warns, since it knows the job's line."""
     with warnings.catch_warnings(action="error"):
-        return re.compile(text)
+        assert not flags & re.DEBUG
+        return re.compile(text, flags)

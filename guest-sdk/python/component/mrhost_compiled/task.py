@@ -105,7 +105,9 @@ class CompiledTask(TableTask):
         context = decimal.getcontext()
         is_usual = context.prec >= 18 and min(context.Emax, -context.Emin) >= 100
         is_usual &= context.rounding != decimal.ROUND_FLOOR and not context.clamp
-        return self._sides, tuple(map(flat_dataclass, self._restorers)), is_usual
+        rounds_as_usual = is_usual and context.rounding == decimal.ROUND_HALF_EVEN
+        rounds_as_usual &= not (context.traps[decimal.Inexact] or context.traps[decimal.Rounded])
+        return self._sides, tuple(map(flat_dataclass, self._restorers)), is_usual, rounds_as_usual
 
     def run(self, batch: Records, failed: list[int] | None = None) -> None:
         """With `failed`, it lists there the records that raise, and goes on after each."""

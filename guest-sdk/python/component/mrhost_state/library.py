@@ -93,6 +93,9 @@ def call_named(frame: Frame, function: Any, module: str, name: str, given: Argum
         return _make(frame, function, given)
     if full_name in catalog.CHANGERS:
         for target in given.at(0) if given.positional else given.all():
+            # They would raise for a function or a tuple.
+            if target.kind is Kind.CODE or target.cls in (tuple, frozenset):
+                continue
             if target.kind is not Kind.OWN or name != "next":
                 frame.change(target)
             if name != "next":

@@ -17,8 +17,9 @@ macro_rules! operations {
 operations! {
     BinarySlice = 1,
     CallFunctionEx = 4,
+    CheckExcMatch = 6,
     DeleteSubscr = 8,
-    PopTop = 9 | 30 | 31,
+    PopTop = 9 | 29 | 30 | 31,
     EndSend = 10,
     FormatSimple = 12,
     FormatWithSpec = 13,
@@ -26,7 +27,10 @@ operations! {
     GetLen = 18,
     // The code of an inner function is loaded as that function, so MAKE_FUNCTION is one of these.
     Nop = 23 | 27 | 28 | 128,
+    MatchKeys = 24,
+    MatchMapping = 25,
     MatchSequence = 26,
+    PushExcInfo = 32,
     PushNull = 33,
     ReturnGenerator = 34,
     ReturnValue = 35,
@@ -35,6 +39,7 @@ operations! {
     UnaryInvert = 40,
     UnaryNegative = 41,
     UnaryNot = 42,
+    WithExceptStart = 43,
     BinaryOp = 44,
     BuildList = 46,
     BuildMap = 47,
@@ -70,12 +75,16 @@ operations! {
     LoadFastCheck = 88,
     LoadGlobal = 92,
     LoadSmallInt = 94,
+    LoadSpecial = 95,
+    LoadSuperAttr = 96,
     MakeCell = 97,
     MapAdd = 98,
     PopJumpIfFalse = 100,
     PopJumpIfNone = 101,
     PopJumpIfNotNone = 102,
     PopJumpIfTrue = 103,
+    RaiseVarargs = 104,
+    Reraise = 105,
     Send = 106,
     SetAdd = 107,
     SetFunctionAttribute = 108,
@@ -116,6 +125,17 @@ impl Instruction {
     }
 }
 
+/// An exception at an offset from `start` to `end` leads to `target`.
+#[derive(Clone, Copy)]
+pub(crate) struct Handler {
+    pub start: u32,
+    pub end: u32,
+    pub target: u32,
+    /// This many slots stay on the stack, and `pushed` more follow, the last for the exception.
+    pub depth: usize,
+    pub pushed: usize,
+}
+
 pub(crate) struct Code {
     pub parameters: u32,
     /// These are the parameters, the other locals, the cells and the free variables, in that order.
@@ -123,11 +143,20 @@ pub(crate) struct Code {
     pub stack: u32,
     pub is_generator: bool,
     pub instructions: Vec<Instruction>,
+    pub handlers: Vec<Handler>,
 }
 
 impl Code {
     pub(crate) fn parse(line: &str) -> Option<Self> {
-        let [parameters, variables, stack, is_generator, hex] = *Vec::from_iter(line.split(' '))
+        let words = Vec::from_iter(line.split(' '));
+        let [
+            parameters,
+            variables,
+            stack,
+            is_generator,
+            hex,
+            ref table @ ..,
+        ] = *words
         else {
             return None;
         };
@@ -138,8 +167,26 @@ impl Code {
             stack: count(stack)?,
             is_generator: count(is_generator)? != 0,
             instructions: instructions(hex)?,
+            handlers: table
+                .iter()
+                .map(|entry| handler(entry))
+                .collect::<Option<_>>()?,
         })
     }
+}
+
+fn handler(entry: &str) -> Option<Handler> {
+    let numbers = entry.split(',').map(|number| number.parse::<u16>().ok());
+    let [start, end, target, depth, has_offset] = *numbers.collect::<Option<Vec<_>>>()? else {
+        return None;
+    };
+    Some(Handler {
+        start: start.into(),
+        end: end.into(),
+        target: target.into(),
+        depth: depth.into(),
+        pushed: 1 + usize::from(has_offset != 0),
+    })
 }
 
 fn instructions(hex: &str) -> Option<Vec<Instruction>> {

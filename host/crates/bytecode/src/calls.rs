@@ -6,7 +6,7 @@ use super::module::COMPILED;
 
 impl Translator<'_> {
     /// Gives the address of one of the function's names.
-    fn name(&mut self, index: u32) -> &mut Self {
+    pub(crate) fn name(&mut self, index: u32) -> &mut Self {
         let offset = (index * NAME_SIZE) as i32;
         self.sink().local_get(NAMES).i32_const(offset).i32_add();
         self
@@ -47,11 +47,23 @@ impl Translator<'_> {
         Some(())
     }
 
-    /// The method is looked up only when it is called.
+    /// The method is looked up only when it is called, unless that is sure to raise.
     pub(crate) fn load_method(&mut self, name: u32) -> Option<()> {
         let receiver = self.pop()?;
+        self.get(&[receiver]).sink().i64_const(abi::NONE).i64_eq();
+        self.when(|this| (this.name(name).get(&[receiver])).discard(Runtime::Attribute))?;
         self.reserve(Slot::Method(name))?;
         self.get(&[receiver]).push()
+    }
+
+    /// The stack has `super`, a class and an instance.
+    pub(crate) fn load_inherited(&mut self, argument: u32) -> Option<()> {
+        let operands = self.pop_all::<3>()?;
+        (self.name(argument >> 2).get(&operands)).call_and_push(Runtime::Inherited)?;
+        match argument & 1 {
+            1 => self.push_null(),
+            _ => Some(()),
+        }
     }
 
     pub(crate) fn store_attribute(&mut self, name: u32) -> Option<()> {
@@ -72,6 +84,10 @@ impl Translator<'_> {
         let keywords = if has_keywords { self.pop()? } else { SPARE };
         let (callee, depth) = (self.peek(count + 2)?, self.stack.len() - count as usize - 2);
         let (first, second) = (self.stack[depth], self.stack[depth + 1]);
+        if first == Slot::Guard {
+            self.stack.truncate(depth);
+            return self.push_constant(abi::NONE);
+        }
         let count = count + u32::from(second == Slot::Value);
         self.spill(count)?;
         self.stack.truncate(depth);
@@ -109,7 +125,7 @@ impl Translator<'_> {
                 .i32_wrap_i64()
                 .i32_load(at(abi::NUMBER));
             sink.call_indirect(0, COMPILED).local_tee(callee).i64_eqz();
-            this.fail_if();
+            this.raise_if();
             this.sink().br(1);
         });
     }

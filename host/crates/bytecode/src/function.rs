@@ -3,13 +3,14 @@
 //! Python's variables and stack are locals. The blocks are nested so that a branch reaches the
 //! start of any later one. A jump backwards, and a generator that resumes, go through one table.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use wasm_encoder::ValType::{I32, I64};
 use wasm_encoder::{BlockType, Function, InstructionSink, MemArg};
 
 use super::abi::{self, Runtime, STACK_END, STACK_TOP};
-use super::bytecode::{Code, Instruction, Operation};
+use super::bytecode::{Code, Handler, Instruction, Operation};
+use super::handlers;
 
 /// A function with more variables and slots is left to the interpreter.
 const MAX_LOCALS: u32 = 256;
@@ -40,6 +41,10 @@ pub(crate) enum Slot {
     Null,
     /// The method of this name is to be called on the next slot.
     Method(u32),
+    /// This is the exception that an `except` or `finally` block is handling.
+    Handled,
+    /// A method of `suppress` with these classes is to be called.
+    Guard,
 }
 
 /// The methods that return an `Option` give `None` for bytecode that CPython would not make.
@@ -52,6 +57,10 @@ pub(crate) struct Translator<'a> {
     block: usize,
     /// These are the stacks of the blocks that some jump has reached.
     stacks: HashMap<usize, Vec<Slot>>,
+    handlers: BTreeMap<u32, Handler>,
+    /// These blocks start a handler, and `handler` is the one for the present instruction.
+    catching: BTreeSet<u32>,
+    handler: Option<usize>,
     /// This counts the `if`s and inner blocks that are open.
     nesting: u32,
     pub is_reachable: bool,
@@ -79,18 +88,24 @@ pub(crate) fn translate(code: &Code) -> Function {
 
 impl<'a> Translator<'a> {
     fn new(code: &'a Code) -> Self {
+        let handlers = handlers::useful(code);
+        let catching = BTreeSet::from_iter(handlers.values().map(|handler| handler.target));
         let instructions = code.instructions.iter();
         let resumed = (instructions.clone()).filter(|it| it.operation == Operation::YieldValue);
         let starts = (instructions.filter_map(Instruction::target))
             .chain(resumed.map(|it| it.end))
+            .chain(catching.iter().copied())
             .chain([0]);
         Self {
             code,
+            handler: None,
             stack: Vec::new(),
             body: Vec::new(),
             starts: Vec::from_iter(BTreeSet::from_iter(starts)),
             block: 0,
             stacks: HashMap::from([(0, Vec::new())]),
+            handlers,
+            catching,
             nesting: 0,
             is_reachable: true,
         }
@@ -115,6 +130,7 @@ impl<'a> Translator<'a> {
             if self.is_reachable {
                 let offset = instruction.offset as i32;
                 self.sink().i32_const(offset).local_set(OFFSET);
+                self.handler = self.reach_handler(instruction.offset);
                 self.translate(instruction, code.instructions.get(index + 1))?;
             }
         }
@@ -193,10 +209,28 @@ impl<'a> Translator<'a> {
         self.sink().end();
         match self.stacks.get(&self.block) {
             Some(stack) => (self.stack, self.is_reachable) = (stack.clone(), true),
-            // Only an exception's handler leads here.
             None => self.fail(),
         }
+        if self.is_reachable && self.catching.contains(&self.starts[self.block]) {
+            let error = self.peek(1)?;
+            self.sink()
+                .call(Runtime::Catch as u32)
+                .local_tee(error)
+                .i64_eqz();
+            self.fail_if();
+        }
         Some(())
+    }
+
+    /// Returns the block of the handler that covers an instruction.
+    fn reach_handler(&mut self, offset: u32) -> Option<usize> {
+        let handler = handlers::covering(&self.handlers, offset)?;
+        let block = self.starts.binary_search(&handler.target).ok()?;
+        let mut stack = self.stack.get(..handler.depth)?.to_vec();
+        stack.resize(handler.depth + handler.pushed, Slot::Value);
+        let fits = block > self.block && stack.len() as u32 <= self.code.stack;
+        (fits && *self.stacks.entry(block).or_insert_with(|| stack.clone()) == stack)
+            .then_some(block)
     }
 
     fn reach(&mut self, block: usize) -> Option<()> {
@@ -353,7 +387,34 @@ impl<'a> Translator<'a> {
     pub(crate) fn call_into(&mut self, function: Runtime, local: u32) {
         self.note_offset();
         self.sink().call(function as u32).local_tee(local).i64_eqz();
-        self.fail_if();
+        self.raise_if();
+    }
+
+    /// Goes to the handler, or else leaves the function, if a call has failed.
+    pub(crate) fn raise_if(&mut self) {
+        let label = |this: &Self| match this.handler {
+            Some(block) => (block - this.block - 1) as u32 + this.nesting,
+            None => this.loop_label() + 1,
+        };
+        let slots = (FIRST_VARIABLE + self.code.variables..).zip(self.stack.windows(2));
+        let pending = Vec::from_iter(slots.filter_map(|(local, pair)| match pair[0] {
+            Slot::Method(name) => Some((name, local + 1)),
+            _ => None,
+        }));
+        if pending.is_empty() {
+            let label = label(self);
+            self.sink().br_if(label);
+            return;
+        }
+        // Python would have looked these methods up before the call, and might have raised there.
+        self.when(|this| {
+            for (name, receiver) in pending {
+                let mut sink = this.name(name).get(&[receiver]).sink();
+                sink.call(Runtime::ExpectMethod as u32).drop();
+            }
+            let label = label(this);
+            this.sink().br(label);
+        });
     }
 
     pub(crate) fn call_and_push(&mut self, function: Runtime) -> Option<()> {

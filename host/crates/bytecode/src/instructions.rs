@@ -47,6 +47,7 @@ impl Translator<'_> {
             LoadGlobal => self.load_global(argument),
             LoadAttr if argument & 1 == 1 => self.load_method(argument >> 1),
             LoadAttr => self.load_attribute(argument >> 1),
+            LoadSuperAttr => self.load_inherited(argument),
             StoreAttr => self.store_attribute(argument),
             ImportName => self.import(argument),
             ImportFrom => {
@@ -105,6 +106,11 @@ impl Translator<'_> {
             DeleteSubscr => (self.apply::<2>(Runtime::DeleteItem)).and(self.pop().map(drop)),
             GetLen => self.inspect(Runtime::Length),
             MatchSequence => self.inspect(Runtime::IsSequence),
+            MatchMapping => self.inspect(Runtime::IsMapping),
+            MatchKeys => {
+                let operands = [self.peek(2)?, self.peek(1)?];
+                self.get(&operands).call_and_push(Runtime::ValuesAt)
+            }
             UnpackSequence => self.unpack(argument),
             UnpackEx => self.unpack_rest(argument & 255, argument >> 8),
 
@@ -119,6 +125,13 @@ impl Translator<'_> {
             ReturnGenerator => self.push_constant(abi::NONE),
             YieldValue => self.yield_value(this.end),
             ReturnValue => self.return_value(),
+
+            PushExcInfo => self.begin_handling(),
+            CheckExcMatch => self.match_error(),
+            RaiseVarargs => self.raise(argument),
+            Reraise => self.raise(1),
+            LoadSpecial => self.load_guard(),
+            WithExceptStart => self.ask_guard(),
             CallIntrinsic | Other => {
                 self.fail();
                 Some(())
@@ -142,7 +155,7 @@ impl Translator<'_> {
         self.get(&[value]).call_and_push(function)
     }
 
-    fn push_constant(&mut self, value: i64) -> Option<()> {
+    pub(crate) fn push_constant(&mut self, value: i64) -> Option<()> {
         self.sink().i64_const(value);
         self.push()
     }

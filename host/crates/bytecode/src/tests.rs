@@ -36,12 +36,18 @@ proptest! {
     fn any_instructions_give_a_valid_module(
         counts in [0..5_u32, 0..9, 0..20, 0..2],
         words in prop::collection::vec((1..130_u8, prop_oneof![9 => 0..4_u8, 1 => any::<u8>()]), 0..12),
+        table in prop::collection::vec([0..12_u32, 6..20, 6..20, 0..4, 0..2], 0..3),
     ) {
         let [parameters, variables, stack, is_generator] = counts;
         let hex = words.iter().map(|(opcode, argument)| format!("{opcode:02x}{argument:02x}"));
         // Most instructions need a few values on the stack.
         let (pushes, hex) = ("5e01".repeat(6), String::from_iter(hex));
-        check(&format!("{parameters} {variables} {stack} {is_generator} {pushes}{hex}2300"));
+        let table = String::from_iter(table.iter().map(|[start, end, target, depth, lasti]| {
+            format!(" {},{},{},{depth},{lasti}", 2 * start, 2 * end, 2 * target)
+        }));
+        // A handler counts only if it starts with the instruction 0x20.
+        let code = format!("{pushes}{hex}2300200069002300");
+        check(&format!("{parameters} {variables} {stack} {is_generator} {code}{table}"));
     }
 
     #[test]

@@ -9,8 +9,10 @@ ENTRY(length, Value value) {
         return checked(small_int(character_count(value)));
     } else if (kind >= K_DICT && kind <= K_ITEMS) {
         return small_int(((Table *)address_of(value))->count);
+    } else if (kind == K_DEQUE) {
+        return small_int(((Vector *)address_of(value))->count);
     }
-    return as_span(value, &span) ? small_int(span.count) : IN_PYTHON("len", value);
+    return as_span(value, &span) ? small_int(span.count) : AS_PYTHON("len", value);
 }
 
 NATIVE(length) {
@@ -82,14 +84,16 @@ NATIVE(item_getter) {
 ENTRY(is_sequence, Value value) {
     Kind kind = kind_of(value);
     Span span;
-    return kind == K_RANGE || kind >= K_CONSTANT ? fail() : boolean(as_span(value, &span));
+    return kind == K_RANGE || kind == K_DEQUE || kind >= K_CONSTANT
+               ? fail()
+               : boolean(as_span(value, &span));
 }
 
 const Native builtin_natives[] = {
     {"builtins.bool", make_bool, 1, 1},
     {"builtins.getattr", getattr, 2, 3},
     {"builtins.isinstance", isinstance, 2, 2},
-    {"builtins.len", length, 1, 1},
+    {"builtins.len", length, 1, 1, .raises = true},
     {"builtins.object.__setattr__", set_field, 3, 3},
     {"builtins.ord", code_point, 1, 1},
     {"builtins.type", type_of, 1, 1},

@@ -19,9 +19,11 @@ PyObject *input_path;
 
 const Native *find_native(const char *prefix, const char *name) {
     const Native *tables[] = {
-        builtin_natives, format_natives, heap_natives,  input_natives,  iterator_natives,
-        json_natives,    list_natives,   math_natives,  number_natives, output_natives,
-        pattern_natives, string_natives, table_natives, time_natives,
+        builtin_natives,   csv_natives,     decimal_natives, deque_natives,    error_natives,
+        format_natives,    heap_natives,    input_natives,   iterator_natives, json_text_natives,
+        mapping_natives,   json_natives,    list_natives,    math_natives,     number_natives,
+        output_natives,    pattern_natives, string_natives,  set_natives,      time_natives,
+        time_text_natives,
     };
     size_t length = strlen(prefix);
     for (size_t table = 0; *name && table < sizeof tables / sizeof *tables; table++) {
@@ -43,9 +45,9 @@ static Value resume(Iterator *iterator) {
         return fail();
     }
     Value value = enter(function->number, function, (Value *)&generator->state);
-    if (value == DONE) {
+    if (value == DONE || !value) {
         open_generators -= function->code->has_handlers;
-        return finish(iterator);
+        finish(iterator);
     }
     return value;
 }
@@ -139,7 +141,8 @@ APART Value call_with_options(const Native *native, const Value *arguments, int 
                               Value keywords) {
     int given = count - length_of(keywords);
     Value options[MAX_OPTIONS] = {UNBOUND, UNBOUND, UNBOUND, UNBOUND};
-    for (int index = given; index < count; index++) {
+    options[0] = native->takes_any_keyword ? keywords : UNBOUND;
+    for (int index = given; index < count && !native->takes_any_keyword; index++) {
         Value name = items_of(keywords)[index - given];
         int place = 0;
         for (const char *known; place < MAX_OPTIONS; place++) {
@@ -159,9 +162,12 @@ APART Value call_with_options(const Native *native, const Value *arguments, int 
 INLINE Value call_native(const Native *native, const Value *arguments, int count, Value keywords) {
     static const Value no_options[MAX_OPTIONS] = {UNBOUND, UNBOUND, UNBOUND, UNBOUND};
     int given = count - length_of(keywords);
-    return !native || given < native->least || given > native->most ? PASS
-           : given == count ? native->run(arguments, count, no_options)
-                            : call_with_options(native, arguments, count, keywords);
+    if (!native || given < native->least || given > native->most) {
+        return PASS;
+    }
+    Value result = given == count ? native->run(arguments, count, no_options)
+                                  : call_with_options(native, arguments, count, keywords);
+    return !has_failed ? result : native->raises ? FAIL : fail();
 }
 
 Value rt_call_method(Name *name, const Value *arguments, int count, Value keywords);
@@ -193,17 +199,35 @@ static Value construct(const Shape *shape, const Value *arguments, int count, Va
         record->fields[field] = UNBOUND;
     }
     Method start = {boxed(K_RECORD, record), shape->start};
-    return call_bound(&start, arguments, count, keywords) == NONE ? start.receiver : fail();
+    Value outcome = call_bound(&start, arguments, count, keywords);
+    return outcome == NONE ? start.receiver : outcome ? fail() : FAIL;
+}
+
+// A pure function has no effect, so CPython can run it again where its compiled form has failed.
+static Value call_pure(Constant *constant, const Value *arguments, int count, Value keywords) {
+    enum { MOST_CREDIT = 64, FAILURE_COST = 2 };
+    if (constant->compiled && constant->credit > -MOST_CREDIT && !has_failed) {
+        int open = open_generators;
+        Value result = rt_call_with_keywords(constant->compiled, arguments, count, keywords);
+        if (result || is_broken) {
+            constant->credit += constant->credit < MOST_CREDIT;
+            return result;
+        }
+        constant->credit -= FAILURE_COST, open_generators = open;
+        recover();
+    } else if (constant->method && count > length_of(keywords) && is_text(arguments[0])) {
+        return rt_call_method(constant->method, arguments, count, keywords);
+    }
+    return call_python(constant->object, NULL, arguments, count, keywords);
 }
 
 APART Value call_other(Value callee, const Value *arguments, int count, Value keywords) {
     if (has_kind(callee, K_CONSTANT)) {
-        const Constant *constant = address_of(callee);
+        Constant *constant = address_of(callee);
         if (constant->shape) {
             return construct(constant->shape, arguments, count, keywords);
         }
-        return constant->is_pure ? call_python(constant->object, NULL, arguments, count, keywords)
-                                 : fail();
+        return constant->is_pure ? call_pure(constant, arguments, count, keywords) : fail();
     } else if (has_kind(callee, K_METHOD)) {
         return call_bound(address_of(callee), arguments, count, keywords);
     } else if (!has_kind(callee, K_GETTER) || count != 1 || length_of(keywords)) {
@@ -214,7 +238,7 @@ APART Value call_other(Value callee, const Value *arguments, int count, Value ke
         return rt_item(arguments[0], items_of(keys)[0]);
     }
     Value items = rt_tuple(items_of(keys), length_of(keys));
-    for (uint32_t index = 0; index < length_of(items); index++) {
+    for (uint32_t index = 0; index < length_of(items) && !has_failed; index++) {
         ((Value *)address_of(items))[index] = rt_item(arguments[0], items_of(keys)[index]);
     }
     return checked(items);
@@ -229,7 +253,7 @@ ENTRY(call_with_keywords, Value callee, const Value *arguments, int count, Value
     }
     const Native *native = has_kind(callee, K_CONSTANT) ? ((Constant *)function)->native : NULL;
     Value result = call_native(native, arguments, count, keywords);
-    return result == PASS ? call_other(callee, arguments, count, keywords) : checked(result);
+    return result == PASS ? call_other(callee, arguments, count, keywords) : result;
 }
 
 APART Value write_all(Value pairs) {
@@ -268,6 +292,7 @@ static const char *family_of(Kind kind) {
         [K_SET] = "set.",      [K_RECORD] = "Row.",       [K_ITERATOR] = "Values.",
         [K_MATCH] = "Match.",  [K_CONSTANT] = "Pattern.", [K_DATE] = "date.",
         [K_NAIVE] = "moment.", [K_UTC] = "moment.",       [K_DELTA] = "timedelta.",
+        [K_DEQUE] = "deque.",  [K_DECIMAL] = "Decimal.",
     };
     return families[kind];
 }
@@ -294,6 +319,25 @@ static bool is_immutable(Kind kind) {
     return (kind >= K_INT && kind <= K_FLOAT) || (kind >= K_DATE && kind != K_CONSTANT);
 }
 
+// An exception counts only if this method, whose lookup has been put off, is there.
+ENTRY(expect_method, Name *name, Value receiver) {
+    Value error = raised;
+    if (!error) {
+        return FAIL;
+    }
+    Kind kind = kind_of(receiver);
+    has_failed = false;
+    const Member *member =
+        kind == K_RECORD || kind == K_CONSTANT ? find_member(receiver, name) : NULL;
+    PyTypeObject *type = class_of(receiver);
+    bool is_there = member && member->how != EXPORTED
+                        ? member->how == BOUND || member->how == ATTRIBUTE
+                    : type ? PyObject_HasAttr((PyObject *)type, name->text)
+                           : (kind == K_MATCH || kind == K_DEQUE) && native_method(name, kind);
+    has_failed = true, raised = is_there ? error : FAIL;
+    return FAIL;
+}
+
 APART Value call_exported(Name *name, const Value *arguments, int count, Value keywords) {
     Kind kind = kind_of(arguments[0]);
     if (!is_immutable(kind) && kind != K_RECORD && kind != K_CONSTANT) {
@@ -304,7 +348,8 @@ APART Value call_exported(Name *name, const Value *arguments, int count, Value k
     if (kind >= K_DATE && (strstr(text, "now") || strcmp(text, "today") == 0)) {
         return fail();
     }
-    return call_python(NULL, name->text, arguments, count, keywords);
+    Value result = call_python(NULL, name->text, arguments, count, keywords);
+    return result || count == 1 ? result : rt_expect_method(name, arguments[0]);
 }
 
 // Gives PASS for a method of the library's.
@@ -317,7 +362,7 @@ APART Value call_member(Name *name, const Value *arguments, int count, Value key
     }
     Value callee =
         member && member->how == ATTRIBUTE ? member->value : rt_attribute(name, arguments[0]);
-    return callee ? rt_call_with_keywords(callee, arguments + 1, count - 1, keywords) : FAIL;
+    return callee ? rt_call_with_keywords(callee, arguments + 1, count - 1, keywords) : fail();
 }
 
 ENTRY(call_method, Name *name, const Value *arguments, int count, Value keywords) {
@@ -379,6 +424,11 @@ ENTRY(attribute, Name *name, Value owner) {
     Kind kind = kind_of(owner);
     if (kind == K_RECORD || kind == K_CONSTANT) {
         return member_of(name, owner);
+    }
+    if (owner == NONE || kind == K_ERROR) {
+        // These include an exception's traceback and cause, which compiled code does not keep.
+        bool is_special = *PyUnicode_AsUTF8AndSize(name->text, NULL) == '_';
+        return is_special ? fail() : python_attribute(owner, name->text);
     }
     if (kind >= K_DATE && kind <= K_DELTA && kind != K_WIDE) {
         Value part = time_attribute(owner, PyUnicode_AsUTF8AndSize(name->text, NULL));

@@ -24,6 +24,7 @@ bool is_true(Value value) {
     case K_FLOAT:
         return float_of(value) != 0;
     case K_LIST:
+    case K_DEQUE:
         return ((Vector *)address)->count > 0;
     case K_DICT:
     case K_SET:
@@ -268,7 +269,7 @@ ENTRY(contains, Value item, Value container) {
                                          : number <= range->start && number > range->stop;
         return boolean(is_inside && (number - range->start) % range->step == 0);
     } else if (kind < K_TUPLE || kind >= K_DATE) {
-        return IN_PYTHON("contains", container, item);
+        return AS_PYTHON("contains", container, item);
     }
     Span span;
     if (as_span(container, &span)) {

@@ -1,5 +1,6 @@
-// What compiled code calls. It runs a job's common case on unboxed values, and never raises:
-// wherever Python would, or might do anything else, it fails and the interpreter runs the record.
+// What compiled code calls. It runs a job's common case on unboxed values. Wherever Python might do
+// anything else, it fails and the interpreter runs the record. An exception is a failure too, which
+// a handler can take back if it is known to be Python's own.
 #pragma once
 
 #include "value.h"
@@ -27,8 +28,12 @@ extern bool has_failed;
 // Memory for constants has run out, and some may be incomplete.
 extern bool is_broken;
 
+// Is the exception that the failure stands for, or FAIL if it is any other.
+extern Value raised;
+
+// This also turns an exception into a failure that no handler takes back.
 static inline Value fail(void) {
-    has_failed = true;
+    has_failed = true, raised = FAIL;
     return FAIL;
 }
 
@@ -96,6 +101,8 @@ Value wrap_constant(PyObject *object);
 const Shape *shape_of(PyTypeObject *type);
 // `owner` is a record or a constant. Gives NULL if it has no member that can be used.
 const Member *find_member(Value owner, Name *name);
+// Gives a tuple, and fails unless the constant is an enum.
+Value members_of_enum(Value constant);
 // Gives the name that a record has made as a string, or NULL.
 Name *name_for(Value text);
 
@@ -113,8 +120,10 @@ PyTypeObject *class_of(Value value);
 Value call_python(PyObject *function, PyObject *method, const Value *arguments, int count,
                   Value keywords);
 Value python_attribute(Value owner, PyObject *name);
-// Calls the function of this name in `guide.OPERATIONS`.
-#define IN_PYTHON(name, ...) \
+// Calls the function of this name in `guide.OPERATIONS`, and fails if that raises.
+#define IN_PYTHON(name, ...) (AS_PYTHON(name, __VA_ARGS__) ?: fail())
+// The same for the very operation that the job has written, whose exception it may catch.
+#define AS_PYTHON(name, ...) \
     ({ \
         static PyObject *operation; \
         const Value operands[] = {__VA_ARGS__}; \
@@ -142,6 +151,17 @@ static inline Value rt_call(Value callee, const Value *arguments, int count) {
 static inline Value call_with(Value callee, Value argument) {
     return rt_call(callee, &argument, 1);
 }
+
+// errors.c
+
+// Python's exception has this one argument, or else UNBOUND stands for some that are not known.
+Value raise_error(PyObject *class, Value argument);
+// Takes the exception that CPython has raised, if there is one.
+Value raise_from_python(void);
+// Goes on after a failure that has had no effect.
+void recover(void);
+// Forgets the place at which the record has failed. run.c has it.
+void forget_blame(void);
 
 // compare.c
 
@@ -173,9 +193,23 @@ typedef enum {
 
 // The context that the job has set rounds no decimal that has a form of its own here.
 extern bool has_usual_decimals;
+// That context also rounds half to even, and does so in silence.
+extern bool has_usual_rounding;
 Value rt_binary(Operator operator, Value a, Value b);
+bool multiply(int64_t a, int64_t b, int64_t *product);
+
+// decimals.c: each function gives PASS for what it does not take.
+
 // Brings two numbers, of which one is a decimal, to one scale.
 bool align_decimals(Value a, Value b, int64_t units[2], int *scale);
+Value combine_decimals(Operator operator, Value a, Value b);
+Value parse_decimal(const char *data, uint32_t length);
+Value decimal_text(Value decimal);
+Value round_decimal(Value decimal, int places, bool is_half_up);
+
+// deques.c
+
+Value next_in_deque(Iterator *iterator);
 
 // sequences.c
 
@@ -230,11 +264,22 @@ Entry *find_entry(const Table *table, Value key);
 bool put_entry(Table *table, Value key, Value value);
 // For a key that the table is known to lack.
 bool append_entry(Table *table, Value key, Value value);
-Value table_item(Table *table, Value key);
 Value remove_entry(Value table, Value key);
 Table *open_table(Value table);
+// Gives an empty table of the library's class with this name, or without one a plain one.
+Value new_table_of(Kind kind, const char *class_name);
+
+// mappings.c
+
+Value table_item(Table *table, Value key);
 Value rt_update(Value container, Value iterable);
 Value combine_tables(Operator operator, Value a, Value b, bool is_in_place);
+
+// sets.c
+
+Value rt_set(const Value *items, uint32_t count);
+Value update_set(Value set, Value iterable);
+Value combine_sets(Operator operator, Value a, Value b, bool is_in_place);
 // Gives a list of the set's items, in any order.
 Value members_of(Value set);
 
@@ -249,7 +294,7 @@ Value finish(Iterator *iterator);
 // Leaves the loop on a failure too, so `has_failed` tells the two apart.
 #define FOR_EACH(item, iterable) \
     for (Value iterator = rt_iterate(iterable), item; \
-         iterator && (item = rt_next(iterator)) != DONE && (item || fail());)
+         iterator && (item = rt_next(iterator)) != DONE && (item || !(has_failed = true));)
 
 // sorting.c
 
@@ -278,11 +323,27 @@ static inline Value join_two(Value a, Value b) {
 
 // Gives -1 if it is not there.
 int32_t find_string(Value string, Value wanted, uint32_t start);
+
+// utf8.c
+
 uint32_t character_count(Value text);
+// Gives the index of the character at an offset, or -1 for a negative one.
+Value position_of(Value string, int32_t offset);
 // Gives the offset that lies so many characters past another.
 uint32_t skip_characters(Value text, uint32_t offset, uint32_t characters);
 // Takes bytes that outlive the value. Gives PASS if they are too many, or are not UTF-8.
 Value decode_text(const char *data, uint32_t length);
+
+// Takes the character at an offset, and moves past it.
+static inline uint32_t take_character(const char *data, int32_t *at) {
+    uint8_t first = data[(*at)++];
+    int more = first < 0x80 ? 0 : 1 + (first >= 0xE0) + (first >= 0xF0);
+    uint32_t code = more ? first & 0x3F >> more : first;
+    while (more-- > 0) {
+        code = code << 6 | (data[(*at)++] & 63);
+    }
+    return code;
+}
 
 // numbers.c
 
@@ -298,6 +359,7 @@ bool scale_float(double number, int places, uint64_t *units);
 // format.c
 
 Value text_of(Value value);
+Value repr_of(Value value);
 Value rt_format(Value value, Value specification);
 Value percent_format(Value template, Value operand);
 
@@ -305,6 +367,9 @@ Value percent_format(Value template, Value operand);
 
 Value time_attribute(Value moment, const char *name);
 Value combine_times(Operator operator, Value a, Value b);
+
+// time_text.c
+
 Value date_text(int32_t days);
 
 // patterns.c
@@ -332,6 +397,8 @@ bool has_full_buffer(void);
 PyObject *counted(void);
 extern bool has_lost_counts;
 
-extern const Native builtin_natives[], format_natives[], heap_natives[], input_natives[],
-    iterator_natives[], json_natives[], list_natives[], math_natives[], number_natives[],
-    output_natives[], pattern_natives[], string_natives[], table_natives[], time_natives[];
+extern const Native builtin_natives[], csv_natives[], decimal_natives[], deque_natives[],
+    error_natives[], format_natives[], json_text_natives[], mapping_natives[], set_natives[],
+    time_text_natives[], heap_natives[], input_natives[], iterator_natives[], json_natives[],
+    list_natives[], math_natives[], number_natives[], output_natives[], pattern_natives[],
+    string_natives[], time_natives[];

@@ -5,11 +5,12 @@
 
 // These tell apart what is remembered of one object.
 #define AS_SHAPE ((void *)1)
+#define AS_MEMBERS ((void *)2)
 // `getattr` can take this many different names.
 #define MOST_NAMES 1024
 
 // What `guide.describe` says that an object is.
-enum { OTHER, FUNCTION, METHOD, CLASS, PATTERN, GETTER };
+enum { OTHER, FUNCTION, METHOD, CLASS, PATTERN, GETTER, COMPILED, TEXT_METHOD };
 
 PyObject *guide;
 
@@ -86,17 +87,17 @@ static Value load_function(PyObject *object, PyObject *globals) {
     PyObject *answer = known ? NULL : ask("code_of", object, NULL), *constants, *names, *parameters;
     Code *code = answer ? allocate(sizeof(Code)) : NULL;
     Function *function = code ? allocate(sizeof(Function)) : NULL;
-    int number, has_rest, has_keywords, is_generator, has_handlers;
+    int number, has_rest, has_keywords, is_generator, has_handlers, is_model;
     if (!function ||
-        !PyArg_ParseTuple(answer, "iOOOiiiipppp", &number, &constants, &names, &parameters,
+        !PyArg_ParseTuple(answer, "iOOOiiiippppp", &number, &constants, &names, &parameters,
                           &code->positional, &code->only_positional, &code->named, &code->slots,
-                          &has_rest, &has_keywords, &is_generator, &has_handlers)) {
+                          &has_rest, &has_keywords, &is_generator, &has_handlers, &is_model)) {
         return known ? known : fail();
     }
     code->object = object, code->globals = globals;
     code->parameters = items_of(from_python(parameters));
     code->has_rest = has_rest, code->has_keywords = has_keywords;
-    code->is_generator = is_generator, code->has_handlers = has_handlers;
+    code->is_generator = is_generator, code->has_handlers = has_handlers, code->is_model = is_model;
     bool is_plain = number >= 0 && !(code->named || has_rest || has_keywords);
     code->generator_arity = is_plain && is_generator ? (int32_t)code->positional : -1;
     *function = (Function){
@@ -123,7 +124,9 @@ static Value wrap_function(PyObject *object, PyObject **parts) {
     }
     *function = *(Function *)address_of(bare);
     // A function may be in its own closure.
-    remember(object, NULL, boxed(K_FUNCTION, function));
+    if (object) {
+        remember(object, NULL, boxed(K_FUNCTION, function));
+    }
     for (int index = 0; index < tuple_size(parts[2]); index++) {
         Value content = from_python(tuple_items(parts[2])[index]);
         cells[index] = BOX(K_CELL, Cell, content, true);
@@ -166,6 +169,10 @@ Value wrap_constant(PyObject *object) {
         constant->shape = shape_of((PyTypeObject *)object);
     } else if (value && what == PATTERN) {
         constant->pattern = load_pattern(parts);
+    } else if (value && what == COMPILED) {
+        constant->compiled = wrap_function(NULL, part);
+    } else if (value && what == TEXT_METHOD) {
+        constant->method = names_of(parts);
     }
     return value;
 }
@@ -191,6 +198,42 @@ const Member *find_member(Value owner, Name *name) {
         name->owner = member ? key : NULL, name->member = member;
     }
     return name->member && !has_failed ? name->member : NULL;
+}
+
+Value members_of_enum(Value constant) {
+    PyObject *class = ((Constant *)address_of(constant))->object;
+    Value members = recall(class, AS_MEMBERS);
+    if (!members) {
+        Arena *earlier = enter_lasting();
+        PyObject *answer = ask("members_of", class, NULL);
+        members = answer ? from_python(answer) : fail();
+        arena = earlier;
+        remember(class, AS_MEMBERS, members = is_tuple(members) ? checked(members) : fail());
+    }
+    return members;
+}
+
+// Gives a method of `super(class, instance)`.
+ENTRY(inherited, Name *name, Value super, Value class, Value instance) {
+    const Constant *callee = address_of(super), *start = address_of(class);
+    PyTypeObject *type = class_of(instance);
+    if (!has_kind(super, K_CONSTANT) || callee->object != (PyObject *)&PySuper_Type ||
+        !has_kind(class, K_CONSTANT) || !type) {
+        return fail();
+    }
+    // This holds the class and the function.
+    Value known = recall(name, type);
+    if (!known) {
+        PyObject *found =
+            PyObject_CallMethod(guide, "inherited", "OOO", start->object, type, name->text);
+        PyErr_Clear();
+        known = found ? constant_of(found) : fail();
+        remember(name, type, known);
+        Py_XDECREF(found);
+    }
+    return known && items_of(known)[0] == class ? BOX(K_METHOD, Method, instance,
+                                                      items_of(known)[1])
+                                                : fail();
 }
 
 Name *name_for(Value text) {

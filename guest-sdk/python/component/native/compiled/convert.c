@@ -50,22 +50,14 @@ static Value import_delta(PyObject *object) {
                     delta->days * MICROS_PER_DAY + delta->seconds * 1'000'000LL + delta->micros);
 }
 
-// Takes only the plain form, of few digits. A negative zero has no units to show its sign.
 static Value import_decimal(PyObject *object) {
     PyObject *text = PyObject_Str(object);
-    const char *at = text ? PyUnicode_AsUTF8AndSize(text, NULL) : "?";
-    bool is_negative = *at == '-';
-    int64_t units = 0;
-    int scale = -1, digits = 0;
-    for (at += is_negative; (*at >= '0' && *at <= '9' && ++digits < 18) || *at == '.'; at++) {
-        scale += scale >= 0 || *at == '.';
-        units = *at == '.' ? units : units * 10 + *at - '0';
-    }
-    bool is_plain = *at == 0 && (units || !is_negative);
+    int32_t length;
+    const char *data = text ? PyUnicode_AsUTF8AndSize(text, &length) : NULL;
+    Value decimal = data ? parse_decimal(data, length) : PASS;
     Py_XDECREF(text);
     PyErr_Clear();
-    return is_plain ? BOX(K_DECIMAL, Decimal, is_negative ? -units : units, scale < 0 ? 0 : scale)
-                    : boxed(K_OBJECT, object);
+    return decimal == PASS ? boxed(K_OBJECT, object) : decimal;
 }
 
 static bool import_items(PyObject **objects, Value *items, uint32_t count) {
@@ -202,6 +194,9 @@ Value from_python(PyObject *object) {
     if (!is_container && shape_of(type)->flavor == PLAIN && !is_lasting()) {
         return boxed(K_OBJECT, object);
     }
+    if (!is_container && !is_lasting() && is_instance(object, (PyTypeObject *)PyExc_Exception)) {
+        return has_copied ? fail() : BOX(K_ERROR, Error, type, object);
+    }
     bool had_failed = has_failed;
     has_failed = false;
     value = ++depth < MAX_DEPTH ? import_container(object) : FAIL;
@@ -277,6 +272,18 @@ static PyObject *export_instance(const Record *record) {
     return made;
 }
 
+static PyObject *export_error(Error *error) {
+    // What it holds must not come back as a list or a dict of the record's own.
+    has_copied = true;
+    if (!error->object) {
+        PyObject *argument = to_python(error->argument, false);
+        PyObject *made = argument ? PyObject_CallOneArg((PyObject *)error->type, argument) : NULL;
+        Py_XDECREF(argument);
+        error->object = made && hold(made) ? made : NULL;
+    }
+    return error->object ? shared(error->object) : NULL;
+}
+
 static PyObject *export(Value value, bool is_written) {
     const void *address = address_of(value);
     const Constant *constant = address;
@@ -347,6 +354,8 @@ static PyObject *export(Value value, bool is_written) {
         return constant->is_pure || is_written ? shared(constant->object) : NULL;
     case K_OBJECT:
         return shared(address_of(value));
+    case K_ERROR:
+        return export_error(address_of(value));
     default:
         return NULL;
     }
@@ -399,6 +408,8 @@ PyTypeObject *class_of(Value value) {
         return ((Constant *)address_of(value))->object->type;
     case K_OBJECT:
         return ((PyObject *)address_of(value))->type;
+    case K_ERROR:
+        return ((Error *)address_of(value))->type;
     default:
         return NULL;
     }
@@ -406,11 +417,12 @@ PyTypeObject *class_of(Value value) {
 
 static Value take_result(PyObject *result) {
     if (!result) {
-        PyErr_Clear();
+        has_copied = false;
+        return raise_from_python();
     }
     // CPython only hands over what it has kept, such as a cached result, where this must copy it.
-    imports_left = result && result->references > 1 ? MOST_SHARED : UINT32_MAX;
-    Value value = result && hold(result) && spend(CALL_COST) ? from_python(result) : fail();
+    imports_left = result->references > 1 ? MOST_SHARED : UINT32_MAX;
+    Value value = hold(result) && spend(CALL_COST) ? from_python(result) : fail();
     has_copied = false, imports_left = UINT32_MAX;
     return checked(value);
 }
@@ -452,7 +464,8 @@ Value python_attribute(Value owner, PyObject *name) {
 
 Value call_operation(PyObject **cache, const char *name, const Value *operands, int count) {
     if (!*cache && !(*cache = PyObject_CallMethod(guide, "operation", "s", name))) {
-        return take_result(NULL);
+        PyErr_Clear();
+        return fail();
     }
     return call_python(*cache, NULL, operands, count, NO_KEYWORDS);
 }

@@ -7,21 +7,34 @@
 #define MOST_PARTS 64
 
 Value text_of(Value value) {
-    Value text = is_text(value)            ? value
-                 : is_int(value)           ? int_text(int_of(value))
-                 : is_float(value)         ? float_text(float_of(value))
-                 : value == NONE           ? LITERAL("None")
-                 : value == YES            ? LITERAL("True")
-                 : value == NO             ? LITERAL("False")
-                 : has_kind(value, K_DATE) ? date_text((int32_t)value)
-                                           : PASS;
+    Value text = is_text(value)               ? value
+                 : is_int(value)              ? int_text(int_of(value))
+                 : is_float(value)            ? float_text(float_of(value))
+                 : value == NONE              ? LITERAL("None")
+                 : value == YES               ? LITERAL("True")
+                 : value == NO                ? LITERAL("False")
+                 : has_kind(value, K_DATE)    ? date_text((int32_t)value)
+                 : has_kind(value, K_WIDE)    ? int_text(wide_of(value))
+                 : has_kind(value, K_DECIMAL) ? decimal_text(value)
+                                              : PASS;
     return text == PASS ? IN_PYTHON("str", value) : text;
+}
+
+Value repr_of(Value value) {
+    bool is_plain = is_ascii(value);
+    for (uint32_t at = 0; is_plain && at < length_of(value); at++) {
+        char byte = chars_of(value)[at];
+        is_plain = byte >= ' ' && byte < 127 && byte != '\'' && byte != '\\';
+    }
+    return is_plain ? rt_concatenate((Value[]){LITERAL("'"), value, LITERAL("'")}, 3)
+           : is_float(value) || kind_of(value) <= K_INT ? text_of(value)
+                                                        : IN_PYTHON("repr", value);
 }
 
 // `conversion` is the argument of CPython's CONVERT_VALUE.
 ENTRY(convert, Value value, int conversion) {
     return conversion == 1   ? text_of(value)
-           : conversion == 2 ? IN_PYTHON("repr", value)
+           : conversion == 2 ? repr_of(value)
                              : IN_PYTHON("ascii", value);
 }
 
@@ -81,6 +94,15 @@ static Value padded(Value text, const Layout *layout, char usual) {
     return sized(tag_of(text), data, length + missing);
 }
 
+static Value hex_text(uint64_t number) {
+    uint32_t length = (67 - __builtin_clzll(number | 1)) / 4;
+    char *data = new_chars(length);
+    for (uint32_t at = length; data && at-- > 0; number >>= 4) {
+        data[at] = "0123456789abcdef"[number & 15];
+    }
+    return data ? sized(K_ASCII, data, length) : FAIL;
+}
+
 static Value lay_out(Value value, const Layout *layout) {
     double number;
     uint64_t units;
@@ -91,6 +113,9 @@ static Value lay_out(Value value, const Layout *layout) {
     } else if (is_int(value) && (type == 0 || type == 'd') && is_plain) {
         int64_t integer = int_of(value);
         return padded(fixed_text(integer < 0, llabs(integer), 0, layout->has_commas), layout, '>');
+    } else if (is_int(value) && type == 'x' && is_plain && !layout->has_commas &&
+               int_of(value) >= 0) {
+        return padded(hex_text(int_of(value)), layout, '>');
     } else if (is_text(value) && (type == 0 || type == 's') && is_plain && !layout->has_commas) {
         return layout->align == '=' ? PASS : padded(value, layout, '<');
     }
@@ -178,7 +203,26 @@ Value percent_format(Value template, Value operand) {
     return used == values.count ? joined(parts, count) : PASS;
 }
 
-// Takes fields that are all numbered or all not, with no conversion and no inner field.
+// Gives the place among the keywords of the name that comes next, or else -1.
+static int take_name(const char **at, const char *end, Value keywords) {
+    const char *start = *at;
+    while (*at < end && **at != '}' && **at != ':') {
+        // These would lead to a part of the value, or convert it.
+        if (!is_letter(**at) && !is_digit(**at) && **at != '_') {
+            return -1;
+        }
+        ++*at;
+    }
+    for (uint32_t index = 0; is_tuple(keywords) && index < length_of(keywords); index++) {
+        if (same_string(items_of(keywords)[index], sized(K_ASCII, start, *at - start))) {
+            return index;
+        }
+    }
+    return -1;
+}
+
+// Takes fields that have names, or are all numbered or all not, with no conversion and no inner
+// field.
 NATIVE(format_fields) {
     Value template = arguments[0], parts[MOST_PARTS];
     const char *data = chars_of(template), *end = data + length_of(template);
@@ -193,16 +237,20 @@ NATIVE(format_fields) {
         if (at++ == end) {
             break;
         }
-        int index = at < end && is_digit(*at) ? (numbered++, take_number(&at, end)) : unnumbered++;
+        bool is_named = at < end && is_letter(*at);
+        int index = is_named                    ? take_name(&at, end, options[0])
+                    : at < end && is_digit(*at) ? (numbered++, take_number(&at, end))
+                                                : unnumbered++;
         bool has_layout = at < end && *at == ':';
         for (start = at += has_layout; has_layout && at < end && *at != '{' && *at != '}';) {
             at++;
         }
-        if (at == end || *at != '}' || (numbered && unnumbered) || index + 1 >= count) {
+        if (at == end || *at != '}' || (numbered && unnumbered) ||
+            (is_named ? index < 0 : index + 1 >= count)) {
             return PASS;
         }
-        parts[made++] =
-            rt_format(arguments[index + 1], piece_of(template, start - data, at - data));
+        parts[made++] = rt_format(arguments[index + (is_named ? count : 1)],
+                                  piece_of(template, start - data, at - data));
         start = at + 1;
     }
     return joined(parts, made);
@@ -212,13 +260,18 @@ NATIVE(make_str) {
     return text_of(arguments[0]);
 }
 
+NATIVE(repr) {
+    return repr_of(arguments[0]);
+}
+
 NATIVE(format) {
     return rt_format(arguments[0], count > 1 ? arguments[1] : LITERAL(""));
 }
 
 const Native format_natives[] = {
     {"builtins.format", format, 1, 2},
+    {"builtins.repr", repr, 1, 1},
     {"builtins.str", make_str, 1, 1},
-    {"str.format", format_fields, 1, MAX_ARGUMENTS},
+    {"str.format", format_fields, 1, MAX_ARGUMENTS, .takes_any_keyword = true},
     {0},
 };

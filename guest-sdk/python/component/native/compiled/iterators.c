@@ -87,6 +87,15 @@ ENTRY(iterate, Value iterable) {
     case K_VALUES:
     case K_ITEMS:
         return new_iterator(next_in_table, iterable, NONE, table->version);
+    case K_CONSTANT:
+        return rt_iterate(members_of_enum(iterable));
+    case K_OBJECT:
+        return is_instance(address_of(iterable), &PyTuple_Type)
+                   ? rt_iterate(IN_PYTHON("tuple", iterable))
+                   : fail();
+    case K_DEQUE:
+        return new_iterator(next_in_deque, iterable, NONE,
+                            ((Deque *)address_of(iterable))->version);
     case K_RANGE:
         return new_iterator(next_in_range, iterable, NONE, 0);
     default:
@@ -149,7 +158,7 @@ static Value next_zipped(Iterator *iterator) {
         while (iterator->with == YES && is_even && ++index < count) {
             is_even = rt_next(sources[index]) == DONE;
         }
-        return is_even || iterator->with != YES ? checked(DONE) : fail();
+        return iterator->with != YES || (is_even && !has_failed) ? checked(DONE) : fail();
     }
     return items ? sized(K_TUPLE, items, count) : FAIL;
 }
@@ -233,7 +242,7 @@ static Value next_sliced(Iterator *iterator) {
     if (is_item(item)) {
         item = iterator->at++ < iterator->end ? rt_next(iterator->source) : DONE;
     }
-    return item == DONE ? finish(iterator) : item;
+    return item == DONE ? finish(iterator) : item ? item : fail();
 }
 
 static bool is_count(Value value) {
@@ -291,7 +300,7 @@ static Value read_ahead(Runs *runs) {
         runs->key = runs->iterator.with == NONE ? item : call_with(runs->iterator.with, item);
         runs->item = item;
     }
-    return checked(item);
+    return has_failed ? fail() : item;
 }
 
 static Value next_in_run(Iterator *iterator) {
@@ -347,16 +356,16 @@ NATIVE(combinations) {
 }
 
 const Native iterator_natives[] = {
-    {"builtins.all", all, 1, 1},
-    {"builtins.any", any, 1, 1},
+    {"builtins.all", all, 1, 1, .raises = true},
+    {"builtins.any", any, 1, 1, .raises = true},
     {"builtins.enumerate", enumerate, 1, 2, {"start"}},
     {"builtins.filter", filter, 2, 2},
     {"builtins.iter", make_iterator, 1, 1},
     {"builtins.map", map, 2, 8},
-    {"builtins.next", take_next, 1, 2},
+    {"builtins.next", take_next, 1, 2, .raises = true},
     {"builtins.range", make_range, 1, 3},
     {"builtins.reversed", reversed, 1, 1},
-    {"builtins.zip", zip, 1, MAX_ARGUMENTS, {"strict"}},
+    {"builtins.zip", zip, 1, MAX_LENGTH, {"strict"}},
     {"itertools.chain", chain, 0, MAX_ARGUMENTS},
     {"itertools.chain.from_iterable", chain_all, 1, 1},
     {"itertools.combinations", combinations, 2, 2},

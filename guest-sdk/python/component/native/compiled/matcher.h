@@ -17,20 +17,27 @@ typedef struct {
         FORK,
         JUMP,
         ANCHOR,
-        // Whether the character `first` places on is in the class must be as `second` says.
-        NEIGHBOUR,
+        // The steps up to `first` on must match, or must not, from `second` characters back.
+        PRESENT,
+        ABSENT,
         ACCEPT,
     } action;
     int32_t first, second;
     // The low half of a character's code picks the byte, and the high half picks the bit.
     uint8_t members[16];
+    // Of the characters past ASCII, the class has none or all, or else this is the number of a
+    // test.
+    enum : int32_t { NO_OTHERS = -1, ALL_OTHERS = -2 } others;
 } Step;
 
 // The `first` of an ANCHOR.
 enum { AT_START, AT_LINE_START, AT_END, AT_LAST_LINE_END, AT_LINE_END, AT_BOUNDARY };
 
 typedef struct Pattern {
-    const Step *steps;
+    // The first steps are for ASCII text, in which more repeats need not give a character back.
+    const Step *steps, *wide_steps;
+    // Each of these says whether a character is in one class.
+    PyObject **tests;
     uint32_t groups;
     // A dict from the groups' names to their numbers.
     Value names;

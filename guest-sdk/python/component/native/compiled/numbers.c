@@ -122,6 +122,8 @@ NATIVE(round_number) {
         return whole_number(value, rint);
     } else if (places - small_int(0) > MOST_PLACES) {
         return PASS;
+    } else if (has_kind(value, K_DECIMAL)) {
+        return round_decimal(value, int_of(places), false);
     } else if (is_float(value) && scale_float(float_of(value), int_of(places), &units)) {
         return new_float(copysign(units / powers_of_ten[int_of(places)], float_of(value)));
     }
@@ -147,7 +149,7 @@ static Value sum_floats(double total, Value items) {
     double lost = 0, number;
     for (Value item; (item = rt_next(items)) != DONE;) {
         if (!as_real(item, &number)) {
-            return fail();
+            return item ? fail() : FAIL;
         }
         double next = total + number;
         lost += fabs(total) >= fabs(number) ? total - next + number : number - next + total;
@@ -173,7 +175,7 @@ NATIVE(sum) {
                 : item   ? rt_binary(ADD, total, item)
                          : FAIL;
         if (!total || (is_float(total) && !is_short)) {
-            return fail();
+            return item ? fail() : FAIL;
         }
         is_short = is_short && fits_long(item) && fits_long(total);
     }
@@ -186,7 +188,7 @@ const Native number_natives[] = {
     {"builtins.float", make_float, 1, 1},
     {"builtins.int", make_int, 1, 1},
     {"builtins.round", round_number, 1, 2},
-    {"builtins.sum", sum, 1, 2},
+    {"builtins.sum", sum, 1, 2, .raises = true},
     {0},
 };
 
@@ -239,6 +241,8 @@ OF_LIST(fsum)
 OF_LIST(prod)
 OF_LIST(mean)
 OF_LIST(median)
+OF_LIST(fmean)
+OF_LIST(stdev)
 
 #define MATH(name) {"math." #name, math_##name, 1, 1}
 const Native math_natives[] = {
@@ -263,6 +267,8 @@ const Native math_natives[] = {
     MATH(tanh),
     {"math.fsum", fsum_of_list, 1, 1},
     {"math.prod", prod_of_list, 1, 1},
+    {"statistics.fmean", fmean_of_list, 1, 1},
+    {"statistics.stdev", stdev_of_list, 1, 1},
     {"statistics.mean", mean_of_list, 1, 1},
     {"statistics.median", median_of_list, 1, 1},
     {0},

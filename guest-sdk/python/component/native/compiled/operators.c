@@ -4,7 +4,7 @@
 
 #include "compiled.h"
 
-static bool multiply(int64_t a, int64_t b, int64_t *product) {
+bool multiply(int64_t a, int64_t b, int64_t *product) {
     *product = (uint64_t)a * b;
     return (a == (int32_t)a && b == (int32_t)b) || fabs((double)a * b) < 0x1.fp62;
 }
@@ -78,50 +78,6 @@ static Value combine_reals(Operator operator, double a, double b) {
     }
 }
 
-static bool as_decimal(Value value, Decimal *decimal) {
-    if (has_kind(value, K_DECIMAL)) {
-        *decimal = *(Decimal *)address_of(value);
-        return true;
-    }
-    *decimal = (Decimal){int_of(value), 0};
-    return is_int(value);
-}
-
-bool align_decimals(Value a, Value b, int64_t units[2], int *scale) {
-    Decimal both[2];
-    if (!as_decimal(a, &both[0]) || !as_decimal(b, &both[1])) {
-        return false;
-    }
-    *scale = both[0].scale > both[1].scale ? both[0].scale : both[1].scale;
-    for (int side = 0; side < 2; side++) {
-        units[side] = both[side].units;
-        for (int own = both[side].scale; own < *scale; own++) {
-            if (llabs(units[side] *= 10) >= DECIMAL_BOUND) {
-                return false;
-            }
-        }
-    }
-    return true;
-}
-
-static Value combine_decimals(Operator operator, Value a, Value b) {
-    Decimal x, y;
-    int64_t units[2], result;
-    int scale;
-    if (!has_usual_decimals) {
-        return PASS;
-    } else if ((operator== ADD || operator== SUBTRACT) && align_decimals(a, b, units, &scale)) {
-        result = operator== ADD ? units[0] + units[1] : units[0] - units[1];
-    } else if (operator== MULTIPLY && as_decimal(a, &x) && as_decimal(b, &y) &&
-               multiply(x.units, y.units, &result) && (result || (x.units | y.units) >= 0)) {
-        scale = x.scale + y.scale;
-    } else {
-        return PASS;
-    }
-    bool is_held = llabs(result) < DECIMAL_BOUND && scale < MAX_DIGITS;
-    return is_held ? BOX(K_DECIMAL, Decimal, result, scale) : PASS;
-}
-
 APART Value combine_others(Operator operator, Value a, Value b, bool is_in_place) {
     Kind kind = kind_of(a), other = kind_of(b);
     if (operator== ADD && kind == K_BYTES && other == kind) {
@@ -159,14 +115,16 @@ APART Value combine(Operator operator, Value a, Value b) {
         result = combine_others(operator, a, b, is_in_place);
     }
     if (result != PASS) {
-        return checked(result);
+        return has_failed ? fail() : result;
     }
     static const char *const names[IN_PLACE] = {
         "add", "and_", "floordiv", "lshift", "matmul",  "mul", "mod",
         "or_", "pow",  "rshift",   "sub",    "truediv", "xor",
     };
     static PyObject *operations[IN_PLACE];
-    return call_operation(&operations[operator], names[operator], (Value[]){a, b}, 2);
+    result = call_operation(&operations[operator], names[operator], (Value[]){a, b}, 2);
+    // The message for an operator in place may be another.
+    return result || !is_in_place ? result : fail();
 }
 
 ENTRY(binary, Operator operator, Value a, Value b) {

@@ -1,4 +1,4 @@
-// The module `re`, its patterns and their matches. CPython matches text that is not ASCII.
+// The module `re`, its patterns and their matches.
 
 #include "matcher.h"
 
@@ -12,47 +12,72 @@ typedef struct {
 } Match;
 
 const Pattern *load_pattern(PyObject *program) {
-    PyObject *steps, *names;
+    PyObject *steps, *wide_steps, *tests, *names;
     Pattern *pattern = allocate(sizeof(Pattern));
-    if (!pattern || !PyArg_ParseTuple(program, "SIO", &steps, &pattern->groups, &names)) {
+    if (!pattern || !PyArg_ParseTuple(program, "SSOIO", &steps, &wide_steps, &tests,
+                                      &pattern->groups, &names)) {
         PyErr_Clear();
         return NULL;
     }
     pattern->steps = (Step *)PyBytes_AsString(steps), pattern->names = from_python(names);
+    pattern->wide_steps = (Step *)PyBytes_AsString(wide_steps), pattern->tests = tuple_items(tests);
     return pattern;
 }
 
+// Gives PASS unless it is an int or a `re.RegexFlag`.
+static Value number_of(Value flags) {
+    const Constant *constant = address_of(flags);
+    PyObject *object = has_kind(flags, K_OBJECT)     ? address_of(flags)
+                       : has_kind(flags, K_CONSTANT) ? constant->object
+                                                     : NULL;
+    int overflow = 0;
+    int64_t number = object && is_instance(object, &PyLong_Type)
+                         ? PyLong_AsLongLongAndOverflow(object, &overflow)
+                         : -1;
+    return is_int(flags) ? flags : number >= 0 && number < INT32_MAX ? small_int(number) : PASS;
+}
+
 // Gives the constant for a pattern that a function of `re` has been given as text.
-static Value compiled(Value source) {
+static Value compiled(Value source, Value flags) {
     static Value known;
-    Table *table = address_of(known);
-    const Entry *entry = known && is_text(source) ? find_entry(table, source) : NULL;
-    if (entry || !is_text(source) || (known && table->count == MOST_PATTERNS)) {
-        return entry ? entry->value : has_kind(source, K_CONSTANT) ? source : PASS;
+    if (!is_text(source)) {
+        return has_kind(source, K_CONSTANT) && flags == UNBOUND ? source : PASS;
     }
-    PyObject *text = to_python(source, false);
-    PyObject *object = text ? PyObject_CallMethod(guide, "pattern_of", "(O)", text) : NULL;
+    Value number = flags == UNBOUND ? small_int(0) : number_of(flags);
+    Value key = number == small_int(0) ? source : sized(K_TUPLE, (Value[]){source, number}, 2);
+    Table *table = address_of(known);
+    const Entry *entry = known && number != PASS ? find_entry(table, key) : NULL;
+    if (entry || number == PASS || (known && table->count == MOST_PATTERNS)) {
+        return entry ? entry->value : PASS;
+    }
+    PyObject *given = to_python(key, false);
+    PyObject *object = given ? PyObject_CallMethod(guide, "pattern_of", "O", given) : NULL;
     PyErr_Clear();
-    Value pattern = object ? constant_of(object) : fail(), key = object ? constant_of(text) : FAIL;
+    Value pattern = object ? constant_of(object) : fail();
+    key = object ? constant_of(given) : FAIL;
     Arena *earlier = arena;
     arena = &lasting_arena;
     if (!has_failed && (known || (known = new_table(K_DICT, 8)))) {
         put_entry(address_of(known), key, pattern);
     }
     arena = earlier;
-    Py_XDECREF(text);
+    Py_XDECREF(given);
     Py_XDECREF(object);
     return pattern;
 }
 
+// A function of `re` has the flags after `last` other arguments, or by their name.
+#define FLAGS(last) (count <= (last) ? options[0] : options[0] == UNBOUND ? arguments[last] : NONE)
+
 NATIVE(compile) {
-    return is_text(arguments[0]) ? compiled(arguments[0]) : PASS;
+    return is_text(arguments[0]) ? compiled(arguments[0], FLAGS(1)) : PASS;
 }
 
 // Gives a match that has not been looked for yet, or NULL if CPython must do the work.
-static Match *prepare(Value source, Value text) {
-    Value constant = has_kind(source, K_CONSTANT) || !is_ascii(text) ? source : compiled(source);
-    bool is_usual = has_kind(constant, K_CONSTANT) && is_ascii(text);
+static Match *prepare(Value source, Value text, Value flags) {
+    Value constant =
+        has_kind(source, K_CONSTANT) && flags == UNBOUND ? source : compiled(source, flags);
+    bool is_usual = has_kind(constant, K_CONSTANT) && is_text(text);
     const Pattern *pattern = is_usual ? ((Constant *)address_of(constant))->pattern : NULL;
     Match *match = pattern ? allocate(sizeof(Match) + 8 * (pattern->groups + 1)) : NULL;
     if (match) {
@@ -68,26 +93,26 @@ static bool advance(Match *match, Where where) {
                       marks[1] + (marks[0] == marks[1]), marks);
 }
 
-static Value match_once(const Value *arguments, Where where) {
-    Match *match = prepare(arguments[0], arguments[1]);
+static Value match_once(const Value *arguments, Value flags, Where where) {
+    Match *match = prepare(arguments[0], arguments[1], flags);
     return !match ? PASS : advance(match, where) ? boxed(K_MATCH, match) : NONE;
 }
 
 NATIVE(search) {
-    return match_once(arguments, ANYWHERE);
+    return match_once(arguments, FLAGS(2), ANYWHERE);
 }
 
 NATIVE(match_start) {
-    return match_once(arguments, AT_FIRST);
+    return match_once(arguments, FLAGS(2), AT_FIRST);
 }
 
 NATIVE(match_whole) {
-    return match_once(arguments, WHOLE);
+    return match_once(arguments, FLAGS(2), WHOLE);
 }
 
 static Value group_text(const Match *match, uint32_t group, Value missing) {
     int32_t start = match->marks[2 * group], end = match->marks[2 * group + 1];
-    return end < 0 ? missing : sized(K_ASCII, chars_of(match->text) + start, end - start);
+    return end < 0 ? missing : piece_of(match->text, start, end);
 }
 
 static Value all_groups(const Match *match, Value missing) {
@@ -106,7 +131,7 @@ static Value copy_of(const Match *match) {
 }
 
 NATIVE(find_all) {
-    Match *match = prepare(arguments[0], arguments[1]);
+    Match *match = prepare(arguments[0], arguments[1], FLAGS(2));
     Value list = match ? new_list(16) : PASS;
     while (match && advance(match, ANYWHERE)) {
         uint32_t groups = match->pattern->groups;
@@ -117,12 +142,42 @@ NATIVE(find_all) {
 }
 
 NATIVE(find_each) {
-    Match *match = prepare(arguments[0], arguments[1]);
-    Value list = match ? new_list(4) : IN_PYTHON("finditer", arguments[0], arguments[1]);
+    Value flags = FLAGS(2);
+    Match *match = prepare(arguments[0], arguments[1], flags);
+    Value list = match ? new_list(4)
+                       : IN_PYTHON("finditer", arguments[0], arguments[1],
+                                   flags == UNBOUND ? small_int(0) : flags);
     while (match && advance(match, ANYWHERE)) {
         push(list, copy_of(match));
     }
     return rt_iterate(list);
+}
+
+// Whether each backslash is before the one digit of a group, which Python checks with no match too.
+static bool is_template(const Match *match, Value text) {
+    const char *data = chars_of(text);
+    for (int32_t at = 0, last = length_of(text) - 1;
+         (at = find_string(text, LITERAL("\\"), at)) >= 0; at += 2) {
+        if (at == last || data[at + 1] < '1' || data[at + 1] > '9' ||
+            data[at + 1] - '0' > (int32_t)match->pattern->groups ||
+            (at + 1 < last && is_digit(data[at + 2]))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static Value expand(const Match *match, Value template) {
+    int32_t at = find_string(template, LITERAL("\\"), 0);
+    if (at < 0) {
+        return template;
+    }
+    Value parts[] = {
+        piece_of(template, 0, at),
+        group_text(match, chars_of(template)[at + 1] - '0', LITERAL("")),
+        expand(match, piece_of(template, at + 2, length_of(template))),
+    };
+    return has_failed ? FAIL : rt_concatenate(parts, 3);
 }
 
 // Gives the text between the matches, with their groups or else with a replacement for each.
@@ -134,8 +189,8 @@ static Value cut(Match *match, Value replacement) {
         if (replacement == UNBOUND) {
             extend_list(list, all_groups(match, NONE));
         } else {
-            Value text =
-                is_text(replacement) ? replacement : call_with(replacement, copy_of(match));
+            Value text = is_text(replacement) ? expand(match, replacement)
+                                              : call_with(replacement, copy_of(match));
             push(list, is_text(text) ? text : FAIL);
         }
     }
@@ -144,19 +199,29 @@ static Value cut(Match *match, Value replacement) {
 }
 
 NATIVE(split) {
-    Match *match = prepare(arguments[0], arguments[1]);
+    Match *match = prepare(arguments[0], arguments[1], options[0]);
     return match ? cut(match, UNBOUND) : PASS;
 }
 
-NATIVE(substitute) {
+// Gives the text and the number of the matches.
+NATIVE(substitute_and_count) {
+    enum { LONGEST_TEMPLATE = 200 };
     Value replacement = arguments[1];
-    bool is_plain = is_text(replacement) ? find_string(replacement, LITERAL("\\"), 0) < 0
-                                         : has_kind(replacement, K_FUNCTION);
-    Match *match = is_plain ? prepare(arguments[0], arguments[2]) : NULL;
+    Match *match = prepare(arguments[0], arguments[2], options[0]);
+    bool is_plain = match && (is_text(replacement) ? length_of(replacement) <= LONGEST_TEMPLATE &&
+                                                         is_template(match, replacement)
+                                                   : has_kind(replacement, K_FUNCTION));
     Span parts;
-    return match && as_span(cut(match, replacement), &parts)
-               ? rt_concatenate(parts.items, parts.count)
-               : PASS;
+    if (!is_plain || !as_span(cut(match, replacement), &parts)) {
+        return PASS;
+    }
+    return pair_of(parts.count == 1 ? parts.items[0] : rt_concatenate(parts.items, parts.count),
+                   small_int(parts.count / 2));
+}
+
+NATIVE(substitute) {
+    Value both = substitute_and_count(arguments, count, options);
+    return is_tuple(both) ? items_of(both)[0] : both;
 }
 
 // Fails, and gives 0, for a group that the pattern lacks.
@@ -198,33 +263,34 @@ NATIVE(named_groups) {
 
 NATIVE(group_start) {
     const Match *match = address_of(arguments[0]);
-    return small_int(match->marks[2 * group_number(match, ARGUMENT(1))]);
+    return position_of(match->text, match->marks[2 * group_number(match, ARGUMENT(1))]);
 }
 
 NATIVE(group_end) {
     const Match *match = address_of(arguments[0]);
-    return small_int(match->marks[2 * group_number(match, ARGUMENT(1)) + 1]);
+    return position_of(match->text, match->marks[2 * group_number(match, ARGUMENT(1)) + 1]);
 }
 
 NATIVE(group_span) {
     return pair_of(group_start(arguments, count, NULL), group_end(arguments, count, NULL));
 }
 
-// A function of `re` takes what the method does, with the pattern first.
-#define BOTH(name, run, count) \
-    {"re." name, run, count, count}, { \
+// A function of `re` takes what the method does, with the pattern first, and then perhaps flags.
+#define BOTH(name, run, count, most) \
+    {"re." name, run, count, most, {"flags"}}, { \
         "Pattern." name, run, count, count \
     }
 
 const Native pattern_natives[] = {
-    BOTH("findall", find_all, 2),
-    BOTH("finditer", find_each, 2),
-    BOTH("fullmatch", match_whole, 2),
-    BOTH("match", match_start, 2),
-    BOTH("search", search, 2),
-    BOTH("split", split, 2),
-    BOTH("sub", substitute, 3),
-    {"re.compile", compile, 1, 1},
+    BOTH("findall", find_all, 2, 3),
+    BOTH("finditer", find_each, 2, 3),
+    BOTH("fullmatch", match_whole, 2, 3),
+    BOTH("match", match_start, 2, 3),
+    BOTH("search", search, 2, 3),
+    BOTH("split", split, 2, 2),
+    BOTH("sub", substitute, 3, 3),
+    BOTH("subn", substitute_and_count, 3, 3),
+    {"re.compile", compile, 1, 2, {"flags"}},
     {"Match.end", group_end, 1, 2},
     {"Match.group", group, 1, MAX_ARGUMENTS},
     {"Match.groupdict", named_groups, 1, 1},

@@ -22,7 +22,7 @@ typedef struct Frame {
     uint32_t offset;
 } Frame;
 
-bool has_usual_decimals;
+bool has_usual_decimals, has_usual_rounding;
 
 static struct {
     Value method;
@@ -47,7 +47,12 @@ ENTRY(blame, const Function *function, uint32_t offset) {
     if (!blamed.code) {
         blamed = (Place){function->code, offset};
     }
-    return fail();
+    has_failed = true;
+    return function->code->is_model ? fail() : FAIL;
+}
+
+void forget_blame(void) {
+    blamed.code = NULL;
 }
 
 static struct {
@@ -106,20 +111,21 @@ static void open_sources(List keys, List values, List full_keys, PyObject **rest
     batch.restored = restored[batch.sides ? batch.sides : 1];
 }
 
-// open_batch(guide, method, length, keys, values, full_keys, ends, sides, restored, usual_decimals)
-// says whether its records can be tried. `restored` has a dataclass or None for each argument.
+// open_batch(guide, method, length, keys, values, full_keys, ends, sides, restored, usual_decimals,
+// usual_rounding) says whether its records can be tried. `restored` has a dataclass or None for
+// each argument.
 static PyObject *open_batch(PyObject *, PyObject *arguments) {
     PyObject *method, *restored;
     List keys, values, full_keys;
-    int are_usual;
-    if (!PyArg_ParseTuple(arguments, "OOI(II)(II)(II)IIO!p", &guide, &method, &batch.length,
+    int are_usual, rounds_as_usual;
+    if (!PyArg_ParseTuple(arguments, "OOI(II)(II)(II)IIO!pp", &guide, &method, &batch.length,
                           &keys.data, &keys.length, &values.data, &values.length, &full_keys.data,
                           &full_keys.length, &batch.ends, &batch.sides, &PyTuple_Type, &restored,
-                          &are_usual)) {
+                          &are_usual, &rounds_as_usual)) {
         return NULL;
     }
     host_show_compiled(&shared.jumps_left);
-    has_failed = false, has_usual_decimals = are_usual;
+    has_failed = false, has_usual_decimals = are_usual, has_usual_rounding = rounds_as_usual;
     Py_XDECREF(input_path);
     input_path = NULL;
     if (is_broken) {
@@ -185,14 +191,14 @@ static PyObject *run(PyObject *, PyObject *arguments) {
     blamed.code = NULL;
     for (; fits && pays && index < end && !has_full_buffer(); index += fits) {
         Value values[MOST_SIDES + 2];
-        has_failed = false, open_generators = 0, shared.jumps_left = MOST_JUMPS;
+        has_failed = false, raised = FAIL, open_generators = 0, shared.jumps_left = MOST_JUMPS;
         shared.record = index + 1;
         begin_record();
         fits = end_record(process(values, read_record(index, more, most, values + 1)));
         pays = !fits || has_paid();
         clear_arena(&record_arena, true);
     }
-    has_failed = false, shared.record = 0;
+    has_failed = false, raised = FAIL, shared.record = 0;
     if (is_broken) {
         // The interpreter runs all records from now on, and may need the room.
         clear_arena(&lasting_arena, false);

@@ -65,8 +65,9 @@ Value list_of(Value iterable) {
 
 ENTRY(list_to_tuple, Value list) {
     const Vector *vector = address_of(list);
-    return list && vector->count <= MAX_LENGTH ? sized(K_TUPLE, vector->items, vector->count)
-                                               : fail();
+    return !list                         ? FAIL
+           : vector->count <= MAX_LENGTH ? sized(K_TUPLE, vector->items, vector->count)
+                                         : fail();
 }
 
 // Gives a new list as a sequence of the same sort as `model`.
@@ -97,20 +98,33 @@ Value repeat_sequence(Value sequence, int64_t times) {
     return like(sequence, list);
 }
 
+APART Value take_items(Value iterable, uint32_t most) {
+    Value list = new_list(most);
+    FOR_EACH(item, iterable) {
+        if (!push(list, item) || !--most) {
+            break;
+        }
+    }
+    return checked(list);
+}
+
 // Gives a tuple of exactly `count` items, which the caller must read at once.
 ENTRY(unpack, Value iterable, uint32_t count) {
     Span span;
-    if (!as_span(iterable, &span) && !as_span(list_of(iterable), &span)) {
+    if (!as_span(iterable, &span) && !as_span(take_items(iterable, count + 1), &span)) {
         return FAIL;
     }
-    return span.count == count ? sized(K_TUPLE, span.items, count) : fail();
+    return span.count == count ? sized(K_TUPLE, span.items, count)
+                               : raise_error(PyExc_ValueError, UNBOUND);
 }
 
 // The same for `a, *b, c`.
 ENTRY(unpack_rest, Value iterable, uint32_t before, uint32_t after) {
     Span span;
-    if (!as_span(list_of(iterable), &span) || span.count < before + after) {
-        return fail();
+    if (!as_span(list_of(iterable), &span)) {
+        return FAIL;
+    } else if (span.count < before + after) {
+        return raise_error(PyExc_ValueError, UNBOUND);
     }
     Value parts = rt_list(span.items, before);
     push(parts, rt_list(span.items + before, span.count - before - after));
@@ -212,14 +226,24 @@ APART Value item_of(Value container, Value key) {
         Value field = field_named(address_of(container), key);
         return field == UNBOUND ? fail() : field;
     } else if (as_span(container, &span)) {
-        return as_index(key, span.count, &index) ? span.items[index] : fail();
+        Value message = has_kind(container, K_LIST) ? LITERAL("list index out of range")
+                                                    : LITERAL("tuple index out of range");
+        return as_index(key, span.count, &index) ? span.items[index]
+               : !is_int(key) || is_row(container)
+                   ? fail()
+                   : raise_error(PyExc_IndexError,
+                                 int_of(key) == (int32_t)int_of(key) ? message : UNBOUND);
+    } else if (has_kind(container, K_DEQUE)) {
+        const Vector *deque = address_of(container);
+        return as_index(key, deque->count, &index) ? deque->items[index] : fail();
     } else if (is_indexable(container) && as_index(key, character_count(container), &index)) {
         return tag_of(container) == K_BYTES ? small_int((uint8_t)chars_of(container)[index])
                                             : characters_of(container, index, index + 1);
     } else if (has_kind(container, K_MATCH)) {
         return match_group(container, key);
     }
-    return is_text(container) ? fail() : IN_PYTHON("getitem", container, key);
+    bool is_long = is_text(container) && !is_indexable(container);
+    return is_long ? fail() : AS_PYTHON("getitem", container, key);
 }
 
 ENTRY(item, Value container, Value key) {
@@ -338,9 +362,29 @@ NATIVE(row_get) {
     return field != UNBOUND ? field : count > 2 ? arguments[2] : NONE;
 }
 
+NATIVE(row_replace) {
+    const Record *row = address_of(arguments[0]);
+    const Shape *shape = row->shape;
+    bool is_usual = shape->flavor == NAMED && is_tuple(options[0]);
+    Value *made =
+        is_usual ? copy_of(address_of(arguments[0]), 1 + shape->count, 1 + shape->count) : NULL;
+    for (uint32_t index = 0; made && index < length_of(options[0]); index++) {
+        uint32_t field = 0;
+        while (field < shape->count &&
+               !same_string(shape->keys[field], items_of(options[0])[index])) {
+            field++;
+        }
+        if (field == shape->count) {
+            return PASS;
+        }
+        made[1 + field] = arguments[1 + index];
+    }
+    return made ? boxed(K_RECORD, made) : PASS;
+}
+
 const Native list_natives[] = {
-    {"builtins.list", make_list, 0, 1},
-    {"builtins.tuple", make_tuple, 0, 1},
+    {"builtins.list", make_list, 0, 1, .raises = true},
+    {"builtins.tuple", make_tuple, 0, 1, .raises = true},
     {"list.append", list_append, 2, 2},
     {"list.clear", list_clear, 1, 1},
     {"list.copy", make_list, 1, 1},
@@ -353,6 +397,7 @@ const Native list_natives[] = {
     {"list.reverse", list_reverse, 1, 1},
     {"tuple.count", sequence_count, 2, 2},
     {"tuple.index", sequence_index, 2, 2},
+    {"Row._replace", row_replace, 1, 1, .takes_any_keyword = true},
     {"Row.get", row_get, 2, 3},
     {0},
 };

@@ -61,69 +61,6 @@ static int32_t find_last(Value string, Value wanted) {
     return at < 0 ? -1 : at;
 }
 
-static bool is_continuation(char byte) {
-    return (byte & 0xC0) == 0x80;
-}
-
-uint32_t character_count(Value text) {
-    uint32_t count = length_of(text);
-    if (tag_of(text) != K_TEXT) {
-        return count;
-    }
-    if (count > 64) {
-        spend(count / 4);
-    }
-    for (uint32_t at = 0; at < length_of(text); at += 16) {
-        // As signed numbers, the bytes that continue a character are the lowest.
-        v128_t later = wasm_i8x16_lt(wasm_v128_load(chars_of(text) + at), wasm_i8x16_splat(-64));
-        count -= __builtin_popcount(wasm_i8x16_bitmask(later) & lanes(length_of(text) - at));
-    }
-    return count;
-}
-
-uint32_t skip_characters(Value text, uint32_t offset, uint32_t characters) {
-    if (tag_of(text) != K_TEXT) {
-        return offset + characters;
-    } else if (characters > 8) {
-        spend(2 * characters);
-    }
-    while (characters-- > 0) {
-        while (++offset < length_of(text) && is_continuation(chars_of(text)[offset])) {
-        }
-    }
-    return offset;
-}
-
-static bool is_utf8(const uint8_t *at, const uint8_t *end) {
-    while (at < end) {
-        uint8_t first = *at++;
-        if (first < 0x80) {
-            continue;
-        }
-        int more = 1 + (first >= 0xE0) + (first >= 0xF0);
-        uint8_t least = first == 0xE0 ? 0xA0 : first == 0xF0 ? 0x90 : 0x80;
-        uint8_t most = first == 0xED ? 0x9F : first == 0xF4 ? 0x8F : 0xBF;
-        if (first < 0xC2 || first > 0xF4 || end - at < more || *at < least || *at > most) {
-            return false;
-        }
-        while (more-- > 0) {
-            if (!is_continuation(*at++)) {
-                return false;
-            }
-        }
-    }
-    return true;
-}
-
-Value decode_text(const char *data, uint32_t length) {
-    if (length > MAX_LENGTH) {
-        return PASS;
-    }
-    return all_ascii(data, length)                              ? sized(K_ASCII, data, length)
-           : is_utf8((uint8_t *)data, (uint8_t *)data + length) ? sized(K_TEXT, data, length)
-                                                                : PASS;
-}
-
 static inline bool is_ascii_space(uint8_t byte) {
     return byte <= ' ' && (byte >= 28 || (byte >= '\t' && byte <= '\r'));
 }
@@ -348,10 +285,6 @@ NATIVE(remove_suffix) {
     return without_affix(arguments[0], arguments[1], true);
 }
 
-static Value position_of(Value string, int32_t offset) {
-    return small_int(offset < 0 ? -1 : (int32_t)character_count(piece_of(string, 0, offset)));
-}
-
 NATIVE(find) {
     Value string = arguments[0], start = count > 2 ? arguments[2] : small_int(0);
     bool is_usual = count == 2 || (is_ascii(string) && start - small_int(0) <= MAX_LENGTH);
@@ -362,7 +295,7 @@ NATIVE(find) {
 
 NATIVE(find_or_raise) {
     Value position = find(arguments, count, NULL);
-    return position == small_int(-1) ? fail() : position;
+    return position == small_int(-1) ? PASS : position;
 }
 
 NATIVE(find_from_end) {
@@ -405,6 +338,23 @@ NATIVE(replace) {
     return as_span(split(arguments, 2, options), &parts)
                ? join(arguments[2], parts.items, parts.count)
                : PASS;
+}
+
+// Takes a table that maps ASCII characters to nothing or to ASCII characters.
+NATIVE(translate) {
+    Value text = arguments[0];
+    const Table *table = address_of(arguments[1]);
+    bool is_usual = is_ascii(text) && has_kind(arguments[1], K_DICT) && !table->shape;
+    char *data = is_usual ? new_chars(length_of(text)) : NULL, *to = data;
+    for (uint32_t at = 0; data && at < length_of(text); at++) {
+        const Entry *entry = find_entry(table, small_int(chars_of(text)[at]));
+        Value code = entry ? entry->value : small_int(chars_of(text)[at]);
+        if (code != NONE && code - small_int(0) >= 128) {
+            return PASS;
+        }
+        *to = int_of(code), to += code != NONE;
+    }
+    return data ? sized(K_ASCII, data, to - data) : PASS;
 }
 
 NATIVE(join_items) {
@@ -470,7 +420,8 @@ NATIVE(has_ascii) {
 }
 
 static bool names_utf8(Value encoding) {
-    return encoding == UNBOUND || same_string(encoding, LITERAL("utf-8"));
+    return encoding == UNBOUND || same_string(encoding, LITERAL("utf-8")) ||
+           same_string(encoding, LITERAL("utf8"));
 }
 
 NATIVE(encode) {
@@ -521,6 +472,7 @@ const Native string_natives[] = {
     {"str.startswith", starts_with, 2, 2},
     {"str.strip", strip_both, 1, 2},
     {"str.title", title, 1, 1},
+    {"str.translate", translate, 2, 2},
     {"str.upper", upper, 1, 1},
     {0},
 };

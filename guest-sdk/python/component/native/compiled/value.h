@@ -56,6 +56,10 @@ typedef enum {
     K_METHOD,
     K_GETTER,
     K_MATCH,
+    K_DEQUE,
+    K_ERROR,
+    // What `contextlib.suppress` gives. It points to a tuple of classes.
+    K_GUARD,
     K_DATE,
     // These four point to an int64_t: an int past 48 bits, and microseconds.
     K_WIDE,
@@ -130,6 +134,20 @@ typedef struct {
 } Table;
 
 typedef struct {
+    Vector vector;
+    uint32_t most;
+    // Rises with each change.
+    uint32_t version;
+} Deque;
+
+// An exception. Its object is made only if the job looks at it, from an `argument` that is known.
+typedef struct {
+    PyTypeObject *type;
+    PyObject *object;
+    Value argument;
+} Error;
+
+typedef struct {
     int64_t start, stop, step;
 } Range;
 
@@ -160,8 +178,12 @@ typedef struct Iterator {
 typedef struct {
     const char *name;
     Value (*run)(const Value *arguments, int count, const Value *options);
-    uint8_t least, most;
+    uint16_t least, most;
     const char *options[MAX_OPTIONS];
+    // Its only option is then the tuple of the keywords, whose values follow the arguments.
+    bool takes_any_keyword;
+    // If it ends with an exception, Python raises the same one, having done the same until then.
+    bool raises;
 } Native;
 
 typedef struct {
@@ -172,6 +194,12 @@ typedef struct {
     // Of a class whose instances are records.
     const Shape *shape;
     const struct Pattern *pattern;
+    // Of a function such as `str.lower`, which is this method of its first argument.
+    struct Name *method;
+    // A pure function of the library may have this compiled form, which is tried while it has
+    // credit.
+    Value compiled;
+    int32_t credit;
 } Constant;
 
 typedef struct {
@@ -180,7 +208,7 @@ typedef struct {
 } Member;
 
 // One of a function's `co_names`, with what it last meant.
-typedef struct {
+typedef struct Name {
     // Is FAIL until it is first loaded.
     Value global;
     // In records of this shape, the name is the field at this offset.
@@ -204,6 +232,8 @@ typedef struct {
     // A generator takes this many arguments as they are. Is -1 for any other function.
     int32_t generator_arity;
     bool has_rest, has_keywords, is_generator, has_handlers;
+    // It stands in for a function of the library, whose exceptions may be others.
+    bool is_model;
 } Code;
 
 typedef struct {
@@ -358,6 +388,10 @@ static inline bool as_span(Value value, Span *span) {
 
 static inline bool is_digit(char byte) {
     return (uint8_t)(byte - '0') < 10;
+}
+
+static inline bool is_continuation(char byte) {
+    return (byte & 0xC0) == 0x80;
 }
 
 static inline bool is_letter(char byte) {
