@@ -14,6 +14,7 @@ pub mod hash;
 pub mod jail;
 pub mod login;
 pub mod machine;
+pub mod pages;
 pub mod retry;
 pub mod scratch;
 pub mod separated;

@@ -12,7 +12,9 @@ use std::{env, thread};
 use mrhost_core::cache::{self, is_private};
 use mrhost_core::cancel::Cancel;
 use mrhost_core::error::{Error, ErrorKind, OrCannot, Result};
+use mrhost_core::pages;
 use mrhost_sandbox::bundle::Files;
+use mrhost_sandbox::bundle::USUAL_SECTION;
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
@@ -88,7 +90,7 @@ impl Cache {
         make: impl FnOnce() -> Result<Vec<u8>>,
     ) -> Result<Vec<u8>> {
         let read = |path: &Path| {
-            let mut bytes = fs::read(path).ok()?;
+            let mut bytes = pages::read(path, USUAL_SECTION).ok()?;
             let checksum = bytes.split_off(bytes.len().checked_sub(4)?);
             (checksum == crc32fast::hash(&bytes).to_le_bytes()).then_some(bytes)
         };

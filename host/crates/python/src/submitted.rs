@@ -11,6 +11,7 @@ use std::{env, fs, thread};
 use mrhost_core::error::{Error, ErrorKind, OrCannot, Result};
 use mrhost_core::escape;
 use mrhost_core::event::Event;
+use mrhost_core::pages;
 use mrhost_sandbox::{Sandbox, bundle};
 use mrhost_store::{Location, UPLOAD};
 use serde::{Deserialize, Serialize};
@@ -78,7 +79,7 @@ fn offered_base(sandbox: &Sandbox, requirements: &Requirements) -> Result<Vec<u8
     loop {
         let offer = Offer::read(&path)?;
         if let Some(base) = offer.choose(requirements)? {
-            return fs::read(base).or_cannot("read", base);
+            return pages::read(base, bundle::USUAL_SECTION).or_cannot("read", base);
         }
         if !std::mem::replace(&mut has_waited, true) {
             let (line, name) = ("python: waiting for the server to prepare it", "python");

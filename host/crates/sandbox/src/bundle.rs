@@ -13,8 +13,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use bytes::Bytes;
 use mrhost_core::flag::show_size;
 use mrhost_core::hash::{Sha256, hex};
+use mrhost_core::pages;
 use rayon::prelude::*;
 use wasm_encoder::{CustomSection, Section};
 use wasmparser::BinaryReader;
@@ -32,6 +34,8 @@ const VERSION: u8 = 1;
 const MAX_FILES: usize = 100_000;
 const MAX_PATH: usize = 4096;
 
+/// A base is read with this much room for the job's own files, so that adding those copies nothing.
+pub const USUAL_SECTION: usize = 256 << 10;
 /// This file holds the memory that an instance starts from.
 pub const IMAGE: &str = "image";
 /// This file is present if the component is to run as a command.
@@ -59,7 +63,7 @@ pub fn pack(files: &Files) -> Vec<u8> {
 
 /// Reads the files from sections that [`pack`] has made.
 pub fn unpack(sections: Vec<u8>) -> wasmtime::Result<Files> {
-    let bundle = Bundle::parse(sections)?;
+    let bundle = Bundle::parse(sections.into())?;
     let read = |path: &String| Ok((path.clone(), bundle.read(path, u64::MAX)?));
     bundle.files.keys().map(read).collect()
 }
@@ -101,14 +105,14 @@ fn file_sections(wasm: &[u8]) -> Option<(usize, usize)> {
 }
 
 pub(crate) struct Bundle {
-    sections: Vec<u8>,
+    sections: Bytes,
     /// Each path maps to the file's size and the range of its frame in `sections`.
     files: BTreeMap<String, (u32, Range<usize>)>,
-    image: OnceLock<Arc<[u8]>>,
+    image: OnceLock<Arc<Vec<u8>>>,
 }
 
 impl Bundle {
-    pub(crate) fn parse(sections: Vec<u8>) -> wasmtime::Result<Self> {
+    pub(crate) fn parse(sections: Bytes) -> wasmtime::Result<Self> {
         let mut files = BTreeMap::new();
         let mut reader = BinaryReader::new(&sections, 0);
         while !reader.eof() {
@@ -154,8 +158,19 @@ impl Bundle {
             let cause = format!("it asked for {size}M of memory, and {limit} is allowed");
             return Err(Violation::limit(cause, "--guest-memory").into());
         }
-        let content = zstd::bulk::decompress(&self.sections[frame.clone()], *size as usize);
-        content.context("one of its files is damaged")
+        let mut content = pages::vector(*size as usize);
+        let mut decoder = zstd::bulk::Decompressor::new()?;
+        let decoded = decoder.decompress_to_buffer(&self.sections[frame.clone()], &mut content);
+        decoded.context("one of its files is damaged")?;
+        Ok(content)
+    }
+
+    pub(crate) fn image(&self, limit: u64) -> wasmtime::Result<Arc<Vec<u8>>> {
+        if self.image.get().is_none() {
+            // Another task may have got there first.
+            let _ = self.image.set(self.read(IMAGE, limit)?.into());
+        }
+        Ok(Arc::clone(self.image.wait()))
     }
 
     pub(crate) fn add_to_linker(
@@ -167,12 +182,12 @@ impl Bundle {
         let mut interface = linker.instance("mrhost:python/bundle@1.0.0")?;
         let bundle = Arc::clone(self);
         interface.func_wrap("image", move |store: Store<'_>, (): ()| {
-            if bundle.image.get().is_none() {
-                // Another task may have got there first.
-                let _ = bundle.image.set(bundle.read(IMAGE, limit(&store))?.into());
+            let is_first = bundle.image.get().is_none();
+            let image = bundle.image(limit(&store))?;
+            if is_first {
                 store.data().watch.progress();
             }
-            Ok((Arc::clone(bundle.image.wait()),))
+            Ok((image,))
         })?;
         let bundle = Arc::clone(self);
         interface.func_wrap("list-files", move |_, (prefix,): (String,)| {
@@ -209,7 +224,7 @@ mod tests {
 
             let at = at % wasm.len();
             wasm[at] = byte;
-            if let Ok(bundle) = Bundle::parse(wasm.split_off(code_length(&wasm))) {
+            if let Ok(bundle) = Bundle::parse(wasm.split_off(code_length(&wasm)).into()) {
                 for path in bundle.files.keys() {
                     prop_assert!(bundle.read(path, 1000).unwrap_or_default().len() <= 1000);
                 }

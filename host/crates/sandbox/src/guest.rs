@@ -7,12 +7,15 @@ use std::io::{self, Read, Seek};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread;
 
+use bytes::Bytes;
 use mrhost_core::error::{Error, OrCannot, Result};
 use mrhost_core::escape;
 use mrhost_core::event::Event;
 use mrhost_core::flag::show_size;
 use mrhost_core::hash::{Sha256, hex};
+use mrhost_core::{pages, threads};
 use mrhost_store::Location;
 use serde::{Deserialize, Serialize};
 use wasmtime::component::types::ComponentItem;
@@ -73,28 +76,30 @@ pub(crate) enum Compiled {
 
 /// A `.wasm`, cut where the files that it carries start.
 struct Parts {
-    code: Vec<u8>,
+    code: Bytes,
     bundle: Arc<Bundle>,
-    code_sha256: String,
-    sha256: String,
 }
 
 impl Parts {
-    fn of(path: &Path, mut code: Vec<u8>) -> Result<Self> {
+    fn of(path: &Path, wasm: Vec<u8>) -> Result<Self> {
+        let mut code = Bytes::from(wasm);
         let files = code.split_off(bundle::code_length(&code));
+        let bundle = Bundle::parse(files).map_err(|error| {
+            Error::guest(format!("cannot read the files in {}", path.display()))
+                .with_detail("cause", describe(&error))
+        })?;
+        Ok(Self {
+            code,
+            bundle: bundle.into(),
+        })
+    }
+
+    /// Returns the hashes of the code and of the whole file.
+    fn hashes(&self) -> [String; 2] {
         let mut hash = Sha256::default();
-        let mut add = |bytes: &[u8]| {
+        [&self.code, self.bundle.sections()].map(|bytes| {
             hash.update(bytes);
             hex(&hash.clone().finish())
-        };
-        Ok(Self {
-            code_sha256: add(&code),
-            sha256: add(&files),
-            code,
-            bundle: Arc::new(Bundle::parse(files).map_err(|error| {
-                Error::guest(format!("cannot read the files in {}", path.display()))
-                    .with_detail("cause", describe(&error))
-            })?),
         })
     }
 }
@@ -194,10 +199,21 @@ impl Sandbox {
         approve: impl FnOnce(&str) -> Result<()>,
     ) -> Result<Guest> {
         let parts = Parts::of(path, wasm)?;
-        approve(&parts.sha256)?;
-        let (compiled, code) = self.compiled(path, &parts.code, &parts.code_sha256)?;
-        let methods = self.no_methods(path, &compiled)?;
-        self.linked(path, parts.sha256, &compiled, code, parts.bundle, methods)
+        let (limits, bundle) = (self.limits(), &parts.bundle);
+        thread::scope(|scope| {
+            // The first instance would wait for this. It also reports any failure.
+            if bundle.contains(bundle::IMAGE) && !limits.uses_workers {
+                drop(
+                    threads::builder()
+                        .spawn_scoped(scope, || drop(bundle.image(limits.guest_memory))),
+                );
+            }
+            let [code_sha256, sha256] = parts.hashes();
+            approve(&sha256)?;
+            let (compiled, code) = self.compiled(path, &parts.code, &code_sha256)?;
+            let methods = self.no_methods(path, &compiled)?;
+            self.linked(path, sha256, &compiled, code, Arc::clone(bundle), methods)
+        })
     }
 
     /// A Python job needs a module even while none of it is compiled.
@@ -217,7 +233,7 @@ impl Sandbox {
         let methods = (guest.listing).map(|it| Methods::load(self, path, it, code.remove(1)));
         let (methods, code) = (methods.transpose()?, code.remove(0));
         let compiled = deserialize(&self.runtime.engine, &code, guest.is_component);
-        let loaded = compiled.and_then(|compiled| Ok((compiled, Bundle::parse(files)?)));
+        let loaded = compiled.and_then(|compiled| Ok((compiled, Bundle::parse(files.into())?)));
         let (compiled, bundle) = loaded.map_err(|error| cannot_load(path, &error))?;
         Ok(Guest {
             job: guest.job,
@@ -253,7 +269,8 @@ impl Sandbox {
     pub fn inspect(&self, path: &Path, wasm: Vec<u8>) -> Result<Inspection> {
         let engine = &self.runtime.engine;
         let parts = Parts::of(path, wasm)?;
-        let (compiled, _) = self.compiled(path, &parts.code, &parts.code_sha256)?;
+        let [code_sha256, sha256] = parts.hashes();
+        let (compiled, _) = self.compiled(path, &parts.code, &code_sha256)?;
         let (imports, mut roles, is_command): (BTreeSet<String>, Vec<_>, _) = match &compiled {
             Compiled::Component(component) => (
                 component
@@ -288,7 +305,7 @@ impl Sandbox {
             .split(|byte| *byte == b'\n')
             .filter(|line| !line.is_empty());
         Ok(Inspection {
-            sha256: parts.sha256,
+            sha256,
             packages: packages.map(|line| escape::excerpt(line, 200)).collect(),
             kind: if is_command { "command" } else { "component" },
             roles: roles.into_iter().map(Role::name).collect(),
@@ -310,7 +327,7 @@ impl Sandbox {
         let (file, length) = module.read("open the module")?;
         let mut wasm = Vec::new();
         if length <= allowed {
-            wasm.reserve_exact(length as usize);
+            wasm = pages::vector(length as usize + bundle::USUAL_SECTION);
             file.take(allowed.saturating_add(1))
                 .read_to_end(&mut wasm)
                 .or_cannot("read", path)?;

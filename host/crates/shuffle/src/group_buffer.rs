@@ -6,10 +6,10 @@ use std::mem;
 use mrhost_batch::{Batch, Column, Strings};
 use mrhost_core::cancel::Cancel;
 use mrhost_core::error::Result;
+use mrhost_core::pages;
 
 use super::entry::{MAX_PAYLOAD_BYTES, MAX_RECORDS, write_integer};
 use super::layout::Layout;
-use super::pages;
 use super::run::RunWriter;
 use super::table::KeyTable;
 

@@ -20,7 +20,6 @@ mod long_keys;
 mod merge;
 mod numeric_text;
 mod order;
-mod pages;
 mod partition;
 mod payload;
 mod records;

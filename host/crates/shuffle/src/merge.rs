@@ -8,11 +8,12 @@ use std::sync::Arc;
 use bytes::Bytes;
 use mrhost_core::cancel::Cancel;
 use mrhost_core::error::Result;
+use mrhost_core::pages;
 
+use super::KeyRange;
 use super::entry::Entry;
 use super::run::Run;
 use super::sort::prefix;
-use super::{KeyRange, pages};
 
 /// A place in one run.
 struct Cursor {

@@ -8,12 +8,13 @@ use std::sync::Arc;
 use bytes::Bytes;
 use mrhost_core::cancel::Cancel;
 use mrhost_core::error::Result;
+use mrhost_core::pages;
 
+use super::Shuffle;
 use super::entry::{Entry, write_head};
 use super::layout::Layout;
 use super::partition::Router;
 use super::storage::{Lease, SpillFile, Storage};
-use super::{Shuffle, pages};
 
 /// Keys in the index are cut to this length.
 pub(crate) const INDEX_KEY_BYTES: usize = 256;

@@ -2,10 +2,10 @@
 
 use mrhost_batch::{Batch, Column, Strings};
 use mrhost_core::error::Result;
+use mrhost_core::pages;
 
 use super::entry::{Entry, varint_bytes, write_head, write_varint};
 use super::layout::Layout;
-use super::pages;
 use super::run::RunWriter;
 use super::sort::{Item, sort};
 

@@ -7,8 +7,8 @@ use bytemuck::{Pod, Zeroable};
 use mrhost_batch::Strings;
 use mrhost_core::cancel::Cancel;
 use mrhost_core::error::Result;
+use mrhost_core::pages;
 
-use super::pages;
 use super::sort::{Item, sort};
 
 const INLINE_BYTES: usize = 23;

@@ -5,6 +5,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
+use mrhost_core::pages;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
@@ -80,7 +81,11 @@ fn receive_rest<T: DeserializeOwned>(
     lengths: [u8; 16],
 ) -> io::Result<(T, Vec<u8>)> {
     let lengths: [u64; 2] = bytemuck::pod_read_unaligned(&lengths);
-    let [mut json, mut bytes] = lengths.map(|length| vec![0; length as usize]);
+    let [mut json, mut bytes] = lengths.map(|length| {
+        let mut room = pages::vector(length as usize);
+        room.resize(length as usize, 0);
+        room
+    });
     socket.read_exact(&mut json)?;
     socket.read_exact(&mut bytes)?;
     let message = serde_json::from_slice(&json);
