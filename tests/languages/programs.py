@@ -251,7 +251,11 @@ STATEMENTS = """@i = $i ; @f = $f ; @s = $s ; @L = $L ; @S = $S ; @D = $D ; @E =
     with suppress(ValueError, LookupError): # ; if $b: raise KeyError ; assert $b, $s
     for @s in $S[:4]:¶ try: @i += int(@s)¶ except ValueError: continue¶ finally: @f += 1
     try: @L = [positive(i0) for i0 in $L]¶except ValueError: pass
-    try: @i, @i = map(int, $S)¶except ValueError: @L.extend(map(positive, $L))
+    try: @i, @i = map(int, $S)¶except ValueError: @L.extend(map(positive, [*$L]))
+    try:¶ try: @i = $i¶ except KeyError: @i = positive($i)¶except ValueError: @i = 5
+    try:¶ try: @a = $a¶ except ValueError: raise¶ finally: @L.append($i)¶except Exception: @i = 6
+    try:¶ with suppress(KeyError): @i = $i¶ @s = $s¶except (ValueError, TypeError): @i = 7
+    def g():¶ try: yield from map(positive, $L)¶ except Bad: yield $i¶ finally: yield 8¶@a = [*g()]
     g = map(positive, $L)¶@a = [kind(lambda: next(g, None)) for _ in range(3)]
     g = (1 // x for x in $L)¶@a = [kind(lambda: next(g, None)) for _ in range(3)]
     q = deque($L, $k % 4 or None)¶q.append($i)¶q.appendleft(1)¶@a = q.popleft(), q and q.pop(), [*q]

@@ -161,6 +161,68 @@ def test_jobs_of_other_forms(mrhost, members):
     assert share(compare(mrhost)[1]) > 0.9
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        """
+        try:
+            try:
+                value = int(sale.name[-2:])
+            except KeyError:
+                value = "never"
+            finally:
+                self.increment("sales", "tried")
+        except ValueError as error:
+            value = str(error)
+        """,
+        """
+        value = None
+        with contextlib.suppress(LookupError):
+            value = {"name-7": 1}[sale.name] + [][0]
+        """,
+        """
+        for form in "%d.%m.%Y", "%Y-%m-%d %z":
+            try:
+                value = datetime.strptime(f"{sale.day} -0330", form)
+            except ValueError:
+                self.increment("forms", form)
+        """,
+        """value = next(csv.DictReader([f'"{sale.name},""x",1'], ["a", "b", "c"]))""",
+        r"""value = re.sub(r"(?<=\w)(\w)+", r"\1", sale.name + " Ærø", flags=re.I)""",
+        """value = json.dumps({"name": sale.name, "part": [sale.cents / 8]}, sort_keys=True)""",
+        """value = urlparse(f"http://{sale.name}.example/?a=1").hostname""",
+        """value = (Decimal(sale.cents) * Decimal("0.005")).quantize(Decimal("0.01"))""",
+        """value = sum(collections.deque(range(sale.id % 9), maxlen=3))""",
+    ],
+)
+def test_the_usual_ways_to_clean_a_record_are_compiled(mrhost, body):
+    lines = indent(f"{dedent(body).strip()}\nyield sale.id, repr(value)\n", " " * 8)
+    imports = "import collections, contextlib, csv\nfrom urllib.parse import urlparse\n"
+    mrhost.write("job.py", f"{imports}{HEAD}    def map(self, _, sale: Row):\n{lines}")
+    assert share(compare(mrhost)[1]) > 0.98
+
+
+def test_a_propertys_error_goes_to_getattr(mrhost):
+    members = """
+    def __getattr__(self, name):
+        if name != "rate":
+            raise AttributeError(name)
+        return 7
+
+    @property
+    def rate(self):
+        return None.rate
+
+    def map(self, _, sale: Row):
+        try:
+            yield sale.id, self.rate
+        except AttributeError:
+            yield sale.id, 0
+    """
+    write_job(mrhost, members)
+    assert compare(mrhost, "--limit", 1)[0].stdout == b"0\t7\n"
+
+
 def test_a_join(mrhost):
     join = """
     inputs = ["names", "sales"]
@@ -219,6 +281,9 @@ def test_a_rare_line_costs_only_its_records_and_acts_once(mrhost):
 )
 def test_an_error_is_the_interpreters(mrhost, members):
     write_job(mrhost, members)
+    # Records count only once their whole batch has ended well.
+    header, rows = (mrhost.folder / "sales.csv").read_text().split("\n", 1)
+    mrhost.write("sales.csv", f"{header}\n" + "0,name-1,5,2024-03-01\n" * 9000 + rows)
     ran, counts = compare(mrhost, code=1)
     assert "Error: " in ran.stderr and counts["compiled"] > 0
 
@@ -281,12 +346,18 @@ def test_a_limit_names_the_record_and_the_line(mrhost, endless):
         ("json.JSONDecoder.decode = lambda *_: 7", "json.loads('1')", "7"),
         ("json.loads.__kwdefaults__['parse_int'] = len", "json.loads('100')", "3"),
         ("collections.Counter.__missing__ = lambda *_: 7", "collections.Counter()['a']", "7"),
+        (
+            "csv.register_dialect('excel', delimiter=';')",
+            "len(next(csv.DictReader(['a;b', '1'])))",
+            "2",
+        ),
+        ("json.JSONEncoder.item_separator = ';'", "json.dumps([1, 2])", "[1;2]"),
         ("re._compile = lambda *_, own=re.compile('b'): own", "re.sub('a', 'c', 'ab')", "ac"),
     ],
 )
 def test_a_patched_library_counts_from_the_first_record(mrhost, patch, value, expected):
     body = f"    def map(self, _, line):\n        yield None, {value}\n"
-    mrhost.write("job.py", f"import collections, re\n{HEAD}{body}{patch}\n")
+    mrhost.write("job.py", f"import collections, csv, re\n{HEAD}{body}{patch}\n")
     assert mrhost.run("job.py", "-", stdin=b"a\n").stdout.decode().strip() == expected
 
 

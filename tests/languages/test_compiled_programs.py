@@ -18,7 +18,7 @@ def outcome(mrhost, *flags):
 
 
 def compare(mrhost, seed):
-    """Returns the share of the calls that ran compiled, of those that raised nothing."""
+    """Returns the share of the calls that ran compiled."""
     source, functions, lines = make_case(random.Random(seed), FUNCTIONS, CALLS)
     mrhost.write("job.py", source)
     mrhost.write("in.txt", "".join(f"{line}\n{FILLER}" for line in lines))
@@ -31,14 +31,13 @@ def compare(mrhost, seed):
         assert own == right or has_no_order, f"seed {seed}:\n{function}\n{line}"
     assert report["counters"] == plain["counters"], f"seed {seed}"
     assert "python" not in plain
-    raised = sum(b"Error(" in line or b"StopIteration(" in line for line in expected)
     # It is none if the job seems to keep state.
-    return max(0, len(lines) - report["python"]["interpreted"]) / (len(lines) - raised)
+    return max(0, len(lines) - report["python"]["interpreted"]) / len(lines)
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_random_programs(mrhost, seed):
-    assert compare(mrhost, seed) > 0.7
+    assert compare(mrhost, seed) > 0.6
 
 
 @pytest.mark.long
@@ -46,4 +45,4 @@ def test_random_programs_for_an_hour(mrhost):
     end = time.monotonic() + 3600
     seeds = itertools.takewhile(lambda _: time.monotonic() < end, itertools.count(100))
     shares = [compare(mrhost, seed) for seed in seeds]
-    assert sum(shares) > 0.7 * len(shares)
+    assert sum(shares) > 0.6 * len(shares)

@@ -134,6 +134,8 @@ def _is_patched(module: str, name: str) -> bool:
     if module == "json" and name == "dumps":
         return not _encodes_as_usual()
     home = getattr(sys.modules[module], name, None)
+    if module == "csv" and name == "DictReader" and not _reads_as_usual(sys.modules[module]):
+        return True
     helpers = vars(home if isinstance(home, type) else sys.modules[module]).values()
     return any(map(_is_foreign, helpers))
 
@@ -154,6 +156,14 @@ def _decodes_as_usual() -> bool:
         and not any(map(_is_foreign, methods))
         and all(getattr(scanner, name) == getattr(usual, name) for name in (*hooks, "strict"))
         and not any((json.loads.__kwdefaults__ or {}).values())
+    )
+
+
+def _reads_as_usual(csv: ModuleType) -> bool:
+    """The model of `DictReader` has its defaults, and the dialect that a plain reader has."""
+    own, usual = csv.get_dialect("excel"), csv.reader([]).dialect
+    return csv.DictReader.__init__.__defaults__ == (None, None, None, "excel") and all(
+        getattr(own, name) == getattr(usual, name) for name in dir(usual) if name[0] != "_"
     )
 
 

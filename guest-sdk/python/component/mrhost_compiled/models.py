@@ -89,11 +89,11 @@ def shlex(text: str, /) -> list[str]:
     return words
 
 
-def debug(*_: object, **__: object) -> None:
+def debug(msg: object, *_: object, **__: object) -> None:
     """Stands for a logger's method whose level is turned off."""
 
 
-def info(*_: object, **__: object) -> None:
+def info(msg: object, *_: object, **__: object) -> None:
     """So does this."""
 
 

@@ -305,7 +305,8 @@ def _inherited(cls: type, found: Any) -> Member:
     """Returns what an instance makes of a member of its class."""
     if type(found) is FunctionType:
         return How.BOUND, found
-    if type(found) is property:
+    # Python takes a property's AttributeError to `__getattr__`.
+    if type(found) is property and _lookup(cls, "__getattr__") is MISSING:
         return How.PROPERTY, found.fget
     if type(found) in (classmethod, staticmethod):
         return How.ATTRIBUTE, found.__get__(None, cls)

@@ -171,6 +171,7 @@ PyThreadState *PyThreadState_Get(void);
 int PyGILState_Ensure(void);
 void PyGILState_Release(int);
 void PyMem_SetAllocator(int domain, PyMemAllocatorEx *);
+PyObject *_PyType_Lookup(PyTypeObject *, PyObject *name);
 int PyType_IsSubtype(PyTypeObject *, PyTypeObject *);
 PyObject *PyDescr_NewMethod(PyTypeObject *, PyMethodDef *);
 PyObject *PyType_GenericAlloc(PyTypeObject *, int32_t items);

@@ -60,7 +60,9 @@ pub(crate) struct Translator<'a> {
     handlers: BTreeMap<u32, Handler>,
     /// These blocks start a handler, and `handler` is the one for the present instruction.
     catching: BTreeSet<u32>,
-    handler: Option<usize>,
+    handler: Option<Handler>,
+    /// An exception would pass over its handler, so the function must not be compiled.
+    misses_handler: bool,
     /// This counts the `if`s and inner blocks that are open.
     nesting: u32,
     pub is_reachable: bool,
@@ -99,6 +101,7 @@ impl<'a> Translator<'a> {
         Self {
             code,
             handler: None,
+            misses_handler: false,
             stack: Vec::new(),
             body: Vec::new(),
             starts: Vec::from_iter(BTreeSet::from_iter(starts)),
@@ -130,13 +133,13 @@ impl<'a> Translator<'a> {
             if self.is_reachable {
                 let offset = instruction.offset as i32;
                 self.sink().i32_const(offset).local_set(OFFSET);
-                self.handler = self.reach_handler(instruction.offset);
+                self.handler = handlers::covering(&self.handlers, instruction.offset);
                 self.translate(instruction, code.instructions.get(index + 1))?;
             }
         }
         self.sink().end().end();
         self.pop_frame();
-        (self.block + 1 == self.starts.len()).then_some(self.body)
+        (self.block + 1 == self.starts.len() && !self.misses_handler).then_some(self.body)
     }
 
     fn begin(&mut self) {
@@ -222,9 +225,8 @@ impl<'a> Translator<'a> {
         Some(())
     }
 
-    /// Returns the block of the handler that covers an instruction.
-    fn reach_handler(&mut self, offset: u32) -> Option<usize> {
-        let handler = handlers::covering(&self.handlers, offset)?;
+    /// Returns the handler's block, if a branch can go there.
+    fn reach_handler(&mut self, handler: Handler) -> Option<usize> {
         let block = self.starts.binary_search(&handler.target).ok()?;
         let mut stack = self.stack.get(..handler.depth)?.to_vec();
         stack.resize(handler.depth + handler.pushed, Slot::Value);
@@ -392,7 +394,9 @@ impl<'a> Translator<'a> {
 
     /// Goes to the handler, or else leaves the function, if a call has failed.
     pub(crate) fn raise_if(&mut self) {
-        let label = |this: &Self| match this.handler {
+        let block = self.handler.and_then(|handler| self.reach_handler(handler));
+        self.misses_handler |= self.handler.is_some() && block.is_none();
+        let label = |this: &Self| match block {
             Some(block) => (block - this.block - 1) as u32 + this.nesting,
             None => this.loop_label() + 1,
         };

@@ -13,14 +13,14 @@ use super::function::{SPARE, Slot, Translator};
 /// only tidy up a frame that is about to end.
 pub(crate) fn useful(code: &Code) -> BTreeMap<u32, Handler> {
     let catching = (code.instructions.iter()).filter(|it| it.operation == Operation::PushExcInfo);
-    let mut targets = BTreeSet::from_iter(catching.map(|it| it.offset));
+    let catching = BTreeSet::from_iter(catching.map(|it| it.offset));
     let mut useful = BTreeMap::new();
-    // A handler's code comes after the code that it covers.
+    // Going backwards meets a handler's code before what it covers. Any other order is kept.
     for handler in code.handlers.iter().rev() {
-        if covering(&useful, handler.target).is_some() {
-            targets.insert(handler.target);
-        }
-        if targets.contains(&handler.target) && handler.target >= handler.end {
+        if catching.contains(&handler.target)
+            || handler.target < handler.end
+            || covering(&useful, handler.target).is_some()
+        {
             useful.insert(handler.start, *handler);
         }
     }

@@ -332,7 +332,7 @@ ENTRY(expect_method, Name *name, Value receiver) {
     PyTypeObject *type = class_of(receiver);
     bool is_there = member && member->how != EXPORTED
                         ? member->how == BOUND || member->how == ATTRIBUTE
-                    : type ? PyObject_HasAttr((PyObject *)type, name->text)
+                    : type ? _PyType_Lookup(type, name->text) != NULL
                            : (kind == K_MATCH || kind == K_DEQUE) && native_method(name, kind);
     has_failed = true, raised = is_there ? error : FAIL;
     return FAIL;

@@ -8,6 +8,9 @@ use super::roles::GuestRole;
 /// instance is slow to start.
 const LEAST_TASK_BYTES: u64 = 8 << 20;
 
+/// Python spends tens of microseconds on each batch, which is much beside its compiled code.
+const COMPILED_BATCH_BYTES: usize = 128 << 10;
+
 impl LoadedStep {
     fn defaults_of(&self, role: &GuestRole) -> Option<&Defaults> {
         let module = self.roles.modules.get(&role.guest.address());
@@ -33,13 +36,24 @@ impl LoadedStep {
                 .is_some_and(|defaults| defaults.stateless.contains(&role.export))
     }
 
-    /// Gives mappers of batches larger tasks, unless a flag has sized them.
+    /// Gives mappers of batches larger tasks, unless a flag has sized them. Any other Python mapper
+    /// that keeps no state gets larger batches, whether or not it is interpreted.
     pub(super) fn enlarge_tasks(&mut self) {
         for place in 0..self.step.sources.len() {
             let options = &self.step.sources[place].options;
             let mut sizes = ["min-split-size", "max-split-size", "block-size"].into_iter();
             if self.maps_batches(place) && sizes.all(|flag| options.given(flag).is_none()) {
                 self.step.sources[place].options.input.min_split_size = LEAST_TASK_BYTES;
+            }
+            let role = self.roles.mappers[place].guest_role();
+            let is_listed = |role| {
+                self.defaults_of(role)
+                    .is_some_and(|it| !it.listing.is_empty())
+            };
+            if role.is_some_and(|role| self.is_stateless(role) && is_listed(role))
+                && !self.maps_batches(place)
+            {
+                self.step.sources[place].options.input.batch_size = COMPILED_BATCH_BYTES;
             }
         }
     }

@@ -28,6 +28,8 @@ pub struct InputOptions {
     pub spread: bool,
     /// If this is set, a compressed file may be decompressed on a thread of its own.
     pub reads_ahead: bool,
+    /// A reader ends a batch at about this many bytes.
+    pub batch_size: usize,
     pub format: &'static Descriptor,
     /// A flag or a driver has named the format, so that the files' own names and bytes do not count.
     pub is_format_named: bool,
@@ -76,6 +78,7 @@ impl Default for InputOptions {
             max_record_size: reading.max_record_size as u64,
             spread: false,
             reads_ahead: false,
+            batch_size: reading.batch_size,
             format: &text::FORMAT,
             is_format_named: false,
             globs: Globs::default(),
@@ -166,6 +169,7 @@ impl InputOptions {
                 .and_then(|name| Encoding::for_label(name.as_bytes()))
                 .filter(|encoding| *encoding != encoding_rs::UTF_8),
             reads_ahead: self.reads_ahead,
+            batch_size: self.batch_size,
             ..Reading::default()
         }
     }
