@@ -160,7 +160,13 @@ class CompiledTask(TableTask):
                 self._check(start)
             end = min(start + self._until_check, batch.length)
             index, stop, counts = native.run(
-                start, end, output.buffer or output.open_for, further, self._read_more, ALL_VALUES
+                start,
+                end,
+                output.buffer or output.open_for,
+                further,
+                self._read_more,
+                ALL_VALUES,
+                self._failed,
             )
             done = batch.before(index) - batch.before(start)
             self._until_check -= done
@@ -251,7 +257,7 @@ class CompiledTask(TableTask):
         batch, most = self._records, ALL_VALUES if self._sides else CHECKED_VALUES
         compiled, interpreted = self._writer.scratch(), self._writer.scratch()
         further: list[object] = []
-        _, stop, counts = native.run(index, index + 1, compiled.buffer, further, None, most)
+        _, stop, counts = native.run(index, index + 1, compiled.buffer, further, None, most, None)
         if stop == MISFIT or further or compiled.is_full():
             return
         last = min(batch.before(index + 1), batch.before(index) + most)

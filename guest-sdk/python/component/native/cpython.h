@@ -159,8 +159,8 @@ extern PyTypeObject PyBool_Type, PyBytes_Type, PyCode_Type, PyDict_Type, PyFloat
     PyFrozenSet_Type, PyList_Type, PyLong_Type, PyRange_Type, PySet_Type, PySlice_Type,
     PySuper_Type, PyTuple_Type, PyType_Type, PyUnicode_Type;
 extern PyObject _Py_NoneStruct, _Py_TrueStruct, *PyExc_BaseException, *PyExc_BaseExceptionGroup,
-    *PyExc_Exception, *PyExc_IndexError, *PyExc_KeyError, *PyExc_MemoryError, *PyExc_OSError,
-    *PyExc_RecursionError, *PyExc_StopIteration, *PyExc_TypeError, *PyExc_ValueError;
+    *PyExc_Exception, *PyExc_IndexError, *PyExc_KeyError, *PyExc_LookupError, *PyExc_MemoryError,
+    *PyExc_OSError, *PyExc_RecursionError, *PyExc_StopIteration, *PyExc_ValueError;
 #define Py_None (&_Py_NoneStruct)
 #define Py_True (&_Py_TrueStruct)
 

@@ -177,13 +177,31 @@ static bool process(Value *arguments, int count) {
     return outcome && !open_generators;
 }
 
-// run(start, end, output, further_buffers, more, most_values) stops early at a record that does not
-// fit, and after one that fills the buffer or is too costly. It gives the index that it has
-// reached, a Stop, and the counts or None.
+// The SDK may add help to other exceptions, and then they are not the record's fault.
+static bool is_bad_record(void) {
+    PyTypeObject *type = raised ? class_of(raised) : NULL;
+    return type && (PyType_IsSubtype(type, (PyTypeObject *)PyExc_ValueError) ||
+                    PyType_IsSubtype(type, (PyTypeObject *)PyExc_LookupError));
+}
+
+static bool note_bad_record(PyObject *failed, uint32_t index) {
+    PyObject *number = PyLong_FromSize_t(index);
+    bool is_noted = number && PyList_Append(failed, number) == 0;
+    Py_XDECREF(number);
+    PyErr_Clear();
+    forget_blame();
+    return is_noted;
+}
+
+// run(start, end, output, further_buffers, more, most_values, failed) stops early at a record that
+// does not fit, and after one that fills the buffer or is too costly. It gives the index that it
+// has reached, a Stop, and the counts or None. If `failed` is a list, it gets the records that are
+// sure to raise.
 static PyObject *run(PyObject *, PyObject *arguments) {
-    PyObject *output, *further, *more;
+    PyObject *output, *further, *more, *failed;
     uint32_t index, end, most;
-    if (!PyArg_ParseTuple(arguments, "IIOOOI", &index, &end, &output, &further, &more, &most)) {
+    if (!PyArg_ParseTuple(arguments, "IIOOOIO", &index, &end, &output, &further, &more, &most,
+                          &failed)) {
         return NULL;
     }
     begin_output(output, further);
@@ -196,6 +214,7 @@ static PyObject *run(PyObject *, PyObject *arguments) {
         begin_record();
         fits = end_record(process(values, read_record(index, more, most, values + 1)));
         pays = !fits || has_paid();
+        fits = fits || (failed != Py_None && is_bad_record() && note_bad_record(failed, index));
         clear_arena(&record_arena, true);
     }
     has_failed = false, raised = FAIL, shared.record = 0;

@@ -62,6 +62,15 @@ impl<'a> FolderFilter<'a> {
         self.tests.tests().iter().any(|test| test.name == name)
     }
 
+    /// Returns whether the filter tests no column but these.
+    pub(crate) fn tests_only(&self, columns: impl Iterator<Item = String>) -> bool {
+        let names = Vec::from_iter(columns.map(|name| loosely(&name)));
+        self.tests
+            .tests()
+            .iter()
+            .all(|test| names.contains(&test.name))
+    }
+
     /// Returns whether a row may be kept that lies below all of `folders`.
     pub(crate) fn may_match(&self, folders: &[Partition]) -> bool {
         let named = Vec::from_iter(folders.iter().map(|folder| (loosely(&folder.name), folder)));

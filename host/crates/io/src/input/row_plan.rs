@@ -136,6 +136,13 @@ impl RowPlan {
         }
     }
 
+    /// Returns whether `--where` tests a column that no folder gives, so that statistics may help.
+    pub(crate) fn filters_files(&self, options: &InputOptions) -> bool {
+        let names = self.folders.members(0).map(|column| column.name);
+        options.filter.is_some()
+            && !FolderFilter::of(options).is_some_and(|filter| filter.tests_only(names))
+    }
+
     /// Builds the reader of the input's files.
     pub fn reader(&self, options: &InputOptions) -> Result<Arc<dyn FileFormat>> {
         let (spec, reader) = (self.spec(options), |spec| self.own_reader(options, spec));

@@ -164,7 +164,7 @@ impl Source {
                 options,
                 &cursor,
             )?;
-            if options.filter.is_some() {
+            if rows.filters_files(options) {
                 splits = filter::plan::drop_splits(splits, &*rows.reader(options)?)?;
             }
         }

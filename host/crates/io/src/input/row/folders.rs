@@ -1,9 +1,11 @@
 //! Hive's partitions: a folder named `land=de` gives every row below it the column `land`.
 
 use std::collections::HashMap;
+use std::env;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{self, Path, PathBuf};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use mrhost_batch::{Column, DataType, StructField, parse};
 use mrhost_core::error::Result;
@@ -21,6 +23,8 @@ pub struct Folders {
     bases: Vec<OsString>,
     /// The columns are in the order in which they were met.
     columns: Vec<FolderColumn>,
+    #[serde(skip)]
+    working_folder: OnceLock<PathBuf>,
 }
 
 /// What is known of a column from all its values, for when no schema gives its type.
@@ -91,25 +95,38 @@ pub fn is_partition(folder: &OsStr) -> bool {
     Partition::of(folder.as_bytes()).is_some()
 }
 
-/// Makes `path` absolute and normalizes it, so that equal paths have equal bytes.
-fn absolute(path: &Path) -> PathBuf {
-    let path: PathBuf = match mrhost_store::is_url(path) {
-        true => path.into(),
-        false => path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.into()),
-    };
-    path.components().collect()
-}
-
 impl Folders {
     /// Only the folders below one of `bases` count. Their columns have no types yet.
     pub(crate) fn below(bases: impl Iterator<Item = PathBuf>) -> Self {
-        let mut this = Self {
-            bases: bases.map(|base| absolute(&base).into()).collect(),
-            columns: Vec::new(),
-        };
+        let mut this = Self::default();
+        this.bases = bases
+            .map(|base| OsString::from_vec(this.absolute(&base)))
+            .collect();
         this.bases.sort();
         this.bases.dedup();
         this
+    }
+
+    /// Gives equal paths equal bytes: each name follows one slash.
+    fn absolute(&self, path: &Path) -> Vec<u8> {
+        let start = match path.is_absolute() || mrhost_store::is_url(path) {
+            true => Path::new(""),
+            false => self
+                .working_folder
+                .get_or_init(|| env::current_dir().unwrap_or_default()),
+        };
+        let both = [start, path].map(|path| path.as_os_str().as_bytes());
+        let mut bytes = Vec::with_capacity(both[0].len() + both[1].len() + 2);
+        for name in both
+            .iter()
+            .flat_map(|path| path.split(|byte| *byte == b'/'))
+        {
+            if !matches!(name, b"" | b".") {
+                bytes.push(b'/');
+                bytes.extend(name);
+            }
+        }
+        bytes
     }
 
     pub fn new(bases: impl Iterator<Item = PathBuf>, files: &[&Path]) -> Self {
@@ -167,18 +184,18 @@ impl Folders {
         if !folder.as_os_str().as_bytes().contains(&b'=') {
             return Vec::new();
         }
-        let folder = absolute(folder);
-        let is_base = |path: &&Path| {
-            (self
+        let folder = self.absolute(folder);
+        let is_base = |end: &usize| {
+            let found = self
                 .bases
-                .binary_search_by(|base| base.as_os_str().cmp(path.as_os_str())))
-            .is_ok()
+                .binary_search_by(|base| base.as_bytes().cmp(&folder[..*end]));
+            found.is_ok()
         };
-        let base = folder.ancestors().filter(is_base).last();
-        let below = base.and_then(|base| folder.strip_prefix(base).ok());
+        let mut ends = memchr::memchr_iter(b'/', &folder).chain([folder.len()]);
+        let below = ends.find(is_base).map_or(&[][..], |end| &folder[end..]);
         let mut partitions: Vec<Partition> = Vec::new();
-        for name in below.into_iter().flatten() {
-            if let Some(partition) = Partition::of(name.as_bytes()) {
+        for name in below.split(|byte| *byte == b'/') {
+            if let Some(partition) = Partition::of(name) {
                 partitions.retain(|known| known.name != partition.name);
                 partitions.push(partition);
             }
