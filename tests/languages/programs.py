@@ -130,6 +130,7 @@ EXPRESSIONS = {
         math.atan2($f, $f) ; math.radians($f) ; math.degrees($f) ; math.asin($f) ; math.fsum($F)
         math.tanh($f) ; statistics.mean($L) ; statistics.median($F) ; ($t - $t).total_seconds()
         $t.replace(tzinfo=timezone.utc).timestamp() ; float($m) ; sum($L) / len($L)
+        statistics.mean($F) ; statistics.mean(x / 7 + $f for x in $L) ; statistics.pstdev($L)
         statistics.fmean($L) ; statistics.quantiles($L)[$k] ; $t.timestamp()""",
     "b": """True ; False ; $i < $i ; $i == $i ; $f <= $f ; $f == $i ; $i > $f ; $s < $s ; $s == $s
         $a == $a ; $a != $a ; $a < $a ; $L <= $L ; $T > $T ; $i < $i <= $i ; not $a ; bool($a)
@@ -158,6 +159,7 @@ EXPRESSIONS = {
         json.dumps($a, ensure_ascii=$b, sort_keys=$b) ; json.dumps([$D, $T], separators=($s, ":"))
         json.dumps(json.loads($j), default=str) ; re.sub($p, r"<\\1\\2>"[:$k], $s) ; str($m)
         re.sub($p, r"\\1.", $s, flags=re.I) ; "{x}{0:$w}{y:$w}".format($a, x=$a, y=$s) ; repr($s)
+        $s.translate(str.maketrans("a", "b", $s[:$k])) ; $s.translate(str.maketrans($s, $s))
         $s.translate(MARKS) ; $s.translate({97: 98, 32: None, 44: $k}) ; html.escape($s)
         "".join(filter(str.isalpha, $s)) ; unquote($s + "%c3%A9"[:$k]) ; html.unescape("&lt;" + $s)
         urlparse("http://" + $s + "/" + $s).path ; urlsplit($s + "://" + $s).hostname
@@ -377,7 +379,8 @@ class Maker:
         rng, some = self.rng, range(self.pick([0, 1, 2, 3, 4, 6, 6, 20]))
         match letter:
             case "i":
-                return self.pick([self.pick(NUMBERS), rng.randint(-9, 9), rng.randint(1, 9999)])
+                most = 10 ** self.pick([4, 4, 9])
+                return self.pick([self.pick(NUMBERS), rng.randint(-9, 9), rng.randint(1, most)])
             case "f":
                 return self.pick(
                     [self.pick(FLOATS), rng.uniform(-9, 9), rng.randint(0, 9999) / 200]

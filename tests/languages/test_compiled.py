@@ -192,12 +192,13 @@ def test_jobs_of_other_forms(mrhost, members):
         """value = json.dumps({"name": sale.name, "part": [sale.cents / 8]}, sort_keys=True)""",
         """value = urlparse(f"http://{sale.name}.example/?a=1").hostname""",
         """value = (Decimal(sale.cents) * Decimal("0.005")).quantize(Decimal("0.01"))""",
+        """value = statistics.mean([sale.id * 99_991, sale.cents / 7 if sale.id % 2 else 1])""",
         """value = sum(collections.deque(range(sale.id % 9), maxlen=3))""",
     ],
 )
 def test_the_usual_ways_to_clean_a_record_are_compiled(mrhost, body):
     lines = indent(f"{dedent(body).strip()}\nyield sale.id, repr(value)\n", " " * 8)
-    imports = "import collections, contextlib, csv\nfrom urllib.parse import urlparse\n"
+    imports = "import collections, contextlib, csv, statistics\nfrom urllib.parse import urlparse\n"
     mrhost.write("job.py", f"{imports}{HEAD}    def map(self, _, sale: Row):\n{lines}")
     assert share(compare(mrhost)[1]) > 0.98
 

@@ -104,6 +104,8 @@ def name_of(thing: object) -> str:
     """
     if thing is Job.increment:
         return "mrhost.increment"
+    if thing is str.maketrans:
+        return "builtins.str.maketrans"
     if isinstance(thing, MethodDescriptorType | WrapperDescriptorType):
         return f"{name_of(thing.__objclass__)}.{thing.__name__}"
     if isinstance(thing, BuiltinFunctionType):
@@ -198,7 +200,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
 }
 _HOMES = {
     **dict.fromkeys(("fsum", "prod"), "math"),
-    **dict.fromkeys(("fmean", "mean", "median", "stdev"), "statistics"),
+    **dict.fromkeys(("fmean", "mean", "median", "pstdev", "stdev"), "statistics"),
     **dict.fromkeys(("gmtime", "strftime"), "time"),
 }
 

@@ -337,6 +337,10 @@ def members_of(cls: type[Enum]) -> tuple[Enum, ...]:
     return tuple(cls)
 
 
+def translation(*characters: Any) -> dict[int, Any]:
+    return str.maketrans(*characters)
+
+
 def zone_at(seconds: int) -> timezone:
     return timezone(timedelta(seconds=seconds))
 

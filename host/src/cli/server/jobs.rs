@@ -101,15 +101,7 @@ pub(super) fn run(matches: &ArgMatches) -> Result<()> {
         "wait" => {
             let finished = client.interruptibly(move |client| client.wait(&id));
             display.clear();
-            finished.map(|job| {
-                display.summarize(
-                    job.seconds(),
-                    job.start(),
-                    job.compiled_share(),
-                    [],
-                    job.counters(),
-                )
-            })
+            finished.map(|job| super::summarize(&display, &job))
         }
         "cancel" => client.interruptibly(move |client| client.cancel_job(&id)),
         "remove" => client

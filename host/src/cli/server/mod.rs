@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use clap::{Arg, ArgMatches, Command};
 use mrhost::{Error, ErrorKind, Event, Result};
-use mrhost_server::client::Client;
+use mrhost_server::client::{Client, Finished};
 
 use super::display::Display;
 use super::signals;
@@ -25,6 +25,11 @@ pub(super) fn commands() -> [Command; 6] {
         records::usage_command(),
         records::audit_command(),
     ]
+}
+
+fn summarize(display: &Display, job: &Finished) {
+    let share = job.compiled_share();
+    display.summarize(job.seconds(), job.start(), share, [], job.counters());
 }
 
 pub(super) fn run(name: &str, matches: &ArgMatches) -> Result<()> {

@@ -57,13 +57,5 @@ pub(super) fn run(matches: &ArgMatches) -> Result<()> {
     ));
     let finished = client.complete(submitted);
     display.clear();
-    finished.map(|job| {
-        display.summarize(
-            job.seconds(),
-            job.start(),
-            job.compiled_share(),
-            [],
-            job.counters(),
-        )
-    })
+    finished.map(|job| super::summarize(&display, &job))
 }

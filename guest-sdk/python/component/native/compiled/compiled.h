@@ -101,6 +101,8 @@ Value wrap_constant(PyObject *object);
 const Shape *shape_of(PyTypeObject *type);
 // `owner` is a record or a constant. Gives NULL if it has no member that can be used.
 const Member *find_member(Value owner, Name *name);
+// Asks the guide for a constant, and adds it to a dict. `key` is one argument or a tuple of them.
+Value keep_constant(Value *known, Value key, const char *question);
 // Gives a tuple, and fails unless the constant is an enum.
 Value members_of_enum(Value constant);
 // Gives the name that a record has made as a string, or NULL.

@@ -200,6 +200,22 @@ const Member *find_member(Value owner, Name *name) {
     return name->member && !has_failed ? name->member : NULL;
 }
 
+Value keep_constant(Value *known, Value key, const char *question) {
+    PyObject *given = to_python(key, false);
+    PyObject *object = given ? PyObject_CallMethod(guide, question, "O", given) : NULL;
+    PyErr_Clear();
+    Value constant = object ? constant_of(object) : fail();
+    key = object ? constant_of(given) : FAIL;
+    Arena *earlier = enter_lasting();
+    if (!has_failed && (*known || (*known = new_table(K_DICT, 8)))) {
+        put_entry(address_of(*known), key, constant);
+    }
+    arena = earlier;
+    Py_XDECREF(given);
+    Py_XDECREF(object);
+    return constant;
+}
+
 Value members_of_enum(Value constant) {
     PyObject *class = ((Constant *)address_of(constant))->object;
     Value members = recall(class, AS_MEMBERS);

@@ -239,10 +239,38 @@ NATIVE(math_isfinite) {
     }
 OF_LIST(fsum)
 OF_LIST(prod)
-OF_LIST(mean)
 OF_LIST(median)
 OF_LIST(fmean)
 OF_LIST(stdev)
+OF_LIST(pstdev)
+
+// `statistics.mean` adds exactly, and rounds once. Here the sum has 128 bits, 70 after the point.
+NATIVE(mean_of_list) {
+    enum { POINT = 70, MOST_ITEMS = 1 << 22 };
+    Value list = list_of(arguments[0]);
+    const Vector *items = address_of(list);
+    bool is_exact = list && items->count - 1 < MOST_ITEMS, has_floats = false;
+    __int128 total = 0;
+    for (uint32_t index = 0; is_exact && index < items->count; index++) {
+        Value item = items->items[index];
+        double size = is_float(item) ? float_of(item) : is_int(item) ? (double)int_of(item) : NAN;
+        double high = trunc(size * 0x1p20), low = (size * 0x1p20 - high) * 0x1p50;
+        is_exact = fabs(size) < 0x1p33 && low == trunc(low), has_floats |= is_float(item);
+        total += is_exact ? (__int128)(int64_t)high * (1LL << 50) + (int64_t)low : 0;
+    }
+    if (!is_exact || !total) {
+        return IN_PYTHON("mean", list);
+    }
+    unsigned __int128 size = total < 0 ? -total : total;
+    // With the top bit set, the quotient has many more bits than a float, and the last can say
+    // whether anything is left.
+    int shift = size >> 64 ? __builtin_clzll(size >> 64) : 64 + __builtin_clzll(size);
+    unsigned __int128 quotient = (size << shift) / items->count;
+    quotient |= quotient * items->count != size << shift;
+    double mean = ldexp(total < 0 ? -(double)quotient : (double)quotient, -POINT - shift);
+    bool is_whole = !has_floats && (int64_t)(size >> POINT) % items->count == 0;
+    return is_whole ? new_int(mean) : new_float(mean);
+}
 
 #define MATH(name) {"math." #name, math_##name, 1, 1}
 const Native math_natives[] = {
@@ -268,6 +296,7 @@ const Native math_natives[] = {
     {"math.fsum", fsum_of_list, 1, 1},
     {"math.prod", prod_of_list, 1, 1},
     {"statistics.fmean", fmean_of_list, 1, 1},
+    {"statistics.pstdev", pstdev_of_list, 1, 1},
     {"statistics.stdev", stdev_of_list, 1, 1},
     {"statistics.mean", mean_of_list, 1, 1},
     {"statistics.median", median_of_list, 1, 1},

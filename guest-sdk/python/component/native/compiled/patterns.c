@@ -50,20 +50,7 @@ static Value compiled(Value source, Value flags) {
     if (entry || number == PASS || (known && table->count == MOST_PATTERNS)) {
         return entry ? entry->value : PASS;
     }
-    PyObject *given = to_python(key, false);
-    PyObject *object = given ? PyObject_CallMethod(guide, "pattern_of", "O", given) : NULL;
-    PyErr_Clear();
-    Value pattern = object ? constant_of(object) : fail();
-    key = object ? constant_of(given) : FAIL;
-    Arena *earlier = arena;
-    arena = &lasting_arena;
-    if (!has_failed && (known || (known = new_table(K_DICT, 8)))) {
-        put_entry(address_of(known), key, pattern);
-    }
-    arena = earlier;
-    Py_XDECREF(given);
-    Py_XDECREF(object);
-    return pattern;
+    return keep_constant(&known, key, "pattern_of");
 }
 
 // A function of `re` has the flags after `last` other arguments, or by their name.

@@ -340,6 +340,23 @@ NATIVE(replace) {
                : PASS;
 }
 
+// Jobs make the same table for each record, so the first few are kept as constants.
+NATIVE(make_translation) {
+    enum { MOST_TABLES = 16 };
+    static Value known;
+    Value key = sized(K_TUPLE, arguments, count);
+    for (int index = 0; index < count; index++) {
+        if (!is_text(arguments[index])) {
+            return PASS;
+        }
+    }
+    const Entry *entry = known ? find_entry(address_of(known), key) : NULL;
+    if (entry || (known && ((Table *)address_of(known))->count == MOST_TABLES)) {
+        return entry ? entry->value : PASS;
+    }
+    return keep_constant(&known, key, "translation");
+}
+
 // Takes a table that maps ASCII characters to nothing or to ASCII characters.
 NATIVE(translate) {
     Value text = arguments[0];
@@ -435,6 +452,7 @@ NATIVE(decode) {
 }
 
 const Native string_natives[] = {
+    {"builtins.str.maketrans", make_translation, 2, 3},
     {"bytes.decode", decode, 1, 2},
     {"bytes.endswith", ends_with, 2, 2},
     {"bytes.join", join_items, 2, 2},

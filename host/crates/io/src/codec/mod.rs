@@ -74,10 +74,8 @@ impl Codec {
 
     /// Returns the codec that the extension of `path` names, in any letter case.
     pub fn for_path(path: &Path) -> Option<Self> {
-        let is_named = |name: &str| {
-            path.extension()
-                .is_some_and(|extension| extension.eq_ignore_ascii_case(name))
-        };
+        let extension = path.extension()?;
+        let is_named = |name: &str| extension.eq_ignore_ascii_case(name);
         if is_named("br") {
             let inner = Path::new(path.file_stem()?).extension()?;
             let is_data = BEFORE_BROTLI

@@ -70,7 +70,7 @@ impl Destination {
         let inputs = if self.mode.keeps_files() { &[] } else { inputs };
         Ok(if !metadata.is_dir() {
             Some("it is not a folder".into())
-        } else if let Some(input) = inputs.iter().find(|input| holds(input)) {
+        } else if let Some(input) = first_held(inputs, holds) {
             Some(format!("it holds the input {}", input.display()))
         } else if rustix::fs::access(&self.path, rustix::fs::Access::WRITE_OK).is_err() {
             Some("it is read-only".into())
@@ -86,6 +86,20 @@ impl Destination {
             foreign_content(&self.path)?.map(|why| format!("it is not a job's output ({why})"))
         })
     }
+}
+
+/// Finding a real path takes a call for each of its names, so neighbouring files share their folder's.
+fn first_held(inputs: &[PathBuf], holds: impl Fn(&Path) -> bool) -> Option<&PathBuf> {
+    let mut outside = None;
+    inputs.iter().find(|input| {
+        let is_file = fs::symlink_metadata(input).is_ok_and(|found| found.is_file());
+        if is_file && outside == Some(input.parent()) {
+            return false;
+        }
+        let is_held = holds(input);
+        outside = (is_file && !is_held).then(|| input.parent());
+        is_held
+    })
 }
 
 /// Returns a reason if the folder is neither empty nor the output of a finished job.
