@@ -54,7 +54,8 @@ def not_compiled(corpus: Corpus) -> Row:
     source = corpus.events("csv")
     interpreted = job(source, "Listed", "--interpret", name="`--interpret`")
     rivals = [Rival(pool(source, "Listed")), Rival(interpreted, most_slowdown=1.05)]
-    return Row("`csv.reader` on 3 million lines, not compiled", job(source, "Listed"), rivals)
+    title = "`csv.reader` with an escape on 3 million lines, not compiled"
+    return Row(title, job(source, "Listed"), rivals)
 
 
 def events(extension: str) -> Callable[[Corpus], Path]:

@@ -39,8 +39,8 @@ def visit(country: str, path: str, agent: str, size: int) -> Pair | None:
 
 
 def listed(line: str) -> Pair | None:
-    """Compiled code has no `csv.reader`."""
-    _, _, country, _, status, size, _ = next(csv.reader([line]))
+    """Compiled code has no `csv.reader` with an escape character."""
+    _, _, country, _, status, size, _ = next(csv.reader([line], escapechar="\\"))
     return None if status == "status" else (country, int(size))
 
 

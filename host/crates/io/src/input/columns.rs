@@ -312,7 +312,11 @@ impl<'a> Files<'a> {
             .filter(|(_, format)| is_sampled(format))
             .count();
         let bytes = (SAMPLED_BYTES / count.max(1) as u64).clamp(LEAST_SAMPLE, MOST_SAMPLE);
-        let options = self.options;
+        // A sample ends with a batch, so it must not depend on the size that the mapper prefers.
+        let options = &InputOptions {
+            batch_size: LEAST_SAMPLE as usize,
+            ..self.options.clone()
+        };
         let read = |whole: &FileSplit, format: &Descriptor| {
             format
                 .sampler
