@@ -36,6 +36,7 @@ fn read(name: &str, content: &[u8], options: &InputOptions) -> Result<()> {
         stores: &Stores::default(),
         options,
         cancel,
+        jail: None,
         query: None,
         limit: None,
         spooler: None,

@@ -76,6 +76,7 @@ pub fn check((is_delta, splices): Case<'_>) {
         stores: &Stores::default(),
         options: &options,
         cancel: &Cancel::default(),
+        jail: None,
         query: None,
         limit: None,
         spooler: None,
