@@ -128,10 +128,12 @@ def test_an_address_with_a_slip_is_not_shown(shop, slip):
         ["--input", slip, "--query", "SELECT 1"],
         ["--input", slip],
         [slip, "--query", "SELECT 1"],
-        [*query("SELECT 1"), "--output", slip],
-        [*query("SELECT 1"), "--output-format", "db", "--db", slip, "--db-table", "t"],
+        [*query("SELECT 1"), "--output", f"postgres:/{slip}"],
+        *([*query("SELECT 1"), flag, slip] for flag in ["--file", "--mapper", "--job"]),
+        [*query("SELECT 1"), "--output-format", "db", "--db", slip, "--table", "t"],
     ]:
-        assert "secret" not in shop.run(*job, code=2).stderr
+        ran = shop.run(*job, code=None)
+        assert ran.code in (1, 2) and "secret" not in ran.stderr
 
 
 def test_the_database_is_not_replaced_but_may_be_loaded(shop):

@@ -321,6 +321,29 @@ def test_records_that_mostly_call_cpython_are_interpreted(mrhost):
     assert [*counts["causes"]] == ["job.py:34 does something that is not compiled"]
 
 
+def test_an_error_with_help_is_not_skipped(mrhost):
+    method = """
+    def map(self, _, sale: Row):
+        if sale.id in (10, 1000):
+            raise ValueError("odd" if sale.id == 10 else "wrong\\nhelp: mend it")
+        yield sale.id, 1
+    """
+    write_job(mrhost, method)
+    ran, _ = compare(mrhost, "--skip-bad-records", 9, "-o", "out", code=1)
+    assert "mend it" in ran.stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["--interpret"]])
+def test_each_record_of_a_batch_counts_as_taking_input(mrhost, flags):
+    # All of the batch takes longer than the task may be silent, and a record far less.
+    turns = 300_000 if flags else 3_000_000
+    method = f"def map(self, _, sale: Row):\n    for _ in range({turns}): pass\n    yield from ()"
+    write_job(mrhost, method)
+    limits = ["--task-timeout", "2s", "--timeout", "4s"]
+    mrhost.run("job.py", "sales.csv", "--limit", 1, *flags)
+    assert "--timeout" in mrhost.run("job.py", "sales.csv", *limits, *flags, code=1).stderr
+
+
 def test_a_method_with_state_is_interpreted(mrhost):
     counting = "def map(self, _, line):\n    global calls\n    calls += 1\n    yield calls, line"
     write_job(mrhost, counting)

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use clap::{Arg, ArgMatches, ValueHint};
 use mrhost::{Error, Job, Result};
-use mrhost_core::login::may_be_login;
+use mrhost_core::login::masked;
 
 const ORDER: &str = "write the job and then its inputs; without a job, give each input as --input";
 
@@ -50,12 +50,13 @@ fn flag_for(word: &str) -> Result<&'static str> {
         Some("py" | "wasm") => Ok("mapper"),
         _ if word == "identity" => Ok("mapper"),
         // A URL may hold a password, so it is not shown.
-        _ if word.contains("://") || may_be_login(word) => {
+        _ if word.contains("://") => {
             Err(Error::usage("a URL comes first, and is no .py, .wasm or .toml").with_help(ORDER))
         }
-        _ => Err(
-            Error::usage(format!("{word} comes first, and is no .py, .wasm or .toml"))
-                .with_help(ORDER),
-        ),
+        _ => Err(Error::usage(format!(
+            "{} comes first, and is no .py, .wasm or .toml",
+            masked(word)
+        ))
+        .with_help(ORDER)),
     }
 }

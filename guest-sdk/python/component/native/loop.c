@@ -59,6 +59,7 @@ static PyObject *feed(PyObject *, PyObject *arguments) {
     }
     PyObject *iterator = find_buffer(&output) ? PyObject_GetIter(records) : NULL;
     long index = 0;
+    uint32_t *records_begun = show_records_begun();
     while (iterator && (record = PyIter_Next(iterator))) {
         PyObject *traced = trace == Py_None ? Py_None : PyObject_CallFunction(trace, "l", index);
         bool is_done = traced && process(method, record, &output);
@@ -67,7 +68,7 @@ static PyObject *feed(PyObject *, PyObject *arguments) {
         if (!is_done) {
             break;
         }
-        index++;
+        index++, ++*records_begun;
     }
     PyObject *error = PyErr_GetRaisedException();
     Py_XDECREF(iterator);

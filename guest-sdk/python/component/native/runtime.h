@@ -46,6 +46,9 @@ void install_allocator(void);
 extern void *volatile unwinding_reserve;
 
 // The functions of the module `_mrhost_native`.
+// Gives a count that tells the host, by changing, that another record has begun.
+uint32_t *show_records_begun(void);
+
 extern PyMethodDef abi_functions[], buffer_functions[], compiled_functions[], decode_functions[],
     loop_functions[], word_functions[], zone_functions[];
 

@@ -118,10 +118,12 @@ pub(crate) const STACK_TOP: u32 = 0;
 pub(crate) const STACK_END: u32 = 1;
 
 /// After the stack's end lie the number of backward jumps that the record may still take, the
-/// address of the innermost frame or 0, and the record's index plus 1.
+/// address of the innermost frame or 0, the record's index plus 1, and a count of all the records
+/// that have been begun, compiled or not.
 pub(crate) const JUMPS_LEFT: u32 = 0;
 pub const INNERMOST_FRAME: u32 = 4;
 pub const RECORD_NUMBER: u32 = 8;
+pub const RECORDS_BEGUN: u32 = 12;
 
 /// A frame starts with its caller's address, its `Function`, and the offset in `co_code` of its
 /// latest call. The arguments of that call follow.

@@ -156,7 +156,11 @@ impl Error {
         {
             return ours.clone();
         }
-        let message = format!("cannot {action} {}: {error}", path.display());
+        let shown = match error.kind() {
+            io::ErrorKind::NotFound => crate::login::masked(&path.to_string_lossy()),
+            _ => path.display().to_string(),
+        };
+        let message = format!("cannot {action} {shown}: {error}");
         let mut this = Self::new(ErrorKind::Io, message);
         this.0.transient = is_transient(error);
         let is_full = matches!(error.raw_os_error(), Some(libc::ENOSPC | libc::EDQUOT));

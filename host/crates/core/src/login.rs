@@ -1,23 +1,29 @@
-//! Recognizes a database's address with a slip in it, which a message would show as a path.
+//! Keeps a password out of a message, where a database's address with a slip in it passes for a path.
 
-/// Returns whether `text` may hold a password, as `postgres:/me:pw@host/db` or libpq's
-/// `host=db password=pw` do.
-pub fn may_be_login(text: &str) -> bool {
-    let text = text.to_lowercase();
-    let first = text.split('/').next().unwrap_or_default();
-    let has_scheme = first.ends_with(':');
-    // Where the colon after a scheme is missing, the user follows two slashes.
-    let user = text
-        .split_once("//")
-        .filter(|_| !has_scheme)
-        .map_or(first, |(_, rest)| rest);
-    let has_user =
-        user.starts_with(char::is_alphabetic) && user.contains(':') && text.contains('@');
-    let mut parameters = text.split([' ', ';', '?', '&']).skip(1);
-    (has_scheme && first.contains("postgres"))
-        || has_user
-        || parameters.any(|parameter| parameter.starts_with("password="))
-        || (text.starts_with("password=") && text.contains(' '))
+/// Returns `text` without what may be a password, as in `postgres:/me:pw@host` or `password=pw`.
+/// A sound URL stays whole, since its own store or database knows what to hide.
+pub fn masked(text: &str) -> String {
+    let is_scheme =
+        |name: &str| !name.is_empty() && name.bytes().all(|it| it.is_ascii_alphanumeric());
+    if text
+        .split_once("://")
+        .is_some_and(|(name, _)| is_scheme(name))
+    {
+        return text.into();
+    }
+    let lower = text.to_ascii_lowercase();
+    let keys = ["password", "pwd"]
+        .into_iter()
+        .flat_map(|key| lower.match_indices(key));
+    let ends = keys.map(|(at, key)| at + key.len());
+    let first = ends
+        .filter(|end| lower[*end..].trim_start().starts_with('='))
+        .min();
+    let text = first.map_or(text.into(), |end| format!("{}=…", &text[..end]));
+    match (text.find(':'), text.rfind('@')) {
+        (Some(colon), Some(at)) if colon < at => format!("{}:…{}", &text[..colon], &text[at..]),
+        _ => text,
+    }
 }
 
 #[cfg(test)]
@@ -25,29 +31,25 @@ mod tests {
     use super::*;
 
     #[test]
-    fn slips_are_told_from_paths() {
+    fn a_slip_loses_its_password_and_a_path_stays_whole() {
         for login in [
-            "postgres:/me:pw@host/db",
-            "postgres:me:pw@host/db",
-            "Postgresql:/host/db",
-            "jdbc:postgresql://host/db",
-            "orders=postgres://host/db",
-            "postgres//me:pw@host/db",
-            "me:p/w@host/db",
-            "host=db password=pw",
-            "password=pw host=db",
-            "host/db?user=me&password=pw",
+            "postgres:/me:secret@host/db",
+            "postgres///_me:secret@host/db",
+            "://me:secret@host/db",
+            "me:secret//@secret@host/db",
+            "host=db password = secret",
+            "Server=db;Pwd=secret",
+            "host/db?user=me&password=secret",
         ] {
-            assert!(may_be_login(login), "{login}");
+            assert!(!masked(login).contains("secret"), "{login}");
         }
         for path in [
-            "postgres/log.csv",
-            "t/password=1/part",
+            "logs/10:00.txt",
             "mail/me@host",
-            "2027-01-04T10:00@host.log",
-            "/a:b@c",
+            "passwords/é",
+            "abfss://a@b/c",
         ] {
-            assert!(!may_be_login(path), "{path}");
+            assert_eq!(masked(path), path);
         }
     }
 }

@@ -45,6 +45,7 @@ pub(crate) struct PythonStack {
     thread: Option<(u32, Arc<Bundle>)>,
     /// Compiled code notes its frames and its record at this address.
     compiled: Option<u32>,
+    records_begun: u32,
     /// These frames were running when the guest last left WebAssembly. Only a trap leaves any.
     last: Vec<Frame>,
     /// This counts the calls into the guest that are under way. They nest, because the host calls
@@ -98,6 +99,16 @@ pub(crate) fn add_to_linker(
             Ok(())
         },
     )
+}
+
+/// Counts it as progress if the guest has gone on to another record of its batch.
+pub(crate) fn note_records(store: &mut StoreContextMut<'_, State>) {
+    let notes = store.data().python.compiled;
+    let count = notes.and_then(|at| Memory(&store.as_context()).word(at, abi::RECORDS_BEGUN));
+    if let Some(count) = count.filter(|count| *count != store.data().python.records_begun) {
+        store.data_mut().python.records_begun = count;
+        store.data().watch.progress();
+    }
 }
 
 /// Keeps the frames that a call leaves behind, since a trap is explained without the store.

@@ -204,7 +204,8 @@ impl Sandbox {
         store.set_hostcall_fuel(budget.limits.max_transfer());
         store.set_max_component_handles(MAX_HANDLES);
         store.set_epoch_deadline(1);
-        store.epoch_deadline_callback(|store| {
+        store.epoch_deadline_callback(|mut store| {
+            python_stack::note_records(&mut store);
             store
                 .data()
                 .watch

@@ -1,4 +1,4 @@
-// Exceptions that the job catches itself. Any other sends its record to the interpreter.
+// Exceptions that the job catches itself. Only the interpreter reports one that it does not.
 
 #include "compiled.h"
 

@@ -63,9 +63,16 @@ static struct {
     // plus 1. Both are 0 while no compiled code runs.
     const Frame *frame;
     uint32_t record;
+    // While this changes, the host knows that the guest is taking input.
+    uint32_t records_begun;
 } shared;
 
 IMPORT("mrhost:python/stack@1.0.0", "show-compiled") void host_show_compiled(void *);
+
+uint32_t *show_records_begun(void) {
+    host_show_compiled(&shared.jumps_left);
+    return &shared.records_begun;
+}
 
 void note_spender(void) {
     if (shared.frame) {
@@ -124,7 +131,7 @@ static PyObject *open_batch(PyObject *, PyObject *arguments) {
                           &are_usual, &rounds_as_usual)) {
         return NULL;
     }
-    host_show_compiled(&shared.jumps_left);
+    show_records_begun();
     has_failed = false, has_usual_decimals = are_usual, has_usual_rounding = rounds_as_usual;
     Py_XDECREF(input_path);
     input_path = NULL;
@@ -177,11 +184,20 @@ static bool process(Value *arguments, int count) {
     return outcome && !open_generators;
 }
 
-// The SDK may add help to other exceptions, and then they are not the record's fault.
+// An exception with help is the job's fault, and the SDK may add help to those of other classes.
 static bool is_bad_record(void) {
     PyTypeObject *type = raised ? class_of(raised) : NULL;
-    return type && (PyType_IsSubtype(type, (PyTypeObject *)PyExc_ValueError) ||
-                    PyType_IsSubtype(type, (PyTypeObject *)PyExc_LookupError));
+    if (!type || !(PyType_IsSubtype(type, (PyTypeObject *)PyExc_ValueError) ||
+                   PyType_IsSubtype(type, (PyTypeObject *)PyExc_LookupError))) {
+        return false;
+    }
+    const Error *error = address_of(raised);
+    PyObject *text = error->object ? PyObject_Str(error->object) : NULL;
+    const char *message = text ? PyUnicode_AsUTF8AndSize(text, NULL) : NULL;
+    bool is_bad = !error->object || (message && !strstr(message, "help: "));
+    Py_XDECREF(text);
+    PyErr_Clear();
+    return is_bad;
 }
 
 static bool note_bad_record(PyObject *failed, uint32_t index) {
@@ -210,7 +226,7 @@ static PyObject *run(PyObject *, PyObject *arguments) {
     for (; fits && pays && index < end && !has_full_buffer(); index += fits) {
         Value values[MOST_SIDES + 2];
         has_failed = false, raised = FAIL, open_generators = 0, shared.jumps_left = MOST_JUMPS;
-        shared.record = index + 1;
+        shared.record = index + 1, shared.records_begun++;
         begin_record();
         fits = end_record(process(values, read_record(index, more, most, values + 1)));
         pays = !fits || has_paid();

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use mrhost_core::cancel::Cancel;
 use mrhost_core::error::{Error, Result};
 use mrhost_core::flag::PathKind;
+use mrhost_core::login::masked;
 use mrhost_core::stream::CancellableReader;
 use mrhost_io::input::GLOB_MARKS;
 use serde::{Deserialize, Serialize};
@@ -60,7 +61,7 @@ pub(super) fn read(path: &Path, cancel: &Cancel) -> Result<Section> {
     read.map_err(|error| {
         Error::usage(format!(
             "cannot read the job file {}: {error}",
-            path.display()
+            masked(&path.to_string_lossy())
         ))
     })?;
     if text.len() as u64 > MAX_BYTES {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use mrhost_core::cost::CostLimits;
 use mrhost_core::error::{Error, Result};
 use mrhost_core::flag::{Parsed, PathKind, Rules, Scope, SetBy};
-use mrhost_core::login::may_be_login;
+use mrhost_core::login;
 use mrhost_io::input::InputOptions;
 use mrhost_io::output::OutputOptions;
 use mrhost_io::source::is_database;
@@ -147,8 +147,7 @@ impl Setting {
         let is_secret = mrhost_store::is_url(&self.value) && self.value.contains(['@', '?']);
         let shown = match self.value.split_once("://").filter(|_| is_secret) {
             Some((scheme, _)) => format!("{scheme}://…"),
-            None if may_be_login(&self.value) => "…".into(),
-            None => self.value.clone(),
+            None => login::masked(&self.value),
         };
         self.locate(Error::usage(format!(
             "invalid value '{shown}' for {}: {why}",

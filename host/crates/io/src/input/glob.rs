@@ -4,6 +4,7 @@
 use std::path::Path;
 
 use mrhost_core::error::{Error, Result};
+use mrhost_core::login::masked;
 use mrhost_store::{Entry, EntryKind, Store};
 
 use super::filter::{self, Globs};
@@ -42,8 +43,10 @@ pub(crate) fn expand(
         matches.append(&mut expander.expand(&alternative)?);
     }
     if matches.is_empty() && expander.excluded.is_none() {
-        return Err(Error::data(format!("the input {glob} matches no files"))
-            .with_help("a glob leaves out names that start with _ or ."));
+        return Err(
+            Error::data(format!("the input {} matches no files", masked(glob)))
+                .with_help("a glob leaves out names that start with _ or ."),
+        );
     }
     Ok((matches, expander.excluded))
 }

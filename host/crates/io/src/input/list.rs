@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use mrhost_core::cancel::Cancel;
 use mrhost_core::error::{Error, Result};
+use mrhost_core::login::masked;
 use mrhost_core::threads;
 use mrhost_store::{Entry, EntryKind, Location, Store, StoredFile, Version, is_journal};
 
@@ -138,7 +139,7 @@ fn roots_and_excluded(input: &Location, globs: &Globs) -> Result<(Vec<Entry>, Op
         Ok(None) if glob::is_glob(&text) => glob::expand(&*input.store, &text, globs),
         Err(error) => Err(error),
         Ok(None) => {
-            let missing = Error::data(format!("the input {text} does not exist"));
+            let missing = Error::data(format!("the input {} does not exist", masked(&text)));
             Err(if text.contains(',') {
                 missing.with_help("a path is not cut at commas: give --input once for each")
             } else {

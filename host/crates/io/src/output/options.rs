@@ -1,14 +1,13 @@
 //! The flags that say where results go, and in what form.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use mrhost_batch::StructField;
 use mrhost_core::cancel::Cancel;
 use mrhost_core::error::{Error, Result};
 use mrhost_core::flag::{self, Flag, Parsed, PathKind, Rules, Scope, SetBy, set};
-use mrhost_core::login::may_be_login;
 use mrhost_store::{OutputTarget, Stores, WriteMode};
 use serde::{Deserialize, Serialize};
 
@@ -385,8 +384,8 @@ fn folder(text: &str) -> Parsed<Option<PathBuf>> {
     match text {
         "-" => Ok(None),
         "" => Err("expected the path of a folder".into()),
-        _ if may_be_login(text) && !mrhost_store::is_url(text) && !Path::new(text).exists() => {
-            Err("it looks like a database's address, which --db takes; start a path with ./".into())
+        _ if text.starts_with("postgres") && text.contains(":/") && !mrhost_store::is_url(text) => {
+            Err("it looks like a database's address, which --db takes".into())
         }
         _ => mrhost_store::check_scheme(text).map(|()| Some(text.into())),
     }

@@ -14,8 +14,6 @@ use mrhost_batch::{Batch, Cast, Column, StructField, arrow};
 use mrhost_core::cancel::Cancel;
 use mrhost_core::cost::DiskCharge;
 use mrhost_core::error::{Error, Result};
-use mrhost_core::login::may_be_login;
-use mrhost_store::{check_scheme, is_url};
 
 use super::{Request, Source};
 use crate::database::DatabaseKind;
@@ -32,9 +30,12 @@ pub fn is_database(input: &str) -> bool {
 
 pub(super) fn open(request: &mut Request<'_>, path: &Path) -> Result<Option<Source>> {
     let url = &*path.to_string_lossy();
-    // Azure's URLs have an @, and a store's own messages show no password.
-    let is_misspelled =
-        || may_be_login(url) && !path.exists() && !(is_url(url) && check_scheme(url).is_ok());
+    let is_misspelled = || {
+        let scheme = url
+            .split_once("://")
+            .map(|(scheme, _)| scheme.to_lowercase());
+        scheme.is_some_and(|scheme| scheme.contains("postgres") && !scheme.contains('/'))
+    };
     let sql = match request.query {
         Some(sql) if is_database(url) => sql,
         None if is_database(url) => {
